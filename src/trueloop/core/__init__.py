@@ -1,0 +1,1 @@
+"""The nouns that every layer shares, and the pure rules over them. No I/O."""

@@ -1,0 +1,101 @@
+"""Parsing and validating spec files, with messages that name the file, the place and the cause."""
+
+import difflib
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from trueloop.core.errors import InputError
+from trueloop.core.text import decode
+
+MAX_BYTES = 5_000_000
+MAX_DEPTH = 50
+MAX_VALUES = 1_000_000
+
+
+class Spec(BaseModel):
+    """A part of a spec file. An unknown key is an error, because a mistyped rule would otherwise not be enforced."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        defer_build=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+        serialize_by_alias=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in data:
+            if key not in known:
+                nearest = difflib.get_close_matches(str(key).lower(), known, n=1)
+                hint = f"did you mean '{nearest[0]}'?" if nearest else f"the keys are {', '.join(known)}"
+                raise ValueError(f"unknown key '{key}'; {hint}")
+        # `protect:` with nothing after it is how people leave a key unset.
+        return {key: value for key, value in data.items() if value is not None}
+
+
+S = TypeVar("S", bound=BaseModel)
+
+
+class _Yaml12(SafeConstructor):
+    """YAML 1.2 has no dates: `2026-03-01` is text."""
+
+
+_Yaml12.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+
+
+def parse(data: bytes, name: str) -> Any:
+    """The values in a YAML or JSON file called `name`."""
+    if len(data) > MAX_BYTES:
+        raise InputError(f"{name}: larger than the limit of {MAX_BYTES // 1_000_000} MB for a spec file")
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Yaml12
+    yaml.max_depth = MAX_DEPTH
+    try:
+        document = yaml.load(decode(data))
+    except MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{name}{line}: {error.problem or error.context}") from None
+    except (YAMLError, ValueError, TypeError) as error:
+        raise InputError(f"{name}: {error}") from None
+    _refuse_expansion(document, name)
+    return document
+
+
+def _refuse_expansion(document: Any, name: str) -> None:
+    """Aliases let a few lines stand for billions of values, or for themselves."""
+    pending = [document]
+    for _ in range(MAX_VALUES):
+        if not pending:
+            return
+        value = pending.pop()
+        if isinstance(value, dict | list):
+            pending.extend(value.values() if isinstance(value, dict) else value)
+        if len(pending) > MAX_VALUES:
+            break
+    raise InputError(f"{name}: its aliases expand to more than the limit of {MAX_VALUES:,} values")
+
+
+def validate(model: type[S], document: Any, name: str) -> S:
+    if not isinstance(document, Mapping):
+        raise InputError(f"{name}: {'is empty' if document is None else 'must be a mapping of keys to values'}")
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors()[:10]:
+            place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
+            cause = "is required" if problem["type"] == "missing" else problem["msg"].removeprefix("Value error, ")
+            problems.append(": ".join(filter(None, (name, place.lstrip("."), cause))))
+        raise InputError("\n".join(problems)) from None

@@ -1,0 +1,53 @@
+"""Text on its way in from users' files and tools, and on its way out to a limited space."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f]")
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH(?!OR|_SOCK)", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
+_SHORTEST_SECRET = 8  # Masking a shorter value, such as "true", would garble ordinary text.
+
+
+def decode(data: bytes) -> str:
+    """A file that a person saved, in whatever encoding their editor chose."""
+    import chardet
+
+    return data.decode(chardet.detect(data)["encoding"] or "utf-8", errors="replace")
+
+
+def plain(text: str) -> str:
+    """Without colour codes and control characters, so that it cannot drive a terminal."""
+    return _ESCAPES.sub("", text).encode(errors="replace").decode()
+
+
+def clip(text: str, limit: int) -> str:
+    """At most `limit` bytes of UTF-8. Both ends are kept: logs put the cause first or last."""
+    data = text.encode(errors="replace")
+    if len(data) <= limit:
+        return text
+    gap = "\n[…]\n" if "\n" in text else " […] "
+    room = max(0, limit - len(gap.encode()))
+    head = room // 2
+    return data[:head].decode(errors="ignore") + gap + data[len(data) - (room - head) :].decode(errors="ignore")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def secrets_in(env: Mapping[str, str]) -> list[str]:
+    """The values that look like keys, by their variable's name or as the password in an address."""
+    found = {value for name, value in env.items() if _SECRET_NAME.search(name)}
+    found.update(password for value in env.values() for password in _URL_PASSWORD.findall(value))
+    return sorted((value for value in found if len(value) >= _SHORTEST_SECRET), key=len, reverse=True)
+
+
+def redact(text: str, secrets: Iterable[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, "[secret]")
+    return text

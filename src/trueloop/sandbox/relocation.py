@@ -1,0 +1,43 @@
+"""Without a sandbox: borrow the checkout's dependency folders, yet import the copy's code and not the checkout's."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+_PYTHON_HOOK = Path(__file__).with_name("python_hook")
+
+
+def lend(checkout: Path, copy: Path, folders: Sequence[str]) -> None:
+    for name in folders:
+        theirs, ours = checkout / name, copy / name
+        if os.path.lexists(ours) or not ours.parent.resolve().is_relative_to(copy.resolve()):
+            continue
+        ours.parent.mkdir(parents=True, exist_ok=True)
+        if theirs.name == "node_modules":
+            _mirror(theirs, ours, checkout, copy)
+        else:
+            ours.symlink_to(theirs)
+
+
+def _mirror(theirs: Path, ours: Path, checkout: Path, copy: Path) -> None:
+    """Link each package, pointing those that are the project's own workspaces at the copy."""
+    ours.mkdir()
+    for entry in theirs.iterdir():
+        real = entry.resolve()
+        if entry.name.startswith((".cache", ".vite")):
+            continue
+        if entry.name.startswith("@") or entry.name == ".bin":
+            _mirror(entry, ours / entry.name, checkout, copy)
+        elif real.is_relative_to(checkout) and "node_modules" not in real.relative_to(checkout).parts:
+            (ours / entry.name).symlink_to(copy / real.relative_to(checkout))
+        else:
+            (ours / entry.name).symlink_to(entry)
+
+
+def environment(checkout: Path, copy: Path, env: Mapping[str, str]) -> dict[str, str]:
+    """`env`, with a start-up hook that redirects Python's editable installs."""
+    return {
+        **env,
+        "PYTHONPATH": os.pathsep.join(filter(None, (str(_PYTHON_HOOK), env.get("PYTHONPATH")))),
+        "TRUELOOP_RELOCATE": os.pathsep.join((str(checkout), str(copy))),
+    }
