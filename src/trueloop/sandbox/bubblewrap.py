@@ -44,6 +44,8 @@ class Access:
     """An agent needs its logins. Checks run the agent's code, and see only the toolchains in the home folder."""
     cache: Path | None = None
     """Stands in for ~/.cache, so that compilers stay warm between runs."""
+    edit: bool = True
+    """False makes the copy itself read-only."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ def command(view: View, argv: Sequence[str], env: Mapping[str, str]) -> list[str
     mounts.update((path, ("--tmpfs",)) for path in hidden if not path.is_relative_to(view.checkout))
     for flag, paths in (("--ro-bind", access.read), ("--bind", (*access.write, view.exchange))):
         mounts.update((path.resolve(), (flag, str(path))) for path in paths if path.exists())
-    mounts[view.checkout] = ("--bind", str(view.copy))
+    mounts[view.checkout] = ("--bind" if access.edit else "--ro-bind", str(view.copy))
     mounts.update(_lent(view))
 
     # Outer mounts go first, so that the most particular rule for a path is the one that holds.
@@ -112,6 +114,7 @@ def _lent(view: View) -> Iterator[tuple[Path, tuple[str, ...]]]:
         theirs, ours = view.checkout / name, view.copy / name
         if ours.is_symlink() or ours.is_file() or not ours.parent.resolve().is_relative_to(view.copy.resolve()):
             continue
+        ours.mkdir(parents=True, exist_ok=True)  # bubblewrap cannot make the mount point in a read-only copy.
         # Vite, Babel and others keep caches in node_modules. An overlay takes those writes and throws them away.
         overlay = theirs.name == "node_modules" and _has_overlays(theirs)
         yield theirs, ("--overlay-src", str(theirs), "--tmp-overlay") if overlay else ("--ro-bind", str(theirs))

@@ -1,0 +1,173 @@
+"""One turn of any agent: hand over the brief, run a fresh process, and collect what came of it."""
+
+import contextlib
+import re
+import shlex
+import shutil
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from trueloop.agents import reply as replies
+from trueloop.agents.driver import Account, Driver, Job
+from trueloop.agents.presets import PRESETS, Preset
+from trueloop.agents.shell import ShellCommand
+from trueloop.agents.turn import Price, Reply, Report, Trouble, Turn
+from trueloop.agents.untrusted import Node
+from trueloop.core.errors import BrokenEnvironment, InputError
+from trueloop.core.results import Usage
+from trueloop.core.text import clip, plain, redact, secrets_in
+from trueloop.process import Finished
+from trueloop.sandbox import Room
+
+LAST_WORDS_BYTES = 4_000
+TRANSCRIPT_BYTES = 200_000
+_MESSAGE_BYTES = 1_000
+# The way to the ledger, and what would point the agent's git at the user's repository, as it does inside a git hook.
+_WITHHELD = re.compile(
+    r"TRUELOOP_(DB|HOME)|GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|NAMESPACE|PREFIX|CONFIG|GRAFT_FILE|SHALLOW_FILE"
+    r"|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH)"
+)
+_SINGLE_QUOTED_OR_DOUBLE = re.compile(r"""'[^']*'|"([^"]*)\"""")
+_SHELL_SYNTAX = re.compile(r"[|&;<>()$`\\\n]|\s[~#]")
+_KEY_IN_COMMAND = re.compile(r"""([\w-]+)(?:=|(?<=-key) +|(?<=-token) +)["']?([^\s"']+)""")
+
+
+@dataclass(frozen=True)
+class Agent:
+    _driver: Driver
+    _price: Price | None = None
+    _secrets: tuple[str, ...] = field(default=(), repr=False)
+
+    @property
+    def name(self) -> str:
+        return self._driver.name
+
+    @property
+    def reports_cost(self) -> bool:
+        """Whether its turns can be expected to have a cost. With a price, a shell command must report its tokens."""
+        return self._driver.reports_cost or self._price is not None
+
+    def missing(self, env: Mapping[str, str]) -> str | None:
+        """How to install it, if it is a preset whose program is not on PATH."""
+        return self._driver.missing(env)
+
+    def work(self, room: Room, turn: Turn) -> Report:
+        if missing := self.missing(turn.env):
+            return Report(127, 0.0, False, Usage(), "", "", Reply(), Trouble("cannot_start", missing))
+        job = _prepare(room, turn)
+        launch = self._driver.launch(job)
+        if room.sandboxed:
+            write = (*room.access.write, *self._writable(room, job.env))
+            access = replace(room.access, write=write, whole_home=True, network=True, edit=not turn.read_only)
+            room = replace(room, access=access)
+        finished = room.run(
+            launch.argv, env={**job.env, **launch.env}, timeout=turn.timeout, stdin=turn.brief.encode(errors="replace")
+        )
+        return self._report(finished, job, turn)
+
+    def _writable(self, room: Room, env: Mapping[str, str]) -> Iterator[Path]:
+        """Its settings, but for any that would uncover what the room keeps from it."""
+        kept = [path.resolve() for path in (room.checkout, *room.access.hide)]
+        for path in self._driver.settings(env):
+            if path.is_absolute() and not any(path.resolve().is_relative_to(other) for other in kept):
+                # Inside, the folder above it is read-only. If it cannot be made, the CLI will say so itself.
+                if not path.suffix:
+                    with contextlib.suppress(OSError):
+                        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+                yield path
+
+    def _report(self, finished: Finished, job: Job, turn: Turn) -> Report:
+        secrets = sorted({*secrets_in(turn.env), *self._secrets}, key=len, reverse=True)
+
+        def clean(text: str) -> str:
+            return redact(plain(text), secrets)
+
+        account = self._driver.read(finished, job)
+        reply = replies.from_file(Path(job.env["TRUELOOP_REPLY"]), clean)
+        if reply is None and isinstance(self._driver, Preset):
+            reply = replies.from_message(account.last_words, clean)
+        reply = reply or Reply()
+        if isinstance(self._driver, ShellCommand):
+            account = _as_replied(account, Node(reply.data))
+        trouble = _trouble(finished, account)
+        return Report(
+            exit_code=finished.code,
+            seconds=finished.seconds,
+            timed_out=finished.timed_out,
+            usage=self._priced(account.usage),
+            last_words=_end(clean(account.last_words), LAST_WORDS_BYTES),
+            transcript=_end(clean(_with_stderr(account.transcript, finished.stderr)), TRANSCRIPT_BYTES),
+            reply=reply,
+            trouble=trouble and replace(trouble, message=clip(clean(trouble.message).strip(), _MESSAGE_BYTES)),
+        )
+
+    def _priced(self, usage: Usage) -> Usage:
+        if self._price and not usage.usd and (usage.input_tokens or usage.output_tokens):
+            return replace(usage, usd=self._price.of(usage))
+        return usage
+
+
+def resolve(spec: str, *, price: Price | None = None) -> Agent:
+    """A preset, a preset followed by more arguments for it, or any shell command."""
+    spec = spec.strip()
+    if not spec or "\0" in spec:
+        raise InputError(f"the agent must be one of {', '.join(PRESETS)}, or a shell command")
+    secrets = {key for name, value in _KEY_IN_COMMAND.findall(spec) for key in secrets_in({name: value})}
+    return Agent(_preset(spec) or ShellCommand(spec), price, tuple(secrets))
+
+
+def _preset(spec: str) -> Preset | None:
+    # Between double quotes the shell still expands variables and commands.
+    unquoted = _SINGLE_QUOTED_OR_DOUBLE.sub(lambda found: re.sub(r"[^$`]", "", found[1] or "") + "_", spec)
+    if _SHELL_SYNTAX.search(unquoted):
+        return None
+    try:
+        name, *arguments = shlex.split(spec)
+    except ValueError as error:
+        raise InputError(f"the agent's command cannot be read: {str(error).lower()}") from None
+    preset = PRESETS[name](arguments) if name in PRESETS else None
+    return None if preset is None or preset.given(*preset.headless) else preset
+
+
+def _prepare(room: Room, turn: Turn) -> Job:
+    exchange = room.exchange.resolve()
+    brief, reply, scratch = exchange / "brief.md", exchange / "reply.json", exchange / "agent"
+    try:
+        exchange.mkdir(parents=True, exist_ok=True)
+        # The last agent may have left anything under these names, such as a link to a file that it could not write.
+        for path in (brief, reply, scratch):
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            path.unlink(missing_ok=True)
+        scratch.mkdir()
+        brief.write_text(turn.brief, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise BrokenEnvironment(f"cannot write the agent's brief in {exchange}: {error.strerror}") from None
+    env = {name: value for name, value in turn.env.items() if not _WITHHELD.fullmatch(name)}
+    env.update(TRUELOOP_BRIEF=str(brief), TRUELOOP_ROUND=str(turn.round), TRUELOOP_REPLY=str(reply))
+    return Job(brief, exchange, scratch, room.sandboxed, turn.read_only, turn.usd, env)
+
+
+def _as_replied(account: Account, reply: Node) -> Account:
+    """A shell command has only its reply to say what it used, and how long to wait."""
+    used = reply["usage"]
+    usage = Usage(used["input_tokens"].count, used["output_tokens"].count, used["usd"].amount)
+    trouble = account.trouble and replace(account.trouble, retry_after=reply["retry_after"].amount)
+    return replace(account, usage=usage, trouble=trouble)
+
+
+def _trouble(finished: Finished, account: Account) -> Trouble | None:
+    if finished.timed_out:
+        return None
+    if finished.could_not_start and not account.trouble:
+        return Trouble("cannot_start", finished.stderr.strip() or f"it exited with {finished.code}")
+    return account.trouble
+
+
+def _with_stderr(transcript: str, stderr: str) -> str:
+    return f"{transcript}\n[stderr]\n{_end(stderr, TRANSCRIPT_BYTES // 4)}" if stderr.strip() else transcript
+
+
+def _end(text: str, limit: int) -> str:
+    return text.strip().encode(errors="replace")[-limit:].decode(errors="ignore")

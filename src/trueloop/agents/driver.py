@@ -1,0 +1,69 @@
+"""What differs from one agent to the next: how to start it, where its settings are, how to read what it printed."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from trueloop.agents.turn import Trouble
+from trueloop.core.results import Usage
+from trueloop.process import Finished
+
+_XDG = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache"}
+
+
+@dataclass(frozen=True)
+class Job:
+    """One turn, as a driver needs it."""
+
+    brief: Path
+    exchange: Path
+    """Holds the brief and the reply."""
+    scratch: Path
+    """An empty folder in `exchange`, for files that the CLI would otherwise leave in the work copy."""
+    sandboxed: bool
+    read_only: bool
+    usd: float | None
+    env: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: Sequence[str]
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Account:
+    """A turn in the agent's own words, not yet cleaned or cut to size."""
+
+    last_words: str
+    transcript: str
+    usage: Usage = field(default_factory=Usage)
+    trouble: Trouble | None = None
+
+
+class Driver(ABC):
+    name: str
+    reports_cost = False
+
+    @abstractmethod
+    def settings(self, env: Mapping[str, str]) -> list[Path]:
+        """What it has to write outside the work copy: logins that it renews, sessions, caches."""
+
+    @abstractmethod
+    def launch(self, job: Job) -> Launch: ...
+
+    @abstractmethod
+    def read(self, finished: Finished, job: Job) -> Account: ...
+
+    def missing(self, env: Mapping[str, str]) -> str | None:
+        return None
+
+
+def home(env: Mapping[str, str]) -> Path:
+    return Path(env.get("HOME") or Path.home())
+
+
+def xdg_folders(name: str, env: Mapping[str, str]) -> list[Path]:
+    return [Path(env.get(f"XDG_{kind}_HOME") or home(env) / usual) / name for kind, usual in _XDG.items()]

@@ -1,0 +1,83 @@
+"""Reading what an agent wrote or printed, which may have any size and shape."""
+
+import json
+import math
+import os
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+# Beyond any real count of tokens, dollars or seconds, yet safe to add up and to store.
+_LARGEST_AMOUNT = 1e12
+
+
+class Unusable(Exception):
+    """The message completes a sentence that begins with the file's name."""
+
+
+def read_file(path: Path, limit: int) -> bytes | None:
+    """None if there is no such file. A link could lead to what the agent may not read, and a pipe could block us."""
+    try:
+        if not stat.S_ISREG(path.lstat().st_mode):
+            raise Unusable("is a link" if path.is_symlink() else "is not a regular file")
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            data = file.read(limit + 1)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise Unusable(f"cannot be read: {error.strerror}") from None
+    if len(data) > limit:
+        raise Unusable(f"is larger than {limit:,} bytes")
+    return data
+
+
+class Node:
+    """A place in a JSON document. Whatever is absent, or not of the type asked for, reads as empty."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any = None) -> None:
+        self.value = value
+
+    @classmethod
+    def parse(cls, text: str | bytes) -> "Node":
+        try:
+            return cls(json.loads(text))
+        except (ValueError, RecursionError):
+            return cls()
+
+    def __getitem__(self, key: str) -> "Node":
+        return Node(self.value.get(key) if isinstance(self.value, dict) else None)
+
+    def __iter__(self) -> Iterator["Node"]:
+        """The items of a list, or the values of an object."""
+        items = self.value.values() if isinstance(self.value, dict) else self.value
+        return map(Node, items if isinstance(self.value, dict | list) else ())
+
+    def __bool__(self) -> bool:
+        return bool(self.value)
+
+    @property
+    def text(self) -> str:
+        return self.value if isinstance(self.value, str) else ""
+
+    @property
+    def amount(self) -> float | None:
+        """A negative one is refused: it would pay money back into a budget."""
+        value = self.value
+        if isinstance(value, str):
+            try:
+                value = float(value)
+            except ValueError:
+                value = math.nan
+        return float(value) if type(value) in (int, float) and 0 <= value <= _LARGEST_AMOUNT else None
+
+    @property
+    def count(self) -> int:
+        return int(self.amount or 0)
+
+
+def events(output: str) -> list[Node]:
+    """The objects in JSON Lines. Only a newline ends a line: JSON strings may hold the other separators."""
+    return [node for line in output.split("\n") if line.startswith("{") and (node := Node.parse(line))]
