@@ -75,19 +75,19 @@ class SandboxRules(Spec):
 
 
 class Stop(Spec):
-    rounds: int | None = Field(None, ge=1)
+    rounds: int | None = Field(default=None, ge=1)
     """Most rounds. Unset, a loop goes past 20 only while each round leaves fewer failures."""
-    stalled: int = Field(3, ge=1)
+    stalled: int = Field(default=3, ge=1)
     """Rounds in a row with no new best."""
-    same_error: int = Field(5, ge=2)
+    same_error: int = Field(default=5, ge=2)
     """Rounds since the best that end in the same errors."""
-    same_place: int = Field(5, ge=2)
+    same_place: int = Field(default=5, ge=2)
     """Rounds in a row that edit the same lines and gain nothing."""
-    minutes: float | None = Field(None, gt=0)
+    minutes: float | None = Field(default=None, gt=0)
     """Time for the whole loop."""
-    round_minutes: float = Field(60, gt=0)
+    round_minutes: float = Field(default=60, gt=0)
     """Time for the agent in one round. What it has done by then is judged."""
-    usd: float | None = Field(None, gt=0)
+    usd: float | None = Field(default=None, gt=0)
     """Cost of the whole loop."""
 
 
@@ -115,7 +115,7 @@ class Contract(Spec):
     """Gitignore patterns of files that are judged as frozen and may not be weakened. New files may be added."""
     no_touch: Patterns = ()
     """Gitignore patterns where nothing may change or be added."""
-    max_new_files: int | None = Field(None, ge=0)
+    max_new_files: int | None = Field(default=None, ge=0)
     hidden: Hidden | None = None
     """Tests that the agent never sees."""
     known_failing: Texts = ()
@@ -129,9 +129,9 @@ class Contract(Spec):
     network: Literal["host", "none"] = "host"
     """Whether the checks have a network."""
     sandbox: SandboxRules = SandboxRules()
-    timeout: float | None = Field(None, gt=0, le=604_800)
+    timeout: float | None = Field(default=None, gt=0, le=604_800)
     """Seconds for each check. By default it is derived from the baseline."""
-    baseline_runs: int | None = Field(None, ge=2)
+    baseline_runs: int | None = Field(default=None, ge=2)
     """How often the freeze runs the tests to find flaky ones. By default twice, and up to 8 times if they are quick."""
     stop: Stop = Stop()
     depends_on: Texts = ()

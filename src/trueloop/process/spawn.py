@@ -71,10 +71,10 @@ def run(
     merge: bool = False,
     limit: int = OUTPUT_LIMIT,
 ) -> Finished:
-    """Run to the end or to the timeout. With `merge`, stderr is part of stdout, in the order in which it was written."""
+    """Run to the end or to the timeout. With `merge`, stderr is part of stdout, in the order of writing."""
     began = time.monotonic()
     theirs, ours = os.pipe()
-    with open(ours, "wb") as lifeline, open(theirs, "rb") as far_end, tempfile.TemporaryFile() as feed:
+    with os.fdopen(ours, "wb") as lifeline, os.fdopen(theirs, "rb") as far_end, tempfile.TemporaryFile() as feed:
         feed.write(stdin)
         feed.seek(0)
         with subprocess.Popen(

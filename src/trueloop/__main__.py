@@ -1,0 +1,3 @@
+from trueloop.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The use cases, which the command line and any other front end share."""

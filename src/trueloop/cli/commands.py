@@ -1,0 +1,22 @@
+"""Every command: the module in this package that defines it, and its line in `trueloop --help`."""
+
+SECTIONS = {
+    "Meet a contract": {
+        "demo": ("setup", "Watch a scripted agent cheat, be refused, and then do the work."),
+        "init": ("setup", "Write a contract for this project."),
+        "draft": ("draft", "Have an agent turn a requirement into tests and a contract."),
+        "freeze": ("contracts", "Fix what done means, and record a baseline."),
+        "check": ("contracts", "Judge the work tree against the contract."),
+        "loop": ("loops", "Run an agent until the contract is met, or stop and say why."),
+        "wait": ("loops", "Block until a loop ends."),
+        "accept": ("loops", "Merge a loop's branch into yours."),
+        "waive": ("contracts", "Overrule a doubt, on the record."),
+        "hook": ("hooks", "Put the same gate inside an interactive agent."),
+    },
+    "Look around": {
+        "list": ("entries", "List loops, checks and runs, newest first."),
+        "show": ("entries", "Show one of them."),
+        "doctor": ("setup", "Say what works on this machine."),
+        "schema": ("setup", "Print the JSON Schema of a spec file."),
+    },
+}

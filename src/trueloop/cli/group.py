@@ -1,0 +1,77 @@
+"""The `trueloop` command: finds a subcommand, and turns whatever ends it into a message and an exit code."""
+
+import importlib
+import signal
+import sys
+import traceback
+from typing import Any, NoReturn
+
+import click
+
+from trueloop.cli import output
+from trueloop.cli.commands import SECTIONS
+from trueloop.core.errors import Exit, TrueloopError
+
+_COMMANDS = {name: module for section in SECTIONS.values() for name, (module, _) in section.items()}
+_INTERRUPTED = 130
+
+
+class _Trueloop(click.Group):
+    """Imports a command only when it is called, so that help and quick commands stay quick."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        members = vars(importlib.import_module(f"trueloop.cli.{_COMMANDS[cmd_name]}")).values()
+        return next(member for member in members if isinstance(member, click.Command) and member.name == cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _COMMANDS))
+        for title, section in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), summary) for name, (_, summary) in section.items()])
+
+
+@click.group(cls=_Trueloop, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="trueloop")
+def trueloop() -> None:
+    """Agents do the work; trueloop decides, from evidence, whether it is done and whether it is better.
+
+    Exit codes: 0 done or passed, 1 not good enough, 2 bad input, 3 a person has to decide, 4 broken environment.
+    """
+
+
+def main() -> NoReturn:
+    """A command returns its exit code, or None for success."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # nohup
+            signal.signal(number, signal.default_int_handler)
+    try:
+        code: Any = trueloop.main(prog_name="trueloop", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        code = _failed(error.format_message(), Exit.BAD_INPUT, shown=True)
+    except click.Abort:
+        code = _failed("interrupted; what had finished is in the ledger", _INTERRUPTED)
+    except TrueloopError as error:
+        code = _failed(str(error), error.exit)
+    except OSError as error:
+        code = _failed(
+            ": ".join(map(str, filter(None, (error.filename, error.strerror or error)))), Exit.BROKEN_ENVIRONMENT
+        )
+    except Exception as error:
+        # Python's own exit code for a crash is 1, which here would read as a verdict.
+        traceback.print_exc()
+        code = _failed(f"a bug in trueloop: {error!r}", Exit.BROKEN_ENVIRONMENT)
+    sys.exit(int(code or 0))
+
+
+def _failed(message: str, code: int, *, shown: bool = False) -> int:
+    if not shown:
+        output.say(f"trueloop: {message}")
+    if "--json" in sys.argv:
+        output.print_json({"error": message, "exit": int(code)})
+    return code

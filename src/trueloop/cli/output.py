@@ -1,0 +1,61 @@
+"""Where commands print: the answer to stdout, progress and warnings to stderr."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from trueloop.core.errors import InputError
+from trueloop.core.text import plain
+
+if TYPE_CHECKING:
+    from rich.console import Console, RenderableType
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+OUTPUT_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What `show` was asked for."""
+
+    as_json: bool = False
+    part: str | None = None
+    markdown: Path | None = None
+    html: Path | None = None
+
+
+def say(message: str) -> None:
+    click.echo(plain(message), err=True)
+
+
+def warn(message: str) -> None:
+    click.echo(click.style("warning: ", fg="yellow") + plain(message), err=True)
+
+
+def print_json(answer: Any) -> None:
+    click.echo(json.dumps(answer, ensure_ascii=False, indent=2).encode(errors="replace"))
+
+
+def console(*, stderr: bool = False) -> "Console":
+    """Markup is off: much of what we print was written by an agent or a test."""
+    from rich.console import Console
+
+    made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not made.is_terminal:
+        made.width = 160
+    return made
+
+
+def show(view: "RenderableType") -> None:
+    console().print(view)
+
+
+def save(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8", errors="replace")
+    except (PermissionError, NotADirectoryError, FileExistsError) as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}") from None

@@ -1,0 +1,94 @@
+"""Connecting to SQLite or PostgreSQL, and bringing the schema up to date."""
+
+import contextlib
+import importlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from trueloop.core.errors import BrokenEnvironment, InputError
+from trueloop.ledger import schema
+
+_BUSY_SECONDS = 60
+_MIGRATION_LOCK = 0x74727565
+
+
+class Database:
+    def __init__(self, address: str | sa.URL) -> None:
+        try:
+            url = sa.make_url(address)
+        except (sa.exc.ArgumentError, ValueError):
+            raise InputError("TRUELOOP_DB is not a database address, such as postgresql://user@host/name") from None
+        if url.drivername in ("postgres", "postgresql"):
+            url = url.set(drivername="postgresql+psycopg")
+        self.url = url
+        self.name = url.render_as_string(hide_password=True).partition("?")[0]
+        self._dialect = url.get_backend_name()
+        self._engine = _engine(url)
+        self._migrate()
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[sa.Connection]:
+        try:
+            with self._engine.begin() as connection:
+                yield connection
+        except sa.exc.IntegrityError:
+            raise
+        except sa.exc.DBAPIError as error:
+            raise BrokenEnvironment(f"the ledger at {self.name} cannot be used: {error.orig}") from error
+
+    def insert_once(self, table: sa.Table) -> sa.Insert:
+        """An insert that leaves a row alone if it is already there."""
+        dialect = importlib.import_module(f"sqlalchemy.dialects.{self._dialect}")
+        statement: sa.Insert = dialect.insert(table).on_conflict_do_nothing()
+        return statement
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _migrate(self) -> None:
+        with self.transaction() as connection:
+            if _revision(connection) == schema.REVISION:
+                return
+        from alembic import command, config, util  # A slow import, needed once per upgrade.
+
+        with self.transaction() as connection:
+            # Two commands may meet a new ledger at the same moment.
+            lock = (
+                "BEGIN IMMEDIATE" if self._dialect == "sqlite" else f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
+            )
+            connection.exec_driver_sql(lock)
+            settings = config.Config(attributes={"connection": connection})
+            settings.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+            try:
+                command.upgrade(settings, "head")
+            except util.CommandError:
+                raise BrokenEnvironment(f"the ledger at {self.name} is from a newer trueloop; upgrade") from None
+
+
+def _revision(connection: sa.Connection) -> str | None:
+    if not sa.inspect(connection).has_table("alembic_version"):
+        return None
+    return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+
+
+def _engine(url: sa.URL) -> sa.Engine:
+    if url.get_backend_name() == "postgresql":
+        try:
+            return sa.create_engine(url, pool_pre_ping=True)
+        except ImportError:
+            raise BrokenEnvironment("PostgreSQL needs its driver: pip install 'psycopg[binary]'") from None
+    if url.get_backend_name() != "sqlite":
+        raise InputError(f"TRUELOOP_DB: the ledger runs on SQLite or PostgreSQL, not on {url.get_backend_name()}")
+    engine = sa.create_engine(url, connect_args={"timeout": _BUSY_SECONDS})
+    sa.event.listen(engine, "connect", _prepare_sqlite)
+    return engine
+
+
+def _prepare_sqlite(connection: Any, _: object) -> None:
+    # Switching to WAL does not wait for a lock. Whoever holds it is making the same switch, which lasts.
+    with contextlib.suppress(connection.OperationalError):
+        connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA foreign_keys = ON")

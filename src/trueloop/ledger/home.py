@@ -1,0 +1,89 @@
+"""The state folder: the ledger, the projects' snapshots and work copies, and the locks that say who is at work."""
+
+import contextlib
+import fcntl
+import functools
+import hashlib
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import platformdirs
+import sqlalchemy as sa
+
+from trueloop.core.errors import BrokenEnvironment, InputError
+from trueloop.ledger.ledger import RUNNING, Entry, Ledger
+
+INTERRUPTED = "interrupted"
+
+
+class Busy(InputError):
+    """Another process holds the claim."""
+
+
+class Home:
+    def __init__(self, path: Path | None = None, database: str | None = None) -> None:
+        """With no path, both come from the environment."""
+        if path is None:
+            path = Path(os.environ.get("TRUELOOP_HOME") or platformdirs.user_state_dir("trueloop"))
+            database = database or os.environ.get("TRUELOOP_DB")
+        self.path = path.expanduser().resolve()
+        self._address = database or sa.URL.create("sqlite", database=str(self.path / "ledger.db"))
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (self.path / "locks").mkdir(exist_ok=True)
+        except OSError as error:
+            raise BrokenEnvironment(f"the state folder {self.path} cannot be made: {error.strerror}") from None
+
+    @functools.cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self._address)
+
+    @property
+    def private_paths(self) -> tuple[Path, ...]:
+        """What the judged must not see."""
+        url = self.ledger.database.url
+        file = url.database if url.get_backend_name() == "sqlite" else None
+        return (self.path, *(Path(file + suffix) for suffix in ("", "-wal", "-shm") if file))
+
+    def project_folder(self, checkout: Path) -> Path:
+        return self.path / "projects" / _digest(str(checkout))
+
+    @contextlib.contextmanager
+    def claim(self, name: str, *, patience: float = 0.5) -> Iterator[None]:
+        """Hold `name` against other processes and threads. The system lets go of it however we end."""
+        deadline = time.monotonic() + patience  # `is_claimed` holds the lock for an instant.
+        with self._lock_file(name) as file:
+            while not _try_lock(file, fcntl.LOCK_EX):
+                if time.monotonic() >= deadline:
+                    raise Busy(f"{name} is in use by another trueloop command")
+                time.sleep(0.05)
+            yield
+
+    def is_claimed(self, name: str) -> bool:
+        with self._lock_file(name) as file:
+            return not _try_lock(file, fcntl.LOCK_SH)
+
+    def state_of(self, entry: Entry) -> str:
+        """Whoever works on an entry claims its id, so one that is running and unclaimed was cut short."""
+        if entry.state != RUNNING or self.is_claimed(entry.parent or entry.id):
+            return entry.state
+        state = self.ledger.entry(entry.id).state  # It may have ended just now.
+        return INTERRUPTED if state == RUNNING else state
+
+    def _lock_file(self, name: str) -> IO[bytes]:
+        return (self.path / "locks" / _digest(name)).open("ab")
+
+
+def _try_lock(file: IO[bytes], mode: int) -> bool:
+    try:
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _digest(name: str) -> str:
+    return hashlib.sha256(os.fsencode(name)).hexdigest()[:16]

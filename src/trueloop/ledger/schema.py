@@ -1,0 +1,107 @@
+"""The tables. A change here needs a migration, and a new `REVISION`."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+REVISION = "0001"
+
+
+class Json(sa.TypeDecorator[Any]):
+    """JSON as ASCII text, because PostgreSQL's own JSON types refuse a NUL that SQLite would take."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str:
+        return json.dumps(value, separators=(",", ":"))
+
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> Any:
+        return None if value is None else json.loads(value)
+
+
+class Moment(sa.TypeDecorator[datetime]):
+    """Seconds since the epoch, because SQLite drops time zones."""
+
+    impl = sa.Double
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> float | None:
+        return None if value is None else value.timestamp()
+
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> datetime | None:
+        return None if value is None else datetime.fromtimestamp(value, UTC)
+
+
+metadata = sa.MetaData()
+Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+entries = sa.Table(
+    "entries",
+    metadata,
+    sa.Column("serial", Serial, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False, unique=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("project", sa.Text, nullable=False),
+    sa.Column("subject", sa.Text, nullable=False),
+    sa.Column("parent", sa.Text, sa.ForeignKey("entries.id", ondelete="CASCADE")),
+    sa.Column("started", Moment, nullable=False),
+    sa.Column("ended", Moment),
+    sa.Column("data", Json, nullable=False),
+    sa.Index("entries_by_parent", "parent", "serial"),
+    sa.Index("entries_by_subject", "project", "subject", "serial"),
+)
+
+events = sa.Table(
+    "events",
+    metadata,
+    sa.Column("serial", Serial, primary_key=True),
+    sa.Column("entry", sa.Text, sa.ForeignKey("entries.id", ondelete="CASCADE"), nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("key", sa.Text, nullable=False),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("data", Json, nullable=False),
+    sa.UniqueConstraint("entry", "kind", "key", name="events_once"),
+)
+
+results = sa.Table(
+    "results",
+    metadata,
+    sa.Column("serial", Serial, primary_key=True),
+    sa.Column("run", sa.Text, sa.ForeignKey("entries.id", ondelete="CASCADE"), nullable=False),
+    sa.Column("case_id", sa.Text, nullable=False),
+    sa.Column("trial", sa.Integer, nullable=False),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("score", sa.Double, nullable=False),
+    sa.Column("weight", sa.Double, nullable=False),
+    sa.Column("family", sa.Text, nullable=False),
+    sa.Column("split", sa.Text, nullable=False),
+    sa.Column("seconds", sa.Double, nullable=False),
+    sa.Column("input_tokens", sa.BigInteger, nullable=False),
+    sa.Column("output_tokens", sa.BigInteger, nullable=False),
+    sa.Column("usd", sa.Double),
+    sa.Column("details", Json, nullable=False),
+    sa.UniqueConstraint("run", "case_id", "trial", name="results_once"),
+    sa.Index("results_in_order", "run", "serial"),
+)
+
+versions = sa.Table(
+    "versions",
+    metadata,
+    sa.Column("kind", sa.Text, primary_key=True),
+    sa.Column("project", sa.Text, primary_key=True),
+    sa.Column("subject", sa.Text, primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("data", Json, nullable=False),
+)
+
+blobs = sa.Table(
+    "blobs",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("deflated", sa.LargeBinary, nullable=False),
+)

@@ -1,0 +1,1 @@
+"""Rendering what the ledger holds: for a terminal, as Markdown, JUnit or one HTML file."""

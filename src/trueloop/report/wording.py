@@ -1,0 +1,39 @@
+"""Words and figures that read the same in every format."""
+
+import re
+
+from trueloop.core.results import Usage
+from trueloop.core.text import plain
+
+_TONES = {
+    "good": {"done", "passed", "met", "better", "accepted"},
+    "doubt": {"review", "conflict", "unproved", "partial", "interrupted", "undecided"},
+    "quiet": {"running", "skipped", "pending"},
+}
+
+
+def tone(state: str) -> str:
+    return next((name for name, states in _TONES.items() if state in states), "bad")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def cost(usage: Usage) -> str:
+    tokens = usage.input_tokens + usage.output_tokens
+    parts = [f"${usage.usd:.2f}"] if usage.usd is not None else []
+    return ", ".join([*parts, f"{tokens:,} tokens"] if tokens else parts) or "not reported"
+
+
+def markdown_text(text: str) -> str:
+    """One line that Markdown shows as it is, in a table too, and that mentions nobody."""
+    return re.sub(r"([\\`*_\[\]<>|#~&!$])", r"\\\1", " ".join(plain(text).split())).replace("@", "@\u200b")
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A Markdown code block that nothing in `text` can close."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{language}\n{plain(text).strip(chr(10))}\n{fence}"
