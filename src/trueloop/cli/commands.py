@@ -13,6 +13,15 @@ SECTIONS = {
         "waive": ("contracts", "Overrule a doubt, on the record."),
         "hook": ("hooks", "Put the same gate inside an interactive agent."),
     },
+    "Evaluate a system": {
+        "eval": ("runs", "Score a system on a suite of cases."),
+        "compare": ("runs", "Say whether one run is better than another."),
+        "rescore": ("runs", "Apply new scorers to a run's stored outputs."),
+        "import": ("runs", "Convert a promptfoo config to a suite."),
+    },
+    "Verify content": {
+        "content": ("content", "Check generated pages against their source."),
+    },
     "Look around": {
         "list": ("entries", "List loops, checks and runs, newest first."),
         "show": ("entries", "Show one of them."),

@@ -1,6 +1,7 @@
 """Dataclasses to JSON values and back. A field added later needs a default, so that older records still load."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
@@ -8,9 +9,7 @@ from pydantic import TypeAdapter
 T = TypeVar("T")
 
 
-@functools.cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+_adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 
 def dump(value: object) -> Any:
