@@ -1,0 +1,110 @@
+"""One entry of a suite's or a case's `score` list."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from trueloop.core.contract import Text
+from trueloop.core.rubric import Rubric
+from trueloop.core.specs import Spec
+
+EXPECTED = "{{expected}}"
+_BARE = {
+    **dict.fromkeys(("equals", "contains", "contains_any", "regex", "number", "tools"), EXPECTED),
+    "json_schema": True,
+}
+KINDS = (*_BARE, "max_seconds", "max_usd", "max_tokens", "python", "command", "rubric")
+_ONLY_FOR = {
+    "ignore_case": ("equals", "contains", "contains_any", "regex"),
+    "tolerance": ("number",),
+    "relative_tolerance": ("number",),
+    "order": ("tools",),
+}
+
+
+class ScorerSpec(Spec):
+    """Exactly one kind of scorer, with its options. Values may hold `{{expected}}`, `{{input}}` or `{{COLUMN}}`."""
+
+    equals: Any = None
+    """The output is this value. White space around a text does not count."""
+    contains: Any = None
+    """The output holds this text, or all of these."""
+    contains_any: Any = None
+    """The output holds at least one of these."""
+    regex: str | None = None
+    """This pattern matches somewhere in the output."""
+    number: float | str | None = None
+    """The one number in the output is this, within the tolerance."""
+    json_schema: Literal[True] | dict[str, Any] | str | None = None
+    """The output is JSON that fits this schema, given in place or as a file. `true` takes any JSON."""
+    max_seconds: float | None = Field(default=None, gt=0)
+    max_usd: float | None = Field(default=None, ge=0)
+    max_tokens: int | None = Field(default=None, ge=0)
+    tools: list[str | dict[str, Any]] | str | None = None
+    """The target called these tools: each a name, or `{name, arguments}` with some of its arguments."""
+    python: Text | None = None
+    """`module:function`. It takes any of output, expected, input, case and trace, by name."""
+    command: Text | None = None
+    """A shell command that reads the same as JSON on stdin. It exits 0 to pass and 1 to fail, or prints a score."""
+    rubric: Rubric | None = None
+
+    name: Text | None = None
+    weight: float = Field(default=1, gt=0, le=1e9)
+    """Its share of the case's score."""
+    pass_at: float = Field(default=1, gt=0, le=1)
+    """The score at which it passes."""
+    at: Text | None = None
+    """A JSONPath. Only that part of the output is scored."""
+    negate: bool = Field(default=False, alias="not")
+    """Pass where it would fail."""
+    ignore_case: bool = False
+    tolerance: float = Field(default=0, ge=0)
+    relative_tolerance: float = Field(default=0, ge=0)
+    order: Literal["any", "same", "exact"] = "any"
+    """For tools. `same`: in this order, among others. `exact`: these and no others."""
+    timeout: float | None = Field(default=None, gt=0, le=604_800)
+    """Seconds to judge one output. By default the suite's timeout."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        given = [kind for kind in KINDS if getattr(self, kind) is not None]
+        if len(given) != 1:
+            found = f"it has {' and '.join(given)}; make each an item of the list" if given else "it has none"
+            raise ValueError(f"a scorer is one of {', '.join(KINDS)}, with a value; {found}")
+        for option, kinds in _ONLY_FOR.items():
+            if option in self.model_fields_set and given[0] not in kinds:
+                raise ValueError(f"'{option}' has no meaning for {given[0]}")
+        return self
+
+    @cached_property
+    def kind(self) -> str:
+        return next(kind for kind in KINDS if getattr(self, kind) is not None)
+
+    @property
+    def value(self) -> Any:
+        return getattr(self, self.kind)
+
+    @cached_property
+    def label(self) -> str:
+        return self.name or " ".join(filter(None, ("not" if self.negate else "", self.kind, self.at)))
+
+
+def _long_form(value: Any) -> Any:
+    """A bare name compares with the case's expected value."""
+    if not isinstance(value, str):
+        return value
+    if value in KINDS and value not in _BARE:
+        raise ValueError(f"'{value}' needs a value, as in `{value}: ...`")
+    return {value: _BARE.get(value)}
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | Mapping) else value
+
+
+Scorers = Annotated[
+    tuple[Annotated[ScorerSpec, BeforeValidator(_long_form, json_schema_input_type=ScorerSpec | str)], ...],
+    BeforeValidator(_as_list),
+]

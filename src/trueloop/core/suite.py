@@ -1,0 +1,94 @@
+"""A suite: cases, the target that they are tried on, and how its outputs are scored."""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from trueloop.core.contract import Text, Texts
+from trueloop.core.scorer_specs import Scorers
+from trueloop.core.specs import Spec
+from trueloop.core.target_specs import AgentTarget, BrowserTarget, Dev, HttpTarget, McpTarget, ModelTarget, Step
+
+Split = Literal["train", "validation", "protected", "test", "challenge"]
+
+
+class Case(Spec):
+    """One thing to try."""
+
+    id: Text = ""
+    """Made from the content when left out."""
+    input: Any = None
+    expected: Any = None
+    weight: float = Field(default=1, ge=0, le=1e9)
+    family: Text = ""
+    """Cases of one kind. Scores are also given by family."""
+    group: Text = ""
+    """Cases that come from one source, and so are no independent evidence."""
+    split: Split | None = None
+    vars: dict[str, Any] = Field(default_factory=dict)
+    """More values for `{{name}}`. A table's other columns go here."""
+    output: Any = None
+    """What the system answered, for the `recorded` target."""
+    steps: tuple[Step, ...] = ()
+    """Several calls in place of one. A later step may use an earlier result."""
+    cleanup: tuple[Step, ...] = ()
+    """Steps that are taken afterwards, however the others went."""
+    score: Scorers = ()
+    """Scorers for this case, beside the suite's."""
+
+
+class TargetSpec(Spec):
+    """Exactly one of these."""
+
+    python: Text | None = None
+    """`module:function`, sync or async, called with the case's input in a worker process."""
+    command: Text | None = None
+    """A shell command, with the input on stdin and the output on stdout."""
+    http: HttpTarget | None = None
+    mcp: McpTarget | None = None
+    browser: BrowserTarget | None = None
+    model: ModelTarget | None = None
+    recorded: Literal[True] | Text | None = None
+    """Outputs that exist already: `true` for each case's `output`, or a table with `id` and `output` columns."""
+    agent: AgentTarget | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        given = [kind for kind, value in self if kind in type(self).model_fields and value is not None]
+        if len(given) != 1:
+            found = " and ".join(given) or "none"
+            raise ValueError(f"must have exactly one of {', '.join(type(self).model_fields)}; it has {found}")
+        return self
+
+    @cached_property
+    def kind(self) -> str:
+        return next(kind for kind in type(self).model_fields if getattr(self, kind) is not None)
+
+
+def _bare_target(value: Any) -> Any:
+    return {"recorded": True} if value == "recorded" else value
+
+
+class Suite(Spec):
+    """Cases, the target that they are tried on, and how its outputs are scored."""
+
+    name: Text = "suite"
+    cases: Text | list[Any] = Field(json_schema_extra={"description": "A table of cases, or a list of them in place."})
+    target: Annotated[TargetSpec, BeforeValidator(_bare_target, json_schema_input_type=TargetSpec | str)]
+    score: Scorers = ()
+    """Scorers for every case. A case's score is their weighted mean, and it passes if all of them do."""
+    repeats: int = Field(default=1, ge=1, le=1000)
+    """Trials of each case."""
+    concurrency: int = Field(default=16, ge=1, le=2000)
+    timeout: float = Field(default=30, gt=0, le=604_800)
+    """Seconds for each trial."""
+    min_score: float = Field(default=1, ge=0, le=1)
+    """Below this, `eval` exits 1."""
+    stages: tuple[Annotated[int, Field(ge=1)], ...] = ()
+    """Numbers of cases, such as [10, 50], after which the run stops if it clearly cannot reach `min_score`."""
+    secrets: Texts = ()
+    """Names of variables whose values are masked in everything that is stored or exported."""
+    dev: Dev | None = None
+    """How to start the system under test."""
+    improve: dict[str, Any] | None = None
