@@ -1,0 +1,25 @@
+"""The only door to language models.
+
+answer = await ask("anthropic:claude-sonnet-4-5", "Why is the sky blue?")
+async with connect(Model(name="qwen3", url="http://127.0.0.1:11434/v1")) as client:  # for many calls
+    answer = await ask_json(client, f"Judge this.\\n{fenced('page', page)}", Verdict)
+"""
+
+from trueloop.core.target_specs import Model
+from trueloop.models.answers import Answer, Client, Image, Message, ModelError
+from trueloop.models.asking import ask, ask_json, connect
+from trueloop.models.prompts import DATA_RULE, fenced
+
+__all__ = [
+    "DATA_RULE",
+    "Answer",
+    "Client",
+    "Image",
+    "Message",
+    "Model",
+    "ModelError",
+    "ask",
+    "ask_json",
+    "connect",
+    "fenced",
+]
