@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from trueloop.core.contract import Text, Texts
 from trueloop.core.scorer_specs import Scorers
 from trueloop.core.specs import Spec
-from trueloop.core.target_specs import AgentTarget, BrowserTarget, Dev, HttpTarget, McpTarget, ModelTarget, Step
+from trueloop.core.target_specs import AgentSpec, BrowserSpec, Dev, HttpSpec, McpSpec, ModelTargetSpec, Steps
 
 Split = Literal["train", "validation", "protected", "test", "challenge"]
 
@@ -30,9 +30,9 @@ class Case(Spec):
     """More values for `{{name}}`. A table's other columns go here."""
     output: Any = None
     """What the system answered, for the `recorded` target."""
-    steps: tuple[Step, ...] = ()
+    steps: Steps = ()
     """Several calls in place of one. A later step may use an earlier result."""
-    cleanup: tuple[Step, ...] = ()
+    cleanup: Steps = ()
     """Steps that are taken afterwards, however the others went."""
     score: Scorers = ()
     """Scorers for this case, beside the suite's."""
@@ -45,13 +45,13 @@ class TargetSpec(Spec):
     """`module:function`, sync or async, called with the case's input in a worker process."""
     command: Text | None = None
     """A shell command, with the input on stdin and the output on stdout."""
-    http: HttpTarget | None = None
-    mcp: McpTarget | None = None
-    browser: BrowserTarget | None = None
-    model: ModelTarget | None = None
+    http: HttpSpec | None = None
+    mcp: McpSpec | None = None
+    browser: BrowserSpec | None = None
+    model: ModelTargetSpec | None = None
     recorded: Literal[True] | Text | None = None
     """Outputs that exist already: `true` for each case's `output`, or a table with `id` and `output` columns."""
-    agent: AgentTarget | None = None
+    agent: AgentSpec | None = None
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
