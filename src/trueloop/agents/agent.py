@@ -28,7 +28,11 @@ _WITHHELD = re.compile(
     r"TRUELOOP_(DB|HOME)|GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|NAMESPACE|PREFIX|CONFIG|GRAFT_FILE|SHALLOW_FILE"
     r"|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH)"
 )
-_SINGLE_QUOTED_OR_DOUBLE = re.compile(r"""'[^']*'|"([^"]*)\"""")
+_REPLY_IN_MESSAGE = """
+
+You cannot write the reply file. If you have a reply, end your final message with the JSON object, on lines of its own.
+"""
+_QUOTED = re.compile(r"""'[^']*'|"([^"]*)\"""")
 _SHELL_SYNTAX = re.compile(r"[|&;<>()$`\\\n]|\s[~#]")
 _KEY_IN_COMMAND = re.compile(r"""([\w-]+)(?:=|(?<=-key) +|(?<=-token) +)["']?([^\s"']+)""")
 
@@ -55,15 +59,17 @@ class Agent:
     def work(self, room: Room, turn: Turn) -> Report:
         if missing := self.missing(turn.env):
             return Report(127, 0.0, False, Usage(), "", "", Reply(), Trouble("cannot_start", missing))
-        job = _prepare(room, turn)
+        env = {name: value for name, value in turn.env.items() if not _WITHHELD.fullmatch(name)}
+        job = Job(room.exchange.resolve(), room.sandboxed, turn.read_only, turn.usd, env)
+        brief = (turn.brief + ("" if self._driver.can_write_reply(job) else _REPLY_IN_MESSAGE)).encode(errors="replace")
+        _hand_over(job, brief)
         launch = self._driver.launch(job)
         if room.sandboxed:
-            write = (*room.access.write, *self._writable(room, job.env))
+            write = (*room.access.write, *self._writable(room, env))
             access = replace(room.access, write=write, whole_home=True, network=True, edit=not turn.read_only)
             room = replace(room, access=access)
-        finished = room.run(
-            launch.argv, env={**job.env, **launch.env}, timeout=turn.timeout, stdin=turn.brief.encode(errors="replace")
-        )
+        ours = {"TRUELOOP_BRIEF": str(job.brief), "TRUELOOP_ROUND": str(turn.round), "TRUELOOP_REPLY": str(job.reply)}
+        finished = room.run(launch.argv, env={**env, **launch.env, **ours}, timeout=turn.timeout, stdin=brief)
         return self._report(finished, job, turn)
 
     def _writable(self, room: Room, env: Mapping[str, str]) -> Iterator[Path]:
@@ -84,7 +90,7 @@ class Agent:
             return redact(plain(text), secrets)
 
         account = self._driver.read(finished, job)
-        reply = replies.from_file(Path(job.env["TRUELOOP_REPLY"]), clean)
+        reply = replies.from_file(job.reply, clean)
         if reply is None and isinstance(self._driver, Preset):
             reply = replies.from_message(account.last_words, clean)
         reply = reply or Reply()
@@ -119,7 +125,7 @@ def resolve(spec: str, *, price: Price | None = None) -> Agent:
 
 def _preset(spec: str) -> Preset | None:
     # Between double quotes the shell still expands variables and commands.
-    unquoted = _SINGLE_QUOTED_OR_DOUBLE.sub(lambda found: re.sub(r"[^$`]", "", found[1] or "") + "_", spec)
+    unquoted = _QUOTED.sub(lambda found: re.sub(r"[^$`]", "", found[1] or "") + "_", spec)
     if _SHELL_SYNTAX.search(unquoted):
         return None
     try:
@@ -130,23 +136,17 @@ def _preset(spec: str) -> Preset | None:
     return None if preset is None or preset.given(*preset.headless) else preset
 
 
-def _prepare(room: Room, turn: Turn) -> Job:
-    exchange = room.exchange.resolve()
-    brief, reply, scratch = exchange / "brief.md", exchange / "reply.json", exchange / "agent"
+def _hand_over(job: Job, brief: bytes) -> None:
     try:
-        exchange.mkdir(parents=True, exist_ok=True)
         # The last agent may have left anything under these names, such as a link to a file that it could not write.
-        for path in (brief, reply, scratch):
+        for path in (job.brief, job.reply, job.scratch):
             if path.is_dir() and not path.is_symlink():
                 shutil.rmtree(path)
             path.unlink(missing_ok=True)
-        scratch.mkdir()
-        brief.write_text(turn.brief, encoding="utf-8", errors="replace")
+        job.scratch.mkdir(parents=True)
+        job.brief.write_bytes(brief)
     except OSError as error:
-        raise BrokenEnvironment(f"cannot write the agent's brief in {exchange}: {error.strerror}") from None
-    env = {name: value for name, value in turn.env.items() if not _WITHHELD.fullmatch(name)}
-    env.update(TRUELOOP_BRIEF=str(brief), TRUELOOP_ROUND=str(turn.round), TRUELOOP_REPLY=str(reply))
-    return Job(brief, exchange, scratch, room.sandboxed, turn.read_only, turn.usd, env)
+        raise BrokenEnvironment(f"cannot write the agent's brief in {job.exchange}: {error.strerror}") from None
 
 
 def _as_replied(account: Account, reply: Node) -> Account:

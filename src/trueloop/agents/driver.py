@@ -16,15 +16,29 @@ _XDG = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state", "C
 class Job:
     """One turn, as a driver needs it."""
 
-    brief: Path
     exchange: Path
-    """Holds the brief and the reply."""
-    scratch: Path
-    """An empty folder in `exchange`, for files that the CLI would otherwise leave in the work copy."""
     sandboxed: bool
     read_only: bool
     usd: float | None
     env: Mapping[str, str]
+
+    @property
+    def brief(self) -> Path:
+        return self.exchange / "brief.md"
+
+    @property
+    def reply(self) -> Path:
+        return self.exchange / "reply.json"
+
+    @property
+    def scratch(self) -> Path:
+        """Starts empty. It is for files that the CLI would otherwise leave in the work copy."""
+        return self.exchange / "agent"
+
+    @property
+    def restrained(self) -> bool:
+        """The CLI has to keep itself from editing, as no sandbox does."""
+        return self.read_only and not self.sandboxed
 
 
 @dataclass(frozen=True)
@@ -56,6 +70,9 @@ class Driver(ABC):
 
     @abstractmethod
     def read(self, finished: Finished, job: Job) -> Account: ...
+
+    def can_write_reply(self, job: Job) -> bool:
+        return True
 
     def missing(self, env: Mapping[str, str]) -> str | None:
         return None

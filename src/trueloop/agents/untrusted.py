@@ -21,7 +21,7 @@ def read_file(path: Path, limit: int) -> bytes | None:
     try:
         if not stat.S_ISREG(path.lstat().st_mode):
             raise Unusable("is a link" if path.is_symlink() else "is not a regular file")
-        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
             data = file.read(limit + 1)
     except FileNotFoundError:
         return None

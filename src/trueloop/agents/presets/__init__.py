@@ -1,7 +1,11 @@
-"""The coding-agent CLIs that we know how to drive."""
+"""The coding-agent CLIs that we know how to drive. None fixes a model or a provider: the user's settings choose."""
 
+from trueloop.agents.presets.claude import Claude
+from trueloop.agents.presets.codex import Codex
+from trueloop.agents.presets.gemini import Gemini
+from trueloop.agents.presets.opencode import Opencode
 from trueloop.agents.presets.preset import Preset
 
-PRESETS: dict[str, type[Preset]] = {}
+PRESETS: dict[str, type[Preset]] = {preset.name: preset for preset in (Claude, Codex, Gemini, Opencode)}
 
 __all__ = ["PRESETS", "Preset"]

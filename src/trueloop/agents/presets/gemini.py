@@ -1,0 +1,65 @@
+"""Google's Gemini CLI."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from trueloop.agents.driver import Account, Job, Launch, home
+from trueloop.agents.presets.preset import Preset, model_failure, never_began, tool_line
+from trueloop.agents.turn import Trouble
+from trueloop.agents.untrusted import Node, events
+from trueloop.core.results import Usage
+from trueloop.process import Finished
+
+_NOT_LOGGED_IN = 41
+# Its result has no status, but it exits with the status, of which a process keeps one byte.
+_STATUS_OF_EXIT = {status % 256: status for status in (400, 401, 403, 404, 413, 429, 500, 502, 503, 504)}
+_QUOTA_ERRORS = ("TerminalQuotaError", "RetryableQuotaError")
+
+
+class Gemini(Preset):
+    name = program = "gemini"
+    install = "npm install -g @google/gemini-cli"
+    headless = ("-p", "--prompt", "-o", "--output-format")
+
+    def settings(self, env: Mapping[str, str]) -> list[Path]:
+        return [Path(env.get("GEMINI_CLI_HOME") or home(env)) / ".gemini"]
+
+    def launch(self, job: Job) -> Launch:
+        # By default, and with nobody to ask, it has only the tools that read.
+        mode = "default" if job.restrained else "yolo"
+        approval = () if self.given("--approval-mode", "--yolo", "-y") else ("--approval-mode", mode)
+        options = ("--skip-trust", "--include-directories", str(job.exchange), "--output-format", "stream-json")
+        own_sandbox = {"GEMINI_SANDBOX": "false"} if job.sandboxed else {}
+        return Launch([self.program, *approval, *options, *self.arguments], own_sandbox)
+
+    def read(self, finished: Finished, job: Job) -> Account:
+        stream = events(finished.stdout)
+        if not stream:
+            logged_out = Trouble("unreachable", finished.stderr) if finished.code == _NOT_LOGGED_IN else None
+            return Account("", finished.stdout, trouble=logged_out or never_began(finished))
+        lines, pieces, result = [], [], Node()
+        for event in stream:
+            match event["type"].text:
+                case "message" if event["role"].text == "assistant":
+                    pieces.append(event["content"].text)
+                case "tool_use":
+                    lines += ["".join(pieces), tool_line(event["tool_name"].text, event["parameters"])]
+                    pieces = []
+                case "tool_result":
+                    lines.append(event["output"].text or event["error"]["message"].text)
+                case "result":
+                    result = event
+        last_words, stats = "".join(pieces), result["stats"]
+        # Only the total includes thinking, which is paid for as output.
+        given = max(stats["output_tokens"].count, stats["total_tokens"].count - stats["input_tokens"].count)
+        transcript = "\n".join(filter(None, [*lines, last_words, result["error"]["message"].text]))
+        trouble = _trouble(result["error"], finished.code, worked=given > 0)
+        return Account(last_words, transcript, Usage(stats["input_tokens"].count, given), trouble)
+
+
+def _trouble(error: Node, code: int, worked: bool) -> Trouble | None:
+    message = error["message"].text
+    status = 429 if error["type"].text in _QUOTA_ERRORS else _STATUS_OF_EXIT.get(code, 0)
+    if error and (status or code == _NOT_LOGGED_IN or message.startswith("[API Error:")):
+        return model_failure(status, message, worked=worked)
+    return None

@@ -1,0 +1,68 @@
+"""opencode."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from trueloop.agents.driver import Account, Job, Launch, xdg_folders
+from trueloop.agents.presets.preset import Preset, model_failure, never_began, tool_line
+from trueloop.agents.turn import Trouble
+from trueloop.agents.untrusted import Node, events
+from trueloop.core.results import Usage
+from trueloop.process import Finished
+
+
+class Opencode(Preset):
+    name = program = "opencode"
+    install = "npm install -g opencode-ai"
+    headless = ("run",)
+    reports_cost = True
+
+    def settings(self, env: Mapping[str, str]) -> list[Path]:
+        moved = [Path(folder)] if (folder := env.get("OPENCODE_CONFIG_DIR")) else []
+        return xdg_folders("opencode", env) + moved
+
+    def launch(self, job: Job) -> Launch:
+        # What it would ask about is refused when nobody is there, and a refusal ends its turn.
+        ours = {"external_directory": {f"{job.exchange}/*": "allow"}}
+        theirs = Node.parse(job.env.get("OPENCODE_PERMISSION", "")).value
+        held_back = {"edit": "deny", "bash": "deny"} if job.restrained else {}
+        permission = {**ours, **(theirs if isinstance(theirs, dict) else {}), **held_back}
+        approve = ("--auto",) if job.sandboxed and not self.given("--auto") else ()
+        argv = [self.program, "run", *approve, "--format", "json", *self.arguments]
+        return Launch(argv, {"OPENCODE_PERMISSION": json.dumps(permission)})
+
+    def read(self, finished: Finished, job: Job) -> Account:
+        stream = events(finished.stdout)
+        if not stream:
+            return Account("", finished.stdout, trouble=never_began(finished))
+        lines, last_words, usage, error = [], "", Usage(), Node()
+        for event in stream:
+            part = event["part"]
+            match event["type"].text:
+                case "text":
+                    lines.append(last_words := part["text"].text)
+                case "tool_use":
+                    state = part["state"]
+                    lines += [tool_line(part["tool"].text, state["input"]), state["output"].text or state["error"].text]
+                case "step_finish":
+                    usage, error = usage + _usage(part), Node()
+                case "error":
+                    error = event["error"]
+                    lines.append(error["data"]["message"].text)
+        return Account(last_words, "\n".join(lines), usage, _trouble(error, worked=usage.output_tokens > 0))
+
+
+def _usage(step: Node) -> Usage:
+    """Its cost is 0 for a model whose price it does not know."""
+    tokens = step["tokens"]
+    taken = tokens["input"].count + sum(cached.count for cached in tokens["cache"])
+    return Usage(taken, tokens["output"].count + tokens["reasoning"].count, step["cost"].amount or None)
+
+
+def _trouble(error: Node, worked: bool) -> Trouble | None:
+    if not error or (worked and error["name"].text not in ("APIError", "ProviderAuthError")):
+        return None
+    data = error["data"]
+    message, wait = data["message"].text or error["name"].text, data["responseHeaders"]["retry-after"].amount
+    return model_failure(data["statusCode"].count, message, worked=worked, retry_after=wait)
