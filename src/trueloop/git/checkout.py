@@ -1,0 +1,112 @@
+"""The user's repository. Everything here only reads it."""
+
+import functools
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from trueloop.core.errors import InputError
+from trueloop.git.command import Git
+from trueloop.git.listing import DEPENDENCY_FOLDERS, NOT_IGNORED, files_in
+
+_SUBMODULE = "160000"
+_OTHER_DEPENDENCY_FOLDERS = ("vendor", ".yarn", ".pnp.cjs", ".pnp.loader.mjs", "__pypackages__", ".pixi", ".conda")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where the checkout stood in its own history when a snapshot was taken."""
+
+    heads: dict[str, str]
+    """The commit of the repository, under "", and of each submodule, under its path and a slash."""
+    unsaved: tuple[str, ...]
+
+
+class Checkout:
+    def __init__(self, top: Path) -> None:
+        self.top = top
+        self.git = Git(top)
+
+    @classmethod
+    def around(cls, folder: Path) -> "Checkout":
+        found = Git(folder).attempt("rev-parse", "--show-toplevel")
+        if found.returncode:
+            why = found.stderr.decode(errors="replace").strip()
+            if "not a git repository" in why:
+                raise InputError(f"{folder} is not in a git repository; run `git init` and commit your files")
+            raise InputError(f"{folder}: {why}")
+        checkout = cls(Path(Git(folder)("rev-parse", "--show-toplevel")).resolve())
+        if not checkout.commit("HEAD"):
+            raise InputError(f"the git repository at {checkout.top} has no commits yet; commit your files first")
+        return checkout
+
+    def commit(self, ref: str) -> str | None:
+        return self.git.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        return self.git.maybe("merge-base", one, other)
+
+    def committed_since(self, commit: str) -> set[str]:
+        """The paths that commits have changed since then."""
+        known = self.commit(commit)
+        return set(self.git.fields("diff-tree", "-r", "-z", "--name-only", commit, "HEAD")) if known else set()
+
+    def files(self) -> list[str]:
+        return files_in(self.top, self.git, lambda inner: Checkout(inner).files())
+
+    def private_ignore_rules(self) -> list[str]:
+        """The user's ignore rules that are not in the tree, and so not in a copy of it."""
+        local = self.git("rev-parse", "--git-path", "info/exclude")
+        personal = self.git.maybe("config", "--path", "core.excludesFile") or Path.home() / ".config/git/ignore"
+        files = [file for file in (self.top / personal, self.top / local) if file.is_file()]
+        return [line for file in files for line in file.read_text(errors="replace").splitlines()]
+
+    @functools.cached_property
+    def dependency_folders(self) -> tuple[str, ...]:
+        """Installed packages, which no snapshot holds and which checks need all the same."""
+        ignored = self.git.fields("ls-files", "-z", "--others", "--ignored", "--directory", *NOT_IGNORED)
+        found = {name.rstrip("/") for name in ignored if _holds_dependencies(self.top / name)}
+        # A virtual environment ignores itself from within, and git then lists its contents.
+        found.update(name.rpartition("/")[0] for name in ignored if name.endswith("/pyvenv.cfg"))
+        for path in self._submodules():
+            found.update(f"{path}/{name}" for name in Checkout(self.top / path).dependency_folders)
+        return tuple(sorted(name for name in found if found.isdisjoint(map(str, Path(name).parents))))
+
+    def origin(self) -> Origin:
+        heads = {"": self.git("rev-parse", "HEAD")}
+        status = self.git.fields("status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=all")
+        unsaved = [line[3:] for line in status]
+        for path in self._submodules():
+            inner = Checkout(self.top / path).origin()
+            heads.update({f"{path}/{name}": head for name, head in inner.heads.items()})
+            unsaved += [f"{path}/{name}" for name in inner.unsaved]
+        return Origin(heads, tuple(unsaved))
+
+    def export(self, commit: str, into: Path) -> None:
+        """Write a commit's files as a checkout would have them. `git archive` would leave out `export-ignore`."""
+        into.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            git = self.git.using(GIT_INDEX_FILE=Path(scratch, "index"))
+            git("read-tree", commit)
+            git("checkout-index", "--all", f"--prefix={into}/")
+            for path, pinned in self._gitlinks(git):
+                inner = Checkout(self.top / path)
+                if not inner.commit(pinned):
+                    raise InputError(f"submodule {path} lacks commit {pinned[:12]}; run `git -C {path} fetch`")
+                inner.export(pinned, into / path)
+
+    def _submodules(self) -> list[str]:
+        return [path for path, _ in self._gitlinks(self.git)] if (self.top / ".gitmodules").exists() else []
+
+    def _gitlinks(self, git: Git) -> Iterator[tuple[str, str]]:
+        """The submodules that are checked out, and the commits that the index pins them to."""
+        for line in git.fields("ls-files", "-z", "--stage"):
+            if line.startswith(_SUBMODULE):
+                about, _, path = line.partition("\t")
+                if (self.top / path / ".git").exists():
+                    yield path, about.split()[1]
+
+
+def _holds_dependencies(path: Path) -> bool:
+    return path.name in (*DEPENDENCY_FOLDERS, *_OTHER_DEPENDENCY_FOLDERS) or (path / "pyvenv.cfg").is_file()

@@ -1,0 +1,88 @@
+"""One project as trueloop works on it: the user's checkout, our snapshots of it, and copies to run things in."""
+
+import contextlib
+import dataclasses
+import itertools
+import os
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from trueloop import sandbox
+from trueloop.core.contract import Isolation
+from trueloop.git import Checkout, Copy, Store, remove
+from trueloop.ledger import Busy, Home
+from trueloop.sandbox import Access, Room
+
+_IDLE_SECONDS = 7 * 24 * 3600
+
+
+def why_no_sandbox() -> str | None:
+    if os.environ.get("TRUELOOP_SANDBOX", "").lower() in ("off", "0", "no", "false", "none"):
+        return "TRUELOOP_SANDBOX turns it off"
+    return sandbox.why_unavailable()
+
+
+class Workshop:
+    def __init__(self, home: Home, checkout: Checkout) -> None:
+        self.home = home
+        self.ledger = home.ledger
+        self.checkout = checkout
+        self.project = str(checkout.top)
+        self.folder = home.project_folder(checkout.top)
+        self.store = Store(self.folder / "store.git")
+
+    @property
+    def isolation(self) -> Isolation:
+        return Isolation.NONE if why_no_sandbox() else Isolation.SANDBOX
+
+    def snapshot(self) -> str:
+        """The user's files as they are now, committed or not."""
+        files = self.checkout.files()
+        if self.home.path.is_relative_to(self.checkout.top):
+            ours = f"{self.home.path.relative_to(self.checkout.top)}/"
+            files = [name for name in files if not name.startswith(ours)]
+        index = self.folder / "index"
+        with self.home.claim(str(index), patience=600):
+            return self.store.take(self.checkout.top, files, index)
+
+    def snapshot_of(self, commit: str) -> str:
+        """A commit of the user's repository."""
+        with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+            tree = Path(scratch, "tree")
+            self.checkout.export(commit, tree)
+            files = [str(path.relative_to(tree)) for path in tree.rglob("*") if path.is_symlink() or path.is_file()]
+            return self.store.take(tree, files, Path(scratch, "index"))
+
+    @contextlib.contextmanager
+    def copy(self, purpose: str, *, reuse: bool = False) -> Iterator[Copy]:
+        """A copy that nobody else is using. One that is reused stays on disk, so that only changed files are written."""
+        with contextlib.ExitStack() as held:
+            for number in itertools.count():
+                place = self.folder / "copies" / f"{purpose}-{number}"
+                with contextlib.suppress(Busy):
+                    held.enter_context(self.home.claim(str(place), patience=0))
+                    break
+            if not reuse:
+                remove(place)
+                held.callback(remove, place)
+            yield Copy(self.store, place)
+
+    def room(self, copy: Copy, *, root: str = ".", lent: Sequence[str] = (), access: Access | None = None) -> Room:
+        """With an empty exchange folder, and with all of our own state out of sight."""
+        exchange = copy.place / "exchange"
+        remove(exchange)
+        exchange.mkdir(parents=True)
+        access = access or Access()
+        access = dataclasses.replace(
+            access, read=(*access.read, copy.store.path / "objects"), hide=(*access.hide, *self.home.private_paths)
+        )
+        return Room(copy.folder, self.checkout.top, exchange, self.isolation, root, tuple(lent), access)
+
+    def sweep(self) -> None:
+        """Remove the copies, of any project, that nobody has used for a week."""
+        for place in self.home.path.glob("projects/*/copies/*"):
+            with contextlib.suppress(Busy, OSError), self.home.claim(str(place), patience=0):
+                if time.time() - place.stat().st_mtime > _IDLE_SECONDS:
+                    remove(place)
