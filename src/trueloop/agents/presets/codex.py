@@ -11,8 +11,9 @@ from trueloop.agents.presets.preset import Preset, model_failure, never_began, s
 from trueloop.agents.turn import Trouble
 from trueloop.agents.untrusted import Node, Unusable, events, read_file
 from trueloop.core.results import Usage
-from trueloop.process import OUTPUT_LIMIT, Finished
+from trueloop.process import Finished
 
+_LOG_BYTES = 64_000_000
 _CHOOSES_SANDBOX = ("-s", "--sandbox", "--full-auto", "--approve-for-me", "--dangerously-bypass-approvals-and-sandbox")
 # Nobody is there to approve anything, and with no network it would otherwise wait for ever.
 _UNATTENDED = ("-c", 'approval_policy="never"', "-c", "features.unbounded_connection_retries=false")
@@ -62,7 +63,7 @@ def _logged_usage(thread: str, env: Mapping[str, str]) -> Node:
     if re.fullmatch(r"[\w-]{1,100}", thread):
         for path in _folder(env).glob(f"sessions/*/*/*/rollout-*-{thread}.jsonl"):
             with contextlib.suppress(Unusable):
-                log = events((read_file(path, OUTPUT_LIMIT) or b"").decode(errors="replace"))
+                log = events((read_file(path, _LOG_BYTES) or b"").decode(errors="replace"))
                 return next(filter(None, (line["payload"]["info"]["total_token_usage"] for line in log[::-1])), Node())
     return Node()
 
