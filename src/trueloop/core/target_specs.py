@@ -278,6 +278,12 @@ class Dev(Spec):
     install_timeout: Seconds = 1800
     """Seconds for `install`, and for `test`."""
 
+    @model_validator(mode="after")
+    def _can_tell_when_up(self) -> Self:
+        if self.start and not self.healthcheck and not any(PORT in text for text in (self.start, *self.env.values())):
+            raise ValueError(f"give a healthcheck, or use {PORT} in start, so that cases wait until the system is up")
+        return self
+
 
 ModelSpec = Annotated[Model, short_form("name", Model)]
 HttpSpec = Annotated[HttpTarget, short_form("url", HttpTarget)]
