@@ -69,7 +69,8 @@ class Agent:
             access = replace(room.access, write=write, whole_home=True, network=True, edit=not turn.read_only)
             room = replace(room, access=access)
         ours = {"TRUELOOP_BRIEF": str(job.brief), "TRUELOOP_ROUND": str(turn.round), "TRUELOOP_REPLY": str(job.reply)}
-        finished = room.run(launch.argv, env={**env, **launch.env, **ours}, timeout=turn.timeout, stdin=brief)
+        with _tidying(room.folder, self._driver.litter):
+            finished = room.run(launch.argv, env={**env, **launch.env, **ours}, timeout=turn.timeout, stdin=brief)
         return self._report(finished, job, turn)
 
     def _writable(self, room: Room, env: Mapping[str, str]) -> Iterator[Path]:
@@ -78,7 +79,7 @@ class Agent:
         for path in self._driver.settings(env):
             if path.is_absolute() and not any(path.resolve().is_relative_to(other) for other in kept):
                 # Inside, the folder above it is read-only. If it cannot be made, the CLI will say so itself.
-                if not path.suffix:
+                if path.suffix != ".json":
                     with contextlib.suppress(OSError):
                         path.mkdir(mode=0o700, parents=True, exist_ok=True)
                 yield path
@@ -147,6 +148,19 @@ def _hand_over(job: Job, brief: bytes) -> None:
         job.brief.write_bytes(brief)
     except OSError as error:
         raise BrokenEnvironment(f"cannot write the agent's brief in {job.exchange}: {error.strerror}") from None
+
+
+@contextlib.contextmanager
+def _tidying(folder: Path, patterns: tuple[str, ...]) -> Iterator[None]:
+    def present() -> set[Path]:
+        return {path for pattern in patterns for path in folder.glob(pattern)}
+
+    before = present()
+    try:
+        yield
+    finally:
+        for path in present() - before:
+            shutil.rmtree(path, ignore_errors=True)
 
 
 def _as_replied(account: Account, reply: Node) -> Account:

@@ -60,6 +60,8 @@ class Account:
 class Driver(ABC):
     name: str
     reports_cost = False
+    litter: tuple[str, ...] = ()
+    """Patterns for the folders that it cannot be kept from making at the top of the work copy."""
 
     @abstractmethod
     def settings(self, env: Mapping[str, str]) -> list[Path]:

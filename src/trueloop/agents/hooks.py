@@ -55,7 +55,7 @@ HOOK_AGENTS = tuple(_PLACES)
 
 
 def install_hook(agent: str, *, project: Path, home: Path, command: str, timeout_seconds: int) -> Installed:
-    """Leaves exactly one hook of ours in the project's settings. All three CLIs read those, so `home` is not written."""
+    """Leaves one hook of ours in the project's settings. All three CLIs read those, so `home` is not written."""
     place = _place(agent)
     path = project / place.file
     settings = _load(path, place.event)

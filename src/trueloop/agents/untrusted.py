@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+_LOG_BYTES = 64_000_000
 # Beyond any real count of tokens, dollars or seconds, yet safe to add up and to store.
 _LARGEST_AMOUNT = 1e12
 
@@ -30,6 +31,14 @@ def read_file(path: Path, limit: int) -> bytes | None:
     if len(data) > limit:
         raise Unusable(f"is larger than {limit:,} bytes")
     return data
+
+
+def read_log(path: Path) -> str:
+    """A CLI's own record of its turn. One that cannot be used tells nothing."""
+    try:
+        return (read_file(path, _LOG_BYTES) or b"").decode(errors="replace")
+    except Unusable:
+        return ""
 
 
 class Node:

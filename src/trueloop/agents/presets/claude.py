@@ -5,13 +5,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from trueloop.agents.driver import Account, Job, Launch, home
-from trueloop.agents.presets.preset import Preset, model_failure, never_began, seconds_until, tool_line
+from trueloop.agents.presets.preset import Preset, budget, model_failure, never_began, seconds_until, tool_line
 from trueloop.agents.turn import Trouble
 from trueloop.agents.untrusted import Node, events
 from trueloop.core.results import Usage
 from trueloop.process import Finished
-
-_SMALLEST_BUDGET = 0.0001  # It refuses a budget of zero.
 
 
 class Claude(Preset):
@@ -32,7 +30,7 @@ class Claude(Preset):
         if job.sandboxed and not self.given("--settings"):
             options += ["--settings", json.dumps({"sandbox": {"enabled": False}})]
         if job.usd is not None and not self.given("--max-budget-usd"):
-            options += ["--max-budget-usd", f"{max(job.usd, _SMALLEST_BUDGET):.4f}"]
+            options += ["--max-budget-usd", budget(job.usd)]
         # --verbose ends the list that --add-dir would otherwise continue into the user's arguments.
         output = ("--add-dir", str(job.exchange), "--print", "--output-format", "stream-json", "--verbose")
         return Launch([self.program, *options, *output, *self.arguments])

@@ -9,11 +9,10 @@ from pathlib import Path
 from trueloop.agents.driver import Account, Job, Launch, home
 from trueloop.agents.presets.preset import Preset, model_failure, never_began, seconds_until, tool_line
 from trueloop.agents.turn import Trouble
-from trueloop.agents.untrusted import Node, Unusable, events, read_file
+from trueloop.agents.untrusted import Node, events, read_log
 from trueloop.core.results import Usage
 from trueloop.process import Finished
 
-_LOG_BYTES = 64_000_000
 _CHOOSES_SANDBOX = ("-s", "--sandbox", "--full-auto", "--approve-for-me", "--dangerously-bypass-approvals-and-sandbox")
 # Nobody is there to approve anything, and with no network it would otherwise wait for ever.
 _UNATTENDED = ("-c", 'approval_policy="never"', "-c", "features.unbounded_connection_retries=false")
@@ -62,9 +61,8 @@ def _logged_usage(thread: str, env: Mapping[str, str]) -> Node:
     """A turn that failed or was stopped prints no usage, but the session's log has a running total."""
     if re.fullmatch(r"[\w-]{1,100}", thread):
         for path in _folder(env).glob(f"sessions/*/*/*/rollout-*-{thread}.jsonl"):
-            with contextlib.suppress(Unusable):
-                log = events((read_file(path, _LOG_BYTES) or b"").decode(errors="replace"))
-                return next(filter(None, (line["payload"]["info"]["total_token_usage"] for line in log[::-1])), Node())
+            totals = (line["payload"]["info"]["total_token_usage"] for line in reversed(events(read_log(path))))
+            return next(filter(None, totals), Node())
     return Node()
 
 

@@ -51,6 +51,11 @@ def never_began(finished: Finished) -> Trouble | None:
     return Trouble("cannot_start", words) if finished.code else None
 
 
+def budget(usd: float) -> str:
+    """Never zero, which Claude Code refuses and mini-swe-agent takes for no limit."""
+    return f"{max(usd, 0.0001):.4f}"
+
+
 def seconds_until(moment: float | None) -> float | None:
     """None for a time that has passed, so that the caller backs off instead of trying again at once."""
     return left if moment and (left := moment - time.time()) > 0 else None

@@ -1,0 +1,64 @@
+"""mini-swe-agent."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from trueloop.agents.driver import Account, Job, Launch, xdg_folders
+from trueloop.agents.presets.litellm import STATUS_OF_ERROR
+from trueloop.agents.presets.preset import Preset, budget, model_failure, never_began, tool_line
+from trueloop.agents.untrusted import Node, read_log
+from trueloop.core.results import Usage
+from trueloop.process import Finished
+
+_TRAJECTORY = "trajectory.json"
+
+
+class Mini(Preset):
+    name = program = "mini"
+    install = "uv tool install mini-swe-agent"
+    headless = ("-t", "--task", "-o", "--output")
+    # It gives a cost where LiteLLM can work one out, which some releases of that cannot for any model.
+    reports_cost = False
+
+    def settings(self, env: Mapping[str, str]) -> list[Path]:
+        moved = env.get("MSWEA_GLOBAL_CONFIG_DIR")
+        return [Path(moved) if moved else xdg_folders("mini-swe-agent", env)[0]]
+
+    def can_write_reply(self, job: Job) -> bool:
+        return True  # It has no mode in which it only reads.
+
+    def launch(self, job: Job) -> Launch:
+        from ruamel.yaml import YAML
+        from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+
+        # As an argument, the brief would be limited in size, and open to everyone who can list processes.
+        task = job.scratch / "task.yaml"
+        YAML().dump({"run": {"task": DoubleQuotedScalarString(job.brief.read_bytes().decode())}}, task)
+        # Naming any settings file makes it drop its usual one.
+        usual = () if self.given("-c", "--config") else ("-c", job.env.get("MSWEA_MINI_CONFIG_PATH", "mini.yaml"))
+        cap = () if job.usd is None else ("--cost-limit", budget(job.usd))
+        options = ("-c", str(task), "--yolo", "--exit-immediately", "--output", str(job.scratch / _TRAJECTORY))
+        env = {"MSWEA_CONFIGURED": "true", "MSWEA_COST_TRACKING": "ignore_errors"}
+        return Launch([self.program, *usual, *cap, *options, *self.arguments], env)
+
+    def read(self, finished: Finished, job: Job) -> Account:
+        trajectory = Node.parse(read_log(job.scratch / _TRAJECTORY))
+        if not trajectory:
+            return Account("", finished.stdout, trouble=never_began(finished))
+        info, messages = trajectory["info"], list(trajectory["messages"])
+        usage = Usage(usd=info["model_stats"]["instance_cost"].amount or None)
+        for message in messages:
+            used = message["extra"]["response"]["usage"]
+            usage += Usage(used["prompt_tokens"].count, used["completion_tokens"].count)
+        said = [message["content"].text for message in messages if message["role"].text == "assistant"]
+        last_words = info["submission"].text.strip() or next(filter(None, reversed(said)), "")
+        trouble = None
+        if (status := STATUS_OF_ERROR.get(info["exit_status"].text)) is not None and messages:
+            trouble = model_failure(status, messages[-1]["content"].text, worked=bool(said))
+        return Account(last_words, "\n".join(_transcript(messages[2:])), usage, trouble)
+
+
+def _transcript(messages: list[Node]) -> Iterator[str]:
+    for message in messages:
+        yield message["extra"]["raw_output"].text or message["content"].text
+        yield from (tool_line("bash", action) for action in message["extra"]["actions"])
