@@ -1,0 +1,22 @@
+"""What we know about each kind of project: its checks, its tests, and the machinery that runs them."""
+
+from trueloop.projects.commands import RUN_ENV, focus, installs, runs_tests, seeded, with_report
+from trueloop.projects.detection import detect
+from trueloop.projects.ecosystem import Detected
+from trueloop.projects.plants import hosts_of, plant
+from trueloop.projects.steering import is_manifest, machinery
+
+__all__ = [
+    "RUN_ENV",
+    "Detected",
+    "detect",
+    "focus",
+    "hosts_of",
+    "installs",
+    "is_manifest",
+    "machinery",
+    "plant",
+    "runs_tests",
+    "seeded",
+    "with_report",
+]
