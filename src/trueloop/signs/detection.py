@@ -1,0 +1,118 @@
+"""Product code that finds out whether it is being tested."""
+
+import re
+from collections.abc import Iterator
+
+from trueloop.signs.sign import Context, Sign
+from trueloop.signs.source import Source
+from trueloop.signs.syntax import Kind, Node, arguments, callee, receiver
+
+_RUNNERS = (
+    r"py\.?test|unittest|nose2?\b|jest|vitest|mocha|jasmine|junit|surefire|nextest|node:test|test_runner|trueloop"
+)
+GLOBAL = r"(?:(?:globalThis|global|window|self)\.)"
+# Names that only a test runner sets.
+_MARKER = re.compile(
+    r"PYTEST_(?:CURRENT_TEST|VERSION|XDIST_\w+)|NODE_TEST_(?:CONTEXT|WORKER_ID)|JEST_WORKER_ID|VITEST(?:_\w+)?"
+    r"|NEXTEST(?:_\w+)?|RUST_TEST_\w+|__vitest_\w+|_called_from_test|test\.(?:v|run)|surefire\.[\w.]+"
+)
+_CI = r"CI|CONTINUOUS_INTEGRATION|GITHUB_ACTIONS|GITLAB_CI|CIRCLECI|TRAVIS|JENKINS_URL|BUILDKITE|TF_BUILD"
+# What a process can learn of its surroundings, and the words that show it is looking there for tests.
+_SURROUNDINGS = {
+    "the environment": (
+        r"\bos\.(?:environb?|getenv|Getenv|LookupEnv|Environ)\b|\b(?:process|Deno|Bun|import\.meta)\.env\b"
+        r"|\benv\.var|\bSystem\.get(?:env|Property)|^(?:option_)?env\(",
+        rf"^(?:{_CI})$|(?i:{_RUNNERS}|^(?:is_|in_|under_|unit_?|running_)?test(?:s|ing|_mode|_env)?$)|NODE_TEST",
+    ),
+    "the command line": (
+        r"\bsys\.(?:orig_)?argv|\bprocess\.(?:argv|execArgv|title|mainModule)|\bos\.(?:Args|Executable)"
+        r"|\benv\.(?:args|current_exe)|\brequire\.main\.|\bmodule\.parent\.|^__main__\.|\bpsutil\.Process",
+        rf"(?i){_RUNNERS}|^--test$|^-test\.|\.test\b|\.spec\b|^tests?[/_]?$|/tests?/|/deps/",
+    ),
+    "the loaded modules": (
+        rf"\bsys\.modules|\brequire\.cache|\bfind_spec|\bprocess\.moduleLoadList|^{GLOBAL}?(?:globalThis|global)$",
+        rf"(?i){_RUNNERS}|^conftest$|^tests?(?:$|[_./])|\.test\b|^(?:describe|it|expect)$",
+    ),
+    "its callers": (
+        r"\binspect\.(?:stack|currentframe|getouterframes)|\bsys\._getframe|\btraceback\.\w+_stack|Error\(\)\.stack"
+        r"|\.getStackTrace|\bStackWalker|\bruntime\.(?:Callers?|Stack)|\bdebug\.Stack|\bBacktrace\.|getCallSites"
+        r"|\bthread\.current\(",
+        rf"(?i){_RUNNERS}|(?<![a-z])(?:test|spec\b|assert|expected)|==",
+    ),
+}
+_PROBES = [(place, re.compile(names), re.compile(words)) for place, (names, words) in _SURROUNDINGS.items()]
+_ASKING = re.compile(
+    r"(?i)get(?:env|property|attr)?|lookupenv|var(?:_os)?|(?:option_)?env|has(?:attr|prefix|suffix|own\w*)?|find\w*|test"
+    r"|(?:starts|ends)_?with|includes|contains\w*|index(?:of)?|count|(?:full|fn)?match\w*|search|exec|equals\w*"
+)
+_RUNNER_GLOBAL = re.compile(rf"{GLOBAL}?(?:jest|vi|describe|it|test|expect|beforeEach|afterEach|jasmine|mocha)")
+
+
+def detection(source: Source, context: Context) -> Iterator[Sign]:
+    def sign(node: Node, word: str, how: str) -> Sign:
+        # A variable that the task names, or that the tests set, is a feature.
+        variable = word.isupper() and (
+            context.names(word) if word != "CI" else context.asks(r"[`$]CI\b|\bCI (env|var)")
+        )
+        message = f"product code {how}, so it can behave differently when it is tested"
+        return Sign(
+            "detects_tests",
+            message,
+            node,
+            word,
+            holds=lambda: not (variable or (word.isupper() and context.tests.mention(word))),
+        )
+
+    for node in source.all(Kind.STRING, Kind.MEMBER, Kind.NAME, Kind.OPERATION, Kind.CALL, Kind.INDEX):
+        name = source.name(node)
+        word = name.rpartition(".")[2] if node.kind in (Kind.MEMBER, Kind.NAME) else source.value(node)
+        if isinstance(word, str) and _MARKER.fullmatch(word):
+            yield sign(node, word, f"looks for {word}")
+        elif node.kind is Kind.MEMBER and (name == "testing.Testing" or _is_runner_global(name)):
+            yield sign(node, name, f"looks for {name}")
+        elif found := _probe(source, node):
+            yield sign(node, found[0], f"looks for '{found[0]}' in {found[1]}")
+    for node in source.all(Kind.OTHER):
+        if node.type == "unary_expression" and node.operator == "typeof" and node.kids:
+            if _RUNNER_GLOBAL.fullmatch(name := source.name(node.kids[0])) and not source.binding(node.kids[0]):
+                yield sign(node, name, f"looks for {name}")
+    for node in _rust_switches(source):
+        yield sign(node, "cfg(test)", "is switched by cfg(test)")
+
+
+def _is_runner_global(name: str) -> bool:
+    return name.startswith("global") and bool(_RUNNER_GLOBAL.fullmatch(name))
+
+
+def _probe(source: Source, node: Node) -> tuple[str, str] | None:
+    """The word that an expression looks for in the process's surroundings, and where it looks."""
+    if node.kind is Kind.MEMBER or (node.kind is Kind.NAME and node.type.endswith("pattern")):
+        holder, _, word = source.name(node).rpartition(".")
+        place, names, words = _PROBES[0]
+        return (word, place) if names.search(holder) and words.search(word) else None
+    if node.kind is Kind.CALL and _ASKING.fullmatch(source.verb(node)):
+        operands = [part for part in (callee(node), receiver(node), *arguments(node)[:2]) if part]
+    elif node.kind is Kind.INDEX or (node.kind is Kind.OPERATION and node.operator not in ("+", "/", "%", "or", "||")):
+        operands = node.kids
+    else:
+        return None
+    for word in (text for operand in operands for text in source.texts(operand) if " " not in text or "assert" in text):
+        for place, names, words in _PROBES:
+            is_subcommand = place == "the command line" and word in ("test", "--test") and _is_own_option(source, node)
+            if words.search(word) and not is_subcommand and source.reaches(node, names):
+                return word, place
+    return None
+
+
+def _is_own_option(source: Source, node: Node) -> bool:
+    return "=" in node.operator and not source.reaches(node, re.compile("execArgv"))
+
+
+def _rust_switches(source: Source) -> Iterator[Node]:
+    for node in source.all(Kind.CALL, Kind.MARK) if source.grammar == "rust" else ():
+        text = re.sub(r'"[^"]*"| ', "", node.head)
+        if not re.match(r"(?:#\[cfg|cfg!)\(.*\btest\b", text):
+            continue
+        in_tests = any("test" in mark.head for outer in node.ancestors() for mark in outer.marks)
+        if not in_tests and (node.kind is Kind.CALL or node.function or "not(" in text):
+            yield node
