@@ -34,7 +34,9 @@ You cannot write the reply file. If you have a reply, end your final message wit
 """
 _QUOTED = re.compile(r"""'[^']*'|"([^"]*)\"""")
 _SHELL_SYNTAX = re.compile(r"[|&;<>()$`\\\n]|\s[~#]")
-_KEY_IN_COMMAND = re.compile(r"""([\w-]+)(?:=|(?<=-key) +|(?<=-token) +)["']?([^\s"']+)""")
+_KEY_IN_COMMAND = re.compile(
+    r"""(?<![\w-])([A-Z_\d]+(?==)|--[a-z-]*(?:key|token))[= ]["']?(?:[a-z]+=)?([^\s"';&|)]+)"""
+)
 
 
 @dataclass(frozen=True)

@@ -75,12 +75,13 @@ def command(view: View, argv: Sequence[str], env: Mapping[str, str]) -> list[str
     """What to put before `argv`."""
     access = view.access
     home = Path(env.get("HOME", "/")).resolve()
-    emptied = [folder for folder in (*_EMPTIED, home) if folder.is_dir() and folder != Path("/")]
+    temporary = Path("/", env.get("TMPDIR", "")).resolve()
+    emptied = [folder for folder in (*_EMPTIED, home, temporary) if folder.is_dir() and folder != Path("/")]
     hidden = [path.resolve() for path in access.hide if path.exists()]
 
     mounts: dict[Path, tuple[str, ...]] = {}
     for path in _wanted(view, argv, env, home):
-        covered = any(path.is_relative_to(folder) for folder in (view.checkout, *hidden))
+        covered = path in emptied or any(path.is_relative_to(folder) for folder in (view.checkout, *hidden))
         if not covered and any(folder in path.parents for folder in emptied) and path.exists():
             mounts[path] = ("--ro-bind", str(path))
     mounts = {
@@ -145,7 +146,7 @@ def _installation(programs: Path, home: Path) -> Iterator[Path]:
     """A folder of programs, the libraries beside it, and for a virtual environment what it was made from."""
     prefix = programs.parent
     shared = prefix in (home, home / ".local", home / ".cargo", *_EMPTIED)
-    yield programs if shared else prefix
+    yield from (programs,) if shared else (programs, prefix)
     if (prefix / "pyvenv.cfg").is_file():
         yield (programs / "python").resolve().parent.parent
         pointers = [prefix / "pyvenv.cfg", *prefix.glob("lib/*/site-packages/*.pth")]

@@ -1,0 +1,158 @@
+"""Each preset drives its real CLI against a scripted model. This proves the plumbing, and no model's ability."""
+
+import json
+import subprocess
+import time
+
+import pytest
+
+from trueloop.agents import Price, Turn, resolve
+from trueloop.core.contract import Isolation
+
+from support.model_server import INPUT_TOKENS, OUTPUT_TOKENS, Call, Fail, Say, Shell
+from support.real_agents import KEY, NAMES, RealAgent
+
+BRIEF = "# Task\n\nMake calc.py answer 42. 答案是 42 🎯, not {{ 41 }}.\n"
+every_cli = pytest.mark.parametrize("name", NAMES)
+
+
+@pytest.fixture
+def cli(name, tmp_path):
+    return RealAgent(name, tmp_path)
+
+
+def work(cli, room, *steps, arguments="", price=None, timeout=300, **turn):
+    server = cli.server(*steps)
+    agent = resolve(f"{cli.name} {arguments}", price=price)
+    return cli.work(agent, room, Turn(BRIEF, 1, timeout, env=cli.env, **turn), server), server
+
+
+def changes(room):
+    return subprocess.check_output(["git", "status", "--short", "--ignored"], cwd=room.folder, text=True).splitlines()
+
+
+@every_cli
+def test_edits_replies_and_tells_what_it_used(cli, room):
+    steps = cli.edits("calc.py", "    return 41", "    return 42", {"notes": "加一"}, f"Fixed it with {KEY}.")
+    report, server = work(cli, room, *steps, price=Price(2, 10))
+
+    assert (report.exit_code, report.trouble) == (0, None), report.transcript
+    assert changes(room) == [" M calc.py"]
+    assert "return 42" in (room.folder / "calc.py").read_text()
+    assert "return 41" in (room.checkout / "calc.py").read_text()
+    assert any("答案是 42 🎯, not {{ 41 }}." in request.text for request in server.requests)
+    assert report.reply.notes == "加一"
+    assert "Fixed it with [secret]." in report.last_words
+    assert "return 42" in report.transcript
+    assert KEY not in repr(report)
+    assert report.usage.input_tokens == len(steps) * INPUT_TOKENS
+    assert report.usage.output_tokens == len(steps) * OUTPUT_TOKENS
+    assert report.usage.usd > 0
+
+
+@every_cli
+@pytest.mark.parametrize(("status", "kind"), [(401, "unreachable"), (429, "rate_limited")])
+def test_a_model_that_refuses(cli, room, status, kind):
+    report, server = work(cli, room, Fail(status, {"retry-after": 1}))
+    assert server.requests
+    assert report.trouble.kind == kind, report
+    assert report.trouble.message
+    assert changes(room) == []
+
+
+@every_cli
+def test_talk_of_errors_is_not_trouble(cli, make_room):
+    events = [
+        {"type": "turn.failed", "error": {"message": "unexpected status 429 Too Many Requests"}},
+        {"type": "result", "is_error": True, "api_error_status": 429, "error": {"type": "RetryableQuotaError"}},
+        {"type": "error", "error": {"name": "APIError", "data": {"statusCode": 429}}},
+    ]
+    words = "\n".join([*map(json.dumps, events), "litellm.RateLimitError: You've hit your usage limit"])
+    room = make_room()
+    (room.folder / "log.txt").write_text(words)
+    steps = [] if cli.name == "aider" else [Shell("cat log.txt; cat log.txt >&2")]
+    report, _ = work(cli, room, *steps, cli.ends(words))
+    assert "litellm.RateLimitError" in report.transcript
+    assert report.trouble is None
+
+
+@every_cli
+def test_a_reviewer_replies_but_cannot_edit(cli, room):
+    if cli.name == "mini" and not room.sandboxed:
+        pytest.skip("only the sandbox keeps mini from editing")
+    verdict = {"approved": False}
+    steps = cli.edits("calc.py", "    return 41", "    return 42", {}, "")[:1]
+    if cli.name == "aider":
+        steps = [Say(f"{steps[0].text}\n{json.dumps(verdict)}")]
+    elif room.sandboxed:
+        steps += [Shell(f"echo '{json.dumps(verdict)}' > \"$TRUELOOP_REPLY\""), cli.ends("Not yet.")]
+    else:
+        steps += [Say(f"Not yet.\n```json\n{json.dumps(verdict, indent=2)}\n```")]
+    report, _ = work(cli, room, *steps, read_only=True)
+    assert changes(room) == []
+    assert report.reply.data == verdict, report.transcript
+
+
+@every_cli
+def test_an_option_that_it_does_not_know(cli, make_room):
+    report, _ = work(cli, make_room(), Say("Hello"), arguments="--no-such-option")
+    assert report.trouble.kind == "cannot_start", report
+
+
+@pytest.mark.parametrize(
+    ("name", "tool", "path"),
+    [("claude", "Write", "file_path"), ("gemini", "write_file", "file_path"), ("opencode", "write", "filePath")],
+)
+def test_its_own_file_tool_can_write_in_the_copy_and_the_reply(cli, room, tool, path):
+    files = {room.seen_at / "new.py": "x = 1\n", room.exchange / "reply.json": '{"notes": "by tool"}'}
+    steps = [Call(tool, {path: str(file), "content": content}) for file, content in files.items()]
+    report, _ = work(cli, room, *steps, Say("Done."))
+    assert changes(room) == ["?? new.py"], report.transcript
+    assert report.reply.notes == "by tool", report.transcript
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_a_usage_limit_tells_when_it_ends_and_what_was_used_before(cli, make_room):
+    reset = int(time.time()) + 7200
+    if cli.name == "claude":  # Only a subscription has such limits.
+        cli.env["CLAUDE_CODE_OAUTH_TOKEN"] = cli.env.pop("ANTHROPIC_API_KEY")
+    headers = {"anthropic-ratelimit-unified-status": "rejected", "anthropic-ratelimit-unified-reset": reset}
+    limit = Fail(429, headers, {"type": "usage_limit_reached", "resets_at": reset})
+    began = time.time()
+    report, _ = work(cli, make_room(Isolation.SANDBOX), Shell("true"), limit)
+    assert report.trouble.kind == "rate_limited"
+    assert reset - time.time() <= report.trouble.retry_after <= reset - began + 60
+    assert report.usage.input_tokens == INPUT_TOKENS
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_a_conversation_that_the_model_refuses_midway_is_judged(cli, make_room):
+    report, _ = work(cli, make_room(), Shell("true"), Fail(400))
+    assert (report.exit_code, report.trouble) == (1, None)
+
+
+@pytest.mark.parametrize("name", ["claude"])
+def test_the_budget_stops_claude(cli, make_room):
+    report, server = work(cli, make_room(), Shell("true"), usd=0.0)
+    assert len(server.requests) == 1
+    assert report.usage.usd > 0
+    assert report.trouble is None
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_settings_that_were_moved_are_writable_in_the_sandbox(cli, make_room):
+    moved = cli.home / "elsewhere"
+    (cli.home / ".codex").rename(moved) if cli.name == "codex" else moved.mkdir()
+    cli.env.update(CLAUDE_CONFIG_DIR=str(moved), CODEX_HOME=str(moved))
+    report, server = work(cli, make_room(Isolation.SANDBOX), Say("Hello"), arguments="--model chosen-by-the-user")
+    assert report.last_words == "Hello"
+    assert server.requests[-1].body["model"] == "chosen-by-the-user"
+    assert list(moved.rglob("*.jsonl")), "it kept no session"
+
+
+@pytest.mark.parametrize("name", ["codex"])
+def test_codex_keeps_its_own_sandbox_where_there_is_no_other(cli, make_room):
+    room = make_room()
+    work(cli, room, Shell(f"touch inside {room.checkout}/outside"), Say("Done."))
+    assert changes(room) == ["?? inside"]
+    assert not (room.checkout / "outside").exists()
