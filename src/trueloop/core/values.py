@@ -1,0 +1,63 @@
+"""Inputs and outputs are JSON values, which may have come as text."""
+
+import functools
+import json
+import re
+from typing import TYPE_CHECKING, Any
+
+from trueloop.core.errors import InputError
+
+if TYPE_CHECKING:
+    from jsonpath_rfc9535 import JSONPathQuery
+
+_FENCED = re.compile(r"```(?:json)?\n(.*)```", re.DOTALL | re.IGNORECASE)
+
+
+def as_text(value: Any) -> str:
+    """A text as it is, nothing as "", and anything else as JSON."""
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def parsed(text: str) -> Any:
+    """The JSON that is the whole of `text`, or of its one code block. Otherwise a ValueError."""
+    fenced = _FENCED.fullmatch(text.strip())
+    try:
+        return json.loads(fenced[1] if fenced else text, parse_constant=_refuse)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is no JSON value")
+
+
+def structured(value: Any) -> Any:
+    """A text that spells JSON becomes that value. Anything else stays."""
+    try:
+        return parsed(value) if isinstance(value, str) else value
+    except ValueError:
+        return value
+
+
+@functools.cache
+def json_path(path: str) -> "JSONPathQuery":
+    import jsonpath_rfc9535
+
+    try:
+        return jsonpath_rfc9535.compile(path)
+    except jsonpath_rfc9535.JSONPathError as error:
+        raise InputError(
+            f"'{path}' is no JSON path ({error}); write $.answer.text, or $['数据']['a-b'] for other names"
+        ) from None
+
+
+def select(value: Any, path: str) -> Any:
+    """The value at a path, or the list of them if the path can lead to several. A LookupError if there is none."""
+    query = json_path(path)
+    try:
+        found = query.find(structured(value)).values()
+    except RecursionError:
+        found = []
+    if query.singular_query() and not found:
+        raise LookupError(f"nothing is at {path}")
+    return found[0] if query.singular_query() else found
