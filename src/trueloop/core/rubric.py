@@ -49,8 +49,6 @@ class Rubric(Spec):
     """Anything else that the judge should know."""
     screenshots: bool = False
     """Show the judge the trial's screenshots."""
-    pass_at: float = Field(default=1, gt=0, le=1)
-    """The score from which a case counts as passed."""
 
     @model_validator(mode="after")
     def _can_be_judged(self) -> Self:

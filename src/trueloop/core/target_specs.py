@@ -12,7 +12,7 @@ from trueloop.core.contract import Text
 from trueloop.core.specs import Spec
 
 PORT = "{port}"
-BUILT_IN_NAMES = ("input", "env", "case", "trace_id", "folder")
+BUILT_IN_NAMES = ("input", "expected", "id", "vars", "trial", "trace_id", "env")
 
 
 def short_form(key: str, model: type[Spec]) -> BeforeValidator:

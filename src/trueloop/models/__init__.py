@@ -7,7 +7,7 @@ async with connect(Model(name="qwen3", url="http://127.0.0.1:11434/v1")) as clie
 
 from trueloop.core.target_specs import Model
 from trueloop.models.answers import Answer, Client, Image, Message, ModelError
-from trueloop.models.asking import ask, ask_json, connect
+from trueloop.models.asking import ask, ask_json, connect, explain, json_instruction
 from trueloop.models.prompts import DATA_RULE, fenced
 
 __all__ = [
@@ -21,5 +21,7 @@ __all__ = [
     "ask",
     "ask_json",
     "connect",
+    "explain",
     "fenced",
+    "json_instruction",
 ]

@@ -1,0 +1,185 @@
+"""A service over HTTP."""
+
+import asyncio
+import contextlib
+import json
+import time
+import urllib.request
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from trueloop.core import backoff
+from trueloop.core.target_specs import HttpStep, HttpTarget
+from trueloop.targets.base import MAX_OUTPUT_BYTES, Setting, Target, TargetFailure, Trial
+from trueloop.targets.filling import bound, part_of
+from trueloop.targets.http_request import Form, Request
+from trueloop.targets.steps import Stepper, Take, Unmet
+
+# Both say that the request was not carried out, so that sending it again cannot do anything twice.
+_BUSY = (429, 503)
+_MOST_TRIES = 50
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+@contextlib.asynccontextmanager
+async def open_target(spec: HttpTarget, setting: Setting) -> AsyncIterator[Target]:
+    spec = bound(spec, setting)
+    form = Form.of_target(spec)
+    async with aiohttp.TCPConnector(limit=0) as connector:
+        service = _Service(spec, form, connector, setting)
+        async with service.client:
+            yield service
+
+
+class _Pace:
+    """When the next request may go. A service that asks one trial to wait has asked them all."""
+
+    def __init__(self, rate: float | None) -> None:
+        self._gap = 1 / rate if rate else 0.0
+        self._not_before = 0.0
+        self._queue = asyncio.Lock()
+
+    def hold(self, seconds: float) -> None:
+        self._not_before = max(self._not_before, time.monotonic() + seconds)
+
+    @property
+    def free(self) -> bool:
+        return not self._gap and self._not_before <= time.monotonic()
+
+    async def turn(self) -> None:
+        async with self._queue:
+            while (seconds := self._not_before - time.monotonic()) > 0:
+                await asyncio.sleep(seconds)
+            self.hold(self._gap)
+
+
+class _Busy(Exception):
+    def __init__(self, failure: TargetFailure, asked: float | None = None, *, connected: bool = True) -> None:
+        self.failure, self.asked, self.connected = failure, asked, connected
+
+
+class _Service(Stepper):
+    action = HttpStep
+
+    def __init__(self, spec: HttpTarget, form: Form, connector: aiohttp.TCPConnector, setting: Setting) -> None:
+        super().__init__(setting)
+        self._spec, self._form, self._connector, self._pace = spec, form, connector, _Pace(spec.rate)
+        self._answers = 0
+        self._down = False
+        self.client = self._client(aiohttp.DummyCookieJar())
+
+    def _client(self, cookies: aiohttp.abc.AbstractCookieJar) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(
+            connector=self._connector,
+            connector_owner=False,
+            cookie_jar=cookies,
+            timeout=aiohttp.ClientTimeout(),
+            proxy=proxy_for(self._form.origin),
+            middlewares=(self._stay_home,),
+        )
+
+    async def _stay_home(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> Any:
+        """A redirect to another site would take the suite's keys there."""
+        url, home = request.url, self._form.origin
+        if url.raw_host != home.raw_host or (url.port != home.port and (home.port, url.port) != (80, 443)):
+            raise TargetFailure(f"it redirects to another site, {url.origin()}; point the suite there if that is meant")
+        return await send(request)
+
+    @contextlib.asynccontextmanager
+    async def session(self, trial: Trial) -> AsyncIterator[Take]:
+        if not trial.case.steps and not trial.case.cleanup:
+            yield lambda action, expect: self._take(self.client, trial, None)
+            return
+        # Cookies last for one trial. `unsafe` admits them from an address that is a number.
+        async with self._client(aiohttp.CookieJar(unsafe=True)) as client:
+            yield lambda action, expect: self._take(client, trial, action)
+
+    async def _take(self, client: aiohttp.ClientSession, trial: Trial, step: HttpStep | None) -> Any:
+        request = (self._form.for_step(step) if step else self._form).filled(trial)
+        failures, answers = 0, self._answers
+        for tries in range(1, _MOST_TRIES + 1):
+            if not self._pace.free:
+                with trial.waiting():
+                    await self._pace.turn()
+            try:
+                return await self._exchange(client, trial, request)
+            except _Busy as busy:
+                # While the service answers others, this trial has only lost a race.
+                lost_race = busy.connected and self._spec.retries and self._answers > answers
+                failures, answers = 1 if lost_race else failures + 1, self._answers
+                hopeless = failures > self._spec.retries or tries == _MOST_TRIES or (self._down and not busy.connected)
+                if hopeless or (seconds := backoff.pause(failures, busy.asked)) is None:
+                    self._down = not busy.connected
+                    raise busy.failure from None
+                if busy.asked is not None:
+                    self._pace.hold(seconds)
+            with trial.waiting():
+                await asyncio.sleep(seconds)
+
+    async def _exchange(self, client: aiohttp.ClientSession, trial: Trial, request: Request) -> Any:
+        began, accepted = time.monotonic(), request.spec.status
+        try:
+            async with client.request(
+                request.method,
+                request.url,
+                headers=request.headers,
+                data=request.data,
+                allow_redirects=not any(300 <= status < 400 for status in accepted),
+            ) as response:
+                text = await read_text(response)
+        except (aiohttp.ClientSSLError, aiohttp.TooManyRedirects) as error:
+            cause = error if isinstance(error, aiohttp.ClientSSLError) else "it redirects without end"
+            raise TargetFailure(f"{request.label}: {cause}", kind="unreachable") from None
+        except aiohttp.ClientConnectorError as error:
+            raise _Busy(TargetFailure(str(error), kind="unreachable"), connected=False) from None
+        except aiohttp.ClientError as error:
+            cause = error.message if isinstance(error, aiohttp.ClientResponseError) else error
+            raise TargetFailure(f"{request.label}: the answer broke off: {cause}", kind="unreachable") from None
+        self._down, status = False, response.status
+        good = status in accepted if accepted else 200 <= status < 300
+        problem = "" if good else f"HTTP {status} {response.reason or ''}".strip()
+        answer = _decoded(text, response.content_type)
+        seen = answer if request.spec.output or not good else None  # Otherwise it is the output, which is kept anyway.
+        trial.step(
+            "request", request.label, input=request.shown, output=seen, error=problem, seconds=time.monotonic() - began
+        )
+        if not good and status in _BUSY:
+            asked = backoff.retry_after(response.headers.get("Retry-After"), datetime.now(UTC))
+            cause = f"{problem}; it asks for a wait of {asked:g} s" if asked else problem
+            raise _Busy(TargetFailure(cause, text, kind="unreachable"), asked)
+        self._answers += 1
+        if not good and accepted and status < 500:
+            raise Unmet(f"{problem}, not {' or '.join(map(str, accepted))}", text)
+        if not good:
+            raise TargetFailure(problem, text)
+        return part_of(answer, request.spec.output)
+
+
+async def read_text(response: aiohttp.ClientResponse) -> str:
+    body = bytearray()
+    while chunk := await response.content.readany():
+        body += chunk
+        if len(body) > MAX_OUTPUT_BYTES:
+            raise TargetFailure(f"the answer is over the limit of {MAX_OUTPUT_BYTES // 1_000_000} MB", kind="too_large")
+    try:
+        return body.decode(response.charset or "utf-8", errors="replace").removeprefix("\ufeff")
+    except LookupError:
+        return body.decode(errors="replace")
+
+
+def _decoded(text: str, media_type: str) -> Any:
+    if media_type.endswith("json"):
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(text, parse_constant=str)
+    return text
+
+
+def proxy_for(url: URL) -> str | None:
+    """From the usual variables, looked up once: aiohttp would do it for every request, and send ~/.netrc too."""
+    if url.host in _LOOPBACK or urllib.request.proxy_bypass(url.host or ""):
+        return None
+    return urllib.request.getproxies().get(url.scheme)
