@@ -12,7 +12,7 @@ from trueloop.projects.ecosystem import Read, Reporting
 from trueloop.projects.known import ECOSYSTEMS
 from trueloop.projects.layout import read_bytes
 from trueloop.projects.scripts import Step, home_of, joined, make_targets, reached, script_name, scripts_in, steps_in
-from trueloop.projects.shell import Call, calls_in
+from trueloop.projects.shell import Call
 
 # NO_COLOR is left out: it changes what the product prints, and so what its tests see. Readers remove colour.
 RUN_ENV: Mapping[str, str] = MappingProxyType(
@@ -61,7 +61,7 @@ def with_report(command: str, folder: Path) -> Check:
     several = sum(REPORT in plan.arguments + plan.environment for _, plan in plans) > 1
     report = None
     for number, (step, plan) in reversed(list(enumerate(plans, 1))):
-        path = f"{REPORT}/{number}" if several else REPORT
+        path = f"{REPORT}/{number}.xml" if several else REPORT
         command = _extended(command, step.call, plan.arguments.replace(REPORT, path), plan)
         if plan.environment and not plan.arguments:
             start = step.call.start
@@ -150,7 +150,7 @@ def installs(setup_command: str) -> set[str]:
             writes and program in ("pip", "uv", "poetry", "pdm", "pipenv", "maturin", "flit")
         ):
             kinds.add("venv")
-    if re.search(r"\buv run\b(?!.*--no-sync)", setup_command) and calls_in(setup_command):
+    if re.search(r"\buv run\b(?!.*--no-sync)", setup_command):
         kinds.add("venv")
     return kinds
 

@@ -130,7 +130,7 @@ def _node_reporting(call: Call) -> Reporting:
     if call.has("--test-reporter"):
         shown, owed = "", "" if call.has("--test-reporter-destination") else " --test-reporter-destination=stdout"
     junit = "--test-reporter=junit --test-reporter-destination="
-    environment = f"NODE_OPTIONS='{shown}{junit}\"'{REPORT}'\"{owed}'"
+    environment = f"NODE_OPTIONS='{shown}{junit}'\\\"{REPORT}\\\"" + (f"'{owed}'" if owed else "")
     # Node reads no options after a file.
     return Reporting("" if call.operands(_VALUED) else f"{owed} {shown}{junit}{REPORT}".strip(), environment)
 

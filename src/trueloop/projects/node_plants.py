@@ -105,12 +105,13 @@ class _Names:
         if not _DOTTED.fullmatch(spelling):
             return ""
         first, dot, rest = spelling.partition(".")
-        return (self._origins.get(first, f"global.{first}") + dot + rest).replace(".default", "")
+        return (self._origins.get(first, f"global.{first}") + dot + rest).replace(".*.", ".").replace(".default", "")
 
     def _import(self, statement: "Node") -> None:
         module = _module(text(statement, "source")[1:-1])
         for clause in walk(statement, "import_clause", "namespace_import", "import_require_clause"):
             origin = _module(text(clause, "source")[1:-1]) if clause.type == "import_require_clause" else module
+            origin += ".*" if clause.type == "namespace_import" else ""  # A namespace cannot be called.
             self._origins |= {text(name): origin for name in clause.named_children if name.type == "identifier"}
         for named in walk(statement, "import_specifier"):
             self._origins[text(named, "alias") or text(named, "name")] = f"{module}.{text(named, 'name')}"

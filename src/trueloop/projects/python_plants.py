@@ -132,7 +132,7 @@ def _called(module: ast.Module) -> list[str]:
 
 
 def _function_styles(module: ast.Module) -> Iterator[str]:
-    imported = {}
+    imported: dict[str, str] = {}
     for node in module.body:
         if isinstance(node, ast.Import):
             imported |= {alias.asname: alias.name for alias in node.names if alias.asname}

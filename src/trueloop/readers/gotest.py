@@ -98,7 +98,7 @@ def _tests(events: Iterable[_Event], text: str) -> list[Seen]:
             built[event.package].append(event.text)
         elif event.action != "build-fail":
             _follow(packages[event.package], event)
-    tests = []
+    tests: list[Seen] = []
     not_built = dict.fromkeys(_NOT_BUILT.findall(text), "")
     for name, package in packages.items():
         if package.end and package.end.failed_build:

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from xml.etree.ElementTree import Element
 
-from trueloop.core.results import SEPARATOR, Status, unloaded_id
+from trueloop.core.results import SEPARATOR, Status, container_of, is_unloaded, unloaded_id
 from trueloop.readers import nodetest, xmltree
 from trueloop.readers.place import Place
 from trueloop.readers.seen import Seen
@@ -34,7 +35,7 @@ def _tests_in(suite: Element, outer: str, pytest: bool, place: Place) -> Iterato
         test = xmltree.outcome(case, "junit")
         if pytest or (not _SCRIPT.search(owner) and place.module(owner or name, search=False)):
             if name:  # pytest leaves a nameless element for a test that was interrupted.
-                yield _as_pytest(test, owner, name, place)
+                yield from _per_file(_as_pytest(test, owner, name, place), place)
             continue
         container = place.path(owner or case.get("file") or title or "tests")
         # Vitest reports a broken file or `describe` as a test named after it, and Surefire a broken class.
@@ -63,3 +64,9 @@ def _as_pytest(test: Seen, owner: str, name: str, place: Place) -> Seen:
     else:
         test.case = SEPARATOR.join((file, *classes, name))
     return test
+
+
+def _per_file(test: Seen, place: Place) -> list[Seen]:
+    """A broken conftest.py fails its whole folder, but tests will be known by their files."""
+    files = place.python_tests(container_of(test.case)) if is_unloaded(test.case) else []
+    return [replace(test, case=unloaded_id(file)) for file in files] or [test]

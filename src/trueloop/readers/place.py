@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 _NOT_SOURCE = {"node_modules", "site-packages", "target", "venv", "__pycache__"}
+_PYTHON_TEST = re.compile(r"test_.*\.py|.*_test\.py")
 _MOST_PARTS = 64
 
 
@@ -44,6 +45,13 @@ class Place:
     def named(self, name: str) -> list[str]:
         """The project's files with this name, nearest the top first."""
         return sorted(self._files.get(name, ()), key=lambda path: (path.count("/"), path))
+
+    def python_tests(self, folder: str) -> list[str]:
+        if not os.path.isdir(self.base / folder):  # noqa: PTH112
+            return []
+        named = (path for name, paths in self._files.items() if _PYTHON_TEST.fullmatch(name) for path in paths)
+        inside = (path for path in named if path.startswith(folder + "/") and self.holds(path))
+        return sorted(path for path in inside if b"def test" in (self.base / path).read_bytes())
 
     def module(self, dotted: str, *, search: bool) -> tuple[str, list[str]] | None:
         """The Python file that a dotted name starts with, and the rest of the name.
