@@ -126,9 +126,27 @@ def test_a_usage_limit_tells_when_it_ends_and_what_was_used_before(cli, make_roo
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
+def test_a_model_that_nobody_serves(cli, make_room):
+    closed = "http://127.0.0.1:9"
+    cli.env["ANTHROPIC_BASE_URL"] = closed
+    arguments = f"-c model_providers.scripted.base_url={closed}" if cli.name == "codex" else ""
+    report, _ = work(cli, make_room(), Say("Hello"), arguments=arguments, timeout=120)
+    assert report.trouble.kind == "unreachable"
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])
 def test_a_conversation_that_the_model_refuses_midway_is_judged(cli, make_room):
     report, _ = work(cli, make_room(), Shell("true"), Fail(400))
     assert (report.exit_code, report.trouble) == (1, None)
+
+
+@pytest.mark.parametrize("name", ["claude"])
+def test_a_turn_that_runs_out_of_time_still_has_a_cost(cli, make_room):
+    report, server = work(cli, make_room(Isolation.SANDBOX), Shell("tail -f calc.py"), timeout=10)
+    if not server.requests:
+        pytest.skip("the machine is too busy: the time was up before the CLI had started")
+    assert (report.timed_out, report.trouble) == (True, None)
+    assert report.usage.usd > 0
 
 
 @pytest.mark.parametrize("name", ["claude"])
@@ -148,6 +166,20 @@ def test_settings_that_were_moved_are_writable_in_the_sandbox(cli, make_room):
     assert report.last_words == "Hello"
     assert server.requests[-1].body["model"] == "chosen-by-the-user"
     assert list(moved.rglob("*.jsonl")), "it kept no session"
+
+
+@pytest.mark.parametrize("name", ["claude", "gemini"])
+def test_its_own_sandbox_is_off_inside_ours(cli, make_room):
+    file = cli.home / f".{cli.name}/settings.json"
+    file.parent.mkdir(exist_ok=True)
+    own = {"sandbox": {"enabled": True, "failIfUnavailable": True}, "tools": {"sandbox": "docker"}}
+    file.write_text(json.dumps({**(json.loads(file.read_text()) if file.exists() else {}), **own}))
+    (cli.home / ".claude.json").write_text('{"mine": "kept"}')
+    cli.env["CLAUDECODE"] = "1"  # As when the loop is started from a conversation.
+    room = make_room(Isolation.SANDBOX)
+    report, _ = work(cli, room, Shell("touch inside"), Say("Done."))
+    assert changes(room) == ["?? inside"], report.transcript
+    assert json.loads((cli.home / ".claude.json").read_text())["mine"] == "kept"
 
 
 @pytest.mark.parametrize("name", ["codex"])

@@ -86,6 +86,12 @@ _FILES = {
 }
 
 
+def replacing(path, old, new):
+    """A shell command that edits a file."""
+    code = f"text = open({path!r}).read(); open({path!r}, 'w').write(text.replace({old!r}, {new!r}))"
+    return f"python -c {shlex.quote(code)}"
+
+
 class RealAgent:
     def __init__(self, name, scratch):
         """Skips the test if the CLI was not installed for it."""
@@ -119,9 +125,8 @@ class RealAgent:
         if self.name == "aider":
             block = f"{path}\n```\n<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE\n```"
             return [Say(f"{block}\n\n{words}\n\n{json.dumps(reply)}")]
-        code = f"text = open({path!r}).read(); open({path!r}, 'w').write(text.replace({old!r}, {new!r}))"
-        command = f'python -c {shlex.quote(code)} && echo {shlex.quote(json.dumps(reply))} > "$TRUELOOP_REPLY"'
-        return [Shell(command), self.ends(words)]
+        replies = f'echo {shlex.quote(json.dumps(reply))} > "$TRUELOOP_REPLY"'
+        return [Shell(f"{replacing(path, old, new)} && {replies}"), self.ends(words)]
 
     def ends(self, words):
         submit = Shell(f"echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT && echo {shlex.quote(words)}")

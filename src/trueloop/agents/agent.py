@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from trueloop.agents import reply as replies
-from trueloop.agents.driver import Account, Driver, Job
+from trueloop.agents.driver import Account, Driver, Job, Launch
 from trueloop.agents.presets import PRESETS, Preset
 from trueloop.agents.shell import ShellCommand
 from trueloop.agents.turn import Price, Reply, Report, Trouble, Turn
@@ -17,12 +17,13 @@ from trueloop.agents.untrusted import Node
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.results import Usage
 from trueloop.core.text import clip, plain, redact, secrets_in
-from trueloop.process import Finished
+from trueloop.process import Finished, shell
 from trueloop.sandbox import Room
 
 LAST_WORDS_BYTES = 4_000
 TRANSCRIPT_BYTES = 200_000
 _MESSAGE_BYTES = 1_000
+_WIND_UP_SECONDS = 10
 # The way to the ledger, and what would point the agent's git at the user's repository, as it does inside a git hook.
 _WITHHELD = re.compile(
     r"TRUELOOP_(DB|HOME)|GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|NAMESPACE|PREFIX|CONFIG|GRAFT_FILE|SHALLOW_FILE"
@@ -72,7 +73,7 @@ class Agent:
             room = replace(room, access=access)
         ours = {"TRUELOOP_BRIEF": str(job.brief), "TRUELOOP_ROUND": str(turn.round), "TRUELOOP_REPLY": str(job.reply)}
         with _tidying(room.folder, self._driver.litter):
-            finished = room.run(launch.argv, env={**env, **launch.env, **ours}, timeout=turn.timeout, stdin=brief)
+            finished = _run(room, launch, {**env, **launch.env, **ours}, turn.timeout, brief)
         return self._report(finished, job, turn)
 
     def _writable(self, room: Room, env: Mapping[str, str]) -> Iterator[Path]:
@@ -150,6 +151,15 @@ def _hand_over(job: Job, brief: bytes) -> None:
         job.brief.write_bytes(brief)
     except OSError as error:
         raise BrokenEnvironment(f"cannot write the agent's brief in {job.exchange}: {error.strerror}") from None
+
+
+def _run(room: Room, launch: Launch, env: Mapping[str, str], timeout: float | None, brief: bytes) -> Finished:
+    if timeout is None or not launch.interrupt:
+        return room.run(launch.argv, env=env, timeout=timeout, stdin=brief)
+    # The signal has to come from inside: the sandbox passes none on.
+    alarm = shell(f'(sleep {timeout:.3f} && kill -INT $$) >/dev/null 2>&1 & exec "$@"')
+    finished = room.run([*alarm, "sh", *launch.argv], env=env, timeout=timeout + _WIND_UP_SECONDS, stdin=brief)
+    return replace(finished, timed_out=finished.seconds >= timeout)
 
 
 @contextlib.contextmanager

@@ -45,6 +45,8 @@ class Job:
 class Launch:
     argv: Sequence[str]
     env: Mapping[str, str] = field(default_factory=dict)
+    interrupt: bool = False
+    """At the time limit it is first sent a Ctrl-C, because only then does it tell what it has spent."""
 
 
 @dataclass(frozen=True)

@@ -30,11 +30,10 @@ class ShellCommand(Driver):
         self._presets = [PRESETS[name] for word in words if (name := word.rpartition("/")[2]) in PRESETS]
 
     def settings(self, env: Mapping[str, str]) -> list[Path]:
-        known = [path for preset in self._presets for path in preset().settings(env)]
-        if self.name in _EVERYDAY_TOOLS:
-            return known
-        guessed = [home(env) / f".{self.name}", home(env) / f".{self.name}.json", *xdg_folders(self.name, env)]
-        return known + [path for path in guessed if path.exists()]
+        guessed = [path for preset in self._presets for path in preset().settings(env)]
+        if self.name not in _EVERYDAY_TOOLS:
+            guessed += [home(env) / f".{self.name}", home(env) / f".{self.name}.json", *xdg_folders(self.name, env)]
+        return [path for path in guessed if os.path.exists(path)]  # noqa: PTH110 (Path.exists raises if it may not look)
 
     def launch(self, job: Job) -> Launch:
         return Launch(process.shell(self.command))

@@ -41,7 +41,10 @@ class Aider(Preset):
         mode = ("--chat-mode", "ask") if job.read_only else ()
         argv = [self.program, *_OPTIONS, *logs, "--message-file", str(job.brief), *self.arguments, *mode]
         # Having been told yes to everything, it opens the addresses in error messages in a browser.
-        return Launch(argv, {"BROWSER": "true"})
+        env = {"BROWSER": "true"}
+        if job.read_only:  # If git knows no user, it makes one up in the repository, and crashes where it cannot.
+            env["GIT_CONFIG_PARAMETERS"] = "'user.name=aider' 'user.email=aider@localhost'"
+        return Launch(argv, env)
 
     def read(self, finished: Finished, job: Job) -> Account:
         log = events(read_log(job.scratch / _EVENTS))

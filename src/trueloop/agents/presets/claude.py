@@ -33,7 +33,7 @@ class Claude(Preset):
             options += ["--max-budget-usd", budget(job.usd)]
         # --verbose ends the list that --add-dir would otherwise continue into the user's arguments.
         output = ("--add-dir", str(job.exchange), "--print", "--output-format", "stream-json", "--verbose")
-        return Launch([self.program, *options, *output, *self.arguments])
+        return Launch([self.program, *options, *output, *self.arguments], interrupt=True)
 
     def read(self, finished: Finished, job: Job) -> Account:
         stream = events(finished.stdout)
@@ -55,7 +55,7 @@ def _last(stream: list[Node], kind: str) -> Node:
 
 
 def _usage(stream: list[Node], result: Node) -> Usage:
-    """Without a result, as after a timeout, each message still tells its tokens, but nothing tells their cost."""
+    """Without a result, as after a crash, each message still tells its tokens, but nothing tells their cost."""
     if result:
         inputs = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
         models = list(result["modelUsage"])
