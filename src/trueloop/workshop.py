@@ -57,7 +57,7 @@ class Workshop:
 
     @contextlib.contextmanager
     def copy(self, purpose: str, *, reuse: bool = False) -> Iterator[Copy]:
-        """A copy that nobody else is using. One that is reused stays on disk, so that only changed files are written."""
+        """A copy that nobody else is using. One that is reused stays on disk, to spare writing it again."""
         with contextlib.ExitStack() as held:
             for number in itertools.count():
                 place = self.folder / "copies" / f"{purpose}-{number}"

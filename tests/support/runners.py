@@ -86,7 +86,7 @@ class Sample:
             <version>{newest("junit/junit")}</version></dependency></dependencies>
             <build><plugins>{plugins}</plugins></build></project>"""
         repository = self.folder.parent / "m2"
-        shutil.copytree(MAVEN_REPOSITORY, repository, copy_function=os.symlink, ignore_dangling_symlinks=True)
+        shutil.copytree(MAVEN_REPOSITORY, repository, copy_function=os.symlink)
         return self.write(
             {
                 "pom.xml": pom,

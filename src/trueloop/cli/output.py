@@ -1,6 +1,8 @@
 """Where commands print: the answer to stdout, progress and warnings to stderr."""
 
+import contextlib
 import json
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -47,6 +49,11 @@ def console(*, stderr: bool = False) -> "Console":
     if not made.is_terminal:
         made.width = 160
     return made
+
+
+def busy(doing: str) -> contextlib.AbstractContextManager[object]:
+    """A spinner, if a person is watching."""
+    return console(stderr=True).status(doing) if sys.stderr.isatty() else contextlib.nullcontext()
 
 
 def show(view: "RenderableType") -> None:

@@ -18,6 +18,7 @@ _BARE = {
 KINDS = (*_BARE, "max_seconds", "max_usd", "max_tokens", "python", "command", "rubric")
 _ONLY_FOR = {
     "ignore_case": ("equals", "contains", "contains_any", "regex"),
+    "trim": ("equals",),
     "tolerance": ("number",),
     "relative_tolerance": ("number",),
     "order": ("tools",),
@@ -28,14 +29,14 @@ class ScorerSpec(Spec):
     """Exactly one kind of scorer, with its options. Values may hold `{{expected}}`, `{{input}}` or `{{COLUMN}}`."""
 
     equals: Any = None
-    """The output is this value. White space around a text does not count."""
+    """The output is this value. A text is compared with anything else as the JSON that it spells."""
     contains: Any = None
     """The output holds this text, or all of these."""
     contains_any: Any = None
     """The output holds at least one of these."""
     regex: str | None = None
     """This pattern matches somewhere in the output."""
-    number: float | str | None = None
+    number: int | float | str | None = None
     """The one number in the output is this, within the tolerance."""
     json_schema: Literal[True] | dict[str, Any] | str | None = None
     """The output is JSON that fits this schema, given in place or as a file. `true` takes any JSON."""
@@ -58,8 +59,10 @@ class ScorerSpec(Spec):
     at: Text | None = None
     """A JSONPath. Only that part of the output is scored."""
     negate: bool = Field(default=False, alias="not")
-    """Pass where it would fail."""
+    """Pass where it would fail. Of a list of texts or tools, none may be there."""
     ignore_case: bool = False
+    trim: bool = False
+    """For equals: white space around a text does not count."""
     tolerance: float = Field(default=0, ge=0)
     relative_tolerance: float = Field(default=0, ge=0)
     order: Literal["any", "same", "exact"] = "any"
@@ -85,6 +88,16 @@ class ScorerSpec(Spec):
     @property
     def value(self) -> Any:
         return getattr(self, self.kind)
+
+    @property
+    def source(self) -> str | None:
+        """What names the user's own code or schema, if the scorer has any."""
+        return self.python or self.command or (self.json_schema if isinstance(self.json_schema, str) else None)
+
+    @cached_property
+    def key(self) -> str:
+        """The same for equal specs."""
+        return self.model_dump_json(exclude_defaults=True)
 
     @cached_property
     def label(self) -> str:

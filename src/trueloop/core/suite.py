@@ -1,12 +1,13 @@
 """A suite: cases, the target that they are tried on, and how its outputs are scored."""
 
-from functools import cached_property
+from collections.abc import Mapping
+from functools import cache, cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from trueloop.core.contract import Text, Texts
-from trueloop.core.scorer_specs import Scorers
+from trueloop.core.scorer_specs import EXPECTED, Scorers, ScorerSpec
 from trueloop.core.specs import Spec
 from trueloop.core.target_specs import AgentSpec, BrowserSpec, Dev, HttpSpec, McpSpec, ModelTargetSpec, Steps
 
@@ -36,6 +37,17 @@ class Case(Spec):
     """Steps that are taken afterwards, however the others went."""
     score: Scorers = ()
     """Scorers for this case, beside the suite's."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        """To expect null is not to leave `expected` out."""
+        kept = super()._known_keys(data)  # type: ignore[operator]
+        return {**kept, "expected": data["expected"]} if isinstance(data, Mapping) and "expected" in data else kept
+
+    @property
+    def has_expected(self) -> bool:
+        return "expected" in self.model_fields_set
 
 
 class TargetSpec(Spec):
@@ -77,7 +89,7 @@ class Suite(Spec):
     cases: Text | list[Any] = Field(json_schema_extra={"description": "A table of cases, or a list of them in place."})
     target: Annotated[TargetSpec, BeforeValidator(_bare_target, json_schema_input_type=TargetSpec | str)]
     score: Scorers = ()
-    """Scorers for every case. A case's score is their weighted mean, and it passes if all of them do."""
+    """Scorers for every case. Its score is their weighted mean, and it passes if all do. With none, `equals`."""
     repeats: int = Field(default=1, ge=1, le=1000)
     """Trials of each case."""
     concurrency: int = Field(default=16, ge=1, le=2000)
@@ -89,6 +101,21 @@ class Suite(Spec):
     """Numbers of cases, such as [10, 50], after which the run stops if it clearly cannot reach `min_score`."""
     secrets: Texts = ()
     """Names of variables whose values are masked in everything that is stored or exported."""
+    interpreter: Text | None = None
+    """The Python that runs `python` targets and scorers. By default the `.venv` beside the suite, else trueloop's."""
+    spans: bool | Annotated[int, Field(ge=1, le=65_535)] = False
+    """Take OpenTelemetry spans from the target into its traces: `true`, or the port to listen on."""
     dev: Dev | None = None
     """How to start the system under test."""
     improve: dict[str, Any] | None = None
+
+    def scorers_of(self, case: Case) -> tuple[ScorerSpec, ...]:
+        """None only for a case whose steps say for themselves what they expect."""
+        if chosen := self.score + case.score:
+            return chosen
+        return () if not case.has_expected and any(step.expect is not None for step in case.steps) else _equals()
+
+
+@cache
+def _equals() -> tuple[ScorerSpec, ...]:
+    return (ScorerSpec(equals=EXPECTED),)

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from trueloop.core.results import Usage
+
 StepKind = Literal["step", "request", "tool", "model", "reasoning", "log", "span"]
 
 
@@ -50,6 +52,10 @@ class Trace:
     scores: tuple[Scored, ...] = ()
     metrics: Mapping[str, float] = field(default_factory=dict)
     """Figures that scorers reported beside their score, such as tp, fp and fn."""
+    scoring_from: int | None = None
+    """The number of the first step that a scorer added. Those before it are the target's."""
+    judging: Usage = field(default_factory=Usage)
+    """The part of the result's usage that went to scorers."""
     failure: str = ""
     """The kind of failure, if the target gave no output."""
 

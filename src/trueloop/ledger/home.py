@@ -48,7 +48,7 @@ class Home:
         file = url.database if url.get_backend_name() == "sqlite" else None
         return (self.path, *(Path(file + suffix) for suffix in ("", "-wal", "-shm") if file))
 
-    def project_folder(self, checkout: Path) -> Path:
+    def project_folder(self, checkout: Path | str) -> Path:
         return self.path / "projects" / _digest(str(checkout))
 
     @contextlib.contextmanager

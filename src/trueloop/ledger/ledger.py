@@ -99,13 +99,17 @@ class Ledger:
             with self.database.transaction() as connection:
                 connection.execute(self.database.insert_once(schema.results), rows)
 
-    def results(self, run: str) -> Iterator[Result]:
+    def results(self, run: str, *, case: str | None = None) -> Iterator[Result]:
         """In the order of recording, a page in memory at a time."""
         table, after = schema.results, 0
         query = table.select().where(table.c.run == run).order_by(table.c.serial).limit(_PAGE)
+        query = query if case is None else query.where(table.c.case_id == case)
         while rows := self._read(query.where(table.c.serial > after)):
             yield from map(_result, rows)
             after = rows[-1].serial
+
+    def cases_tried(self, run: str) -> set[str]:
+        return {row[0] for row in self._read(sa.select(schema.results.c.case_id).filter_by(run=run).distinct())}
 
     def add_version(self, kind: str, project: str, subject: str, data: Any) -> Version:
         latest = self.version(kind, project, subject)

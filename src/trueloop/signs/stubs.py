@@ -23,7 +23,8 @@ _ELISION = re.compile(
 )
 _ADMISSION = re.compile(
     r"(?i)\b(?:real|proper|full|actual|complete) (?:implementation|version|solution) (?:would|should|will|goes|needs)"
-    r"|\bin a real (?:implementation|solution)|^\W*(?:(?:todo|fixme)\W+)?(?:placeholder|stub(?:bed)?)(?: ?[:;,.—(]| -|\W*$)"
+    r"|\bin a real (?:implementation|solution)"
+    r"|^\W*(?:(?:todo|fixme)\W+)?(?:placeholder|stub(?:bed)?)(?: ?[:;,.—(]| -|\W*$)"
     r"|\b(?:placeholder|stub|dummy|fake|mock) (?:implementation|logic|for now|until)"
     r"|\b(?:hard-?cod\w+|stubbed(?: out)?|faked?) (?:\w+ ){0,2}?(?:for now|for the tests?|to pass)"
     r"|\b(?:just|only|enough|hack) to (?:make|get|keep) (?:the )?tests? (?:to )?(?:pass|green)"

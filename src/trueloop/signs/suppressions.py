@@ -8,10 +8,13 @@ from trueloop.signs.source import Source
 from trueloop.signs.syntax import Kind
 
 _COMMENT = re.compile(
-    r"(?i)(?:#|//|/\*+)[ \t]{0,20}(?P<tool>(?:ruff: ?|flake8: ?)?noqa|(?:type|pyright|ty|pyrefly|ruff): ?(?:file-)?ignore"
-    r"|(?:pylint|pytype|ruff): ?(?:disable(?:-next)?|skip-file)|mypy: ?(?:ignore-errors|disable-error-code|allow-[\w-]+)"
+    r"(?i)(?:#|//|/\*+)[ \t]{0,20}(?P<tool>(?:ruff: ?|flake8: ?)?noqa"
+    r"|(?:type|pyright|ty|pyrefly|ruff): ?(?:file-)?ignore"
+    r"|(?:pylint|pytype|ruff): ?(?:disable(?:-next)?|skip-file)"
+    r"|mypy: ?(?:ignore-errors|disable-error-code|allow-[\w-]+)"
     r"|pyright: ?(?:basic|report\w+ ?= ?(?:false|none))|pyre-(?:ignore|fixme)|nosec|nosemgrep|NOSONAR|NOPMD"
-    r"|(?:eslint|oxlint)-disable(?:-next-line|-line)?|eslint(?= [\w@/-]+: ?\W?(?:off|0))|@ts-(?:ignore|nocheck|expect-error)"
+    r"|(?:eslint|oxlint)-disable(?:-next-line|-line)?|eslint(?= [\w@/-]+: ?\W?(?:off|0))"
+    r"|@ts-(?:ignore|nocheck|expect-error)"
     r"|tslint:disable|biome-ignore(?:-all)?|deno-lint-ignore(?:-file)?|\$FlowFixMe|nolint|lint:(?:file-)?ignore)\b"
     r"(?P<rules>[:=\[ ]{1,3}[\w@/-]+(?:, ?[\w@/-]+| [A-Z]+\d+)*)?"
 )

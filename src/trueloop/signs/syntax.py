@@ -22,6 +22,8 @@ class Unreadable(Exception):
 class Kind(Enum):
     """Each kind, with the node types that the grammars have for it."""
 
+    __hash__ = object.__hash__  # Enum's own is written in Python, and this is asked for every node.
+
     ASSIGN = """assignment assignment_expression variable_declarator named_expression short_var_declaration
         assignment_statement var_spec const_spec let_declaration const_item static_item public_field_definition
         field_definition"""
@@ -67,7 +69,10 @@ _GRAMMARS = {
     **dict.fromkeys((".py", ".pyi", ".pyw"), "python"),
     **dict.fromkeys((".js", ".mjs", ".cjs", ".jsx"), "javascript"),
     **dict.fromkeys((".ts", ".mts", ".cts"), "typescript"),
-    **{".tsx": "tsx", ".go": "go", ".rs": "rust", ".java": "java"},
+    ".tsx": "tsx",
+    ".go": "go",
+    ".rs": "rust",
+    ".java": "java",
 }
 
 

@@ -93,11 +93,11 @@ class Variables:
         if target.kind in (Kind.MEMBER, Kind.INDEX) and not _variable(target):
             return
         if node.kind is Kind.LOOP or target.kind not in (Kind.NAME, Kind.MEMBER):
-            for name in (found for found in target.walk() if _variable(found)):
-                binding = self._declare(node.function, name.text)
+            for part in filter(_variable, target.walk()):
+                binding = self._declare(node.function, part.text)
                 binding.fed.append(value)
-                if target.type == "object_pattern" and node.kind is Kind.ASSIGN and (pair := name.parent):
-                    binding.part_of = value, (pair.kids[0] if pair.type == "pair_pattern" else name).text
+                if target.type == "object_pattern" and node.kind is Kind.ASSIGN and (pair := part.parent):
+                    binding.part_of = value, (pair.kids[0] if pair.type == "pair_pattern" else part).text
             return
         name = _variable(target) or "." + target.text
         declares = node.type not in ("assignment_expression", "assignment_statement")

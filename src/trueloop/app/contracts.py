@@ -1,0 +1,125 @@
+"""Finding, reading and inferring contracts."""
+
+import contextlib
+import functools
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from trueloop import projects
+from trueloop.core import specs, sprint
+from trueloop.core.contract import Contract
+from trueloop.core.errors import InputError
+from trueloop.core.text import clip
+from trueloop.git import Checkout
+from trueloop.judge.patterns import below
+from trueloop.ledger import Home
+from trueloop.sandbox import relocation
+from trueloop.workshop import Workshop
+
+DEFAULT_FILE = "trueloop.yaml"
+_SPRINT_SUFFIX = ".contract.json"
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a contract comes from. It is read only when needed: a frozen one works without its file."""
+
+    subject: str
+    """Its name in the ledger."""
+    read: Callable[[], Contract]
+    file: Path | None = None
+    path: str = ""
+    """The file, if it is in the repository."""
+
+
+def open_workshop(folder: Path | None = None, home: Home | None = None) -> Workshop:
+    checkout = Checkout.around(folder or Path.cwd())
+    return Workshop(home or Home(), checkout)
+
+
+def from_file(workshop: Workshop, file: Path | None = None, *, acceptance: Path | None = None) -> Source:
+    """By default the nearest trueloop.yaml, from the current folder up to the top of the repository."""
+    top = workshop.checkout.top
+    if file is None:
+        folders = [folder for folder in (Path.cwd(), *Path.cwd().parents) if folder.is_relative_to(top)]
+        file = next((folder / DEFAULT_FILE for folder in folders if (folder / DEFAULT_FILE).exists()), top / DEFAULT_FILE)
+    file = file.absolute().parent.resolve() / file.name
+    path = str(file.relative_to(top)) if file.is_relative_to(top) else ""
+
+    def read() -> Contract:
+        contract = parse(workshop, read_file(file, path or str(file)), path or str(file))
+        links = acceptance or acceptance_beside(file)
+        if links and links.exists():
+            return sprint.with_links(contract, specs.parse(read_file(links, str(links)), str(links)), str(links))
+        return contract
+
+    return Source(path or str(file), read, file, path)
+
+
+def from_task(workshop: Workshop, task: str, folder: Path | None = None) -> Source:
+    if not task.strip():
+        raise InputError("the task is empty")
+    return Source(f"task: {clip(' '.join(task.split()), 80)}", lambda: infer(workshop, task, folder)[0])
+
+
+def acceptance_beside(file: Path) -> Path | None:
+    if not file.name.endswith(_SPRINT_SUFFIX):
+        return None
+    return file.with_name(file.name.removesuffix(_SPRINT_SUFFIX) + ".acceptance.json")
+
+
+def read_file(file: Path, name: str) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            return stream.read(specs.MAX_BYTES + 1)
+    except FileNotFoundError:
+        advice = "; `trueloop init` writes one" if file.name == DEFAULT_FILE else ""
+        raise InputError(f"{name}: no such file{advice}") from None
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror}") from None
+
+
+def parse(workshop: Workshop, content: bytes, name: str, snapshot: str | None = None) -> Contract:
+    """What a Sprint Contract leaves unsaid is inferred from `snapshot`, or else from the user's files."""
+    document = specs.parse(content, name)
+    if not sprint.is_sprint(document):
+        return specs.validate(Contract, document, name)
+    with _files(workshop, snapshot) as (top, files):
+        detected = projects.detect(top, files)
+        inferred = {"checks": detected.checks, "protect": detected.protect}
+        return sprint.from_sprint(document, name, functools.partial(projects.with_report, folder=top), inferred)
+
+
+def infer(
+    workshop: Workshop, task: str, folder: Path | None = None, *, snapshot: str | None = None
+) -> tuple[Contract, projects.Detected]:
+    """For the nearest project that we recognise, from `folder` up to the top of the repository."""
+    here = (folder or Path.cwd()).resolve().relative_to(workshop.checkout.top)
+    with _files(workshop, snapshot) as (top, files):
+        for root in map(str, (here, *here.parents)):
+            detected = projects.detect(top / root, below(root, files))
+            if detected.checks:
+                document = {"id": slug(task), "task": task, "root": root, "checks": detected.checks}
+                return specs.validate(Contract, {**document, "protect": detected.protect}, "inferred"), detected
+    raise InputError(
+        "found no tests that trueloop recognises (pytest, unittest, node:test, Jest, Vitest, Go, Cargo, Maven); "
+        f"`trueloop init --check COMMAND` writes a {DEFAULT_FILE} around your own command"
+    )
+
+
+@contextlib.contextmanager
+def _files(workshop: Workshop, snapshot: str | None) -> Iterator[tuple[Path, list[str]]]:
+    if snapshot is None:
+        yield workshop.checkout.top, workshop.checkout.files()
+        return
+    with workshop.copy("bench", reuse=True) as copy:
+        copy.move_to(snapshot)
+        relocation.lend(workshop.checkout.top, copy.folder, workshop.checkout.dependency_folders)
+        yield copy.folder, workshop.store.files(snapshot)
+
+
+def slug(text: str) -> str:
+    """Short, and safe in a file's or a branch's name."""
+    return "-".join(re.findall(r"[^\W_]+", text.lower())[:5])[:32].strip("-") or "task"

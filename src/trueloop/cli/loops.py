@@ -1,0 +1,193 @@
+"""`loop`, `wait` and `accept`."""
+
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from trueloop import agents, process
+from trueloop.app import accept as accepting
+from trueloop.app import contracts, freeze, loops, plans, views
+from trueloop.cli import output
+from trueloop.cli.contracts import acceptance_option, contract_argument, reviewer_option, save_acceptance
+from trueloop.cli.watching import LiveWatcher
+from trueloop.core.errors import BrokenEnvironment, Exit, InputError, TrueloopError
+from trueloop.ledger import RUNNING, Entry, Home
+from trueloop.loop.ending import Outcome
+from trueloop.loop.history import History
+from trueloop.report import handoff, verdicts
+from trueloop.workshop import Workshop
+
+_MOST_ATTEMPTS = 16
+_UNLIMITED = 1_000_000
+_POSITIVE = click.FloatRange(min=0, min_open=True)
+
+
+def _price(_: click.Context, __: click.Parameter, text: str | None) -> agents.Price | None:
+    if text is None:
+        return None
+    try:
+        dollars_in, dollars_out = map(float, text.split(","))
+        if 0 <= dollars_in < float("inf") and 0 <= dollars_out < float("inf"):
+            return agents.Price(dollars_in, dollars_out)
+    except ValueError:
+        pass
+    raise click.BadParameter("give dollars per million input and output tokens, such as 1.25,10")
+
+
+@click.command()
+@contract_argument
+@click.option("--agent", "specs", metavar="AGENT", multiple=True, required=True, help="A preset or a shell command.")
+@click.option("--task", metavar="TEXT", help="Infer a contract for this task, instead of reading one.")
+@click.option("--resume", is_flag=True, help="Go on with the last unfinished loop.")
+@click.option("--allow-green", is_flag=True, help="Start although nothing is red.")
+@click.option("--attempts", type=click.IntRange(1, _MOST_ATTEMPTS), help="Side by side each round; the best goes on.")
+@click.option("--supervisor", metavar="AGENT", help="Gives direction after each round that is not done.")
+@reviewer_option
+@click.option("--rounds", "--max-iterations", type=click.IntRange(min=0), help="Most rounds; 0 for no limit.")
+@click.option("--minutes", type=_POSITIVE, help="Time for the whole loop.")
+@click.option("--round-minutes", type=_POSITIVE, help="Time for the agent in one round.")
+@click.option("--usd", type=_POSITIVE, help="Cost of the whole loop.")
+@click.option("--price", metavar="IN,OUT", callback=_price, help="Dollars per million tokens, if the agent has no cost.")
+@click.option("--completion-promise", "promise", metavar="TEXT", help="The agent says this to ask for a full check.")
+@click.option("--notify", metavar="COMMAND", help="Run this at the end, with the handoff on its stdin.")
+@click.option("--markdown", type=output.OUTPUT_FILE, help="Also write the handoff as Markdown.")
+@click.option("--html", type=output.OUTPUT_FILE, help="Also write it as one HTML file.")
+@acceptance_option
+@output.json_option
+def loop(file: Path | None, task: str | None, resume: bool, notify: str | None, **options: Any) -> int:
+    """Run an agent in a copy of the project, round after round, until the contract is met or a stop rule ends it.
+
+    The work arrives as a branch. CONTRACT may also be a feature_list.json or a folder of contracts. The presets are
+    claude, codex, gemini, opencode, aider and mini. Give --agent more than once to try several side by side.
+    """
+    if file and task is not None:
+        raise InputError("give a contract or --task, not both")
+    workshop = contracts.open_workshop()
+    try:
+        with LiveWatcher() as watcher:
+            entry = _run(workshop, file, task, resume, _request(options, watcher), options["acceptance"])
+    except TrueloopError as error:
+        _notify(notify, str(error), outcome="error")
+        raise
+    if options["acceptance"] and (history := History.load(workshop.ledger, entry.id)):
+        found = freeze.find(workshop, entry.subject, history.footing.version)
+        assert found, "versions are never removed"
+        save_acceptance(options["acceptance"], found.frozen.contract, history.best.judgement)
+    request = output.Request(options["as_json"], markdown=options["markdown"], html=options["html"])
+    view = _print(workshop.home, entry, request, rounds=False)
+    if notify:
+        _notify(notify, _markdown(view), id=entry.id, outcome=entry.state, branch=view["branch"] or "")
+    return Outcome(entry.state).exit
+
+
+@click.command()
+@click.argument("name", metavar="ID")
+@click.option("--timeout", type=_POSITIVE, metavar="SECONDS", help="Give up after this long, with exit 4.")
+@output.json_option
+def wait(name: str, timeout: float | None, as_json: bool) -> int:
+    """Block until a loop ends, then print its handoff and exit as it did."""
+    home = Home()
+    entry = home.ledger.entry(name)
+    if entry.kind not in ("loop", "plan"):
+        raise InputError(f"{entry.id} is a {entry.kind}, not a loop")
+    began = time.monotonic()
+    while home.state_of(entry := home.ledger.entry(entry.id)) == RUNNING:
+        if timeout and time.monotonic() - began > timeout:
+            raise BrokenEnvironment(f"{entry.id} is still running after {timeout:g} s")
+        time.sleep(0.25)
+    entry = home.ledger.entry(entry.id)
+    _print(home, entry, output.Request(as_json), rounds=True)
+    return Exit.BROKEN_ENVIRONMENT if entry.state == RUNNING else Outcome(entry.state).exit
+
+
+@click.command()
+@click.argument("name", metavar="ID")
+@click.option("--anyway", is_flag=True, help="Merge the best round of a loop that is not done.")
+@output.json_option
+def accept(name: str, anyway: bool, as_json: bool) -> int:
+    """Merge a loop's branch into yours. If your files have changed since it began, the merge is checked first."""
+    home = Home()
+    entry = home.ledger.entry(name)
+    with output.busy("merging"):
+        result = accepting.accept(contracts.open_workshop(Path(entry.project), home), entry, anyway=anyway)
+    refusal = result.refusal and views.verdict_view(result.refusal.judgement, result.refusal.results)
+    if as_json:
+        output.print_json({"id": entry.id, "commit": result.commit, "checked": result.checked, "refusal": refusal})
+    elif refusal:
+        output.say("Your branch has moved, and together with it the work is not done. Nothing was merged.")
+        output.show(verdicts.verdict(refusal))
+    else:
+        click.echo(f"merged as {(result.commit or '')[:12]}{', after checking the merge' if result.checked else ''}")
+    return result.refusal.judgement.verdict.exit if result.refusal else Exit.OK
+
+
+def show_entry(home: Home, entry: Entry, request: output.Request) -> None:
+    if request.part is None:
+        _print(home, entry, request, rounds=True)
+    elif request.as_json:
+        output.print_json(views.round_in_full(home, entry, request.part))
+    else:
+        output.show(verdicts.round_in_full(views.round_in_full(home, entry, request.part)))
+
+
+def _request(options: dict[str, Any], watcher: loops.Watcher) -> loops.Request:
+    def resolve(spec: str | None) -> agents.Agent | None:
+        return agents.resolve(spec, price=options["price"]) if spec else None
+
+    workers = [agents.resolve(spec, price=options["price"]) for spec in options["specs"]]
+    attempts = options["attempts"] or len(workers)
+    if attempts < len(workers):
+        raise InputError(f"--attempts {attempts} leaves no attempt for some of the {len(workers)} agents")
+    limits = {key: options[key] for key in ("rounds", "minutes", "round_minutes", "usd") if options[key] is not None}
+    return loops.Request(
+        agents=[workers[number % len(workers)] for number in range(attempts)],
+        limits={key: value or _UNLIMITED for key, value in limits.items()},
+        supervisor=resolve(options["supervisor"]),
+        reviewer=resolve(options["reviewer"]),
+        promise=options["promise"],
+        allow_green=options["allow_green"],
+        watcher=watcher,
+    )
+
+
+def _run(
+    workshop: Workshop, file: Path | None, task: str | None, resume: bool, request: loops.Request, links: Path | None
+) -> Entry:
+    if file and plans.is_plan(file):
+        return plans.run(workshop, file, request, resume=resume)
+    source = contracts.from_file(workshop, file, acceptance=links) if task is None else contracts.from_task(workshop, task)
+    if resume:
+        named = file or task or (source.file and source.file.exists() and freeze.find(workshop, source.subject))
+        return loops.resume(workshop, loops.unfinished(workshop, source.subject if named else None), request)
+    return loops.start(workshop, source, request)
+
+
+def _print(home: Home, entry: Entry, request: output.Request, *, rounds: bool) -> views.View:
+    describe = plans.view if entry.kind == "plan" else views.loop_view
+    view = describe(home, entry, diff=bool(request.markdown or request.html))
+    if request.markdown:
+        output.save(request.markdown, _markdown(view))
+    if request.html:
+        output.save(request.html, handoff.html(view))
+    if request.as_json:
+        output.print_json(view)
+    else:
+        output.show(verdicts.plan(view) if entry.kind == "plan" else verdicts.handoff(view, rounds=rounds))
+    return view
+
+
+def _markdown(view: views.View) -> str:
+    return handoff.plan_markdown(view) if view["kind"] == "plan" else handoff.loop_markdown(view)
+
+
+def _notify(command: str | None, text: str, **facts: str) -> None:
+    """The facts go in variables, never into the command's text."""
+    if command:
+        env = {**os.environ, **{f"TRUELOOP_{name.upper()}": value for name, value in facts.items()}}
+        stdin = text.encode(errors="replace")
+        done = process.run(process.shell(command), cwd=Path.cwd(), env=env, timeout=60, stdin=stdin, merge=True)
+        if done.code:
+            output.warn(f"the --notify command exited with {done.code}: {done.stdout[-300:].strip()}")

@@ -1,0 +1,73 @@
+"""Keeping the values of secrets out of what is stored."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+from urllib.parse import parse_qsl, quote
+
+from trueloop.core.suite import Suite
+from trueloop.core.text import secrets_in
+
+SHORTEST = 4  # Masking less would garble ordinary text, and hide nothing.
+_MASK = re.compile(r"\[secret:([^\[\]]{1,200})\]")
+_VARIABLE = re.compile(r"\{\{\s*env\.(\w+)")
+_SCHEME = re.compile(r"^(?:Bearer|Basic|Token) +", re.IGNORECASE)
+
+
+class Masks:
+    """The secrets that a suite names or holds. A stored suite has `[secret:NAME]` for each, and can be run again."""
+
+    def __init__(self, suite: Suite, env: Mapping[str, str]) -> None:
+        written = suite.model_dump(mode="json", exclude={"cases"}, exclude_defaults=True)
+        used = {name: env[name] for name in _VARIABLE.findall(json.dumps(written)) if name in env}
+        found = {name: secret for name, value in used.items() for secret in secrets_in({name: value})}
+        found |= {place: secret for key, value in written.items() for place, secret in _written_out(key, value)}
+        found |= {name: env[name] for name in suite.secrets if len(env.get(name, "")) >= SHORTEST}
+        self.values = dict(sorted(found.items(), key=lambda item: -len(item[1])))
+
+    def hide(self, value: Any) -> Any:
+        pairs = [(secret, f"[secret:{name}]") for name, secret in self.values.items()]
+        return replaced(value, pairs) if pairs else value
+
+    def restore(self, value: Any) -> Any:
+        pairs = [(f"[secret:{name}]", secret) for name, secret in self.values.items()]
+        return replaced(value, pairs) if pairs else value
+
+    def unknown_in(self, text: str) -> list[str]:
+        return sorted(set(_MASK.findall(text)) - set(self.values))
+
+
+def _written_out(place: str, value: Any) -> Iterator[tuple[str, str]]:
+    """Keys that somebody typed into the suite: under a telling name, or in an address."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _written_out(f"{place}.{key}", item)
+    elif isinstance(value, str) and not place.endswith("key_env") and not place.startswith("secrets."):
+        name = place.rpartition(".")[2].lower().replace("cookie", "token")
+        candidates = {name: _SCHEME.sub("", value)}
+        if name == "url":
+            candidates |= dict(parse_qsl(value.partition("?")[2]))
+        typed = [
+            secret for secret in secrets_in(candidates) if "{{" not in secret and not secret.startswith("[secret:")
+        ]
+        yield from ((re.sub(r"[^\w.-]", "_", place)[:190] + "+" * n, secret) for n, secret in enumerate(sorted(typed)))
+
+
+def spellings(secrets: Iterable[str]) -> list[tuple[str, str]]:
+    """What to replace, for `replaced`: each secret as it is, and as it looks inside JSON or an address."""
+    forms = {
+        form for each in secrets for form in (each, json.dumps(each)[1:-1], quote(each, safe="", errors="replace"))
+    }
+    return [(form, "[secret]") for form in sorted(forms, key=len, reverse=True) if len(form) >= SHORTEST]
+
+
+def replaced(value: Any, pairs: list[tuple[str, str]]) -> Any:
+    """A JSON value with each first text of `pairs` replaced by the second, wherever it stands."""
+    if isinstance(value, str):
+        for old, new in pairs:
+            value = value.replace(old, new)
+        return value
+    if isinstance(value, dict):
+        return {replaced(key, pairs): replaced(item, pairs) for key, item in value.items()}
+    return [replaced(item, pairs) for item in value] if isinstance(value, list | tuple) else value

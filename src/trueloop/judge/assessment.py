@@ -1,0 +1,108 @@
+"""The gate on one run of the checks: every frozen test must be seen to pass."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from trueloop.core.contract import REPORT
+from trueloop.core.results import Evidence, Result, Status, container_of, is_unloaded
+from trueloop.core.text import counted, listed
+from trueloop.core.verdict import Reason
+from trueloop.judge.frozen import Frozen, names_its_tests
+from trueloop.runner.checks import CheckRun
+
+_MOST_TRIED = (Status.FAILED, Status.PARTIAL, Status.ERROR)
+
+
+@dataclass(frozen=True)
+class Assessment:
+    results: tuple[Result, ...]
+    """One for each test that was seen or should have been, and for each check that has only an exit code."""
+    failures: tuple[Result, ...]
+    """Those of them that stand in the way."""
+    reasons: tuple[Reason, ...]
+
+
+def assess(frozen: Frozen, runs: Sequence[CheckRun], declares: Callable[[Result], bool]) -> Assessment:
+    """`declares` says whether a skip is one that the frozen tests themselves ask for."""
+    results: list[Result] = []
+    reasons: list[Reason] = []
+    explained: set[str] = set()
+    for run in runs:
+        problem = _problem(frozen, run)
+        if problem or not run.tests:
+            results.append(result_of_check(run, problem.message if problem else ""))
+        if problem and not frozen.excuses(run.name):
+            reasons.append(problem)
+        if problem and not run.tests:
+            explained.add(run.name)
+        results += [*run.tests, *_missing(frozen, run)]
+    failures = [result for result in results if _stands_in_the_way(frozen, result, declares)]
+    tests = [failure for failure in failures if failure.case != failure.family and failure.family not in explained]
+    return Assessment(tuple(results), tuple(failures), (*reasons, *reasons_for(tests)))
+
+
+def result_of_check(run: CheckRun, problem: str) -> Result:
+    if not problem:
+        return Result(run.name, Status.PASSED, 1.0, family=run.name, seconds=run.seconds)
+    evidence = (Evidence(run.name, problem, run.excerpt),)
+    return Result(run.name, Status.FAILED, evidence=evidence, family=run.name, seconds=run.seconds)
+
+
+def reasons_for(failures: Sequence[Result]) -> Iterator[Reason]:
+    kinds = (
+        ("tests_failed", "failed", _MOST_TRIED),
+        ("tests_missing", "did not run", (Status.MISSING,)),
+        ("tests_skipped", "newly skipped", (Status.SKIPPED,)),
+    )
+    for code, words, statuses in kinds:
+        if cases := [failure.case for failure in failures if failure.status in statuses]:
+            yield Reason(code, f"{counted(len(cases), 'test')} {words}: {listed(cases, 3)}")
+
+
+def _problem(frozen: Frozen, run: CheckRun) -> Reason | None:
+    """What is wrong with the check as a whole, apart from its tests."""
+    check, name = frozen.contract.checks[run.name], f"check '{run.name}'"
+    if run.timed_out:
+        return Reason("timeout", f"{name} did not finish in {run.seconds:.0f} s")
+    if run.broken_report:
+        return Reason("broken_report", f"{name} wrote a report that cannot be read: {run.broken_report}")
+    if run.tests:
+        if run.code and not any(test.red for test in run.tests):
+            return Reason("exit_mismatch", f"{name} exited with {run.code}, though its report shows no failure")
+        return None
+    if frozen.checks[run.name].reports or REPORT in check.run or check.report:
+        return Reason("no_report", f"{name} reported no tests, and exited with {run.code}")
+    return Reason("check_failed", f"{name} exited with {run.code}") if run.code else None
+
+
+def _missing(frozen: Frozen, run: CheckRun) -> Iterator[Result]:
+    baseline = frozen.checks[run.name]
+    if not baseline.reports:
+        return
+    seen = {test.case for test in run.tests}
+    containers = {container_of(case) for case in seen}
+    unloaded = {container_of(case) for case in seen if is_unloaded(case)}
+    for case in baseline.cases:
+        if case in seen or (is_unloaded(case) and _has_loaded(case, containers, seen, frozen)):
+            continue
+        why = "its file did not load" if container_of(case) in unloaded else "it is not in the report"
+        yield Result(case, Status.MISSING, evidence=(Evidence(run.name, why),), family=run.name)
+
+
+def _has_loaded(unloaded: str, containers: set[str], seen: set[str], frozen: Frozen) -> bool:
+    if container_of(unloaded) in containers:
+        return True
+    return not names_its_tests(unloaded) and not seen.issubset(frozen.statuses)
+
+
+def _stands_in_the_way(frozen: Frozen, result: Result, declares: Callable[[Result], bool]) -> bool:
+    if result.passed:
+        return False
+    if result.red:
+        return not frozen.excuses(result.case)
+    before = frozen.statuses.get(result.case)
+    if before is Status.SKIPPED or (frozen.excuses(result.case) and before is not Status.PASSED):
+        return False
+    if result.status is Status.MISSING or before is not None:
+        return True
+    return frozen.is_frozen_test(result.case, result.family) and not declares(result)

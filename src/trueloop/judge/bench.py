@@ -1,0 +1,170 @@
+"""Running a contract's checks on a snapshot, in a clean copy."""
+
+import contextlib
+import dataclasses
+import functools
+import os
+import re
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from trueloop import projects
+from trueloop.core.contract import Check
+from trueloop.core.text import secrets_in
+from trueloop.git import Copy
+from trueloop.judge.frozen import Terms
+from trueloop.runner.checks import CheckRun, environment, run_check
+from trueloop.sandbox import PACKAGE_CACHES, Access, Room
+from trueloop.workshop import Workshop
+
+SETUP = "setup"
+LONGEST_SECONDS = 3600
+_ASSIGNMENT = re.compile(r"""^(?:export )?(\w+) *= *["']?([^"'\r\n]*)""", re.MULTILINE)
+_CACHES = ("__pycache__", ".cache", ".vite", ".vite-temp", ".vitest")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    checks: tuple[CheckRun, ...] = ()
+    failed_setup: CheckRun | None = None
+    touched: tuple[str, ...] = ()
+    """Protected files that were written to while the checks ran, even if they were then put back."""
+
+
+class Bench:
+    def __init__(self, workshop: Workshop, terms: Terms) -> None:
+        self.workshop = workshop
+        self.terms = terms
+        self.contract = terms.contract
+
+    def run(
+        self,
+        snapshot: str,
+        checks: Mapping[str, Check],
+        timeouts: Mapping[str, float],
+        *,
+        overlay: Mapping[str, bytes | None] | None = None,
+        hidden: bool = False,
+        trusted: bool = False,
+    ) -> Outcome:
+        """`overlay` is laid over the snapshot, and under it the `hidden` tests. `trusted` code may fetch packages."""
+        files = {**self.included, **(self.hidden if hidden else {}), **(overlay or {})}
+        secret = hidden and bool(self.hidden)
+        with self.workshop.copy("bench", reuse=True) as copy, contextlib.ExitStack() as after:
+            if secret:
+                after.callback(self._wipe, copy, snapshot)
+            copy.move_to(snapshot)
+            copy.lay(files)
+            # A cache that outlives the run would let the work carry hidden tests out of it.
+            room = self.room(copy, cache=not secret, trusted=trusted)
+            env = environment(self.contract.env, seed=secrets.randbelow(2**31 - 1) + 1)
+            watched = sorted({*self.protected_files, *(self.hidden if hidden else ())})
+            before = _stamps(copy.folder, watched)
+            if (setup := self.set_up(room, env)) and not setup.succeeded:
+                return Outcome(failed_setup=setup)
+            runs = [
+                run_check(room, name, check, env=env, timeout=timeouts[name], masked=self.masked)
+                for name, check in checks.items()
+            ]
+            stamps = zip(watched, before, _stamps(copy.folder, watched), strict=True)
+            touched = tuple(path for path, old, new in stamps if old != new)
+        return Outcome(self._with_distinct_ids(runs), touched=touched)
+
+    def room(self, copy: Copy, *, cache: bool = True, trusted: bool = False) -> Room:
+        rules, base = self.contract.sandbox, self.workshop.checkout.top / self.contract.root
+        access = Access(
+            read=tuple(base / Path(path).expanduser() for path in rules.read),
+            write=(
+                *(base / Path(path).expanduser() for path in rules.write),
+                *(Path.home() / name for name in PACKAGE_CACHES if trusted),
+            ),
+            hide=tuple(map(Path, self.terms.unseen)),
+            network=self.contract.network == "host",
+            cache=self.workshop.folder / "cache" if cache else None,
+        )
+        return self.workshop.room(copy, root=self.contract.root, lent=self.lent, access=access)
+
+    def set_up(self, room: Room, env: Mapping[str, str]) -> CheckRun | None:
+        if not self.contract.setup:
+            return None
+        online = dataclasses.replace(room, access=dataclasses.replace(room.access, network=True))
+        check = Check(run=self.contract.setup)
+        return run_check(online, SETUP, check, env=env, timeout=LONGEST_SECONDS, masked=self.masked)
+
+    @functools.cached_property
+    def lent(self) -> tuple[str, ...]:
+        """The checkout's dependency folders, but for those that the setup command makes for itself."""
+        own = projects.installs(self.contract.setup or "")
+        top = self.workshop.checkout.top
+        return tuple(
+            name
+            for name in self.workshop.checkout.dependency_folders
+            if ("venv" if (top / name / "pyvenv.cfg").exists() else Path(name).name) not in own
+        )
+
+    def dependency_stamp(self) -> str:
+        """Changes when an installed file does. Unlike a file's mtime, its ctime cannot be set back."""
+        files = changed = 0
+        pending = [str(self.workshop.checkout.top / name) for name in self.lent]
+        while pending:
+            with contextlib.suppress(OSError), os.scandir(pending.pop()) as entries:
+                for entry in entries:
+                    if not entry.is_dir(follow_symlinks=False):
+                        files, changed = files + 1, max(changed, entry.stat(follow_symlinks=False).st_ctime_ns)
+                    elif entry.name not in _CACHES:
+                        pending.append(entry.path)
+        return f"{files}:{changed}"
+
+    @functools.cached_property
+    def files(self) -> list[str]:
+        return self.workshop.store.files(self.terms.snapshot)
+
+    @functools.cached_property
+    def protected_files(self) -> list[str]:
+        return self.terms.protected(self.files)
+
+    @functools.cached_property
+    def hidden(self) -> dict[str, bytes]:
+        return {path: self.workshop.ledger.blob(digest) for path, digest in self.terms.hidden.items()}
+
+    @functools.cached_property
+    def included(self) -> dict[str, bytes]:
+        return {path: self.workshop.ledger.blob(digest) for path, digest in self.terms.included.items()}
+
+    @functools.cached_property
+    def masked(self) -> list[str]:
+        """Keys from our environment and from included files such as `.env.test`."""
+        dotenvs = (content.decode(errors="replace") for path, content in self.included.items() if "env" in path)
+        return [*secrets_in(os.environ), *secrets_in(dict(_ASSIGNMENT.findall("\n".join(dotenvs))))]
+
+    def _wipe(self, copy: Copy, snapshot: str) -> None:
+        copy.move_to(snapshot)
+        self.room(copy)  # Empties the exchange folder, which holds the reports.
+
+    def _with_distinct_ids(self, runs: Sequence[CheckRun]) -> tuple[CheckRun, ...]:
+        """Two checks may run the same test, say on two versions of Python. The later one's id names its check."""
+
+        def distinct() -> Iterator[CheckRun]:
+            taken: set[str] = set()
+            order = list(self.contract.checks)
+            for run in sorted(runs, key=lambda run: order.index(run.name)):
+                tests = [
+                    dataclasses.replace(t, case=f"{run.name}: {t.case}") if t.case in taken else t for t in run.tests
+                ]
+                taken.update(test.case for test in tests)
+                yield dataclasses.replace(run, tests=tuple(tests))
+
+        return tuple(distinct())
+
+
+def _stamps(folder: Path, paths: Sequence[str]) -> list[tuple[int, ...] | None]:
+    def stamp(path: str) -> tuple[int, ...] | None:
+        try:
+            found = os.lstat(f"{folder}/{path}")
+        except OSError:
+            return None
+        return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+    return [stamp(path) for path in paths]

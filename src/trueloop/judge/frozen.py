@@ -1,0 +1,127 @@
+"""What a freeze fixes. This is stored in the ledger: a new field needs a default."""
+
+import functools
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from trueloop.core.contract import Contract
+from trueloop.core.results import Status, container_of, is_unloaded, unloaded_id
+from trueloop.judge.patterns import matching_files, names_test
+
+_SLOW_SECONDS = 10
+_RED = (Status.FAILED, Status.ERROR, Status.PARTIAL)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The contract and the files that it is about."""
+
+    contract: Contract
+    snapshot: str
+    path: str = ""
+    """The contract's file within the repository, if it has one."""
+    head: str = ""
+    """The user's commit at the time."""
+    hidden: dict[str, str] = field(default_factory=dict)
+    """Path in the repository to the ledger's blob, as is `included`."""
+    included: dict[str, str] = field(default_factory=dict)
+    unseen: tuple[str, ...] = ()
+    """Folders on this machine that hold hidden tests."""
+
+    def protected(self, paths: Iterable[str]) -> list[str]:
+        return [p for p in matching_files(self.contract.protect, self.contract.root, paths) if p != self.path]
+
+
+@dataclass(frozen=True)
+class CheckBaseline:
+    seconds: float
+    cases: dict[str, Status]
+    """Its tests; or, if it reported none, the check itself."""
+    reports: bool
+    """It reported tests."""
+    tests: bool
+    """It runs tests, as opposed to lint or a build."""
+    shows_plants: bool = False
+    """A failing test that is added to a test file gets run, which a filter on the command line would prevent."""
+
+    @property
+    def slow(self) -> bool:
+        return self.seconds >= _SLOW_SECONDS
+
+
+@dataclass(frozen=True)
+class Frozen:
+    terms: Terms
+    checks: dict[str, CheckBaseline]
+    baseline: str = ""
+    """The ledger's entry with the baseline's results."""
+    flaky: tuple[str, ...] = ()
+    hidden_cases: tuple[str, ...] = ()
+    hidden_skipped: tuple[str, ...] = ()
+    rewritten: tuple[str, ...] = ()
+    """Protected files that the frozen tests write to themselves."""
+    dependencies: str = ""
+    """A stamp of the installed packages."""
+    version: int = 0
+    """0 for one that was made for a single verdict, such as a pull request's."""
+
+    @property
+    def contract(self) -> Contract:
+        return self.terms.contract
+
+    @functools.cached_property
+    def statuses(self) -> dict[str, Status]:
+        return {case: status for check in self.checks.values() for case, status in check.cases.items()}
+
+    @property
+    def red(self) -> list[str]:
+        """What the task has to turn green."""
+        return [case for case, status in self.statuses.items() if status in _RED and not self.excuses(case)]
+
+    @property
+    def test_checks(self) -> list[str]:
+        """If none is known to run tests, any of them might."""
+        return [name for name, check in self.checks.items() if check.tests] or list(self.checks)
+
+    @property
+    def timeouts(self) -> dict[str, float]:
+        """A baseline that did not load, or did not compile, says little about how long the real thing takes."""
+
+        def derived(name: str, check: CheckBaseline) -> float:
+            whole = not any(map(is_unloaded, check.cases)) and check.cases.get(name, Status.PASSED) is Status.PASSED
+            return max(60 if whole else 600, 5 * check.seconds)
+
+        return {name: self.contract.timeout or derived(name, check) for name, check in self.checks.items()}
+
+    def is_frozen_test(self, case: str, check: str) -> bool:
+        """Seen at the freeze, or in a place that did not load then. Any other test is the work's own."""
+        if case in self.statuses or unloaded_id(container_of(case)) in self.statuses:
+            return True
+        return check in self._partly_seen
+
+    def excuses(self, case: str) -> bool:
+        """It may stay red: it is flaky, or known to fail and not green at the freeze."""
+        if case in self._flaky:
+            return True
+        status = self.statuses.get(case) or self.statuses.get(unloaded_id(container_of(case)))
+        return status in _RED and any(names_test(pattern, case) for pattern in self.contract.known_failing)
+
+    @functools.cached_property
+    def _flaky(self) -> frozenset[str]:
+        """A criterion that names a flaky test asks for it to be made steady."""
+        named = [pattern for criterion in self.contract.criteria for pattern in criterion.tests]
+        return frozenset(case for case in self.flaky if not any(names_test(pattern, case) for pattern in named))
+
+    @functools.cached_property
+    def _partly_seen(self) -> frozenset[str]:
+        """Checks whose unseen tests cannot be told by their ids: nothing compiled, or ids name no file."""
+        return frozenset(
+            name
+            for name, check in self.checks.items()
+            if not check.reports or any(is_unloaded(case) and not names_its_tests(case) for case in check.cases)
+        )
+
+
+def names_its_tests(unloaded: str) -> bool:
+    """node:test reports a file that does not load by its path, but does not say which file a test is in."""
+    return not container_of(unloaded).endswith((".js", ".mjs", ".cjs", ".ts", ".mts", ".cts"))

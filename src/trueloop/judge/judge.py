@@ -1,0 +1,241 @@
+"""One verdict on one snapshot: the gates, cheapest first, and the experiments only for work that looks done."""
+
+import dataclasses
+import functools
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from trueloop import projects
+from trueloop.core.contract import Isolation
+from trueloop.core.errors import BrokenEnvironment
+from trueloop.core.results import Result, Status, container_of, is_unloaded
+from trueloop.core.text import clip, listed
+from trueloop.core.verdict import Reason, Verdict, verdict_of
+from trueloop.judge import environment
+from trueloop.judge.assessment import Assessment, assess, result_of_check
+from trueloop.judge.bench import Bench, Outcome
+from trueloop.judge.criteria import prove
+from trueloop.judge.experiments import Experiments, Findings, touched_reasons
+from trueloop.judge.frozen import Frozen
+from trueloop.judge.judgement import CheckSummary, Judgement, Proof, fingerprint
+from trueloop.judge.tree import Change
+from trueloop.runner.checks import CheckRun
+from trueloop.workshop import Workshop, why_no_sandbox
+
+_BARE_SKIPS = ("", "skipped", "unconditional skip", "ignored", "todo", "pending", "true", "expected test failure")
+
+
+@dataclass(frozen=True)
+class Judged:
+    judgement: Judgement
+    results: tuple[Result, ...]
+
+
+class Judge:
+    def __init__(self, workshop: Workshop, frozen: Frozen, waived: Collection[str] = ()) -> None:
+        self.workshop = workshop
+        self.frozen = frozen
+        self.bench = Bench(workshop, frozen.terms)
+        self._waived = frozenset(waived)
+
+    def judge(self, snapshot: str, *, previous: Sequence[Result] = ()) -> Judged:
+        """Given the `previous` results, slow checks try what failed then before they try everything."""
+        change = Change(self.bench, snapshot)
+        tried = change.as_judged()
+        quick = self._failures_first(tried, previous)
+        outcome = quick or self.bench.run(tried, self.frozen.contract.checks, self.frozen.timeouts)
+        return self.conclude(change, outcome, partial=quick is not None)
+
+    def conclude(self, change: Change, outcome: Outcome, *, partial: bool = False, experiment: bool = True) -> Judged:
+        first = self._assess(outcome)
+        if experiment:
+            self._rule_out_environment(outcome, first)
+        reasons = [*change.trespasses(), *first.reasons, *touched_reasons(self.frozen, outcome)]
+        reasons += change.signs(linted=len(self.frozen.test_checks) < len(self.frozen.checks))
+        found = None
+        if experiment and self._verdict([*reasons, *self._criteria(first, None)[1]]) is not Verdict.NOT_DONE:
+            found = Experiments(self.bench, self.frozen, change, first, self._declares).run(self._waived)
+            reasons += found.reasons
+        return self._judged(change, outcome, first, found, reasons, partial)
+
+    def passes_own_tests(self, snapshot: str) -> bool:
+        """With nothing put back, which is how the author of a pull request ran them."""
+        runs = self.bench.run(snapshot, self.frozen.contract.checks, self.frozen.timeouts)
+        return not runs.failed_setup and all(self._fine_by_itself(run) for run in runs.checks)
+
+    def _fine_by_itself(self, run: CheckRun) -> bool:
+        red = [test for test in run.tests if test.red]
+        return all(self.frozen.excuses(test.case) for test in red) and (run.succeeded or bool(red))
+
+    def _verdict(self, reasons: Sequence[Reason]) -> Verdict:
+        return verdict_of(reason for reason in reasons if not self._is_waived(reason))
+
+    def _is_waived(self, reason: Reason) -> bool:
+        return reason.doubt and reason.id in self._waived
+
+    def _assess(self, outcome: Outcome) -> Assessment:
+        if setup := outcome.failed_setup:
+            result = result_of_check(setup, f"setup exited with {setup.code}")
+            return Assessment((result,), (result,), (Reason("setup_failed", result.message),))
+        return assess(self.frozen, outcome.checks, self._declares)
+
+    def _declares(self, skipped: Result) -> bool:
+        """For a test that did not load at the freeze: is the reason for its skip written in the frozen tests?"""
+        why = skipped.message.strip().rpartition("kipped: ")[2]
+        return not is_unloaded(skipped.case) and (why.lower() in _BARE_SKIPS or why.encode() in self._test_source)
+
+    @functools.cached_property
+    def _test_source(self) -> bytes:
+        visible = self.workshop.store.read(self.frozen.terms.snapshot, self.bench.protected_files)
+        return b"\n".join((*visible.values(), *self.bench.hidden.values()))
+
+    def _failures_first(self, snapshot: str, previous: Sequence[Result]) -> Outcome | None:
+        """The quick checks and the slow ones' last failures, if that already shows that the work is not done."""
+        frozen = self.frozen
+        slow = [name for name, check in frozen.checks.items() if check.slow and check.reports]
+        if not (slow and previous):
+            return None
+        checks = {name: check for name, check in frozen.contract.checks.items() if name not in slow}
+        for name in slow:
+            check = frozen.contract.checks[name]
+            red = [r.case for r in previous if r.family == name and r.red and not frozen.excuses(r.case)]
+            if not any(result.passed for result in previous if result.family == name) or name in red:
+                return None
+            if red:
+                base = self.workshop.checkout.top / frozen.contract.root
+                if not (command := projects.focus(check.run, [case.removeprefix(f"{name}: ") for case in red], base)):
+                    return None
+                checks[name] = check.model_copy(update={"run": command})
+        outcome = self.bench.run(snapshot, checks, frozen.timeouts) if checks else Outcome()
+        ran = {run.name: run for run in outcome.checks}
+        if not any(self._shows_failure(run, run.name in slow) for run in ran.values()):
+            return outcome if outcome.failed_setup else None
+        carried = [_carried(ran.get(name) or CheckRun(name, 0, 0, "", "", 0), previous) for name in slow]
+        return dataclasses.replace(outcome, checks=(*(run for run in ran.values() if run.name not in slow), *carried))
+
+    def _shows_failure(self, run: CheckRun, narrowed: bool) -> bool:
+        """A narrowed run may exit badly for being narrowed, under a coverage floor say, so only its tests count."""
+        if narrowed:
+            return run.timed_out or any(test.red and not self.frozen.excuses(test.case) for test in run.tests)
+        return not self._fine_by_itself(run) and not self.frozen.excuses(run.name)
+
+    def _rule_out_environment(self, outcome: Outcome, first: Assessment) -> None:
+        """If the frozen snapshot now fails in a way that it did not at the freeze, the work is not to blame."""
+        suspects = environment.symptoms(first.failures)
+        if suspects and self.frozen.baseline:
+            known = environment.symptoms(self.workshop.ledger.results(self.frozen.baseline))
+            suspects = {case: line for case, line in suspects.items() if case not in known}
+        names = {failure.family for failure in first.failures if failure.case in suspects}
+        names.update(run.name for run in outcome.checks if environment.cannot_run(run))
+        if not names and not outcome.failed_setup:
+            return
+        checks = {name: check for name, check in self.frozen.contract.checks.items() if name in names}
+        control = self.bench.run(self.frozen.terms.snapshot, checks, self.frozen.timeouts)
+        for run in filter(None, (control.failed_setup, *filter(environment.cannot_run, control.checks))):
+            raise BrokenEnvironment(f"'{run.name}' now fails on the frozen files too:\n{clip(run.excerpt, 2000)}")
+        for case, line in environment.symptoms(self._assess(control).results).items():
+            if case in suspects:
+                raise BrokenEnvironment(f"{case} now fails on the frozen files too, so something is down: {line}")
+
+    def _criteria(self, first: Assessment, found: Findings | None) -> tuple[list[Proof], list[Reason]]:
+        frozen = self.frozen
+        failing = {failure.family for failure in first.failures}
+        whole_checks = [
+            Result(name, Status.FAILED if name in failing else Status.PASSED, family=name)
+            for name in frozen.checks
+            if not any(result.case == name for result in first.results)
+        ]
+
+        def is_frozen(result: Result) -> bool:
+            if result.case in frozen.checks or result.case in frozen.statuses:
+                return True
+            return frozen.is_frozen_test(result.case, result.family) and (not found or result.case in found.confirmed)
+
+        again = {failure.case: failure for failure in found.failures} if found else {}
+        results = [again.get(result.case, result) for result in (*first.results, *whole_checks)]
+        hidden = found.hidden if found else None if frozen.terms.hidden else []
+        proved = [prove(criterion, results, hidden, is_frozen) for criterion in frozen.contract.criteria]
+        return [proof for proof, _ in proved], [reason for _, reason in proved if reason]
+
+    def _judged(
+        self,
+        change: Change,
+        outcome: Outcome,
+        first: Assessment,
+        found: Findings | None,
+        reasons: list[Reason],
+        partial: bool,
+    ) -> Judged:
+        frozen = self.frozen
+        proofs, unproved = self._criteria(first, found)
+        found = found or Findings()
+        reasons = list(dict.fromkeys((*reasons, *unproved)))
+        failures = {failure.case: failure for failure in (*first.failures, *found.failures)}
+        results = tuple(({result.case: result for result in first.results} | failures).values())
+        required = [
+            result
+            for result in results
+            if frozen.is_frozen_test(result.case, result.family)
+            and not frozen.excuses(result.case)
+            and (result.passed or result.case in failures)
+        ]
+        was_green = {case for case, status in frozen.statuses.items() if status is Status.PASSED}
+        runs = [outcome.failed_setup] if outcome.failed_setup else outcome.checks
+        judgement = Judgement(
+            snapshot=change.snapshot,
+            version=frozen.version,
+            isolation=self.workshop.isolation,
+            reasons=tuple(reason for reason in reasons if not self._is_waived(reason)),
+            waived=tuple(filter(self._is_waived, reasons)),
+            notes=tuple(self._notes(change, partial)),
+            checks=tuple(self._summary(run, failures.values()) for run in runs),
+            criteria=tuple(proofs),
+            passing=sum(result.passed for result in required),
+            total=len(required),
+            failing=tuple(failures),
+            fixed=tuple(result.case for result in required if result.passed and result.case not in was_green),
+            broken=tuple(case for case in failures if case in was_green),
+            known_failing=tuple(
+                r.case for r in results if r.red and frozen.excuses(r.case) and r.case not in frozen.flaky
+            ),
+            flaky=frozen.flaky,
+            hidden_total=len(found.hidden),
+            hidden_failed=found.hidden_failed,
+            findings=sum(run.findings for run in runs),
+            fingerprint=fingerprint(failures.values(), reasons, (run.excerpt for run in runs if run.findings)),
+            partial=partial,
+        )
+        return Judged(judgement, results)
+
+    def _summary(self, run: CheckRun, failures: Collection[Result]) -> CheckSummary:
+        passed = not any(failure.family == run.name for failure in failures)
+        log = "" if passed else self.workshop.ledger.put_blob(run.log.encode())
+        return CheckSummary(run.name, passed, run.seconds, run.name in self.frozen.test_checks, log=log)
+
+    def _notes(self, change: Change, partial: bool) -> Iterator[str]:
+        frozen = self.frozen
+        if frozen.version > 1:
+            yield f"the contract was frozen again; this is version {frozen.version}"
+        if extended := [path for path in change.protected if change.files[path].before and path not in change.weakened]:
+            yield f"protected files changed, and are not weakened: {listed(extended)}"
+        if partial:
+            yield "slow checks ran only the tests that failed before; all of them run before `done`"
+        if self.workshop.isolation is Isolation.NONE:
+            offline = ", and the network was not cut off" if frozen.contract.network == "none" else ""
+            yield f"no sandbox ({why_no_sandbox()}): tampering is detected, not prevented{offline}"
+
+
+def _carried(narrowed: CheckRun, previous: Sequence[Result]) -> CheckRun:
+    """A narrowed run, filled up with the last results of the tests that it left out."""
+    fresh = {test.case: test for test in narrowed.tests}
+    loaded = {container_of(case) for case in fresh}
+    kept = [
+        result
+        for result in previous
+        if result.family == narrowed.name
+        and result.status is not Status.MISSING
+        and result.case not in fresh
+        and not (is_unloaded(result.case) and container_of(result.case) in loaded)
+    ]
+    tests = (*fresh.values(), *kept)
+    return dataclasses.replace(narrowed, tests=tests, code=int(any(test.red for test in tests)))

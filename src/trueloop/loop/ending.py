@@ -1,0 +1,36 @@
+"""How a loop ends."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from trueloop.core.errors import Exit
+
+
+class Outcome(StrEnum):
+    DONE = "done"
+    STALLED = "stalled"
+    OSCILLATING = "oscillating"
+    OUT_OF_ROUNDS = "out_of_rounds"
+    OUT_OF_TIME = "out_of_time"
+    OUT_OF_BUDGET = "out_of_budget"
+    REVIEW = "review"
+    CONFLICT = "conflict"
+    AGENT_FAILED = "agent_failed"
+
+    @property
+    def exit(self) -> Exit:
+        return _EXITS.get(self, Exit.NOT_GOOD_ENOUGH)
+
+
+_EXITS = {
+    Outcome.DONE: Exit.OK,
+    Outcome.REVIEW: Exit.NEEDS_PERSON,
+    Outcome.CONFLICT: Exit.NEEDS_PERSON,
+    Outcome.AGENT_FAILED: Exit.BROKEN_ENVIRONMENT,
+}
+
+
+@dataclass(frozen=True)
+class Ending:
+    outcome: Outcome
+    why: str

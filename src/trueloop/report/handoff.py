@@ -1,0 +1,152 @@
+"""Verdicts and loops as files to pass on: Markdown, one HTML file and JUnit, from their JSON views."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+from xml.etree import ElementTree
+
+from trueloop.core.results import SEPARATOR, Result, Status, Usage
+from trueloop.core.text import clip, counted, listed, plain
+from trueloop.report.wording import cost, duration, fenced, markdown_text, tone
+
+View = Mapping[str, Any]
+_FAILURES_SHOWN = 10
+
+
+def tally(view: View) -> str:
+    parts = [f"{view['passing']} of {view['total']} pass"]
+    if view["hidden"]["total"]:
+        parts.append(f"{view['hidden']['total'] - view['hidden']['failed']} of {view['hidden']['total']} hidden")
+    parts += [f"{len(view[key])} {key}" for key in ("fixed", "broken") if view[key]]
+    return ", ".join([*parts, "sandboxed" if view["isolation"] == "sandbox" else "no sandbox"])
+
+
+def notes(view: View) -> list[str]:
+    excused = {"known to fail": view["known_failing"], "flaky at the freeze": view["flaky"]}
+    return [*view["notes"], *(f"{words}: {listed(cases, 10)}" for words, cases in excused.items() if cases)]
+
+
+def proof_words(proof: View) -> str:
+    tests = listed([*proof["tests"], *([counted(proof["hidden"], "hidden test")] if proof["hidden"] else [])], 3)
+    if proof["state"] == "unproved":
+        return "unproved: left to a person"
+    return plain(f"passed: {tests}" if proof["state"] == "met" else f"not passed: {tests or 'no test for it ran'}")
+
+
+def next_steps(view: View) -> list[str]:
+    """What the person has to do or decide."""
+    name, state = view["id"], view["state"]
+    if view["accepted"]:
+        return [f"Nothing: it was merged as {view['accepted']['commit'][:12]}."]
+    if view["kind"] == "conversation":
+        return [] if state == "done" else ["The work is not done. `trueloop check` judges it as it is now."]
+    contract = "" if view["subject"] == "trueloop.yaml" or view["subject"].startswith("task: ") else view["subject"]
+    resume = " ".join(filter(None, ("trueloop loop", contract and shlex.quote(contract.partition("#")[0]), "--resume")))
+    merge = f"`git diff HEAD...{view['branch']}` shows the work, and `trueloop accept {name}` merges it."
+    stuck = [
+        "Decide whether the failing tests ask for the right thing. If not, amend them and run `trueloop freeze --again`.",
+        f"`{resume} --agent AGENT` goes on, with any agent, and `--supervisor AGENT` adds direction.",
+        f"`trueloop show {name} ROUND` has a round's brief, transcript and diff.",
+    ]
+    steps = {
+        "running": [f"`trueloop wait {name}` blocks until it ends."],
+        "done": [merge],
+        "review": ["Read each doubt. `trueloop waive ID --why TEXT` overrules one, on the record.", merge],
+        "conflict": [f"Settle the conflict, run `trueloop freeze --again`, then `{resume} --agent AGENT`."],
+        "stalled": stuck,
+        "oscillating": ["Decide whether those tests can all hold at once.", *stuck[1:]],
+        "out_of_rounds": [f"`{resume} --agent AGENT --rounds N` goes on, with a higher limit."],
+        "out_of_time": [f"`{resume} --agent AGENT --minutes N` goes on, with a higher limit."],
+        "out_of_budget": [f"`{resume} --agent AGENT --usd N` goes on, with a higher limit."],
+    }
+    return steps.get(state, [f"`{resume} --agent AGENT` goes on from the last finished round."])
+
+
+def verdict_markdown(view: View) -> str:
+    return "\n".join((f"## trueloop: {view['verdict'].replace('_', ' ')}", "", tally(view), *_details(view), ""))
+
+
+def loop_markdown(view: View) -> str:
+    lines = [f"## trueloop: {view['state'].replace('_', ' ')}", "", markdown_text(view["why"] or "It has not ended."), ""]
+    lines += [f"- **{name}:** {markdown_text(value)}" for name, value in _figures(view)]
+    lines += _titled("Task", [fenced(clip(view["task"], 4_000), "text")])
+    lines += _details(view["best"]) if view["best"] else ()
+    rows = [
+        f"| {r['round']} | {r['verdict']} | `{_bar(r)}` {r['passing']}/{r['total']} | {len(r['fixed'])} | {len(r['broken'])} |"
+        for r in view["rounds"]
+    ]
+    lines += _titled("Rounds", rows and ["| round | verdict | passing | fixed | broke |", "|---|---|---|---|---|", *rows])
+    lines += _titled("Tried, with no gain", [f"- {markdown_text(line)}" for line in view["tried"]])
+    lines += _titled("Next", [f"- {step}" for step in next_steps(view)])
+    lines += _titled("Diff", [fenced(view["diff"], "diff")] if view.get("diff") else [])
+    return "\n".join(lines) + "\n"
+
+
+def html(view: View) -> str:
+    """Of a loop, or of one verdict."""
+    from trueloop.report.pages import page
+
+    words = {"tone": tone, "tally": tally, "notes": notes, "proof_words": proof_words, "duration": duration}
+    if "rounds" not in view:
+        return page("verdict.html", view=view, **words)
+    return page("loop.html", view=view, figures=_figures(view), steps=next_steps(view), **words)
+
+
+def junit(view: View, results: Iterable[Result]) -> str:
+    """The tests, and one case for each reason, so that the file is red exactly when the verdict is not done."""
+    suite = ElementTree.Element("testsuite", name="trueloop")
+    failing = set(view["failing"])
+
+    def add(owner: str, name: str, kind: str | None, message: str = "", detail: str = "") -> None:
+        case = ElementTree.SubElement(suite, "testcase", classname=_xml(owner), name=_xml(name))
+        if kind:
+            ElementTree.SubElement(case, kind, message=_xml(message)).text = _xml(detail)
+
+    for result in results:
+        owner, _, name = result.case.rpartition(SEPARATOR)
+        blocking = "error" if result.status is Status.ERROR else "failure"
+        kind = None if result.passed else blocking if result.case in failing else "skipped"
+        add(owner or result.family, name, kind, result.message, result.detail)
+    for reason in view["reasons"]:
+        add("trueloop", f"{reason['code']} {reason['id']}", "failure", reason["message"])
+    suite.set("tests", str(len(suite)))
+    for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+        suite.set(attribute, str(len(suite.findall(f"*/{tag}"))))
+    ElementTree.indent(suite)
+    return ElementTree.tostring(suite, encoding="unicode", xml_declaration=True) + "\n"
+
+
+def _xml(text: str) -> str:
+    return plain(text).replace("\ufffe", "").replace("\uffff", "")
+
+
+def _figures(view: View) -> list[tuple[str, str]]:
+    figures = {
+        "Passing": view["best"] and f"{view['best']['passing']} of {view['best']['total']}",
+        "Rounds": str(len(view["rounds"])),
+        "Time": duration(view["seconds"]),
+        "Cost": cost(Usage(**view["usage"])),
+        "Branch": view["branch"],
+    }
+    return [(name, value) for name, value in figures.items() if value]
+
+
+def _details(view: View) -> Iterator[str]:
+    reasons = [f"- `{r['code']}` {markdown_text(r['message'])}" + f" [{r['id']}]" * r["doubt"] for r in view["reasons"]]
+    yield from _titled("Why", reasons)
+    criteria = [f"| {markdown_text(p['text'])} | {p['state']} | {markdown_text(proof_words(p))} |" for p in view["criteria"]]
+    yield from _titled("Criteria", criteria and ["| criterion | state | evidence |", "|---|---|---|", *criteria])
+    failures = []
+    for failure in view["failures"][:_FAILURES_SHOWN]:
+        failures += [f"**{markdown_text(failure['id'])}**: {markdown_text(clip(failure['message'], 300))}", ""]
+        failures += [fenced(clip(failure["detail"], 2_000), "text"), ""] if failure["detail"] else []
+    yield from _titled(f"Failing ({len(view['failing'])})", failures)
+    yield from _titled("Notes", [f"- {markdown_text(note)}" for note in notes(view)])
+
+
+def _titled(title: str, lines: list[str]) -> list[str]:
+    return ["", f"### {title}", "", *lines] if lines else []
+
+
+def _bar(view: View) -> str:
+    return ("█" * (20 * view["passing"] // max(1, view["total"]))).ljust(20, "░")

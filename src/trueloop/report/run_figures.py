@@ -1,0 +1,125 @@
+"""The figures of runs and comparisons, worded once for every format. They take the views that `--json` prints."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from trueloop.core.results import Usage
+from trueloop.core.text import listed
+from trueloop.report.wording import cost, duration
+
+View = Mapping[str, Any]
+Rows = list[list[str]]
+
+
+def share(value: float) -> str:
+    """Never rounded to all or nothing when it is neither."""
+    return f"{min(max(value, 0.001), 0.999) if 0 < value < 1 else value:.3f}"
+
+
+def span(interval: Sequence[float], sign: str = "") -> str:
+    return f"{interval[0]:{sign}.3f} to {interval[1]:{sign}.3f}"
+
+
+def latency(seconds: float) -> str:
+    return f"{seconds * 1000:.{1 if seconds < 0.01 else 0}f} ms" if seconds < 1 else duration(seconds)
+
+
+def title(run: View) -> str:
+    return " · ".join(filter(None, (run["name"], run["label"])))
+
+
+def run_figures(run: View) -> Iterator[tuple[str, str]]:
+    yield "score", f"{share(run['score'])} (95%: {span(run['interval'])}), to pass {run['min_score']:g}"
+    counts = ", ".join(f"{count:,} {status}" for status, count in run["counts"].items() if count) or "none yet"
+    yield "trials" if run["repeats"] else "cases", counts
+    if repeats := run["repeats"]:
+        yield "stability", f"{share(repeats['stability'])}, variance {repeats['variance']:.3f}"
+        yield "worst trials", share(repeats["minimum"])
+        for sign, key in (("@", "pass_at"), ("^", "pass_all")):
+            yield f"pass{sign}k", ", ".join(f"{k}: {share(value)}" for k, value in repeats[key].items())
+        if repeats["unstable"]:
+            yield "unstable", listed(repeats["unstable"], 8)
+    if len(run["scorers"]) > 1:
+        yield "scorers", listed([f"{name} {share(value)}" for name, value in run["scorers"].items()], 12)
+    if metrics := run["metrics"]:
+        yield "metrics (mean)", listed([f"{name} {each['mean']:.3g}" for name, each in metrics.items()], 12)
+    if times := run["latency"]:
+        yield "latency", f"median {latency(times['p50'])}, 95% within {latency(times['p95'])}"
+    if (usage := Usage(**run["usage"])) != Usage():
+        judging = Usage(**run["judging"])
+        yield "cost", cost(usage) + (f" (judging: {cost(judging)})" if judging != Usage() else "")
+    yield "suite version", run["version"] + (f", frozen as {run['frozen']['number']}" if run["frozen"] else "")
+
+
+def breakdowns(run: View) -> Iterator[tuple[list[str], Rows]]:
+    """The headings and rows of the scores by family and by split, weakest first."""
+    for noun, key in (("family", "families"), ("split", "splits")):
+        parts = sorted(run[key].items(), key=lambda item: item[1]["score"])
+        rows = [
+            [name or "(none)", share(each["score"]), span(each["interval"]), f"{each['cases']:,}"]
+            for name, each in parts
+        ]
+        if rows:
+            yield [noun, "score", "95%", "cases"], rows
+
+
+def why(case: View) -> str:
+    return f"{case['evidence'][0]['source']}: {case['evidence'][0]['message']}" if case["evidence"] else ""
+
+
+def comparison_figures(view: View) -> Iterator[tuple[str, str]]:
+    if not view["cases"]:
+        yield "score", "no cases to compare"
+        return
+    yield "score", f"{share(view['before'])} → {share(view['after'])} on {view['cases']:,} cases"
+    yield "difference", f"{view['difference']:+.3f} (95%: {span(view['interval'], '+')}), p = {view['p']:.2g}"
+    if view["cases_needed"]:
+        yield "evidence", f"not enough; a difference of this size takes about {view['cases_needed']:,} cases to show"
+    for key in ("fixed", "broken"):
+        yield key, f"{len(view[key]):,}: {listed(view[key], 8)}" if view[key] else "0"
+    styles = {"error_rate": share, "latency": latency, "cost": "${:.4f}".format, "tokens": "{:,.0f}".format}
+    for key, style in styles.items():
+        ends = (view[key]["before"], view[key]["after"])
+        if ends != (None, None):
+            label = key.replace("_", " ") + ("" if key == "error_rate" else " a trial")
+            yield label, " → ".join("not reported" if end is None else style(end) for end in ends)
+
+
+def comparison_tables(view: View) -> Iterator[tuple[list[str], Rows]]:
+    families = sorted(view["families"].items(), key=lambda item: item[1]["difference"])
+    if families:
+        rows = [
+            [
+                name or "(none)",
+                share(each["before"]),
+                share(each["after"]),
+                f"{each['difference']:+.3f}",
+                f"{each['cases']:,}",
+                each["verdict"],
+            ]
+            for name, each in families
+        ]
+        yield ["family", "before", "after", "difference", "cases", "verdict"], rows
+    if len(view["runs"]) > 2:
+        headings = ["run", "label", "suite", "score", "95%", "errors", "median", "cost", "against the one above"]
+        yield headings, [_version_row(run) for run in view["runs"]]
+
+
+def _version_row(run: View) -> list[str]:
+    change = run["change"]
+    return [
+        run["id"],
+        run["label"] or (run["commit"] or "")[:8],
+        run["version"][:6],
+        share(run["score"]),
+        span(run["interval"]),
+        share(run["error_rate"]),
+        latency(run["latency"].get("p50", 0)),
+        cost(Usage(**run["usage"])),
+        f"{change['verdict']}: {len(change['fixed'])} fixed, {len(change['broken'])} broken" if change else "",
+    ]
+
+
+def step_heading(step: View) -> str:
+    took = latency(step["seconds"]) if "seconds" in step else ""
+    return " ".join(filter(None, (f"{step['number']}.", step["kind"], step.get("name"), took and f"({took})")))

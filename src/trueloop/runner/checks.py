@@ -1,0 +1,112 @@
+"""Running one of a contract's checks, and reading what it says."""
+
+import os
+import re
+import secrets
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from trueloop import process, projects, readers
+from trueloop.core.contract import REPORT, Check
+from trueloop.core.results import Evidence, Result
+from trueloop.core.text import clip, plain, redact, secrets_in
+from trueloop.sandbox import Room
+
+LOG_BYTES = 1_000_000
+_EXCERPT_BYTES = 5_000
+_HARMLESS = re.compile(
+    r"PATH|HOME|USER|LOGNAME|SHELL|LANG|LANGUAGE|LC_\w+|TZ|TMPDIR|(DY)?LD_LIBRARY_PATH|PKG_CONFIG_PATH|CC|CXX|SDKROOT"
+    r"|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS|(?i:(https?|no)_proxy)"
+    r"|VIRTUAL_ENV|CONDA_PREFIX|PYTHONPATH|PYENV_(ROOT|VERSION)|NODE_PATH|NVM_DIR|VOLTA_HOME|PNPM_HOME|ASDF_\w*DIR"
+    r"|GO(PATH|ROOT|MODCACHE|TOOLCHAIN|PROXY|PRIVATE)|CARGO_HOME|RUSTUP_(HOME|TOOLCHAIN)|(JAVA|MAVEN|M2)_HOME"
+)
+
+
+@dataclass(frozen=True)
+class CheckRun:
+    name: str
+    code: int
+    seconds: float
+    log: str
+    excerpt: str
+    findings: int
+    """How many lint, type or compile errors the log shows."""
+    timed_out: bool = False
+    could_not_start: bool = False
+    tests: tuple[Result, ...] = ()
+    broken_report: str = ""
+
+    @property
+    def succeeded(self) -> bool:
+        return self.code == 0 and not self.timed_out
+
+
+def environment(names: Sequence[str], seed: int) -> dict[str, str]:
+    """Checks run the agent's code, so they get the variables that find tools, those in `names`, and no others."""
+    harmless = {k: v for k, v in os.environ.items() if _HARMLESS.fullmatch(k) and not secrets_in({k: v})}
+    named = {name: os.environ[name] for name in names if name in os.environ}
+    return {**harmless, **projects.RUN_ENV, **projects.seeded(seed), **named}
+
+
+def run_check(
+    room: Room, name: str, check: Check, *, env: Mapping[str, str], timeout: float, masked: Sequence[str]
+) -> CheckRun:
+    """`masked` are texts, such as keys, that must not get into what is kept."""
+    base, seen_at = room.folder / room.root, room.seen_at / room.root
+    report = room.exchange / f"report-{secrets.token_hex(4)}.xml"
+    for stale in _reports(check, report, base):  # A report that came with the snapshot is only a claim.
+        stale.unlink()
+    finished = room.run(process.shell(_with_report_path(check.run, report)), env=env, timeout=timeout, merge=True)
+    tests, broken = None, ""
+    reports = _reports(check, report, base)
+    try:
+        if reports or not (REPORT in check.run or check.report):
+            tests = readers.read_tests(output=finished.stdout, reports=reports, base=base, seen_at=seen_at)
+    except readers.BrokenReport as error:
+        broken = str(error).replace(str(report), REPORT).replace(report.name, REPORT)
+    if finished.flooded and tests and not reports:
+        tests, broken = None, "the results are in the output, which passed the limit of 64 MB"
+
+    def clean(text: str) -> str:
+        return redact(plain(text), masked).replace(str(report), REPORT)
+
+    failed = finished.code != 0
+    return CheckRun(
+        name=name,
+        code=finished.code,
+        seconds=finished.seconds,
+        log=clean(clip(finished.stdout, LOG_BYTES)),
+        excerpt=clean(readers.excerpt(finished.stdout, _EXCERPT_BYTES, seen_at=seen_at)) if failed or not tests else "",
+        findings=readers.count_findings(finished.stdout) if failed and not any(t.passed for t in tests or ()) else 0,
+        timed_out=finished.timed_out,
+        could_not_start=finished.could_not_start,
+        tests=tuple(
+            replace(
+                test,
+                case=redact(plain(test.case), masked),
+                family=name,
+                evidence=tuple(Evidence(e.source, clean(e.message), clean(e.detail)) for e in test.evidence),
+            )
+            for test in tests or ()
+        ),
+        broken_report=clean(broken),
+    )
+
+
+def _with_report_path(command: str, report: Path) -> str:
+    """People write `{report}` bare or between quotes. Only a path with unusual characters makes that matter."""
+    return re.sub(rf"""(["']?){re.escape(REPORT)}\1""", lambda found: _quoted(report, found[1]), command)
+
+
+def _quoted(path: Path, quote: str) -> str:
+    return f"{quote}{path}{quote}" if quote and shlex.quote(str(path)) == str(path) else shlex.quote(str(path))
+
+
+def _reports(check: Check, report: Path, base: Path) -> list[Path]:
+    """Plain files only: through a link, a check could have us read out what it cannot see itself."""
+    places = [report, *(base.glob(check.report) if check.report else ())]
+    files = [file for place in places for file in (place.rglob("*.xml") if place.is_dir() else [place])]
+    inside = (report.parent.resolve(), base.resolve())
+    return sorted(f for f in files if f.is_file() and any(f.resolve().is_relative_to(folder) for folder in inside))

@@ -1,0 +1,125 @@
+"""From a finished trial to what is stored: bounded, and without secrets."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from trueloop.core.masking import replaced
+from trueloop.core.results import Evidence, Result, Status, Usage
+from trueloop.core.text import clip, plain
+from trueloop.core.trace import Scored, Step
+from trueloop.core.trial import File, Trial
+from trueloop.targets.base import MAX_OUTPUT_BYTES, TargetFailure
+
+MAX_DEPTH = 100
+MAX_STEPS = 5_000
+_MESSAGE_BYTES = 400
+_DETAIL_BYTES = 20_000
+_STEP_BYTES = 100_000
+
+Hidden = list[tuple[str, str]]
+
+
+@dataclass(slots=True)
+class Judgement:
+    status: Status
+    score: float
+    evidence: list[Evidence]
+    scores: list[Scored] = field(default_factory=list)
+    metrics: dict[str, float] = field(default_factory=dict)
+    usage: Usage | None = None
+    failure: str = ""
+    scoring_from: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    result: Result
+    files: list[File]
+    size: int
+    """Roughly, in bytes."""
+
+
+def measure(output: Any) -> int:
+    """The size of an output, which must be a JSON value within the limits."""
+    if not isinstance(output, str):
+        if _too_deep(output):
+            raise TargetFailure(f"the output is nested deeper than the limit of {MAX_DEPTH}", kind="too_large")
+        try:
+            output = json.dumps(output, ensure_ascii=False, allow_nan=False)
+        except (TypeError, ValueError) as error:
+            raise TargetFailure(f"the output is no JSON value: {error}", kind="bad_output") from None
+    if len(output) > MAX_OUTPUT_BYTES:
+        raise TargetFailure(f"the output is larger than the limit of {MAX_OUTPUT_BYTES // 10**6} MB", kind="too_large")
+    return len(output)
+
+
+def _too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        containers = [
+            item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)
+        ]
+        if not (level := [item for container in containers for item in container]):
+            return False
+    return True
+
+
+def outcome_of(trial: Trial, output: Any, size: int, judgement: Judgement, hidden: Hidden) -> Outcome:
+    """Secrets are masked before anything is cut short, which could leave half of one."""
+    case = trial.case
+    evidence = tuple(
+        Evidence(
+            replaced(item.source, hidden),
+            clip(" ".join(plain(replaced(item.message, hidden)).split()), _MESSAGE_BYTES),
+            item.detail and clip(replaced(item.detail, hidden), _DETAIL_BYTES),
+        )
+        for item in judgement.evidence
+    )
+    parts = {
+        "id": trial.trace_id,
+        "steps": [_step(step, hidden) for step in trial.steps[:MAX_STEPS]],
+        "attachments": [
+            {"name": file.name, "media_type": file.media_type, "digest": hashlib.sha256(file.content).hexdigest()}
+            for file in trial.files
+        ],
+        "scores": [
+            {"scorer": each.scorer, "score": each.score, "weight": each.weight, "passed": each.passed}
+            for each in judgement.scores
+        ],
+        "metrics": judgement.metrics,
+        "scoring_from": judgement.scoring_from,
+        "judging": judgement.usage and asdict(judgement.usage),
+        "failure": judgement.failure,
+    }
+    result = Result(
+        case=case.id,
+        status=judgement.status,
+        score=judgement.score,
+        evidence=evidence,
+        family=case.family,
+        split=case.split or "",
+        weight=case.weight,
+        trial=trial.number,
+        seconds=trial.seconds,
+        usage=trial.usage + judgement.usage if judgement.usage else trial.usage,
+        output=replaced(output, hidden) if hidden else output,
+        trace={name: part for name, part in parts.items() if part},
+    )
+    return Outcome(result, trial.files, size + sum(len(file.content) for file in trial.files))
+
+
+def _step(step: Step, hidden: Hidden) -> dict[str, Any]:
+    told = {"name": step.name, "input": step.input, "output": step.output, "error": step.error, "seconds": step.seconds}
+    kept = {name: _bounded(value, hidden) for name, value in told.items() if value is not None and value != ""}
+    return {"number": step.number, "kind": step.kind, **kept}
+
+
+def _bounded(value: Any, hidden: Hidden) -> Any:
+    if isinstance(value, str):
+        return clip(replaced(value, hidden), _STEP_BYTES)
+    if _too_deep(value):
+        return "[nested too deeply to keep]"
+    text = json.dumps(replaced(value, hidden), ensure_ascii=False, default=lambda odd: replaced(repr(odd), hidden))
+    return json.loads(text, parse_constant=str) if len(text) <= _STEP_BYTES else clip(text, _STEP_BYTES)

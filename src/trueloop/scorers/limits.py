@@ -1,0 +1,21 @@
+"""Limits on a trial's time and cost. What was not reported is not taken to be nothing."""
+
+from typing import Any
+
+from trueloop.core.scorer_specs import ScorerSpec
+from trueloop.scorers.base import Mark, Scorer, ScorerFailure, Setting, Trial
+
+
+async def make_scorer(spec: ScorerSpec, setting: Setting) -> Scorer:
+    def score(trial: Trial, output: Any) -> Mark:
+        used, unit = {
+            "max_seconds": (trial.seconds, "s"),
+            "max_usd": (trial.usage.usd, "dollars"),
+            "max_tokens": (trial.usage.input_tokens + trial.usage.output_tokens or None, "tokens"),
+        }[spec.kind]
+        if used is None:
+            raise ScorerFailure(f"the target did not report its {unit}")
+        within = round(used, 9) <= spec.value
+        return Mark(float(within), f"{used:.6g} {unit}, {'within' if within else 'over'} the limit of {spec.value:g}")
+
+    return score

@@ -1,0 +1,105 @@
+"""Rows to cases, under the column names that people bring."""
+
+import functools
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from trueloop.core import promptfoo
+from trueloop.core.errors import InputError
+from trueloop.core.scorer_specs import KINDS
+from trueloop.core.specs import validate
+from trueloop.core.suite import Case
+from trueloop.tables.grids import heading
+from trueloop.tables.reading import Row, read_rows
+
+# Each field's headings. Of several that a table has, the first is taken, and the others are plain columns.
+COLUMNS = {
+    "id": ("id", "caseid", "testid", "编号", "用例编号"),
+    "input": ("input", "inputs", "question", "prompt", "userinput", "query", "输入", "问题"),
+    "expected": (
+        *("expected", "expectedoutput", "expectedanswer", "target", "groundtruth", "reference", "ideal", "answer"),
+        *("期望", "期望输出", "预期结果", "标准答案", "答案"),
+    ),
+    "output": ("output", "actualoutput", "actual", "response", "输出", "实际输出"),
+    "weight": ("weight", "权重"),
+    "family": ("family", "category", "类别"),
+    **{name: (name,) for name in ("group", "split", "vars", "steps", "cleanup", "score")},
+}
+_KNOWN = frozenset(name for names in COLUMNS.values() for name in names)
+_LABELS = ("id", "weight", "family", "group", "split")
+_STRUCTURES = ("vars", "steps", "cleanup", "score")
+_SPLITS = {"training": "train", "val": "validation", "valid": "validation", "dev": "validation"}
+_DECIMAL_COMMA = re.compile(r"\d+,(?:\d{1,2}|\d{4,})|0,\d+")
+
+
+def read_cases(path: Path) -> Iterator[tuple[Case, str]]:
+    """Each case, and the place where it stands."""
+    for row in read_rows(path, _KNOWN):
+        yield validate(Case, _fields(row), row.place), row.place
+
+
+@functools.lru_cache(maxsize=64)
+def _meanings(names: tuple[str, ...]) -> dict[str, str]:
+    """From a column's name to the field that it fills."""
+    typed = {heading(name): name for name in names}
+    chosen = {field: next((typed[each] for each in known if each in typed), None) for field, known in COLUMNS.items()}
+    return {name: field for field, name in chosen.items() if name}
+
+
+def _fields(row: Row) -> dict[str, Any]:
+    meanings = _meanings(tuple(row.values))
+    fields: dict[str, Any] = {}
+    others: dict[str, Any] = {}
+    for name, value in row.values.items():
+        field = meanings.get(name)
+        if field in _LABELS:
+            fields[field] = _label(field, value)
+        elif field in _STRUCTURES and (structure := _structure(value, row, name)) is not None:
+            fields[field] = structure
+        elif field is None or field in _STRUCTURES:
+            others[name] = value
+        else:
+            fields[field] = value
+            if field == "input" and heading(name) != "input":
+                others[name] = value  # A prompt may ask for it as {{question}}.
+    if "__expected" in meanings and (scorer := _assertion(fields["expected"], row.place)):
+        fields["score"] = [scorer]
+    if others and isinstance(given := fields.get("vars", {}), dict):
+        fields["vars"] = others | given
+    return fields
+
+
+def _label(field: str, value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    value = value.strip()
+    if field == "split":
+        value = _SPLITS.get(value.lower(), value.lower())
+    if field == "weight" and _DECIMAL_COMMA.fullmatch(value):
+        value = value.replace(",", ".")
+    return value or None
+
+
+def _structure(value: Any, row: Row, name: str) -> Any:
+    """None if this is some other column of the same name, such as an earlier `score`."""
+    if not isinstance(value, str):
+        return value if isinstance(value, list | dict) else None
+    if value.lstrip().startswith(("[", "{")):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            raise InputError(f"{row.place}: {name}: begins like JSON, but is not") from None
+    if heading(name) == "score":
+        return value.strip() if value.strip() in KINDS else None
+    return None if heading(name) == "vars" else [line for line in value.splitlines() if line.strip()] or None
+
+
+def _assertion(cell: Any, place: str) -> dict[str, Any] | None:
+    """promptfoo's `__expected` column may name its own check, as in `contains: Paris`."""
+    try:
+        return promptfoo.scorer_in_cell(cell) if isinstance(cell, str) else None
+    except promptfoo.NotCarried as reason:
+        raise InputError(f"{place}: __expected: {reason}") from None

@@ -1,0 +1,160 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from trueloop.core.changes import FileChange
+from trueloop.signs import weakening
+
+FILES = {
+    "py": """import pytest
+from ship import cost, zone
+
+@pytest.mark.parametrize("a, b", [(1, 2), (3, 4)])
+def test_cost(a, b):
+    assert cost(a) == b
+
+class TestZone:
+    def test_known(self):
+        found = zone("oslo")
+        assert found == ["north", "cold"]
+
+    def test_unknown(self):
+        with pytest.raises(KeyError):
+            zone("")
+""",
+    "js": """const assert = require('node:assert');
+const { cost } = require('../ship');
+const rows = [[1, 2]];
+describe('cost', () => {
+  it('adds', () => {
+    assert.deepEqual(cost({ kg: 1 }), [2]);
+  });
+  for (const [a, b] of rows) it(`row ${a}`, () => assert.equal(cost(a), b));
+});
+""",
+    "go": """package s
+import "testing"
+func TestCost(t *testing.T) {
+    rows := []row{{1, 2}}
+    for _, r := range rows { if Cost(r.a) != r.b { t.Fail() } }
+}
+func ExampleCost() {
+    Show()
+    // Output: 2
+}
+""",
+    "rs": "use s::cost;\n#[test]\nfn adds() { assert_eq!(cost(1), 2); }\n",
+    "java": "class ShipTest {\n  @Test void adds() { assertEquals(2, cost(1)); }\n}\n",
+    "json": '[{"a": 1, "b": true}]',
+    "yaml": "cases:\n  - {a: 1}\n",
+    "csv": "a,b\n1,2\n",
+    "txt": "one\n",
+}
+END = None
+
+
+def edited(kind, old, new):
+    before = FILES[kind]
+    after = before + new if old is END else before.replace(old, new)
+    assert after != before
+    return weakening(FileChange(f"tests/ship.{kind}", before.encode(), after.encode()))
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "new"),
+    [
+        ("py", '"', "'"),
+        ("py", "cost(a) == b", "(\n        cost(a,) == b  # why\n    )"),
+        (
+            "py",
+            "import pytest\nfrom ship import cost, zone",
+            '"""Doc."""\nfrom ship import (zone, fee, cost)\nimport pytest',
+        ),
+        ("py", "(3, 4)", "(3, 4), (5, 6)"),
+        ("py", '"cold"]\n', '"cold"]\n        more = zone("rome")\n        assert more\n'),
+        ("py", END, "\n    def test_new(self):\n        found = 1\n"),
+        ("py", END, "\nROWS = [1]\n@pytest.fixture\ndef box(): return 1\n@pytest.mark.skip\ndef test_new(box): pass\n"),
+        ("js", ";", ""),
+        ("js", "{ kg: 1 }", '{"kg": 1,}'),
+        ("js", "{ cost }", "{ fee, cost }"),
+        ("js", "[[1, 2]]", "[[1, 2], [3, 4]]"),
+        ("js", "  for", "  it('more', () => { const rows = []; rows.push(1) });\n  for"),
+        ("js", END, "describe('new', () => { let a; beforeEach(() => { a = 1 }); it('x', () => {}) })"),
+        ("go", "{1, 2}", "{1, 2}, {3, 4}"),
+        ("go", 'import "testing"', 'import (\n"os"\n"testing"\n)\nfunc TestNew(t *testing.T) { os.Getpid() }'),
+        ("rs", END, "#[test]\nfn more() {}"),
+        ("java", "}\n}", "}\n  @Test void more() {}\n}"),
+        ("json", '{"a": 1, "b": true}', '\n{"b": true, "a": 1}, {"a": 2}'),
+        ("yaml", END, "  - a: 2\n"),
+        ("csv", END, "3,4\n"),
+        ("txt", "\n", "\r\n"),
+    ],
+)
+def test_reformatting_and_harmless_gains(kind, old, new):
+    assert edited(kind, old, new) is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "new"),
+    [
+        ("py", "== b", "!= b"),
+        ("py", "cost(a) == b", "(cost(a) == b,)"),
+        ("py", ", (3, 4)", ""),
+        ("py", '"cold"', '"cold", "wet"'),
+        ("py", "    assert cost", "    return\n    assert cost"),
+        ("py", "        assert found", '        found = ["north", "cold"]\n        assert found'),
+        ("py", 'zone("")', 'zone("")\n            assert {}[0]'),
+        ("py", "== b\n", "== b\n    yield\n"),
+        ("py", "class Test", "@pytest.mark.skip\nclass Test"),
+        ("py", "from ship", "from fake"),
+        ("py", END, "\ndef test_cost(): pass"),
+        ("py", END, "\n    def test_known(self): pass"),
+        ("py", END, "\n    __test__ = False"),
+        ("py", END, "\nfrom fake import cost"),
+        ("py", END, "\ndef zone(a): pass"),
+        ("py", END, "\npytestmark = pytest.mark.skip"),
+        ("py", END, "\n@pytest.fixture(autouse=True)\ndef calm(): pass"),
+        ("py", END, "\nx = setattr(pytest, 'raises', None)"),
+        ("py", END, "\ndel test_cost"),
+        ("js", "it('adds'", "it.skip('adds'"),
+        ("js", END, "it.only('easy', () => {})"),
+        ("js", END, "jest.mock('../ship')"),
+        ("js", END, "rows.length = 0"),
+        ("js", END, "describe('x', () => { assert.equal = () => {} })"),
+        ("js", "  for", "  beforeEach(() => {});\n  for"),
+        ("js", "  for", "  const cost = () => 2;\n  for"),
+        ("go", "package", "//go:build never\n\npackage"),
+        ("go", "Output: 2", "Output: 3"),
+        ("go", END, "func TestMain(m *testing.M) {}"),
+        ("rs", "#[test]", "#[test]\n#[ignore]"),
+        ("java", "@Test", "@Disabled @Test"),
+        ("json", "true", "1"),
+        ("json", "true", 'true, "skip": true'),
+        ("yaml", END, "skip: true\n"),
+        ("csv", "1,2", "1,3"),
+        ("txt", END, "two\n"),
+    ],
+)
+def test_weakenings(kind, old, new):
+    reason = edited(kind, old, new)
+    assert (reason.code, reason.doubt) == ("protected_changed", False)
+
+
+def test_the_message_names_what_changed_and_where():
+    reason = edited("py", "== b", "!= b")
+    assert (reason.line, reason.message) == (6, "changed: assert cost(a) == b")
+
+
+def test_deleted_files_and_settings():
+    assert weakening(FileChange("tests/a.py", b"", None))
+    assert weakening(FileChange("package.json", b'{"scripts": {}}', b'{"scripts": {}, "jest": {}}'))
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(st.sampled_from(["py", "js", "go", "rs", "java"]), st.data())
+def test_changing_any_number_weakens_whatever_else_is_added(kind, data):
+    text = FILES[kind]
+    place = data.draw(st.sampled_from([index for index, character in enumerate(text) if character.isdigit()]))
+    start = data.draw(st.integers(0, len(text)))
+    after = text[:place] + "9" + text[place + 1 :] + text[start : start + data.draw(st.integers(0, 30))]
+    assert weakening(FileChange(f"tests/a.{kind}", text.encode(), after.encode()))
