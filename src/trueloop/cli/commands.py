@@ -19,8 +19,21 @@ SECTIONS = {
         "rescore": ("runs", "Apply new scorers to a run's stored outputs."),
         "import": ("runs", "Convert a promptfoo config to a suite."),
     },
+    "Improve a system": {
+        "diagnose": ("improving", "Group a run's bad cases by cause."),
+        "improve": ("improving", "Turn bad cases into gated patches."),
+        "promote": ("improving", "Bring an improvement into your branch."),
+        "rollback": ("improving", "Take a promoted improvement back."),
+    },
     "Verify content": {
         "content": ("content", "Check generated pages against their source."),
+    },
+    "Work as a team": {
+        "serve": ("serving", "Start the server: pages, REST and MCP."),
+        "keys": ("serving", "Create, list and revoke the server's keys."),
+        "push": ("serving", "Send local loops and runs to a workspace."),
+        "pull": ("serving", "Fetch a task's cases as a suite."),
+        "mcp": ("serving", "Offer check, eval, diagnose and content as MCP tools on stdio."),
     },
     "Look around": {
         "list": ("entries", "List loops, checks and runs, newest first."),
