@@ -3,25 +3,17 @@
 import contextlib
 import dataclasses
 import itertools
-import os
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from trueloop import sandbox
 from trueloop.core.contract import Isolation
 from trueloop.git import Checkout, Copy, Store, remove
 from trueloop.ledger import Busy, Home
-from trueloop.sandbox import Access, Room
+from trueloop.sandbox import Access, Room, why_no_sandbox
 
 _IDLE_SECONDS = 7 * 24 * 3600
-
-
-def why_no_sandbox() -> str | None:
-    if os.environ.get("TRUELOOP_SANDBOX", "").lower() in ("off", "0", "no", "false", "none"):
-        return "TRUELOOP_SANDBOX turns it off"
-    return sandbox.why_unavailable()
 
 
 class Workshop:

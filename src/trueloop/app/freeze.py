@@ -16,7 +16,8 @@ from trueloop.core.text import listed
 from trueloop.judge import Frozen, Judge, Judged, Judgement, Terms, take_baseline
 from trueloop.judge.patterns import within
 from trueloop.judge.tree import Change
-from trueloop.workshop import Workshop, why_no_sandbox
+from trueloop.sandbox import why_no_sandbox
+from trueloop.workshop import Workshop
 
 _KIND = "contract"
 _MOST_BYTES = 200_000_000

@@ -20,7 +20,8 @@ from trueloop.judge.frozen import Frozen
 from trueloop.judge.judgement import CheckSummary, Judgement, Proof, fingerprint
 from trueloop.judge.tree import Change
 from trueloop.runner.checks import CheckRun
-from trueloop.workshop import Workshop, why_no_sandbox
+from trueloop.sandbox import why_no_sandbox
+from trueloop.workshop import Workshop
 
 _BARE_SKIPS = ("", "skipped", "unconditional skip", "ignored", "todo", "pending", "true", "expected test failure")
 

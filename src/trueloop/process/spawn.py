@@ -8,6 +8,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +19,8 @@ _POLL_SECONDS = 0.2
 
 stopping = threading.Event()
 """Set on Ctrl-C, which only the main thread receives, so that commands run by other threads end too."""
+called_off: ContextVar[threading.Event] = ContextVar("called_off", default=stopping)
+"""The same for one piece of work, where others in this process are to go on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +110,7 @@ def _drain(
             if stream:
                 streams.register(stream, selectors.EVENT_READ, capture)
         while streams.get_map():
-            if interruptible and stopping.is_set():
+            if interruptible and (stopping.is_set() or called_off.get().is_set()):
                 raise KeyboardInterrupt
             if deadline is not None and time.monotonic() >= deadline:
                 return False
