@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from trueloop.core.scorer_specs import ScorerSpec
+from trueloop.core.steps import mistake_in
 from trueloop.core.suite import Case, Suite
 from trueloop.core.template import names_in, parts_of
 
@@ -26,10 +27,16 @@ class Needs:
         """What the case lacks, or nothing."""
         if name := _first_absent(() if case.steps and self._target != ["output"] else self._target, case):
             return _complaint(name, "the target", case)
+        if (case.steps or case.cleanup) and (mistake := mistake_in(case, self._suite)):
+            return mistake
         for spec in self._suite.scorers_of(case):
             if name := _first_absent(self._names(spec), case):
                 return _complaint(name, f"the scorer '{spec.label}'", case)
         return ""
+
+    def only_emptiness_of(self, case: Case) -> bool:
+        """Whether the case is judged against an empty cell, which a target that does nothing would match."""
+        return case.expected == "" and any("expected" in self._names(spec) for spec in self._suite.scorers_of(case))
 
     def _names(self, spec: ScorerSpec) -> list[str]:
         if spec.key not in self._by_scorer:

@@ -113,7 +113,7 @@ class Suite(Spec):
         """None only for a case whose steps say for themselves what they expect."""
         if chosen := self.score + case.score:
             return chosen
-        return () if not case.has_expected and any(step.expect is not None for step in case.steps) else _equals()
+        return () if not case.has_expected and any(step.checks for step in case.steps) else _equals()
 
 
 @cache

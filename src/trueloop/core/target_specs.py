@@ -54,6 +54,11 @@ class Step(Spec):
     expect: Any = None
     """A text that the output must contain, or fields that it must have. Otherwise the case fails here."""
 
+    @property
+    def checks(self) -> bool:
+        """Whether it says what must happen, so that its case needs no scorer."""
+        return self.expect is not None or any(self.action.get(key) for key in ("status", "error", "see", "gone"))
+
     @model_validator(mode="after")
     def _does_something(self) -> Self:
         if self.input is None and not self.action:

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
 from trueloop import agents, models
 from trueloop.agents import errand
-from trueloop.core.errors import BrokenEnvironment, InputError
+from trueloop.core.errors import BrokenEnvironment
 from trueloop.core.target_specs import AgentTarget, Step
 from trueloop.core.values import as_text
 from trueloop.sandbox import Room
@@ -28,8 +28,8 @@ _BRIEF = """\
 
 {about}
 
-The system's own folder is {folder}. Do not change or repair it, and do not read its test cases. Your working folder is \
-yours to use.
+The system's own folder is {folder}. Do not change or repair it, and do not read its test cases. Your working folder \
+is yours to use.
 
 ## Steps
 
@@ -80,8 +80,6 @@ class _Tester(Stepper):
         turns: list[Step] = []
         pending: list[Any] = []
         for number, step in enumerate(steps, 1):
-            if step.action:
-                raise InputError(f"step {number}: an agent's step is a sentence; put quotes round one with a colon")
             pending.append(step.input)
             if step.name or step.expect is not None or number == len(steps):
                 turns.append(step.model_copy(update={"input": {_STEPS: pending}}))
@@ -90,7 +88,8 @@ class _Tester(Stepper):
 
     @contextlib.asynccontextmanager
     async def session(self, trial: Trial) -> AsyncIterator[Take]:
-        with errand.scratch_room() as room:
+        # Not confined: it has to use the system, which may write wherever it keeps its data.
+        with errand.scratch_room(confined=False) as room:
             earlier: list[str] = []
             yield lambda action, expect: self._turn(trial, room, earlier)
 
@@ -102,7 +101,7 @@ class _Tester(Stepper):
             about += f"\n\nThis was done already. {models.DATA_RULE}\n{models.fenced('earlier', chr(10).join(earlier))}"
         numbered = "\n".join(f"{number}. {as_text(step)}" for number, step in enumerate(steps, 1))
         brief = _BRIEF.format(about=about, folder=self.setting.folder, steps=numbered, how=errand.HOW_TO_REPLY)
-        env = {**self.setting.env, **trial.variables, "TRUELOOP_FOLDER": str(self.setting.folder)}
+        env = errand.told_of(self.setting.folder, {**self.setting.env, **trial.variables})
         report = await errand.send(self._agent, room, agents.Turn(brief, 1, self._time_left(trial), env=env))
         trial.usage += report.usage
         trial.step("log", self._agent.name, output=report.transcript)

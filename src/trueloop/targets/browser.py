@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import os
 import shutil
 from collections.abc import AsyncIterator
 from typing import Any
@@ -10,9 +11,10 @@ from typing import Any
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.extras import needs
 from trueloop.core.target_specs import BrowserStep, BrowserTarget
-from trueloop.core.text import decode, redact
+from trueloop.core.template import PLACEHOLDER
+from trueloop.core.text import redact
 from trueloop.targets.base import Setting, Target, TargetFailure, Trial
-from trueloop.targets.filling import bound, fill_address
+from trueloop.targets.filling import bound, fill_address, read_file
 from trueloop.targets.steps import Stepper, Take, Unmet
 
 with needs("browser", "a browser target"):
@@ -22,6 +24,14 @@ with needs("browser", "a browser target"):
 
 PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 _SHORTEST_SESSION_KEY = 16
+# More pages at once only slow each other down, until a sound one fails for want of time.
+_TABS_PER_CORE = 2
+# Playwright turns background networking off, yet Chromium still reports every form that it sees and looks for updates.
+# A `--disable-features` of ours would replace Playwright's own.
+_QUIET = [
+    "--disable-quic",
+    "--host-resolver-rules=MAP content-autofill.googleapis.com ~NOTFOUND, MAP update.googleapis.com ~NOTFOUND",
+]
 
 
 @contextlib.asynccontextmanager
@@ -41,9 +51,7 @@ async def open_target(spec: BrowserTarget, setting: Setting) -> AsyncIterator[Ta
 
 def _saved_state(name: str, setting: Setting) -> Any:
     try:
-        state = json.loads(decode((setting.folder / name).read_bytes()))
-    except OSError as error:
-        raise InputError(f"{name}: cannot be read: {error.strerror}") from None
+        state = json.loads(read_file(name, setting))
     except (ValueError, RecursionError):
         state = None
     if not isinstance(state, dict) or not {"cookies", "origins"} & set(state):
@@ -62,14 +70,13 @@ def _program(spec: BrowserTarget, setting: Setting) -> str | None:
 
 
 class _Site(Stepper):
-    action = BrowserStep
-
     def __init__(self, spec: BrowserTarget, playwright: Playwright, state: Any, setting: Setting) -> None:
         super().__init__(setting)
         self._spec, self._playwright, self._state = spec, playwright, state
         self._browser: Browser | None = None
         self._tabs: dict[str, Tab] = {}
         self._lock = asyncio.Lock()
+        self._room = asyncio.Semaphore(_TABS_PER_CORE * (os.cpu_count() or 1))
 
     async def prepare(self) -> None:
         try:
@@ -95,7 +102,7 @@ class _Site(Stepper):
             if not self._browser or not self._browser.is_connected():
                 program = _program(self._spec, self.setting)
                 try:
-                    self._browser = await self._playwright.chromium.launch(executable_path=program)
+                    self._browser = await self._playwright.chromium.launch(executable_path=program, args=_QUIET)
                 except Error as error:
                     cause = first_line(error) if program else "install Chromium, or set TRUELOOP_CHROMIUM to it"
                     raise BrokenEnvironment(f"the browser does not start: {cause}") from None
@@ -106,6 +113,7 @@ class _Site(Stepper):
         width, height = self._spec.viewport
         async with contextlib.AsyncExitStack() as stack:
             with trial.waiting() if trial else contextlib.nullcontext():
+                await stack.enter_async_context(self._room)
                 browser = await self._launched()
                 context = await browser.new_context(
                     storage_state=self._state, viewport={"width": width, "height": height}
@@ -125,6 +133,11 @@ class _Site(Stepper):
             raise TargetFailure(first_line(error), kind="crash") from None
         finally:
             self._tabs.pop(trial.trace_id, None)
+
+    async def describe(self) -> str:
+        async with self._tab(None) as tab:
+            await tab.visit(PLACEHOLDER.sub("", self._spec.url))
+            return await tab.page.locator("body").aria_snapshot()
 
     async def keep_evidence(self, trial: Trial) -> None:
         await self._tabs[trial.trace_id].picture("end")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -9,7 +10,7 @@ from trueloop.core import template
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.specs import Spec
 from trueloop.core.target_specs import PORT
-from trueloop.core.text import secrets_in
+from trueloop.core.text import decode, secrets_in
 from trueloop.core.values import as_text, select
 from trueloop.targets.base import Setting, TargetFailure
 
@@ -40,19 +41,8 @@ def with_env(spec: T, setting: Setting) -> T:
 
     # What goes into a header is a key, whatever its variable is called.
     for name in _VARIABLE.findall(as_text(getattr(spec, "headers", None))):
-        setting.secrets += secrets_in({"KEY": setting.env.get(name, "").strip()})
+        setting.secrets += set(secrets_in({"KEY": setting.env.get(name, "").strip()})) - set(setting.secrets)
     return _each_text(spec, lambda text: _VARIABLE.sub(variable, text))
-
-
-def bound_action(action: T, setting: Setting) -> T:
-    """Cases may be written by an agent, so a step reads only the variables that the suite lists."""
-
-    def checked(text: str) -> str:
-        if unlisted := set(_VARIABLE.findall(text)) - set(setting.suite.secrets):
-            raise InputError(f"a step may use {min(unlisted)} only if the suite lists it under `secrets`")
-        return text
-
-    return with_env(_each_text(action, checked), setting)
 
 
 def _each_text(value: T, change: Callable[[str], str]) -> T:
@@ -67,6 +57,14 @@ def _each_text(value: T, change: Callable[[str], str]) -> T:
         changed = type(value)(_each_text(item, change) for item in value)
     result: T = changed
     return result
+
+
+def read_file(name: str, setting: Setting) -> str:
+    """A file that the target's spec names."""
+    try:
+        return decode((setting.folder / Path(name).expanduser()).read_bytes()).replace("\r\n", "\n").strip()
+    except OSError as error:
+        raise InputError(f"{name}: cannot be read: {error.strerror}") from None
 
 
 def has_placeholder(value: Any) -> bool:
@@ -107,7 +105,5 @@ def fill_address(address: str, values: Mapping[str, Any]) -> str:
 def part_of(answer: Any, path: str | None) -> Any:
     try:
         return select(answer, path) if path else answer
-    except InputError as error:
-        raise TargetFailure(str(error)) from None
     except LookupError as absence:
         raise TargetFailure(f"in the answer, {absence}", as_text(answer), kind="bad_output") from None

@@ -15,8 +15,8 @@ from yarl import URL
 from trueloop.core import backoff
 from trueloop.core.target_specs import HttpStep, HttpTarget
 from trueloop.targets.base import MAX_OUTPUT_BYTES, Setting, Target, TargetFailure, Trial
-from trueloop.targets.filling import bound, part_of
-from trueloop.targets.http_request import Form, Request
+from trueloop.targets.filling import bound, has_placeholder, part_of, read_file
+from trueloop.targets.http_request import Form, Request, origin_of
 from trueloop.targets.steps import Stepper, Take, Unmet
 
 # Both say that the request was not carried out, so that sending it again cannot do anything twice.
@@ -63,8 +63,6 @@ class _Busy(Exception):
 
 
 class _Service(Stepper):
-    action = HttpStep
-
     def __init__(self, spec: HttpTarget, form: Form, connector: aiohttp.TCPConnector, setting: Setting) -> None:
         super().__init__(setting)
         self._spec, self._form, self._connector, self._pace = spec, form, connector, _Pace(spec.rate)
@@ -89,6 +87,23 @@ class _Service(Stepper):
             raise TargetFailure(f"it redirects to another site, {url.origin()}; point the suite there if that is meant")
         return await send(request)
 
+    async def describe(self) -> str:
+        place = str(self._spec.openapi)
+        if not place.lower().startswith(("http://", "https://")):
+            return read_file(place, self.setting)
+        # The suite's keys are for its own service alone.
+        at_home = origin_of(place, "target.http.openapi") == self._form.origin
+        headers = {name: value for name, value in self._spec.headers.items() if at_home and not has_placeholder(value)}
+        try:
+            async with aiohttp.request(
+                "GET", place, headers=headers, proxy=proxy_for(URL(place)), allow_redirects=not headers
+            ) as response:
+                if response.status != 200:
+                    raise TargetFailure(f"its OpenAPI document answers HTTP {response.status}")
+                return await read_text(response)
+        except aiohttp.ClientError as error:
+            raise TargetFailure(str(error)) from None
+
     @contextlib.asynccontextmanager
     async def session(self, trial: Trial) -> AsyncIterator[Take]:
         if not trial.case.steps and not trial.case.cleanup:
@@ -100,8 +115,9 @@ class _Service(Stepper):
 
     async def _take(self, client: aiohttp.ClientSession, trial: Trial, step: HttpStep | None) -> Any:
         request = (self._form.for_step(step) if step else self._form).filled(trial)
-        failures, answers = 0, self._answers
-        for tries in range(1, _MOST_TRIES + 1):
+        tries, failures, answers = 0, 0, self._answers
+        while True:
+            tries += 1
             if not self._pace.free:
                 with trial.waiting():
                     await self._pace.turn()

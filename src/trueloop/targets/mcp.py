@@ -17,7 +17,7 @@ from trueloop.core.text import plain, redact
 from trueloop.core.values import as_text, json_path, structured
 from trueloop.process import shell
 from trueloop.process.service import Log, kept
-from trueloop.targets.base import Setting, TargetFailure, Trial
+from trueloop.targets.base import Setting, Target, TargetFailure, Trial
 from trueloop.targets.filling import bound, fill, part_of
 from trueloop.targets.steps import Stepper, Take, Unmet
 
@@ -38,10 +38,10 @@ logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
 @contextlib.asynccontextmanager
-async def open_target(spec: McpTarget, setting: Setting) -> AsyncIterator["Server"]:
+async def open_target(spec: McpTarget, setting: Setting) -> AsyncIterator[Target]:
     if spec.output:
         json_path(spec.output)
-    server = Server(bound(spec, setting), setting)
+    server = _Server(bound(spec, setting), setting)
     try:
         try:
             await server.connection()
@@ -106,9 +106,7 @@ class _Connection:
             await asyncio.wait([self._task])
 
 
-class Server(Stepper):
-    action = McpCall
-
+class _Server(Stepper):
     def __init__(self, spec: McpTarget, setting: Setting) -> None:
         super().__init__(setting)
         self._spec = spec
@@ -136,15 +134,18 @@ class Server(Stepper):
             self._current = None
             await current.close()
 
-    async def tools(self) -> list[dict[str, Any]]:
+    async def describe(self) -> str:
         client = (await self.connection()).client
         found: list[dict[str, Any]] = []
         cursors: list[str | None] = [None]
         while cursors[-1] not in cursors[:-1]:
-            page = await client.list_tools(cursor=cursors[-1])
+            try:
+                page = await client.list_tools(cursor=cursors[-1])
+            except mcp.MCPError as error:
+                raise TargetFailure(f"its tools cannot be listed: {error.message}") from None
             found += [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in page.tools]
             cursors.append(page.next_cursor)
-        return found
+        return "\n".join(map(as_text, found))
 
     @contextlib.asynccontextmanager
     async def session(self, trial: Trial) -> AsyncIterator[Take]:
@@ -168,7 +169,7 @@ class Server(Stepper):
             raise TargetFailure(f"{tool}: {refusal}", as_text(output))
         if call.error and not refused:
             raise Unmet(f"{tool} should have refused the call", as_text(output))
-        return output if refused else part_of(output, call.output) if call.output else _unwrapped(output)
+        return output if refused else part_of(output, call.output)
 
     def _asked(self, trial: Trial, call: McpCall | None) -> tuple[str, dict[str, Any]]:
         spec, values = self._spec, trial.values
@@ -208,7 +209,7 @@ async def _call(connection: _Connection, trial: Trial, tool: str, arguments: dic
     text = "\n".join(filter(None, (_text_of(block, trial, tool) for block in result.content)))
     if result.is_error or result.structured_content is None:
         return text, bool(result.is_error)
-    return result.structured_content, False
+    return _unwrapped(result.structured_content), False
 
 
 def _text_of(block: types.ContentBlock, trial: Trial, tool: str) -> str:

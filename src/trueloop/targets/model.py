@@ -8,10 +8,9 @@ from typing import Any
 from trueloop import models
 from trueloop.core.errors import InputError
 from trueloop.core.target_specs import ModelTarget
-from trueloop.core.text import decode
 from trueloop.core.values import as_text
 from trueloop.targets.base import FailureKind, Setting, Target, TargetFailure, Trial
-from trueloop.targets.filling import bound, fill, has_placeholder
+from trueloop.targets.filling import bound, fill, has_placeholder, read_file
 from trueloop.targets.steps import Stepper, Take
 
 _KINDS: dict[str, FailureKind] = {"unreachable": "unreachable", "timeout": "timeout", "nonsense": "bad_output"}
@@ -20,8 +19,8 @@ _KINDS: dict[str, FailureKind] = {"unreachable": "unreachable", "timeout": "time
 @contextlib.asynccontextmanager
 async def open_target(spec: ModelTarget, setting: Setting) -> AsyncIterator[Target]:
     spec = bound(spec, setting)
-    system = _read(spec.system_file, setting) if spec.system_file else spec.system or ""
-    prompt = _read(spec.prompt_file, setting) if spec.prompt_file else spec.prompt
+    system = read_file(spec.system_file, setting) if spec.system_file else spec.system or ""
+    prompt = read_file(spec.prompt_file, setting) if spec.prompt_file else spec.prompt
     if not has_placeholder([system, prompt]):
         raise InputError(
             f"{spec.prompt_file or 'target.model.prompt'}: it has no {{{{input}}}}, so no case would be seen"
@@ -30,13 +29,6 @@ async def open_target(spec: ModelTarget, setting: Setting) -> AsyncIterator[Targ
         setting.secrets.append(key)
     async with models.connect(spec) as client:
         yield _Conversation(client, system, prompt, setting)
-
-
-def _read(name: str, setting: Setting) -> str:
-    try:
-        return decode((setting.folder / name).read_bytes()).strip()
-    except OSError as error:
-        raise InputError(f"{name}: cannot be read: {error.strerror}") from None
 
 
 class _Conversation(Stepper):

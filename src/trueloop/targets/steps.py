@@ -10,12 +10,12 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from typing import Any
 
-from trueloop.core.errors import InputError
-from trueloop.core.specs import Spec, validate
+from trueloop.core.specs import Spec
+from trueloop.core.steps import action_of, labelled
 from trueloop.core.target_specs import Step
 from trueloop.core.values import as_text, structured
 from trueloop.targets.base import Setting, Target, TargetFailure, Trial
-from trueloop.targets.filling import bound_action, fill
+from trueloop.targets.filling import fill, with_env
 
 Take = Callable[[Any, Any], Awaitable[Any]]
 """Takes one step, given its action and what is expected of it. With no action it hands over the case's input."""
@@ -28,14 +28,15 @@ class Unmet(TargetFailure):
 class Stepper(ABC):
     """A target that keeps something between a trial's steps: cookies, a page, a conversation."""
 
-    action: type[Spec] | None = None
-    """The keys that it understands in a step."""
-
     def __init__(self, setting: Setting) -> None:
         self.setting = setting
 
     @abstractmethod
     def session(self, trial: Trial) -> AbstractAsyncContextManager[Take]: ...
+
+    async def describe(self) -> str:
+        """What the system says of itself, for somebody who is to write cases."""
+        return ""
 
     def plan(self, steps: Sequence[Step]) -> Sequence[Step]:
         return steps
@@ -48,7 +49,7 @@ class Stepper(ABC):
         case = trial.case
         async with self.session(trial) as take:
             walk = _Walk(self, trial, take)
-            # All are read first, so that nothing is made which a mistyped clean-up would leave behind.
+            # All are read first, so that nothing is made which a clean-up that lacks a variable would leave behind.
             steps, cleanup = walk.read("step", case.steps), walk.read("clean-up", case.cleanup)
             try:
                 output = None if steps else await take(None, None)
@@ -84,28 +85,17 @@ class _Plain(Stepper):
         return await self._target(trial)
 
 
-def action_of(step: Step, kind: type[Spec] | None, place: str) -> Spec | None:
-    if not step.action:
-        return None
-    if kind is None:
-        raise InputError(f"{place}: unknown key '{next(iter(step.action))}'; the keys are input, as, expect")
-    return validate(kind, step.action, place)
-
-
 class _Walk:
     def __init__(self, stepper: Stepper, trial: Trial, take: Take) -> None:
         self._stepper, self._trial, self._take = stepper, trial, take
         self._named: dict[str, Any] = {}
 
     def read(self, noun: str, steps: Sequence[Step]) -> list[tuple[str, Step, Spec | None]]:
-        try:
-            planned = {f"{noun} {number}": step for number, step in enumerate(self._stepper.plan(steps), 1)}
-            return [
-                (label, step, bound_action(action_of(step, self._stepper.action, label), self._stepper.setting))
-                for label, step in planned.items()
-            ]
-        except InputError as error:
-            raise TargetFailure(str(error)) from None
+        setting = self._stepper.setting
+        return [
+            (label, step, with_env(action_of(step, setting.suite.target.kind, label), setting))
+            for label, step in labelled(noun, self._stepper.plan(steps))
+        ]
 
     async def take(self, label: str, step: Step, action: Spec | None) -> Any:
         trial, case, began = self._trial, self._trial.case, time.monotonic()
@@ -113,6 +103,8 @@ class _Walk:
         try:
             trial.case = case.model_copy(update={"vars": {**case.vars, **self._named}})
             expect = fill(step.expect, trial.values)
+            if expect is None and step.expect is not None:
+                raise TargetFailure(f"{step.expect} is null, so the step would check nothing")
             if step.input is not None:
                 given = fill(step.input, trial.values)
                 trial.case = trial.case.model_copy(update={"input": given})

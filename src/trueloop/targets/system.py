@@ -6,10 +6,13 @@ import re
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from trueloop.core.errors import BrokenEnvironment
+from trueloop.core.steps import ACTIONS
+from trueloop.core.text import redact
 from trueloop.targets import dev, open_target
 from trueloop.targets.base import Setting, Target, TargetFailure, Trial
 from trueloop.targets.filling import with_env
-from trueloop.targets.steps import with_steps
+from trueloop.targets.steps import Stepper, with_steps
 
 if TYPE_CHECKING:
     from trueloop.targets.spans import Receiver
@@ -30,15 +33,32 @@ async def open_system(setting: Setting) -> AsyncIterator[Target]:
             receiver = await stack.enter_async_context(receiving(0 if suite.spans is True else suite.spans))
             setting.env = {**setting.env, **receiver.variables}
         if suite.dev:
-            running = await stack.enter_async_context(start(setting, lines.add))
+            running = await stack.enter_async_context(_start(setting, lines.add))
         target = with_steps(await stack.enter_async_context(open_target(setting)), setting)
         if running:
             target = _with_logs(target, running, lines)
         yield _with_spans(target, receiver) if receiver else target
 
 
+async def describe(setting: Setting) -> str:
+    """An MCP server's tools, a service's OpenAPI document, or the outline of a page. Otherwise nothing."""
+    suite = setting.suite
+    if suite.target.kind not in ACTIONS or (suite.target.http and not suite.target.http.openapi):
+        return ""
+    async with _start(setting) if suite.dev else contextlib.nullcontext(), open_target(setting) as target:
+        assert isinstance(target, Stepper)
+        try:
+            async with asyncio.timeout(suite.timeout):
+                return await target.describe()
+        except TimeoutError:
+            raise BrokenEnvironment(f"the system did not describe itself within {suite.timeout:g} s") from None
+        except TargetFailure as failure:
+            cause = redact(failure.message, setting.secrets)
+            raise BrokenEnvironment(f"the system did not describe itself: {cause}") from None
+
+
 @contextlib.asynccontextmanager
-async def start(setting: Setting, on_line: Callable[[str], object] | None = None) -> AsyncIterator[dev.Running]:
+async def _start(setting: Setting, on_line: Callable[[str], object] | None = None) -> AsyncIterator[dev.Running]:
     assert setting.suite.dev
     async with dev.started(
         with_env(setting.suite.dev, setting), setting.folder, setting.env, on_line=on_line

@@ -1,0 +1,33 @@
+"""`draft --suite`."""
+
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from trueloop.app import draft_suite as drafting
+from trueloop.cli import output
+from trueloop.core.errors import Exit
+from trueloop.core.text import counted, listed, plain
+
+
+def draft_suite(goal: str, suite_path: Path, agent: str, as_json: bool) -> Exit:
+    with output.busy("drafting cases"):
+        draft = drafting.draft_suite(goal, suite_path, agent)
+    for problem in draft.refused:
+        output.warn(f"left out: {problem}")
+    if as_json:
+        told = {"refused": draft.refused, "notes": draft.notes, "usage": asdict(draft.usage)}
+        output.print_json({"file": draft.file and str(draft.file), "cases": list(draft.cases), **told})
+    elif draft.file:
+        lines = [
+            f"Wrote {counted(len(draft.cases), 'case')} to {draft.file}: {listed(list(draft.cases))}",
+            draft.notes and f"The agent's notes: {draft.notes}",
+            f"Read them, and try them with `trueloop eval {shlex.quote(str(draft.file))}`.",
+            f"Move those you keep into your suite, then run `trueloop freeze {shlex.quote(str(suite_path))}`.",
+        ]
+        click.echo(plain("\n".join(filter(None, lines))))
+    else:
+        click.echo("The agent proposed no new case that can be run.")
+    return Exit.OK if draft.file else Exit.NOT_GOOD_ENOUGH
