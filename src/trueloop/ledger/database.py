@@ -2,6 +2,8 @@
 
 import contextlib
 import importlib
+import threading
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,6 @@ from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.ledger import schema
 
 _BUSY_SECONDS = 60
-_MIGRATION_LOCK = 0x74727565
 
 
 class Database:
@@ -27,10 +28,16 @@ class Database:
         self.name = url.render_as_string(hide_password=True).partition("?")[0]
         self._dialect = url.get_backend_name()
         self._engine = _engine(url)
+        self._thread = threading.local()
+        # SQLite's own waiting is a poll, which starves some of many writers.
+        self._writer = threading.Lock() if self._dialect == "sqlite" else contextlib.nullcontext()
         self._migrate()
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
+        if joined := getattr(self._thread, "connection", None):
+            yield joined
+            return
         try:
             with self._engine.begin() as connection:
                 yield connection
@@ -38,6 +45,31 @@ class Database:
             raise
         except sa.exc.DBAPIError as error:
             raise BrokenEnvironment(f"the ledger at {self.name} cannot be used: {error.orig}") from error
+        except sa.exc.TimeoutError as error:
+            raise BrokenEnvironment(f"the ledger at {self.name} is too busy to answer") from error
+
+    @contextlib.contextmanager
+    def exclusively(self, name: str) -> Iterator[sa.Connection]:
+        """One transaction for all that this thread does inside, while no other holds `name`."""
+        if getattr(self._thread, "connection", None):
+            yield self._thread.connection
+            return
+        lock = f"SELECT pg_advisory_xact_lock({zlib.crc32(name.encode())})"
+        with self._writer, self.transaction() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self._dialect == "sqlite" else lock)
+            self._thread.connection = connection
+            try:
+                yield connection
+            finally:
+                self._thread.connection = None
+
+    def read(self, query: sa.Executable) -> list[Any]:
+        with self.transaction() as connection:
+            return list(connection.execute(query))
+
+    def write(self, statement: sa.Executable, rows: list[dict[str, Any]] | None = None) -> None:
+        with self.transaction() as connection:
+            connection.execute(statement, rows)
 
     def insert_once(self, table: sa.Table) -> sa.Insert:
         """An insert that leaves a row alone if it is already there."""
@@ -54,12 +86,7 @@ class Database:
                 return
         from alembic import command, config, util  # A slow import, needed once per upgrade.
 
-        with self.transaction() as connection:
-            # Two commands may meet a new ledger at the same moment.
-            lock = (
-                "BEGIN IMMEDIATE" if self._dialect == "sqlite" else f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
-            )
-            connection.exec_driver_sql(lock)
+        with self.exclusively("migration") as connection:  # Two commands may meet a new ledger at the same moment.
             settings = config.Config(attributes={"connection": connection})
             settings.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
             try:
@@ -92,3 +119,8 @@ def _prepare_sqlite(connection: Any, _: object) -> None:
     with contextlib.suppress(connection.OperationalError):
         connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA foreign_keys = ON")
+
+
+def select(table: sa.Table, record: type) -> sa.Select[Any]:
+    """The columns that are the fields of the dataclass `record`, in its order."""
+    return sa.select(*(table.c[name] for name in record.__annotations__))

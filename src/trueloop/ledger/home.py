@@ -1,6 +1,7 @@
 """The state folder: the ledger, the projects' snapshots and work copies, and the locks that say who is at work."""
 
 import contextlib
+import copy
 import fcntl
 import functools
 import hashlib
@@ -41,6 +42,12 @@ class Home:
     def ledger(self) -> Ledger:
         return Ledger(self._address)
 
+    def within(self, workspace: str) -> "Home":
+        """The same state, as one workspace of the server sees it."""
+        scoped = copy.copy(self)
+        scoped.ledger = self.ledger.within(workspace)
+        return scoped
+
     @property
     def private_paths(self) -> tuple[Path, ...]:
         """What the judged must not see."""
@@ -49,6 +56,8 @@ class Home:
         return (self.path, *(Path(file + suffix) for suffix in ("", "-wal", "-shm") if file))
 
     def project_folder(self, checkout: Path | str) -> Path:
+        if self.ledger.workspace:
+            raise InputError("work that was pushed to a server has no files there")
         return self.path / "projects" / _digest(str(checkout))
 
     @contextlib.contextmanager
@@ -68,7 +77,7 @@ class Home:
 
     def state_of(self, entry: Entry) -> str:
         """Whoever works on an entry claims its id, so one that is running and unclaimed was cut short."""
-        if entry.state != RUNNING or self.is_claimed(entry.parent or entry.id):
+        if entry.state != RUNNING or self.ledger.workspace or self.is_claimed(entry.parent or entry.id):
             return entry.state
         state = self.ledger.entry(entry.id).state  # It may have ended just now.
         return INTERRUPTED if state == RUNNING else state

@@ -1,9 +1,11 @@
 """Reading and writing the ledger. Facts are only ever added, and adding one twice does no harm."""
 
+import contextlib
+import copy
 import hashlib
 import secrets
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -14,7 +16,7 @@ from trueloop.core.errors import InputError
 from trueloop.core.results import Evidence, Result, Status, Usage
 from trueloop.core.text import plain
 from trueloop.ledger import schema
-from trueloop.ledger.database import Database
+from trueloop.ledger.database import Database, select
 
 RUNNING = "running"
 _PAGE = 2000
@@ -54,101 +56,194 @@ class Version:
 
 
 class Ledger:
+    """Of this machine's own work, or of one workspace.
+
+    A workspace's ids and digests are stored behind its name. So nothing that is written into one, whatever it refers
+    to, can lead to what another holds.
+    """
+
     def __init__(self, address: str | sa.URL) -> None:
         self.database = Database(address)
+        self.workspace = self._prefix = ""
+
+    def within(self, workspace: str) -> "Ledger":
+        scoped = copy.copy(self)
+        scoped.workspace, scoped._prefix = workspace, workspace and f"{workspace}/"
+        return scoped
+
+    def atomically(self, name: str) -> contextlib.AbstractContextManager[object]:
+        """All that this thread writes inside is kept, or none of it. Those who give the same name take turns."""
+        return self.database.exclusively(self._prefix + name)
 
     def begin(
         self, kind: str, project: str, subject: str, data: Mapping[str, Any], *, parent: str | None = None
     ) -> Entry:
-        entry = Entry(f"{kind}-{secrets.token_hex(5)}", kind, RUNNING, project, subject, parent, _now(), None, data)
-        self._write(schema.entries.insert().values(vars(entry)))
+        entry = Entry(new_id(kind), kind, RUNNING, project, subject, parent, _now(), None, data)
+        self.database.write(schema.entries.insert(), [self._entry_row(entry)])
         return entry
 
-    def set_state(self, entry: str, state: str) -> None:
+    def add(self, entries: Iterable[Entry]) -> None:
+        """Entries that were made elsewhere. Of those with one id, only the first is kept."""
+        if rows := [self._entry_row(entry) for entry in entries]:
+            self.database.write(self.database.insert_once(schema.entries), rows)
+
+    def set_state(self, entry: str, state: str, *, at: datetime | None = None) -> None:
         """The one thing that is overwritten: a summary for lists, of what the events say in full."""
-        ended = None if state == RUNNING else _now()
-        self._write(schema.entries.update().where(schema.entries.c.id == entry).values(state=state, ended=ended))
+        ended = None if state == RUNNING else at or _now()
+        self.database.write(schema.entries.update().filter_by(id=self._prefix + entry).values(state=state, ended=ended))
+
+    def find(self, name: str) -> Entry | None:
+        columns = schema.entries.c
+        return next(iter(self._entries(columns.id == self._prefix + name, columns.workspace == self.workspace)), None)
 
     def entry(self, name: str) -> Entry:
         """By its id, or by a beginning that no other id has."""
-        query = _select(schema.entries, Entry).where(schema.entries.c.id == plain(name))
-        similar = _select(schema.entries, Entry).where(schema.entries.c.id.startswith(plain(name), autoescape=True))
-        found = self._read(query) or self._read(similar.where(schema.entries.c.parent.is_(None)).limit(2))
+        if exact := self.find(plain(name)):
+            return exact
+        similar = schema.entries.c.id.startswith(self._prefix + plain(name), autoescape=True)
+        found = self._entries(similar, *self._filters(None, {}), limit=2)
         if len(found) != 1:
             cause = "more than one id begins with" if found else "nothing has the id"
             raise InputError(f"{cause} '{name}'; `trueloop list` shows the ids")
-        return Entry(*found[0])
+        return found[0]
 
-    def entries(self, *, parent: str | None = None, limit: int | None = None, **equal: str) -> list[Entry]:
-        """Newest first, filtered by `kind`, `state`, `project` or `subject`. With no parent, the top-level ones."""
-        query = _select(schema.entries, Entry).filter_by(parent=parent, **equal)
-        return [Entry(*row) for row in self._read(query.order_by(schema.entries.c.serial.desc()).limit(limit))]
+    def entries(
+        self,
+        *,
+        parent: str | None = None,
+        limit: int | None = None,
+        after: str | None = None,
+        oldest_first: bool = False,
+        **equal: str | Collection[str],
+    ) -> list[Entry]:
+        """Newest first, filtered by `kind`, `state`, `project` or `subject`. With no parent, the top-level ones.
+
+        A filter is a value or several. `after` is the id with which the page before ended.
+        """
+        conditions = self._filters(parent, equal)
+        if after:
+            serial, last = schema.entries.c.serial, schema.entries.alias()
+            mark = sa.select(last.c.serial).where(last.c.id == self._prefix + after).scalar_subquery()
+            conditions.append(serial > mark if oldest_first else serial < mark)
+        return self._entries(*conditions, limit=limit, oldest_first=oldest_first)
+
+    def count(self, *, parent: str | None = None, **equal: str | Collection[str]) -> int:
+        """Of the entries that `entries` would give."""
+        return int(self.database.read(sa.select(sa.func.count()).where(*self._filters(parent, equal)))[0][0])
 
     def append(self, entry: str, kind: str, data: Any, *, key: str | None = None) -> None:
         """Of the events with one kind and key, only the first is kept."""
-        row = {"entry": entry, "kind": kind, "key": key or secrets.token_hex(8), "at": _now(), "data": data}
-        self._write(self.database.insert_once(schema.events).values(row))
+        self.extend(entry, [Event(kind, key or secrets.token_hex(8), _now(), data)])
 
-    def events(self, entry: str, kind: str | None = None) -> list[Event]:
-        query = _select(schema.events, Event).filter_by(entry=entry, **({"kind": kind} if kind else {}))
-        return [Event(*row) for row in self._read(query.order_by(schema.events.c.serial))]
+    def extend(self, entry: str, events: Iterable[Event]) -> None:
+        if rows := [{"entry": self._prefix + entry, **vars(event)} for event in events]:
+            self.database.write(self.database.insert_once(schema.events), rows)
+
+    def events(self, entry: str, kind: str | None = None, *, skip: int = 0) -> list[Event]:
+        query = select(schema.events, Event).filter_by(entry=self._prefix + entry, **({"kind": kind} if kind else {}))
+        return [Event(*row) for row in self.database.read(query.order_by(schema.events.c.serial).offset(skip or None))]
 
     def record(self, run: str, results: Iterable[Result]) -> None:
         """Of the results for one trial of one case, only the first is kept."""
-        if rows := [_row(run, result) for result in results]:
-            with self.database.transaction() as connection:
-                connection.execute(self.database.insert_once(schema.results), rows)
+        if rows := [_row(self._prefix + run, result) for result in results]:
+            self.database.write(self.database.insert_once(schema.results), rows)
 
-    def results(self, run: str, *, case: str | None = None) -> Iterator[Result]:
+    def results(self, run: str, *, case: str | None = None, skip: int = 0) -> Iterator[Result]:
         """In the order of recording, a page in memory at a time."""
-        table, after = schema.results, 0
-        query = table.select().where(table.c.run == run).order_by(table.c.serial).limit(_PAGE)
-        query = query if case is None else query.where(table.c.case_id == case)
-        while rows := self._read(query.where(table.c.serial > after)):
+        table = schema.results
+        query = table.select().filter_by(run=self._prefix + run)
+        if case is not None:
+            # Sorted here: asked for the order, SQLite would walk the whole run.
+            rows = sorted(self.database.read(query.filter_by(case_id=case)), key=lambda row: row.serial)
+            yield from map(_result, rows[skip:])
+            return
+        query = query.order_by(table.c.serial).limit(_PAGE)
+        rows = self.database.read(query.offset(skip or None))
+        while rows:
             yield from map(_result, rows)
-            after = rows[-1].serial
+            rows = self.database.read(query.where(table.c.serial > rows[-1].serial))
+
+    def result_page(
+        self, run: str, limit: int, *, after: int = 0, statuses: Collection[str] = (), family: str = "", text: str = ""
+    ) -> list[tuple[int, Result]]:
+        """Each with the number that `after` takes. `text` is a part of the case's id."""
+        table = schema.results
+        query = table.select().where(table.c.run == self._prefix + run, table.c.serial > after)
+        if statuses:
+            query = query.where(table.c.status.in_(statuses), *([] if Status.PASSED in statuses else [schema.SHORT]))
+        if family:
+            query = query.filter_by(family=family)
+        if text:
+            query = query.where(table.c.case_id.icontains(text, autoescape=True))
+        return [(row.serial, _result(row)) for row in self.database.read(query.order_by(table.c.serial).limit(limit))]
+
+    def extent(self, entry: str) -> tuple[int, int]:
+        """How many events and how many results it has."""
+        owners = (schema.events.c.entry, schema.results.c.run)
+        counts = (sa.select(sa.func.count()).where(owner == self._prefix + entry) for owner in owners)
+        events, results = self.database.read(sa.select(*(count.scalar_subquery() for count in counts)))[0]
+        return events, results
 
     def cases_tried(self, run: str) -> set[str]:
-        return {row[0] for row in self._read(sa.select(schema.results.c.case_id).filter_by(run=run).distinct())}
+        query = sa.select(schema.results.c.case_id).filter_by(run=self._prefix + run).distinct()
+        return {row[0] for row in self.database.read(query)}
 
     def add_version(self, kind: str, project: str, subject: str, data: Any) -> Version:
-        latest = self.version(kind, project, subject)
-        version = Version(latest.number + 1 if latest else 1, _now(), data)
-        try:
-            self._write(schema.versions.insert().values(kind=kind, project=project, subject=subject, **vars(version)))
-        except sa.exc.IntegrityError:
-            return self.add_version(kind, project, subject, data)  # Somebody else took that number.
+        place = {"kind": kind, "project": self._prefix + project, "subject": subject}
+        with self.atomically(project):
+            latest = self.version(kind, project, subject)
+            version = Version(latest.number + 1 if latest else 1, _now(), data)
+            self.database.write(schema.versions.insert(), [place | vars(version)])
         return version
 
     def version(self, kind: str, project: str, subject: str, number: int | None = None) -> Version | None:
         """The one with that number, or else the latest."""
-        query = _select(schema.versions, Version).filter_by(kind=kind, project=project, subject=subject)
+        query = select(schema.versions, Version).filter_by(kind=kind, project=self._prefix + project, subject=subject)
         query = query.filter_by(number=number) if number else query.order_by(schema.versions.c.number.desc())
-        return next((Version(*row) for row in self._read(query.limit(1))), None)
+        return next((Version(*row) for row in self.database.read(query.limit(1))), None)
 
     def put_blob(self, content: bytes) -> str:
         digest = hashlib.sha256(content).hexdigest()
-        self._write(self.database.insert_once(schema.blobs).values(digest=digest, deflated=zlib.compress(content)))
+        row = {"digest": self._prefix + digest, "deflated": zlib.compress(content)}
+        self.database.write(self.database.insert_once(schema.blobs), [row])
         return digest
 
+    def has_blob(self, digest: str) -> bool:
+        return bool(self.database.read(sa.select(schema.blobs.c.digest).filter_by(digest=self._prefix + digest)))
+
     def blob(self, digest: str) -> bytes:
-        return zlib.decompress(self._read(sa.select(schema.blobs.c.deflated).filter_by(digest=digest))[0][0])
+        query = sa.select(schema.blobs.c.deflated).filter_by(digest=self._prefix + digest)
+        return zlib.decompress(self.database.read(query)[0][0])
 
-    def _read(self, query: sa.Executable) -> list[Any]:
-        with self.database.transaction() as connection:
-            return list(connection.execute(query))
+    def _filters(self, parent: str | None, equal: Mapping[str, str | Collection[str]]) -> list[sa.ColumnElement[bool]]:
+        columns = schema.entries.c
+        on_top = sa.and_(columns.parent.is_(None), columns.workspace == self.workspace)
+        return [
+            columns.parent == self._prefix + parent if parent else on_top,
+            *(columns[name] == v if isinstance(v, str) else columns[name].in_(v) for name, v in equal.items()),
+        ]
 
-    def _write(self, statement: sa.Executable) -> None:
-        with self.database.transaction() as connection:
-            connection.execute(statement)
+    def _entries(
+        self, *conditions: sa.ColumnElement[bool], limit: int | None = None, oldest_first: bool = False
+    ) -> list[Entry]:
+        serial, cut = schema.entries.c.serial, len(self._prefix)
+        query = select(schema.entries, Entry).where(*conditions)
+        rows = self.database.read(query.order_by(serial if oldest_first else serial.desc()).limit(limit))
+        return [
+            Entry(**{**row._mapping, "id": row.id[cut:], "parent": row.parent and row.parent[cut:]}) for row in rows
+        ]
+
+    def _entry_row(self, entry: Entry) -> dict[str, Any]:
+        parent = entry.parent and self._prefix + entry.parent
+        return {**vars(entry), "id": self._prefix + entry.id, "parent": parent, "workspace": self.workspace}
+
+
+def new_id(kind: str) -> str:
+    return f"{kind}-{secrets.token_hex(5)}"
 
 
 def _now() -> datetime:
     return datetime.now(UTC)
-
-
-def _select(table: sa.Table, record: type) -> sa.Select[Any]:
-    return sa.select(*(table.c[name] for name in record.__annotations__))
 
 
 def _row(run: str, result: Result) -> dict[str, Any]:

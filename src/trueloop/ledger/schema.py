@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-REVISION = "0001"
+REVISION = "0002"
 
 
 class Json(sa.TypeDecorator[Any]):
@@ -35,8 +35,15 @@ class Moment(sa.TypeDecorator[datetime]):
         return None if value is None else datetime.fromtimestamp(value, UTC)
 
 
+def _partial(name: str, where: sa.TextClause, *columns: str) -> sa.Index:
+    return sa.Index(name, *columns, sqlite_where=where, postgresql_where=where)
+
+
 metadata = sa.MetaData()
 Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+_ON_TOP = sa.text("parent IS NULL")
+SHORT = sa.text("status <> 'passed'")
+"""A query has to spell this as the index does for SQLite to use it."""
 
 entries = sa.Table(
     "entries",
@@ -51,6 +58,10 @@ entries = sa.Table(
     sa.Column("started", Moment, nullable=False),
     sa.Column("ended", Moment),
     sa.Column("data", Json, nullable=False),
+    sa.Column("workspace", sa.Text, nullable=False, server_default=""),
+    _partial("entries_on_top", _ON_TOP, "workspace", "serial"),
+    _partial("entries_by_kind", _ON_TOP, "workspace", "kind", "serial"),
+    _partial("entries_by_project", _ON_TOP, "workspace", "project", "kind", "serial"),
     sa.Index("entries_by_parent", "parent", "serial"),
     sa.Index("entries_by_subject", "project", "subject", "serial"),
 )
@@ -86,6 +97,7 @@ results = sa.Table(
     sa.Column("details", Json, nullable=False),
     sa.UniqueConstraint("run", "case_id", "trial", name="results_once"),
     sa.Index("results_in_order", "run", "serial"),
+    _partial("results_short", SHORT, "run", "serial"),
 )
 
 versions = sa.Table(
@@ -104,4 +116,39 @@ blobs = sa.Table(
     metadata,
     sa.Column("digest", sa.Text, primary_key=True),
     sa.Column("deflated", sa.LargeBinary, nullable=False),
+)
+
+keys = sa.Table(
+    "keys",
+    metadata,
+    sa.Column("serial", Serial, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False, unique=True),
+    sa.Column("digest", sa.Text, nullable=False, unique=True),
+    sa.Column("workspace", sa.Text, nullable=False),
+    sa.Column("role", sa.Text, nullable=False),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("created", Moment, nullable=False),
+    sa.Column("expires", Moment),
+    sa.Column("revoked", Moment),
+)
+
+sessions = sa.Table(
+    "sessions",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("key", sa.Text, sa.ForeignKey("keys.id"), nullable=False),
+    sa.Column("expires", Moment, nullable=False),
+)
+
+audit = sa.Table(
+    "audit",
+    metadata,
+    sa.Column("serial", Serial, primary_key=True),
+    sa.Column("workspace", sa.Text, nullable=False),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("actor", sa.Text, nullable=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("subject", sa.Text, nullable=False),
+    sa.Column("detail", sa.Text, nullable=False),
+    sa.Index("audit_in_order", "workspace", "serial"),
 )
