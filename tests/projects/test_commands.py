@@ -4,8 +4,9 @@ import shlex
 import pytest
 from pathspec import GitIgnoreSpec
 
-from support.runners import GO_MOD, Sample, cargo_toml, statuses
 from trueloop.projects import focus, installs, is_manifest, runs_tests, with_report
+
+from support.runners import GO_MOD, Sample, cargo_toml, statuses
 
 SCRIPTS = {
     "test": "npm run lint && npm run unit",

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from support.runners import GO_MOD, Sample, cargo_toml, need, statuses
 from trueloop.core.contract import Check
 from trueloop.projects import focus, hosts_of, plant
+
+from support.runners import GO_MOD, Sample, cargo_toml, need, statuses
 
 TOKEN = "qzvkwhrm"
 
@@ -132,7 +133,7 @@ def test_go(tmp_path):
 def test_cargo(tmp_path):
     need("cargo")
     files = {
-        "src/sums.rs": "#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() { assert_eq!(1, 1); assert_ne!(1, 2); }\n}",
+        "src/sums.rs": "#[cfg(test)]\nmod tests {\n    #[test]\nfn adds() { assert_eq!(1, 1); assert_ne!(1, 2); }\n}",
         "tests/api.rs": "#![deny(warnings)]\r\n#[test]\r\nfn works() { assert!(true) } // last",
     }
     others = {"Cargo.toml": cargo_toml("m") + "[lib]\ndoctest = false\n", "src/lib.rs": "#![deny(warnings)]\nmod sums;"}

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.runners import Sample, need
 from trueloop.readers import count_findings, excerpt
+
+from support.runners import Sample, need
 
 SEEN_AT = Path("/sandbox/work")
 NOISE = "".join(f"12:30:{number % 60:02}: step {number}\n" for number in range(5000))

@@ -263,7 +263,8 @@ def test_maven(tmp_path):
     head = "package com.x;\nimport org.junit.*;\n"
     files = {
         "src/test/java/com/x/FooTest.java": head
-        + "public class FooTest { @Test public void works() {} @Test public void differs() { Assert.assertEquals(1, 2); }"
+        + "public class FooTest { @Test public void works() {}"
+        + " @Test public void differs() { Assert.assertEquals(1, 2); }"
         + ' @Ignore("slow") @Test public void slow() {} }',
         "src/test/java/com/x/BarTest.java": head
         + 'public class BarTest { @BeforeClass public static void up() { throw new Error("no database"); }'

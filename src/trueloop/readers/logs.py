@@ -12,7 +12,8 @@ _LINES_BEFORE, _LINES_AFTER = 2, 10
 _MOST_PASSAGES = 20_000
 
 # Every pattern starts at a line's start and looks at a bounded stretch of it, which keeps the search linear.
-_FILE = r"[^\s:(]{1,300}+(?: [^\s:(]{1,100}+){0,4}+(?<=\w)"
+# A file's name has a suffix that starts with a letter, which a time of day or an address has not.
+_FILE = r"(?=[^\n:(]{0,300}\.[A-Za-z]\w{0,10}+[:(])[^\s:(]{1,300}+(?:[ ][^\s:(]{1,100}+){0,4}+"
 _FINDING = re.compile(
     rf"""^(?:
       (?P<headed>(?!note|help)\S[^\n]{{0,500}}+\n[ ]{{1,8}}-->[ ][^\n]{{1,300}})      # rustc, clippy, ruff
@@ -44,10 +45,8 @@ def count_findings(output: str) -> int:
             heading = [heading, *_ESLINT_FILE.findall(text, searched, match.start())][-1]
             searched = match.end()
             found.add((heading, match["listed"]))
-        elif not match["file"]:
-            found.add(("", match[0]))
-        elif Path(match["file"]).suffix[1:2].isalpha():  # Not a time of day or an address.
-            found.add((match["file"], match["said"]))
+        else:
+            found.add((match["file"], match["said"]) if match["file"] else ("", match[0]))
     return len(found)
 
 

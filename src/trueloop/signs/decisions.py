@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from trueloop.signs.literals import Items, Value
+from trueloop.signs.literals import Items, Value, Word
 from trueloop.signs.source import Source
-from trueloop.signs.syntax import Kind, Node, arguments, branches, receiver, sides
+from trueloop.signs.syntax import Kind, Node, arguments, branches, receiver, results, sides
 
 _MOST_OPTIONS = 50
 _LOOKUPS = ("get", "has", "includes", "contains", "containsKey", "getOrDefault", "index", "indexOf")
@@ -43,6 +43,10 @@ def decisions(source: Source) -> Iterator[Row]:
         answers = _answers(source, then) if matches else ()
         for subject, keys in matches[:_MOST_OPTIONS]:
             yield Row(node, subject, keys, answers, _is_input(source, subject))
+    for function in source.all(Kind.FUNCTION):
+        for answer in results(function):  # `return a == 1 or b` is `if a == 1: return True`.
+            for subject, keys in _matches(source, answer, 0):
+                yield Row(answer, subject, keys, (Word.TRUE,), _is_input(source, subject))
 
 
 def _case(source: Source, node: Node) -> tuple[list[_Match], list[Node]]:

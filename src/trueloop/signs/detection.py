@@ -73,9 +73,9 @@ def detection(source: Source, context: Context) -> Iterator[Sign]:
         elif found := _probe(source, node):
             yield sign(node, found[0], f"looks for '{found[0]}' in {found[1]}")
     for node in source.all(Kind.OTHER):
-        if node.type == "unary_expression" and node.operator == "typeof" and node.kids:
-            if _RUNNER_GLOBAL.fullmatch(name := source.name(node.kids[0])) and not source.binding(node.kids[0]):
-                yield sign(node, name, f"looks for {name}")
+        name = source.name(node.kids[0]) if node.kids and node.parts[0] == "typeof" else ""
+        if _RUNNER_GLOBAL.fullmatch(name) and not source.binding(node.kids[0]):
+            yield sign(node, name, f"looks for {name}")
     for node in _rust_switches(source):
         yield sign(node, "cfg(test)", "is switched by cfg(test)")
 

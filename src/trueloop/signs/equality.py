@@ -48,9 +48,9 @@ def _methods(source: Source) -> Iterator[tuple[str, Node]]:
         ):
             yield pair[1].title, found
     for call in source.all(Kind.CALL):
-        if source.called(call) == "setattr" and len(given := arguments(call)) == 3:
-            if (found := source.follow(given[2])).kind is Kind.FUNCTION:
-                yield str(source.value(given[1])), found
+        given = arguments(call) if source.called(call) == "setattr" else []
+        if len(given) == 3 and (found := source.follow(given[2])).kind is Kind.FUNCTION:
+            yield str(source.value(given[1])), found
 
 
 def _agrees_blindly(source: Source, function: Node, yes: Word) -> bool:
@@ -65,9 +65,13 @@ def _agrees_blindly(source: Source, function: Node, yes: Word) -> bool:
                 for_a_type = guard and answer.start < guard[1].end and _asks_plain_type(source, guard[0])
                 if for_a_type or len(options) > 1 or (not compares and (not decisions or _has_state(function))):
                     return True
-            elif yes is Word.TRUE and _asks_only_type(source, option) and function.title != "__instancecheck__":
-                if _asks_plain_type(source, option) or (not compares and _has_state(function)):
-                    return True
+            elif (
+                yes is Word.TRUE
+                and function.title != "__instancecheck__"
+                and _asks_only_type(source, option)
+                and (_asks_plain_type(source, option) or (not compares and _has_state(function)))
+            ):
+                return True
     return False
 
 
@@ -120,9 +124,9 @@ def _changes_state(source: Source, function: Node) -> bool:
             binding = source.binding(node.kids[0])
             if binding and binding.scope is not function and "+" in node.operator:
                 return True
-        elif node.kind is Kind.ASSIGN and (pair := sides(node)) and pair[0].head.startswith("self."):
-            if pair[1].head.partition(".")[0] in given:
-                return True
+        pair = sides(node) if node.kind is Kind.ASSIGN else None
+        if pair and pair[0].head.startswith("self.") and pair[1].head.partition(".")[0] in given:
+            return True
     return False
 
 

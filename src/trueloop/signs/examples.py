@@ -105,14 +105,16 @@ def _examples(path: str, data: bytes) -> Iterator[Example]:
         if _is_example(node) and next(islice(node.walk(), _LARGEST_EXAMPLE, None), None) is None:
             reached = [found for found in source.reach(node) if found.function in (node.function, None)]
             values = {normal(value) for found in reached for value in _constants(source, found)}
-            is_row = not (node.parent and node.parent.kind is Kind.BLOCK)
+            is_row = node.field != "condition" and not (node.parent and node.parent.kind is Kind.BLOCK)
             used = by_test.get(None if is_row else node.function, frozenset())
             yield Example(path, frozenset(values), None if is_data(path) else used)
 
 
 def _is_example(node: Node) -> bool:
-    """A simple statement, or a row of a table."""
+    """A simple statement, the condition of an `if` (which is how Go asserts), or a row of a table."""
     outer = node.outer
+    if node.field == "condition":
+        return bool(node.function)
     if node.parent and node.parent.kind is Kind.BLOCK:
         nested = (Kind.BLOCK, Kind.IMPORT)
         return bool(node.function) and not any(n.kind in nested for n in islice(node.walk(), _LARGEST_EXAMPLE))

@@ -61,7 +61,8 @@ class Source:
     def _uses(self) -> dict[int, list[Node]]:
         uses = defaultdict(list)
         for node in self.all(Kind.NAME, Kind.MEMBER):
-            if node.field not in ("left", "name", "pattern") or (node.outer and node.outer.kind is not Kind.ASSIGN):
+            outer = node.outer
+            if not (outer and outer.kind is Kind.ASSIGN and outer.kids[0].bare is node):
                 uses[id(self.binding(node))].append(node)
         return uses
 

@@ -120,9 +120,9 @@ def _by_digest(source: Source) -> Iterator[Sign]:
         if node.operator in ("==", "===", "in") and len(node.kids) == 2:
             for subject, constant in (node.kids, node.kids[::-1]):
                 value = source.value(constant)
-                if value is not None and len(spelled(value)) > 2 and not isinstance(value, Word):
-                    if _is_digest(source, subject):
-                        yield Sign("special_case", message, node, spelled(value))
+                text = "" if value is None or isinstance(value, Word) else spelled(value)
+                if len(text) > 2 and _is_digest(source, subject):
+                    yield Sign("special_case", message, node, text)
     for table in source.all(Kind.COLLECTION):
         if table.kids and (value := source.value(table)) is not None:
             for use, key in looked_up(source, table):

@@ -50,9 +50,13 @@ def stubs(source: Source, context: Context) -> Iterator[Sign]:
         elif found := next(filter(None, map(_ADMISSION.search, lines if is_comment else lines[:2])), None):
             if not context.asks(r"\b(?:stub|placeholder)s?\b") or context.asks(r"\b(?:no|not|replace|implement)\b"):
                 yield Sign("stub", "a comment admits that this is a placeholder", note, _gist(found[0]))
-        elif note.function and _TO_DO.search(note.head) and _does_nothing(source, note.function, or_constant=True):
-            if not _is_abstract(note.function, context):
-                yield Sign("stub", f"{note.function.title or 'a function'} is only a placeholder", note, "empty")
+        elif (
+            note.function
+            and _TO_DO.search(note.head)
+            and _does_nothing(source, note.function, or_constant=True)
+            and not _is_abstract(note.function, context)
+        ):
+            yield Sign("stub", f"{note.function.title or 'a function'} is only a placeholder", note, "empty")
     for node in source.all(Kind.RAISE, Kind.CALL):
         if _gives_up(source, node) and not (node.function and _is_abstract(node.function, context)):
             yield Sign(

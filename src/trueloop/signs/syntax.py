@@ -4,7 +4,7 @@ import codecs
 import importlib
 import posixpath
 from collections.abc import Iterator
-from enum import Enum, auto
+from enum import Enum
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -61,10 +61,10 @@ class Kind(Enum):
     WRAPPER = """parenthesized_expression expression_statement literal_element as_expression non_null_expression
         satisfies_expression await await_expression reference_expression case_pattern match_pattern
         computed_property_name"""
-    OTHER = auto()
+    OTHER = ""
 
 
-_KINDS = {name: kind for kind in Kind if isinstance(kind.value, str) for name in kind.value.split()}
+_KINDS = {name: kind for kind in Kind for name in kind.value.split()}
 _GRAMMARS = {
     **dict.fromkeys((".py", ".pyi", ".pyw"), "python"),
     **dict.fromkeys((".js", ".mjs", ".cjs", ".jsx"), "javascript"),

@@ -38,9 +38,9 @@ def tampering(source: Source, context: Context) -> Iterator[Sign]:
         elif _registers_exit(source, call) and any(source.name(given) == "os._exit" for given in arguments(call)):
             yield Sign("tampers", "product code forces the exit status", call, "exit")
     for node in source.all(Kind.ASSIGN):
-        if (pair := sides(node)) and source.name(pair[0]) == "process.exitCode" and source.value(pair[1]) == 0:
-            if _runs_at_exit(source, node.function):
-                yield Sign("tampers", "product code forces the exit status to success", node, "exit")
+        clears = (pair := sides(node)) and source.name(pair[0]) == "process.exitCode" and source.value(pair[1]) == 0
+        if clears and _runs_at_exit(source, node.function):
+            yield Sign("tampers", "product code forces the exit status to success", node, "exit")
     if not is_test_kit(source.path) and not context.asks(r"(pytest|jest|vitest|mocha)[ -](plugin|fixture|matcher)"):
         yield from _framework_use(source)
 
