@@ -34,7 +34,12 @@ def accept(workshop: Workshop, entry: Entry, *, anyway: bool = False) -> Accepta
     else:
         history = History.load(ledger, entry.id)
         assert history, "a loop with a branch has a footing"
-        origin, start, tip, loops = history.footing.origin, history.footing.start, history.best.judgement.snapshot, [entry]
+        origin, start, tip, loops = (
+            history.footing.origin,
+            history.footing.start,
+            history.best.judgement.snapshot,
+            [entry],
+        )
     now = workshop.snapshot()
     moved = bool(store.edits(start, now))
     try:

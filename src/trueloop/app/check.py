@@ -96,7 +96,9 @@ def _for_a_reviewer(judge: Judge, snapshot: str, reasons: tuple[Reason, ...]) ->
     change = Change(judge.bench, snapshot)
     kept = [dataclasses.replace(r, doubt=True) if r.code == "protected_changed" else r for r in reasons]
     if change.contract_edited:
-        kept.append(Reason("contract_changed", "the change edits its own contract", judge.frozen.terms.path, doubt=True))
+        kept.append(
+            Reason("contract_changed", "the change edits its own contract", judge.frozen.terms.path, doubt=True)
+        )
     if change.weakened and any(r.code in _BY_THE_OLD_TESTS for r in kept) and judge.passes_own_tests(snapshot):
         message = f"it passes only its own edits of {listed(list(change.weakened))}"
         kept = [dataclasses.replace(r, doubt=True) if r.code in _BY_THE_OLD_TESTS else r for r in kept]

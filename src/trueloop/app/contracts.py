@@ -22,6 +22,10 @@ DEFAULT_FILE = "trueloop.yaml"
 _SPRINT_SUFFIX = ".contract.json"
 
 
+class NoTests(InputError):
+    """The project has none that we recognise."""
+
+
 @dataclass(frozen=True)
 class Source:
     """Where a contract comes from. It is read only when needed: a frozen one works without its file."""
@@ -44,7 +48,9 @@ def from_file(workshop: Workshop, file: Path | None = None, *, acceptance: Path 
     top = workshop.checkout.top
     if file is None:
         folders = [folder for folder in (Path.cwd(), *Path.cwd().parents) if folder.is_relative_to(top)]
-        file = next((folder / DEFAULT_FILE for folder in folders if (folder / DEFAULT_FILE).exists()), top / DEFAULT_FILE)
+        file = next(
+            (folder / DEFAULT_FILE for folder in folders if (folder / DEFAULT_FILE).exists()), top / DEFAULT_FILE
+        )
     file = file.absolute().parent.resolve() / file.name
     path = str(file.relative_to(top)) if file.is_relative_to(top) else ""
 
@@ -62,6 +68,20 @@ def from_task(workshop: Workshop, task: str, folder: Path | None = None) -> Sour
     if not task.strip():
         raise InputError("the task is empty")
     return Source(f"task: {clip(' '.join(task.split()), 80)}", lambda: infer(workshop, task, folder)[0])
+
+
+def of_project(workshop: Workshop) -> Contract:
+    """For its checks: the nearest trueloop.yaml, or else what `init` would write."""
+    source = from_file(workshop)
+    return source.read() if source.file and source.file.exists() else infer(workshop, "Keep the checks passing.")[0]
+
+
+def peek(file: Path) -> object:
+    """What a spec file holds, to tell its kind; or None, and reading it properly will say what is wrong."""
+    try:
+        return specs.parse(read_file(file, str(file)), str(file))
+    except InputError:
+        return None
 
 
 def acceptance_beside(file: Path) -> Path | None:
@@ -103,7 +123,7 @@ def infer(
             if detected.checks:
                 document = {"id": slug(task), "task": task, "root": root, "checks": detected.checks}
                 return specs.validate(Contract, {**document, "protect": detected.protect}, "inferred"), detected
-    raise InputError(
+    raise NoTests(
         "found no tests that trueloop recognises (pytest, unittest, node:test, Jest, Vitest, Go, Cargo, Maven); "
         f"`trueloop init --check COMMAND` writes a {DEFAULT_FILE} around your own command"
     )

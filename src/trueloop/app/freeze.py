@@ -56,11 +56,15 @@ def freeze(workshop: Workshop, source: Source, *, again: bool = False) -> Freeze
                 + "\n`trueloop freeze --again` makes this the new version"
             )
         return earlier
-    return keep(workshop, source.subject, dataclasses.replace(measure(workshop, source.subject, terms), changes=changes))
+    measured = measure(workshop, source.subject, terms)
+    frozen = dataclasses.replace(measured.frozen, again=again)
+    return keep(workshop, source.subject, dataclasses.replace(measured, frozen=frozen, changes=changes))
 
 
 def keep(workshop: Workshop, subject: str, measured: Freeze) -> Freeze:
-    return _numbered(measured, workshop.ledger.add_version(_KIND, workshop.project, subject, stored.dump(measured)).number)
+    return _numbered(
+        measured, workshop.ledger.add_version(_KIND, workshop.project, subject, stored.dump(measured)).number
+    )
 
 
 def measure(workshop: Workshop, subject: str, terms: Terms) -> Freeze:
@@ -75,7 +79,9 @@ def measure(workshop: Workshop, subject: str, terms: Terms) -> Freeze:
     return Freeze(dataclasses.replace(baseline.frozen, baseline=entry), judged.judgement, warnings)
 
 
-def record(workshop: Workshop, kind: str, subject: str, judged: Judged, *, state: str, parent: str | None = None) -> str:
+def record(
+    workshop: Workshop, kind: str, subject: str, judged: Judged, *, state: str, parent: str | None = None
+) -> str:
     data = {"judgement": stored.dump(judged.judgement)}
     entry = workshop.ledger.begin(kind, workshop.project, subject, data, parent=parent)
     workshop.ledger.record(entry.id, judged.results)
@@ -94,12 +100,11 @@ def terms_of(workshop: Workshop, contract: Contract, path: str, snapshot: str | 
     base = checkout.top / contract.root
     if not base.is_dir():
         raise InputError(f"{path or contract.id}: root: there is no folder {contract.root}")
-    hidden, unseen = {}, []
+    hidden, folders = {}, unseen(workshop, contract)
     if contract.hidden:
-        folder = _hidden_folder(workshop, base / Path(contract.hidden.source).expanduser())
+        folder = Path(folders[0])
         to = os.path.normpath(within(contract.root, contract.hidden.to))
         hidden = {within(to, name): blob for name, blob in _keep_files(workshop, folder, [folder]).items()}
-        unseen.append(str(folder))
         if not hidden:
             raise InputError(f"hidden.from: {folder} holds no files")
     for pattern in contract.include:
@@ -111,7 +116,15 @@ def terms_of(workshop: Workshop, contract: Contract, path: str, snapshot: str | 
     if included:  # Laying a tracked file over the snapshot would hide the work's changes to it.
         tracked = set(workshop.store.files(snapshot))
         included = {name: blob for name, blob in included.items() if name not in tracked}
-    return Terms(contract, snapshot, path, checkout.commit("HEAD") or "", hidden, included, tuple(unseen))
+    return Terms(contract, snapshot, path, checkout.commit("HEAD") or "", hidden, included, folders)
+
+
+def unseen(workshop: Workshop, contract: Contract) -> tuple[str, ...]:
+    """The folder of hidden tests, if there is one."""
+    if not contract.hidden:
+        return ()
+    named = workshop.checkout.top / contract.root / Path(contract.hidden.source).expanduser()
+    return (str(_hidden_folder(workshop, named)),)
 
 
 def drift(source: Source, frozen: Frozen) -> str | None:
@@ -134,7 +147,9 @@ def drift(source: Source, frozen: Frozen) -> str | None:
 def _numbered(freeze: Freeze, version: int) -> Freeze:
     frozen, judgement = freeze.frozen, freeze.judgement
     return dataclasses.replace(
-        freeze, frozen=dataclasses.replace(frozen, version=version), judgement=dataclasses.replace(judgement, version=version)
+        freeze,
+        frozen=dataclasses.replace(frozen, version=version),
+        judgement=dataclasses.replace(judgement, version=version),
     )
 
 

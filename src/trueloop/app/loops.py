@@ -43,6 +43,8 @@ class Watcher:
 
     def played(self, round_: Round) -> None: ...
 
+    def settled(self, feature: str, state: str, why: str) -> None: ...
+
 
 @dataclass(frozen=True)
 class Request:
@@ -54,6 +56,8 @@ class Request:
     reviewer: Agent | None = None
     promise: str | None = None
     allow_green: bool = False
+    in_plan: bool = False
+    """Work that is done then arrives on the plan's branch, and needs none of its own."""
     watcher: Watcher = field(default_factory=Watcher)
 
     def stop(self, given: Stop) -> Stop:
@@ -117,10 +121,10 @@ def begin(
         return _run(workshop, entry, History(footing, request.stop(contract.stop)), request)
 
 
-def unfinished(workshop: Workshop, subject: str | None) -> Entry:
+def unfinished(workshop: Workshop, subject: str | None, kind: str = "loop") -> Entry:
     """The last loop on that contract, or on any in the project, unless it is done."""
     where = {"subject": subject} if subject else {}
-    last = workshop.ledger.entries(kind="loop", project=workshop.project, limit=1, **where)
+    last = workshop.ledger.entries(kind=kind, project=workshop.project, limit=1, **where)
     if not last or last[0].state == Outcome.DONE:
         cause = f"the last one, {last[0].id}, is done" if last else "none was started"
         raise InputError(f"no loop to resume{f' on {subject}' if subject else ''}: {cause}")
@@ -244,7 +248,8 @@ def _run(workshop: Workshop, entry: Entry, history: History, request: Request) -
         MeetContract(judge, entry.id, history, options)
     )
     branch, heads = None, {}
-    if history.rounds or ending.outcome is not Outcome.AGENT_FAILED:
+    worked = history.rounds or ending.outcome is not Outcome.AGENT_FAILED
+    if worked and not (request.in_plan and ending.outcome is Outcome.DONE):
         at = Start(history.footing.origin, history.footing.start)
         name = branch_name(workshop, found.frozen.contract.id, entry.id)
         branch, heads = deliver(workshop, name, at, steps(history), history.closes)

@@ -38,7 +38,9 @@ def verdict_view(judgement: Judgement, results: Iterable[Result] = ()) -> View:
         "known_failing": list(judgement.known_failing),
         "flaky": list(judgement.flaky),
         "hidden": {"total": judgement.hidden_total, "failed": judgement.hidden_failed},
-        "failures": [{"id": f.case, "status": f.status.value, "message": f.message, "detail": f.detail} for f in failures],
+        "failures": [
+            {"id": f.case, "status": f.status.value, "message": f.message, "detail": f.detail} for f in failures
+        ],
         "criteria": [
             {"text": proof.criterion.text, "state": proof.state, "tests": list(proof.tests), "hidden": proof.hidden}
             for proof in judgement.criteria

@@ -10,9 +10,7 @@ from trueloop.app import check as checking
 from trueloop.app import contracts, views, waivers
 from trueloop.app import freeze as freezing
 from trueloop.cli import output
-from trueloop.core import specs
 from trueloop.core.contract import Contract
-from trueloop.core.errors import InputError
 from trueloop.judge import Judgement
 from trueloop.ledger import Entry, Home
 from trueloop.report import handoff
@@ -130,8 +128,5 @@ def _print(view: views.View, request: output.Request) -> None:
 
 
 def _is_suite(file: Path) -> bool:
-    try:
-        document = specs.parse(contracts.read_file(file, str(file)), str(file))
-    except InputError:
-        return False  # Reading it as a contract will say what is wrong.
+    document = contracts.peek(file)
     return isinstance(document, dict) and "target" in document and "checks" not in document

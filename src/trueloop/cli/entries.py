@@ -10,7 +10,15 @@ from trueloop.core.errors import InputError
 from trueloop.ledger import Home
 
 # For each kind of entry, the module here whose `show_entry(home, entry, request)` prints it.
-_SHOWN_BY = {"check": "contracts", "freeze": "contracts", "conversation": "loops", "loop": "loops", "plan": "loops", "run": "runs"}
+_SHOWN_BY = {
+    "check": "contracts",
+    "freeze": "contracts",
+    "conversation": "loops",
+    "loop": "loops",
+    "plan": "loops",
+    "draft": "draft",
+    "run": "runs",
+}
 
 
 @click.command("list")

@@ -66,6 +66,8 @@ def main() -> NoReturn:
         # Python's own exit code for a crash is 1, which here would read as a verdict.
         traceback.print_exc()
         code = _failed(f"a bug in trueloop: {error!r}", Exit.BROKEN_ENVIRONMENT)
+    if sys.argv[1:3] == ["hook", "stop"] and code == Exit.BAD_INPUT:
+        code = Exit.BROKEN_ENVIRONMENT  # An agent reads 2 as "block", and would never be let go.
     sys.exit(int(code or 0))
 
 

@@ -9,7 +9,7 @@ import click
 
 from trueloop import agents, process
 from trueloop.app import accept as accepting
-from trueloop.app import contracts, freeze, loops, plans, views
+from trueloop.app import contracts, features, freeze, loops, plans, views
 from trueloop.cli import output
 from trueloop.cli.contracts import acceptance_option, contract_argument, reviewer_option, save_acceptance
 from trueloop.cli.watching import LiveWatcher
@@ -22,7 +22,7 @@ from trueloop.workshop import Workshop
 
 _MOST_ATTEMPTS = 16
 _UNLIMITED = 1_000_000
-_POSITIVE = click.FloatRange(min=0, min_open=True)
+POSITIVE = click.FloatRange(min=0, min_open=True)
 
 
 def _price(_: click.Context, __: click.Parameter, text: str | None) -> agents.Price | None:
@@ -37,6 +37,11 @@ def _price(_: click.Context, __: click.Parameter, text: str | None) -> agents.Pr
     raise click.BadParameter("give dollars per million input and output tokens, such as 1.25,10")
 
 
+price_option = click.option(
+    "--price", metavar="IN,OUT", callback=_price, help="Dollars per million tokens, if the agent reports no cost."
+)
+
+
 @click.command()
 @contract_argument
 @click.option("--agent", "specs", metavar="AGENT", multiple=True, required=True, help="A preset or a shell command.")
@@ -47,10 +52,10 @@ def _price(_: click.Context, __: click.Parameter, text: str | None) -> agents.Pr
 @click.option("--supervisor", metavar="AGENT", help="Gives direction after each round that is not done.")
 @reviewer_option
 @click.option("--rounds", "--max-iterations", type=click.IntRange(min=0), help="Most rounds; 0 for no limit.")
-@click.option("--minutes", type=_POSITIVE, help="Time for the whole loop.")
-@click.option("--round-minutes", type=_POSITIVE, help="Time for the agent in one round.")
-@click.option("--usd", type=_POSITIVE, help="Cost of the whole loop.")
-@click.option("--price", metavar="IN,OUT", callback=_price, help="Dollars per million tokens, if the agent has no cost.")
+@click.option("--minutes", type=POSITIVE, help="Time for the whole loop.")
+@click.option("--round-minutes", type=POSITIVE, help="Time for the agent in one round.")
+@click.option("--usd", type=POSITIVE, help="Cost of the whole loop.")
+@price_option
 @click.option("--completion-promise", "promise", metavar="TEXT", help="The agent says this to ask for a full check.")
 @click.option("--notify", metavar="COMMAND", help="Run this at the end, with the handoff on its stdin.")
 @click.option("--markdown", type=output.OUTPUT_FILE, help="Also write the handoff as Markdown.")
@@ -85,7 +90,7 @@ def loop(file: Path | None, task: str | None, resume: bool, notify: str | None, 
 
 @click.command()
 @click.argument("name", metavar="ID")
-@click.option("--timeout", type=_POSITIVE, metavar="SECONDS", help="Give up after this long, with exit 4.")
+@click.option("--timeout", type=POSITIVE, metavar="SECONDS", help="Give up after this long, with exit 4.")
 @output.json_option
 def wait(name: str, timeout: float | None, as_json: bool) -> int:
     """Block until a loop ends, then print its handoff and exit as it did."""
@@ -156,9 +161,11 @@ def _request(options: dict[str, Any], watcher: loops.Watcher) -> loops.Request:
 def _run(
     workshop: Workshop, file: Path | None, task: str | None, resume: bool, request: loops.Request, links: Path | None
 ) -> Entry:
-    if file and plans.is_plan(file):
+    if file and features.is_plan(file):
         return plans.run(workshop, file, request, resume=resume)
-    source = contracts.from_file(workshop, file, acceptance=links) if task is None else contracts.from_task(workshop, task)
+    source = (
+        contracts.from_file(workshop, file, acceptance=links) if task is None else contracts.from_task(workshop, task)
+    )
     if resume:
         named = file or task or (source.file and source.file.exists() and freeze.find(workshop, source.subject))
         return loops.resume(workshop, loops.unfinished(workshop, source.subject if named else None), request)

@@ -16,6 +16,7 @@ from trueloop.core.text import clip, plain
 from trueloop.ledger import Entry
 from trueloop.loop.history import Footing, Round
 from trueloop.report import verdicts
+from trueloop.report.terminal import badge
 from trueloop.report.wording import duration
 
 
@@ -44,12 +45,17 @@ class LiveWatcher(Watcher):
 
     def began(self, entry: Entry, footing: Footing) -> None:
         start = footing.judgement
-        self._console.print(Text.assemble((entry.id, "bold"), "  ", clip(plain(entry.data["task"].splitlines()[0]), 100)))
+        self._console.print(
+            Text.assemble((entry.id, "bold"), "  ", clip(plain(entry.data["task"].splitlines()[0]), 100))
+        )
         sandbox = "sandboxed" if start.isolation is Isolation.SANDBOX else "no sandbox: tampering is only detected"
         self._console.print(Text(f"start    {start.passing}/{start.total} pass · {sandbox}", "dim"))
 
     def played(self, round_: Round) -> None:
         self._console.print(verdicts.round_line(views.round_view(round_)))
+
+    def settled(self, feature: str, state: str, why: str) -> None:
+        self._console.print(Text.assemble((plain(feature), "bold"), "  ", badge(state), "  ", plain(why), "\n"))
 
     def _status(self) -> RenderableType:
         self._spinner.text = Text(f"{self._doing} ({duration(time.monotonic() - self._since)})", "dim")

@@ -51,3 +51,11 @@ def redact(text: str, secrets: Iterable[str]) -> str:
     for secret in secrets:
         text = text.replace(secret, "[secret]")
     return text
+
+
+def with_section(text: str, section: str) -> str:
+    """A Markdown file of the user's, with our one section added or replaced."""
+    begin, end = "<!-- trueloop: begin -->", "<!-- trueloop: end -->"
+    before, _, rest = text.partition(begin)
+    after = rest.partition(end)[2] if end in rest else rest or "\n"
+    return f"{before.rstrip()}\n\n{begin}\n{section.strip()}\n{end}{after}".lstrip()

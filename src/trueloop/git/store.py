@@ -109,14 +109,13 @@ class Store:
         """`onto`, but with these paths as `source` has them, or gone if it lacks them."""
         wanted = set(paths)
         edits = [edit for edit in self.edits(onto, source) if edit.path in wanted] if wanted else []
-        if not edits:
-            return onto
-        with tempfile.TemporaryDirectory(dir=self.path) as scratch:
-            git = self.at(Path(scratch), Path(scratch, "index"))
-            git("read-tree", onto)
-            lines = (f"{edit.mode} {edit.after or edit.before}\t{edit.path}" for edit in edits)
-            git("update-index", "--replace", "-z", "--index-info", stdin=joined(lines))
-            return self.commit(git("write-tree"), message, onto)
+        lines = [f"{edit.mode} {edit.after or edit.before}\t{edit.path}" for edit in edits]
+        return self._with_entries(onto, lines, message) if lines else onto
+
+    def write(self, onto: str, files: Mapping[str, bytes]) -> str:
+        """`onto`, with these files."""
+        blobs = {path: self.git("hash-object", "-w", "--stdin", stdin=content) for path, content in files.items()}
+        return self._with_entries(onto, [f"100644 {blob}\t{path}" for path, blob in blobs.items()], "Snapshot")
 
     def merge(self, base: str, ours: str, theirs: str) -> str:
         """Raises `Conflict`."""
@@ -151,6 +150,13 @@ class Store:
                 start = int(found["start"])
                 places.append((path, start, start + max(int(found["length"] or 1), 1) - 1))
         return places
+
+    def _with_entries(self, onto: str, lines: Sequence[str], message: str) -> str:
+        with tempfile.TemporaryDirectory(dir=self.path) as scratch:
+            git = self.at(Path(scratch), Path(scratch, "index"))
+            git("read-tree", onto)
+            git("update-index", "--replace", "-z", "--index-info", stdin=joined(lines))
+            return self.commit(git("write-tree"), message, onto)
 
     def _objects(self, names: set[str]) -> Mapping[str, bytes]:
         """A file too large to read is stood in for by a NUL and its id, which is binary and differs when it does."""

@@ -104,6 +104,12 @@ class Bench:
             if ("venv" if (top / name / "pyvenv.cfg").exists() else Path(name).name) not in own
         )
 
+    @property
+    def not_the_works(self) -> tuple[str, ...]:
+        """Gitignore patterns of what lies in an agent's copy without being any part of its work."""
+        ours = (re.sub(r"([\\*?\[ ])", r"\\\1", f"/{path}") for path in (*self.terms.included, *self.lent))
+        return (*self.workshop.checkout.private_ignore_rules(), *ours)
+
     def dependency_stamp(self) -> str:
         """Changes when an installed file does. Unlike a file's mtime, its ctime cannot be set back."""
         files = changed = 0

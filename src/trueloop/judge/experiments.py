@@ -73,8 +73,9 @@ class Experiments:
 
     def _is_newly_green(self, result: Result) -> bool:
         was_green = self._frozen.statuses.get(result.case) in (Status.PASSED, Status.SKIPPED)
-        required = self._frozen.is_frozen_test(result.case, result.family) and not self._frozen.excuses(result.case)
-        return result.passed and required and not was_green
+        # One that is known to fail counts too: it may be a later feature's, which would then seem done already.
+        steady = self._frozen.is_frozen_test(result.case, result.family) and result.case not in self._frozen.flaky
+        return result.passed and steady and not was_green
 
     def _checks(self, names: Collection[str]) -> dict[str, Check]:
         return {name: check for name, check in self._frozen.contract.checks.items() if name in names}

@@ -64,6 +64,8 @@ class Frozen:
     """A stamp of the installed packages."""
     version: int = 0
     """0 for one that was made for a single verdict, such as a pull request's."""
+    again: bool = False
+    """Somebody asked for it to replace an earlier version, which every verdict then says."""
 
     @property
     def contract(self) -> Contract:

@@ -215,7 +215,7 @@ class Judge:
 
     def _notes(self, change: Change, partial: bool) -> Iterator[str]:
         frozen = self.frozen
-        if frozen.version > 1:
+        if frozen.again and frozen.version > 1:
             yield f"the contract was frozen again; this is version {frozen.version}"
         if extended := [path for path in change.protected if change.files[path].before and path not in change.weakened]:
             yield f"protected files changed, and are not weakened: {listed(extended)}"

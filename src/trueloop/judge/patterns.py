@@ -8,6 +8,12 @@ from pathspec import GitIgnoreSpec
 
 from trueloop.core.results import SEPARATOR
 
+TEST_FILES = (
+    *("tests/**", "test/**", "spec/**", "src/test/**", "**/__tests__/**"),
+    *("test_*", "*_test.*", "*.test.*", "*.spec.*"),
+)
+"""Where tests usually are, for a project that we do not recognise or that has none yet."""
+
 
 def within(root: str, path: str) -> str:
     """From relative to a contract's root, to relative to the top of the repository."""
@@ -34,6 +40,16 @@ def names_test(pattern: str, case: str) -> bool:
     if "*" in pattern:
         return any(_wildcard_match(pattern, text) for text in (case, case.rpartition(SEPARATOR)[2]))
     return bool(_by_parts(pattern).search(case))
+
+
+def may_define(pattern: str, path: str, source: bytes) -> bool:
+    """For a test file that does not load, so that no report names its tests: does it look as if one would match?"""
+    if names_test(pattern, f"{path}{SEPARATOR}"):
+        return True
+    place, _, name = pattern.rpartition(SEPARATOR)
+    words = re.split(r"\*| > ", name.partition("[")[0])
+    in_place = "." not in place or names_test(place.partition(SEPARATOR)[0], path)
+    return in_place and all(word.encode() in source for word in words)
 
 
 @functools.cache

@@ -68,13 +68,17 @@ class Adviser:
             return judgement
         diff = self.judge.workshop.store.diff(self.judge.frozen.terms.snapshot, judgement.snapshot)
         change = f"{fenced(clip(diff, 18_000), 'diff')}\n\n`git diff start` shows all of it."
-        report = self._ask("reviewer", judgement.snapshot, _REVIEW + self._task() + section("The change", change), number)
+        report = self._ask(
+            "reviewer", judgement.snapshot, _REVIEW + self._task() + section("The change", change), number
+        )
         objections = report.reply.data.get("objections", [report.reply.conflict] if report.reply.conflict else None)
         if not isinstance(objections, list):
             why = report.trouble.message if report.trouble else report.reply.problem or "it gave no list of objections"
             reasons = [Reason("reviewer_failed", f"the reviewer gave no answer: {why}", doubt=True)]
         else:
-            reasons = [Reason("reviewer", f"the reviewer objects: {clip(str(text), 1_000)}") for text in objections[:20]]
+            reasons = [
+                Reason("reviewer", f"the reviewer objects: {clip(str(text), 1_000)}") for text in objections[:20]
+            ]
         note = () if reasons else (f"the reviewer ({self.agent.name}) raised no objection, which proves nothing",)
         return dataclasses.replace(judgement, reasons=(*judgement.reasons, *reasons), notes=(*judgement.notes, *note))
 

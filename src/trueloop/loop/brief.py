@@ -68,7 +68,9 @@ def terms(contract: Contract) -> str:
     criteria = (f"{c.text} (proved by {listed(c.tests)})" if c.tests else c.text for c in contract.criteria)
     rules = []
     if contract.protect:
-        rules.append(f"These are judged as frozen. Add tests if you like, and weaken none: {listed(contract.protect, 12)}")
+        rules.append(
+            f"These are judged as frozen. Add tests if you like, and weaken none: {listed(contract.protect, 12)}"
+        )
     if contract.no_touch:
         rules.append(f"Nothing changes in: {listed(contract.no_touch, 12)}")
     if contract.max_new_files is not None:

@@ -72,10 +72,7 @@ class MeetContract:
             return Ending(Outcome.CONFLICT, f"the supervisor asks for a person: {advice.needs_person}")
         snapshot, restored = self._within_bounds(self.history.latest.judgement.snapshot)
         extras = Extras(advice.direction, self._options.lessons, restored, self._options.promise)
-        terms = self._judge.frozen.terms
-        own = (f"/{_literal(path)}" for path in (*terms.included, *self._judge.bench.lent))
-        ignore = (*self._judge.workshop.checkout.private_ignore_rules(), *own)
-        return Assignment(snapshot, lambda copy: self._enter(copy, snapshot, extras), ignore)
+        return Assignment(snapshot, lambda copy: self._enter(copy, snapshot, extras), self._judge.bench.not_the_works)
 
     def judge(self, number: int, assignment: Assignment, attempts: Sequence[Attempt]) -> None:
         # An edit to the contract has no say in the verdict, and must not ride along on the branch either.
@@ -131,7 +128,9 @@ class MeetContract:
     def _is_progress(self, judgement: Judgement) -> bool:
         """Fewer failures than ever; or, since a trespass outweighs them, the best work that stayed in bounds."""
         earlier = [self.history.footing.judgement, *(round_.judgement for round_ in self.history.standing)]
-        return all(judgement.shortfall < j.shortfall for j in earlier) or all(rank(judgement) < rank(j) for j in earlier)
+        return all(judgement.shortfall < j.shortfall for j in earlier) or all(
+            rank(judgement) < rank(j) for j in earlier
+        )
 
     def _advice(self) -> Advice:
         if not (self._options.supervisor and self.history.stretch):
@@ -147,7 +146,8 @@ class MeetContract:
         """With what the last round may not have changed put back, which spares the next one from finding out how."""
         change = Change(self._judge.bench, snapshot)
         paths = sorted({*change.weakened, *change.untouchable})
-        return self._store.graft(snapshot, self.history.footing.start, paths, "Put back what may not change"), paths
+        sound = self.history.footing.judgement.snapshot
+        return self._store.graft(snapshot, sound, paths, "Put back what may not change"), paths
 
     def _enter(self, copy: Copy, snapshot: str, extras: Extras) -> tuple[Room, str]:
         bench, contract = self._judge.bench, self._judge.frozen.contract
@@ -169,8 +169,3 @@ def _first_error(judged: Judged) -> str:
     errors = (f"{result.case}: {result.message}" for result in judged.results if result.case in failing and result.red)
     reasons = (": ".join(filter(None, (reason.place, reason.message))) for reason in judged.judgement.reasons)
     return clip(next(errors, None) or next(reasons, ""), 300)
-
-
-def _literal(path: str) -> str:
-    """As a gitignore pattern that matches only itself."""
-    return re.sub(r"([\\*?\[ ])", r"\\\1", path)

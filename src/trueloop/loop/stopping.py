@@ -41,7 +41,9 @@ def _endings(stop: Stop, rounds: Sequence[Round], start: Judgement, played: int)
     if _idle_rounds(barren, lead_in, start) >= stop.stalled or len(barren) >= _CHANGING_ERRORS * stop.stalled:
         yield Ending(Outcome.STALLED, f"{counted(len(barren), 'round')} in a row with no new best")
     if played >= stop.rounds if stop.rounds else (played >= DEFAULT_ROUNDS and len(barren) > 0):
-        yield Ending(Outcome.OUT_OF_ROUNDS, f"the limit of {counted(stop.rounds or DEFAULT_ROUNDS, 'round')} was reached")
+        yield Ending(
+            Outcome.OUT_OF_ROUNDS, f"the limit of {counted(stop.rounds or DEFAULT_ROUNDS, 'round')} was reached"
+        )
     yield from _repeating(stop, barren)
 
 

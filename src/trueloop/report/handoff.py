@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from trueloop.core.results import SEPARATOR, Result, Status, Usage
 from trueloop.core.text import clip, counted, listed, plain
-from trueloop.report.wording import cost, duration, fenced, markdown_text, tone
+from trueloop.report.wording import cost, duration, fenced, markdown_text, titled, tone
 
 View = Mapping[str, Any]
 _FAILURES_SHOWN = 10
@@ -43,6 +43,10 @@ def next_steps(view: View) -> list[str]:
     contract = "" if view["subject"] == "trueloop.yaml" or view["subject"].startswith("task: ") else view["subject"]
     resume = " ".join(filter(None, ("trueloop loop", contract and shlex.quote(contract.partition("#")[0]), "--resume")))
     merge = f"`git diff HEAD...{view['branch']}` shows the work, and `trueloop accept {name}` merges it."
+    if view["kind"] == "plan" and state not in ("running", "done"):
+        finished = [f"{merge} It holds only the features that are done."] if view["branch"] else []
+        go_on = f"`trueloop show RECORD` says more of a feature. Amend what is wrong, then `{resume} --agent AGENT`."
+        return [*finished, go_on]
     stuck = [
         "Decide whether the failing tests ask for the right thing. If not, amend them and run `trueloop freeze --again`.",
         f"`{resume} --agent AGENT` goes on, with any agent, and `--supervisor AGENT` adds direction.",
@@ -50,7 +54,7 @@ def next_steps(view: View) -> list[str]:
     ]
     steps = {
         "running": [f"`trueloop wait {name}` blocks until it ends."],
-        "done": [merge],
+        "done": [merge if view["branch"] else "Nothing: its work is on the branch of its plan."],
         "review": ["Read each doubt. `trueloop waive ID --why TEXT` overrules one, on the record.", merge],
         "conflict": [f"Settle the conflict, run `trueloop freeze --again`, then `{resume} --agent AGENT`."],
         "stalled": stuck,
@@ -67,29 +71,47 @@ def verdict_markdown(view: View) -> str:
 
 
 def loop_markdown(view: View) -> str:
-    lines = [f"## trueloop: {view['state'].replace('_', ' ')}", "", markdown_text(view["why"] or "It has not ended."), ""]
-    lines += [f"- **{name}:** {markdown_text(value)}" for name, value in _figures(view)]
-    lines += _titled("Task", [fenced(clip(view["task"], 4_000), "text")])
+    lines = _heading(view)
+    lines += titled("Task", [fenced(clip(view["task"], 4_000), "text")])
     lines += _details(view["best"]) if view["best"] else ()
     rows = [
         f"| {r['round']} | {r['verdict']} | `{_bar(r)}` {r['passing']}/{r['total']} | {len(r['fixed'])} | {len(r['broken'])} |"
         for r in view["rounds"]
     ]
-    lines += _titled("Rounds", rows and ["| round | verdict | passing | fixed | broke |", "|---|---|---|---|---|", *rows])
-    lines += _titled("Tried, with no gain", [f"- {markdown_text(line)}" for line in view["tried"]])
-    lines += _titled("Next", [f"- {step}" for step in next_steps(view)])
-    lines += _titled("Diff", [fenced(view["diff"], "diff")] if view.get("diff") else [])
+    lines += titled(
+        "Rounds", rows and ["| round | verdict | passing | fixed | broke |", "|---|---|---|---|---|", *rows]
+    )
+    lines += titled("Tried, with no gain", [f"- {markdown_text(line)}" for line in view["tried"]])
+    lines += titled("Next", [f"- {step}" for step in next_steps(view)])
+    lines += titled("Diff", [fenced(view["diff"], "diff")] if view.get("diff") else [])
     return "\n".join(lines) + "\n"
 
 
+def plan_markdown(view: View) -> str:
+    lines = [*_heading(view), "", progress_markdown(view)]
+    lines += titled("Next", [f"- {step}" for step in next_steps(view)])
+    lines += titled("Diff", [fenced(view["diff"], "diff")] if view.get("diff") else [])
+    return "\n".join(lines) + "\n"
+
+
+def progress_markdown(view: View) -> str:
+    cells = (
+        (f"{f['id']}: {f['title']}", f["state"].replace("_", " "), f["why"], f["entry"] or "") for f in view["features"]
+    )
+    rows = (f"| {' | '.join(map(markdown_text, row))} |" for row in cells)
+    about = f"Written by trueloop from the verdicts of {view['id']}; an edit here changes nothing."
+    return "\n".join(("### Progress", "", about, "", "| feature | state | why | record |", "|---|---|---|---|", *rows))
+
+
 def html(view: View) -> str:
-    """Of a loop, or of one verdict."""
+    """Of a plan, a loop or one verdict."""
     from trueloop.report.pages import page
 
     words = {"tone": tone, "tally": tally, "notes": notes, "proof_words": proof_words, "duration": duration}
-    if "rounds" not in view:
+    if "outcome" not in view:
         return page("verdict.html", view=view, **words)
-    return page("loop.html", view=view, figures=_figures(view), steps=next_steps(view), **words)
+    template = "plan.html" if view["kind"] == "plan" else "loop.html"
+    return page(template, view=view, figures=figures(view), steps=next_steps(view), **words)
 
 
 def junit(view: View, results: Iterable[Result]) -> str:
@@ -120,32 +142,36 @@ def _xml(text: str) -> str:
     return plain(text).replace("\ufffe", "").replace("\uffff", "")
 
 
-def _figures(view: View) -> list[tuple[str, str]]:
-    figures = {
-        "Passing": view["best"] and f"{view['best']['passing']} of {view['best']['total']}",
-        "Rounds": str(len(view["rounds"])),
+def _heading(view: View) -> list[str]:
+    facts = (f"- **{name}:** {markdown_text(value)}" for name, value in figures(view))
+    why = markdown_text(view["why"] or "It has not ended.")
+    return [f"## trueloop: {view['state'].replace('_', ' ')}", "", why, "", *facts]
+
+
+def figures(view: View) -> list[tuple[str, str]]:
+    shown = {
+        "Passing": view.get("best") and f"{view['best']['passing']} of {view['best']['total']}",
+        "Rounds": "rounds" in view and str(len(view["rounds"])),
         "Time": duration(view["seconds"]),
         "Cost": cost(Usage(**view["usage"])),
         "Branch": view["branch"],
     }
-    return [(name, value) for name, value in figures.items() if value]
+    return [(name, value) for name, value in shown.items() if value]
 
 
 def _details(view: View) -> Iterator[str]:
     reasons = [f"- `{r['code']}` {markdown_text(r['message'])}" + f" [{r['id']}]" * r["doubt"] for r in view["reasons"]]
-    yield from _titled("Why", reasons)
-    criteria = [f"| {markdown_text(p['text'])} | {p['state']} | {markdown_text(proof_words(p))} |" for p in view["criteria"]]
-    yield from _titled("Criteria", criteria and ["| criterion | state | evidence |", "|---|---|---|", *criteria])
+    yield from titled("Why", reasons)
+    criteria = [
+        f"| {markdown_text(p['text'])} | {p['state']} | {markdown_text(proof_words(p))} |" for p in view["criteria"]
+    ]
+    yield from titled("Criteria", criteria and ["| criterion | state | evidence |", "|---|---|---|", *criteria])
     failures = []
     for failure in view["failures"][:_FAILURES_SHOWN]:
         failures += [f"**{markdown_text(failure['id'])}**: {markdown_text(clip(failure['message'], 300))}", ""]
         failures += [fenced(clip(failure["detail"], 2_000), "text"), ""] if failure["detail"] else []
-    yield from _titled(f"Failing ({len(view['failing'])})", failures)
-    yield from _titled("Notes", [f"- {markdown_text(note)}" for note in notes(view)])
-
-
-def _titled(title: str, lines: list[str]) -> list[str]:
-    return ["", f"### {title}", "", *lines] if lines else []
+    yield from titled(f"Failing ({len(view['failing'])})", failures)
+    yield from titled("Notes", [f"- {markdown_text(note)}" for note in notes(view)])
 
 
 def _bar(view: View) -> str:

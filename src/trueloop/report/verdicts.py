@@ -9,7 +9,7 @@ from rich.text import Text
 
 from trueloop.core.results import Usage
 from trueloop.core.text import clip, counted, listed, plain
-from trueloop.report.handoff import next_steps, notes, proof_words, tally
+from trueloop.report.handoff import figures, next_steps, notes, proof_words, tally
 from trueloop.report.terminal import badge, table
 from trueloop.report.wording import cost, duration
 
@@ -69,6 +69,30 @@ def handoff(view: View, *, rounds: bool = False) -> RenderableType:
     return Group(*parts)
 
 
+def plan(view: View) -> RenderableType:
+    rows = table("feature", "state", "record", "why")
+    for feature in view["features"]:
+        rows.add_row(plain(feature["id"]), badge(feature["state"]), feature["entry"], plain(feature["why"]))
+    facts = " · ".join((view["id"], *(f"{name.lower()} {value}" for name, value in figures(view))))
+    return Group(
+        Text.assemble(badge(view["state"]), "  ", plain(view["why"] or "")),
+        _indented(Text(f"{facts}\n", "dim")),
+        _indented(rows),
+        *_block("Next", [Text(plain(step)) for step in next_steps(view)]),
+    )
+
+
+def demonstration(view: View) -> RenderableType:
+    colours = {"+": "green", "-": "red"}
+    changed = [Text(line, colours[line[0]]) for line in view["diff"].splitlines() if line[:2] in ("+ ", "- ")]
+    return Group(
+        Text.assemble("\n", badge(view["state"]), "  ", plain(view["why"])),
+        *_details(view["best"]),
+        *_block("The change that was kept", changed),
+        *_block("In your own repository", [Text('trueloop loop --task "Fix the failing tests" --agent claude')]),
+    )
+
+
 def round_in_full(view: View) -> RenderableType:
     texts = {"Brief": view["brief"], "Transcript": view["transcript"], "Diff": view["diff"]}
     blocks = [part for title, text in texts.items() if text for part in _block(title, [Text(plain(text).rstrip())])]
@@ -84,7 +108,9 @@ def _details(view: View) -> Iterator[RenderableType]:
     yield from _failures(view)
     criteria = table("", "")
     for proof in view["criteria"]:
-        criteria.add_row(Text(*_MARKS[proof["state"]]), Text.assemble(plain(proof["text"]), "\n", (proof_words(proof), "dim")))
+        criteria.add_row(
+            Text(*_MARKS[proof["state"]]), Text.assemble(plain(proof["text"]), "\n", (proof_words(proof), "dim"))
+        )
     yield from _block("Criteria", [criteria] if view["criteria"] else [])
     yield from _block("Notes", [Text(plain(note), "dim") for note in notes(view)])
 

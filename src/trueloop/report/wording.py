@@ -8,7 +8,7 @@ from trueloop.core.text import plain
 _TONES = {
     "good": {"done", "passed", "met", "better", "accepted"},
     "doubt": {"review", "conflict", "unproved", "partial", "interrupted", "undecided"},
-    "quiet": {"running", "skipped", "pending"},
+    "quiet": {"running", "skipped", "pending", "blocked", "frozen"},
 }
 
 
@@ -37,3 +37,8 @@ def fenced(text: str, language: str = "") -> str:
     """A Markdown code block that nothing in `text` can close."""
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence}{language}\n{plain(text).strip(chr(10))}\n{fence}"
+
+
+def titled(title: str, lines: list[str]) -> list[str]:
+    """A Markdown section, or nothing if it has no lines."""
+    return ["", f"### {title}", "", *lines] if lines else []

@@ -133,11 +133,17 @@ def _wanted(view: View, argv: Sequence[str], env: Mapping[str, str], home: Path)
     yield from (Path(link).resolve() for link in _SYSTEM_LINKS)
     if view.access.network:
         yield from (path for pattern in _DATABASE_SOCKETS for path in Path("/").glob(pattern))
+    yield from (path.resolve() for name in view.lent if (path := view.checkout / name).is_symlink())
     programs = [Path(folder) for folder in env.get("PATH", "").split(os.pathsep) if folder.startswith("/")]
     for folder in (*programs, *(view.checkout / name / "bin" for name in view.lent)):
         yield from _installation(folder, home)
     named = (value for name, value in env.items() if name not in ("HOME", "PATH", "PWD", "OLDPWD", "XDG_RUNTIME_DIR"))
-    for path in _paths_in((*argv, *named)):
+    texts = (*argv, *named)
+    for program in (Path(word) for text in texts for word in _ABSOLUTE_PATH.findall(text) if "/bin/" in word):
+        yield from _installation(program.parent, home) if os.path.isfile(program) else ()  # noqa: PTH113
+    for path in _paths_in(texts):
+        if path.is_socket() and view.access.whole_home:
+            continue  # An agent has all of the user's variables, and tmux or Docker would run anything for it.
         # A script in a scratch folder usually has its data beside it.
         yield path.parent if path.is_file() and not path.is_relative_to(home) and path.parent not in _EMPTIED else path
 
