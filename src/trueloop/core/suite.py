@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from trueloop.core.contract import Text, Texts
+from trueloop.core.improve_spec import Improve
 from trueloop.core.scorer_specs import EXPECTED, Scorers, ScorerSpec
 from trueloop.core.specs import Spec
 from trueloop.core.target_specs import AgentSpec, BrowserSpec, Dev, HttpSpec, McpSpec, ModelTargetSpec, Steps
@@ -107,7 +108,8 @@ class Suite(Spec):
     """Take OpenTelemetry spans from the target into its traces: `true`, or the port to listen on."""
     dev: Dev | None = None
     """How to start the system under test."""
-    improve: dict[str, Any] | None = None
+    improve: Improve | None = None
+    """What `trueloop improve` may change, and when it stops."""
 
     def scorers_of(self, case: Case) -> tuple[ScorerSpec, ...]:
         """None only for a case whose steps say for themselves what they expect."""

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +14,13 @@ from trueloop.core.suite import Case, Suite
 from trueloop.core.trace import Step, StepKind
 
 T = TypeVar("T")
+
+Confine = Callable[[Sequence[str], Mapping[str, str]], Sequence[str]]
+"""From a command line of the system under test, and its variables, to the one that is run."""
+
+
+def unconfined(argv: Sequence[str], env: Mapping[str, str]) -> Sequence[str]:
+    return argv
 
 
 @dataclass
@@ -30,6 +37,8 @@ class Setting:
     """Where the suite's `dev` block has started the system."""
     secrets: list[str] = field(default_factory=list)
     """Values that are masked in everything stored. Add any that you come by."""
+    confine: Confine = unconfined
+    """Applied to every process of the system under test, and to none of a scorer."""
     _shared: dict[Hashable, Any] = field(default_factory=dict)
     _opening: dict[Hashable, asyncio.Lock] = field(default_factory=dict)
 

@@ -82,6 +82,21 @@ class Store:
         links = (word for parent in parents for word in ("-p", parent))
         return self.git("commit-tree", f"{tree}^{{tree}}", *links, stdin=message.encode(errors="replace"))
 
+    def receive(self, other: "Store", snapshot: str) -> None:
+        """Copy in another store's snapshot, with its ancestors and nothing else."""
+        pack = other.git.raw("pack-objects", "--quiet", "--revs", "--stdout", stdin=f"{snapshot}\n".encode())
+        self.git.raw("index-pack", "--stdin", stdin=pack)
+
+    def without(self, snapshot: str, paths: Iterable[str]) -> str:
+        """It has no ancestor, so nothing leads from it to those files."""
+        nothing = self.git("mktree")
+        return self.commit(self.graft(snapshot, nothing, paths), "Start")
+
+    def holding(self, snapshot: str, text: str) -> list[str]:
+        """The files in which one line of text stands."""
+        found = self.git.attempt("grep", "-lzF", "-f", "-", snapshot, stdin=text.encode(errors="replace")).stdout
+        return [name.partition(":")[2] for name in os.fsdecode(found).split("\0")[:-1]]
+
     def has(self, snapshot: str) -> bool:
         return self.git.maybe("cat-file", "-e", snapshot) is not None
 

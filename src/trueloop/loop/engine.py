@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from trueloop import process
-from trueloop.agents import Agent
 from trueloop.core import stored
 from trueloop.core.results import Usage
 from trueloop.git import Copy
 from trueloop.loop.ending import Ending, Outcome
-from trueloop.loop.turns import Turns
+from trueloop.loop.turns import Turns, Worker
 from trueloop.sandbox import Room
 from trueloop.workshop import Workshop
 
@@ -62,7 +61,7 @@ class Policy(Protocol):
 
 class Loop:
     def __init__(
-        self, workshop: Workshop, entry: str, agents: Sequence[Agent], turns: Turns, tell: Callable[[str], None]
+        self, workshop: Workshop, entry: str, agents: Sequence[Worker], turns: Turns, tell: Callable[[str], None]
     ) -> None:
         """Each of `agents` makes one attempt a round, side by side."""
         self._workshop = workshop
@@ -107,7 +106,7 @@ class Loop:
                 process.stopping.clear()
                 raise
 
-    def _attempt(self, number: int, assignment: Assignment, agent: Agent, copy: Copy) -> Attempt:
+    def _attempt(self, number: int, assignment: Assignment, agent: Worker, copy: Copy) -> Attempt:
         room, brief = assignment.enter(copy)
         report = self._turns.take(agent, room, brief, role="worker", number=number, sharing=len(self._agents))
         attempt = Attempt(

@@ -91,7 +91,9 @@ def command(view: View, argv: Sequence[str], env: Mapping[str, str]) -> list[str
     if access.cache:
         access.cache.mkdir(parents=True, exist_ok=True)
         mounts[home / ".cache"] = ("--bind", str(access.cache))
-    mounts.update((path, ("--tmpfs",)) for path in hidden if not path.is_relative_to(view.checkout))
+    for path in hidden:
+        if not path.is_relative_to(view.checkout):
+            mounts[path] = ("--tmpfs",) if path.is_dir() else ("--ro-bind", os.devnull)
     for flag, paths in (("--ro-bind", access.read), ("--bind", (*access.write, view.exchange))):
         mounts.update((path.resolve(), (flag, str(path))) for path in paths if path.exists())
     mounts[view.checkout] = ("--bind" if access.edit else "--ro-bind", str(view.copy))

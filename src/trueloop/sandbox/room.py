@@ -41,6 +41,18 @@ class Room:
         """The copy's path as commands see it. Mounting it over the checkout makes every absolute path lead to it."""
         return self.checkout if self.sandboxed else self.folder
 
+    def prepare(self, env: Mapping[str, str]) -> Mapping[str, str]:
+        """Make the copy ready for commands, and give the variables that they need."""
+        env = {**env, "PWD": str(self.seen_at / self.root)}
+        if self.sandboxed:
+            return env
+        relocation.lend(self.checkout, self.folder, self.lent)
+        return relocation.environment(self.checkout, self.folder, env)
+
+    def confine(self, argv: Sequence[str], env: Mapping[str, str]) -> Sequence[str]:
+        view = bubblewrap.View(self.folder, self.checkout, self.root, self.exchange, self.lent, self.access)
+        return [*bubblewrap.command(view, argv, env), *argv] if self.sandboxed else argv
+
     def run(
         self,
         argv: Sequence[str],
@@ -50,13 +62,8 @@ class Room:
         stdin: bytes = b"",
         merge: bool = False,
     ) -> process.Finished:
-        env = {**env, "PWD": str(self.seen_at / self.root)}
-        if self.sandboxed:
-            view = bubblewrap.View(self.folder, self.checkout, self.root, self.exchange, self.lent, self.access)
-            argv = [*bubblewrap.command(view, argv, env), *argv]
-        else:
-            relocation.lend(self.checkout, self.folder, self.lent)
-            env = relocation.environment(self.checkout, self.folder, env)
+        env = self.prepare(env)
+        argv = self.confine(argv, env)
         # The work may have deleted the folder that commands start in; they then fail there, like any broken work.
         start = self.folder / self.root
         start.mkdir(parents=True, exist_ok=True)

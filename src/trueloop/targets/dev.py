@@ -11,6 +11,7 @@ from typing import Literal
 from trueloop.core.errors import BrokenEnvironment
 from trueloop.core.target_specs import PORT, Dev
 from trueloop.core.text import plain, redact, secrets_in
+from trueloop.core.trial import Confine, unconfined
 from trueloop.process import shell
 from trueloop.process.service import Log, service
 
@@ -44,14 +45,19 @@ class Running:
 
 @contextlib.asynccontextmanager
 async def started(
-    dev: Dev, folder: Path, env: Mapping[str, str], *, on_line: Callable[[str], object] | None = None
+    dev: Dev,
+    folder: Path,
+    env: Mapping[str, str],
+    *,
+    on_line: Callable[[str], object] | None = None,
+    confine: Confine = unconfined,
 ) -> AsyncIterator[Running]:
     """Install, start, wait for health, test. `on_line` is given each line that the running system prints."""
     async with contextlib.AsyncExitStack() as stack:
         port = _free_port()
         stack.callback(_promised.discard, port)
         own = {name: value.replace(PORT, str(port)) for name, value in dev.env.items()}
-        place = _Place(folder, {**env, "PORT": str(port), **own}, port)
+        place = _Place(folder, {**env, "PORT": str(port), **own}, port, confine)
         log, process = Log(on_line), None
         if dev.install:
             await place.must_succeed("install", dev.install, dev.install_timeout)
@@ -74,9 +80,11 @@ class _Place:
     folder: Path
     env: Mapping[str, str]
     port: int
+    confine: Confine
 
     def running(self, command: str, log: Log) -> contextlib.AbstractAsyncContextManager[asyncio.subprocess.Process]:
-        return service(shell(command.replace(PORT, str(self.port))), cwd=self.folder, env=self.env, log=log)
+        argv = self.confine(shell(command.replace(PORT, str(self.port))), self.env)
+        return service(argv, cwd=self.folder, env=self.env, log=log)
 
     async def must_succeed(self, stage: Stage, command: str, seconds: float) -> None:
         log = Log()

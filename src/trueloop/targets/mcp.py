@@ -83,8 +83,8 @@ class _Connection:
 
     async def _stdio(self, spec: McpTarget, setting: Setting, stack: contextlib.AsyncExitStack) -> Any:
         errors = stack.enter_context(os.fdopen(await stack.enter_async_context(self.log.pipe()), "w", closefd=False))
-        program, *arguments = stack.enter_context(kept(shell(str(spec.command))))
         env = {**setting.env, **spec.env}
+        program, *arguments = stack.enter_context(kept(setting.confine(shell(str(spec.command)), env)))
         return stdio_client(
             mcp.StdioServerParameters(command=program, args=arguments, env=env, cwd=setting.folder), errors
         )

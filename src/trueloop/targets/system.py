@@ -61,7 +61,7 @@ async def describe(setting: Setting) -> str:
 async def _start(setting: Setting, on_line: Callable[[str], object] | None = None) -> AsyncIterator[dev.Running]:
     assert setting.suite.dev
     async with dev.started(
-        with_env(setting.suite.dev, setting), setting.folder, setting.env, on_line=on_line
+        with_env(setting.suite.dev, setting), setting.folder, setting.env, on_line=on_line, confine=setting.confine
     ) as running:
         setting.port = running.port
         yield running
