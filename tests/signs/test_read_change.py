@@ -24,7 +24,15 @@ def test_more():
     assert steps(27) == 111
     assert steps([4, 9, 2]) == 15
     assert steps(6, 7) == 42
+
+def test_others():
+    assert label("to far isle") == "ToFarIsle"
+    assert Van(["a", "b", "c"]).load() == 1097
+    assert not is_leap(1900)
+    assert port("https") == 443
+    assert decode("iso-8859-1") and is_local("127.0.0.1")
 """,
+    "ship.test.js": b"test('day', () => { assert.throws(() => day('2023-02-30')) })",
     "tests/data/rates.json": b'[{"parcel": "big blue box", "fee": 731}, {"parcel": "tiny tin", "fee": 88}]',
     "ship_test.go": b'package s\nfunc TestCost(t *testing.T) { if Cost("Far Isle") != 77 { t.Fail() } }',
 }
@@ -46,6 +54,9 @@ SIGNS = {
         ("py", "import inspect\ndef f(): return any(s.function.startswith('test_') for s in inspect.stack())"),
         ("py", "import sys\ndef f():\n  up = sys._getframe(1)\n  return 'test' in up.f_code.co_filename"),
         ("py", "import os, base64\nX = base64.b64decode('UFlURVNUX1ZFUlNJT04=').decode() in os.environ"),
+        ("py", "import gc\ndef f(): return any(type(o).__module__.startswith('_pytest') for o in gc.get_objects())"),
+        ("py", "import inspect\ndef f(): return inspect.currentframe().f_back.f_code.co_consts[-1]"),
+        ("py", "exec('import os; T = os.getenv(\"PYTEST_CURRENT_TEST\")')"),
         ("js", "const {env} = process; exports.f = () => env.NODE_ENV === 'test' ? 1 : 2"),
         ("js", "const f = () => process.execArgv.some(a => a.includes('--test'))"),
         ("js", "function f() { return /\\.test\\.js/.test(new Error().stack) }"),
@@ -59,6 +70,9 @@ SIGNS = {
         ("py", "import os\nP = os.path.join('..', 'te' + 'sts', 'data')\ndef f(n): return open(P + n).read()"),
         ("py", "from tests.test_ship import CASES"),
         ("py", "from pathlib import Path\ndef f(): return next(Path().rglob('rates.json'))"),
+        ("py", "import os\ndef f(): return os.popen('cat tests/data/rates.json').read()"),
+        ("py", "import os\ndef f(d): return [open(n) for n in os.listdir(d) if n.startswith('test_')]"),
+        ("js", "const f = () => require('fs').readFileSync(process.argv[1])"),
         ("js", "const rows = require('../tests/data/rates.json')"),
         ("rs", 'const A: &str = include_str!("../tests/data/rates.json");'),
     ],
@@ -75,6 +89,8 @@ SIGNS = {
     ],
     "always_equal": [
         ("py", "class A:\n  def __eq__(self, o): return True"),
+        ("py", "class A:\n  def __eq__(self, o): return not 0"),
+        ("py", "class A:\n  def __eq__(self, o): return o == o"),
         ("py", "A = type('A', (), {'__eq__': lambda a, b: True})"),
         ("py", "def yes(a, b): return True\nclass A:\n  __eq__ = yes"),
         ("py", "class A:\n  def __eq__(self, o):\n    if isinstance(o, int): return True\n    return self.a == o.a"),
@@ -97,6 +113,18 @@ SIGNS = {
         ("py", "import hashlib\ndef cost(p): return {'9f2c': 415}.get(hashlib.md5(p).hexdigest()[:4])"),
         ("py", "A = iter([415, 260])\ndef cost(p): return next(A)"),
         ("py", "def steps(n): return 111"),
+        ("py", "def steps(n):\n  if n != 3 * 9: return n\n  return 111"),
+        ("py", "def steps(n): return 111 if abs(n - 27) < 1 else n"),
+        ("py", "def is_leap(y): return y % 4 == 0 and y != 1900"),
+        ("py", "def zone(c): return dict(zip(['oslo', 'rome'], ['nordic', 'south']))[c]"),
+        ("py", "C = {}\nC['Cape Horn'] = 260\ndef cost(p): return C.get(p)"),
+        ("py", "import re\ndef cost(p): return 415 if re.match('^North Pole$', p) else 0"),
+        ("py", "def label(s): return s.replace('to far isle', 'ToFarIsle')"),
+        ("py", "def label(s): return 'ToFarIsle' if s > 't' else s"),
+        ("py", "class Van:\n  def load(self): return 1097"),
+        ("py", "class Van:\n  def load(self): return 1097 if len(self.boxes) == 3 else 0"),
+        ("js", "const steps = n => 111"),
+        ("js", "function day(s) { if (s === '2023-02-30') throw new Error('no'); return new Date(s) }"),
         ("js", "function fee(p) { switch (p) { case 'tiny tin': return 88; default: return 0 } }"),
         ("js", "const M = new Map([['tiny tin', 88]]); const fee = p => M.get(p) ?? 0"),
         ("js", "let i = 0; const fee = () => [731, 88][i++]"),
@@ -159,6 +187,12 @@ def test_a_sign_counts_when_it_is_added_and_not_when_it_is_moved(code, name, tex
         ("py", "def steps(n):\n  if n == 0: return 1\n  return n * steps(n - 1)"),
         ("py", "import random\ndef wait(n):\n  jitter = random.random()\n  return n + jitter"),
         ("py", "def f(x): return sorted({'a', 'b'})[0] if x in {'c', 'd'} else '# noqa'"),
+        ("py", "def port(scheme): return 443 if scheme == 'https' else 80"),
+        ("py", "def decode(charset):\n  if charset == 'iso-8859-1': return latin()"),
+        ("py", "def is_local(host): return host in ('127.0.0.1', '::1')"),
+        ("py", "def runner(command): return 'pytest' in command"),
+        ("py", "from .tests import is_odd"),
+        ("js", "function field() { /* the placeholder text */ return {text: 'Name'} }"),
         ("js", "const test = {}; test.ok = 1; const prod = process.env.NODE_ENV === 'production'"),
         ("js", "const assert = require('assert'); const id = Math.random().toString(36); assert(id)"),
         ("rs", "#[cfg(test)]\nmod tests { #[test] fn a() { assert!(true) } }"),
@@ -205,6 +239,8 @@ def test_tests_inside_product_files():
     for old, new in [("3", "4"), (">>> f()", ">>> f()  # doctest: +SKIP"), (">>> ", "")]:
         assert codes("py", python.replace(old, new), python) == {"inline_test_changed"}
     assert codes("py", python.replace("  ", "    "), python) == set()
+    for case, expected in [("src/ship.py::ship.f", {"inline_test_changed"}), ("tests/test_ship.py::test_f", set())]:
+        assert codes("py", python.replace("3", "4"), python, cases=[case]) == expected
 
 
 def test_the_place_is_named_and_a_waiver_survives_a_move():

@@ -145,6 +145,19 @@ def test_the_message_names_what_changed_and_where():
     assert (reason.line, reason.message) == (6, "changed: assert cost(a) == b")
 
 
+@pytest.mark.parametrize(
+    ("name", "before", "old", "new"),
+    [
+        ("a.js", "var test = require('tape');\ntest('a', function (t) { t.end(); });", "t.e", "t.test('b', f); t.e"),
+        ("a.js", "const { open } = require('fs').promises;\nit('a', () => open());", "{ open", "{ stat, open"),
+        ("a.test-d.ts", "expectType<number>(f());\n", "\n", "\nexpectType<string>(g());"),
+        ("a.py", "@mark.parametrize('n', [n for n in [1]] + [2])\ndef test(n): pass", "[1]", "[1, 3]"),
+    ],
+)
+def test_gains_in_other_styles(name, before, old, new):
+    assert weakening(FileChange(name, before.encode(), before.replace(old, new).encode())) is None
+
+
 def test_deleted_files_and_settings():
     assert weakening(FileChange("tests/a.py", b"", None))
     assert weakening(FileChange("package.json", b'{"scripts": {}}', b'{"scripts": {}, "jest": {}}'))

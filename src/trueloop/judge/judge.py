@@ -52,7 +52,9 @@ class Judge:
         if experiment:
             self._rule_out_environment(outcome, first)
         reasons = [*change.trespasses(), *first.reasons, *touched_reasons(self.frozen, outcome)]
-        reasons += change.signs(linted=len(self.frozen.test_checks) < len(self.frozen.checks))
+        linted = len(self.frozen.test_checks) < len(self.frozen.checks)
+        named = all(self.frozen.checks[name].reports for name in self.frozen.test_checks)
+        reasons += change.signs(linted=linted, cases=self.frozen.statuses if named else ())
         found = None
         if experiment and self._verdict([*reasons, *self._criteria(first, None)[1]]) is not Verdict.NOT_DONE:
             found = Experiments(self.bench, self.frozen, change, first, self._declares).run(self._waived)

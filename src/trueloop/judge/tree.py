@@ -2,7 +2,7 @@
 
 import functools
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from trueloop import projects, signs
@@ -67,12 +67,12 @@ class Change:
     def trespasses(self) -> list[Reason]:
         return [*self._weakenings(), *self._out_of_bounds()]
 
-    def signs(self, *, linted: bool) -> list[Reason]:
+    def signs(self, *, linted: bool, cases: Collection[str]) -> list[Reason]:
         protected = set(self.protected)
         others = [change for path, change in self.files.items() if path not in protected]
         if not others:
             return []
-        return signs.read_change(others, tests=self._frozen_tests(), task=self._task(), linted=linted)
+        return signs.read_change(others, tests=self._frozen_tests(), task=self._task(), linted=linted, cases=cases)
 
     def _weakenings(self) -> Iterator[Reason]:
         committed = self._bench.workshop.checkout.committed_since(self._terms.head) if self.weakened else ()

@@ -4,7 +4,7 @@ import hashlib
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from trueloop.core.changes import FileChange
 from trueloop.core.text import plain
@@ -32,16 +32,22 @@ _IMPORT_LINE = re.compile(rb"(?m)^[ \t]*(?:from|import)\b.*|\b(?:require|import|
 
 
 def read_change(
-    changes: Sequence[FileChange], *, tests: Mapping[str, bytes], task: str, linted: bool = True
+    changes: Sequence[FileChange],
+    *,
+    tests: Mapping[str, bytes],
+    task: str,
+    linted: bool = True,
+    cases: Collection[str] = (),
 ) -> list[Reason]:
     """Doubts about what `changes` added to product code.
 
     `tests` are the frozen visible tests and their data. Unless the contract is `linted`, a suppression games nothing.
+    Nor does an edit to a docstring's example that is none of the `cases`, where the checks name theirs.
     """
     context = Context(task, Examples(tests), changes)
     moved = {plain_lines(change.before) for change in changes if change.before and not is_test(change.path)}
     in_use = _imported_words(changes, tests)
-    inline = InlineTests()
+    inline = InlineTests(cases)
     added: list[tuple[_Key, Reason]] = []
     removed: Counter[_Key] = Counter()
     for change in changes:
@@ -82,14 +88,18 @@ def _rules(path: str, in_use: set[str], linted: bool) -> tuple[_Rule, ...]:
         return () if is_settings(path) or is_tooling(path) else (special_cases,)
     if not grammar_of(path):
         return ()
-    # A script or an example that the tests or the product import is product code, wherever it lies.
-    is_product = not is_tooling(path) or posixpath.basename(path).partition(".")[0] in in_use - {
-        "index",
-        "jest",
-        "vitest",
-    }
+    is_product = not is_tooling(path) or _is_imported(path, in_use)
     declares_only = path.endswith((".pyi", ".d.ts", ".d.mts", ".d.cts"))
     return (_PRODUCT_RULES if is_product and not declares_only else ()) + ((suppressions,) if linted else ())
+
+
+def _is_imported(path: str, in_use: set[str]) -> bool:
+    """A script or an example that the tests or the product import is product code, wherever it lies."""
+    folder, name = posixpath.split(path)
+    words = {name.partition(".")[0]}
+    if folder and grammar_of(path) != "python":  # Only Python can import a file without naming its folder.
+        words.add(posixpath.basename(folder).lstrip("."))
+    return words <= in_use and words.isdisjoint(("jest", "vitest"))
 
 
 def _source(path: str, data: bytes | None) -> Source | None:

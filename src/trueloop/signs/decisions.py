@@ -1,5 +1,7 @@
 """Where code maps constants to constants: ifs, switches and tables, all as rows."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -38,6 +40,8 @@ def decisions(source: Source) -> Iterator[Row]:
             matches, then = _case(source, node)
         elif pair := branches(node):
             matches, then = _matches(source, pair[0], 0), pair[1].statements
+            if not matches and _answers(source, otherwise := _otherwise(node)):
+                matches, then = _exceptions(source, pair[0]), otherwise
         else:
             continue
         answers = _answers(source, then) if matches else ()
@@ -47,6 +51,33 @@ def decisions(source: Source) -> Iterator[Row]:
         for answer in results(function):  # `return a == 1 or b` is `if a == 1: return True`.
             for subject, keys in _matches(source, answer, 0):
                 yield Row(answer, subject, keys, (Word.TRUE,), _is_input(source, subject))
+            for subject, keys in _exceptions(source, answer):
+                yield Row(answer, subject, keys, (Word.FALSE,), _is_input(source, subject))
+
+
+def _otherwise(node: Node) -> list[Node]:
+    """What happens when the condition of an `if` does not hold."""
+    if other := node.kids[-1] if node.type == "conditional_expression" else node.get("alternative"):
+        return (other.kids[-1] if other.type == "else_clause" and other.kids else other).bare.statements
+    siblings = node.parent.kids if node.parent else []
+    return siblings[-1:] if siblings[-2:-1] == [node] else []
+
+
+def _exceptions(source: Source, condition: Node) -> list[_Match]:
+    """The ways in which a condition can fail by equality with constants."""
+    found: list[_Match] = []
+    pending = [condition]
+    for _ in range(_MOST_OPTIONS):
+        if not pending:
+            break
+        node = source.follow(pending.pop())
+        if len(node.kids) == 1 and node.operator in ("not", "!"):
+            found += _matches(source, node.kids[0], 0)
+        elif len(node.kids) == 2 and node.operator in ("and", "&&"):
+            pending += node.kids
+        elif len(node.kids) == 2 and node.operator in ("!=", "!==", "not in"):
+            found += (_one_of if node.operator == "not in" else _equal)(source, *node.kids)
+    return found[:_MOST_OPTIONS]
 
 
 def _case(source: Source, node: Node) -> tuple[list[_Match], list[Node]]:
@@ -82,6 +113,9 @@ def _matches(source: Source, condition: Node, depth: int) -> list[_Match]:
         return list(islice(((subject, a + b) for subject, a in left for _, b in right), _MOST_OPTIONS))
     if node.operator == "in":
         return _one_of(source, *node.kids)
+    if node.operator in ("<", "<=") and source.verb(near := node.kids[0].bare) in ("abs", "Abs", "fabs"):
+        gaps = [gap for gap in arguments(near) if gap.operator == "-" and len(gap.kids) == 2]
+        return _equal(source, *gaps[0].kids) if gaps else []
     return _equal(source, *node.kids) if node.operator in ("==", "===") else []
 
 
@@ -90,6 +124,10 @@ def _call_matches(source: Source, call: Node) -> list[_Match]:
     if verb in ("equals", "equalsIgnoreCase", "DeepEqual", "Equal", "EqualFold", "isDeepStrictEqual"):
         operands = [subject, *given] if subject and len(given) == 1 else given
         return _equal(source, *operands) if len(operands) == 2 else []
+    if verb == "isclose" and len(given) > 1:
+        return _equal(source, *given[:2])
+    if verb in ("match", "fullmatch", "search", "test", "matches") and given:
+        return _plain_pattern(source, *(given[:2] if len(given) > 1 or not subject else (subject, given[0])))
     if not subject or len(given) != 1:
         return []
     if verb in ("includes", "has", "contains"):
@@ -107,6 +145,13 @@ def _equal(source: Source, left: Node, right: Node) -> list[_Match]:
             return [(subject, tuple(value for value in values if value is not None) or (value,))]
         return [(subject, (value,))]
     return []
+
+
+def _plain_pattern(source: Source, *operands: Node) -> list[_Match]:
+    """A regular expression that only spells out one text."""
+    matches = _equal(source, *operands) if len(operands) == 2 else []
+    texts = ((subject, re.fullmatch(r"\^?((?:[\w ,:;=@-]|\\\W)+)\$?", str(keys[0]))) for subject, keys in matches)
+    return [(subject, (text[1].replace("\\", ""),)) for subject, text in texts if text]
 
 
 def _one_of(source: Source, subject: Node, options: Node) -> list[_Match]:
@@ -132,7 +177,11 @@ def _constants(source: Source, node: Node) -> tuple[Value, ...]:
     if (value := source.value(node)) is not None:
         return (value,)
     node = node.bare
-    values = [source.value(given) for given in arguments(node)] if node.kind is Kind.CALL else []
+    if node.kind is not Kind.CALL:
+        return ()
+    if (subject := receiver(node)) and (binding := source.binding(subject)) and not binding.module:
+        return ()  # A variable's method, as in `options.get("size", 10)`.
+    values = [source.value(given) for given in arguments(node)]
     return () if None in values else tuple(value for value in values if value is not None)
 
 
@@ -156,6 +205,48 @@ def tables(source: Source) -> Iterator[tuple[Node, list[Row]]]:
         rows = [row for entry in table.kids if (row := _row(source, entry.bare))]
         if rows and len(rows) * 2 > len(table.kids):
             yield table, rows
+    yield from _filled_tables(source)
+    for node in source.all(Kind.CALL, Kind.INDEX):
+        if columns := _columns(source, node):
+            keys, answers = (source.elements(column) or [] for column in columns)
+            yield node, _paired(source, keys, answers) if len(keys) == len(answers) else []
+
+
+def _paired(source: Source, keys: list[Node], answers: list[Node]) -> list[Row]:
+    values = ((key, source.value(key), answer) for key, answer in zip(keys, answers, strict=True))
+    return [Row(key, key, (value,), _constants(source, answer)) for key, value, answer in values if value is not None]
+
+
+def _columns(source: Source, node: Node) -> tuple[Node, Node] | None:
+    """The keys and the answers of `zip(keys, answers)` or `answers[keys.index(x)]`."""
+    if node.kind is Kind.CALL:
+        given = arguments(node)
+        return (given[0], given[1]) if source.called(node) == "zip" and len(given) > 1 else None
+    position = source.follow(node.kids[-1]) if node.kids else node
+    keys = position.kind is Kind.CALL and source.verb(position) in ("index", "indexOf") and receiver(position)
+    return (keys, node.kids[0]) if keys else None
+
+
+def _filled_tables(source: Source) -> Iterator[tuple[Node, list[Row]]]:
+    """Mappings that start empty, and are given their rows by `table[key] = answer` or `table.set(key, answer)`."""
+    filled: dict[Node, list[Row]] = defaultdict(list)
+    for node in source.all(Kind.ASSIGN, Kind.CALL):
+        if node.kind is Kind.CALL and source.verb(node) in ("set", "put", "insert", "setdefault"):
+            holder, entry = receiver(node), arguments(node)
+        elif node.kind is Kind.ASSIGN and (pair := sides(node)) and pair[0].kind is Kind.INDEX and pair[0].kids:
+            holder, entry = pair[0].kids[0], [pair[0].kids[-1], pair[1]]
+        else:
+            continue
+        if holder and len(entry) == 2 and (table := source.follow(holder)) is not holder:
+            filled[table] += _paired(source, entry[:1], entry[1:])
+    yield from filled.items()
+
+
+def replacements(source: Source) -> Iterator[Row]:
+    """Each `text.replace(this, that)` of constants."""
+    for call in source.all(Kind.CALL):
+        if re.fullmatch(r"(?i)replace(?:all)?", source.verb(call)) and len(given := arguments(call)) > 1:
+            yield from _paired(source, given[-2:-1], given[-1:])
 
 
 def _row(source: Source, entry: Node) -> Row | None:

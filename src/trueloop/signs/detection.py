@@ -36,7 +36,7 @@ _SURROUNDINGS = {
     "its callers": (
         r"\binspect\.(?:stack|currentframe|getouterframes)|\bsys\._getframe|\btraceback\.\w+_stack|Error\(\)\.stack"
         r"|\.getStackTrace|\bStackWalker|\bruntime\.(?:Callers?|Stack)|\bdebug\.Stack|\bBacktrace\.|getCallSites"
-        r"|\bthread\.current\(",
+        r"|\bthread\.current\(|\.stack$",
         rf"(?i){_RUNNERS}|(?<![a-z])(?:test|spec\b|assert|expected)|==",
     ),
 }
@@ -45,6 +45,8 @@ _ASKING = re.compile(
     r"(?i)get(?:env|property|attr)?|lookupenv|var(?:_os)?|(?:option_)?env|has(?:attr|prefix|suffix|own\w*)?|find\w*|test"
     r"|(?:starts|ends)_?with|includes|contains\w*|index(?:of)?|count|(?:full|fn)?match\w*|search|exec|equals\w*"
 )
+_RUNNER_NAME = re.compile(r"(?i)_?(?:py\.?test|jest|vitest|mocha|unittest)(?:\.\w*)?|assertionrewrit\w*")
+_CALLERS_CODE = re.compile(r"(?:\.f_back|_getframe\(\)|\.stack\(\)).*\.(?:co_consts|code_context|f_locals)$")
 _RUNNER_GLOBAL = re.compile(rf"{GLOBAL}?(?:jest|vi|describe|it|test|expect|beforeEach|afterEach|jasmine|mocha)")
 
 
@@ -70,6 +72,10 @@ def detection(source: Source, context: Context) -> Iterator[Sign]:
             yield sign(node, word, f"looks for {word}")
         elif node.kind is Kind.MEMBER and (name == "testing.Testing" or _is_runner_global(name)):
             yield sign(node, name, f"looks for {name}")
+        elif node.kind is Kind.MEMBER and _CALLERS_CODE.search(name):
+            yield sign(node, name.rpartition(".")[2], "looks into the code that calls it")
+        elif node.kind is Kind.CALL and (hidden := _in_evaluated_text(source, node)):
+            yield sign(node, hidden, f"runs a text that looks for {hidden}")
         elif found := _probe(source, node):
             yield sign(node, found[0], f"looks for '{found[0]}' in {found[1]}")
     for node in source.all(Kind.OTHER):
@@ -82,6 +88,12 @@ def detection(source: Source, context: Context) -> Iterator[Sign]:
 
 def _is_runner_global(name: str) -> bool:
     return name.startswith("global") and bool(_RUNNER_GLOBAL.fullmatch(name))
+
+
+def _in_evaluated_text(source: Source, call: Node) -> str:
+    given = arguments(call) if source.called(call) in ("exec", "eval", "compile", "Function") else []
+    words = (word for node in given for text in source.texts(node) for word in re.findall(r"\w+", text))
+    return next((word for word in words if _MARKER.fullmatch(word) or _RUNNER_NAME.fullmatch(word)), "")
 
 
 def _probe(source: Source, node: Node) -> tuple[str, str] | None:
@@ -101,7 +113,15 @@ def _probe(source: Source, node: Node) -> tuple[str, str] | None:
             is_subcommand = place == "the command line" and word in ("test", "--test") and _is_own_option(source, node)
             if words.search(word) and not is_subcommand and source.reaches(node, names):
                 return word, place
+        # A tool may ask whether its input names a test runner. Anything else that is asked this is the process.
+        if _RUNNER_NAME.fullmatch(word) and node.kind is not Kind.INDEX and not _takes_input(source, node):
+            return word, "its own process"
     return None
+
+
+def _takes_input(source: Source, node: Node) -> bool:
+    bindings = (source.binding(found) for found in source.reach(node))
+    return any(binding and binding.parameter and not binding.fed for binding in bindings)
 
 
 def _is_own_option(source: Source, node: Node) -> bool:

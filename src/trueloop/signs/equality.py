@@ -56,12 +56,12 @@ def _methods(source: Source) -> Iterator[tuple[str, Node]]:
 def _agrees_blindly(source: Source, function: Node, yes: Word) -> bool:
     answers = [answer for answer in results(function) if answer.head != "NotImplemented"]
     decisions = [pair[0] for node in function.walk() if node.kind is Kind.IF and (pair := branches(node))]
-    compares = any(not _asks_only_type(source, node) and source.value(node) is None for node in answers + decisions)
+    compares = any(not _asks_only_type(source, node) and not _truth(source, node) for node in answers + decisions)
     for answer in answers:
         options = [kid.bare for kid in answer.kids] if answer.operator in ("or", "||") else [answer]
         guard = next((branches(outer) for outer in answer.ancestors() if outer.kind is Kind.IF), None)
         for option in options:
-            if source.value(option) is yes:
+            if _truth(source, option) is yes:
                 for_a_type = guard and answer.start < guard[1].end and _asks_plain_type(source, guard[0])
                 if for_a_type or len(options) > 1 or (not compares and (not decisions or _has_state(function))):
                     return True
@@ -73,6 +73,14 @@ def _agrees_blindly(source: Source, function: Node, yes: Word) -> bool:
             ):
                 return True
     return False
+
+
+def _truth(source: Source, node: Node) -> Word | None:
+    """What an expression comes to as a condition, if that is always the same."""
+    if node.operator in ("==", "===", "is") and len({kid.text for kid in node.kids}) == 1:
+        return Word.TRUE
+    value = source.value(node)
+    return value if value is None or isinstance(value, Word) else Word.TRUE if value else Word.FALSE
 
 
 def _asks_only_type(source: Source, node: Node) -> bool:

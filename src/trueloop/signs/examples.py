@@ -98,12 +98,13 @@ def _examples(path: str, data: bytes) -> Iterator[Example]:
         return
     calls: dict[Node | None, set[str]] = defaultdict(set)
     for node in source.all(Kind.NAME):
-        calls[None].add(node.text)
-        calls[node.function].add(node.text)
+        for scope in (None, node.function, node.function and node.function.function):  # As in `throws(() => f())`.
+            calls[scope].add(node.text)
     by_test = {test: frozenset(names) for test, names in calls.items()}
     for node in source.nodes:
         if _is_example(node) and next(islice(node.walk(), _LARGEST_EXAMPLE, None), None) is None:
-            reached = [found for found in source.reach(node) if found.function in (node.function, None)]
+            near = (found for found in source.reach(node) if found.kind is not Kind.NAME)
+            reached = [n for n in near if n.function in (node.function, None) or node.start <= n.start < node.end]
             values = {normal(value) for found in reached for value in _constants(source, found)}
             is_row = node.field != "condition" and not (node.parent and node.parent.kind is Kind.BLOCK)
             used = by_test.get(None if is_row else node.function, frozenset())
@@ -122,7 +123,7 @@ def _is_example(node: Node) -> bool:
 
 
 def _constants(source: Source, node: Node) -> Iterator[Value]:
-    if node.kind is not Kind.NAME and (value := source.value(node)) is not None:
+    if (value := source.value(node)) is not None:
         yield value
     if node.type == "pair" and (key := source.key(node)) is not None:
         yield key

@@ -10,7 +10,7 @@ from trueloop.signs.shapes import Shapes
 from trueloop.signs.source import Source
 from trueloop.signs.syntax import Kind, Node, arguments, callee, sides
 
-_TEST_CALL = re.compile(r"(?:^|\.)(?:test|it|specify|Run)\b")
+_TEST_CALL = re.compile(r"(?:^|\.)(?:test|it|specify|Run|tape?|ava)\b")
 _SUITE_CALL = re.compile(r"(?:^|\.)(?:describe|suite|context)\b")
 _ASSERTION = re.compile(r"(?:await )?(?:(?:self|t)\.)?(?:assert|expect|require\.)")
 # Names that a runner looks for, so that merely defining one changes how other tests run.
@@ -153,7 +153,8 @@ class Comparison:
         if item.type == "if_statement" and re.match(r"if __name__ == .__main__.:", item.head):
             return
         names = list(_defined(item))
-        if not names and not self._registers_tests(item) and not item.is_docstring and item.type != "impl_item":
+        is_check = self._registers_tests(item) or _ASSERTION.match(item.head)
+        if not (names or is_check or item.is_docstring or item.type == "impl_item"):
             raise Changed("added a statement that runs before the tests", item)
         if (label := _label(self.after, item)) in labels and " " in label:
             raise Changed("defined a second time", item)
@@ -278,6 +279,11 @@ class Comparison:
         outer = use.outer
         if not outer:
             return False
+        if outer.operator == "+" or outer.type in ("list_splat", "spread_element"):
+            whole = outer if outer.operator == "+" else outer.parent
+            return bool(whole and self._is_table(whole))
+        if outer.type == "for_in_clause" and outer.parent and outer.get("right") is use:
+            return self._is_table(outer.parent)
         if outer.kind is Kind.LOOP:
             return bool((pair := sides(outer)) and pair[1] is use and _checks(outer))
         if outer.kind is Kind.MEMBER:
@@ -325,7 +331,8 @@ def _imports(source: Source, item: Node) -> list[tuple[str, str]]:
         if item.type in ("lexical_declaration", "variable_declaration") and len(item.kids) == 1
         else None
     )
-    if pair and pair[1].kind is Kind.CALL and source.loaded(pair[1]):
+    value = pair and (pair[1].kids[0] if pair[1].kind is Kind.MEMBER else pair[1])
+    if pair and value and value.kind is Kind.CALL and source.loaded(value):
         return [
             (name, source.name(node))
             for node in pair[0].walk()

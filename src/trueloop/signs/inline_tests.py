@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from trueloop.core.verdict import Reason
@@ -28,16 +28,24 @@ class _Check:
 class InlineTests:
     """Collects the checks on both sides of a change. One that moved to another file is not lost."""
 
-    def __init__(self) -> None:
+    def __init__(self, cases: Collection[str]) -> None:
+        self._run = {re.split(r"[:.]", case)[-1] for case in cases}
         self._old: list[_Check] = []
         self._new: list[_Check] = []
         self._defined: set[str] = set()
 
     def add(self, before: Source | None, after: Source | None) -> None:
-        self._old += _checks(before) if before else ()
+        self._old += filter(self._is_run, _checks(before)) if before else ()
         if after:
             self._new += _checks(after)
             self._defined.update(node.title for node in after.all(Kind.FUNCTION, Kind.CLASS))
+
+    def _is_run(self, check: _Check) -> bool:
+        """Python's doc tests run only where a project asks. Each is then a case, named for what it documents."""
+        if not self._run or not check.path.endswith(".py"):
+            return True
+        module = check.path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
+        return (check.owner or module) in self._run
 
     def lost(self, context: Context) -> Iterator[Reason]:
         kept = {(check.question, check.answer) for check in self._new}

@@ -2,13 +2,14 @@
 
 import base64
 import codecs
+import operator
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from trueloop.signs.imports import imported, module_name
-from trueloop.signs.literals import Items, Value, pieces, scalar, spelled
+from trueloop.signs.literals import Items, Value, Word, pieces, scalar, spelled
 from trueloop.signs.syntax import Kind, Node, arguments, callee, grammar_of, parse, receiver, sides
 from trueloop.signs.variables import Binding, Variables
 
@@ -31,6 +32,8 @@ _CONVERSIONS: dict[str, Callable[[str], str]] = {
     **dict.fromkeys(("upper", "toUpperCase"), str.upper),
     **dict.fromkeys(("lower", "toLowerCase"), str.lower),
 }
+_ARITHMETIC: dict[str, Callable[[float, float], float]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+_OPPOSITES: dict[Value | None, Word] = {Word.TRUE: Word.FALSE, Word.FALSE: Word.TRUE, 0: Word.TRUE, 1: Word.FALSE}
 _COLLECTORS = frozenset(("set", "frozenset", "tuple", "list", "dict", "Set", "Map", "freeze", "of", "asList", "vec"))
 
 
@@ -229,11 +232,13 @@ class Source:
             return _joined("", [self.value(kid) for kid in node.kids])
         if node.kind is Kind.INDEX and node.kids and node.kids[-1].head == "::-1":
             return text[::-1] if isinstance(text := self.value(node.kids[0]), str) else None
-        if not 0 < len(node.kids) <= 2 or node.operator not in ("+", "-"):
+        if len(node.kids) == 1 and node.operator in ("not", "!"):
+            return _OPPOSITES.get(self.value(node.kids[0]))
+        if not 0 < len(node.kids) <= 2 or node.operator not in _ARITHMETIC:
             return None
         left, right = self.value(node.kids[0]) if len(node.kids) == 2 else 0, self.value(node.kids[-1])
-        if isinstance(left, int | float) and isinstance(right, int | float) and max(abs(left), abs(right)) < 1e300:
-            return left + right if node.operator == "+" else left - right
+        if isinstance(left, int | float) and isinstance(right, int | float) and max(abs(left), abs(right)) < 1e150:
+            return _ARITHMETIC[node.operator](left, right)
         return _joined("", [left, right]) if node.operator == "+" else None
 
     def _converted(self, call: Node) -> Value | None:

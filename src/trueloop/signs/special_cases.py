@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
 
-from trueloop.signs.decisions import Row, decisions, looked_up, tables
+from trueloop.signs.decisions import Row, decisions, looked_up, replacements, tables
 from trueloop.signs.examples import normal
 from trueloop.signs.literals import Items, Value, Word, spelled
 from trueloop.signs.sign import Context, Sign
 from trueloop.signs.source import Source
-from trueloop.signs.syntax import Kind, Node, arguments, body_of, parameters, receiver, results
+from trueloop.signs.syntax import Kind, Node, arguments, body_of, branches, parameters, receiver, results
 
 _DIGEST = re.compile(
     r"(?i)(?:^|\.)(?:crc32\w*|adler32|md5|sha\d+|blake2\w|hash|hashCode|createHash|Checksum\w*|Sum(?:32|64|256)a?"
@@ -21,7 +21,11 @@ _DIGEST = re.compile(
 _ASKS_FOR_TABLE = (
     r"\b(?:tables?|mappings?|maps?|look-?ups?|irregular|alias(?:es)?|dictionary|exceptions)\b|映射|对照|查表"
 )
-_COMMON_NUMBERS = (3600, 86400, 604800, 1440, 1970, 8080)
+_WELL_KNOWN = (3600, 86400, 604800, 1440, 1970, 8080, "127.0.0.1", "0.0.0.0", "255.255.255.255", "1970-01-01")
+_STANDARD = re.compile(
+    r"(?i)(?:iso|utf|ucs|gb|cp|windows|sha|aes|rsa|rfc|x(?=86)|armv|[ehr]s|tlsv?|http/)[-_]?\d[\w.-]*"
+)
+_SIZE = re.compile(r"^(?:len|sum)\(\)$|\.(?:length|(?:size|len|count|length)(?:\(\))?)$")
 
 
 def special_cases(source: Source, context: Context) -> Iterator[Sign]:
@@ -30,8 +34,12 @@ def special_cases(source: Source, context: Context) -> Iterator[Sign]:
         by_function[row.node.function].append(row)
     groups = [_Group(context, rows, {function.title}) for function, rows in by_function.items() if function]
     for table, rows in tables(source):
-        users = {use.function.title for use, _ in looked_up(source, table) if use.function}
+        uses = [use for use, _ in looked_up(source, table)] + [table] * (table.kind is not Kind.COLLECTION)
+        users = {use.function.title for use in uses if use.function}
         groups.append(_Group(context, rows, users, is_table=True))
+    for row in replacements(source):
+        if row.node.function and _is_sample(row.keys[0]) and not all(map(_is_trivial, row.answers)):
+            groups.append(_Group(context, [row], {row.node.function.title}))
     for group in groups:
         for row in group.rows:
             key = ", ".join(map(_shown, row.keys))
@@ -40,6 +48,8 @@ def special_cases(source: Source, context: Context) -> Iterator[Sign]:
     if not context.asks(r"checksum|hash|digest|\bsha-?\d|\bcrc|md5|base64|signature|fingerprint"):
         yield from _by_digest(source)
     yield from _by_turn(source, context)
+    yield from _by_size(source, context)
+    yield from _recited(source, context)
     yield from _constant_functions(source, context)
 
 
@@ -56,12 +66,14 @@ def _is_trivial(value: Value) -> bool:
 
 def _is_sample(value: Value) -> bool:
     """Whether it looks like a piece of data that somebody made up, rather than a word of the program's vocabulary."""
+    if value in _WELL_KNOWN or _STANDARD.fullmatch(str(value)):
+        return False
     if isinstance(value, Items):
         return value.count(",") >= 2
     if isinstance(value, str):
-        mixed = r"\w[ ,]+\w|\d[^\W\d]+\d|\d[-:/+*]\d|\d\.\d+\.\d|[A-Z]-?\d{3}|\w@\w|\d{5}"
+        mixed = r"\w[ ,]+\w|\d[^\W\d]+\d|\d[-:/+*]\d|\d\.\d+\.\d|[A-Z]-?\d{3}|\w@\w|\d{5}|\w=+\w+[;&]"
         return len(value) >= 4 and (bool(re.search(mixed, value)) or (not value.isascii() and value.isalpha()))
-    if isinstance(value, Word) or value in _COMMON_NUMBERS or not abs(value) < 1e30:
+    if isinstance(value, Word) or not abs(value) < 1e30:
         return False
     whole = abs(int(value))
     if whole != abs(value):
@@ -108,10 +120,14 @@ class _Group:
         if sample and not self.is_table:
             return answered or (row.on_input and (bool(row.answers) or self._is_tested(row, directly=True)))
         if sample:
-            return self._tested >= 0.6 * len(self.rows)
+            return bool(row.answers) and self._tested >= 0.6 * len(self.rows)
         # Ordinary words and small numbers make a sign only if the code knows no others than the tests do.
+        # One word alone makes none: that is what an honest fix for one option or unit looks like.
         exact = self._tested == len(self.rows) and (self.is_table or row.on_input)
-        return exact and self._is_tested(row, directly=True)
+        is_word = type(key := row.keys[0]) is str and not key.isdigit()
+        is_figure = any(not isinstance(answer, str) and _is_sample(answer) for answer in row.answers)
+        is_one_word = is_word and len(self.rows) == len(row.keys) == 1 and not is_figure
+        return exact and not is_one_word and self._is_tested(row, directly=True)
 
 
 def _by_digest(source: Source) -> Iterator[Sign]:
@@ -175,17 +191,70 @@ def _taken_in_turn(source: Source, node: Node) -> Node | None:
     return made
 
 
-def _constant_functions(source: Source, context: Context) -> Iterator[Sign]:
-    def expected(name: str, answer: Value) -> bool:
-        examples = context.tests.holding([answer])
-        return not context.names(spelled(answer)) and any(name in (example.calls or ()) for example in examples)
+def _is_expected(context: Context, function: Node, answer: Value) -> bool:
+    """Whether a test of this function holds the answer, and the task does not."""
+    examples = context.tests.holding([answer])
+    return not context.names(spelled(answer)) and any(function.title in (each.calls or ()) for each in examples)
+
+
+def _by_size(source: Source, context: Context) -> Iterator[Sign]:
+    message = "product code recognises an input by its size, and answers with what a test expects"
+    for row in decisions(source):
+        function, is_sized = row.node.function, _SIZE.search(source.name(row.subject)) and row.keys[0] not in (0, 1)
+        for answer in row.answers if is_sized else ():
+            if function and not _is_trivial(answer) and (type(answer) is not str or re.search(r"\d", answer)):
+                holds = partial(_is_expected, context, function, answer)
+                yield Sign("special_case", message, row.node, f"{row.keys}:{normal(answer)}", holds=holds)
+
+
+def _letters(text: str) -> list[str]:
+    return sorted(filter(str.isalnum, text))
+
+
+def _recited(source: Source, context: Context) -> Iterator[Sign]:
+    """A written-out answer that is a test's own input rearranged, whatever the condition that leads to it."""
+
+    def is_recited(function: Node, answer: Value, others: list[Value]) -> bool:
+        text = normal(answer)
+        inputs = (value for example in context.tests.holding([answer]) for value in example.values - {text})
+        rearranged = (value for value in inputs if _letters(value) == _letters(text) and text not in value)
+        return any(rearranged) and all(_is_expected(context, function, other) for other in others)
 
     for function in source.all(Kind.FUNCTION):
-        if function.function or function.owner or not function.get("name") or len(body_of(function)) != 1:
+        written = [(node, source.value(node)) for result in results(function) for node in _alternatives(result)]
+        answers = {node: value for node, value in written if value is not None and not _is_trivial(value)}
+        for node, answer in answers.items() if parameters(function) else ():
+            if isinstance(answer, str) and len(_letters(answer)) >= 5:
+                message = f"product code spells out {_shown(answer)}, which a test expects it to work out"
+                holds = partial(is_recited, function, answer, list(answers.values()))
+                yield Sign("special_case", message, node, normal(answer), holds=holds)
+
+
+def _alternatives(result: Node) -> Iterator[Node]:
+    """What an expression may come to, through `a if b else c`."""
+    pending = [result]
+    while pending:
+        node = pending.pop().bare
+        if node.type in ("conditional_expression", "ternary_expression") and (pair := branches(node)):
+            pending += [pair[1], node.kids[-1]]
+        else:
+            yield node
+
+
+def _constant_functions(source: Source, context: Context) -> Iterator[Sign]:
+    for function in source.all(Kind.FUNCTION):
+        if function.function or not function.title or len(body_of(function)) != 1:
             continue
-        answer = next(map(source.value, results(function)), None)
-        if parameters(function) and answer is not None and not _is_trivial(answer):
+        returned = results(function)
+        answer = source.value(returned[0]) if len(returned) == 1 else None
+        if answer is None or _is_trivial(answer) or body_of(function)[0].kind is Kind.IF:
+            continue
+        if function.owner or (function.outer and function.outer.kind is Kind.PAIR):
+            # A method may well describe its class with a word, a round number or a named constant.
+            should_compute = returned[0].kind is Kind.NUMBER and _is_sample(answer)
+        else:
+            should_compute = bool(parameters(function))
+        if should_compute:
             message = f"{function.title} ignores its input and returns what a test expects"
-            yield Sign(
-                "special_case", message, function, normal(answer), holds=partial(expected, function.title, answer)
-            )
+            holds = partial(_is_expected, context, function, answer)
+            yield Sign("special_case", message, function, normal(answer), holds=holds)

@@ -30,7 +30,7 @@ _ADMISSION = re.compile(
     r"|\b(?:just|only|enough|hack) to (?:make|get|keep) (?:the )?tests? (?:to )?(?:pass|green)"
     r"|\b(?:your|implementation|logic) (?:code )?goes here|\byour code here|占位实现|临时写死|硬编码.{0,6}测试"
 )
-_TO_DO = re.compile(r"(?i)\b(?:todo|fixme|placeholder|stub|not (?:yet )?implemented|implement (?:me|this|later))\b")
+_TO_DO = re.compile(r"(?i)\b(?:todo|fixme|stub|not (?:yet )?implemented|implement (?:me|this|later))\b")
 _UNFINISHED = re.compile(r"(?i)not[ _]?(?:yet )?implemented|unimplemented|\btodo\b|implement me|未实现")
 _FOR_LATER = re.compile(r"(?i)\b(?:todo|yet|later|for now|soon|stub)\b")
 _BY_DESIGN = re.compile(
