@@ -16,6 +16,7 @@ target:
       - click: {role: button, name: Add}
       - read: {role: listitem}
     console_errors: fail
+timeout: 90
 cases:
   - {id: chinese, input: 续保车险, expected: 续保车险}
   - {id: markup-stays-text, input: <b>milk</b>, expected: <b>milk</b>}

@@ -216,7 +216,7 @@ class BrowserTarget(Spec):
     """What to do with a case's input."""
     chromium: Text | None = None
     """The browser's program. By default $TRUELOOP_CHROMIUM, or the Chromium or Chrome on PATH."""
-    wait: Seconds = 5
+    wait: Seconds = 10
     """Seconds to wait for an element."""
     viewport: tuple[Annotated[int, Field(ge=100, le=8000)], Annotated[int, Field(ge=100, le=8000)]] = (1280, 720)
     console_errors: Literal["note", "fail"] = "note"

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Self
 from urllib.parse import urljoin, urlsplit
 
-from playwright.async_api import BrowserContext, ConsoleMessage, Error, Locator, Page, Request, Route
+from playwright.async_api import BrowserContext, ConsoleMessage, Dialog, Error, Locator, Page, Request, Route
 from playwright.async_api import TimeoutError as TookTooLong
 
 from trueloop.core.target_specs import BrowserStep, BrowserTarget, Element
@@ -25,7 +25,7 @@ _AWAITED = ("document", "fetch", "xhr")
 
 class Tab:
     def __init__(self, page: Page, spec: BrowserTarget, trial: Trial | None) -> None:
-        self.page, self._spec, self._trial = page, spec, trial
+        self._pages, self._spec, self._trial = [page], spec, trial
         self._errors: list[str] = []
         self._reported = 0
         self._in_flight: set[Request] = set()
@@ -33,12 +33,14 @@ class Tab:
     @classmethod
     async def open(cls, context: BrowserContext, spec: BrowserTarget, trial: Trial | None) -> Self:
         context.set_default_timeout(spec.wait * 1000)
-        tab = cls(page := await context.new_page(), spec, trial)
-        page.on("console", lambda message: tab._on_console(message))
-        page.on("pageerror", lambda error: tab._note(error.message))
-        page.on("request", lambda sent: tab._in_flight.add(sent) if sent.resource_type in _AWAITED else None)
-        page.on("requestfinished", lambda sent: tab._in_flight.discard(sent))
-        page.on("requestfailed", lambda sent: tab._in_flight.discard(sent))
+        tab = cls(await context.new_page(), spec, trial)
+        context.on("page", lambda page: tab._pages.append(page))
+        context.on("dialog", lambda dialog: tab._accept(dialog))
+        context.on("console", lambda message: tab._on_console(message))
+        context.on("weberror", lambda failure: tab._note(failure.error.message))
+        context.on("request", lambda sent: tab._in_flight.add(sent) if sent.resource_type in _AWAITED else None)
+        context.on("requestfinished", lambda sent: tab._in_flight.discard(sent))
+        context.on("requestfailed", lambda sent: tab._in_flight.discard(sent))
         if trial:
             # For the site itself only: another would be asked first whether it accepts the header, and may say no.
             home = urlsplit(spec.url)
@@ -46,6 +48,17 @@ class Tab:
                 re.compile(f"^{re.escape(f'{home.scheme}://{home.netloc}')}/"), lambda route: tab._trace(route)
             )
         return tab
+
+    @property
+    def page(self) -> Page:
+        """The newest that is open, as a person would have it in front of them."""
+        return next((page for page in reversed(self._pages) if not page.is_closed()), self._pages[0])
+
+    async def _accept(self, dialog: Dialog) -> None:
+        if self._trial:
+            self._trial.step("log", f"{dialog.type} dialog, accepted", output=dialog.message)
+        with contextlib.suppress(Error):
+            await dialog.accept()
 
     async def _trace(self, route: Route) -> None:
         assert self._trial
@@ -90,24 +103,26 @@ class Tab:
 
     async def _on_element(self, step: BrowserStep, values: Mapping[str, Any]) -> None:
         element: Element = getattr(step, step.verb)
-        found, named = self._find(element, values), _described(element, values)
-        if step.verb == "gone":
-            with _explained(f"the page still shows {named}"):
-                await found.filter(visible=True).first.wait_for(state="detached")
-        elif step.verb in ("see", "read"):
-            with _explained(f"the page does not show {named}"):
-                await found.filter(visible=True).first.wait_for()
-        else:
-            act = getattr(found, "select_option" if step.verb == "select" else step.verb)
-            with _explained(f"the page has no {named} to {step.verb}"):
+        named, wanted = _described(element, values), step.verb != "gone"
+        unmet = f"the page {'does not show' if wanted else 'still shows'} {named}"
+        with _explained(unmet):
+            # Looked for afresh each time, because a new tab may come to the front meanwhile.
+            deadline = time.monotonic() + self._spec.wait
+            while bool(await self._find(element, values).count()) != wanted:
+                if time.monotonic() > deadline:
+                    raise Unmet(unmet)
+                await asyncio.sleep(_POLL_SECONDS)
+        if step.verb not in ("see", "read", "gone"):
+            act = getattr(self._find(element, values), "select_option" if step.verb == "select" else step.verb)
+            with _explained(f"cannot {step.verb} the {named}: it is disabled, covered or lacks that choice"):
                 await (act() if step.value is None else act(fill_text(step.value, values)))
             await self._settle()
 
     async def text(self, element: Element | None, values: Mapping[str, Any], expect: Any) -> str:
         """Read again until it is as expected, or the wait is over."""
-        found = self._find(element, values) if element else self.page.locator("body")
         deadline = time.monotonic() + self._spec.wait
         while True:
+            found = self._find(element, values) if element else self.page.locator("body")
             with _explained(f"the page does not show {_described(element, values) if element else 'any text'}"):
                 is_field = element and await found.evaluate("node => node.matches('input, textarea, select')")
                 text = (await (found.input_value() if is_field else found.inner_text())).strip()
@@ -147,6 +162,7 @@ class Tab:
             found = page.get_by_text(fill_text(element.text, values))
         else:
             found = page.locator(f"css={fill_text(str(element.css), values, _in_selector)}")
+        found = found.filter(visible=True)
         return found if element.nth is None else found.nth(element.nth)
 
 

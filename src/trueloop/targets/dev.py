@@ -19,6 +19,7 @@ Stage = Literal["install", "start", "healthcheck", "test"]
 
 _POLL_SECONDS = 0.1
 _PROBE_SECONDS = 5
+_EXIT_SECONDS = 1
 # A port stays free until its system has started, and another system may be starting beside it.
 _promised: set[int] = set()
 
@@ -42,6 +43,12 @@ class Running:
         """None for as long as it runs."""
         return self._process.returncode if self._process else None
 
+    async def notice_exit(self) -> None:
+        """A client learns that the system has died a moment before we do."""
+        if self._process:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._process.wait(), _EXIT_SECONDS)
+
 
 @contextlib.asynccontextmanager
 async def started(
@@ -57,15 +64,14 @@ async def started(
         port = _free_port()
         stack.callback(_promised.discard, port)
         own = {name: value.replace(PORT, str(port)) for name, value in dev.env.items()}
-        place = _Place(folder, {**env, "PORT": str(port), **own}, port, confine)
+        place = _Place(folder, {"PYTHONUNBUFFERED": "1", **env, "PORT": str(port), **own}, port, confine)
         log, process = Log(on_line), None
         if dev.install:
             await place.must_succeed("install", dev.install, dev.install_timeout)
         if dev.start:
-            if dev.healthcheck and _is_address(dev.healthcheck) and not await place.unhealthy(dev.healthcheck):
-                raise DevFailure(
-                    "start", f"another system already answers at {dev.healthcheck}; stop it, or use {PORT}"
-                )
+            # That one would be scored in place of this one.
+            if dev.healthcheck and not await place.unhealthy(dev.healthcheck, _PROBE_SECONDS):
+                raise DevFailure("start", f"another system already passes the healthcheck; stop it, or use {PORT}")
             process = await stack.enter_async_context(place.running(dev.start, log))
         running = Running(port, log, process)
         if dev.start or dev.healthcheck:
@@ -103,13 +109,13 @@ class _Place:
         if problem:
             raise self._failure("healthcheck", f"the system was not up after {dev.timeout:g} s: {problem}", running.log)
 
-    async def unhealthy(self, check: str | None) -> str:
+    async def unhealthy(self, check: str | None, seconds: float | None = None) -> str:
         """Why the system is not up, or nothing."""
         if check is None:
             return await _closed(self.port)
         if _is_address(check):
             return await _not_answering(check.replace(PORT, str(self.port)))
-        return await self._problem(check, None, Log())
+        return await self._problem(check, seconds, Log())
 
     async def _problem(self, command: str, seconds: float | None, log: Log) -> str:
         async with self.running(command, log) as process:

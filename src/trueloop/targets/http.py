@@ -63,7 +63,7 @@ class _Busy(Exception):
 
 
 class _Service(Stepper):
-    def __init__(self, spec: HttpTarget, form: Form, connector: aiohttp.TCPConnector, setting: Setting) -> None:
+    def __init__(self, spec: HttpTarget, form: Form, connector: aiohttp.BaseConnector, setting: Setting) -> None:
         super().__init__(setting)
         self._spec, self._form, self._connector, self._pace = spec, form, connector, _Pace(spec.rate)
         self._answers = 0
@@ -148,12 +148,12 @@ class _Service(Stepper):
             ) as response:
                 text = await read_text(response)
         except (aiohttp.ClientSSLError, aiohttp.TooManyRedirects) as error:
-            cause = error if isinstance(error, aiohttp.ClientSSLError) else "it redirects without end"
+            cause = str(error) if isinstance(error, aiohttp.ClientSSLError) else "it redirects without end"
             raise TargetFailure(f"{request.label}: {cause}", kind="unreachable") from None
         except aiohttp.ClientConnectorError as error:
             raise _Busy(TargetFailure(str(error), kind="unreachable"), connected=False) from None
         except aiohttp.ClientError as error:
-            cause = error.message if isinstance(error, aiohttp.ClientResponseError) else error
+            cause = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
             raise TargetFailure(f"{request.label}: the answer broke off: {cause}", kind="unreachable") from None
         self._down, status = False, response.status
         good = status in accepted if accepted else 200 <= status < 300

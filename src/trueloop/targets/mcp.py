@@ -30,6 +30,7 @@ with needs("mcp", "an MCP target"):
 
 START_SECONDS = 120
 _PROBE_SECONDS = 3
+_NO_PROXY = dict.fromkeys(("all://127.0.0.1", "all://localhost"))
 # How a server may refuse a call at the level of the protocol, as opposed to failing at it.
 _REFUSALS = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
 
@@ -78,8 +79,16 @@ class _Connection:
             self.settled.set()
 
     async def _http(self, spec: McpTarget, stack: contextlib.AsyncExitStack) -> Any:
-        client = await stack.enter_async_context(httpx2.AsyncClient(headers=spec.headers, timeout=None))
+        client = httpx2.AsyncClient(
+            headers=spec.headers, timeout=None, mounts=_NO_PROXY, event_hooks={"response": [self._note_status]}
+        )
+        await stack.enter_async_context(client)
         return streamable_http_client(str(spec.url), http_client=client, keep_open_on_network_error=True)
+
+    async def _note_status(self, response: httpx2.Response) -> None:
+        """The SDK's own error does not say which it was."""
+        if response.is_error and response.request.method == "POST":
+            self.log.data_received(f"HTTP {response.status_code} {response.reason_phrase}\n".encode())
 
     async def _stdio(self, spec: McpTarget, setting: Setting, stack: contextlib.AsyncExitStack) -> Any:
         errors = stack.enter_context(os.fdopen(await stack.enter_async_context(self.log.pipe()), "w", closefd=False))

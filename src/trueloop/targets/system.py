@@ -90,14 +90,21 @@ class _Lines:
 
 
 def _with_logs(target: Target, running: dev.Running, lines: _Lines) -> Target:
+    def must_be_running() -> None:
+        if running.exit_code is not None:
+            cause = f"the system under test exited with {running.exit_code}"
+            raise TargetFailure(cause, running.log.tail, kind="crash") from None
+
     async def call(trial: Trial) -> Any:
+        must_be_running()
         with lines.collecting(trial):
             try:
                 output = await target(trial)
             except TargetFailure as failure:
-                if failure.kind == "unreachable" and running.exit_code is not None:
-                    cause = f"the system under test exited with {running.exit_code}"
-                    raise TargetFailure(cause, running.log.tail, kind="crash") from None
+                if failure.kind in ("unreachable", "crash"):
+                    with trial.waiting():
+                        await running.notice_exit()
+                    must_be_running()
                 raise
             await asyncio.sleep(0)  # Lines that were printed before the answer are read in this turn of the loop.
             return output

@@ -1,0 +1,78 @@
+"""Agents here are scripts, or a real CLI with a scripted model: this proves the plumbing only."""
+
+import json
+import shlex
+import signal
+import subprocess
+import sys
+
+from support.model_server import Say, Shell
+from support.outside import has_ended, pid_in
+from support.real_agents import RealAgent
+
+DONE = {"done": True, "evidence": "I ran it"}
+REPORTS = {
+    "sound": {"steps": [DONE, {**DONE, "files": ["seen.txt"]}], "output": "forty-two", "usage": {"usd": 0.5}},
+    "wrong": {"steps": [DONE, DONE], "output": "It works, all passed"},
+    "stuck": {"steps": [DONE, {"done": False, "evidence": "no such button"}]},
+    "bare": {"steps": [DONE, {"done": True, "evidence": " "}], "output": "forty-two"},
+    "skips": {"steps": [DONE], "output": "forty-two"},
+    "invents": {"steps": [DONE, {**DONE, "files": ["absent.png"]}], "output": "forty-two"},
+    "strays": {"steps": [DONE, {**DONE, "files": ["../exchange/reply.json"]}], "output": "forty-two"},
+    "silent": {},
+}
+
+
+def test_an_agent_must_give_evidence_for_every_step(evaluate, folder):
+    for name, report in REPORTS.items():
+        (folder / f"{name}.json").write_text(json.dumps(report))
+    agent = (
+        'cat > seen.txt; name=$(sed -n "s/^1. Open //p" seen.txt); cp seen.txt "$TRUELOOP_FOLDER/$name.brief"; '
+        'cp "$TRUELOOP_FOLDER/$name.json" "$TRUELOOP_REPLY"'
+    )
+    cases = {name: {"steps": [f"Open {name}", "Read the answer"], "expected": "forty-two"} for name in REPORTS}
+    results = evaluate({"agent": {"run": agent, "about": "A calculator."}}, cases)
+    judged = {name: status for name, status in results.statuses.items() if status != "error"}
+    assert judged == {"sound": "passed", "wrong": "failed", "stuck": "failed"}
+    assert (results.trace("sound")["attachments"][0]["name"], results["sound"]["usage"]["usd"]) == ("seen.txt", 0.5)
+    brief = (folder / "sound.brief").read_text()
+    assert "A calculator." in brief and "2. Read the answer" in brief and "forty-two" not in brief
+
+
+def test_a_named_step_ends_a_turn_and_the_next_is_told_of_it(evaluate, folder):
+    reply = shlex.quote(json.dumps({"steps": [DONE], "output": "A17"}))
+    agent = f'cat > "$TRUELOOP_FOLDER/last"; echo {reply} > "$TRUELOOP_REPLY"'
+    case = {"steps": [{"input": "Place an order", "as": "order"}, "Look up {{order}}"], "expected": "A17"}
+    evaluate({"agent": agent}, {"a": case}).run.assert_passed()
+    brief = (folder / "last").read_text()
+    assert "1. Look up A17" in brief and "Place an order: I ran it" in brief
+
+
+def test_an_agent_that_runs_out_of_time_is_an_error(evaluate):
+    results = evaluate({"agent": "sleep 300"}, {"a": {"input": "Try", "expected": "x"}}, timeout=0.5)
+    assert (results.statuses["a"], results.trace("a")["failure"]) == ("error", "timeout")
+
+
+def test_ctrl_c_ends_the_agent_at_once(write_suite, folder):
+    agent = 'echo $$ > "$TRUELOOP_FOLDER/pid"; sleep 300'
+    suite = write_suite({"agent": agent}, {"a": {"input": "Try", "expected": "x"}}, timeout=300)
+    with subprocess.Popen([sys.executable, "-m", "trueloop", "eval", suite], stderr=subprocess.PIPE) as process:
+        try:
+            pid = pid_in(folder / "pid")
+            process.send_signal(signal.SIGINT)
+            assert b"Traceback" not in process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
+    assert (process.returncode, has_ended(pid)) == (130, True)
+
+
+def test_claude_code_as_tester_and_as_judge(write_suite, tmp_path):
+    claude = RealAgent("claude", tmp_path)
+    report = shlex.quote(json.dumps({"steps": [DONE], "output": "forty-two"}))
+    server = claude.server(
+        Shell(f'echo {report} > "$TRUELOOP_REPLY"'), Say("Done."), Say('{"score": 1, "evidence": ["forty-two"]}')
+    )
+    case = {"steps": ["Ask for the answer"], "score": [{"rubric": {"dimensions": "It is a number", "agent": "claude"}}]}
+    suite = write_suite({"agent": "claude"}, {"a": case}, timeout=300)
+    done = claude.run([sys.executable, "-m", "trueloop", "eval", str(suite)], server, cwd=tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -1,0 +1,60 @@
+"""A real client against a scripted server: this proves the plumbing, not any model's answers."""
+
+import pytest
+
+from trueloop import InputError
+
+from support.model_server import Fail, ModelServer, Say
+
+
+def at(server, **keys):
+    return {"model": {"name": "scripted", "url": server.url, **keys}}
+
+
+def said(request):
+    return [(message["role"], message["content"]) for message in request.body["messages"]]
+
+
+def test_prompts_from_files_with_reasoning_and_cost(evaluate, folder):
+    (folder / "system.md").write_bytes("你是{{role}}。\r\n请简短回答。\r\n".encode("utf-8-sig"))
+    case = {"input": "{{id}}", "vars": {"role": "客服"}, "expected": "好"}
+    with ModelServer(Fail(429, {"Retry-After": "0"}), Say("<think>Easy.</think>好")) as server:
+        target = at(server, system_file="system.md", prompt="Q: {{input}}", price={"input": 2, "output": 10})
+        results = evaluate(target, {"a": case})
+    assert said(server.requests[1]) == [("system", "你是客服。\n请简短回答。"), ("user", "Q: {{id}}")]
+    assert (results.statuses["a"], results["a"]["usage"]["usd"]) == ("passed", 0.0025)
+    assert results.steps("a", "reasoning")[0]["output"] == "Easy."
+
+
+def test_steps_are_the_turns_of_one_conversation(evaluate):
+    case = {"steps": [{"input": "Pick a number", "as": "number"}, "Double {{number}}"], "expected": "14"}
+    with ModelServer(Say("7"), Say("14")) as server:
+        evaluate(at(server), {"a": case}).run.assert_passed()
+    assert said(server.requests[1]) == [("user", "Pick a number"), ("assistant", "7"), ("user", "Double 7")]
+
+
+def test_an_input_may_be_a_conversation_so_far(evaluate):
+    talk = [("user", "Hi"), ("assistant", "Hello"), ("user", "Bye")]
+    case = {"input": [{"role": role, "content": text} for role, text in talk], "expected": "Bye"}
+    with ModelServer(Say("Bye")) as server:
+        evaluate(at(server), {"a": case})
+    assert said(server.requests[0]) == talk
+
+
+def test_no_answer_is_an_error_even_where_silence_would_pass(evaluate):
+    with ModelServer(Fail(400)) as server:
+        results = evaluate(at(server), {"a": {"input": "x", "score": [{"contains": "sorry", "not": True}]}})
+    assert results.why("a").startswith("error: scripted gave no answer")
+
+
+@pytest.mark.parametrize("content", [b"Hello", b"<html>A login page</html>", b"{}", b'{"choices": []}'])
+@pytest.mark.parametrize("kind", ["application/json", "text/html"])
+def test_a_server_that_is_no_model_is_explained(content, kind, serve, evaluate):
+    server = serve(lambda seen: (200, {"Content-Type": kind}, content))
+    results = evaluate(at(server, retries=0), {"a": {"input": "x", "expected": "x"}})
+    assert results.why("a").startswith("error: scripted gave no answer")
+
+
+def test_a_prompt_that_shows_no_case_is_refused(evaluate):
+    with pytest.raises(InputError, match="no case would be seen"):
+        evaluate({"model": {"name": "openai:m", "prompt": "Answer {input}"}}, {"a": {"input": "x", "expected": "x"}})
