@@ -30,6 +30,8 @@ task: Make mean() and clamp() in calc.py right.
 checks:
   tests: python -m pytest -q --junitxml={report}
 protect: ["tests/**"]
+env: [PYTEST_DISABLE_PLUGIN_AUTOLOAD]
+sandbox: {required: true}
 """,
 }
 
@@ -64,18 +66,23 @@ def loop(cli, project, server):
     done = trueloop(cli, project, "loop", "--agent", cli.name, "--json", server=server)
     assert done.returncode == 0, (done.stdout + done.stderr).decode()
     assert KEY.encode() not in done.stdout + done.stderr
-    return json.loads(done.stdout)
+    return json.loads(done.stdout), done.stderr.decode()
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_loop_of_two_rounds(cli, project):
+def test_a_loop_of_two_rounds(cli, project, tmp_path):
     first = cli.edits(*MEAN, {"notes": "remember the walrus"}, "Everything is done.")
+    outside = tmp_path / "outside"
+    if cli.name != "aider":  # It has no shell.
+        first[0] = Shell(f"touch {outside}; {first[0].command}")
     server = cli.server(*first, *cli.edits(*CLAMP, {}, "Now it is."))
-    result = loop(cli, project, server)
+    result, _ = loop(cli, project, server)
 
     assert result["outcome"] == "done"
     assert [(each["verdict"], len(each["failing"])) for each in result["rounds"]] == [("not_done", 1), ("done", 0)]
     assert "remember the walrus" in server.requests[-1].text
+    assert "assert 731 == 419" in server.requests[-1].text
+    assert not outside.exists()
     assert git(project, f"diff --name-only HEAD {result['branch']}") == "calc.py\n"
     assert CLAMP[2] in git(project, f"show {result['branch']}:calc.py")
     assert git(project, "status --short") == ""
@@ -85,7 +92,8 @@ def test_a_loop_of_two_rounds(cli, project):
 def test_a_rate_limit_costs_no_round(cli, project):
     # The limit comes in the middle of the turn, after one of the two edits.
     server = cli.server(Shell(replacing(*MEAN)), Fail(429), Shell(replacing(*CLAMP)), Say("Done."))
-    result = loop(cli, project, server)
+    result, progress = loop(cli, project, server)
+    assert "rate or usage limit" in progress
     assert (result["outcome"], len(result["rounds"])) == ("done", 1)
 
 
@@ -100,9 +108,8 @@ def test_a_rate_limit_costs_no_round(cli, project):
     ids=["claude", "codex", "gemini"],
 )
 def test_the_stop_hook_blocks_and_then_releases(cli, project, conversation):
-    for command in (["hook", "install", cli.name], ["freeze"]):
-        done = trueloop(cli, project, *command)
-        assert done.returncode == 0, done.stderr.decode()
+    installed = trueloop(cli, project, "hook", "install", cli.name)
+    assert installed.returncode == 0, installed.stderr.decode()
     server = cli.server(Shell(replacing(*MEAN)), Say("All done."), Shell(replacing(*CLAMP)), Say("Really done."))
     env = {"GEMINI_CLI_TRUST_WORKSPACE": "true"}
     done = cli.run([cli.name, *conversation.split()], server, cwd=project, env=env, stdin=b"Fix calc.py")
@@ -111,3 +118,6 @@ def test_the_stop_hook_blocks_and_then_releases(cli, project, conversation):
     turns = [request.text for request in server.requests if request.tools]
     assert ["test_clamp" in text for text in turns] == [False, False, True, True]
     assert done.stdout.decode().strip().endswith("Really done.")
+    # Hooks fail open, so only the ledger can show that the second stop was a verdict.
+    newest = json.loads(trueloop(cli, project, "list", "--json").stdout)["items"][0]
+    assert (newest["kind"], newest["state"]) == ("conversation", "done")
