@@ -1,1 +1,27 @@
-"""Agents do the work; trueloop decides, from evidence, whether it is done and whether it is better."""
+"""Agents do the work; trueloop decides, from evidence, whether it is done and whether it is better.
+
+The names in `__all__` are the Python API. Each is imported when first used, so that the command starts quickly.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from trueloop.app.api import Run, compare, evaluate, rescore
+    from trueloop.content import Finding, Verification, verify
+    from trueloop.core.errors import BrokenEnvironment, InputError, TrueloopError
+
+__all__ = ["BrokenEnvironment", "InputError", "Run", "TrueloopError", "compare", "evaluate", "rescore"]
+__all__ += ["Finding", "Verification", "verify"]
+
+_MODULES = {
+    **dict.fromkeys(("Run", "compare", "evaluate", "rescore"), "app.api"),
+    **dict.fromkeys(("BrokenEnvironment", "InputError", "TrueloopError"), "core.errors"),
+    **dict.fromkeys(("Finding", "Verification", "verify"), "content"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'trueloop' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"trueloop.{_MODULES[name]}"), name)

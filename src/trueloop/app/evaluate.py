@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from trueloop.app import frozen_suites, provenance, suites
+from trueloop.app.code_digests import judges_of
 from trueloop.app.runs import KIND, Run, finish
 from trueloop.core import stats, stored
 from trueloop.core.edition import Edition, Revision, digest
@@ -22,7 +23,7 @@ from trueloop.core.trial import File
 from trueloop.ledger import RUNNING, Entry, Home
 from trueloop.runner.outcome import Outcome
 from trueloop.runner.schedule import carry_out
-from trueloop.runner.trials import Site, Trials, open_trials
+from trueloop.runner.trials import Attempts, Opener, Site, open_trials
 
 Job = TypeVar("Job")
 
@@ -71,10 +72,12 @@ class Evaluator:
     """The entry that these runs are part of. Whoever works on it holds its claim."""
     env: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
     watcher: Watcher | None = None
+    opener: Opener = open_trials
+    """Where trials are carried out. Scheduling, stages and the ledger stay here."""
 
     async def run(self, edition: Edition, **about: Any) -> Run:
         """Every case of `edition`. `about` is stored with the run. If the target cannot start, nothing is."""
-        async with open_trials(edition, self._site) as trials:
+        async with self.opener(edition, self._site) as trials:
             with self._claimed(self._begin(edition, about)) as entry:
                 return await self._work(entry, edition, trials)
 
@@ -83,13 +86,13 @@ class Evaluator:
         ledger = self.home.ledger
         with self._claimed(entry):
             edition = suites.restore(ledger, entry.data, secrets_from=self.path)
-            judges = suites.judges_of(edition.suite, edition.cases, self._site.suite_folder)
+            judges = judges_of(edition.suite, edition.cases, self._site.suite_folder)
             if changed := [name for name, code in edition.judges.items() if judges.get(name) != code]:
                 raise InputError(f"{entry.id} cannot go on: the code of its scorer {listed(changed)} has changed")
             if provenance.has_changed(entry.data.get("source"), edition, self._site.folder):
                 note = "the system was edited before this run was resumed, so its results are of two versions"
                 ledger.append(entry.id, "note", note, key="edited")
-            async with open_trials(edition, self._site) as trials:
+            async with self.opener(edition, self._site) as trials:
                 return await self._work(entry, edition, trials)
 
     async def rescore(self, earlier: Run, edition: Edition, **about: Any) -> Run:
@@ -110,7 +113,7 @@ class Evaluator:
         async with open_trials(edition, self._site, scorers_only=True) as trials:
             with self._claimed(self._begin(edition, about)) as entry:
                 if left_out := len(old.cases) - len(names):
-                    note = f"{counted(left_out, 'case')} of {earlier.id} left out: gone from the suite, or with another input"
+                    note = f"{counted(left_out, 'case')} of {earlier.id} left out: gone, or with another input"
                     ledger.append(entry.id, "note", note)
                 tally = Tally(groups=edition.cases.groups)
                 results = (result for result in ledger.results(earlier.id) if result.case in edition.cases)
@@ -131,7 +134,7 @@ class Evaluator:
         with contextlib.nullcontext() if self.parent else self.home.claim(entry.id):
             yield entry
 
-    async def _work(self, entry: Entry, edition: Edition, trials: Trials) -> Run:
+    async def _work(self, entry: Entry, edition: Edition, trials: Attempts) -> Run:
         suite, tally = edition.suite, Tally(groups=edition.cases.groups)
         done: defaultdict[int, set[str]] = defaultdict(set)
         for result in self.home.ledger.results(entry.id):
@@ -207,9 +210,7 @@ def resume(evaluator: Evaluator) -> Run | None:
     return entry and asyncio.run(evaluator.resume(entry))
 
 
-def rescore(home: Home, earlier: Run, path: Path | None, watcher: Watcher | None = None, **settings: Any) -> Run:
-    path = path or Path(earlier.entry.project, earlier.entry.subject)
-    edition = suites.load(path)
-    frozen = frozen_suites.hold_to_frozen(home.ledger, path, edition)
+def rescore(evaluator: Evaluator, earlier: Run, edition: Edition, **settings: Any) -> Run:
+    frozen = frozen_suites.hold_to_frozen(evaluator.home.ledger, evaluator.path, edition)
     about = {"label": earlier.label, "frozen": frozen and stored.dump(frozen)}
-    return asyncio.run(Evaluator(home, path, watcher=watcher).rescore(earlier, edition.but(**settings), **about))
+    return asyncio.run(evaluator.rescore(earlier, edition.but(**settings), **about))

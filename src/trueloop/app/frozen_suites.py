@@ -25,12 +25,14 @@ class Frozen:
     cases: int
     approval: dict[str, Any] | None
     """The last one: `by`, `at`, `number` and `changes`."""
+    min_score: float
 
     @classmethod
     def of(cls, version: Version) -> "Frozen":
         approval = version.data["approval"]
         approval = approval and {"number": version.number, "at": version.at.isoformat(timespec="seconds"), **approval}
-        return cls(version.number, version.data["version"], version.data["size"], approval)
+        bar = suites.stored_suite(version.data).min_score
+        return cls(version.number, version.data["version"], version.data["size"], approval, bar)
 
 
 def place_of(path: Path) -> tuple[str, str]:
@@ -43,9 +45,9 @@ def freeze(ledger: Ledger, path: Path, edition: Edition, *, approve: bool = Fals
     latest = ledger.version(_KIND, *place_of(path))
     approval = latest and Frozen.of(latest).approval
     if latest:
-        same_bar = suites.stored_suite(latest.data).min_score == edition.suite.min_score
-        if same_bar and latest.data["version"] == edition.version:
-            return Frozen.of(latest)
+        frozen = Frozen.of(latest)
+        if (frozen.version, frozen.min_score) == (edition.version, edition.suite.min_score):
+            return frozen
         if changes := _changes(suites.restore(ledger, latest.data), edition):
             if not approve:
                 raise NeedsApproval(

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from trueloop.app import suites
-from trueloop.core.edition import Edition, digest
+from trueloop.app.code_digests import target_digest
+from trueloop.core.edition import Edition
 from trueloop.core.masking import replaced, spellings
 from trueloop.core.text import clip, secrets_in
 from trueloop.git.command import Git, GitError
@@ -21,18 +21,13 @@ def record(ledger: Ledger, edition: Edition, folder: Path) -> dict[str, Any]:
     commit, diff = _repository(folder)
     hidden = spellings([*edition.cases.masks.values.values(), *secrets_in(os.environ)])
     kept = ledger.put_blob(clip(replaced(diff, hidden), _DIFF_BYTES).encode()) if diff else None
-    return {"commit": commit, "diff": kept, "target": _target_code(edition, folder)}
+    return {"commit": commit, "diff": kept, "target": target_digest(edition.suite, folder)}
 
 
 def has_changed(source: Mapping[str, Any] | None, edition: Edition, folder: Path) -> bool:
-    return bool(
-        source and (source["target"], source["commit"]) != (_target_code(edition, folder), _repository(folder)[0])
-    )
-
-
-def _target_code(edition: Edition, folder: Path) -> str:
-    target = edition.suite.target
-    return digest([suites.file_digest(file) for file in suites.code_files(target.python, target.command, folder)])
+    if not source:
+        return False
+    return (source["target"], source["commit"]) != (target_digest(edition.suite, folder), _repository(folder)[0])
 
 
 def _repository(folder: Path) -> tuple[str | None, str]:

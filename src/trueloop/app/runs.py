@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from trueloop.app import suites
@@ -26,6 +27,7 @@ class Run:
         self.home, self.entry, self.id = home, entry, entry.id
         self.suite = suites.stored_suite(entry.data)
         self.label: str | None = entry.data.get("label")
+        self.path = Path(entry.project, entry.subject)
 
     @classmethod
     def named(cls, home: Home, name: str) -> "Run":
@@ -66,7 +68,10 @@ class Run:
             notes.append(f"only {data['selected']:,} of the suite's {data['size']:,} cases were chosen")
         if self.missing:
             notes.append(f"{counted(self.missing, 'trial')} not run; the score is of the others")
-        if approval := (data.get("frozen") or {}).get("approval"):
+        frozen, bar = data.get("frozen") or {}, self.suite.min_score
+        if bar < frozen.get("min_score", 0):
+            notes.append(f"the bar of {bar:g} is below the frozen suite's, which is {frozen['min_score']:g}")
+        if approval := frozen.get("approval"):
             changes = "; ".join(approval["changes"])
             notes.append(f"{approval['by']} approved version {approval['number']} of the frozen suite: {changes}")
         return notes

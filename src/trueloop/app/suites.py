@@ -1,22 +1,19 @@
 """From a suite's file to an edition of it, and editions into the ledger and back."""
 
-import ast
-import contextlib
-import hashlib
 import json
+import math
 import os
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from trueloop.app.code_digests import judges_of
 from trueloop.core import specs
 from trueloop.core.edition import Cases, Edition, digest, document_of
 from trueloop.core.errors import InputError
 from trueloop.core.masking import Masks
 from trueloop.core.readiness import Needs
-from trueloop.core.scorer_specs import ScorerSpec
 from trueloop.core.suite import Case, Suite
 from trueloop.core.text import listed
 from trueloop.ledger import Ledger
@@ -25,13 +22,17 @@ from trueloop.tables.cases import read_cases
 FORMAT = 1
 
 
-def read_suite(path: Path) -> Suite:
+def read_suite(path: Path, /, **replaced: Any) -> Suite:
     try:
         document = specs.parse(path.read_bytes(), path.name)
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     if isinstance(document, dict) and "providers" in document:
         raise InputError(f"{path.name}: this is a promptfoo config; convert it with `trueloop import {path.name}`")
+    return suite_of(document | replaced if isinstance(document, dict) else document, path)
+
+
+def suite_of(document: Any, path: Path) -> Suite:
     return specs.validate(Suite, {"name": path.stem, **document} if isinstance(document, dict) else document, path.name)
 
 
@@ -44,28 +45,38 @@ def edition_of(suite: Suite, folder: Path, name: str) -> Edition:
     cases = Cases(Masks(suite, os.environ))
     source = Path(suite.cases).name if isinstance(suite.cases, str) else name
     unnamed: Counter[str] = Counter()
-    needs, weighs, asks = Needs(suite), False, False
+    needs, weighs, expects = Needs(suite), False, False
     for case, place in _written_cases(suite, folder, name):
         if lack := needs.unmet_by(case):
             raise InputError(f"{place}: {lack}")
-        try:
-            document = document_of(case)
-        except ValueError:
-            raise InputError(f"{place}: the case is nested too deeply, or holds what is not JSON") from None
+        document = _document(case, place)
         if not case.id:
-            content = digest([document.get(key) for key in ("input", "expected", "vars", "steps")])
+            # Made from what is asked, so that a case whose expected value is corrected stays the same case.
+            asked = [document.get(key) for key in ("input", "vars", "steps")]
+            content = digest(asked if any(asked) else document | {"output": None})
             unnamed[content] += 1
             document["id"] = content if unnamed[content] == 1 else f"{content}-{unnamed[content]}"
         if document["id"] in cases:
             raise InputError(f"{place}: the id '{document['id']}' is already that of an earlier case")
         cases.add(document)
         weighs = weighs or case.weight > 0
-        asks = asks or case.input != "" or bool(case.vars or case.steps or case.expected or case.output or case.score)
+        expects = expects or not needs.only_emptiness_of(case)
     if not cases:
         raise InputError(f"{source}: has no cases")
-    if not weighs or not (asks or suite.score):
-        raise InputError(f"{source}: every case {'is empty' if weighs else 'has the weight 0'}")
+    if not weighs:
+        raise InputError(f"{source}: every case has the weight 0")
+    if not expects:
+        raise InputError(f"{source}: 'expected' is empty in every case; to ask for no output, score with `equals: ''`")
     return Edition(suite.model_copy(update={"cases": []}), cases, judges_of(suite, cases, folder))
+
+
+def _document(case: Case, place: str) -> dict[str, Any]:
+    if isinstance(case.expected, float) and not math.isfinite(case.expected):
+        raise InputError(f"{place}: expected: {case.expected} is no JSON value")
+    try:
+        return document_of(case)
+    except ValueError:
+        raise InputError(f"{place}: the case is nested too deeply, or holds what is not JSON") from None
 
 
 def _written_cases(suite: Suite, folder: Path, name: str) -> Iterator[tuple[Case, str]]:
@@ -75,50 +86,6 @@ def _written_cases(suite: Suite, folder: Path, name: str) -> Iterator[tuple[Case
     for number, item in enumerate(suite.cases):
         place = f"{name}: cases[{number}]"
         yield item if isinstance(item, Case) else specs.validate(Case, item, place), place
-
-
-def judges_of(suite: Suite, cases: Cases, folder: Path) -> dict[str, str]:
-    """A digest of each scorer's own file. What that file imports is not followed."""
-    system = set(code_files(suite.target.python, suite.target.command, folder))
-    scorers = {spec.source: spec for spec in (*suite.score, *cases.own_scorers.values()) if spec.source}
-    return {cases.masks.hide(name): _judge(spec, folder, system) for name, spec in scorers.items()}
-
-
-def _judge(spec: ScorerSpec, folder: Path, system: set[Path]) -> str:
-    parts = []
-    for file in code_files(spec.python, spec.command, folder) if spec.kind != "json_schema" else [folder / spec.value]:
-        if file not in system:
-            parts.append(file_digest(file))
-        elif spec.python:
-            # The rest of the file is the system under test, which is meant to change.
-            with contextlib.suppress(SyntaxError, ValueError):
-                name = spec.python.rpartition(":")[2].partition(".")[0]
-                parts += [
-                    ast.unparse(node) for node in ast.parse(file.read_bytes()).body if getattr(node, "name", "") == name
-                ]
-    return digest(parts)
-
-
-def code_files(function: str | None, command: str | None, folder: Path) -> list[Path]:
-    """The files in `folder` that a `module:function` or a command names."""
-    names = []
-    if function:
-        module = function.rpartition(":")[0]
-        stem = module.replace(".", "/")
-        names = [module] if module.endswith(".py") else [f"{stem}.py", f"{stem}/__init__.py"]
-    elif command:
-        with contextlib.suppress(ValueError):
-            words = shlex.split(command)
-            names = [word for before, word in zip(["", *words], words, strict=False) if before not in (">", ">>")]
-        names = [name for name in names if not name.startswith("/") and ".venv/" not in name and len(name) < 200]
-    return [folder / name for name in names if (folder / name).is_file()]
-
-
-def file_digest(file: Path) -> str:
-    try:
-        return hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:12]
-    except OSError as error:
-        raise InputError(f"{file}: cannot be read: {error.strerror}") from None
 
 
 def store(ledger: Ledger, edition: Edition) -> dict[str, Any]:

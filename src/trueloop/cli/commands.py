@@ -17,7 +17,8 @@ SECTIONS = {
         "eval": ("runs", "Score a system on a suite of cases."),
         "compare": ("runs", "Say whether one run is better than another."),
         "rescore": ("runs", "Apply new scorers to a run's stored outputs."),
-        "import": ("runs", "Convert a promptfoo config to a suite."),
+        "export": ("runs", "Write a run as JUnit, Markdown, HTML, CSV, xlsx or an experiment folder."),
+        "import": ("importing", "Convert a promptfoo config to a suite."),
     },
     "Improve a system": {
         "diagnose": ("improving", "Group a run's bad cases by cause."),

@@ -1,5 +1,6 @@
-"""`eval`, `compare`, `rescore`, `export` and `import`, and what `show` and `freeze` do for suites."""
+"""`eval`, `compare`, `rescore` and `export`, and what `show` and `freeze` do for suites."""
 
+import gc
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -38,8 +39,12 @@ def _a_number(context: click.Context, option: click.Parameter, value: float | No
 
 
 def _sizes(context: click.Context, option: click.Parameter, value: str | None) -> tuple[int, ...] | None:
-    sizes = [part.strip() for part in (value or "").split(",") if part.strip() != "all"]
-    return None if value is None else tuple(click.IntRange(min=1).convert(size, option, context) for size in sizes)
+    if value is None:
+        return None
+    sizes = [part.strip() for part in value.split(",") if part.strip() != "all"]
+    if not all(size.isdecimal() and int(size) for size in sizes):
+        raise click.BadParameter("give numbers of cases, as in 10,50")
+    return tuple(map(int, sizes))
 
 
 _min_score_option = click.option(
@@ -66,6 +71,8 @@ def evaluate(path: Path, resume: bool, label: str | None, as_json: bool, **optio
     selection = evaluation.Selection(*(options.pop(name) for name in ("cases", "families", "splits", "limit")))
     given = {name: options.pop(name) for name in ("min_score", "stages", "repeats", "concurrency")}
     settings = {name: value for name, value in given.items() if value is not None}
+    gc.freeze()  # What has been imported is no garbage, and a long run would search it again and again.
+    gc.set_threshold(20_000)
     with watching() as watcher:
         evaluator = evaluation.Evaluator(Home(), path, watcher=watcher)
         run = evaluation.resume(evaluator) if resume else None
@@ -86,10 +93,11 @@ def evaluate(path: Path, resume: bool, label: str | None, as_json: bool, **optio
 @output.json_option
 def rescore(name: str, path: Path | None, min_score: float | None, as_json: bool, **exports: Path | None) -> Exit:
     """Apply a suite's scorers, as they are now, to a run's stored outputs. The target is not called."""
-    home = Home()
+    earlier = Run.named(Home(), name)
+    path, settings = path or earlier.path, {} if min_score is None else {"min_score": min_score}
     with watching() as watcher:
-        settings = {} if min_score is None else {"min_score": min_score}
-        run = evaluation.rescore(home, Run.named(home, name), path, watcher, **settings)
+        evaluator = evaluation.Evaluator(earlier.home, path, watcher=watcher)
+        run = evaluation.rescore(evaluator, earlier, suites.load(path), **settings)
     return _conclude(run, min_score, exports, as_json)
 
 

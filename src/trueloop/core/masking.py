@@ -11,6 +11,8 @@ from trueloop.core.text import secrets_in
 
 SHORTEST = 4  # Masking less would garble ordinary text, and hide nothing.
 _MASK = re.compile(r"\[secret:([^\[\]]{1,200})\]")
+_MOST_GAPS = 20
+_GAP = re.compile(r"([ \n]?\[…\][ \n]?)")  # What `text.clip` leaves.
 _VARIABLE = re.compile(r"\{\{\s*env\.(\w+)")
 _SCHEME = re.compile(r"^(?:Bearer|Basic|Token) +", re.IGNORECASE)
 
@@ -60,6 +62,20 @@ def spellings(secrets: Iterable[str]) -> list[tuple[str, str]]:
         form for each in secrets for form in (each, json.dumps(each)[1:-1], quote(each, safe="", errors="replace"))
     }
     return [(form, "[secret]") for form in sorted(forms, key=len, reverse=True) if len(form) >= SHORTEST]
+
+
+def masked(text: str, pairs: list[tuple[str, str]]) -> str:
+    """As `replaced`, for a text that may have been cut short in the middle of a secret."""
+    if not pairs:
+        return text
+    pieces = _GAP.split(replaced(text, pairs), _MOST_GAPS)
+    for gap in range(1, len(pieces), 2):
+        before, after = pieces[gap - 1], pieces[gap + 1]
+        halves = [(secret, size) for secret, _ in pairs for size in range(SHORTEST, len(secret))]
+        head = max((size for secret, size in halves if before.endswith(secret[:size])), default=0)
+        tail = max((size for secret, size in halves if after.startswith(secret[-size:])), default=0)
+        pieces[gap - 1], pieces[gap + 1] = before[: len(before) - head], after[tail:]
+    return "".join(pieces)
 
 
 def replaced(value: Any, pairs: list[tuple[str, str]]) -> Any:

@@ -31,9 +31,7 @@ def scorer_in_cell(cell: str, judge: Any = None) -> dict[str, Any] | None:
     negated, kind, threshold, text = match.groups()
     if text is None and threshold is None and "-" not in kind:
         return None
-    value: Any = text.strip() if text else None
-    if value and kind.endswith(("-all", "-any")):
-        value = [part.strip() for part in value.split(",")]
+    value = text.strip() if text else None
     return scorer_of(
         {"type": (negated or "") + kind, "value": value, "threshold": threshold and float(threshold)}, judge
     )
@@ -43,7 +41,7 @@ def scorer_of(assertion: Mapping[str, Any], judge: Any = None) -> dict[str, Any]
     """`judge` is the model for a rubric."""
     written = str(assertion.get("type"))
     kind, value = written.removeprefix("not-"), assertion.get("value")
-    if kind not in _CARRIED:
+    if kind not in _CARRIED or (written != kind and kind.endswith("-all")):  # Our `not` means none, and not "not all".
         raise NotCarried(f"the assertion '{written}' has no counterpart; write it as a python or command scorer")
     if assertion.get("transform") or str(value).startswith("file://") or assertion.get("weight") == 0:
         raise NotCarried(f"a '{written}' assertion with a transform, a value in a file or the weight 0")
@@ -66,6 +64,8 @@ def _scorer(kind: str, value: Any, threshold: Any, judge: Any) -> dict[str, Any]
         raise NotCarried(f"a '{kind}' assertion with no value")
     if kind in _CONTAINS:
         name, ignore_case = _CONTAINS[kind]
+        if isinstance(value, str) and kind.endswith(("-all", "-any")):
+            value = [part.strip() for part in value.split(",")]
         return {name: value, "ignore_case": True} if ignore_case else {name: value}
     if kind == "llm-rubric":
         if not judge or "{{" in str(value):

@@ -1,4 +1,4 @@
-"""`{{name}}` and `{{name.field.0}}` in a suite's texts. What is filled in is never looked at again, so it stays text."""
+"""`{{name}}` and `{{name.field.0}}` in a suite's texts. What is filled in is not looked at again, so it stays text."""
 
 import functools
 import re

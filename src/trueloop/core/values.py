@@ -53,9 +53,11 @@ def json_path(path: str) -> "JSONPathQuery":
 
 def select(value: Any, path: str) -> Any:
     """The value at a path, or the list of them if the path can lead to several. A LookupError if there is none."""
-    query = json_path(path)
+    query, value = json_path(path), structured(value)
+    if path != "$" and not isinstance(value, dict | list):
+        raise LookupError(f"nothing is at {path}")
     try:
-        found = query.find(structured(value)).values()
+        found = query.find(value).values()
     except RecursionError:
         found = []
     if query.singular_query() and not found:

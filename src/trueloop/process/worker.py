@@ -26,7 +26,8 @@ from pathlib import Path
 from typing import Any
 
 MAX_MESSAGE_BYTES = 10_000_000
-_IMPORTING = "TRUELOOP_IMPORTING"
+IMPORTING = "TRUELOOP_IMPORTING"
+CALLERS_PATH = "TRUELOOP_CALLERS_PATH"  # Not PYTHONPATH, which would reach every other Python that is started.
 _IMPORT_LATE = "--import-in-workers"
 
 
@@ -135,21 +136,27 @@ def _failure(error: BaseException, kind: str = "error") -> dict[str, Any]:
     return {"failure": [f"{type(error).__name__}: {error}"[:100_000], "".join(told.format())[-100_000:], kind]}
 
 
+def _importable(file: Path) -> str:
+    """Puts a file on the path, within its package if it has one, and gives its module's name."""
+    top = next(folder for folder in file.parents if not (folder / "__init__.py").exists())
+    sys.path.insert(0, str(top))
+    return ".".join(file.relative_to(top).with_suffix("").parts).removesuffix(".__init__")
+
+
 def _load(reference: str) -> Callable[..., Any] | dict[str, Any]:
     """The function, or the message that says why not."""
     module, _, name = reference.rpartition(":")
-    os.environ[_IMPORTING] = "1"
+    os.environ[IMPORTING] = "1"
     try:
         if module.endswith(".py"):
-            sys.path.insert(0, str(Path(module).resolve().parent))
-            module = Path(module).stem
+            module = _importable(Path(module).resolve())
         function: Any = functools.reduce(getattr, name.split("."), importlib.import_module(module))
         if not callable(function):
             raise TypeError(f"{name} is not a function")
     except BaseException as error:
         return _failure(error)
     finally:
-        del os.environ[_IMPORTING]
+        del os.environ[IMPORTING]
     loaded: Callable[..., Any] = function
     return loaded
 
@@ -227,9 +234,17 @@ def _report_endings(channels: dict[int, socket.socket]) -> None:
                 channel.sendall(b'\n{"exit": %d}\n' % os.waitstatus_to_exitcode(status))
 
 
+def _end(pid: int, forked: set[int]) -> None:
+    """A worker, and whatever it has started."""
+    if pid in forked:
+        forked.remove(pid)
+        with contextlib.suppress(OSError):
+            os.killpg(pid, signal.SIGKILL)
+
+
 def main(control: socket.socket, reference: str) -> None:
     sys.dont_write_bytecode = True
-    sys.path[0] = str(Path.cwd())
+    sys.path[:1] = [str(Path.cwd()), *filter(None, os.environ.get(CALLERS_PATH, "").split(os.pathsep))]
     function = _import_once(reference)
     control.set_inheritable(False)
     woken, waker = socket.socketpair()
@@ -237,18 +252,23 @@ def main(control: socket.socket, reference: str) -> None:
     signal.set_wakeup_fd(waker.fileno())
     signal.signal(signal.SIGCHLD, lambda *_: None)
     channels: dict[int, socket.socket] = {}
+    forked: set[int] = set()
     while True:
         if control not in select.select([control, woken], [], [])[0]:
             woken.recv(4096)
             _report_endings(channels)
             continue
-        message, descriptors, _, _ = socket.recv_fds(control, 1, 2)
+        message, descriptors, _, _ = socket.recv_fds(control, 8, 2)
         if not message:
             return
+        if not descriptors:
+            _end(int.from_bytes(message, sys.byteorder), forked)
+            continue
         channel, log = socket.socket(fileno=descriptors[0]), descriptors[1]
         channel.set_inheritable(False)
         if pid := os.fork():
             channels[pid] = channel
+            forked.add(pid)
             os.close(log)
             continue
         try:

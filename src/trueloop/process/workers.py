@@ -7,6 +7,7 @@ import json
 import os
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import tempfile
@@ -18,7 +19,7 @@ from typing import Any
 
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.results import Usage
-from trueloop.core.trial import Setting, Trial
+from trueloop.core.trial import Confine, Setting, Trial, unconfined
 
 RUN_COMMAND = "__main__:run_command"
 START_SECONDS = 600
@@ -45,7 +46,8 @@ class _Worker(asyncio.Protocol):
 
     transport: asyncio.WriteTransport
 
-    def __init__(self, log: int) -> None:
+    def __init__(self, log: int, control: socket.socket) -> None:
+        self._control = control
         self._loop = asyncio.get_running_loop()
         self.answer: asyncio.Future[Reply] = self._loop.create_future()
         self.trial: Trial | None = None
@@ -70,8 +72,9 @@ class _Worker(asyncio.Protocol):
     def end(self) -> None:
         if self._log >= 0:
             if self._pid:
-                with contextlib.suppress(OSError):
-                    os.killpg(self._pid, signal.SIGKILL)
+                # Its parent ends it: in a sandbox, that number means another process than it does here.
+                with contextlib.suppress(OSError, struct.error):
+                    self._control.sendall(struct.pack("q", self._pid))
             self._loop.remove_reader(self._log)
             os.close(self._log)
             self.transport.close()
@@ -125,7 +128,8 @@ class _Worker(asyncio.Protocol):
         if not chunk:
             self._loop.remove_reader(self._log)
         self._printed += chunk
-        del self._printed[:-_LOG_BYTES]
+        if len(self._printed) > _LOG_BYTES:
+            self._printed[:-_LOG_BYTES] = "[…]\n".encode()
 
 
 class Workers:
@@ -214,8 +218,9 @@ class Workers:
         ours, theirs = socket.socketpair()
         log, their_log = os.pipe()
         with theirs, os.fdopen(their_log, "wb"):
-            socket.send_fds(self._control, [b"+"], [theirs.fileno(), their_log])
-        _, worker = await asyncio.get_running_loop().create_unix_connection(lambda: _Worker(log), sock=ours)
+            socket.send_fds(self._control, [struct.pack("q", 0)], [theirs.fileno(), their_log])
+        loop = asyncio.get_running_loop()
+        _, worker = await loop.create_unix_connection(lambda: _Worker(log, self._control), sock=ours)
         try:
             self.parameters = dict((await asyncio.wait_for(worker.answer, START_SECONDS)).value)
         except BaseException:
@@ -236,21 +241,23 @@ class Workers:
 
 
 @contextlib.asynccontextmanager
-async def open_workers(reference: str, folder: Path, setting: Setting, *, own: bool = False) -> AsyncIterator[Workers]:
+async def open_workers(
+    reference: str, folder: Path, setting: Setting, confine: Confine = unconfined
+) -> AsyncIterator[Workers]:
     """`reference` is `module:function` or `file.py:function`, imported from `folder`.
 
-    It runs under the project's Python, unless it is trueloop's `own`.
+    It runs under the project's Python, unless it is trueloop's own.
     """
     if ":" not in reference:
         raise InputError(f"'{reference}' must name a function, as module:function")
-    own = own or reference == RUN_COMMAND or reference.startswith("trueloop.")
+    own = reference == RUN_COMMAND or reference.startswith("trueloop.")
     python = sys.executable if own else _interpreter(setting)
     control, far_control = socket.socketpair()
     far_lifeline, lifeline = socket.socketpair()
     with control, lifeline, tempfile.TemporaryFile() as log:
         with far_control, far_lifeline:
             passed = far_lifeline.fileno(), far_control.fileno()
-            serve = [python, "-u", str(_HERE / "worker.py"), str(passed[1]), reference]
+            serve = confine([python, "-u", str(_HERE / "worker.py"), str(passed[1]), reference], setting.env)
             keeper = subprocess.Popen(
                 [sys.executable, "-I", str(_HERE / "keeper.py"), str(passed[0]), *serve],
                 cwd=folder,

@@ -86,19 +86,21 @@ def junit(run: View, cases: Sequence[View]) -> str:
     tags = [{"passed": "", "failed": "failure", "partial": "failure"}.get(case["status"], "error") for case in cases]
     counts = {"tests": len(cases), "failures": tags.count("failure"), "errors": tags.count("error")}
     suite = ElementTree.SubElement(
-        top, "testsuite", {"name": _xml(run["name"])} | {k: str(v) for k, v in counts.items()}
+        top, "testsuite", {"name": xml_text(run["name"])} | {k: str(v) for k, v in counts.items()}
     )
     for case, tag in zip(cases, tags, strict=True):
         group = ".".join(filter(None, (run["name"], case["family"])))
-        test = ElementTree.SubElement(suite, "testcase", classname=_xml(group), name=_xml(case["id"]))
+        test = ElementTree.SubElement(suite, "testcase", classname=xml_text(group), name=xml_text(case["id"]))
         test.set("time", f"{case.get('seconds', 0):.3f}")
         if tag:
-            ElementTree.SubElement(test, tag, message=_xml(figures.why(case) or "not run")).text = _xml(detail([case]))
+            ElementTree.SubElement(test, tag, message=xml_text(figures.why(case) or "not run")).text = xml_text(
+                detail([case])
+            )
     ElementTree.indent(top)
     return ElementTree.tostring(top, encoding="unicode", xml_declaration=True) + "\n"
 
 
-def _xml(text: str) -> str:
+def xml_text(text: str) -> str:
     return plain(text).replace("\ufffe", "").replace("\uffff", "")
 
 

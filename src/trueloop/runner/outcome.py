@@ -5,7 +5,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from trueloop.core.masking import replaced
+from trueloop.core.masking import masked, replaced
 from trueloop.core.results import Evidence, Result, Status, Usage
 from trueloop.core.text import clip, plain
 from trueloop.core.trace import Scored, Step
@@ -72,8 +72,8 @@ def outcome_of(trial: Trial, output: Any, size: int, judgement: Judgement, hidde
     evidence = tuple(
         Evidence(
             replaced(item.source, hidden),
-            clip(" ".join(plain(replaced(item.message, hidden)).split()), _MESSAGE_BYTES),
-            item.detail and clip(replaced(item.detail, hidden), _DETAIL_BYTES),
+            clip(" ".join(plain(masked(item.message, hidden)).split()), _MESSAGE_BYTES),
+            item.detail and clip(masked(item.detail, hidden), _DETAIL_BYTES),
         )
         for item in judgement.evidence
     )
@@ -85,10 +85,10 @@ def outcome_of(trial: Trial, output: Any, size: int, judgement: Judgement, hidde
             for file in trial.files
         ],
         "scores": [
-            {"scorer": each.scorer, "score": each.score, "weight": each.weight, "passed": each.passed}
+            {"scorer": replaced(each.scorer, hidden), "score": each.score, "weight": each.weight, "passed": each.passed}
             for each in judgement.scores
         ],
-        "metrics": judgement.metrics,
+        "metrics": judgement.metrics and replaced(judgement.metrics, hidden),
         "scoring_from": judgement.scoring_from,
         "judging": judgement.usage and asdict(judgement.usage),
         "failure": judgement.failure,
@@ -98,7 +98,7 @@ def outcome_of(trial: Trial, output: Any, size: int, judgement: Judgement, hidde
         status=judgement.status,
         score=judgement.score,
         evidence=evidence,
-        family=case.family,
+        family=replaced(case.family, hidden),
         split=case.split or "",
         weight=case.weight,
         trial=trial.number,
@@ -118,7 +118,7 @@ def _step(step: Step, hidden: Hidden) -> dict[str, Any]:
 
 def _bounded(value: Any, hidden: Hidden) -> Any:
     if isinstance(value, str):
-        return clip(replaced(value, hidden), _STEP_BYTES)
+        return clip(masked(value, hidden), _STEP_BYTES)
     if _too_deep(value):
         return "[nested too deeply to keep]"
     text = json.dumps(replaced(value, hidden), ensure_ascii=False, default=lambda odd: replaced(repr(odd), hidden))

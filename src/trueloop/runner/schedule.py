@@ -9,6 +9,7 @@ from trueloop.runner.outcome import Outcome
 Job = TypeVar("Job")
 
 _GATHER_SECONDS = 0.02
+_JOBS_A_TURN = 10
 _MOST_UNSAVED = 1_000
 _MOST_UNSAVED_BYTES = 30_000_000
 
@@ -60,9 +61,10 @@ async def carry_out(
     pending, saver = iter(jobs), _Saver(save)
 
     async def lane() -> None:
-        for job in pending:
+        for number, job in enumerate(pending):
             await saver.put(await attempt(job))
-            await asyncio.sleep(0)  # A trial need not wait for anything, and then nothing else would get a turn.
+            if number % _JOBS_A_TURN == 0:
+                await asyncio.sleep(0)  # A trial need not wait for anything, and then nothing else would get a turn.
 
     try:
         async with asyncio.TaskGroup() as tasks:

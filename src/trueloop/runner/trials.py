@@ -5,10 +5,10 @@ import contextlib
 import os
 import time
 import traceback
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from trueloop.core import stored
 from trueloop.core.edition import Edition
@@ -18,7 +18,7 @@ from trueloop.core.results import Evidence, Result, Status, Usage
 from trueloop.core.suite import Case
 from trueloop.core.text import secrets_in
 from trueloop.core.trace import Trace
-from trueloop.core.trial import File, Setting, Trial
+from trueloop.core.trial import Confine, File, Setting, Trial, unconfined
 from trueloop.runner.outcome import Hidden, Judgement, Outcome, measure, outcome_of
 from trueloop.runner.scoring import Panel
 from trueloop.targets.base import Target, TargetFailure
@@ -36,6 +36,16 @@ class Site:
     """The system's: the suite's own folder, or the same folder in a snapshot."""
     suite_folder: Path
     env: Mapping[str, str]
+    confine: Confine = unconfined
+
+
+class Attempts(Protocol):
+    def attempt(self, case: Case, number: int, /) -> Awaitable[Outcome]:
+        """Up to the suite's `concurrency` at once. A failure of the target or of a scorer is an outcome."""
+
+
+Opener = Callable[[Edition, Site], contextlib.AbstractAsyncContextManager[Attempts]]
+"""Makes ready to carry out an edition's trials: here, as `open_trials` does, or on other machines."""
 
 
 class Trials:
@@ -99,7 +109,9 @@ async def open_trials(edition: Edition, site: Site, *, scorers_only: bool = Fals
     """The scorers come first: a mistake in one shows before a system is installed and started."""
     secrets = [*edition.cases.masks.values.values(), *secrets_in(site.env)]
     async with contextlib.AsyncExitStack() as stack:
-        setting = Setting(edition.suite, site.folder, site.suite_folder, site.env, stack, secrets=secrets)
+        setting = Setting(
+            edition.suite, site.folder, site.suite_folder, site.env, stack, secrets=secrets, confine=site.confine
+        )
         panel = Panel(setting)
         await panel.prepare(edition.cases.own_scorers.values())
         yield Trials(setting, panel, None if scorers_only else await stack.enter_async_context(open_system(setting)))

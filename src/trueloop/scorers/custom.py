@@ -23,18 +23,20 @@ _FACTS: dict[str, Callable[[Trial, Any], Any]] = {
     "case": lambda trial, output: {"vars": {}, **document_of(trial.case)},
     "trace": lambda trial, output: [stored.dump(step) for step in trial.steps],
 }
-_AN_ANSWER = re.compile(r"[-+.\d][-+.\de]*|\{.*|true|false|nan|inf|none|null|undefined", re.IGNORECASE)
+_AN_ANSWER = re.compile(
+    r"[-+.]*\d[-+.\de]*|[{}].*|true|false|no|fail(?:ed)?|nan|inf|none|null|undefined", re.IGNORECASE
+)
 _CRASH = "Traceback (most recent call last):"
 
 
 async def make_scorer(spec: ScorerSpec, setting: Setting) -> Scorer:
-    return await (_function if spec.kind == "python" else _command)(spec.value, setting)
+    return await (_function if spec.kind == "python" else _command)(spec.value, spec.pass_at, setting)
 
 
-async def caller(reference: str, setting: Setting, *, own: bool = False) -> tuple[Caller, dict[str, bool]]:
+async def caller(reference: str, setting: Setting) -> tuple[Caller, dict[str, bool]]:
     """A way to call the function in the run's workers, and its parameters."""
     folder = setting.suite_folder
-    workers = await setting.shared(("scorer", reference), lambda: open_workers(reference, folder, setting, own=own))
+    workers = await setting.shared(("scorer", reference), lambda: open_workers(reference, folder, setting))
 
     async def call(trial: Trial, args: list[Any], kwargs: dict[str, Any]) -> Any:
         try:
@@ -49,7 +51,7 @@ def _facts(names: Collection[str], trial: Trial, output: Any) -> dict[str, Any]:
     return {name: _FACTS[name](trial, output) for name in names}
 
 
-async def _function(reference: str, setting: Setting) -> Scorer:
+async def _function(reference: str, pass_at: float, setting: Setting) -> Scorer:
     call, parameters = await caller(reference, setting)
     names = {name: name for name in parameters if name in _FACTS}
     # Under other names, its first two parameters are the output and the expected value.
@@ -61,12 +63,12 @@ async def _function(reference: str, setting: Setting) -> Scorer:
 
     async def score(trial: Trial, output: Any) -> Mark:
         facts = _facts(names.values(), trial, output)
-        return _mark(await call(trial, [], {name: facts[fact] for name, fact in names.items()}))
+        return _mark(await call(trial, [], {name: facts[fact] for name, fact in names.items()}), pass_at)
 
     return score
 
 
-async def _command(command: str, setting: Setting) -> Scorer:
+async def _command(command: str, pass_at: float, setting: Setting) -> Scorer:
     call, _ = await caller(RUN_COMMAND, setting)
 
     async def score(trial: Trial, output: Any) -> Mark:
@@ -79,23 +81,24 @@ async def _command(command: str, setting: Setting) -> Scorer:
             raise ScorerFailure(f"exit code {code}: {last_line}".removesuffix(": "), complaint)
         if code:
             return Mark(0.0, last_line or "exit code 1", printed)
-        if isinstance(answer := structured(printed), dict):
-            return _mark(answer)
-        if _AN_ANSWER.fullmatch(line := printed.strip().rpartition("\n")[2].strip()):
-            return _mark(structured(line if line.startswith("{") else line.lower()))
+        # What it printed may end in an object of several lines.
+        if isinstance(answer := structured(printed[printed.rfind("\n{") + 1 :]), dict):
+            return _mark(answer, pass_at)
+        if _AN_ANSWER.fullmatch(line := last_line.strip()):
+            return _mark(structured(line if line.startswith("{") else line.lower()), pass_at)
         return Mark(1.0, last_line or "exit code 0", printed)
 
     return score
 
 
-def _mark(answer: Any) -> Mark:
+def _mark(answer: Any, pass_at: float) -> Mark:
     """Only a clear answer counts. Nothing, a text or `{}` is a scorer's failure, never a pass."""
     fields = answer if isinstance(answer, dict) else {"score": answer}
     score, metrics = fields.get("score", fields.get("pass")), fields.get("metrics") or {}
     figures = isinstance(metrics, dict) and all(isinstance(value, int | float) for value in metrics.values())
     if not isinstance(score, int | float) or not figures:
         raise ScorerFailure(f"it answered {shown(answer)}, not true, false, a number or {{score, reason, metrics}}")
-    if fields.get("pass") is False and score == 1:
+    if fields.get("pass") is False and score >= pass_at:
         raise ScorerFailure(f"it answered {shown(answer)}, which contradicts itself")
     usd = fields.get("usd")
     return Mark(

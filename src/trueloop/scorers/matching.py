@@ -13,6 +13,7 @@ from trueloop.core.values import as_text, structured
 from trueloop.scorers.base import Mark, Scorer, ScorerFailure, Setting, Trial
 from trueloop.scorers.wanted import wanted
 
+_SHOWN_BYTES = 150
 _NUMBER = re.compile(
     r"(?<![\dA-Za-z.])(?:([-+])[$€£¥]?)?((?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII
 )
@@ -23,7 +24,11 @@ async def make_scorer(spec: ScorerSpec, setting: Setting) -> Scorer:
 
 
 def shown(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False) if len(text := as_text(value)) < 150 else clip(text, 150)
+    return (
+        json.dumps(value, ensure_ascii=False)
+        if len(text := as_text(value)) < _SHOWN_BYTES
+        else clip(text, _SHOWN_BYTES)
+    )
 
 
 def same(expected: Any, found: Any) -> bool:
@@ -57,7 +62,17 @@ def _equals(spec: ScorerSpec, trial: Trial, output: Any) -> Mark:
     if _equal(expected, output, spec.trim, spec.ignore_case):
         return Mark(1.0, f"is {shown(expected)}")
     near = "; they differ only in white space or case" if _equal(expected, output, True, True) else ""
-    return Mark(0.0, f"expected {shown(expected)}, got {shown(output)}{near}")
+    want, got = as_text(expected), as_text(output)
+    if max(len(want), len(got)) < _SHOWN_BYTES:
+        return Mark(0.0, f"expected {shown(expected)}, got {shown(output)}{near}")
+    place = next((at for at, (a, b) in enumerate(zip(want, got, strict=False)) if a != b), min(len(want), len(got)))
+    return Mark(0.0, f"at character {place + 1:,}, expected {_around(want, place)}, got {_around(got, place)}{near}")
+
+
+def _around(text: str, place: int) -> str:
+    start, end = max(0, place - 30), place + 50
+    part = json.dumps(text[start:end], ensure_ascii=False)[1:-1]
+    return f'"{"[…] " if start else ""}{part}{" […]" if end < len(text) else ""}"'
 
 
 def _contains(spec: ScorerSpec, trial: Trial, output: Any) -> Mark:

@@ -13,7 +13,7 @@ from trueloop.scorers.custom import caller
 from trueloop.scorers.matching import shown
 from trueloop.scorers.wanted import wanted
 
-_MATCHER = Path(__file__).with_name("pattern_matcher.py")
+_MATCHER = "trueloop.process.matcher"
 
 
 async def make_scorer(spec: ScorerSpec, setting: Setting) -> Scorer:
@@ -25,7 +25,7 @@ async def _regex(spec: ScorerSpec, setting: Setting) -> Scorer:
         re.compile(spec.value if "{{" not in spec.value else "")
     except (re.error, OverflowError, RecursionError) as error:
         raise InputError(f"regex: '{spec.value}' is no regular expression: {error}") from None
-    call, _ = await caller(f"{_MATCHER}:search", setting, own=True)
+    call, _ = await caller(f"{_MATCHER}:search", setting)
 
     async def score(trial: Trial, output: Any) -> Mark:
         if not (pattern := as_text(wanted(spec, trial, re.escape))):
@@ -40,7 +40,7 @@ async def _regex(spec: ScorerSpec, setting: Setting) -> Scorer:
 
 async def _json_schema(spec: ScorerSpec, setting: Setting) -> Scorer:
     schema = None if spec.value is True else _schema(spec.value, setting.suite_folder)
-    call = (await caller(f"{_MATCHER}:misfit", setting, own=True))[0] if schema else None
+    call = (await caller(f"{_MATCHER}:misfit", setting))[0] if schema else None
 
     async def score(trial: Trial, output: Any) -> Mark:
         try:

@@ -12,6 +12,7 @@ from trueloop.core.errors import InputError
 from trueloop.core.scorer_specs import KINDS
 from trueloop.core.specs import validate
 from trueloop.core.suite import Case
+from trueloop.core.values import as_text
 from trueloop.tables.grids import heading
 from trueloop.tables.reading import Row, read_rows
 
@@ -32,6 +33,7 @@ _KNOWN = frozenset(name for names in COLUMNS.values() for name in names)
 _LABELS = ("id", "weight", "family", "group", "split")
 _STRUCTURES = ("vars", "steps", "cleanup", "score")
 _SPLITS = {"training": "train", "val": "validation", "valid": "validation", "dev": "validation"}
+_ASSERTION = "__expected"
 _DECIMAL_COMMA = re.compile(r"\d+,(?:\d{1,2}|\d{4,})|0,\d+")
 
 
@@ -49,8 +51,13 @@ def _meanings(names: tuple[str, ...]) -> dict[str, str]:
     return {name: field for field, name in chosen.items() if name}
 
 
+@functools.lru_cache(maxsize=64)
+def _has_assertions(names: tuple[str, ...]) -> bool:
+    return any(name.startswith(_ASSERTION) for name in names)
+
+
 def _fields(row: Row) -> dict[str, Any]:
-    meanings = _meanings(tuple(row.values))
+    meanings = _meanings(names := tuple(row.values))
     fields: dict[str, Any] = {}
     others: dict[str, Any] = {}
     for name, value in row.values.items():
@@ -59,14 +66,16 @@ def _fields(row: Row) -> dict[str, Any]:
             fields[field] = _label(field, value)
         elif field in _STRUCTURES and (structure := _structure(value, row, name)) is not None:
             fields[field] = structure
+        elif field is None and name.startswith(_ASSERTION):
+            continue
         elif field is None or field in _STRUCTURES:
             others[name] = value
         else:
             fields[field] = value
             if field == "input" and heading(name) != "input":
                 others[name] = value  # A prompt may ask for it as {{question}}.
-    if "__expected" in meanings and (scorer := _assertion(fields["expected"], row.place)):
-        fields["score"] = [scorer]
+    if _has_assertions(names) and (scorers := _assertions(row)):
+        fields["score"] = scorers
     if others and isinstance(given := fields.get("vars", {}), dict):
         fields["vars"] = others | given
     return fields
@@ -97,9 +106,13 @@ def _structure(value: Any, row: Row, name: str) -> Any:
     return None if heading(name) == "vars" else [line for line in value.splitlines() if line.strip()] or None
 
 
-def _assertion(cell: Any, place: str) -> dict[str, Any] | None:
-    """promptfoo's `__expected` column may name its own check, as in `contains: Paris`."""
+def _assertions(row: Row) -> list[dict[str, Any]]:
+    """promptfoo's `__expected`, `__expected1` and so on may each name a check, as in `contains: Paris`."""
+    cells = {name: cell for name, cell in row.values.items() if name.startswith(_ASSERTION) and cell}
     try:
-        return promptfoo.scorer_in_cell(cell) if isinstance(cell, str) else None
+        scorers = {name: promptfoo.scorer_in_cell(as_text(cell)) for name, cell in cells.items()}
     except promptfoo.NotCarried as reason:
-        raise InputError(f"{place}: __expected: {reason}") from None
+        raise InputError(f"{row.place}: {reason}") from None
+    if scorers == {_ASSERTION: None}:
+        return []  # It is the expected value, for the suite's scorers.
+    return [scorer or {"equals": cells[name]} for name, scorer in scorers.items()]

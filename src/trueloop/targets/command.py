@@ -12,7 +12,7 @@ from trueloop.targets.base import Setting, Target, TargetFailure, Trial
 @contextlib.asynccontextmanager
 async def open_target(command: str, setting: Setting) -> AsyncIterator[Target]:
     command = command.replace(PORT, str(setting.port)) if setting.port else command
-    async with open_workers(RUN_COMMAND, setting.folder, setting) as workers:
+    async with open_workers(RUN_COMMAND, setting.folder, setting, setting.confine) as workers:
 
         async def call(trial: Trial) -> str:
             earlier = len(trial.steps)

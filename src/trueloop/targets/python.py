@@ -11,7 +11,7 @@ from trueloop.targets.base import Setting, Target, TargetFailure, Trial
 
 @contextlib.asynccontextmanager
 async def open_target(reference: str, setting: Setting) -> AsyncIterator[Target]:
-    async with open_workers(reference, setting.folder, setting) as workers:
+    async with open_workers(reference, setting.folder, setting, setting.confine) as workers:
         required = [name for name, needed in workers.parameters.items() if needed and name != "trial"]
         if len(required) > 1:
             raise InputError(f"{reference} is called with the case's input alone, but it needs {', '.join(required)}")

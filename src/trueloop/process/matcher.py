@@ -1,4 +1,4 @@
-"""The part of the regex and schema scorers that runs in a worker. It is loaded as a file, apart from the package."""
+"""The part of the regex and schema scorers that runs in a worker. It is here, since this package is quick to import."""
 
 import re
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 
 def search(pattern: str, text: str, ignore_case: bool) -> str | None:
     match = re.search(pattern, text, re.IGNORECASE if ignore_case else 0)
-    return match[0][:200] if match else None
+    return match[0] if match else None
 
 
 def misfit(schema: dict[str, Any], value: Any) -> str | None:

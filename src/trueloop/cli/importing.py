@@ -1,0 +1,28 @@
+"""`import`."""
+
+from pathlib import Path
+
+import click
+
+from trueloop.app import promptfoo
+from trueloop.cli import output
+from trueloop.core.text import counted
+
+
+@click.command("import")
+@click.argument("config", type=click.Path(dir_okay=False, path_type=Path), default="promptfooconfig.yaml")
+@click.option("-o", "--output", "suite", type=output.OUTPUT_FILE, help="By default suite.yaml, beside the config.")
+@click.option("--provider", type=click.IntRange(min=1), default=1, help="Which of its providers, from 1.")
+@click.option("--prompt", type=click.IntRange(min=1), default=1, help="Which of its prompts, from 1.")
+@output.json_option
+def import_config(config: Path, suite: Path | None, provider: int, prompt: int, as_json: bool) -> None:
+    """Convert a promptfoo config to a suite, and name whatever cannot be carried over."""
+    suite = suite or config.with_name("suite.yaml")
+    made = promptfoo.convert(config, suite, provider=provider, prompt=prompt)
+    for line in made.not_carried:
+        output.warn(f"not carried over: {line}")
+    if as_json:
+        files = [str(file) for file in made.files]
+        output.print_json({"suite": str(suite), "files": files, "cases": made.cases, "not_carried": made.not_carried})
+    else:
+        click.echo(f"Wrote {suite}, with {counted(made.cases, 'case')}. Run it with `trueloop eval {suite}`.")

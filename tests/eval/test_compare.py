@@ -1,0 +1,81 @@
+import pytest
+
+from support.suites import echoes, recorded
+
+
+def version(folder, failing, size=200, label="v", change=lambda cases: None, **keys):
+    cases = recorded(*(number not in failing for number in range(size)))
+    change(cases)
+    return folder.suite(cases, **keys).eval("--label", label)["id"]
+
+
+def test_gain_is_told_from_noise(folder):
+    base, shuffled, gain = (version(folder, failing) for failing in (range(40), range(11, 50), range(10)))
+    noise = folder.json("compare", base, shuffled)
+    assert (noise["verdict"], len(noise["fixed"]), len(noise["broken"]), folder.exit) == ("undecided", 11, 10, 0)
+    assert noise["cases_needed"] > 200
+    assert noise["interval"][0] < 0 < noise["interval"][1]
+    assert (folder.json("compare", base, gain)["verdict"], noise["same_suite"]) == ("better", True)
+    assert (folder.json("compare", gain, base)["verdict"], folder.exit) == ("worse", 1)
+
+
+@pytest.mark.parametrize(
+    ("label", "objection"), [({"family": "legal"}, "families"), ({"split": "protected"}, "protected")]
+)
+def test_a_gain_that_harms_a_family_or_a_protected_case_is_not_better(folder, label, objection):
+    def mark(cases):
+        for case in cases[190:]:
+            case |= label
+
+    view = folder.json(
+        "compare", version(folder, range(60), change=mark), version(folder, range(190, 200), change=mark)
+    )
+    assert (view["verdict"], view["difference"]) == ("undecided", pytest.approx(0.25))
+    assert objection in view["notes"][0]
+
+
+def test_cases_of_one_group_have_one_vote(folder):
+    def group(cases):
+        for case in cases[:30]:
+            case["group"] = "one document"
+
+    runs = version(folder, range(30), change=group), version(folder, (), change=group)
+    assert folder.json("compare", *runs)["verdict"] == "undecided"
+
+
+def test_removing_or_easing_the_hard_cases_is_no_gain(folder):
+    def ease(cases):
+        for case in cases[:20]:
+            case["expected"] = "no"
+        del cases[20:40]
+
+    view = folder.json("compare", version(folder, range(40)), version(folder, range(40), change=ease))
+    assert (view["verdict"], view["cases"], view["fixed"], view["same_suite"]) == ("undecided", 160, [], False)
+    assert "the suite versions differ" in view["notes"][0]
+    assert len(view["not_compared"]) == 40
+
+
+def test_another_scorer_leaves_nothing_to_compare_until_rescored(folder):
+    base, new = version(folder, range(40)), version(folder, range(40), score=[{"contains_any": ["yes", "no"]}])
+    view = folder.json("compare", base, new)
+    assert (view["verdict"], view["cases"]) == ("undecided", 0)
+    assert "no cases to compare" in folder.printed("compare", base, new)
+    view = folder.json("compare", folder.json("rescore", base)["id"], new)
+    assert (view["cases"], view["difference"], view["same_suite"]) == (200, 0, True)
+
+
+def test_cost_and_errors_are_compared(folder):
+    bot = "def answer(text, trial):\n    trial.usage(usd={})\n    assert text != {!r}\n    return text"
+    runs = [folder.suite(echoes(*"abcd"), bot.format(*each)).eval()["id"] for each in ((1, ""), (3, "a"))]
+    view = folder.json("compare", *runs)
+    assert (view["cost"], view["error_rate"]) == ({"before": 1, "after": 3}, {"before": 0, "after": 0.25})
+
+
+def test_a_suites_file_gives_a_table_of_its_versions(folder):
+    for label, failing in (("one", range(40)), ("<two>", range(10)), ("three", range(11))):
+        version(folder, failing, label=label)
+    view = folder.json("compare", "suite.yaml", "--html", "table.html", "--markdown", "table.md")
+    assert [row["change"] and row["change"]["verdict"] for row in view["runs"]] == [None, "better", "undecided"]
+    assert "&lt;two&gt;" in (folder.path / "table.html").read_text()
+    assert "better: 30 fixed, 0 broken" in (folder.path / "table.md").read_text()
+    assert "three" in folder.printed("compare", "suite.yaml")

@@ -1,0 +1,114 @@
+import datetime
+import json
+import re
+
+import openpyxl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from trueloop.core.errors import InputError
+from trueloop.tables import grids
+from trueloop.tables.cases import read_cases
+
+ROWS = [("a", "007"), ("b", "等待期为九十天，保额五十万元"), ("c", "NA"), ("d", "1.10"), ("e", "意外伤害医疗保险金")]
+CLEAN = "id,input,expected\n" + "".join(f"{name},{text},{text}\n" for name, text in ROWS)
+OBJECTS = [{"id": name, "input": text, "expected": text} for name, text in ROWS]
+FORMS = {
+    "clean.csv": CLEAN.encode(),
+    "mark and CRLF.CSV": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "old Mac.csv": CLEAN.replace("\n", "\r").encode(),
+    "semicolons.csv": CLEAN.replace(",", ";").encode(),
+    "separator line.csv": ("sep=;\n" + CLEAN.replace(",", ";")).encode(),
+    "spaces.csv": CLEAN.replace(",", ", ").encode(),
+    "UTF-16.txt": CLEAN.replace(",", "\t").encode("utf-16"),
+    "GB18030.csv": CLEAN.encode("gb18030"),
+    "title and empty rows.csv": ("Input\nCases for May,,\n,,\n" + CLEAN + ",,\n\n").encode(),
+    "empty columns.csv": "".join(f",{line},,\n" for line in CLEAN.splitlines()).encode(),
+    "header as typed.csv": CLEAN.replace("id,input,expected", "Case ID, Input ,Expected-Output").encode(),
+    "Chinese header.csv": CLEAN.replace("id,input,expected", "编号,问题,标准答案").encode(),
+    "lines.jsonl": "\r\n\r\n".join(map(json.dumps, OBJECTS)).encode("utf-8-sig"),
+    "list.json": json.dumps(OBJECTS, ensure_ascii=False).encode(),
+    "under a key.yaml": json.dumps({"name": "May", "cases": OBJECTS}).encode(),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="cases.csv"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return [case for case, _ in read_cases(tmp_path / name)]
+
+    return read
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_a_table_reads_the_same_however_it_was_saved(read, name):
+    assert [(case.id, case.input, case.expected) for case in read(FORMS[name], name)] == [(n, t, t) for n, t in ROWS]
+
+
+@pytest.mark.parametrize("asked", ["input", "inputs", "question", "prompt"])
+@pytest.mark.parametrize("wanted", ["expected", "target", "expected_output", "answer", "__expected"])
+def test_the_column_names_of_other_tools(read, asked, wanted):
+    [case] = read(f"{asked},{wanted},actual_output,city\nq,a,b,Oslo\n")
+    assert (case.input, case.expected, case.output, case.vars["city"], case.score) == ("q", "a", "b", "Oslo", ())
+
+
+def test_every_assertion_column_of_promptfoo_counts(read):
+    [case] = read("input,__expected,__expected2,__expected3\nq,Paris,not-icontains: sorry,\n")
+    assert [(spec.label, spec.value) for spec in case.score] == [("equals", "Paris"), ("not contains", "sorry")]
+
+
+def test_labels_as_people_type_them(read):
+    [case] = read("id;input;weight;split;family\n a ; x ;0,5;Dev;\n")
+    assert (case.id, case.input, case.weight, case.split, case.family) == ("a", " x ", 0.5, "validation", "")
+
+
+def test_a_workbooks_cells_read_as_they_are_shown(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on the sheet that follows"])
+    sheet = book.create_sheet("May")
+    for row in (
+        ["Cases"],
+        [],
+        ["ID", "Input", "Expected"],
+        [1, "007", 0.1 + 0.2],
+        [2, datetime.date(2026, 3, 1), True],
+    ):
+        sheet.append(row)
+    book.save(tmp_path / "cases.xlsx")
+    cases = list(read_cases(tmp_path / "cases.xlsx"))
+    assert [(case.id, case.input, case.expected) for case, _ in cases] == [
+        ("1", "007", "0.3"),
+        ("2", "2026-03-01", "TRUE"),
+    ]
+    assert cases[1][1] == "cases.xlsx, sheet May, row 5"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", 'input,expected\n"open,x\ny,y\n', 'a.csv, line 2: a cell opens with " and is never closed'),
+        ("a.csv", "input,expected\nx,1,000\n", "a.csv, line 2: 3 cells under 2 column names"),
+        ("a.csv", "input,Input\nx,y\n", "two columns are called 'input'"),
+        ("a.csv", 'input,weight\nx,"1,000"\n', "line 2: weight"),
+        ("a.csv", "input,__expected\nx,javascript: true\n", "line 2: the assertion 'javascript'"),
+        ("a.jsonl", '{"input": 1}\n{"input"\n', "a.jsonl, line 2: not JSON"),
+        ("a.jsonl", "[" * 100_000, "nested too deeply"),
+        ("a.json", "[1]", "a.json, item 1: a row must be a mapping"),
+        ("a.xlsx", "input,expected\n", "cannot be read as a workbook"),
+        ("a.pdf", "", "a table must be a .csv"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_damaged_table_is_explained(read, name, content, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        read(content, name)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
+@given(st.lists(st.text('ab ,;\t"\n', max_size=8), min_size=1, max_size=5), st.sampled_from(",;\t"))
+def test_any_quoted_cell_comes_back_as_it_was(cells, separator):
+    rows = [f'{n}{separator}"{cell.replace(chr(34), chr(34) * 2)}"' for n, cell in enumerate(cells)]
+    data = "\n".join([f"id{separator}input", *rows]).encode()
+    assert [values["input"] for values, _ in grids.delimited(data, "a.csv", {"id", "input"})] == cells
