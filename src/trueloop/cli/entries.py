@@ -2,6 +2,7 @@
 
 import importlib
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -18,6 +19,7 @@ _SHOWN_BY = {
     "plan": "loops",
     "draft": "draft",
     "run": "runs",
+    "content": "content",
 }
 
 
@@ -28,6 +30,7 @@ _SHOWN_BY = {
 def list_entries(kind: str | None, limit: int, as_json: bool) -> None:
     """List loops, checks and runs, newest first."""
     home = Home()
+    where: dict[str, Any] = {"kind": kind} if kind else {}
     items = [
         {
             "id": entry.id,
@@ -37,7 +40,7 @@ def list_entries(kind: str | None, limit: int, as_json: bool) -> None:
             "subject": entry.subject,
             "started": entry.started.isoformat(timespec="seconds"),
         }
-        for entry in home.ledger.entries(limit=limit, **({"kind": kind} if kind else {}))
+        for entry in home.ledger.entries(limit=limit, **where)
     ]
     if as_json:
         output.print_json({"items": items})

@@ -36,8 +36,12 @@ _INLINE = re.compile(
     r"|\*\*|(?<!\w)__(?=[^\W_])|(?<=[^\W_])__(?!\w)|`|\\(?=[^\w\s])|(?<![\w*])\*(?=[^\s*])|(?<=[^\s*])\*(?![\w*])"
 )
 _JSON_TOKEN = re.compile(r'(?P<string>"(?:[^"\\]|\\.)*+"?)(?P<key>\s*+:)?|[{}\[\]]|[^\s,:{}\[\]"]+')
-_JSON_ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4}){1,2}(?<=\\u[dD][c-fC-F]..)|\\u[0-9a-fA-F]{4}|\\[\"\\/bfnrt]|<[^<>]*+>")
-_LINE_START = re.compile(r"\s*+(?:>\s?)*+(?:(?P<heading>#{1,6})(?:\s+|$)|(?P<item>[-*+•](?:\s+|$)|\d{1,3}(?:[.)]\s+|、)))?")
+_JSON_ESCAPE = re.compile(
+    r"(?:\\u[0-9a-fA-F]{4}){1,2}(?<=\\u[dD][c-fC-F]..)|\\u[0-9a-fA-F]{4}|\\[\"\\/bfnrt]|<[^<>]*+>"
+)
+_LINE_START = re.compile(
+    r"\s*+(?:>\s?)*+(?:(?P<heading>#{1,6})(?:\s+|$)|(?P<item>[-*+•](?:\s+|$)|\d{1,3}(?:[.)]\s+|、)))?"
+)
 _TABLE_RULE = re.compile(r"[\s|:]*+-[-\s|:]*+")
 
 _VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"}
@@ -243,7 +247,11 @@ def _markdown_block(page: Page, lines: list[tuple[int, int]], index: int) -> int
     index += 1
     # A paragraph that was wrapped by hand goes on in lower case.
     while index < len(lines) and not opening["heading"] and raw[end : lines[index][0]] in ("\n", "\r\n"):
-        if not re.match(r" *[a-z]", raw[slice(*lines[index])]) or raw[end - 1] in ".:!?" or end - lines[index - 1][0] < 50:
+        if (
+            not re.match(r" *[a-z]", raw[slice(*lines[index])])
+            or raw[end - 1] in ".:!?"
+            or end - lines[index - 1][0] < 50
+        ):
             break
         end, index = lines[index][1], index + 1
     flaws = len(page.flaws)

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 _DIGITS = {
     char: value
-    for value, chars in enumerate(("零〇", "一壹", "二两兩贰貳", "三叁參", "四肆", "五伍", "六陆陸", "七柒", "八捌", "九玖"))
+    for value, chars in enumerate(
+        ("零〇", "一壹", "二两兩贰貳", "三叁參", "四肆", "五伍", "六陆陸", "七柒", "八捌", "九玖")
+    )
     for char in chars
 }
 _PLACES = {"十": 10, "拾": 10, "百": 100, "佰": 100, "千": 1000, "仟": 1000}
@@ -115,7 +117,7 @@ _UNITS = {
     for factor, names in factors.items()
     for name in names.split(",")
 }
-CURRENCIES = frozenset({"CNY", "USD", "EUR", "GBP", "HKD", "JPY"})
+TEMPERATURES = frozenset({"celsius", "fahrenheit"})
 
 
 def _spelled(name: str) -> str:
@@ -131,3 +133,10 @@ UNIT = "|".join(map(_spelled, sorted(_UNITS, key=len, reverse=True)))
 def unit(name: str) -> Unit | None:
     lower = name.lower()
     return _UNITS.get(name) or _UNITS.get(lower) or _UNITS.get(lower.removesuffix("s"))
+
+
+def unit_in(name: str) -> tuple[Unit, float] | None:
+    """A unit as a heading gives it, and its scale: `days`, `万元`."""
+    scale = _MYRIADS.get(name[:1], 1)
+    found = unit(name[1:] if scale > 1 else name)
+    return (found, scale) if found else None

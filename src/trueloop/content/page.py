@@ -49,6 +49,8 @@ class Page:
     format: Format
     text: str = ""
     """What is visible, a block a line, with full-width characters made narrow."""
+    shown: str = ""
+    """The same, as it was written."""
     blocks: list[Block] = field(default_factory=list)
     flaws: list[Flaw] = field(default_factory=list)
     media: list[int] = field(default_factory=list)
@@ -82,7 +84,8 @@ class Page:
         self._length += len(piece.text)
 
     def finish(self) -> "Page":
-        self.text = narrow("".join(piece.text for piece in self._pieces))
+        self.shown = "".join(piece.text for piece in self._pieces)
+        self.text = narrow(self.shown)
         return self
 
     def in_file(self, start: int, end: int) -> Span:

@@ -20,9 +20,11 @@ _ZH_SMALL = rf"(?:\d{{1,2}}|(?:{CHINESE_DIGIT}|十){{1,3}})"
 _ZH_YEAR = rf"(?:{_YEAR}|{CHINESE_DIGIT}{{4}})\s?年"
 _MERIDIEM = r"[ap]\.?m\b(?:\.(?!\s+(?-i:[A-Z])|\s*$))?"
 _ZH_PART_OF_DAY = "凌晨|早上|早晨|上午|中午|下午|傍晚|晚上|晚间|早|晚"
-_FIGURES = r"(?:\d{1,3}(?:[,\xa0\u202f\u2009]\d{3}){1,6}(?!\d)|\d{1,3}(?: \d{3}){0,4} 000(?!\d)|\d{1,30})(?:\.\d{1,30})?"
+_GROUPED = r"\d{1,3}(?:[,\xa0\u202f\u2009]\d{3}){1,6}(?!\d)|\d{1,3}(?: \d{3}){0,4} 000(?!\d)"
+_FIGURES = rf"(?:{_GROUPED}|\d{{1,30}})(?:\.\d{{1,30}})?"
 _ZH_PLACE = rf"(?!千[克米瓦卡]|百分){CHINESE_PLACE}"
 _ZH_NUMBER = rf"(?:{CHINESE_DIGIT}|[十拾])(?:{CHINESE_DIGIT}|{_ZH_PLACE}|点(?={CHINESE_DIGIT})){{0,24}}"
+_COUNTER = "[个次人名位家种项份件张台倍期款条类层]"
 _SCALE = "(?:" + "|".join(SCALES) + ")"
 _TO = r"\s?(?:[-–—~〜]{1,2}|至|到|to|through|until|till)\s?"
 
@@ -30,7 +32,8 @@ _VALUE = re.compile(
     rf"""(?<![a-z0-9])(?=[0-9a-z$€£¥+(早晚凌上中下傍百千万半十拾]|{CHINESE_DIGIT})(?:
       (?P<contact>(?<![.+-])[\w.+-]{{1,64}}@[a-z0-9-]{{1,63}}(?:\.[a-z0-9-]{{1,63}}){{1,6}}
         |(?:https?://|www\.)[a-z0-9./?=&%_~\#:+-]{{0,500}}[a-z0-9/]
-        |(?:\+\d{{1,3}}[-\ ]?|1-)?(?:\(\d{{3,4}}\)\ ?\d{{3,4}}[-\ ]?\d{{4}}|\d{{3,4}}[-\ ]\d{{3,4}}[-\ ]\d{{3,4}}(?<!000)
+        |(?:\+\d{{1,3}}[-\ ]?|1-)?(?:\(\d{{3,4}}\)\ ?\d{{3,4}}[-\ ]?\d{{4}}
+          |\d{{3,4}}[-\ ]\d{{3,4}}[-\ ]\d{{3,4}}(?<!000)
           |0\d{{2,3}}-\d{{7,8}}|1[3-9]\d{{9}}|[48]00\d{{7}}(?<!0000))(?!\d))
     | (?P<iso>{_YEAR}(?P<mark>[-/.])\d{{1,2}}(?P=mark)\d{{1,2}}(?!\d)(?:T(?=\d))?|{_YEAR}-0[1-9](?![\d-]))
     | (?P<slashed>\d{{1,2}}[-/.]\d{{1,2}}[-/.]{_YEAR})
@@ -50,15 +53,16 @@ _VALUE = re.compile(
         |(?P<zh>{_ZH_NUMBER})
         |(?P<en>(?:{ENGLISH_DIGIT}|a(?=\ {_SCALE}))\b
           (?:(?<=ty)[-\ ]{ENGLISH_DIGIT}\b|\ {_SCALE}\b(?:\ (?:and\ )?{ENGLISH_DIGIT}\b)?){{0,8}}))
-      (?:[多余]?[-\s]?(?P<unit>{UNIT})(?P<and_half>(?<=[年时])半)?|(?P<counted>[个次人名位家种项份件张台倍期款条类层]))?
-    | (?P<code>[a-z]{{1,12}}-?\d[a-z0-9]{{0,30}}(?:[-.]\d[a-z0-9]{{0,30}}){{0,6}})
+      (?:[多余]?[-\s]?(?P<unit>{UNIT})(?P<and_half>(?<=[年时])半)?|(?P<counted>{_COUNTER}))?
+    | (?P<code>(?:[a-z]{{1,12}}|(?-i:[A-Z]{{1,12}})-)\d[a-z0-9]{{0,30}}(?:[-.]\d[a-z0-9]{{0,30}}){{0,6}})
     )""",
     re.IGNORECASE | re.VERBOSE | re.ASCII,
 )
 _TIMES_SIGN = re.compile(r"(?<=\d)[xX](?=\d)|(?<=\d)T(?=\d\d:)")
 _RANGE = re.compile(_TO, re.IGNORECASE)
 _HEDGE = re.compile(
-    r"(?:(?P<over>over|more than|above|exceed(?:s|ing)?|(?<!不)超过?|逾)|(?P<under>under|less than|nearly|almost|近|不到|不足)"
+    r"(?:(?P<over>over|more than|above|exceed(?:s|ing)?|(?<!不)超过?|逾)"
+    r"|(?P<under>under|less than|nearly|almost|近|不到|不足)"
     r"|about|around|approximately|approx\.|roughly|some|~|约为?|大概)\s?$",
     re.IGNORECASE,
 )
@@ -87,6 +91,7 @@ class Value:
     """about, over or under."""
     end_of_range: str = ""
     """min or max."""
+    in_words: bool = False
     loose: bool = False
     """A Chinese numeral that counts nothing, which is as likely part of a word: 一般, 十分."""
 
@@ -125,7 +130,9 @@ def _read(match: re.Match[str]) -> Value:
             number = numerals.chinese(text[3:].replace(",", "")) * {"百": 1, "千": 0.1, "万": 0.01}[text[0]]
             return Value("number", *span, number=number, unit=numerals.unit("%"))
         case "half":
-            return Value("number", *span, number=0.5, unit=numerals.unit("year" if text[-1] in "年" or "year" in text else "h"))
+            return Value(
+                "number", *span, number=0.5, unit=numerals.unit("year" if text[-1] in "年" or "year" in text else "h")
+            )
     return _quantity(match)
 
 
@@ -142,6 +149,7 @@ def _quantity(match: re.Match[str]) -> Value:
         value.step = 10 ** -len(figures.partition(".")[2]) * value.scale
     else:
         value.number = numerals.chinese(match["zh"]) if match["zh"] else numerals.english(match["en"])
+        value.in_words = True
         value.loose = bool(match["zh"]) and not (match["unit"] or match["counted"] or value.number > 10)
         value.scale = {"万": 1e4, "亿": 1e8}.get((match["zh"] or " ")[-1], 1)
     value.unit = numerals.unit(match["currency"] or match["unit"] or "")
@@ -227,7 +235,9 @@ def same(said: Value, known: Value) -> bool:
         return any(_same_date(a, b) for a in said.readings for b in known.readings)
     if said.kind == "date" and known.kind == "number":
         year, month, day = said.readings[0]
-        return known.number == (year * 10_000 + month * 100 + day if year and month and day else None if month else year)
+        return known.number == (
+            year * 10_000 + month * 100 + day if year and month and day else None if month else year
+        )
     if said.kind == "number" and known.kind == "date":
         return not said.unit and said.number == known.readings[0][0]
     return said.kind == known.kind and not set(said.readings).isdisjoint(known.readings)
@@ -247,8 +257,14 @@ def _same_number(said: Value, known: Value) -> bool:
         truths = [known.number]
         if share:
             truths.append(known.number / said.unit.factor if said.unit else known.amount)
+    elif {said.unit.dimension, known.unit.dimension} == numerals.TEMPERATURES:
+        truths = [known.number * 1.8 + 32 if known.unit.dimension == "celsius" else (known.number - 32) / 1.8]
+        below = above = max(1, abs(said.number) / 40)
     elif said.unit.dimension != known.unit.dimension:
-        return {(v.unit.dimension, v.amount) for v in (said, known) if v.unit} == {("months", 12), ("time", 365 * 86400)}
+        return {(v.unit.dimension, v.amount) for v in (said, known) if v.unit} == {
+            ("months", 12),
+            ("time", 365 * 86400),
+        }
     else:
         truths = [known.amount / said.unit.factor]
         ratio = max(said.unit.factor, known.unit.factor) / min(said.unit.factor, known.unit.factor)

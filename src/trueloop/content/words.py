@@ -12,7 +12,7 @@ HAN = "\u3400-\u9fff"
 Span = tuple[int, int]
 
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F) if chr(code) not in "，；！？"}
-_NARROW |= str.maketrans("\u3000￥’‘−‑", " ¥''--")  # type: ignore[arg-type]
+_NARROW |= str.maketrans("\u3000￥’‘−‑", " ¥''--")
 _WIDE_THOUSANDS = re.compile(r"(?<=[０-９])，(?=[０-９]{3}(?![０-９]))")
 _WORD = re.compile(rf"[{HAN}]+|[^\W\d_{HAN}]+(?:'[a-z]+)?")
 _HAN_RUN = re.compile(r"[^的了是为和与及或在于]+")
@@ -64,6 +64,8 @@ def stem(word: str) -> str:
     word = word.lower()
     if word in FUNCTION_WORDS:
         return ""
+    if word in ("minimum", "maximum"):
+        return word[:3]
     word = _SUFFIX.sub("", re.sub(r"(?<=..)ie[sd]$", "y", word.removesuffix("'s")))
     if len(word) > 3 and (word[-1] == "e" or word[-1] == word[-2]):
         word = word[:-1]
@@ -97,6 +99,7 @@ def squashed(text: str) -> str:
     return re.sub(r"[\W_]+", "", text).lower()
 
 
+@functools.lru_cache(maxsize=4096)
 def phrase(text: str) -> re.Pattern[str]:
     """Finds `text` in any letter case, and not inside a longer English word."""
     body = r"\s+".join(map(re.escape, narrow(text).split()))

@@ -6,14 +6,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from trueloop.core.content_specs import ContentCheck
 from trueloop.core.contract import Text
 from trueloop.core.rubric import Rubric
 from trueloop.core.specs import Spec
 
 EXPECTED = "{{expected}}"
 _BARE = {
-    **dict.fromkeys(("equals", "contains", "contains_any", "regex", "number", "tools"), EXPECTED),
+    **dict.fromkeys(("equals", "contains", "contains_any", "regex", "number", "tools", "findings"), EXPECTED),
     "json_schema": True,
+    "content": {},
 }
 KINDS = (*_BARE, "max_seconds", "max_usd", "max_tokens", "python", "command", "rubric")
 _ONLY_FOR = {
@@ -50,6 +52,10 @@ class ScorerSpec(Spec):
     command: Text | None = None
     """A shell command that reads the same as JSON on stdin. It exits 0 to pass and 1 to fail, or prints a score."""
     rubric: Rubric | None = None
+    content: ContentCheck | None = None
+    """The content verifier finds nothing wrong with the output, given its source."""
+    findings: Any = None
+    """For the target `content`: the page is flagged if it has any of these labels, and passed if there are none."""
 
     name: Text | None = None
     weight: float = Field(default=1, gt=0, le=1e9)

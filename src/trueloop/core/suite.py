@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from trueloop.core.content_specs import ContentTarget
 from trueloop.core.contract import Text, Texts
 from trueloop.core.improve_spec import Improve
 from trueloop.core.scorer_specs import EXPECTED, Scorers, ScorerSpec
@@ -65,6 +66,8 @@ class TargetSpec(Spec):
     recorded: Literal[True] | Text | None = None
     """Outputs that exist already: `true` for each case's `output`, or a table with `id` and `output` columns."""
     agent: AgentSpec | None = None
+    content: ContentTarget | None = None
+    """The content verifier, to be measured by the scorer `findings`."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:

@@ -12,6 +12,7 @@ _MODULES = {
     **dict.fromkeys(("max_seconds", "max_usd", "max_tokens"), "limits"),
     **dict.fromkeys(("python", "command"), "custom"),
     **dict.fromkeys(("regex", "json_schema"), "patterns"),
+    "findings": "content",
 }
 
 

@@ -1,0 +1,87 @@
+"""Checking pages from files, and keeping what was found in the ledger."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from trueloop.content import Verification, Verifier
+from trueloop.content.page import MAX_CHARACTERS
+from trueloop.content.profile import Judging, read_profile
+from trueloop.content.samples import Sample
+from trueloop.content.source import read_source, read_text
+from trueloop.core import stored
+from trueloop.core.errors import InputError
+from trueloop.core.target_specs import Model
+
+if TYPE_CHECKING:
+    from trueloop.ledger import Entry, Ledger
+
+KIND = "content"
+FORMAT = 1
+_PAGES_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class CheckedPage:
+    id: str
+    """The file's path, or the row's id."""
+    page: str
+    source: Any
+    verification: Verification
+
+
+def verifier_for(profile: Path | None, model: str | None = None) -> Verifier:
+    """`model` switches the judges on, or replaces the profile's."""
+    read = read_profile(profile)
+    if model:
+        judge = (read.settings.judge or Judging(model=Model(name=model))).model_copy(
+            update={"model": Model(name=model)}
+        )
+        read = replace(read, settings=read.settings.model_copy(update={"judge": judge}))
+    return Verifier(read)
+
+
+def samples_of(files: Sequence[Path], source: Path) -> list[Sample]:
+    document = read_source(source)
+    return [Sample(str(file), document, read_text(file, MAX_CHARACTERS)) for file in dict.fromkeys(files)]
+
+
+def check(verifier: Verifier, samples: Sequence[Sample]) -> list[CheckedPage]:
+    async def check_all() -> list[CheckedPage]:
+        places = asyncio.Semaphore(_PAGES_AT_ONCE)
+        async with verifier.panel() as panel:
+
+            async def check_one(sample: Sample) -> CheckedPage:
+                async with places:
+                    try:
+                        reading = verifier.read(sample.page, sample.source, sample.id)
+                    except InputError as error:
+                        raise InputError(f"{sample.id}: {error}") from None
+                    verification = await verifier.check(reading, panel, sample.recorded)
+                return CheckedPage(sample.id, sample.page, sample.source, verification)
+
+            return await asyncio.gather(*map(check_one, samples))
+
+    return asyncio.run(check_all())
+
+
+def verdict_of(pages: Sequence[CheckedPage]) -> str:
+    verdicts = {page.verification.verdict for page in pages}
+    return next((verdict for verdict in ("unverified", "risky") if verdict in verdicts), "clean")
+
+
+def record(ledger: "Ledger", project: str, subject: str, pages: Sequence[CheckedPage]) -> "Entry":
+    kept = ledger.put_blob(json.dumps([stored.dump(page) for page in pages]).encode())
+    findings = sum(len(page.verification.findings) for page in pages)
+    entry = ledger.begin(
+        KIND, project, subject, {"format": FORMAT, "pages": kept, "total": len(pages), "findings": findings}
+    )
+    ledger.set_state(entry.id, verdict_of(pages))
+    return ledger.entry(entry.id)
+
+
+def pages_of(ledger: "Ledger", entry: "Entry") -> list[CheckedPage]:
+    return [stored.load(CheckedPage, page) for page in json.loads(ledger.blob(entry.data["pages"]))]

@@ -1,0 +1,77 @@
+"""Measuring the verifier on labelled pages, as a run of an ordinary suite."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from trueloop.app import suites
+from trueloop.app.content import CheckedPage
+from trueloop.app.runs import Run
+from trueloop.content import Verification
+from trueloop.content.measures import Compared, breakdown, is_true, matches
+from trueloop.content.samples import Label, Sample, labels_in
+from trueloop.core import stored
+from trueloop.core.edition import Edition
+from trueloop.core.results import Status
+from trueloop.core.suite import Suite
+
+_SECONDS_FOR_JUDGES = 3600
+
+
+def edition_of(
+    path: Path, samples: Sequence[Sample], profile: str | None, splits: Mapping[str, str] | None = None
+) -> Edition:
+    """`splits` is by group."""
+    cases = [
+        {
+            "id": sample.id,
+            "input": {"page": sample.page, "source": sample.source},
+            "expected": [stored.dump(label) for label in sample.labels],
+            "family": sample.family or None,
+            "group": sample.group,
+            "split": (splits or {}).get(sample.group),
+            "vars": {"recorded": [stored.dump(each) for each in sample.recorded]} if sample.recorded else None,
+        }
+        for sample in samples
+    ]
+    settings = {"target": {"content": {"profile": profile}}, "score": ["findings"], "timeout": _SECONDS_FOR_JUDGES}
+    suite = Suite.model_validate({"name": path.stem.strip() or "content", "cases": cases, "min_score": 0, **settings})
+    return suites.edition_of(suite, path.absolute().parent, path.name)
+
+
+@dataclass(frozen=True)
+class Benched:
+    page: CheckedPage
+    labels: tuple[Label, ...]
+    family: str
+
+    def to_json(self) -> dict[str, Any]:
+        findings = self.page.verification.findings
+        return {
+            "id": self.page.id,
+            "family": self.family,
+            "verdict": self.page.verification.verdict,
+            "labels": [stored.dump(each) | {"found": any(matches(f, each) for f in findings)} for each in self.labels],
+            "findings": [stored.dump(each) | {"true": is_true(each, self.labels)} for each in findings],
+        }
+
+
+def samples_of(run: Run) -> list[Benched]:
+    benched = []
+    for result in run.results():
+        case = run.edition.cases[result.case]
+        failed = result.status is Status.ERROR
+        verification = Verification(failures=(result.message,)) if failed else stored.load(Verification, result.output)
+        page = CheckedPage(case.id, case.input["page"], case.input["source"], verification)
+        benched.append(Benched(page, labels_in(case.expected, page.page), case.family))
+    order = {name: number for number, name in enumerate(run.edition.cases)}
+    return sorted(benched, key=lambda each: order[each.page.id])
+
+
+def figures_of(samples: Sequence[Benched]) -> dict[str, Any]:
+    """A page that could not be verified is neither caught nor passed."""
+    compared = [
+        Compared(s.labels, s.page.verification.findings, s.family, bool(s.page.verification.failures)) for s in samples
+    ]
+    return {**breakdown(compared), "unverified": sum(each.unverified for each in compared)}

@@ -1,0 +1,195 @@
+"""`content`: checking generated pages, measuring the verifier, and tuning it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from trueloop.app import content as checking
+from trueloop.cli import output
+from trueloop.content.samples import read_samples
+from trueloop.core.errors import Exit, InputError
+from trueloop.core.text import counted, plain
+from trueloop.report import content as report
+
+if TYPE_CHECKING:
+    from trueloop.ledger import Entry, Home
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+_EXITS = {"clean": Exit.OK, "risky": Exit.NOT_GOOD_ENOUGH, "unverified": Exit.BROKEN_ENVIRONMENT}
+_profile_option = click.option("--profile", type=_FOLDER, help="The folder with your rules and what tune has learned.")
+_html_option = click.option("--html", type=output.OUTPUT_FILE, help="Write the marked pages as one HTML file.")
+
+
+def _stages(context: click.Context, option: click.Parameter, value: str | None) -> tuple[int, ...]:
+    sizes = [size.strip() for size in (value or "").split(",") if size.strip() not in ("", "all")]
+    if not all(size.isdecimal() and int(size) for size in sizes):
+        raise click.BadParameter("give numbers of pages, as in 10,50")
+    return tuple(map(int, sizes))
+
+
+@click.group()
+def content() -> None:
+    """Check generated pages against their source."""
+
+
+@content.command()
+@click.argument("files", metavar="[FILE]...", type=_FILE, nargs=-1)
+@click.option("--source", type=_FILE, help="What the pages were written from: JSON, YAML, a table or prose.")
+@click.option("--cases", type=_FILE, help="In place of files: a table with the columns id, source and output.")
+@_profile_option
+@click.option("--model", metavar="PROVIDER:NAME", help="Also ask this model, as seven judges.")
+@click.option("--filtered", is_flag=True, help="Also list what was set aside as a false alarm.")
+@click.option("--junit", type=output.OUTPUT_FILE, help="Write JUnit XML, as a contract's check needs.")
+@_html_option
+@output.json_option
+def check(files: tuple[Path, ...], source: Path | None, cases: Path | None, as_json: bool, **options: Any) -> Exit:
+    """Find what is wrong with pages. Exits 1 if anything is, and 4 if a judge failed."""
+    from trueloop.ledger import Home
+
+    if cases and not (files or source):
+        samples = read_samples(cases, labelled=False)
+    elif files and source and not cases:
+        samples = checking.samples_of(files, source)
+    else:
+        raise click.UsageError("give FILE with --source, or else --cases")
+    verifier = checking.verifier_for(options["profile"], options["model"])
+    with output.busy("checking"):
+        pages = checking.check(verifier, samples)
+    entry = checking.record(Home().ledger, str(Path.cwd()), str(cases or files[0]), pages)
+    if options["junit"]:
+        output.save(options["junit"], report.junit([(page.id, page.page, page.verification) for page in pages]))
+    _show(entry, pages, output.Request(as_json, html=options["html"]), filtered=options["filtered"])
+    return _EXITS[entry.state]
+
+
+def show_entry(home: "Home", entry: "Entry", request: output.Request) -> None:
+    pages = [page for page in checking.pages_of(home.ledger, entry) if request.part in (None, page.id)]
+    if not pages:
+        raise InputError(f"{entry.id} has no page '{request.part}'")
+    if request.markdown:
+        output.save(request.markdown, report.markdown([(page.id, page.page, page.verification) for page in pages]))
+    _show(entry, pages, request, filtered=True)
+
+
+def _show(entry: "Entry", pages: Sequence[checking.CheckedPage], request: output.Request, *, filtered: bool) -> None:
+    verdicts = Counter(page.verification.verdict for page in pages)
+    found = sum(len(page.verification.findings) for page in pages)
+    aside = sum(len(page.verification.filtered) for page in pages)
+    if request.html:
+        from trueloop.report.pages import page as render
+
+        views = [report.view_of(page.id, page.page, page.source, page.verification) for page in pages]
+        totals = [("pages", len(pages)), *verdicts.items(), ("findings", found), ("set aside", aside)]
+        output.save(request.html, render("content.html", title=entry.subject, totals=totals, tables=[], views=views))
+    if request.as_json:
+        results = [{"id": page.id, **page.verification.to_json()} for page in pages]
+        alone = results[0] if len(results) == 1 else {}
+        output.print_json({**alone, "id": entry.id, "verdict": checking.verdict_of(pages), "results": results})
+        return
+    for page in pages:
+        for line in report.lines_of(page.id, page.page, page.verification.findings):
+            click.echo(line)
+        for each in page.verification.filtered if filtered else ():
+            click.secho(plain(f"{page.id}: set aside: {each.finding.message} {each.why} [{each.filter}]"), dim=True)
+        for failure in page.verification.failures:
+            output.warn(f"{page.id} is not verified: {failure}")
+    states = ", ".join(f"{number} {verdict}" for verdict, number in verdicts.items())
+    hint = f", {aside} set aside{'' if filtered else ' (see --filtered)'}" if aside else ""
+    click.secho(f"{counted(len(pages), 'page')}: {states}; {counted(found, 'finding')}{hint}", bold=True)
+
+
+@content.command()
+@click.argument("path", metavar="LABELLED", type=_FILE)
+@_profile_option
+@click.option("--label", help="A name for this version of the profile.")
+@click.option("--family", "families", multiple=True, metavar="NAME", help="Only this family. May be repeated.")
+@click.option("--limit", type=click.IntRange(min=1), help="Only a sample of this many pages, always the same.")
+@click.option("--min-score", type=click.FloatRange(0, 1), default=0.0, help="Exit 1 if fewer pages are judged rightly.")
+@click.option("--stages", callback=_stages, metavar="10,50", help="Stop early on a clear failure.")
+@click.option("--experiment", type=_FOLDER, help="Make an experiment folder in this one.")
+@_html_option
+@output.json_option
+def bench(path: Path, profile: Path | None, html: Path | None, as_json: bool, **options: Any) -> Exit:
+    """Measure the verifier on labelled pages. The run is an ordinary one, for `show` and `compare`."""
+    from trueloop.app import content_bench, evaluate
+    from trueloop.app.exports import Exporter
+    from trueloop.cli.progress import watching
+    from trueloop.ledger import Home
+    from trueloop.report.pages import page as render
+
+    edition = content_bench.edition_of(
+        path, read_samples(path, labelled=True), str(profile.absolute()) if profile else None
+    )
+    selection = evaluate.Selection(families=options["families"], limit=options["limit"])
+    settings = {"min_score": options["min_score"], "stages": options["stages"] or ()}
+    with watching() as watcher:
+        evaluator = evaluate.Evaluator(Home(), path, watcher=watcher)
+        run = evaluate.evaluate(evaluator, edition, selection, options["label"], **settings)
+    samples = content_bench.samples_of(run)
+    figures = content_bench.figures_of(samples)
+    tables = list(report.bench_tables(figures))
+    if html:
+        views = [report.view_of(s.page.id, s.page.page, s.page.source, s.page.verification, s.labels) for s in samples]
+        totals = [(name, figures[name]) for name in ("risky", "clean", "unverified")] + [("run", run.id)]
+        output.save(html, render("content.html", title=path.name, totals=totals, tables=tables, views=views))
+    if options["experiment"]:
+        output.say(f"wrote {Exporter(run).experiment(options['experiment'])}")
+    for note in run.notes():
+        output.warn(note)
+    if as_json:
+        output.print_json({"id": run.id, **figures, "samples": [sample.to_json() for sample in samples]})
+    else:
+        for headings, rows in tables:
+            _print_table(headings, rows)
+        click.echo(f"{run.id}: {figures['risky']} risky and {figures['clean']} clean pages; --html shows each one.")
+    if figures["unverified"]:
+        output.warn(f"{counted(figures['unverified'], 'page')} could not be verified; see `trueloop show {run.id}`")
+        return Exit.BROKEN_ENVIRONMENT
+    return Exit.OK if run.reaches() else Exit.NOT_GOOD_ENOUGH
+
+
+def _print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    from trueloop.report.terminal import table
+
+    shown = table(*headings)
+    for row in rows:
+        shown.add_row(*row)
+    output.show(shown)
+    click.echo()
+
+
+@content.command()
+@output.json_option
+def rules(as_json: bool) -> None:
+    """List the built-in rules and filters."""
+    from trueloop.content.filters import built_in_filters
+    from trueloop.content.rules import KINDS
+
+    if as_json:
+        filters = [rule.model_dump(mode="json", exclude_defaults=True) for rule in built_in_filters()]
+        output.print_json(
+            {"rules": [{"name": name, **kind._asdict()} for name, kind in KINDS.items()], "filters": filters}
+        )
+        return
+    _print_table(["rule", "severity", "dimension", "finds"], [[name, *kind] for name, kind in KINDS.items()])
+    _print_table(["filter", "sets a finding aside because"], [[rule.name, rule.why] for rule in built_in_filters()])
+
+
+@content.command()
+@click.argument("folder", metavar="DIR", type=_FOLDER)
+@output.json_option
+def init(folder: Path, as_json: bool) -> None:
+    """Start a profile: a commented profile.yaml, and the judges' prompts. Files that exist are left alone."""
+    from trueloop.content.profile import starting_files
+
+    new = {folder / name: text for name, text in starting_files().items() if not (folder / name).exists()}
+    for file, text in new.items():
+        output.save(file, text)
+    if as_json:
+        output.print_json({"files": list(map(str, new))})
+    else:
+        click.echo(f"wrote {counted(len(new), 'file')} in {folder}")

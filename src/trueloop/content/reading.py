@@ -1,0 +1,97 @@
+"""A page beside its source, taken apart once for all the rules."""
+
+import bisect
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from trueloop.content.page import Block, Page
+from trueloop.content.source import Fact, Passage, Slot, Source
+from trueloop.content.values import Value, values
+from trueloop.content.words import Span, Word, clauses, sentences, words
+
+_COMMON = 200  # A stem that more passages have does not help to tell them apart.
+
+
+@dataclass(eq=False)
+class Claim:
+    """A sentence. In a table's cell it starts with the cell's headings."""
+
+    page: Page
+    block: Block
+    start: int
+    end: int
+
+    @property
+    def body(self) -> int:
+        return max(self.start, self.block.body)
+
+    @cached_property
+    def text(self) -> str:
+        return self.page.text[self.start : self.end]
+
+    @cached_property
+    def words(self) -> list[Word]:
+        return words(self.page.text, self.start, self.end)
+
+    @cached_property
+    def stems(self) -> frozenset[str]:
+        return frozenset(word.stem for word in self.words)
+
+    @cached_property
+    def values(self) -> list[Value]:
+        return values(self.page.text, self.body, self.end)
+
+    @cached_property
+    def clauses(self) -> list[Span]:
+        """A date or a range is not cut at its comma or its `and`."""
+        joined: list[Span] = []
+        for start, end in clauses(self.page.text, self.body, self.end):
+            cut = joined[-1][1] if joined else -1
+            if any(v.start <= cut < (v.end + 2 if v.end_of_range == "min" else v.end) for v in self.values):
+                joined[-1] = joined[-1][0], end
+            else:
+                joined.append((start if joined else self.start, end))
+        return joined or [(self.start, self.end)]
+
+    def clause_at(self, offset: int) -> Span:
+        return next((span for span in self.clauses if offset < span[1]), self.clauses[-1])
+
+
+class Hit(NamedTuple):
+    """What a rule found, at offsets in the visible text."""
+
+    kind: str
+    span: Span | None
+    message: str
+    fact: Fact | Slot | Passage | None = None
+
+
+class Reading:
+    def __init__(self, page: Page, source: Source) -> None:
+        self.page, self.source, self.text = page, source, page.text
+        self.profile = source.profile
+        self.claims = [
+            Claim(page, block, block.start if start == block.body else start, end)
+            for block in page.blocks
+            for start, end in sentences(page.text, block.body, block.end)
+        ]
+        self._nearest: dict[frozenset[str], list[Passage]] = {}
+
+    def claim_at(self, offset: int) -> Claim | None:
+        index = bisect.bisect_right(self.claims, offset, key=lambda claim: claim.start) - 1
+        return self.claims[max(0, index)] if self.claims else None
+
+    def nearest(self, claim: Claim) -> list[Passage]:
+        """The few passages that share most words with the claim, best first."""
+        if claim.stems not in self._nearest:
+            shared: Counter[int] = Counter()
+            for stem in claim.stems:
+                shared.update(self.source.postings.get(stem, ())[:_COMMON])
+            best = sorted(shared, key=lambda number: (-shared[number], number))[:5]
+            self._nearest[claim.stems] = [self.source.passages[number] for number in best]
+        return self._nearest[claim.stems]
+
+    def quote(self, span: Span) -> str:
+        return f"“{self.text[span[0] : span[1]][:80]}”"

@@ -1,0 +1,255 @@
+"""Numbers, dates, times, codes and contacts: is each in the source, and given there for the same thing?"""
+
+import functools
+import itertools
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from trueloop.content.reading import Claim, Hit, Reading
+from trueloop.content.source import Slot, Source
+from trueloop.content.values import BOUND, Value, same
+from trueloop.content.words import FUNCTION_WORDS, Span, Word, clauses, is_chinese, phrase, stems, words
+
+_MOST = 300  # Of the slots that share a value or a name, only so many are looked at.
+_LINKING_WORDS = FUNCTION_WORDS - {"after", "before", "if", "when", "than", "once", "during", "per", "each"} | {
+    *("up", "least", "max", "maximum", "min", "minimum", "around", "approximately", "set", "total", "totals"),
+    *("lasts", "costs", "comes", "starts", "begins", "stands", "runs", "ranges", "amount", "limit", "capped", "aged"),
+}
+_LINKING_CHINESE = re.compile(
+    r"(?:时间|期限|金额|时长|额度|范围|上限|下限|日期|比例|每[年月]|不超过|[为是约共计仅只需要有即达高低至长最多少可均则设定从自于在])*"
+)
+_WRONG = {"number": "wrong-number", "date": "wrong-date", "time": "wrong-time"}
+
+
+class Label(NamedTuple):
+    """The words by which the source names some of its values."""
+
+    stems: tuple[str, ...]
+    from_prose: bool
+
+
+class Mention(NamedTuple):
+    label: Label
+    matched: frozenset[str]
+    adjacent: bool
+    """Only linking words stand between it and the value."""
+
+    @property
+    def coverage(self) -> float:
+        return len(self.matched) / len(set(self.label.stems))
+
+    @property
+    def is_clear(self) -> bool:
+        if self.label.from_prose:
+            return self.adjacent and self.coverage == 1 and len(self.matched) > 1
+        head = self.label.stems[-1]
+        return self.adjacent and (self.coverage > 0.5 or (head in self.matched and is_chinese(head)))
+
+
+class Labels:
+    """The source's values, by the words that name them."""
+
+    def __init__(self, source: Source) -> None:
+        self.slots: dict[Label, list[Slot]] = defaultdict(list)
+        self.by_stem: dict[str, list[Label]] = defaultdict(list)
+        for slot in source.slots:
+            for label in _labels_of(slot):
+                if label.stems and not slot.value.loose:
+                    self.slots[label].append(slot)
+        for label in self.slots:
+            for stem in set(label.stems):
+                self.by_stem[stem].append(label)
+
+
+@functools.lru_cache(maxsize=8)
+def _labels(source: Source) -> Labels:
+    return Labels(source)
+
+
+def _labels_of(slot: Slot) -> Iterator[Label]:
+    fact, value = slot.fact, slot.value
+    if fact.state != "prose":
+        yield from (Label(tuple(stems(name)), False) for name in fact.names)
+    if fact.state == "prose" or len(fact.values) > 1:
+        text, start = fact.text, max(0, value.start - 60)
+        start += max((match.end() for match in re.finditer(r"[。.!?\d]", text[start : value.start])), default=0)
+        before = [span for span in clauses(text, start, value.start) if span[1] == value.start]
+        named = [word for word in words(text, *before[0]) if not _links(text[word.start : word.end])] if before else []
+        if not named and (after := next(clauses(text, value.end, min(len(text), value.end + 40)), None)):
+            named = words(text, *after)[:2] if after[0] == value.end else []
+        yield Label(tuple(word.stem for word in named[-2:]), True)
+
+
+def figures(reading: Reading) -> Iterator[Hit]:
+    previous: Claim | None = None
+    for claim in reading.claims:
+        for index, said in enumerate(claim.values):
+            if not said.loose and (hit := _check(reading, claim, index, previous)):
+                yield hit
+        previous = claim
+
+
+def _check(reading: Reading, claim: Claim, index: int, previous: Claim | None) -> Hit | None:
+    said, source = claim.values[index], reading.source
+    span = said.start, said.end
+    quote = reading.quote(span)
+    agreeing = list(itertools.islice(source.agreeing(said), _MOST))
+    if not agreeing and said.kind == "code" and _is_spaced_otherwise(said.readings[0], source):
+        return None
+    mentions = _mentions(reading, claim, index, previous)
+    for mention in mentions:
+        slots = _of_the_row_named(reading, claim, said, _labels(source).slots[mention.label])
+        comparable = [slot for slot in slots if _comparable(said, slot.value, mention)]
+        if fitting := [slot for slot in slots if same(said, slot.value)]:
+            return _check_sense(reading, claim, said, fitting)
+        if comparable and mention.is_clear:
+            rivals = _labels(source).slots[mention.label]
+            if any(_is_named_too(claim, said, slot, mention) for slot in agreeing if slot not in rivals):
+                return None
+            return _conflict(said, quote, comparable, agreeing)
+    if agreeing:
+        return None
+    near = (slot for mention in mentions for slot in _labels(source).slots[mention.label][:_MOST])
+    related = next((slot for slot in near if _same_sort(said, slot.value)), None)
+    kind = f"wrong-{said.kind}" if said.kind in ("code", "contact") else "unsupported-value"
+    return Hit(kind, span, f"{quote} is nowhere in the source.", related)
+
+
+def _is_spaced_otherwise(code: str, source: Source) -> bool:
+    if code not in source.letters:
+        return False
+    return re.search(r"[\W_]?".join(map(re.escape, code)) + r"(?!\.?\d)", source.text) is not None
+
+
+def _mentions(reading: Reading, claim: Claim, index: int, previous: Claim | None) -> list[Mention]:
+    """The labels that the words around a value match, the best first."""
+    text, every = reading.text, claim.values
+    first = every[index - 1] if every[index].end_of_range == "max" and index else every[index]
+    last = every[index + 1] if every[index].end_of_range == "min" else every[index]
+    start, end = claim.clause_at(first.start)
+    start = max([start, *(v.end for v in every if v.end <= first.start and not v.loose)])
+    end = min([end, *(v.start for v in every if v.start >= last.end and not v.loose)])
+    before = [word for word in claim.words if start <= word.start and word.end <= first.start]
+    after = [word for word in claim.words if last.end <= word.start and word.end <= end]
+    gap_end = first.start
+    alone = not before and not after and len(claim.clauses) == 1
+    if alone and previous and not previous.values and len(previous.text) < 40:  # The label is a block of its own.
+        before, gap_end = previous.words, previous.end
+    by_stem, found = _labels(reading.source).by_stem, []
+    for side in (before, after):
+        for label in dict.fromkeys(label for word in side for label in by_stem.get(word.stem, ())[:_MOST]):
+            matched = [word for word in side if word.stem in label.stems]
+            gap = (matched[-1].end, gap_end) if side is before else (last.end, matched[0].start)
+            adjacent = _links(text[slice(*gap)]) if side is before else text[slice(*gap)].strip() in ("", "的", "of")
+            found.append(
+                Mention(label, frozenset(word.stem for word in matched), adjacent and _is_whole(side, matched))
+            )
+    return sorted(found, key=lambda mention: (-len(mention.matched), -mention.coverage, not mention.adjacent))
+
+
+def _is_whole(side: list[Word], matched: list[Word]) -> bool:
+    """The matched words stand together, and not scattered over the clause."""
+    return side.index(matched[-1]) - side.index(matched[0]) <= len(matched) - (not is_chinese(matched[0].stem))
+
+
+def _links(gap: str) -> bool:
+    parts = re.findall(r"[^\W\d_]+", gap.lower())
+    return all(part in _LINKING_WORDS or _LINKING_CHINESE.fullmatch(part) for part in parts)
+
+
+def _of_the_row_named(reading: Reading, claim: Claim, said: Value, slots: list[Slot]) -> list[Slot]:
+    """Where rows share a field, those of the rows that the clause, the sentence or the section names."""
+    if len(slots) < 2 or len(owners := {slot.fact.owner for slot in slots} - {""}) < 2:
+        return slots
+    clause = claim.clause_at(said.start)
+    for text in (reading.text[slice(*clause)], reading.text[claim.start : said.start], claim.block.section):
+        lower = text.lower()
+        if named := {owner for owner in owners if owner.lower() in lower and phrase(owner).search(text)}:
+            # `Pro` is not named by `Pro Max`.
+            named = {a for a in named if lower.count(a.lower()) > sum(a in b for b in named - {a})}
+            if named and not re.search(r"respectively|分别|\bthan\b|比", claim.text):
+                return [slot for slot in slots if slot.fact.owner in named]
+    return slots
+
+
+def _same_sort(said: Value, known: Value) -> bool:
+    if said.kind != known.kind:
+        return False
+    return not (said.unit and known.unit) or said.unit.dimension == known.unit.dimension
+
+
+def _comparable(said: Value, known: Value, mention: Mention) -> bool:
+    """Whether `said` could be meant as the value that `known` is."""
+    if said.kind != "number" or known.kind != "number":
+        return said.kind == known.kind
+    if said.unit and known.unit:
+        periods = {said.unit.dimension, known.unit.dimension} <= {"time", "months", "working days"}
+        return _same_sort(said, known) or periods or said.number == known.number
+    if said.unit and said.unit.dimension == "share":
+        return known.number <= 100 and not mention.label.from_prose
+    if not said.unit and (said.in_words or mention.label.from_prose):
+        return False
+    return not mention.label.from_prose and (mention.coverage == 1 or bool(said.unit))
+
+
+def _is_named_too(claim: Claim, said: Value, slot: Slot, rival: Mention) -> bool:
+    """Whether the clause has words of its own for a place in the source that does hold the value."""
+    fact = slot.fact
+    if fact.state == "prose":
+        start, end = next((span for span in clauses(fact.text, *slot.sentence) if span[1] > slot.value.start), (0, 0))
+        around = stems(fact.text[start:end])
+    else:
+        around = stems(f"{' '.join(fact.names)} {fact.text}")
+    start, end = claim.clause_at(said.start)
+    near = {w.stem for w in claim.words if start <= w.start < end and not (said.start < w.end and w.start < said.end)}
+    shared = near.intersection(around)
+    return bool(shared) and not shared < rival.matched
+
+
+def _conflict(said: Value, quote: str, known: list[Slot], elsewhere: list[Slot]) -> Hit:
+    slot = min(known, key=lambda each: (each.value.end_of_range != said.end_of_range, not _same_sort(said, each.value)))
+    truth, span = slot.value, (said.start, said.end)
+    kind = _WRONG.get(said.kind, f"wrong-{said.kind}")
+    message = f"The page says {quote}, and the source says “{slot}”"
+    if said.kind == "number" and said.unit and truth.unit and said.number == truth.number:
+        kind = "wrong-unit"
+    elif elsewhere:
+        kind = "wrong-field"
+        message += f"; {quote} belongs to “{elsewhere[0]}”"
+    elif said.end_of_range and said.kind == "number":
+        kind = "wrong-range"
+    elif said.kind == "number" and said.number * truth.number > 0:
+        power = math.log10(said.number / truth.number)
+        kind = "wrong-magnitude" if math.isclose(power, round(power), abs_tol=1e-9) else kind
+    return Hit(kind, span, message + ".", slot)
+
+
+def _check_sense(reading: Reading, claim: Claim, said: Value, slots: list[Slot]) -> Hit | None:
+    """The value is right. Is it the same end of a range, or the same kind of limit?"""
+    span, slot = (said.start, said.end), slots[0]
+    ends = {each.value.end_of_range for each in slots}
+    if said.kind == "number" and said.end_of_range and ends.isdisjoint(("", said.end_of_range)):
+        return Hit("wrong-range", span, f"{reading.quote(span)} is the other end of the range in “{slot}”.", slot)
+    bound = _bound(reading.text, (claim.clause_at(said.start)[0], said.start), said.end)
+    if bound and said.kind == "number":
+        known = {
+            _bound(each.fact.text, (max(0, each.value.start - 16), each.value.start), each.value.end)
+            or each.value.end_of_range
+            or _bound(each.fact.label, (0, len(each.fact.label)), len(each.fact.label))
+            for each in slots
+        }
+        if known.isdisjoint(("", bound)):
+            said_as, known_as = ("an upper", "a lower") if bound == "max" else ("a lower", "an upper")
+            message = f"The page makes {reading.quote(span)} {said_as} limit; it is {known_as} one in “{slot}”."
+            return Hit("wrong-bound", span, message, slot)
+    return None
+
+
+def _bound(text: str, before: Span, end: int) -> str:
+    if after := re.match(r"[及或]?以(?:(?P<min>上)|(?P<max>[下内]))", text[end : end + 3]):
+        return after.lastgroup or ""
+    found = [match for match in BOUND.finditer(text, *before) if not re.search(r"\d", text[match.end() : before[1]])]
+    return (found[-1].lastgroup or "") if found else ""

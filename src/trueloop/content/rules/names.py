@@ -1,0 +1,90 @@
+"""Names and short texts."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from trueloop.content.reading import Hit, Reading
+from trueloop.content.source import Fact
+from trueloop.content.words import HAN, is_chinese, squashed, stem, stems, trimmed
+
+_LINK = re.compile(r":\s*|[为是]|\s(?:is|are)\s(?=[A-Z])")
+_CHINESE_NAME = re.compile(rf"[{HAN}]{{4,20}}")
+_CHINESE_GLUE = re.compile(rf"[^{HAN}]|[本这那该此款的一是为种类等及或和与在由了有可其各每含对于从到至]")
+_PROPER = re.compile(r"(?<=[a-z,;] )[A-Z][a-z]{2,}(?:[A-Z][a-z]+)*(?: [A-Z][a-z]+(?:[A-Z][a-z]+)*){0,5}\b")
+
+
+def _texts(reading: Reading) -> list[Fact]:
+    return [fact for fact in reading.source.fields if fact.state == "value" and not fact.path.endswith("]")]
+
+
+def labelled_texts(reading: Reading) -> Iterator[Hit]:
+    """`Insurer: Globex`, where the source has another."""
+    by_name = defaultdict(list)
+    for fact in _texts(reading):
+        for name in fact.names:
+            by_name[squashed(name)].append(fact)
+    for claim in reading.claims if by_name else ():
+        for start, end in claim.clauses:
+            if not (link := _LINK.search(reading.text, start, end)):
+                continue
+            label = squashed(re.sub(r"(?i)^\s*(?:the|its|our|本产品的?)", "", reading.text[start : link.start()]))
+            facts, span = by_name.get(label, []), trimmed(reading.text, link.end(), end)
+            if not facts or any(len(fact.text) > 40 or any(not v.loose for v in fact.values) for fact in facts):
+                continue
+            said = reading.text[link.end() : claim.end]
+            if span[0] < span[1] and not any(_says(reading, said, fact) for fact in facts):
+                message = f"The page says {reading.quote(span)}, and the source says “{facts[0]}”."
+                yield Hit("wrong-name", span, message, facts[0])
+
+
+def _says(reading: Reading, said: str, fact: Fact) -> bool:
+    wordings = (fact.text, *reading.profile.aliases.get(fact.text.lower(), ()))
+    if any(squashed(wording) in squashed(said) or squashed(said) in squashed(wording) for wording in wordings):
+        return True
+    known, own = set(stems(fact.text)), set(stems(said))
+    return is_chinese(said) != is_chinese(fact.text) or len(known & own) > min(len(known), len(own)) / 2
+
+
+def near_misses(reading: Reading) -> Iterator[Hit]:
+    """A Chinese name with a character or two changed. Chinese has no capitals to tell names by."""
+    text = reading.text
+    names = {fact.text: fact for fact in _texts(reading) if _CHINESE_NAME.fullmatch(fact.text)}
+    if not names:
+        return
+    places = defaultdict(list)
+    for claim in reading.claims:
+        for word in claim.words:
+            places[word.stem].append(word.start)
+    for name, fact in names.items():
+        starts = {at - n for n in range(len(name) - 1) for at in places.get(name[n : n + 2], ())[:200] if at >= n}
+        for start in sorted(starts):
+            said = text[start : start + len(name)]
+            changed = [n for n, (a, b) in enumerate(zip(said, name, strict=False)) if a != b]
+            if len(said) < len(name) or not changed or changed[-1] - changed[0] > 1 or len(changed) * 3 > len(name):
+                continue
+            # A name that is given rightly elsewhere may well be shortened here.
+            shortened = name in text and (changed[-1] == len(name) - 1 or changed == [0, 1])
+            if not (
+                shortened or _CHINESE_GLUE.search(said, changed[0], changed[-1] + 1) or said in reading.source.text
+            ):
+                span = start, start + len(name)
+                yield Hit("wrong-name", span, f"The page says “{said}”, and the source says “{fact}”.", fact)
+
+
+def proper_names(reading: Reading) -> Iterator[Hit]:
+    source = reading.source
+    for match in _PROPER.finditer(reading.text):
+        parts = match[0].split()
+        new = [part for part in parts if part.lower() not in source.text and stem(part) not in source.text]
+        initials = "".join(part[0] for part in parts).lower()
+        if not new or (len(parts) > 1 and re.search(rf"\b{initials}\b", source.text)) or is_chinese(source.text[:500]):
+            continue
+        kept = set(parts) - set(new)
+        like = (
+            fact for fact in _texts(reading) if len(fact.text.split()) == len(parts) and kept <= set(fact.text.split())
+        )
+        if kept and (fact := next(like, None)):
+            yield Hit("wrong-name", match.span(), f"The page says “{match[0]}”, and the source says “{fact}”.", fact)
+        else:
+            yield Hit("unsupported-name", match.span(), f"“{match[0]}” is nowhere in the source.")

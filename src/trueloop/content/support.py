@@ -1,0 +1,149 @@
+"""The claim-support model: what is measured of each sentence, and the findings that follow from its weights.
+
+Weights are stored by these features' names, so a feature never changes its meaning; a new one gets a new name.
+"""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from trueloop.content.finding import Finding
+from trueloop.content.profile import Support
+from trueloop.content.reading import Claim, Reading
+from trueloop.content.words import NEGATION, Span, is_chinese
+
+Features = dict[str, float]
+_LIKELY = 0.5
+
+
+def features_of(reading: Reading, found: Sequence[Finding]) -> list[Features]:
+    """One for each claim."""
+    by_claim = _by_claim(reading, found)
+    every = [_overlap(reading, claim) for claim in reading.claims]
+    vocabulary = reading.source.vocabulary
+    stems_on_page = [word.stem for claim in reading.claims for word in claim.words]
+    page = {
+        "page:new": sum(stem not in vocabulary for stem in stems_on_page) / (len(stems_on_page) or 1),
+        "page:claims": math.log(len(every) or 1) / 2,
+    }
+    for number, (claim, features) in enumerate(zip(reading.claims, every, strict=True)):
+        features |= page | _findings(reading, claim, by_claim[claim]) | _wording(reading, claim)
+        features |= {"bias": 1, "first": number == 0, "last": number == len(every) - 1, claim.block.kind: 1}
+    return [{name: value for name, value in features.items() if value} for features in every]
+
+
+def _by_claim(reading: Reading, found: Sequence[Finding]) -> dict[Claim | None, list[Finding]]:
+    by_claim = defaultdict(list)
+    for finding in found:
+        by_claim[reading.claim_at(reading.page.in_text(finding.start or 0))].append(finding)
+    return by_claim
+
+
+def _overlap(reading: Reading, claim: Claim) -> Features:
+    source, own = reading.source, [word.stem for word in claim.words]
+    if not own:
+        return {"wordless": 1}
+    new = [stem not in source.vocabulary for stem in own]
+    run = max((len(list(group)) for is_new, group in itertools.groupby(new) if is_new), default=0)
+    nearest = reading.nearest(claim)
+    covered = [len(claim.stems.intersection(itertools.chain(*(p.stems for p in nearest[:n])))) for n in (1, 2, 5)]
+    pairs = list(itertools.pairwise(own))
+    new_pairs = sum(pair not in source.pairs for pair in pairs)
+    features = {
+        "length": math.log(len(own)) / 2,
+        "new:share": sum(new) / len(own),
+        "new:count": math.log1p(sum(new)) / 2,
+        "new:run": math.log1p(run) / 2,
+        "new:none": not any(new),
+        "new-pairs:share": new_pairs / (len(pairs) or 1),
+        "new-pairs:count": math.log1p(new_pairs) / 2,
+        "uncovered:count": math.log1p(len(claim.stems) - covered[0]) / 2,
+        "introduces": claim.text.endswith(":"),
+        **{f"uncovered:{n}": 1 - count / len(claim.stems) for n, count in zip((1, 2, 5), covered, strict=True)},
+    }
+    if nearest:
+        said, known = (bool(NEGATION.search(text)) for text in (claim.text, nearest[0].text))
+        features[f"negation:{said:d}{known:d}"] = covered[0] / len(claim.stems)
+    if is_chinese(claim.text):
+        characters = {character for stem in own for character in stem}
+        fresh = len(characters - source.characters)
+        features |= {"new-characters:share": fresh / len(characters), "new-characters:count": math.log1p(fresh) / 2}
+    return features
+
+
+def _findings(reading: Reading, claim: Claim, found: Sequence[Finding]) -> Features:
+    features: Features = {}
+    for finding in found:
+        features[finding.by[0]] = 1
+        if finding.field:
+            features[f"{finding.by[0]}:{finding.field}"] = 1
+    return features
+
+
+def _wording(reading: Reading, claim: Claim) -> Features:
+    vocabulary = reading.source.vocabulary
+    return {f"{'known' if stem in vocabulary else 'new'}={stem}": 1 for stem in claim.stems}
+
+
+def chance(features: Features, weights: Mapping[str, float]) -> float:
+    score = sum(weights.get(name, 0) * value for name, value in features.items())
+    return 1 / (1 + math.exp(-max(-30, min(30, score))))
+
+
+def risk(chances: Sequence[float]) -> float:
+    """The chance that any of a page's claims is unsupported."""
+    return 1 - math.prod(1 - each for each in chances)
+
+
+def findings_of(
+    reading: Reading, features: Sequence[Features], model: Support, suspects: Sequence[Finding]
+) -> list[Finding]:
+    """On a risky page: its likeliest claim, and any other that is more likely wrong than right.
+
+    `suspects` are findings that learned filters set aside. One that stands in such a claim is upheld.
+    """
+    chances = [chance(each, model.weights) for each in features]
+    if not chances or risk(chances) < model.threshold:
+        return []
+    by_claim, findings, bar = _by_claim(reading, suspects), [], min(_LIKELY, max(chances))
+    for claim, likelihood in zip(reading.claims, chances, strict=True):
+        if likelihood >= bar:
+            upheld = [replace(each, by=(*each.by, "support")) for each in by_claim[claim] if _counts(each, model)]
+            findings += [replace(each, confidence=round(likelihood, 2)) for each in upheld or [_doubt(reading, claim)]]
+    return findings
+
+
+def _counts(finding: Finding, model: Support) -> bool:
+    return model.weights.get(finding.by[0], 0) + model.weights.get(f"{finding.by[0]}:{finding.field}", 0) > 0.5
+
+
+def _doubt(reading: Reading, claim: Claim) -> Finding:
+    new = [word for word in claim.words if word.stem not in reading.source.vocabulary and word.start >= claim.body]
+    start, end = reading.page.in_file(claim.body, claim.end)
+    nearest = next(iter(reading.nearest(claim)), None)
+    message = "The source may not support this."
+    if new:
+        runs = _joined([(word.start, word.end) for word in new])
+        message += f" It does not have {', '.join(reading.quote(span) for span in runs[:6])}."
+    return Finding(
+        start,
+        end,
+        reading.page.raw[start:end],
+        "unsupported-claim",
+        message,
+        "low",
+        fact=str(nearest or "")[:400],
+        by=("support",),
+    )
+
+
+def _joined(spans: list[Span]) -> list[Span]:
+    runs = spans[:1]
+    for start, end in spans[1:]:
+        if start <= runs[-1][1] + 1:
+            runs[-1] = runs[-1][0], end
+        else:
+            runs.append((start, end))
+    return runs

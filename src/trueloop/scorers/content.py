@@ -1,0 +1,60 @@
+"""`content` checks an output against its source. `findings` checks the verifier itself against a case's labels."""
+
+from typing import Any
+
+from trueloop.content import Verification, Verifier
+from trueloop.content.measures import counts, is_true, matches
+from trueloop.content.samples import labels_in
+from trueloop.content.source import read_source
+from trueloop.core import stored, template
+from trueloop.core.errors import InputError
+from trueloop.core.scorer_specs import ScorerSpec
+from trueloop.core.text import counted
+from trueloop.core.values import as_text
+from trueloop.scorers.base import Mark, Scorer, ScorerFailure, Setting, Trial
+from trueloop.scorers.wanted import wanted
+
+
+async def make_scorer(spec: ScorerSpec, setting: Setting) -> Scorer:
+    if not (check := spec.content):
+        return lambda trial, output: _against_labels(spec, setting, trial, output)
+    verifier = Verifier(setting.suite_folder / check.profile if check.profile else None)
+    panel = await setting.shared(("content", check.profile), verifier.panel)
+
+    async def score(trial: Trial, output: Any) -> Mark:
+        try:
+            if check.source_file:
+                source = read_source(setting.suite_folder / template.fill_text(check.source_file, trial.values))
+            else:
+                source = template.fill(check.source, trial.values)
+            verification = await verifier.check(verifier.read(as_text(output), source), panel)
+        except (InputError, template.Unfilled) as error:
+            raise ScorerFailure(str(error)) from None
+        for step in verification.trace:
+            trial.step("reasoning", step.judge, output=step.reasoning)
+        if verification.failures:
+            raise ScorerFailure(verification.failures[0], "\n".join(verification.failures), usage=verification.usage)
+        found = verification.findings
+        message = f"{counted(len(found), 'finding')}: {found[0].message}" if found else "nothing was found"
+        detail = "\n".join(f"{each.kind}: {each.message}" for each in found)
+        return Mark(float(not found), message, detail, {"findings": len(found)}, verification.usage)
+
+    return score
+
+
+def _against_labels(spec: ScorerSpec, setting: Setting, trial: Trial, output: Any) -> Mark:
+    """A case passes if a risky page is flagged, or a clean one is not."""
+    if not (target := setting.suite.target.content):
+        raise ScorerFailure("the scorer 'findings' is for the target 'content'")
+    try:
+        labels = labels_in(wanted(spec, trial), as_text(template.fill(target.page, trial.values)))
+    except InputError as error:
+        raise ScorerFailure(str(error)) from None
+    findings = stored.load(Verification, output).findings
+    lines = [
+        f"{'found' if any(matches(f, label) for f in findings) else 'missed'}: {label.text or label.kind}"
+        for label in labels
+    ]
+    lines += [f"false alarm: {f.kind}: {f.message}" for f in findings if not is_true(f, labels)]
+    message = f"a {'risky' if labels else 'clean'} page was {'flagged' if findings else 'passed'}"
+    return Mark(float(bool(labels) == bool(findings)), message, "\n".join(lines), counts(labels, findings))
