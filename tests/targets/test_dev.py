@@ -99,9 +99,12 @@ def test_an_older_system_on_the_same_address_is_not_scored_in_its_place(evaluate
             evaluate({"http": older.url}, asking("a"), dev={**DEV, "healthcheck": check})
 
 
-def test_a_start_with_no_way_to_tell_when_it_is_up_is_refused(evaluate):
-    with pytest.raises(InputError, match="give a healthcheck"):
-        evaluate(TARGET, asking("a"), dev={"start": START})
+@pytest.mark.parametrize(
+    ("start", "words"), [(START, "give a healthcheck"), ("app {port} {{env.MODE}}", r'write "\$MODE" in place of')]
+)
+def test_a_mistaken_start_is_explained(start, words, evaluate):
+    with pytest.raises(InputError, match=words):
+        evaluate(TARGET, asking("a"), dev={"start": start})
 
 
 def test_a_system_that_dies_says_so_with_its_last_words(evaluate):

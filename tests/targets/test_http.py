@@ -116,6 +116,38 @@ def test_an_answer_is_read_in_its_own_encoding(serve, evaluate):
     evaluate({"http": server.url}, {"a": {"input": "x", "expected": "保险"}}).run.assert_passed()
 
 
+@pytest.mark.parametrize(
+    ("kind", "stream"),
+    [
+        (
+            "text/event-stream",
+            ': ping\r\n\r\nevent: part\r\ndata: {"say": "保"}\r\n\r\ndata:{"say":\ndata: "险 ok"}\n\n'
+            'data: {"say": null, "cost": 0.25, "tokens": 9}\n\ndata: [DONE]\n\n',
+        ),
+        ("application/x-ndjson", '{"say": "保", "tokens": 4}\n{"say": "险 ok"}\n{"cost": 0.25, "tokens": 9}\n'),
+    ],
+    ids=["events", "lines"],
+)
+def test_a_streamed_answer_is_joined_and_its_cost_taken(kind, stream, serve, evaluate):
+    server = serve(lambda seen: (200, {"Content-Type": kind}, stream if seen.body == "x" else 'data: {"error": 1}\n\n'))
+    usage = {"usd": "$[*].cost", "output_tokens": "$[*].tokens"}
+    cases = {
+        "a": {"input": "x", "expected": "保险 ok"},
+        "b": {"input": "y", "score": [{"contains": "no", "not": True}]},
+    }
+    results = evaluate({"http": {"url": server.url, "output": "$[*].say", "usage": usage}}, cases)
+    assert results.statuses == {"a": "passed", "b": "error"}
+    assert results["a"]["usage"] == {"input_tokens": 0, "output_tokens": 9, "usd": 0.25}
+
+
+@pytest.mark.parametrize(
+    ("said", "status"), [(0.01, "passed"), ("0.01", "passed"), (2, "failed"), (-1, "error"), (None, "error")]
+)
+def test_a_cost_that_is_not_reported_meets_no_limit(said, status, serve, evaluate):
+    http = {"url": serve(lambda seen: {"cost": said}).url, "usage": {"usd": "$.cost"}}
+    assert evaluate({"http": http}, ONE, score=[{"max_usd": 1}]).statuses == {"a": status}
+
+
 def test_the_trace_id_is_sent_and_a_key_is_not_kept(serve, evaluate, monkeypatch, folder):
     monkeypatch.setenv("DOOR", "a-dummy-of-no-value")
     server = serve(lambda seen: (401, {}, f"{seen.headers['authorization']} is wrong"))

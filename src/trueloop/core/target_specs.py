@@ -3,6 +3,7 @@
 Texts here are templates (see `core.template`). A case's `input` never is.
 """
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -12,6 +13,7 @@ from trueloop.core.contract import Text
 from trueloop.core.specs import Spec
 
 PORT = "{port}"
+VARIABLE = re.compile(r"\{\{ *env\.(\w+) *\}\}")
 BUILT_IN_NAMES = ("input", "expected", "id", "vars", "trial", "trace_id", "env")
 
 
@@ -36,6 +38,18 @@ def _own_name(name: str) -> str:
     return name
 
 
+def _no_variable(command: str) -> str:
+    """Pasted into a command, a value would be read by the shell, and be seen in the list of processes."""
+    if not is_address(command) and (found := VARIABLE.search(command)):
+        raise ValueError(f'in a command, write "${found[1]}" in place of {found[0]}')
+    return command
+
+
+def is_address(text: str) -> bool:
+    return text.lower().startswith(("http://", "https://"))
+
+
+Command = Annotated[Text, AfterValidator(_no_variable)]
 TextsByName = dict[Text, Annotated[str, BeforeValidator(_as_text)]]
 Seconds = Annotated[float, Field(gt=0, le=604_800)]
 
@@ -109,8 +123,17 @@ class HttpStep(HttpRequest):
     """Added to the target's address."""
 
 
+class UsagePaths(Spec):
+    """JSON paths to where an answer says what it consumed."""
+
+    input_tokens: Text | None = None
+    output_tokens: Text | None = None
+    usd: Text | None = None
+
+
 class HttpTarget(HttpRequest):
     url: Text
+    usage: UsagePaths | None = None
     retries: int = Field(default=4, ge=0, le=20)
     """More tries after a 429 or a 503, or when no connection could be made."""
     rate: float | None = Field(default=None, gt=0)
@@ -129,7 +152,7 @@ class McpCall(Spec):
 
 
 class McpTarget(McpCall):
-    command: Text | None = None
+    command: Command | None = None
     """A shell command that starts a server on stdio."""
     env: TextsByName = Field(default_factory=dict)
     """Variables for that command."""
@@ -270,12 +293,12 @@ class AgentTarget(Spec):
 class Dev(Spec):
     """Starts the system under test. `{port}` stands for a free port, here and in the target."""
 
-    install: Text | None = None
-    test: Text | None = None
+    install: Command | None = None
+    test: Command | None = None
     """Must succeed, once the system is up, before any case runs."""
-    start: Text | None = None
+    start: Command | None = None
     """Runs for as long as the cases do."""
-    healthcheck: Text | None = None
+    healthcheck: Command | None = None
     """An address that answers with success, or a command that exits with 0, once the system is up."""
     env: TextsByName = Field(default_factory=dict)
     timeout: Seconds = 60

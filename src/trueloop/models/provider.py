@@ -17,7 +17,7 @@ from pydantic_ai.settings import ModelSettings
 from trueloop.core import backoff
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.results import Usage
-from trueloop.core.target_specs import Model
+from trueloop.core.target_specs import Model, is_address
 from trueloop.core.text import clip, redact, secrets_in
 from trueloop.models.answers import Answer, Message, ModelError, Trouble, Waiting
 
@@ -50,7 +50,7 @@ def _compatible(spec: Model) -> Backend:
     from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.providers.openai import OpenAIProvider
 
-    if not str(spec.url).lower().startswith(("http://", "https://")):
+    if not is_address(str(spec.url)):
         raise InputError(f"the url of the model '{spec.name}' must start with http:// or https://")
     # Always given, or the client would send $OPENAI_API_KEY to a server that is not OpenAI's.
     key = os.environ.get(spec.key_env, "").strip() if spec.key_env else "none"

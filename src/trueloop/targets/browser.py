@@ -10,7 +10,7 @@ from typing import Any
 
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.extras import needs
-from trueloop.core.target_specs import BrowserStep, BrowserTarget
+from trueloop.core.target_specs import BrowserStep, BrowserTarget, is_address
 from trueloop.core.template import PLACEHOLDER
 from trueloop.core.text import redact
 from trueloop.targets.base import Setting, Target, TargetFailure, Trial
@@ -37,7 +37,7 @@ _QUIET = [
 @contextlib.asynccontextmanager
 async def open_target(spec: BrowserTarget, setting: Setting) -> AsyncIterator[Target]:
     spec = bound(spec, setting)
-    if not spec.url.lower().startswith(("http://", "https://")):
+    if not is_address(spec.url):
         raise InputError("target.browser.url: must start with http:// or https://")
     state = _saved_state(spec.state, setting) if spec.state else None
     async with async_playwright() as playwright:
@@ -73,6 +73,7 @@ class _Site(Stepper):
     def __init__(self, spec: BrowserTarget, playwright: Playwright, state: Any, setting: Setting) -> None:
         super().__init__(setting)
         self._spec, self._playwright, self._state = spec, playwright, state
+        self._front_page = PLACEHOLDER.sub("", spec.url)
         self._browser: Browser | None = None
         self._tabs: dict[str, Tab] = {}
         self._lock = asyncio.Lock()
@@ -82,7 +83,7 @@ class _Site(Stepper):
         try:
             async with self._tab(None) as tab:
                 if self._spec.login:
-                    await tab.visit(self._spec.url)
+                    await tab.visit(self._front_page)
                     for step in self._spec.login:
                         await tab.do(step, {})
                     self._state = await tab.page.context.storage_state(indexed_db=True)
@@ -94,7 +95,7 @@ class _Site(Stepper):
 
     async def close(self) -> None:
         if self._browser:
-            with contextlib.suppress(Exception):  # Ctrl-C reaches Playwright's driver too.
+            with contextlib.suppress(Exception):  # It may have crashed.
                 await self._browser.close()
 
     async def _launched(self) -> Browser:
@@ -102,7 +103,12 @@ class _Site(Stepper):
             if not self._browser or not self._browser.is_connected():
                 program = _program(self._spec, self.setting)
                 try:
-                    self._browser = await self._playwright.chromium.launch(executable_path=program, args=_QUIET)
+                    self._browser = await self._playwright.chromium.launch(
+                        # Ctrl-C is ours to handle: trials whose browser it closed would be recorded as errors.
+                        executable_path=program,
+                        args=_QUIET,
+                        handle_sigint=False,
+                    )
                 except Error as error:
                     cause = first_line(error) if program else "install Chromium, or set TRUELOOP_CHROMIUM to it"
                     raise BrokenEnvironment(f"the browser does not start: {cause}") from None
@@ -136,7 +142,7 @@ class _Site(Stepper):
 
     async def describe(self) -> str:
         async with self._tab(None) as tab:
-            await tab.visit(PLACEHOLDER.sub("", self._spec.url))
+            await tab.visit(self._front_page)
             return await tab.page.locator("body").aria_snapshot()
 
     async def keep_evidence(self, trial: Trial) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from trueloop.core.errors import BrokenEnvironment
-from trueloop.core.target_specs import PORT, Dev
+from trueloop.core.target_specs import PORT, Dev, is_address
 from trueloop.core.text import plain, redact, secrets_in
 from trueloop.core.trial import Confine, unconfined
 from trueloop.process import shell
@@ -113,7 +113,7 @@ class _Place:
         """Why the system is not up, or nothing."""
         if check is None:
             return await _closed(self.port)
-        if _is_address(check):
+        if is_address(check):
             return await _not_answering(check.replace(PORT, str(self.port)))
         return await self._problem(check, seconds, Log())
 
@@ -127,10 +127,6 @@ class _Place:
 
     def _failure(self, stage: Stage, problem: str, log: Log) -> DevFailure:
         return DevFailure(stage, redact(plain(f"{problem}\n{log.tail}".strip()), secrets_in(self.env)))
-
-
-def _is_address(check: str) -> bool:
-    return check.lower().startswith(("http://", "https://"))
 
 
 def _free_port() -> int:

@@ -9,14 +9,13 @@ from urllib.parse import quote
 from trueloop.core import template
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.specs import Spec
-from trueloop.core.target_specs import PORT
+from trueloop.core.target_specs import PORT, VARIABLE
 from trueloop.core.text import decode, secrets_in
 from trueloop.core.values import as_text, select
 from trueloop.targets.base import Setting, TargetFailure
 
 T = TypeVar("T")
 
-_VARIABLE = re.compile(r"\{\{ *env\.(\w+) *\}\}")
 _PORT = re.compile(rf"(?<!\{{){re.escape(PORT)}")
 
 
@@ -40,9 +39,9 @@ def with_env(spec: T, setting: Setting) -> T:
         return value
 
     # What goes into a header is a key, whatever its variable is called.
-    for name in _VARIABLE.findall(as_text(getattr(spec, "headers", None))):
+    for name in VARIABLE.findall(as_text(getattr(spec, "headers", None))):
         setting.secrets += set(secrets_in({"KEY": setting.env.get(name, "").strip()})) - set(setting.secrets)
-    return _each_text(spec, lambda text: _VARIABLE.sub(variable, text))
+    return _each_text(spec, lambda text: VARIABLE.sub(variable, text))
 
 
 def _each_text(value: T, change: Callable[[str], str]) -> T:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import json
 import time
 import urllib.request
 from collections.abc import AsyncIterator
@@ -13,9 +12,10 @@ import aiohttp
 from yarl import URL
 
 from trueloop.core import backoff
-from trueloop.core.target_specs import HttpStep, HttpTarget
-from trueloop.targets.base import MAX_OUTPUT_BYTES, Setting, Target, TargetFailure, Trial
-from trueloop.targets.filling import bound, has_placeholder, part_of, read_file
+from trueloop.core.target_specs import HttpStep, HttpTarget, is_address
+from trueloop.targets.base import Setting, Target, TargetFailure, Trial
+from trueloop.targets.filling import bound, has_placeholder, read_file
+from trueloop.targets.http_answer import decoded, output_of, read_text, usage_in
 from trueloop.targets.http_request import Form, Request, origin_of
 from trueloop.targets.steps import Stepper, Take, Unmet
 
@@ -89,7 +89,7 @@ class _Service(Stepper):
 
     async def describe(self) -> str:
         place = str(self._spec.openapi)
-        if not place.lower().startswith(("http://", "https://")):
+        if not is_address(place):
             return read_file(place, self.setting)
         # The suite's keys are for its own service alone.
         at_home = origin_of(place, "target.http.openapi") == self._form.origin
@@ -158,7 +158,7 @@ class _Service(Stepper):
         self._down, status = False, response.status
         good = status in accepted if accepted else 200 <= status < 300
         problem = "" if good else f"HTTP {status} {response.reason or ''}".strip()
-        answer = _decoded(text, response.content_type)
+        answer = decoded(text, response.content_type)
         seen = answer if request.spec.output or not good else None  # Otherwise it is the output, which is kept anyway.
         trial.step(
             "request", request.label, input=request.shown, output=seen, error=problem, seconds=time.monotonic() - began
@@ -172,26 +172,9 @@ class _Service(Stepper):
             raise Unmet(f"{problem}, not {' or '.join(map(str, accepted))}", text)
         if not good:
             raise TargetFailure(problem, text)
-        return part_of(answer, request.spec.output)
-
-
-async def read_text(response: aiohttp.ClientResponse) -> str:
-    body = bytearray()
-    while chunk := await response.content.readany():
-        body += chunk
-        if len(body) > MAX_OUTPUT_BYTES:
-            raise TargetFailure(f"the answer is over the limit of {MAX_OUTPUT_BYTES // 1_000_000} MB", kind="too_large")
-    try:
-        return body.decode(response.charset or "utf-8", errors="replace").removeprefix("\ufeff")
-    except LookupError:
-        return body.decode(errors="replace")
-
-
-def _decoded(text: str, media_type: str) -> Any:
-    if media_type.endswith("json"):
-        with contextlib.suppress(ValueError, RecursionError):
-            return json.loads(text, parse_constant=str)
-    return text
+        if self._spec.usage:
+            trial.usage += usage_in(answer, self._spec.usage)
+        return output_of(answer, response.content_type, request.spec.output)
 
 
 def proxy_for(url: URL) -> str | None:

@@ -50,8 +50,8 @@ class Form:
 
     @classmethod
     def of_target(cls, spec: HttpTarget) -> Self:
-        if spec.output:
-            json_path(spec.output)
+        for path in filter(None, (spec.output, *dict(spec.usage or {}).values())):
+            json_path(path)
         headers, body = _lowered(spec.headers), spec.body
         if body is None and spec.form is None and spec.method not in ("GET", "HEAD"):
             body = None if has_placeholder([spec.url, spec.query]) else "{{input}}"

@@ -70,7 +70,7 @@ class Receiver:
         body = await request.read()
         try:
             batch = _from_json(body) if as_json else ExportTraceServiceRequest.FromString(body)
-        except (ValueError, RecursionError, message.DecodeError, json_format.ParseError):
+        except (ValueError, TypeError, RecursionError, message.DecodeError, json_format.ParseError):
             return web.Response(status=400, text="not an OTLP trace request")
         for span in _spans(batch):
             if inbox := self._inboxes.get(span.trace_id):
@@ -131,13 +131,14 @@ def _from_json(body: bytes) -> ExportTraceServiceRequest:
 
 def _record(inbox: _Inbox, trial: Trial) -> None:
     """Names follow OpenTelemetry's conventions for generative AI, so that tool calls and tokens can be scored."""
-    counted = trial.usage != Usage()
+    # What the target has reported already must not count twice.
+    counted, called = trial.usage != Usage(), any(step.kind == "tool" for step in trial.steps)
     for span in sorted(inbox.spans.values(), key=lambda span: span.start_time_unix_nano):
         facts = _mapping(span.attributes)
         seconds = max(0, span.end_time_unix_nano - span.start_time_unix_nano) / 1e9
         error = (span.status.message or "error") if span.status.code == Status.STATUS_CODE_ERROR else ""
         operation = facts.get("gen_ai.operation.name")
-        if "gen_ai.tool.name" in facts and operation in ("execute_tool", None):
+        if "gen_ai.tool.name" in facts and operation in ("execute_tool", None) and not called:
             name, result = str(facts["gen_ai.tool.name"]), facts.get("gen_ai.tool.call.result")
             arguments = _parsed(facts.get("gen_ai.tool.call.arguments"))
             trial.step("tool", name, input=arguments, output=result, error=error, seconds=seconds)
