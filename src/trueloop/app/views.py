@@ -164,6 +164,8 @@ def header(home: Home, entry: Entry) -> View:
 
 
 def diff_between(home: Home, entry: Entry, before: str, after: str) -> str:
+    if home.ledger.workspace:  # Pushed work comes with its diffs, and without its snapshots.
+        return next((event.data for event in home.ledger.events(entry.id, f"diff {before} {after}")), "")
     store = Store(home.project_folder(entry.project) / "store.git")
     return clip(store.diff(before, after), _DIFF_BYTES) if store.has(after) else ""
 

@@ -1,6 +1,8 @@
 """The `trueloop` command: finds a subcommand, and turns whatever ends it into a message and an exit code."""
 
 import importlib
+import io
+import os
 import signal
 import sys
 import traceback
@@ -13,6 +15,7 @@ from trueloop.cli.commands import SECTIONS
 from trueloop.core.errors import Exit, TrueloopError
 
 _COMMANDS = {name: module for section in SECTIONS.values() for name, (module, _) in section.items()}
+_PUSHED = ("loop", "check", "eval", "rescore", "improve", "content")
 _INTERRUPTED = 130
 
 
@@ -37,15 +40,22 @@ class _Trueloop(click.Group):
 
 @click.group(cls=_Trueloop, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="trueloop")
-def trueloop() -> None:
+@click.pass_context
+def trueloop(context: click.Context) -> None:
     """Agents do the work; trueloop decides, from evidence, whether it is done and whether it is better.
 
     Exit codes: 0 done or passed, 1 not good enough, 2 bad input, 3 a person has to decide, 4 broken environment.
     """
+    if os.environ.get("TRUELOOP_PUSH", "0") not in ("", "0") and context.invoked_subcommand in _PUSHED:
+        from trueloop.cli.serving import pushing_meanwhile
+
+        context.with_resource(pushing_meanwhile())
 
 
 def main() -> NoReturn:
     """A command returns its exit code, or None for success."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # The terminal's encoding may lack a character.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:  # nohup
             signal.signal(number, signal.default_int_handler)

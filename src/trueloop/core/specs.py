@@ -1,7 +1,7 @@
 """Parsing and validating spec files, with messages that name the file, the place and the cause."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -93,9 +93,14 @@ def validate(model: type[S], document: Any, name: str) -> S:
     try:
         return model.model_validate(document)
     except ValidationError as error:
-        problems = []
-        for problem in error.errors()[:10]:
-            place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
-            cause = "is required" if problem["type"] == "missing" else problem["msg"].removeprefix("Value error, ")
-            problems.append(": ".join(filter(None, (name, place.lstrip("."), cause))))
-        raise InputError("\n".join(problems)) from None
+        raise InputError(explain(error.errors(), name)) from None
+
+
+def explain(errors: Sequence[Mapping[str, Any]], name: str = "") -> str:
+    """Pydantic's errors, a line each, with the place and the cause."""
+    problems = []
+    for problem in errors[:10]:
+        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
+        cause = "is required" if problem["type"] == "missing" else problem["msg"].removeprefix("Value error, ")
+        problems.append(": ".join(filter(None, (name, place.lstrip("."), cause))))
+    return "\n".join(problems)

@@ -139,9 +139,16 @@ class Ledger:
         if rows := [{"entry": self._prefix + entry, **vars(event)} for event in events]:
             self.database.write(self.database.insert_once(schema.events), rows)
 
-    def events(self, entry: str, kind: str | None = None, *, skip: int = 0) -> list[Event]:
+    def events(self, entry: str, kind: str | None = None) -> list[Event]:
         query = select(schema.events, Event).filter_by(entry=self._prefix + entry, **({"kind": kind} if kind else {}))
-        return [Event(*row) for row in self.database.read(query.order_by(schema.events.c.serial).offset(skip or None))]
+        return [Event(*row) for row in self.database.read(query.order_by(schema.events.c.serial))]
+
+    def last_events(self, entries: Iterable[str], kind: str) -> dict[str, Event]:
+        """The last of that kind, for each of the entries that has one."""
+        table = schema.events
+        query = select(table, Event).add_columns(table.c.entry).filter_by(kind=kind).order_by(table.c.serial)
+        rows = self.database.read(query.where(table.c.entry.in_([self._prefix + entry for entry in entries])))
+        return {row.entry.removeprefix(self._prefix): Event(*row[:-1]) for row in rows}
 
     def record(self, run: str, results: Iterable[Result]) -> None:
         """Of the results for one trial of one case, only the first is kept."""

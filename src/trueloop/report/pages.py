@@ -1,20 +1,51 @@
 """HTML from the templates in this package. Every value is escaped, and an unknown name is an error."""
 
+import contextlib
 import functools
+from collections.abc import Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What the server puts around a page. Without one, a page is a file that stands alone."""
+
+    head: Markup
+    navigation: Markup
+    lead: Markup
+    """Above the page's heading."""
+    root: str
+    """Where the addresses of its links begin."""
+
+
+_frame: ContextVar[Frame | None] = ContextVar("frame", default=None)
+
+
+@contextlib.contextmanager
+def framed(frame: Frame) -> Iterator[None]:
+    token = _frame.set(frame)
+    try:
+        yield
+    finally:
+        _frame.reset(token)
 
 
 @functools.cache
 def templates() -> jinja2.Environment:
-    return jinja2.Environment(
+    environment = jinja2.Environment(
         loader=jinja2.PackageLoader("trueloop.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals["frame"] = _frame.get
+    return environment
 
 
 def page(template: str, **values: Any) -> str:

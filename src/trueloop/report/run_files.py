@@ -69,14 +69,14 @@ def html(run: View, cases: Sequence[View], blob: Callable[[str], bytes]) -> str:
             return ""
         return f"data:{file['media_type']};base64,{base64.b64encode(blob(file['digest'])).decode()}"
 
-    return page("run.html", run=run, cases=cases, words=figures, tone=tone, text=_page_text, picture=picture)
+    return page("run.html", run=run, cases=cases, words=figures, tone=tone, text=page_text, picture=picture)
 
 
 def comparison_html(view: View) -> str:
     return page("comparison.html", view=view, words=figures, tone=tone)
 
 
-def _page_text(value: Any) -> str:
+def page_text(value: Any) -> str:
     return plain(clip(as_text(value), 20_000))
 
 
@@ -175,12 +175,12 @@ def detail(cases: Iterable[View]) -> str:
     lines = []
     for case in cases:
         lines += [f"[{case['status']}] {case['id']}  score {figures.share(case['score'])}"]
-        lines += [f"{key}: {_page_text(case[key])}" for key in ("input", "expected") if case[key] is not None]
+        lines += [f"{key}: {page_text(case[key])}" for key in ("input", "expected") if case[key] is not None]
         for trial in _trials(case):
             for step in trial.get("trace", {}).get("steps", ()):
-                told = (_page_text(step[key]) for key in ("input", "output", "error") if key in step)
+                told = (page_text(step[key]) for key in ("input", "output", "error") if key in step)
                 lines.append(f"{figures.step_heading(step)}: {' → '.join(told)}")
-            lines.append(f"output: {_page_text(trial['output'])}")
+            lines.append(f"output: {page_text(trial['output'])}")
             lines += [f"{each['source']}: {each['message']}\n{each['detail']}".rstrip() for each in trial["evidence"]]
         lines.append("")
     return plain("\n".join(lines))

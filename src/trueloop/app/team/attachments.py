@@ -1,0 +1,30 @@
+"""Files that are kept as evidence. Each is a blob of the workspace, known by its digest."""
+
+import mimetypes
+import re
+
+from trueloop.app.team.answers import Created, NotFound, Refusal, View
+from trueloop.app.team.caller import Caller, needs
+from trueloop.core.team import Attached, Role
+
+DIGEST = re.compile(r"\b[0-9a-f]{64}\b")
+
+
+@needs(Role.AGENT)
+def upload(caller: Caller, content: bytes) -> View:
+    return Created(digest=caller.ledger.put_blob(content), size=len(content))
+
+
+def download(caller: Caller, digest: str) -> bytes:
+    if not (DIGEST.fullmatch(digest) and caller.ledger.has_blob(digest)):
+        raise NotFound("this workspace has no such file")
+    return caller.ledger.blob(digest)
+
+
+def keep(caller: Caller, file: Attached) -> View:
+    """As a trace lists it."""
+    if file.digest and not caller.ledger.has_blob(file.digest):
+        raise Refusal(f"attachments: no file with the digest of '{file.name}' has been uploaded")
+    digest = file.digest or caller.ledger.put_blob(file.base64 or (file.text or "").encode())
+    media_type = mimetypes.guess_type(f"/{file.name}")[0] or "application/octet-stream"
+    return {"name": file.name, "media_type": media_type, "digest": digest}

@@ -1,0 +1,75 @@
+"""Two versions of a system: their scores, the cases fixed and broken, weak dimensions and open issues."""
+
+from trueloop.app import compare, runs
+from trueloop.app.team import issues, reports, work
+from trueloop.app.team.answers import Conflict, NotFound, View
+from trueloop.app.team.caller import Caller
+from trueloop.app.team.casebook import TASK
+from trueloop.ledger import Entry
+
+WEAK = 0.8
+_LABELS_SEARCHED = 1_000
+
+
+def compare_runs(caller: Caller, base: str, new: str) -> View:
+    """Two runs or reports, on the cases whose scores mean the same in both. Scores here are from 0 to 1."""
+    entries = [work.find(caller, name, runs.KIND) for name in (base, new)]
+    with work.reading(*entries):
+        before, after = (runs.Run(caller.home, entry) for entry in entries)
+        view = compare.compare(before, after)
+        old, now = _dimensions(before), _dimensions(after)
+    sides = work.rows(caller, entries)
+    if sides[0]["origin"] != sides[1]["origin"]:
+        view["notes"].insert(0, "one of these was measured and the other only reported")
+    dimensions = [
+        {"name": name, "before": old.get(name), "after": now[name]} for name in sorted(now, key=now.__getitem__)
+    ]
+    weak = [each["name"] for each in dimensions if now[str(each["name"])] < WEAK]
+    return {**view, "sides": sides, "dimensions": dimensions, "weakDimensions": weak}
+
+
+def _dimensions(run: runs.Run) -> dict[str, float]:
+    """The mean of each rubric dimension, from 0 to 1. A measured run has other metrics beside them."""
+    scorers = (*run.suite.score, *run.edition.cases.own_scorers.values())
+    named = {each.name for scorer in scorers if scorer.rubric for each in scorer.rubric.dimensions}
+    metrics = run.summary.metrics.items()
+    return {name: figures["mean"] for name, figures in metrics if name in named or reports.is_report(run.entry)}
+
+
+def compare_versions(caller: Caller, task_id: str, base: str | None = None, new: str | None = None) -> View:
+    """Two of a task's reports, each named by its id or its version. By default the last, and the one before it."""
+    task = caller.entry(task_id, TASK)
+    own = caller.ledger.entries(kind=runs.KIND, project=task.id, state=reports.REPORTED, limit=_LABELS_SEARCHED)
+    after = _named(own, new)
+    before = _named(own if base else own[own.index(after) + 1 :], base)
+    view = compare_runs(caller, before.id, after.id)
+    kept = ("verdict", "p", "fixed", "broken", "families", "dimensions", "weakDimensions", "notes")
+    return {
+        "base": reports.report_view(before),
+        "new": reports.report_view(after),
+        "difference": round(100 * view["difference"], 2),
+        "casesCompared": view["cases"],
+        "notCompared": view["not_compared"],
+        **{key: view[key] for key in kept},
+        "openIssues": issues.list_issues(caller, task.id, "open", 1_000)["items"],
+    }
+
+
+def _named(newest_first: list[Entry], name: str | None) -> Entry:
+    found = next((entry for entry in newest_first if name in (None, entry.id, entry.data["label"])), None)
+    if found is None:
+        raise NotFound(f"the task has no report '{name}'") if name else Conflict("it takes two reports to compare")
+    return found
+
+
+def moved_cases(caller: Caller, view: View, most: int) -> list[View]:
+    """The first of a comparison's broken and fixed cases, each as its worst trial on either side."""
+
+    def worst(run: str, case: str) -> View:
+        return runs.trial_view(min(caller.ledger.results(run, case=case), key=lambda each: (each.passed, each.score)))
+
+    moved = [(change, case) for change in ("broken", "fixed") for case in view[change]][:most]
+    return [
+        {"id": case, "change": change, "sides": [worst(view[side], case) for side in ("base", "new")]}
+        for change, case in moved
+    ]

@@ -1,0 +1,71 @@
+"""Faults that were found in a task's system. An agent may say that one is fixed; only a reviewer closes it."""
+
+from typing import Literal
+
+from trueloop.app.team.answers import PAGE, Created, Cursor, Limit, NotFound, Refusal, View, moment
+from trueloop.app.team.caller import Caller, needs
+from trueloop.app.team.casebook import TASK, Casebook
+from trueloop.core.edition import digest
+from trueloop.core.team import IssueChange, NewIssue, Role
+from trueloop.ledger import Entry
+
+ISSUE, OPEN = "issue", "open"
+
+
+def issue_view(caller: Caller, entry: Entry) -> View:
+    history = [{**event.data, "at": moment(event.at)} for event in caller.ledger.events(entry.id, "change")]
+    opened = {"openedBy": entry.data["by"], "openedAt": moment(entry.started), "version": entry.data["version"]}
+    return {"id": entry.id, "status": entry.state, **entry.data["issue"], **opened, "history": history}
+
+
+def raise_issue(caller: Caller, task_id: str, issue: NewIssue, version: str = "") -> str:
+    """The same fault in the same words is one issue, which opens again."""
+    name = f"{ISSUE}-{digest([task_id, issue.module.casefold(), issue.description.casefold().split()])}"
+    if not (known := caller.ledger.find(name)):
+        data = {"issue": issue.document(), "version": version}
+        caller.ledger.add([caller.draft(ISSUE, OPEN, "", data, id=name, project=task_id, parent=task_id)])
+        caller.audit("issue opened", name, issue.description)
+    elif known.state != OPEN:
+        _move(caller, name, OPEN, f"found again{version and ' in ' + version}")
+    return name
+
+
+def _move(caller: Caller, name: str, state: str, evidence: str) -> None:
+    caller.ledger.set_state(name, state)
+    caller.ledger.append(name, "change", {"status": state, "by": caller.name, "evidence": evidence})
+    caller.audit(f"issue marked {state}", name, evidence)
+
+
+@needs(Role.AGENT)
+def create_issue(caller: Caller, task_id: str, issue: NewIssue) -> View:
+    """Record a fault outside a report."""
+    with Casebook.held(caller, task_id):
+        return Created(issue_view(caller, caller.entry(raise_issue(caller, task_id, issue), ISSUE)))
+
+
+def list_issues(
+    caller: Caller,
+    task_id: str,
+    status: Literal["open", "fixed", "closed"] | None = None,
+    limit: Limit = PAGE,
+    after: Cursor = None,
+) -> View:
+    """A task's issues, newest first."""
+    task = caller.entry(task_id, TASK)
+    return caller.page(lambda entry: issue_view(caller, entry), limit, after, parent=task.id, kind=ISSUE, state=status)
+
+
+@needs(Role.AGENT)
+def update_issue(caller: Caller, task_id: str, issue_id: str, change: IssueChange) -> View:
+    """Say that an issue is fixed, with evidence, or open it again. A reviewer may close it."""
+    with Casebook.held(caller, task_id):
+        entry = caller.entry(issue_id, ISSUE)
+        if entry.parent != task_id:
+            raise NotFound("that issue is another task's")
+        if change.status == "closed":
+            caller.require(Role.REVIEWER)
+        if change.status == "fixed" and not change.evidence.strip():
+            raise Refusal("evidence: say what shows that it is fixed")
+        if entry.state != change.status:
+            _move(caller, entry.id, change.status, change.evidence)
+        return issue_view(caller, caller.entry(issue_id, ISSUE))

@@ -1,0 +1,31 @@
+"""What a person sees first: each task's and each suite's scores over time, and the latest work."""
+
+from collections import defaultdict
+
+from trueloop.app import runs
+from trueloop.app.team import issues, tasks, work
+from trueloop.app.team.answers import View
+from trueloop.app.team.caller import Caller
+
+_TASKS, _SUITES, _TREND, _LATEST = 20, 10, 24, 15
+
+
+def overview(caller: Caller, after: str | None = None) -> View:
+    """`after` turns the page of tasks."""
+    listed = tasks.list_tasks(caller, _TASKS, after)
+    for task in listed["items"]:
+        found = work.list_work(caller, "run", task["id"], _TREND)["items"]
+        # One line never mixes what was measured with what was only said.
+        task["trends"] = {each: _trend(found, each) for each in ("reported", "measured") if _trend(found, each)}
+        task["openIssues"] = caller.ledger.count(parent=task["id"], kind=issues.ISSUE, state=issues.OPEN)
+    suites: defaultdict[tuple[str, ...], list[View]] = defaultdict(list)
+    for row in work.rows(caller, caller.ledger.entries(kind=runs.KIND, limit=_SUITES * _TREND)):
+        if not row["taskId"]:
+            suites[row["project"], row["subject"], row["origin"]].append(row)
+    trends = (_trend(found, origin) for (_, _, origin), found in suites.items())
+    latest = work.list_work(caller, limit=_LATEST)["items"]
+    return {"tasks": listed, "suites": [trend for trend in trends if trend][:_SUITES], "latest": latest}
+
+
+def _trend(newest_first: list[View], origin: str) -> list[View]:
+    return [row for row in newest_first if row["origin"] == origin and row["score"] is not None][:_TREND][::-1]

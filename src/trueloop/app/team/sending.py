@@ -1,0 +1,160 @@
+"""Copying this machine's loops and runs to a workspace. Only what the server lacks is sent, so it can be repeated."""
+
+import contextlib
+import json
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import astuple
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from trueloop.app import views
+from trueloop.app.team.attachments import DIGEST
+from trueloop.app.team.remote import Remote
+from trueloop.app.team.work import KINDS
+from trueloop.core import pushed
+from trueloop.core.errors import InputError, TrueloopError
+from trueloop.core.results import Result
+from trueloop.core.text import listed
+from trueloop.ledger import RUNNING, Entry, Event, Home
+from trueloop.loop.history import History
+
+_BATCH_BYTES, _BATCH_ROWS = 4_000_000, 2_000
+_EVERY_SECONDS = 3
+
+
+class Sender:
+    def __init__(self, home: Home, remote: Remote, task: str | None = None) -> None:
+        """With `task`, the work is shown on that task's page."""
+        self._home, self._ledger, self._remote, self._task = home, home.ledger, remote, task
+        self._sent: set[tuple[str, ...]] = set()
+
+    def send(self, entry: Entry) -> dict[str, Any]:
+        """The new state goes last, so that what the server shows as ended is whole."""
+        state = self._home.state_of(entry)
+        entry = self._ledger.entry(entry.id)
+        events, diffs = self._ledger.events(entry.id), list(self._diffs(entry))
+        there = self._remote.call("GET", f"/api/pushed/{entry.id}")
+        whole = there["events"] >= len(events) + len(diffs) and there["results"] >= self._ledger.extent(entry.id)[1]
+        answer = {"id": entry.id, "kind": entry.kind, "state": state, "workspace": there["workspace"]}
+        if whole and there["state"] == state != RUNNING:
+            return {**answer, "sent": False}
+        meanwhile = there["state"] or RUNNING
+        self._put(entry, meanwhile)
+        for batch in _batches(map(_result, self._ledger.results(entry.id, skip=there["results"]))):
+            self._put(entry, meanwhile, results=batch)
+        for child in self._ledger.entries(parent=entry.id, kind=KINDS, oldest_first=True):
+            if (child.id, child.state) not in self._sent:
+                self.send(child)
+                self._sent.update([] if child.state == RUNNING else [(child.id, child.state)])
+        self._send_events(entry, meanwhile, events, diffs)
+        return {**answer, **self._put(entry, state), "sent": True}
+
+    def _send_events(self, entry: Entry, state: str, events: list[Event], diffs: list[tuple[str, str]]) -> None:
+        new = [event for event in events if (entry.id, event.kind, event.key) not in self._sent]
+        for before, after in diffs:
+            if (entry.id, kind := f"diff {before} {after}", "only") not in self._sent:
+                new.append(Event(kind, "only", entry.started, views.diff_between(self._home, entry, before, after)))
+        for batch in _batches({**vars(event), "at": event.at.timestamp()} for event in new):
+            self._put(entry, state, events=batch)
+        self._sent.update((entry.id, event.kind, event.key) for event in new)
+
+    def _diffs(self, entry: Entry) -> set[tuple[str, str]]:
+        """The pairs of snapshots that its pages compare."""
+        if entry.kind == "plan":
+            starts, tips = (self._ledger.events(entry.id, kind) for kind in ("start", "tip"))
+            return {(starts[-1].data["snapshot"], tips[-1].data)} if starts and tips else set()
+        if entry.kind not in ("loop", "conversation") or not (history := History.load(self._ledger, entry.id)):
+            return set()
+        rounds = {(round_.parent, round_.attempt.snapshot) for round_ in history.rounds}
+        return {(history.footing.start, history.best.judgement.snapshot), *rounds}
+
+    def _put(self, entry: Entry, state: str, **rows: list[Any]) -> Any:
+        piece = {
+            "format": pushed.FORMAT,
+            "kind": entry.kind,
+            "state": state,
+            "project": self._task or _column(entry.project, 300),
+            "subject": _column(entry.subject, 300),
+            "parent": entry.parent,
+            "started": entry.started.timestamp(),
+            "ended": entry.ended and entry.ended.timestamp(),
+            "data": entry.data,
+            **rows,
+        }
+        # An output may hold NaN, which JSON has no way to spell.
+        body = json.dumps(json.loads(json.dumps(piece), parse_constant=str))
+        for digest in set(DIGEST.findall(body)):
+            if (digest,) not in self._sent and self._ledger.has_blob(digest):
+                self._remote.call("POST", "/api/attachments", self._ledger.blob(digest))
+            self._sent.add((digest,))
+        return self._remote.call("PUT", f"/api/pushed/{entry.id}", body.encode())
+
+
+def _column(text: str, most: int) -> str:
+    return text.encode(errors="replace").decode()[:most]
+
+
+def _result(result: Result) -> dict[str, Any]:
+    fields = {name: getattr(result, name) for name in Result.__slots__}
+    return {**fields, "evidence": [astuple(each) for each in result.evidence], "usage": astuple(result.usage)}
+
+
+def _batches(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
+    batch: list[dict[str, Any]] = []
+    size = 0
+    for row in rows:
+        length = len(json.dumps(row))
+        if batch and (size + length > _BATCH_BYTES or len(batch) == _BATCH_ROWS):
+            yield batch
+            batch, size = [], 0
+        batch.append(row)
+        size += length
+    if batch:
+        yield batch
+
+
+def chosen(home: Home, names: Sequence[str], folder: Path | None) -> list[Entry]:
+    """Those named; or else, oldest first, those of the projects in or around `folder`, or of all."""
+    if names:
+        entries = [home.ledger.entry(name) for name in names]
+        if unfit := [entry.id for entry in entries if entry.kind not in KINDS or entry.parent]:
+            raise InputError(f"{listed(unfit)} cannot be pushed; these kinds can, whole: {', '.join(KINDS)}")
+        return entries
+
+    def near(project: Path) -> bool:
+        return folder is None or project.is_relative_to(folder) or folder.is_relative_to(project)
+
+    return [entry for entry in home.ledger.entries(kind=KINDS, oldest_first=True) if near(Path(entry.project))]
+
+
+@contextlib.contextmanager
+def following(home: Home, remote: Remote, warn: Callable[[str], None]) -> Iterator[None]:
+    """Sends what is worked on meanwhile, as it goes. A server that is away costs the work nothing."""
+    sender, began, ended = Sender(home, remote), datetime.now(UTC), threading.Event()
+    finished: set[tuple[str, datetime | None]] = set()
+
+    def catch_up() -> None:
+        for entry in reversed(home.ledger.entries(kind=KINDS, limit=200)):
+            touched = (entry.ended or entry.started) >= began or home.state_of(entry) == RUNNING
+            if touched and (entry.id, entry.ended) not in finished:
+                sender.send(entry)
+                finished.update([(entry.id, entry.ended)] if entry.ended else [])
+
+    def follow() -> None:
+        while not ended.wait(_EVERY_SECONDS):
+            with contextlib.suppress(TrueloopError):
+                catch_up()
+
+    thread = threading.Thread(target=follow, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+        try:
+            catch_up()
+        except TrueloopError as error:
+            warn(f"not pushed: {error}; `trueloop push` sends it later")

@@ -1,0 +1,158 @@
+"""Loops, checks and runs as a workspace shows them: this machine's own, those that were pushed, and reports."""
+
+import contextlib
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+from typing import Literal
+
+from trueloop.app import plans, runs, views
+from trueloop.app.team import reports
+from trueloop.app.team.answers import PAGE, Cursor, Limit, NotFound, Refusal, View, moment, paged, serial_of
+from trueloop.app.team.caller import Caller
+from trueloop.core.errors import BrokenEnvironment, InputError
+from trueloop.core.results import Result
+from trueloop.core.team import Role
+from trueloop.core.text import clip
+from trueloop.ledger import Entry
+
+KINDS = ("run", "loop", "plan", "conversation", "check", "improve")
+Kind = Literal["run", "loop", "plan", "conversation", "check", "improve"]
+Filter = Literal["passed", "partial", "failed", "error", "short"]
+_SHORT = ("partial", "failed", "error", "skipped", "missing")
+
+
+def origin(entry: Entry) -> str:
+    """`measured` by trueloop, here or for a reviewer who pushed it; or `reported`, on an agent's word."""
+    pushed = entry.data.get("pushed")
+    return "reported" if reports.is_report(entry) or (pushed and pushed["role"] != Role.REVIEWER) else "measured"
+
+
+def _may_see(caller: Caller, entry: Entry) -> bool:
+    """Measured work holds hidden tests and test splits, which are kept from the judged."""
+    own = reports.is_report(entry) or entry.data.get("pushed", {}).get("key") == caller.key
+    return own or caller.role is not Role.AGENT
+
+
+def find(caller: Caller, name: str, kind: str | None = None) -> Entry:
+    entry = caller.ledger.find(name)
+    if entry is None or entry.kind not in ([kind] if kind else KINDS) or not _may_see(caller, entry):
+        raise NotFound(f"this workspace has no {kind or 'loop or run'} '{clip(name, 80)}'")
+    return entry
+
+
+@contextlib.contextmanager
+def reading(*entries: Entry) -> Iterator[None]:
+    """What was pushed may be half there, or anything at all. That is the sender's fault and not the server's."""
+    try:
+        yield
+    except (Refusal, BrokenEnvironment):
+        raise
+    except InputError as error:
+        raise NotFound(str(error)) from None
+    except Exception as error:
+        if not (pushed := [entry.id for entry in entries if "pushed" in entry.data]):
+            raise
+        logging.getLogger(__name__).info("cannot show %s", pushed, exc_info=error)
+        raise Refusal(f"{' or '.join(pushed)} cannot be shown: it was pushed incomplete or damaged") from None
+
+
+def rows(caller: Caller, entries: Sequence[Entry]) -> list[View]:
+    """For lists. Nothing here takes longer for a larger run."""
+    summaries = caller.ledger.last_events([entry.id for entry in entries if entry.kind == runs.KIND], "summary")
+
+    def row(entry: Entry) -> View:
+        data, summary = entry.data, summaries.get(entry.id)
+        score = _field(summary and summary.data, "score")
+        named = _field(data.get("suite"), "name") or data.get("task")
+        return {
+            "id": entry.id,
+            "kind": entry.kind,
+            "state": caller.home.state_of(entry),
+            "origin": origin(entry),
+            "title": clip(named.strip().partition("\n")[0], 120) if isinstance(named, str) else entry.subject,
+            "label": data["label"] if isinstance(data.get("label"), str) else None,
+            "project": entry.project,
+            "subject": entry.subject,
+            "taskId": task_of(entry),
+            "score": score if isinstance(score, int | float) and 0 <= score <= 1 else None,
+            "started": moment(entry.started),
+            "by": data["pushed"]["by"] if "pushed" in data else data.get("by"),
+        }
+
+    return [row(entry) for entry in entries if _may_see(caller, entry)]
+
+
+def _field(value: object, name: str) -> object:
+    return value.get(name) if isinstance(value, dict) else None
+
+
+def task_of(entry: Entry) -> str | None:
+    return None if PurePosixPath(entry.project).is_absolute() else entry.project
+
+
+def list_work(
+    caller: Caller, kind: Kind | None = None, task_id: str | None = None, limit: Limit = PAGE, after: Cursor = None
+) -> View:
+    """Loops, checks, runs and reports, newest first. An agent sees only reports, and what it pushed itself."""
+    found = caller.ledger.entries(
+        limit=limit + 1,
+        after=after,
+        kind=kind or KINDS,
+        **({"project": task_id} if task_id else {}),  # type: ignore[arg-type]
+    )
+    return {"items": rows(caller, found[:limit]), "next": found[limit - 1].id if len(found) > limit else None}
+
+
+def get_work(caller: Caller, work_id: str) -> View:
+    """A loop with its rounds, a check's verdict, or a run's figures, as `trueloop show --json` gives them."""
+    entry = find(caller, work_id)
+    with reading(entry):
+        return {**_view(caller, entry), "origin": origin(entry)}
+
+
+def _view(caller: Caller, entry: Entry) -> View:
+    if entry.kind == runs.KIND:
+        if "suite" not in entry.data:
+            raise NotFound(f"{entry.id} is a round of {entry.parent}, and is shown there")
+        return runs.Run(caller.home, entry).overview()
+    if entry.kind == "check":
+        return views.check_view(caller.home, entry)
+    return (plans.view if entry.kind == "plan" else views.loop_view)(caller.home, entry, diff=True)
+
+
+def get_round(caller: Caller, work_id: str, number: int) -> View:
+    """One round of a loop, with its brief, transcript and diff."""
+    entry = find(caller, work_id)
+    with reading(entry):
+        return views.round_in_full(caller.home, entry, str(number))
+
+
+def list_results(
+    caller: Caller,
+    work_id: str,
+    status: Filter | None = None,
+    family: str = "",
+    search: str = "",
+    limit: Limit = PAGE,
+    after: Cursor = None,
+) -> View:
+    """A run's results. The status `short` is any but passed, and `search` looks in the cases' ids."""
+    entry = find(caller, work_id)
+    statuses = _SHORT if status == "short" else [status] if status else []
+    found = caller.ledger.result_page(
+        entry.id, limit + 1, after=serial_of(after), statuses=statuses, family=family, text=search
+    )
+
+    def view(numbered: tuple[int, Result]) -> View:
+        result = numbered[1]
+        return {"id": result.case, "family": result.family, "weight": result.weight, **runs.trial_view(result)}
+
+    return paged(found, limit, view, lambda numbered: numbered[0])
+
+
+def get_case(caller: Caller, work_id: str, case_id: str) -> View:
+    """One case of a run, with each trial's evidence and trace."""
+    entry = find(caller, work_id, runs.KIND)
+    with reading(entry):
+        return runs.Run(caller.home, entry).case(case_id)

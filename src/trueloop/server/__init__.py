@@ -1,0 +1,1 @@
+"""REST, MCP and pages over the use cases in `app.team`."""

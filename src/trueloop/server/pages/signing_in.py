@@ -1,0 +1,86 @@
+"""Getting in and out, and finding one's way from an id."""
+
+from datetime import UTC, datetime, timedelta
+from importlib import resources
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import APIRouter, Form, Request, Response
+from starlette.responses import RedirectResponse
+
+from trueloop.app.team import work
+from trueloop.app.team.answers import NotFound, Unauthorized
+from trueloop.app.team.caller import Caller
+from trueloop.app.team.casebook import TASK
+from trueloop.ledger import Access
+from trueloop.server.gate import COOKIE, is_owner
+from trueloop.server.pages.visit import bare, root_of, workspaces_of
+from trueloop.server.replies import address_of
+
+routes = APIRouter()
+_SESSION = timedelta(days=14)
+
+
+def way_back(request: Request) -> str:
+    """Where to go on after signing in."""
+    return f"{quote(request.scope['path'])}?{request.url.query}".rstrip("?") if request.method == "GET" else "/"
+
+
+@routes.get("/login")
+def sign_in_page(request: Request, token: str | None = None) -> Response:
+    if token is None:
+        return bare("login.html", message="", then="/")
+    if not is_owner(request.app.state.settings, token):
+        raise Unauthorized("this link is not the one that the running server printed")
+    return _signed_in(request, token, "/")
+
+
+@routes.post("/login")
+def sign_in(request: Request, key: Annotated[str, Form()] = "", then: Annotated[str, Form()] = "/") -> Response:
+    home = request.app.state.settings.home
+    access = Access(home.ledger.database)
+    caller = Caller.holding(home, access.key_for(key.strip()))
+    caller.audit("signed in", caller.key)
+    session = access.open_session(caller.key, datetime.now(UTC) + _SESSION)
+    return _signed_in(request, session, then if then.startswith(("/w/", "/go/")) else "/")
+
+
+def _signed_in(request: Request, session: str, then: str) -> Response:
+    reply = RedirectResponse(then, 303)
+    secure = address_of(request).startswith("https:")
+    reply.set_cookie(COOKIE, session, int(_SESSION.total_seconds()), secure=secure, httponly=True, samesite="lax")
+    return reply
+
+
+@routes.post("/logout")
+def sign_out(request: Request) -> Response:
+    Access(request.app.state.settings.home.ledger.database).close_session(request.cookies.get(COOKIE, ""))
+    reply = RedirectResponse("/login", 303)
+    reply.delete_cookie(COOKIE)
+    return reply
+
+
+@routes.get("/")
+def start(request: Request) -> Response:
+    """The workspace in which something last began."""
+    ledger = request.app.state.settings.home.ledger
+
+    def last_began(workspace: str) -> list[datetime]:
+        return [entry.started for entry in ledger.within(workspace).entries(limit=1)]
+
+    return RedirectResponse(root_of(max(workspaces_of(request), key=last_began)) + "/", 303)
+
+
+@routes.get("/go/{name}")
+def go(request: Request, name: str) -> Response:
+    """Pushed work has one id in two places, and the link to it means the workspace's."""
+    for workspace in reversed(workspaces_of(request)):
+        entry = request.app.state.settings.home.ledger.within(workspace).find(name)
+        if entry and entry.kind in (TASK, *work.KINDS):
+            return RedirectResponse(f"{root_of(workspace)}/{'tasks' if entry.kind == TASK else 'work'}/{entry.id}", 303)
+    raise NotFound("you have no task, loop or run with that id")
+
+
+@routes.get("/live.js")
+def live_script() -> Response:
+    return Response(resources.files(__package__).joinpath("live.js").read_bytes(), media_type="text/javascript")
