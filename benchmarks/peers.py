@@ -13,6 +13,7 @@ import argparse
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -27,6 +28,7 @@ AT_ONCE = 50
 BARS = {"CPU time against the fastest peer": 0.75, "CPU time at ten times the cases": 11, "memory at ten times": 2}
 PEERS = Path(__file__).with_name("peer_programs")
 QUIET = {
+    "INSPECT_DISPLAY": "none",
     "PROMPTFOO_DISABLE_TELEMETRY": "1",
     "PROMPTFOO_DISABLE_UPDATE": "1",
     "PROMPTFOO_DISABLE_SHARING": "1",
@@ -106,7 +108,7 @@ def promptfoo(folder, url, options):
 
 
 def printed_score(folder):
-    return json.loads((folder / "stdout").read_text())["score"]
+    return float(re.search(r'"score": ([\d.]+)', (folder / "stdout").read_text())[1])
 
 
 def run(tool, cases, url, options):
@@ -117,8 +119,8 @@ def run(tool, cases, url, options):
             rows = (f"c{n},question number {n},{'QUESTION NUMBER' if n % 10 else 'other'} {n}\n" for n in range(size))
             (folder / "cases.csv").write_text("id,input,expected\n" + "".join(rows))
             cost = measure(command, folder, float("inf") if tool is trueloop or size == 10 else options.cap)
-        if not cost.capped and abs(score(folder) - 0.9) > 1e-6:
-            sys.exit(f"{tool.__name__} scored {score(folder)}, not 0.9")
+            if not cost.capped and abs(score(folder) - 0.9) > 1e-6:
+                sys.exit(f"{tool.__name__} scored {score(folder)}, not 0.9")
     print(f"{'http' if url else 'function':9}{tool.__name__:15}{cases:>8,}  {cost}", flush=True)
     return cost
 

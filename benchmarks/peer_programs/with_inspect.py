@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import sys
 
 from inspect_ai import Task, eval_async
@@ -22,7 +21,6 @@ def calling(answer):
 
 
 async def main(at_once, url):
-    os.environ["INSPECT_DISPLAY"] = "none"
     samples = [Sample(id=row["id"], input=row["input"], target=row["expected"]) for row in rows()]
     async with opened(url) as answer:
         task = Task(dataset=samples, solver=calling(answer), scorer=match("exact", ignore_case=False))

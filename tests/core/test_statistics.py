@@ -43,6 +43,7 @@ def test_the_interval_of_passes_is_agresti_and_coulls():
     centre = (15 + stats.Z95**2 / 2) / (size := 50 + stats.Z95**2)
     half = stats.Z95 * (centre * (1 - centre) / size) ** 0.5
     assert mean_of([1] * 15 + [0] * 35).interval() == pytest.approx((centre - half, centre + half))
+    assert stats.interval_of_share(0.3, 50) == pytest.approx((centre - half, centre + half))
     assert mean_of([1] * 10).interval()[0] < 0.75
 
 
@@ -58,7 +59,7 @@ def test_intervals_cover_the_truth_under_uneven_weights(size, chance):
 
 def test_repeats_of_a_case_are_not_more_evidence():
     once, often = (Tally(results([1, 1, 0, 1], random.Random(0), repeats)).summary() for repeats in (1, 50))
-    assert once.interval == often.interval
+    assert once.interval == often.interval == often.repeats.intervals["pass^50"]
 
 
 def test_the_sign_flip_test_matches_enumeration():

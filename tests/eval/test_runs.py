@@ -56,7 +56,7 @@ def test_weights_count_and_the_bar_sets_the_exit_code(folder):
         ("input,expected,weight\nx,x,NaN\n", "line 2: weight: Input should be a finite number"),
         ("input,expected,weight\nx,x,-1\n", "line 2: weight"),
         ("input,expected,weight\nx,x,0\n", "every case has the weight 0"),
-        ("id,input,expected\na,,\nb,,\n", "'expected' is empty in every case"),
+        ("id,input,expected\na,x,\nb,y,\n", "'expected' is empty in every case"),
         ("input,expected,split\nx,x,holdout\n", "line 2: split"),
     ],
 )
@@ -76,6 +76,7 @@ def test_a_bad_table_is_explained(folder, table, message):
         ({"score": [{"equals": 1, "at": "a b"}]}, "is no JSON path"),
         ({"score": [{"json_schema": "none.json"}]}, "none.json: cannot be read"),
         ({"score": [{"equals": "{{nothing}}"}]}, "has no 'nothing'"),
+        ({"encoding": "chinese?!x"}, "is no encoding"),
         ({"target": {}}, "must have exactly one of"),
         ({"cases": "none.csv"}, "none.csv: cannot be read"),
         ({"cases": [{"input": 1, "output": 1, "expected": float("nan")}]}, "cases[0]"),
@@ -88,6 +89,11 @@ def test_a_bad_suite_is_explained(folder, keys, message):
     )
     with pytest.raises(InputError, match=re.escape(message)):
         folder.eval()
+
+
+def test_an_encoding_can_be_named(folder):
+    (folder.path / "cases.csv").write_bytes("id,output,expected\na,天,x\n".encode("gb18030"))
+    assert folder.cases(folder.suite("cases.csv", encoding="gb18030").eval())["a"]["output"] == "天"
 
 
 def test_half_a_character_in_a_case_or_an_output_does_not_stop_the_run(folder):

@@ -121,3 +121,7 @@ def test_several_scorers_are_weighed_and_the_worst_evidence_comes_first(folder):
     scorers = [{"contains": "a", "weight": 3}, {"contains": "b", "name": "has b"}]
     [case] = folder.cases(folder.suite([{"output": "a"}], score=scorers).eval()).values()
     assert (case["status"], case["score"], case["evidence"][0]["source"]) == ("partial", 0.75, "has b")
+
+
+def test_a_quick_wrong_answer_earns_nothing(folder):
+    assert folder.suite([{"output": "a"}], score=[{"equals": "b"}, {"max_seconds": 600}]).eval()["score"] == 0

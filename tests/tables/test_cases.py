@@ -59,6 +59,11 @@ def test_every_assertion_column_of_promptfoo_counts(read):
     assert [(spec.label, spec.value) for spec in case.score] == [("equals", "Paris"), ("not contains", "sorry")]
 
 
+def test_what_follows_a_long_run_of_plain_english_is_not_garbled(read):
+    assert read(f"input,expected\n{'word ' * 100_000},九十天\n")[0].expected == "九十天"
+    assert read("input,expected\n~{ab~},x\n")[0].input == "~{ab~}"
+
+
 def test_labels_as_people_type_them(read):
     [case] = read("id;input;weight;split;family\n a ; x ;0,5;Dev;\n")
     assert (case.id, case.input, case.weight, case.split, case.family) == ("a", " x ", 0.5, "validation", "")
@@ -90,6 +95,7 @@ def test_a_workbooks_cells_read_as_they_are_shown(tmp_path):
     [
         ("a.csv", 'input,expected\n"open,x\ny,y\n', 'a.csv, line 2: a cell opens with " and is never closed'),
         ("a.csv", "input,expected\nx,1,000\n", "a.csv, line 2: 3 cells under 2 column names"),
+        ("a.csv", "id,input,expected,weight\na,x,x,2\nTotal,,,2\n", "line 3: has neither input nor expected"),
         ("a.csv", "input,Input\nx,y\n", "two columns are called 'input'"),
         ("a.csv", 'input,weight\nx,"1,000"\n', "line 2: weight"),
         ("a.csv", "input,__expected\nx,javascript: true\n", "line 2: the assertion 'javascript'"),
@@ -110,5 +116,5 @@ def test_a_damaged_table_is_explained(read, name, content, message):
 @given(st.lists(st.text('ab ,;\t"\n', max_size=8), min_size=1, max_size=5), st.sampled_from(",;\t"))
 def test_any_quoted_cell_comes_back_as_it_was(cells, separator):
     rows = [f'{n}{separator}"{cell.replace(chr(34), chr(34) * 2)}"' for n, cell in enumerate(cells)]
-    data = "\n".join([f"id{separator}input", *rows]).encode()
-    assert [values["input"] for values, _ in grids.delimited(data, "a.csv", {"id", "input"})] == cells
+    text = "\n".join([f"id{separator}input", *rows])
+    assert [values["input"] for values, _ in grids.delimited(text, "a.csv", {"id", "input"})] == cells

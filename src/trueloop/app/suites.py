@@ -81,7 +81,7 @@ def _document(case: Case, place: str) -> dict[str, Any]:
 
 def _written_cases(suite: Suite, folder: Path, name: str) -> Iterator[tuple[Case, str]]:
     if isinstance(suite.cases, str):
-        yield from read_cases(folder / Path(suite.cases).expanduser())
+        yield from read_cases(folder / Path(suite.cases).expanduser(), suite.encoding)
         return
     for number, item in enumerate(suite.cases):
         place = f"{name}: cases[{number}]"

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
-from urllib.parse import parse_qsl, quote
+from urllib.parse import parse_qsl, quote, quote_plus
 
 from trueloop.core.suite import Suite
 from trueloop.core.text import secrets_in
@@ -57,11 +57,15 @@ def _written_out(place: str, value: Any) -> Iterator[tuple[str, str]]:
 
 
 def spellings(secrets: Iterable[str]) -> list[tuple[str, str]]:
-    """What to replace, for `replaced`: each secret as it is, and as it looks inside JSON or an address."""
-    forms = {
-        form for each in secrets for form in (each, json.dumps(each)[1:-1], quote(each, safe="", errors="replace"))
-    }
+    """What to replace, for `replaced`: each secret as it is, and as it looks inside JSON, a traceback or an address."""
+    forms = {form for each in secrets for secret in (each, each.strip()) for form in _spelled(secret)}
     return [(form, "[secret]") for form in sorted(forms, key=len, reverse=True) if len(form) >= SHORTEST]
+
+
+def _spelled(secret: str) -> list[str]:
+    in_json = (json.dumps(secret, ensure_ascii=escaped)[1:-1] for escaped in (True, False))
+    in_address = (quote(secret, safe, errors="replace") for safe in ("", "/"))
+    return [secret, repr(secret)[1:-1], quote_plus(secret, errors="replace"), *in_json, *in_address]
 
 
 def masked(text: str, pairs: list[tuple[str, str]]) -> str:
@@ -84,6 +88,8 @@ def replaced(value: Any, pairs: list[tuple[str, str]]) -> Any:
         for old, new in pairs:
             value = value.replace(old, new)
         return value
+    if type(value) is int:
+        return next((new for old, new in pairs if old == str(value)), value)
     if isinstance(value, dict):
         return {replaced(key, pairs): replaced(item, pairs) for key, item in value.items()}
     return [replaced(item, pairs) for item in value] if isinstance(value, list | tuple) else value

@@ -57,6 +57,11 @@ class Mean:
         return min(self.value, max(low, centre - half)), max(self.value, min(high, centre + half))
 
 
+def interval_of_share(share: float, units: int) -> tuple[float, float]:
+    """For a mean whose spread is not known. It is taken to be the widest, that of passes and failures."""
+    return Mean(units, units, share * units, 1, (units, share * units, share * units)).interval()
+
+
 def pass_at(k: int, passed: int, trials: int) -> float:
     """The chance that at least one of k trials passes."""
     return 1 - math.comb(trials - passed, k) / math.comb(trials, k)

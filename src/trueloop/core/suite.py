@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache, cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from trueloop.core.content_specs import ContentTarget
 from trueloop.core.contract import Text, Texts
@@ -86,11 +86,21 @@ def _bare_target(value: Any) -> Any:
     return {"recorded": True} if value == "recorded" else value
 
 
+def _known_encoding(name: str) -> str:
+    try:
+        b"a".decode(name, errors="replace")
+    except LookupError:
+        raise ValueError(f"'{name}' is no encoding; write one such as utf-8, gb18030 or cp1252") from None
+    return name
+
+
 class Suite(Spec):
     """Cases, the target that they are tried on, and how its outputs are scored."""
 
     name: Text = "suite"
     cases: Text | list[Any] = Field(json_schema_extra={"description": "A table of cases, or a list of them in place."})
+    encoding: Annotated[Text, AfterValidator(_known_encoding)] | None = None
+    """Of the table of cases, such as gb18030. By default it is detected."""
     target: Annotated[TargetSpec, BeforeValidator(_bare_target, json_schema_input_type=TargetSpec | str)]
     score: Scorers = ()
     """Scorers for every case. Its score is their weighted mean, and it passes if all do. With none, `equals`."""
@@ -113,6 +123,13 @@ class Suite(Spec):
     """How to start the system under test."""
     improve: Improve | None = None
     """What `trueloop improve` may change, and when it stops."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _an_agent_takes_longer(cls, data: Any) -> Any:
+        target = data.get("target") if isinstance(data, Mapping) else None
+        slow = isinstance(target, Mapping) and target.get("agent") and data.get("timeout") is None
+        return {**data, "timeout": 600} if slow else data
 
     def scorers_of(self, case: Case) -> tuple[ScorerSpec, ...]:
         """None only for a case whose steps say for themselves what they expect."""

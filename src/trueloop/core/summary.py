@@ -3,7 +3,7 @@
 import math
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from trueloop.core import stats
@@ -33,6 +33,8 @@ class Stability:
     pass_all: dict[int, float]
     """pass^k."""
     unstable: tuple[str, ...]
+    intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """95%, under the names `stability`, `minimum`, `pass@2`, `pass^2` and so on."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Summary(Score):
     splits: dict[str, Score] = field(default_factory=dict)
     scorers: dict[str, float] = field(default_factory=dict)
     """Each scorer's plain mean, over the trials that it judged."""
+    scorer_intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
     metrics: dict[str, dict[str, float]] = field(default_factory=dict)
     """The `sum` and `mean` of each figure that scorers reported."""
     repeats: Stability | None = None
@@ -69,6 +72,10 @@ class _Trials:
     passed: int = 0
 
 
+def _mean_score(case: _Trials) -> float:
+    return math.fsum(case.scores) / len(case.scores)
+
+
 class Tally:
     """Takes results as they come, and keeps a few numbers for each case."""
 
@@ -79,6 +86,7 @@ class Tally:
         self._usage = self._judging = Usage()
         self._seconds = array("d")
         self._scorers: defaultdict[str, stats.Mean] = defaultdict(stats.Mean)
+        self._cases_judged: Counter[str] = Counter()
         self._metrics: defaultdict[str, stats.Mean] = defaultdict(stats.Mean)
         for result in results:
             self.add(result)
@@ -98,6 +106,7 @@ class Tally:
         for scored in trace.get("scores", ()):
             if scored["score"] is not None:
                 self._scorers[scored["scorer"]].add(scored["score"])
+                self._cases_judged[scored["scorer"]] += len(case.scores) == 1
         for name, value in trace.get("metrics", {}).items():
             self._metrics[name].add(value)
 
@@ -105,6 +114,7 @@ class Tally:
         return self._mean(self._cases)
 
     def summary(self) -> Summary:
+        independent = self.mean().units
         return Summary(
             **vars(self._score(self._cases)),
             counts=dict(self.counts),
@@ -114,18 +124,17 @@ class Tally:
             families=self._by("family"),
             splits=self._by("split"),
             scorers={name: mean.value for name, mean in self._scorers.items()},
+            scorer_intervals={
+                name: stats.interval_of_share(mean.value, min(independent, self._cases_judged[name]))
+                for name, mean in self._scorers.items()
+            },
             metrics={name: {"sum": mean.total, "mean": mean.value} for name, mean in self._metrics.items()},
             repeats=self._stability(),
         )
 
-    def _mean(self, names: Iterable[str]) -> stats.Mean:
-        def scores() -> Iterator[tuple[str, float, float]]:
-            for name in names:
-                case = self._cases[name]
-                yield name, math.fsum(case.scores) / len(case.scores), case.weight
-
-        mean = stats.Mean()
-        for value, weight in units(scores(), self._groups):
+    def _mean(self, names: Iterable[str], of: Callable[[_Trials], float] = _mean_score) -> stats.Mean:
+        mean, cases = stats.Mean(), self._cases
+        for value, weight in units(((name, of(cases[name]), cases[name].weight) for name in names), self._groups):
             mean.add(value, weight)
         return mean
 
@@ -147,22 +156,28 @@ class Tally:
 
     def _stability(self) -> Stability | None:
         cases = {name: case for name, case in self._cases.items() if len(case.scores) > 1}
-        if not (weight := math.fsum(case.weight for case in cases.values())):
+        if not any(case.weight for case in cases.values()):
             return None
 
-        def mean(values: Iterable[float]) -> float:
-            return math.fsum(value * case.weight for value, case in zip(values, cases.values(), strict=True)) / weight
+        def chance(formula: Callable[[int, int, int], float], k: int) -> stats.Mean:
+            return self._mean(cases, lambda case: formula(k, case.passed, len(case.scores)))
 
-        each = cases.values()
-        trials = min(len(case.scores) for case in each)
+        trials = min(len(case.scores) for case in cases.values())
         ks = sorted({*range(1, min(trials, _LARGEST_K) + 1), trials})
+        means = {
+            "stability": self._mean(cases, lambda case: stats.agreement(case.scores)),
+            "minimum": self._mean(cases, lambda case: min(case.scores)),
+            **{f"pass@{k}": chance(stats.pass_at, k) for k in ks},
+            **{f"pass^{k}": chance(stats.pass_all, k) for k in ks},
+        }
         return Stability(
-            stability=mean(stats.agreement(case.scores) for case in each),
-            minimum=mean(min(case.scores) for case in each),
-            variance=mean(stats.variance(case.scores) for case in each),
-            pass_at={k: mean(stats.pass_at(k, case.passed, len(case.scores)) for case in each) for k in ks},
-            pass_all={k: mean(stats.pass_all(k, case.passed, len(case.scores)) for case in each) for k in ks},
+            stability=means["stability"].value,
+            minimum=means["minimum"].value,
+            variance=self._mean(cases, lambda case: stats.variance(case.scores)).value,
+            pass_at={k: means[f"pass@{k}"].value for k in ks},
+            pass_all={k: means[f"pass^{k}"].value for k in ks},
             unstable=tuple(sorted(name for name, case in cases.items() if len(set(case.scores)) > 1)),
+            intervals={name: mean.interval() for name, mean in means.items()},
         )
 
 

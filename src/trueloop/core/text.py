@@ -4,16 +4,18 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f]")
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH(?!OR|_SOCK)", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH(?!OR(?!I[SZ])|_SOCK)", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
 _SHORTEST_SECRET = 8  # Masking a shorter value, such as "true", would garble ordinary text.
 
 
-def decode(data: bytes) -> str:
+def decode(data: bytes, encoding: str | None = None) -> str:
     """A file that a person saved, in whatever encoding their editor chose."""
     import chardet
 
-    return data.decode(chardet.detect(data)["encoding"] or "utf-8", errors="replace")
+    # All of it: the first character beyond ASCII may come late. Plain ASCII can pass for the two that are excluded.
+    encoding = encoding or chardet.detect(data, max_bytes=len(data) + 1, exclude_encodings=["hz", "utf-7"])["encoding"]
+    return data.decode(encoding or "utf-8", errors="replace")
 
 
 def plain(text: str) -> str:

@@ -148,7 +148,7 @@ class Workers:
         self._calls, self._busy_seconds = 0, 0.0
 
     async def call(
-        self, trial: Trial, args: Sequence[Any], kwargs: Mapping[str, Any] | None = None, *, log: str = "log"
+        self, trial: Trial, args: Sequence[Any], kwargs: Mapping[str, Any] | None = None, *, log: str = "printed"
     ) -> Reply:
         """What the function prints becomes a step of `trial` called `log`. Cancelling the call ends its worker."""
         worker = await self._borrow(trial)

@@ -20,6 +20,10 @@ def span(interval: Sequence[float], sign: str = "") -> str:
     return f"{interval[0]:{sign}.3f} to {interval[1]:{sign}.3f}"
 
 
+def _within(value: float, interval: Sequence[float]) -> str:
+    return f"{share(value)} (95%: {span(interval)})"
+
+
 def latency(seconds: float) -> str:
     return f"{seconds * 1000:.{1 if seconds < 0.01 else 0}f} ms" if seconds < 1 else duration(seconds)
 
@@ -29,18 +33,28 @@ def title(run: View) -> str:
 
 
 def run_figures(run: View) -> Iterator[tuple[str, str]]:
-    yield "score", f"{share(run['score'])} (95%: {span(run['interval'])}), to pass {run['min_score']:g}"
+    yield "score", f"{_within(run['score'], run['interval'])}, to pass {run['min_score']:g}"
     counts = ", ".join(f"{count:,} {status}" for status, count in run["counts"].items() if count) or "none yet"
     yield "trials" if run["repeats"] else "cases", counts
     if repeats := run["repeats"]:
-        yield "stability", f"{share(repeats['stability'])}, variance {repeats['variance']:.3f}"
-        yield "worst trials", share(repeats["minimum"])
+        within = repeats["intervals"]
+        yield "stability", f"{_within(repeats['stability'], within['stability'])}, variance {repeats['variance']:.3f}"
+        yield "worst trials", _within(repeats["minimum"], within["minimum"])
         for sign, key in (("@", "pass_at"), ("^", "pass_all")):
-            yield f"pass{sign}k", ", ".join(f"{k}: {share(value)}" for k, value in repeats[key].items())
+            *fewer, (most, last) = repeats[key].items()
+            parts = [
+                *(f"{k}: {share(value)}" for k, value in fewer),
+                f"{most}: {_within(last, within[f'pass{sign}{most}'])}",
+            ]
+            yield f"pass{sign}k", ", ".join(parts)
         if repeats["unstable"]:
             yield "unstable", listed(repeats["unstable"], 8)
     if len(run["scorers"]) > 1:
-        yield "scorers", listed([f"{name} {share(value)}" for name, value in run["scorers"].items()], 12)
+        within = run["scorer_intervals"]
+        yield (
+            "scorers",
+            listed([f"{name} {_within(value, within[name])}" for name, value in run["scorers"].items()], 12),
+        )
     if metrics := run["metrics"]:
         yield "metrics (mean)", listed([f"{name} {each['mean']:.3g}" for name, each in metrics.items()], 12)
     if times := run["latency"]:

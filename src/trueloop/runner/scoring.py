@@ -19,6 +19,7 @@ from trueloop.scorers import Mark, Scorer, ScorerFailure, make_scorer
 
 _ROUNDING = 1e-9
 _NOTHING = Usage()
+_LIMITS = ("max_seconds", "max_usd", "max_tokens")
 
 
 class Panel:
@@ -49,7 +50,9 @@ class Panel:
                 told.append((0, Evidence(spec.label, f"the scorer failed: {failure.message}", failure.detail)))
             else:
                 passed = mark.score >= spec.pass_at - _ROUNDING
-                judgement.scores.append(Scored(spec.label, mark.score, spec.weight, passed))
+                # Keeping to a limit earns nothing, or a quick wrong answer would get half marks.
+                weight = 0.0 if passed and spec.kind in _LIMITS else spec.weight
+                judgement.scores.append(Scored(spec.label, mark.score, weight, passed))
                 judgement.metrics.update(mark.metrics)
                 told.append((1 + passed, Evidence(spec.label, mark.message or f"scored {mark.score:g}", mark.detail)))
             if mark.usage != _NOTHING:
@@ -65,7 +68,7 @@ class Panel:
                 output = select(output, spec.at)
             except LookupError as absence:
                 return Mark(0.0, str(absence))  # Under `not` too: what is not there has shown nothing.
-        scorer, seconds = await self._scorer(spec), spec.timeout or self._setting.suite.timeout
+        scorer, seconds = await self._scorer(spec), spec.seconds(self._setting.suite.timeout)
         try:
             mark = scorer(trial, output)
             if inspect.isawaitable(mark):
@@ -94,6 +97,7 @@ class Panel:
 def _total(scores: list[Scored]) -> tuple[Status, float]:
     if any(each.score is None for each in scores):
         return Status.ERROR, 0.0
-    score = math.fsum((each.score or 0) * each.weight for each in scores) / math.fsum(each.weight for each in scores)
+    weight = math.fsum(each.weight for each in scores)
+    score = math.fsum((each.score or 0) * each.weight for each in scores) / weight if weight else 1.0
     passed = all(each.passed for each in scores)
     return Status.PASSED if passed else Status.PARTIAL if score else Status.FAILED, score

@@ -16,6 +16,9 @@ async def make_scorer(spec: ScorerSpec, setting: Setting) -> Scorer:
         if used is None:
             raise ScorerFailure(f"the target did not report its {unit}")
         within = round(used, 9) <= spec.value
-        return Mark(float(within), f"{used:.6g} {unit}, {'within' if within else 'over'} the limit of {spec.value:g}")
+        side = "within" if within else "over"
+        return Mark(
+            float(within), f"{round(used, 4) if within else used:.6g} {unit}, {side} the limit of {spec.value:g}"
+        )
 
     return score

@@ -37,10 +37,21 @@ _ASSERTION = "__expected"
 _DECIMAL_COMMA = re.compile(r"\d+,(?:\d{1,2}|\d{4,})|0,\d+")
 
 
-def read_cases(path: Path) -> Iterator[tuple[Case, str]]:
+def read_cases(path: Path, encoding: str | None = None) -> Iterator[tuple[Case, str]]:
     """Each case, and the place where it stands."""
-    for row in read_rows(path, _KNOWN):
-        yield validate(Case, _fields(row), row.place), row.place
+    for row in read_rows(path, _KNOWN, encoding):
+        fields = _fields(row)
+        if row.from_cells and fields.get("expected") == "" and _is_blank(fields):
+            raise InputError(
+                f"{row.place}: has neither input nor expected, so it would pass for nothing. Remove a total, a note or "
+                "an unfilled row; if the case is meant, put `equals` in a column `score`"
+            )
+        yield validate(Case, fields, row.place), row.place
+
+
+def _is_blank(fields: dict[str, Any]) -> bool:
+    content = (value for name, value in fields.items() if name not in (*_LABELS, "vars"))
+    return not any(content) and not any(extra.values() if isinstance(extra := fields.get("vars"), dict) else ())
 
 
 @functools.lru_cache(maxsize=64)

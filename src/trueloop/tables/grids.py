@@ -12,7 +12,6 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from trueloop.core.errors import InputError
-from trueloop.core.text import decode
 
 MAX_UNPACKED_BYTES = 2_000_000_000
 _TOP = 30  # The header is among this many rows that are not empty.
@@ -33,8 +32,7 @@ def lines(text: str) -> Iterator[str]:
     return (match[0] for match in _LINE.finditer(text))
 
 
-def delimited(data: bytes, name: str, known: Collection[str]) -> Iterator[Named]:
-    text = decode(data)
+def delimited(text: str, name: str, known: Collection[str]) -> Iterator[Named]:
     csv.field_size_limit(max(csv.field_size_limit(), len(text) + 100))
     # The separator is the one under which the file has a header.
     separators = "\t,;" if name.lower().endswith(".tsv") else ",;\t"

@@ -28,20 +28,24 @@ class Row:
     """It comes from a CSV file or a workbook, so every value is text as typed, and an empty cell is ""."""
 
 
-def read_rows(path: Path, known: Collection[str] = ()) -> Iterator[Row]:
+def read_rows(path: Path, known: Collection[str] = (), encoding: str | None = None) -> Iterator[Row]:
     """`known` holds the `heading`s that the caller hopes for, which tell the header from a title above it."""
     kind, name = path.suffix.lower(), path.name
     if kind not in (*_DOCUMENTS, *_LINES, *_DELIMITED, *_WORKBOOKS):
         raise InputError(f"{name}: a table must be a .csv, .tsv, .xlsx, .jsonl, .json or .yaml file")
+    data = _content(path)
     if kind in _LINES:
-        yield from _lines(decode(_content(path)), name)
+        yield from _lines(decode(data, encoding), name)
     elif kind in _DOCUMENTS:
-        data = _content(path)
-        yield from _listed(_json(decode(data), name, 1) if kind == ".json" else parse(data, name), name)
+        yield from _listed(_json(decode(data, encoding), name, 1) if kind == ".json" else parse(data, name), name)
     else:
-        read = grids.workbook if kind in _WORKBOOKS else grids.delimited
-        for values, place in read(_content(path), name, known):
-            yield Row(values, place, from_cells=True)
+        named = (
+            grids.workbook(data, name, known)
+            if kind in _WORKBOOKS
+            else grids.delimited(decode(data, encoding), name, known)
+        )
+        del data  # A large file is not kept beside its text.
+        yield from (Row(values, place, from_cells=True) for values, place in named)
 
 
 def _content(path: Path) -> bytes:
