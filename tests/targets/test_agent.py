@@ -27,8 +27,8 @@ def test_an_agent_must_give_evidence_for_every_step(evaluate, folder):
     for name, report in REPORTS.items():
         (folder / f"{name}.json").write_text(json.dumps(report))
     agent = (
-        'cat > seen.txt; name=$(sed -n "s/^1. Open //p" seen.txt); cp seen.txt "$TRUELOOP_FOLDER/$name.brief"; '
-        'cp "$TRUELOOP_FOLDER/$name.json" "$TRUELOOP_REPLY"'
+        'name=$(sed -n "s/^1. Open //p"); tee "$TRUELOOP_SCRATCH/seen.txt" < "$TRUELOOP_BRIEF" > "$name.brief"; '
+        'cp $name.json "$TRUELOOP_REPLY"'
     )
     cases = {name: {"steps": [f"Open {name}", "Read the answer"], "expected": "forty-two"} for name in REPORTS}
     results = evaluate({"agent": {"run": agent, "about": "A calculator."}}, cases)
@@ -41,7 +41,7 @@ def test_an_agent_must_give_evidence_for_every_step(evaluate, folder):
 
 def test_a_named_step_ends_a_turn_and_the_next_is_told_of_it(evaluate, folder):
     reply = shlex.quote(json.dumps({"steps": [DONE], "output": "A17"}))
-    agent = f'cat > "$TRUELOOP_FOLDER/last"; echo {reply} > "$TRUELOOP_REPLY"'
+    agent = f'cat > last; echo {reply} > "$TRUELOOP_REPLY"'
     case = {"steps": [{"input": "Place an order", "as": "order"}, "Look up {{order}}"], "expected": "A17"}
     evaluate({"agent": agent}, {"a": case}).run.assert_passed()
     brief = (folder / "last").read_text()
@@ -53,8 +53,13 @@ def test_an_agent_that_runs_out_of_time_is_an_error(evaluate):
     assert (results.statuses["a"], results.trace("a")["failure"]) == ("error", "timeout")
 
 
+def test_an_agent_that_breaks_says_why(evaluate):
+    results = evaluate({"agent": "echo no licence >&2; exit 3"}, {"a": {"input": "Try", "expected": "x"}})
+    assert results.why("a") == "error: the agent exited with 3 and gave no reply: no licence"
+
+
 def test_ctrl_c_ends_the_agent_at_once(write_suite, folder):
-    agent = 'echo $$ > "$TRUELOOP_FOLDER/pid"; sleep 300'
+    agent = "echo $$ > pid; sleep 300"
     suite = write_suite({"agent": agent}, {"a": {"input": "Try", "expected": "x"}}, timeout=300)
     with subprocess.Popen([sys.executable, "-m", "trueloop", "eval", suite], stderr=subprocess.PIPE) as process:
         try:
@@ -73,6 +78,6 @@ def test_claude_code_as_tester_and_as_judge(write_suite, tmp_path):
         Shell(f'echo {report} > "$TRUELOOP_REPLY"'), Say("Done."), Say('{"score": 1, "evidence": ["forty-two"]}')
     )
     case = {"steps": ["Ask for the answer"], "score": [{"rubric": {"dimensions": "It is a number", "agent": "claude"}}]}
-    suite = write_suite({"agent": "claude"}, {"a": case}, timeout=300)
+    suite = write_suite({"agent": "claude"}, {"a": case})
     done = claude.run([sys.executable, "-m", "trueloop", "eval", str(suite)], server, cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -16,7 +16,7 @@ GOOD = {"id": "chinese", "input": "a 保险\n007", "expected": "A 保险\n007"}
 # It is confined, so it hands its brief back as its notes.
 AGENT = """\
 import json, os, sys
-replies = json.load(open(os.environ["TRUELOOP_FOLDER"] + "/replies.json"))
+replies = json.load(open("replies.json"))
 cases = replies[min(int(os.environ["TRUELOOP_ROUND"]), len(replies)) - 1]
 json.dump({"cases": cases, "notes": sys.stdin.read()}, open(os.environ["TRUELOOP_REPLY"], "w"))
 """
@@ -24,7 +24,7 @@ json.dump({"cases": cases, "notes": sys.stdin.read()}, open(os.environ["TRUELOOP
 
 @pytest.fixture
 def draft(folder, capsysbinary):
-    def run(suite, *replies, agent='python3 "$TRUELOOP_FOLDER/agent.py"'):
+    def run(suite, *replies, agent="python3 agent.py"):
         (folder / "agent.py").write_text(AGENT)
         (folder / "replies.json").write_text(json.dumps(replies))
         (folder / "suite.yaml").write_text(written := json.dumps(suite))

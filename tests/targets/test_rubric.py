@@ -119,8 +119,8 @@ def test_an_agent_is_held_to_the_same(evaluate):
 def test_a_judging_agent_reads_the_suites_folder_and_cannot_write_it(evaluate, folder):
     if reason := why_no_sandbox():
         pytest.skip(reason)
-    (folder / "judge.sh").write_text(f'touch "$TRUELOOP_FOLDER/litter"; {replying(judgement())}')
-    assert evaluate("recorded", {"a": by('sh "$TRUELOOP_FOLDER/judge.sh"')}).statuses == {"a": "passed"}
+    (folder / "judge.sh").write_text(f"touch litter; {replying(judgement())}")
+    assert evaluate("recorded", {"a": by("sh judge.sh")}).statuses == {"a": "passed"}
     assert not (folder / "litter").exists()
 
 

@@ -128,9 +128,9 @@ async def _ask(agent: agents.Agent, goal: str, suite: Suite, path: Path) -> Draf
         interface = await describe(Setting(suite, folder, folder, dict(os.environ), stack, secrets=secrets))
     brief = _brief(goal, suite, folder, _material(suite, interface, existing, secrets))
     draft, sieve = Draft(), _Sieve(suite, existing)
-    with errand.scratch_room(confined=True) as room:
+    with errand.scratch_room(agent, folder, confined=True) as room:
         for number in (1, 2):
-            turn = agents.Turn(brief, number, _TURN_SECONDS, read_only=True, env=errand.told_of(folder, os.environ))
+            turn = agents.Turn(brief, number, _TURN_SECONDS, read_only=True)
             report = await errand.send(agent, room, turn)
             draft.usage += report.usage
             if report.trouble or report.timed_out:

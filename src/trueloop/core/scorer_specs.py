@@ -74,7 +74,10 @@ class ScorerSpec(Spec):
     order: Literal["any", "same", "exact"] = "any"
     """For tools. `same`: in this order, among others. `exact`: these and no others."""
     timeout: float | None = Field(default=None, gt=0, le=604_800)
-    """Seconds to judge one output. By default the suite's timeout."""
+    """Seconds to judge one output. By default the suite's timeout, and for a rubric at least five minutes."""
+
+    def seconds(self, suite_timeout: float) -> float:
+        return self.timeout or max(suite_timeout, 300 if self.rubric else 0)
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:

@@ -112,7 +112,7 @@ async def make_scorer(spec: ScorerSpec, setting: Setting) -> Scorer:
     if model := rubric.model:
         judge = _model_judge(await setting.shared(("judge", model), lambda: models.connect(model)))
     else:
-        judge = _agent_judge(str(rubric.agent), spec.timeout or setting.suite.timeout, setting)
+        judge = _agent_judge(str(rubric.agent), spec.seconds(setting.suite.timeout), setting)
 
     async def score(trial: Trial, output: Any) -> Mark:
         hearing = _hearing(rubric, trial, output, setting.secrets)
@@ -151,18 +151,19 @@ def _agent_judge(command: str, seconds: float, setting: Setting) -> Judge:
     agent = agents.resolve(command)
     if missing := agent.missing(setting.env):
         raise BrokenEnvironment(missing)
-    env = errand.told_of(setting.suite_folder, setting.env)
 
     async def judge(hearing: _Hearing, trial: Trial) -> tuple[Judgement, Usage]:
-        with errand.scratch_room(confined=True) as room:
+        with errand.scratch_room(agent, setting.suite_folder, confined=True) as room:
             parts = [hearing.rules, hearing.material]
             for number, file in enumerate(hearing.screenshots, 1):
                 name = f"screenshot-{number}{mimetypes.guess_extension(file.media_type) or ''}"
                 (room.folder / name).write_bytes(file.content)
-                parts.append(f"Screenshot {number} is the file {name}.")
+                parts.append(f"Screenshot {number} is the file {room.folder / name}.")
             brief = "\n\n".join([*parts, models.json_instruction(Judgement), errand.HOW_TO_REPLY])
             # A little short of the scorer's own limit, so that what the agent cost is kept.
-            report = await errand.send(agent, room, agents.Turn(brief, 1, 0.95 * seconds, read_only=True, env=env))
+            report = await errand.send(
+                agent, room, agents.Turn(brief, 1, 0.95 * seconds, read_only=True, env=setting.env)
+            )
         trial.step("reasoning", f"judge {agent.name}", output=report.transcript)
         if problem := errand.why_no_reply(report):
             raise ScorerFailure(problem, report.last_words, usage=report.usage)

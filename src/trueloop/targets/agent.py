@@ -28,8 +28,8 @@ _BRIEF = """\
 
 {about}
 
-The system's own folder is {folder}. Do not change or repair it, and do not read its test cases. Your working folder \
-is yours to use.
+The system's own folder is {folder}. Do not change or repair it, and do not read its test cases. The folder \
+{scratch} is yours to use.
 
 ## Steps
 
@@ -43,7 +43,7 @@ Carry out the steps in order. Report one JSON object:
 
 - `steps` has one entry for each step, in order. If one cannot be done, give it `"done": false` and stop there.
 - `evidence` is what you ran and what the system answered, copied exactly.
-- `files` may name screenshots or logs that you saved in your working folder.
+- `files` may name screenshots or logs that you saved in that folder of yours.
 - `output` is what the system gave at the last step, copied exactly, with no opinion of yours.
 
 {how}
@@ -89,7 +89,7 @@ class _Tester(Stepper):
     @contextlib.asynccontextmanager
     async def session(self, trial: Trial) -> AsyncIterator[Take]:
         # Not confined: it has to use the system, which may write wherever it keeps its data.
-        with errand.scratch_room(confined=False) as room:
+        with errand.scratch_room(self._agent, self.setting.folder, confined=False) as room:
             earlier: list[str] = []
             yield lambda action, expect: self._turn(trial, room, earlier)
 
@@ -100,8 +100,10 @@ class _Tester(Stepper):
         if earlier:
             about += f"\n\nThis was done already. {models.DATA_RULE}\n{models.fenced('earlier', chr(10).join(earlier))}"
         numbered = "\n".join(f"{number}. {as_text(step)}" for number, step in enumerate(steps, 1))
-        brief = _BRIEF.format(about=about, folder=self.setting.folder, steps=numbered, how=errand.HOW_TO_REPLY)
-        env = errand.told_of(self.setting.folder, {**self.setting.env, **trial.variables})
+        brief = _BRIEF.format(
+            about=about, folder=self.setting.folder, scratch=room.folder, steps=numbered, how=errand.HOW_TO_REPLY
+        )
+        env = {**self.setting.env, **trial.variables}
         report = await errand.send(self._agent, room, agents.Turn(brief, 1, self._time_left(trial), env=env))
         trial.usage += report.usage
         trial.step("log", self._agent.name, output=report.transcript)
@@ -146,5 +148,5 @@ def _attach(trial: Trial, folder: Path, name: str) -> None:
             return
     except (OSError, ValueError, RuntimeError):
         pass
-    cause = f"is not a file of at most {MAX_OUTPUT_BYTES // 1_000_000} MB in its working folder"
+    cause = f"is not a file of at most {MAX_OUTPUT_BYTES // 1_000_000} MB in its scratch folder"
     raise TargetFailure(f"the agent's evidence '{name}' {cause}", kind="bad_output")

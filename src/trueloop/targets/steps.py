@@ -121,7 +121,8 @@ class _Walk:
             raise type(failure)(f"{label}: {error}", failure.detail, kind=failure.kind) from None
         finally:
             trial.case = case
-            trial.step("step", label, input=given, output=output, error=error, seconds=time.monotonic() - began)
+            name, seconds = label.removeprefix("step "), time.monotonic() - began
+            trial.step("step", name, input=given, output=output, error=error, seconds=seconds)
 
     async def clean_up(self, steps: Sequence[tuple[str, Step, Spec | None]]) -> None:
         """Each step has a time limit of its own, and one that fails is noted in the trace and stops no other."""
