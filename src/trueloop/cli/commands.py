@@ -25,6 +25,7 @@ SECTIONS = {
         "improve": ("improving", "Turn bad cases into gated patches."),
         "promote": ("improving", "Bring an improvement into your branch."),
         "rollback": ("improving", "Take a promoted improvement back."),
+        "add-cases": ("improving", "Add bad cases from production to a suite."),
     },
     "Verify content": {
         "content": ("content", "Check generated pages against their source."),

@@ -19,6 +19,7 @@ _SHOWN_BY = {
     "plan": "loops",
     "draft": "draft",
     "run": "runs",
+    "improve": "improving",
     "content": "content",
 }
 

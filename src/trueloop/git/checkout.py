@@ -73,6 +73,13 @@ class Checkout:
             found.update(f"{path}/{name}" for name in Checkout(self.top / path).dependency_folders)
         return tuple(sorted(name for name in found if found.isdisjoint(map(str, Path(name).parents))))
 
+    def other_places(self) -> list[Path]:
+        """Where else the project's files can be read: its git directory and its other work trees."""
+        shared = self.git("rev-parse", "--path-format=absolute", "--git-common-dir")
+        listing = self.git.fields("worktree", "list", "--porcelain", "-z")
+        trees = [line.removeprefix("worktree ") for line in listing if line.startswith("worktree ")]
+        return [path for name in (shared, *trees) if not (path := Path(name).resolve()).is_relative_to(self.top)]
+
     def origin(self) -> Origin:
         heads = {"": self.git("rev-parse", "HEAD")}
         status = self.git.fields("status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=all")

@@ -6,7 +6,7 @@ from trueloop.core.results import Usage
 from trueloop.core.text import plain
 
 _TONES = {
-    "good": {"done", "passed", "met", "better", "accepted"},
+    "good": {"done", "passed", "met", "better", "accepted", "improved", "promoted"},
     "doubt": {"review", "conflict", "unproved", "partial", "interrupted", "undecided"},
     "quiet": {"running", "skipped", "pending", "blocked", "frozen"},
 }

@@ -1,0 +1,75 @@
+"""Causes that show in the answer and in what the scorers said of it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from trueloop.core.improve_spec import Layer
+from trueloop.core.values import as_text
+from trueloop.improve.diagnosis.sample import Cause, Finding, Sample, excerpt, general
+
+_DECLINES = re.compile(
+    r"\b(?:I|we)(?: (?:can ?not|can't|cannot|don't know|do not know|am unable|am not able)|'m (?:unable|not able))"
+    r"|无法|不知道|不能回答",
+    re.IGNORECASE,
+)
+_LIMITS = ("max_seconds", "max_usd", "max_tokens")
+_STOCK = 3
+
+
+def stock_answers(bad: Iterable[Sample]) -> set[str]:
+    """Wrong answers that were given to several cases which each wanted something else."""
+    wanted = Counter(
+        answer for answer, _ in {(as_text(each.result.output), as_text(each.case.get("expected"))) for each in bad}
+    )
+    return {answer for answer, different in wanted.items() if different >= _STOCK}
+
+
+def of_answer(sample: Sample, stock: set[str]) -> Finding:
+    result = sample.result
+    scorer = result.evidence[0].source if result.evidence else ""
+    final = f"The answer failed {scorer}" if scorer else "The case failed"
+    behaviour, mechanism, layer = _form(sample, scorer) or _substance(sample, scorer, stock)
+    cited = [step for step in sample.steps if step.error] or sample.steps[-1:]
+    return Finding(Cause(final, behaviour, mechanism, layer), tuple(step.number for step in cited), result.message)
+
+
+def _form(sample: Sample, scorer: str) -> tuple[str, str, Layer] | None:
+    result = sample.result
+    answer, expected = as_text(result.output), as_text(sample.case.get("expected"))
+    if scorer in _LIMITS:
+        return "It uses more than its allowance", "Nothing bounds the work that one case may take", "orchestration"
+    if any(step.kind == "model" and step.error for step in sample.steps):
+        return "The model's answer is cut short", "The limit of tokens is too low for what it is asked", "protocol"
+    if step := next((step for step in sample.steps if step.kind == "step" and step.error), None):
+        return f"{step.name}: {general(step.error)}", "This step does not leave what the next ones need", "protocol"
+    if not answer.strip():
+        return "It answers nothing", "Some path ends without producing an answer", "protocol"
+    if scorer.startswith("json_schema") or result.message.startswith("nothing is at"):
+        return (
+            f"Its form is off: {general(result.message)}",
+            "The output's form is not laid down or checked",
+            "protocol",
+        )
+    wrapped = expected.strip() and re.search(rf"(?<!\w){re.escape(expected.strip())}(?!\w)", answer, re.IGNORECASE)
+    if scorer == "equals" and wrapped:
+        behaviour = "It has the expected answer, but in another form or among other words"
+        return behaviour, "The output's form is not laid down or checked", "protocol"
+    return None
+
+
+def _substance(sample: Sample, scorer: str, stock: set[str]) -> tuple[str, str, Layer]:
+    result = sample.result
+    answer, metrics = as_text(result.output), sample.trace.metrics
+    if _DECLINES.search(answer[:300]):
+        return "It declines to answer", "It lacks what it needs to answer, or its rules are too strict", "context"
+    if answer in stock:
+        behaviour = f'It gives one answer to many different inputs: "{excerpt(answer, 80)}"'
+        return behaviour, "Inputs that it does not recognise fall through to a default", "skill"
+    if scorer.startswith("rubric") and metrics:
+        weakest = min(metrics, key=lambda name: metrics[name])
+        return f"It is weakest on: {weakest}", "It is not told what a good answer has in this respect", "context"
+    kind = f" in {result.family}" if result.family else ""
+    built_in = not scorer or scorer.split()[0] in ("equals", "contains", "contains_any", "number", "regex")
+    behaviour = f"It goes wrong{kind}" + ("" if built_in else f": {general(result.message)}")
+    return behaviour, "The trace shows no fault, so it may lack the knowledge or the rule for such cases", "context"

@@ -1,0 +1,64 @@
+"""Causes of trials that gave no answer, or whose answer could not be judged."""
+
+import re
+from collections import Counter
+from pathlib import PurePath
+
+from trueloop.core.results import Status
+from trueloop.core.values import as_text
+from trueloop.improve.diagnosis.sample import Cause, Finding, Sample, general
+
+_FRAME = re.compile(r'File "([^"]+)", line \d+, in (\S+)')
+_LIBRARY = re.compile(r"site-packages|/lib/python|^<")
+_REPEATS = 3
+_MANY_STEPS = 8
+_TIMEOUT = "It ran out of time"
+
+
+def of_error(sample: Sample) -> Finding | None:
+    result, kind = sample.result, sample.trace.failure
+    if result.status is not Status.ERROR:
+        return None
+    if not kind:
+        behaviour = f"{result.evidence[0].source if result.evidence else 'A scorer'}: {general(result.message)}"
+        mechanism = "The fault may be the suite's: these cases say nothing of the system until the scorer works"
+        return Finding(Cause("The output could not be judged", behaviour, mechanism, "verification"))
+    if kind == "timeout":
+        return _timeout(sample)
+    last = tuple(step.number for step in sample.steps[-1:])
+    if kind == "unreachable":
+        mechanism = "Something that it depends on is down, and nothing retries or falls back"
+        return Finding(Cause("It could not be reached", general(result.message), mechanism, "orchestration"), last)
+    if kind in ("bad_output", "too_large"):
+        mechanism = "Nothing holds the output to a form before it is returned"
+        return Finding(Cause("Its output could not be used", general(result.message), mechanism, "protocol"), last)
+    frames = [frame for frame in _FRAME.findall(result.detail) if not _LIBRARY.search(frame[0])]
+    place = f" in {frames[-1][1]} ({PurePath(frames[-1][0]).name})" if frames else ""
+    mechanism = "The code assumes something of its input, or of a tool's answer, that does not always hold"
+    cause = Cause("It ended in an error", general(result.message) + place, mechanism, "protocol")
+    return Finding(cause, last, result.message)
+
+
+def _timeout(sample: Sample) -> Finding:
+    steps = [step for step in sample.steps if step.kind not in ("log", "reasoning")]
+    if not steps:
+        mechanism = "Unknown: record steps with the `trial` argument or with spans, to see where the time goes"
+        return Finding(Cause(_TIMEOUT, "It recorded no step", mechanism, "orchestration"))
+    slowest = max(steps, key=lambda step: step.seconds or 0)
+    if (slowest.seconds or 0) < sample.result.seconds / 2:
+        (name, given), times = Counter((step.name, as_text(step.input)) for step in steps).most_common(1)[0]
+        if times >= _REPEATS:
+            same = tuple(step.number for step in steps if (step.name, as_text(step.input)) == (name, given))
+            mechanism = "It does not take account of what it has already tried"
+            cause = Cause(
+                _TIMEOUT, f"It calls {general(name)} again and again with the same input", mechanism, "memory"
+            )
+            return Finding(cause, same, f"{times} times")
+        if len(steps) >= _MANY_STEPS:
+            mechanism = "No budget of steps or rule for stopping makes it settle on an answer"
+            cause = Cause(_TIMEOUT, "It keeps exploring, in many quick steps", mechanism, "orchestration")
+            return Finding(cause, tuple(step.number for step in steps[-3:]), f"{len(steps)} steps")
+        slowest = steps[-1]  # A step that never ended has no time of its own.
+    mechanism = "One slow operation has no time limit, cache or smaller alternative"
+    cause = Cause(_TIMEOUT, f"It waits at {general(slowest.name) or slowest.kind}", mechanism, "skill")
+    return Finding(cause, (slowest.number,))

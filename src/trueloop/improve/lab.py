@@ -1,0 +1,252 @@
+"""Running cases on candidates, each started from its own snapshot, within the campaign's limits."""
+
+import asyncio
+import contextlib
+import dataclasses
+import math
+import os
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Self
+
+from trueloop.core.edition import Edition
+from trueloop.core.errors import BrokenEnvironment, TrueloopError
+from trueloop.core.improve_spec import Improve, Limits
+from trueloop.core.results import Result, Usage
+from trueloop.core.text import clip, plain, redact, secrets_in
+from trueloop.improve.sealing import SealedWorkshop
+from trueloop.ledger import Entry
+from trueloop.loop.ending import Ending, Outcome
+from trueloop.loop.turns import Turns
+from trueloop.process import shell
+from trueloop.runner import outcome
+from trueloop.runner.schedule import carry_out
+from trueloop.runner.trials import Site, Trials, open_trials
+from trueloop.sandbox import Room
+
+SEARCH = "search"
+_LOAD_SECONDS = 600
+_MARGIN = 1.5
+_CLOSING_SECONDS = 2
+
+
+class CannotStart(BrokenEnvironment):
+    """For a candidate whose parent does start, this is the candidate's fault."""
+
+
+class Spent(Exception):
+    def __init__(self, ending: Ending) -> None:
+        self.ending = ending
+
+
+@dataclasses.dataclass(frozen=True)
+class Sitting:
+    """One system, on one split of the cases or on those of the search, in the suite's own setting or in a named one."""
+
+    snapshot: str
+    purpose: str = SEARCH
+    setting: str = ""
+
+
+class Lab:
+    def __init__(
+        self,
+        workshop: SealedWorkshop,
+        entry: Entry,
+        edition: Edition,
+        limits: Limits,
+        turns: Turns,
+        describe: Callable[[Edition, str], Mapping[str, Any]],
+    ) -> None:
+        """`describe` gives what the ledger keeps about a run of an edition for a purpose."""
+        assert edition.suite.improve
+        self._workshop, self._ledger, self._entry = workshop, workshop.ledger, entry
+        self._edition, self._limits, self._turns, self._describe = edition, limits, turns, describe
+        self._spec: Improve = edition.suite.improve
+        self._env = {name: value for name, value in os.environ.items() if name not in ("TRUELOOP_DB", "TRUELOOP_HOME")}
+        self._runner = asyncio.Runner()
+        self._open: dict[tuple[str, str], tuple[Trials, contextlib.AsyncExitStack]] = {}
+        self._results: dict[Sitting, defaultdict[str, list[Result]]] = {}
+        self.runs = {Sitting(**run.data["sitting"]): run for run in self._ledger.entries(parent=entry.id, kind="run")}
+        self.case_runs = self._held_runs = 0
+        self._dearest = self._start_seconds = self._trial_seconds = 0.0
+        self.control: str | None = None
+        """A system that is known to work, for telling an outage from a candidate's fault."""
+        for run in self.runs.values():
+            for result in self._ledger.results(run.id):
+                self._count(result)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._runner:
+            self.rest()
+
+    def results(self, sitting: Sitting) -> defaultdict[str, list[Result]]:
+        if sitting not in self._results:
+            self._results[sitting] = defaultdict(list)
+            for result in self._ledger.results(self.runs[sitting].id) if sitting in self.runs else ():
+                self._results[sitting][result.case].append(result)
+        return self._results[sitting]
+
+    def rest(self) -> None:
+        """Stop every system, so that none which has seen held-out inputs is up while a proposer works."""
+        while self._open:
+            self._runner.run(self._open.popitem()[1][1].aclose())
+        self._results.clear()
+
+    def hold_back(self, trials: int) -> None:
+        """Keep enough of every limit for this many trials, on two systems that are yet to be started."""
+        seconds = (2 * self._start_seconds + trials * self._trial_seconds) * _MARGIN + _CLOSING_SECONDS
+        self._held_runs = trials
+        self._turns.hold_back(seconds if trials else 0, trials * self._dearest)
+
+    @property
+    def runs_left(self) -> float:
+        return (self._limits.case_runs or math.inf) - self._held_runs - self.case_runs
+
+    def start(self, snapshot: str, setting: str = "") -> Trials:
+        """Raises `CannotStart`."""
+        if (snapshot, setting) not in self._open:
+            began, stack = time.monotonic(), contextlib.AsyncExitStack()
+            try:
+                self._open[snapshot, setting] = self._in_time(self._started(snapshot, setting, stack)), stack
+            except BaseException:
+                self._runner.run(stack.aclose())
+                raise
+            self._start_seconds = max(self._start_seconds, time.monotonic() - began)
+        return self._open[snapshot, setting][0]
+
+    def run(self, sitting: Sitting, cases: Sequence[str]) -> dict[str, Result]:
+        """One more trial of each case. Raises `Spent` before a limit is passed."""
+        if len(cases) > self.runs_left:
+            raise Spent(Ending(Outcome.OUT_OF_BUDGET, f"the limit of {self._limits.case_runs} case runs was reached"))
+        trials, began = self.start(sitting.snapshot, sitting.setting), time.monotonic()
+        known, run = self.results(sitting), self._run_of(sitting)
+        done: dict[str, Result] = {}
+        cut_off: list[outcome.Outcome] = []
+
+        def save(outcomes: list[outcome.Outcome]) -> None:
+            for file in (file for each in outcomes for file in each.files):
+                self._ledger.put_blob(file.content)
+            self._ledger.record(run.id, (each.result for each in outcomes))
+            done.update((each.result.case, each.result) for each in outcomes)
+            for each in outcomes:
+                known[each.result.case].append(each.result)
+
+        def sort(outcomes: list[outcome.Outcome]) -> None:
+            cut_off.extend(filter(_is_cut_off, outcomes))
+            save([each for each in outcomes if not _is_cut_off(each)])
+
+        numbers = {case: 1 + max((result.trial for result in known[case]), default=-1) for case in cases}
+        self._in_time(self._carry_out(trials, numbers, sort))
+        if 2 * len(cut_off) > len(cases):
+            self._rule_out_outage(sitting, cut_off[0].result)
+        save(cut_off)
+        if len(done) < len(cases):
+            raise Spent(Ending(Outcome.OUT_OF_BUDGET, f"the limit of ${self._limits.usd:.2f} would be passed"))
+        if len(cases) >= self._edition.suite.concurrency or not self._trial_seconds:
+            self._trial_seconds = (time.monotonic() - began) / len(cases)
+        return done
+
+    async def _carry_out(
+        self, trials: Trials, numbers: Mapping[str, int], save: Callable[[list[outcome.Outcome]], None]
+    ) -> None:
+        pending, used, under_way = list(numbers)[::-1], Usage(), 0
+
+        def affordable(most: int) -> Iterator[str]:
+            nonlocal under_way
+            for _ in range(most):
+                if not pending or (used.usd or 0) + (under_way + 1) * self._dearest > self._turns.usd_left + 1e-9:
+                    return
+                under_way += 1
+                yield pending.pop()
+
+        async def attempt(case: str) -> outcome.Outcome:
+            nonlocal used, under_way
+            made = await trials.attempt(self._edition.cases[case], numbers[case])
+            used, under_way = used + made.result.usage, under_way - 1
+            self._count(made.result)
+            return made
+
+        try:
+            if self._limits.usd and not self.case_runs:  # One alone, to learn what a trial costs.
+                await carry_out(affordable(1), attempt, save, 1)
+            # What was kept back for trials under way may be free again once they have ended.
+            while (left := len(pending)) and self._dearest + (used.usd or 0) <= self._turns.usd_left + 1e-9:
+                await carry_out(affordable(left), attempt, save, min(left, self._edition.suite.concurrency))
+        finally:
+            if used != Usage():
+                self._turns.spend("cases", used)
+
+    def _rule_out_outage(self, sitting: Sitting, result: Result) -> None:
+        """Nothing is recorded of an outage, so a resumed campaign holds it against nobody."""
+        if self.control not in (None, sitting.snapshot) and self.runs_left >= 1:
+            assert self.control
+            self.run(dataclasses.replace(sitting, snapshot=self.control), [result.case])
+        elif not any(_cut_off(earlier) for earlier in self.results(sitting)[result.case]):
+            raise BrokenEnvironment(f"the system that the campaign began with cannot be reached: {result.message}")
+
+    def _count(self, result: Result) -> None:
+        self.case_runs += 1
+        self._dearest = max(self._dearest, result.usage.usd or 0)
+
+    def _in_time(self, work: Any) -> Any:
+        async def limited() -> Any:
+            left = self._turns.seconds_left
+            async with asyncio.timeout(None if math.isinf(left) else left):
+                return await work
+
+        try:
+            return self._runner.run(limited())
+        except TimeoutError:
+            why = f"the limit of {self._limits.minutes:g} minutes was reached"
+            raise Spent(Ending(Outcome.OUT_OF_TIME, why)) from None
+
+    async def _started(self, snapshot: str, setting: str, stack: contextlib.AsyncExitStack) -> Trials:
+        workshop = self._workshop
+        room = workshop.enter(stack.enter_context(workshop.copy("system")), snapshot, to_run=True)
+        env = {**self._env, **(self._spec.settings[setting].env if setting else {})}
+        self._load(room, env)
+        site = Site(room.folder / room.root, workshop.base, room.prepare(env), room.confine)
+        try:
+            return await stack.enter_async_context(open_trials(self._in(setting), site))
+        except TrueloopError as error:
+            raise CannotStart(str(error).replace(str(room.folder), str(room.checkout))) from None
+
+    def _load(self, room: Room, env: Mapping[str, str]) -> None:
+        if self._spec.load:
+            seconds = max(0.0, min(_LOAD_SECONDS, self._turns.seconds_left))
+            done = room.run(shell(self._spec.load), env=env, timeout=seconds, merge=True)
+            if self._turns.seconds_left <= 0:
+                raise TimeoutError
+            if done.code or done.timed_out:
+                how = "did not end" if done.timed_out else f"exited with {done.code}"
+                said = redact(plain(done.stdout), secrets_in(env)).strip()
+                raise CannotStart(f"improve.load {how}\n{clip(said, 1_000)}".strip())
+
+    def _in(self, setting: str) -> Edition:
+        if not setting:
+            return self._edition
+        variation, suite = self._spec.settings[setting], self._edition.suite
+        target = suite.target
+        if variation.model and target.model:
+            target = target.model_copy(update={"model": target.model.model_copy(update={"name": variation.model})})
+        return self._edition.but(timeout=variation.timeout or suite.timeout, target=target)
+
+    def _run_of(self, sitting: Sitting) -> Entry:
+        if sitting not in self.runs:
+            entry = self._entry
+            data = {**self._describe(self._in(sitting.setting), sitting.purpose), "sitting": vars(sitting)}
+            self.runs[sitting] = self._ledger.begin("run", entry.project, entry.subject, data, parent=entry.id)
+        return self.runs[sitting]
+
+
+def _cut_off(result: Result) -> bool:
+    return (result.trace or {}).get("failure") == "unreachable"
+
+
+def _is_cut_off(made: outcome.Outcome) -> bool:
+    return _cut_off(made.result)

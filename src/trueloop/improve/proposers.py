@@ -1,0 +1,187 @@
+"""Proposers that are no agents. Each takes its turn in the loop as an agent would."""
+
+import asyncio
+import json
+import re
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from trueloop import models
+from trueloop.agents import Reply, Report, Trouble, Turn
+from trueloop.agents.reply import from_file
+from trueloop.core.errors import InputError
+from trueloop.core.results import Usage
+from trueloop.core.text import clip, decode, redact, secrets_in
+from trueloop.git.command import Git
+from trueloop.improve.proposal import Proposal
+from trueloop.improve.task import FILE, Task
+from trueloop.sandbox import Room
+
+EXHAUSTED = "exhausted"
+"""A key of the reply: there is nothing more to propose."""
+UNAPPLIED = "unapplied"
+"""A key of the reply: why the change could not be made."""
+_CALLER = "trueloop.improve.caller"
+_FILES_BYTES = 200_000
+_HEADER = re.compile(r"^(pattern|subject|layer|expected|risk|validation|cases)[ \t]*[:：][ \t]*(.+)", re.I | re.M)
+_DIFF = re.compile(rb"^(?:diff --git |--- \S)", re.MULTILINE)
+_PATCHED = re.compile(r"^(?:\+\+\+|---) (\S[^\t\r\n]*)", re.MULTILINE)
+
+Function = Callable[[Task], Mapping[str, Any] | None]
+
+
+def _report(began: float, data: Mapping[str, Any], usage: Usage | None = None, problem: str = "") -> Report:
+    reply = Reply(data=json.loads(json.dumps(data, default=list)), problem=problem)
+    return Report(0, time.monotonic() - began, False, usage or Usage(usd=0), "", "", reply, None)
+
+
+def _task(room: Room, turn: Turn) -> Task:
+    facts = json.loads((room.exchange / FILE).read_bytes())
+    return Task(room.folder / room.root, turn.round, turn.brief, **facts)
+
+
+@dataclass(frozen=True)
+class FunctionProposer:
+    """A function of our own or of the caller's, run in this process. It returns None when it has no more ideas."""
+
+    function: Function
+    name: str = "function"
+    reports_cost = True
+
+    def work(self, room: Room, turn: Turn) -> Report:
+        began = time.monotonic()
+        proposal = self.function(_task(room, turn))
+        return _report(began, {EXHAUSTED: True} if proposal is None else {"proposal": proposal})
+
+
+@dataclass(frozen=True)
+class NamedFunctionProposer:
+    """The same, as `module:function` in the project. It runs in the sandbox, since a proposal could have changed it."""
+
+    name: str
+    reports_cost = True
+
+    def work(self, room: Room, turn: Turn) -> Report:
+        began, reply = time.monotonic(), room.exchange / "reply.json"
+        argv = [sys.executable, "-B", "-m", _CALLER, self.name, str(room.exchange), str(turn.round)]
+        done = room.run(argv, env=turn.env, timeout=turn.timeout, stdin=turn.brief.encode(errors="replace"), merge=True)
+        said = redact(done.stdout, secrets_in(turn.env)).strip()
+        if done.could_not_start:
+            return replace(_report(began, {}), trouble=Trouble("cannot_start", said.rpartition("\n")[2]))
+        found = None if done.code else from_file(reply, lambda text: redact(text, secrets_in(turn.env)))
+        problem = "the function ran out of time" if done.timed_out else f"the function failed: {said[-300:]}"
+        return replace(_report(began, {}), reply=found or Reply(problem=problem), transcript=clip(said, 20_000))
+
+
+@dataclass(frozen=True)
+class PatchProposer:
+    """Patch files, one a round. Lines such as `pattern: ...` above the diff are the proposal."""
+
+    patches: Sequence[tuple[str, bytes]]
+    name = "patch"
+    reports_cost = True
+
+    @classmethod
+    def of(cls, files: Sequence[Path]) -> "PatchProposer":
+        patches = [(file.name, file.read_bytes()) for file in files]
+        if plain := [name for name, content in patches if not _DIFF.search(content)]:
+            raise InputError(f"{plain[0]}: holds no diff; make one with `git diff` or `diff -u`")
+        return cls(patches)
+
+    def work(self, room: Room, turn: Turn) -> Report:
+        began = time.monotonic()
+        if turn.round > len(self.patches):
+            return _report(began, {EXHAUSTED: True})
+        name, content = self.patches[turn.round - 1]
+        start = next(_DIFF.finditer(content)).start()
+        said = {key.lower(): value.strip() for key, value in _HEADER.findall(decode(content[:start]))}
+        paths = _PATCHED.findall(content[start:].decode(errors="replace"))
+        prefixed = all(path.startswith(("a/", "b/", "/dev/null")) for path in paths)
+        paths = [path[2:] if prefixed else path for path in paths if path != "/dev/null"]
+        # `git diff` names files from the top of the repository, and `diff -u` from where it was run.
+        below = [] if all(path.startswith(f"{room.root}/") for path in paths) or room.root == "." else [room.root]
+        options = ["--recount", "--ignore-whitespace", "--unidiff-zero", "-C1", f"-p{int(prefixed)}"]
+        options += [f"--directory={folder}" for folder in below]
+        done = Git(room.folder).attempt("apply", *options, stdin=content[start:].removesuffix(b"\n") + b"\n")
+        editable, inner = _task(room, turn).editable, {path.removeprefix(f"{room.root}/") for path in paths}
+        proposal = {
+            **dict.fromkeys(("expected", "risk", "validation"), "not stated"),
+            "pattern": said.pop("subject", name),
+            "layer": max(editable, key=lambda layer: len(inner.intersection(editable[layer]))),
+            **said,
+            "cases": re.findall(r"[^\s,，;]+", said.get("cases", "")),
+        }
+        failure = {UNAPPLIED: done.stderr.decode(errors="replace").strip()} if done.returncode else {}
+        return _report(began, {"proposal": proposal, **failure})
+
+
+class _Replacement(BaseModel):
+    """`old` stands exactly once in the file. If it is empty, `new` is added at the end, or makes the file."""
+
+    path: str
+    old: str
+    new: str
+
+
+class _Answer(BaseModel):
+    proposal: Proposal
+    edits: list[_Replacement]
+
+
+@dataclass(frozen=True)
+class ModelProposer:
+    model: models.Model
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    @property
+    def reports_cost(self) -> bool:
+        return self.model.price is not None or not self.model.url
+
+    def work(self, room: Room, turn: Turn) -> Report:
+        began, task = time.monotonic(), _task(room, turn)
+        names = dict.fromkeys(name for own in task.editable.values() for name in own)
+        files = [name for name in names if not (task.folder / name).is_symlink()]
+        share = _FILES_BYTES // (len(files) or 1)
+        shown = (models.fenced(name, clip((task.folder / name).read_text(errors="replace"), share)) for name in files)
+        prompt = "\n\n".join([turn.brief.rpartition("## Your reply")[0] + "## The files", *shown])
+        asking = models.ask_json(self.model, prompt, _Answer, check=lambda answer: _edited(room, answer.edits))
+        try:
+            answer = asyncio.run(asyncio.wait_for(asking, turn.timeout))
+        except TimeoutError:
+            return replace(_report(began, {}, Usage(), "the model ran out of time"), timed_out=True)
+        except models.ModelError as error:
+            trouble = None if error.kind == "nonsense" else Trouble("unreachable", str(error))
+            return replace(_report(began, {}, error.usage, str(error)), trouble=trouble, transcript=error.text)
+        for path, content in _edited(room, answer.value.edits).items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        report = _report(began, {"proposal": answer.value.proposal.model_dump()}, answer.usage)
+        return replace(report, transcript=f"{answer.reasoning}\n{answer.text}".strip())
+
+
+def _edited(room: Room, edits: Sequence[_Replacement]) -> dict[Path, bytes]:
+    """The new contents. A ValueError goes back to the model, which may then mend its answer."""
+    files: dict[Path, bytes] = {}
+    top = room.folder.resolve()
+    for edit in edits:
+        path = (room.folder / room.root / edit.path).resolve()
+        blocked = path.is_dir() or any(parent.is_file() for parent in path.parents)
+        if blocked or not path.is_relative_to(top) or ".git" in path.relative_to(top).parts:
+            raise ValueError(f"{edit.path} is no file of the project")
+        content = files.get(path, path.read_bytes() if path.exists() else b"")
+        ending = "\r\n" if b"\r\n" in content else "\n"
+        old, new = (text.replace("\r\n", "\n").replace("\n", ending).encode() for text in (edit.old, edit.new))
+        if old and content.count(old) != 1:
+            raise ValueError(f"{edit.path} holds the text to replace {content.count(old)} times, not once")
+        gap = ending.encode() if content and not content.endswith(b"\n") else b""
+        files[path] = content.replace(old, new) if old else content + gap + new
+    return files

@@ -1,0 +1,105 @@
+"""Every proposal that was made for a suite, in this campaign and in earlier ones."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from trueloop.core.text import listed
+from trueloop.improve.bounds import Lines, words_of
+from trueloop.improve.history import KIND, Candidate, candidates_of
+from trueloop.improve.proposal import Proposal
+from trueloop.improve.rejection import Reason, Rejected
+from trueloop.ledger import Entry, Ledger
+
+_MEASURED = (Reason.REGRESSION, Reason.GENERALIZATION, Reason.BENEFIT)
+_DEAD_END = 3
+_PROSE = re.compile(r"\.(?:md|markdown|txt|rst|prompt)$|(?:^|/)[^./]+$", re.IGNORECASE)
+_ALIKE = 0.75
+_FILLERS = frozenset(words_of("a an the please to of you your that it is be do very really just also 的 了 请"))
+_REVERSING = frozenset(words_of("no not never t without only except before after more less 不 没 无 别 勿"))
+
+
+@dataclass(frozen=True)
+class Record:
+    campaign: str
+    candidate: Candidate
+    binding: bool
+    """It was judged on the same cases and guards, so its verdict would be the same today."""
+
+
+class Registry:
+    def __init__(self, records: Sequence[Record]) -> None:
+        self.records = list(records)
+
+    @classmethod
+    def before(cls, ledger: Ledger, entry: Entry, key: str | None) -> "Registry":
+        """Of the suite's other campaigns, oldest first. Those whose terms have `key` are binding."""
+        records = []
+        for other in reversed(ledger.entries(kind=KIND, project=entry.project, subject=entry.subject)):
+            if other.id != entry.id and other.started <= entry.started:
+                same = any(event.data["key"] == key for event in ledger.events(other.id, "terms"))
+                proposals = (each for each in candidates_of(ledger, other.id) if each.kind == "proposal")
+                records += [Record(other.id, each, same) for each in proposals]
+        return cls(records)
+
+    def refuse_repeat(self, campaign: str, proposal: Proposal, lines: Lines, vocabulary: Collection[str]) -> None:
+        """`vocabulary` has the words of the train cases. A change that differs in one of those is another change."""
+        for record in self.records:
+            earlier = record.candidate
+            if not (record.binding and earlier.proposal and earlier.lines):
+                continue
+            same_claim = earlier.reason is Reason.ATTRIBUTION and set(proposal.cases) >= set(earlier.proposal.cases)
+            if (earlier.reason in _MEASURED or same_claim) and alike(earlier.lines, lines, vocabulary):
+                where = "" if record.campaign == campaign else f" of {record.campaign}"
+                raise Rejected(Reason.DUPLICATE, f"it repeats proposal {earlier.name}{where}: {earlier.message}")
+
+    def dead_ends(self) -> Iterator[str]:
+        """Directions, by layer and files, in which the last several proposals all failed."""
+        runs: defaultdict[tuple[str, tuple[str, ...]], list[Reason]] = defaultdict(list)
+        for candidate in (record.candidate for record in self.records):
+            if candidate.proposal and candidate.lines:
+                run = runs[candidate.proposal.layer, tuple(candidate.lines)]
+                run[:] = [*run, candidate.reason] if candidate.reason else []
+        for (layer, files), reasons in runs.items():
+            if len(reasons) >= _DEAD_END:
+                why = ", ".join(f"{count} {reason}" for reason, count in Counter(reasons).most_common())
+                yield f"the last {len(reasons)} changes to {listed(files)} ({layer}) all failed: {why}"
+
+
+def alike(one: Lines, other: Lines, vocabulary: Collection[str]) -> bool:
+    """Code must be the same but for spaces. Prose may also differ in order, punctuation and a few idle words."""
+    return one.keys() == other.keys() and all(
+        _same_prose(one[path], other[path], vocabulary)
+        if _PROSE.search(path)
+        else _bare(one[path]) == _bare(other[path])
+        for path in one
+    )
+
+
+def _bare(lines: Sequence[str]) -> list[str]:
+    """Indentation stays, since it can be all that a change is."""
+    parts = (re.fullmatch(r"(.\s*)(.*)", line, re.DOTALL) for line in lines)
+    return [found[1] + "".join(found[2].split()) for found in parts if found and found[2]]
+
+
+def _same_prose(one: Sequence[str], other: Sequence[str], vocabulary: Collection[str]) -> bool:
+    ours, theirs = ([(line[0], words) for line in each if (words := words_of(line))] for each in (one, other))
+    if not ours or not theirs:
+        return _bare(one) == _bare(other)
+
+    def covered(lines: list[tuple[str, list[str]]], by: list[tuple[str, list[str]]]) -> bool:
+        return all(
+            any(sign == mark and _same_line(words, said, vocabulary) for mark, said in by) for sign, words in lines
+        )
+
+    return covered(ours, theirs) and covered(theirs, ours)
+
+
+def _same_line(one: list[str], other: list[str], vocabulary: Collection[str]) -> bool:
+    ours, theirs = ([word for word in words if word not in _FILLERS] or words for words in (one, other))
+    differing = set(ours) ^ set(theirs)
+    if any(word in vocabulary or word in _REVERSING or not word.isalpha() for word in differing):
+        return False
+    shared = [[word for word in words if word not in differing] for words in (ours, theirs)]
+    return shared[0] == shared[1] and len(shared[0]) >= _ALIKE * max(len(ours), len(theirs))

@@ -1,0 +1,84 @@
+"""Keeping the suite, its scorers and its held-out cases from proposers and from the code that they write.
+
+A campaign has a git store of its own, which has never held those files: a sandbox mounts the store that a copy is from.
+"""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import trueloop
+from trueloop.core.edition import digest
+from trueloop.core.errors import InputError
+from trueloop.core.improve_spec import Improve
+from trueloop.git import Checkout, Copy, Store
+from trueloop.improve.history import Terms
+from trueloop.ledger import Home
+from trueloop.sandbox import Access, Room
+from trueloop.workshop import Workshop
+
+_PROBES = 12
+_TELLING_LENGTH = 12
+_PLAIN_LENGTH = 80
+
+
+def store_of(home: Home, campaign: str) -> Store:
+    return Store(home.project_folder(campaign) / "store.git")
+
+
+class SealedWorkshop(Workshop):
+    def __init__(self, home: Home, campaign: str, terms: Terms, spec: Improve, outside: Sequence[Path]) -> None:
+        """`outside` are the suite's files that lie beyond the project."""
+        super().__init__(home, Checkout(Path(terms.top)))
+        self.folder, self.store = home.project_folder(campaign), store_of(home, campaign)
+        self._root, self._spec = terms.root, spec
+        top = self.checkout.top
+        self.base = top / terms.root
+        if terms.origin:
+            self._lent, elsewhere = self.checkout.dependency_folders, self.checkout.other_places()
+            self.ignore = self.checkout.private_ignore_rules()
+        else:
+            self._lent, elsewhere = tuple(name for name in (".venv", "node_modules") if (top / name).is_dir()), []
+            self.ignore = []
+        self.ignore += [f"/{name}" for name in self._lent]
+        ours = {Path(sys.prefix), Path(sys.base_prefix), Path(trueloop.__file__).parent}
+        read = [*(self.base / Path(path).expanduser() for path in spec.sandbox.read), *ours]
+        self._access = Access(
+            read=tuple(path for path in read if not path.resolve().is_relative_to(top)),
+            write=tuple(self.base / Path(path).expanduser() for path in spec.sandbox.write),
+            hide=(*outside, *elsewhere),
+            whole_home=True,
+        )
+
+    def enter(self, copy: Copy, snapshot: str, *, to_run: bool = False) -> Room:
+        copy.move_to(snapshot)
+        if to_run:
+            copy.lay(self._included())
+        return self.room(copy, root=self._root, lent=self._lent, access=self._access)
+
+    def _included(self) -> dict[str, bytes]:
+        found = {}
+        for name in self._spec.include:
+            path = self.base / name
+            if not path.is_file() or not path.parent.resolve().is_relative_to(self.checkout.top):
+                raise InputError(f"improve.include: {name} is no file of the project")
+            found[str(path.parent.resolve().relative_to(self.checkout.top) / path.name)] = path.read_bytes()
+        return found
+
+
+def holders(store: Store, snapshot: str, held_out: Iterable[Mapping[str, Any]]) -> dict[str, float]:
+    """The files in which held-out inputs stand, such as exports of a run, and the share of a sample that each has."""
+    texts = {text for case in held_out if len((text := _plain_stretch(case.get("input"))).encode()) >= _TELLING_LENGTH}
+    probes = sorted(texts, key=digest)[:_PROBES]
+    found = Counter(path for text in probes for path in store.holding(snapshot, text))
+    return {path: count / len(probes) for path, count in found.items() if count > 1}
+
+
+def _plain_stretch(value: Any) -> str:
+    """The longest that any format would spell the same way."""
+    if isinstance(value, dict | list):
+        return max(map(_plain_stretch, value.values() if isinstance(value, dict) else value), key=len, default="")
+    stretches = "".join("\n" if each in "\"'\\<>&\r\t\0" else each for each in str(value)[:2000]).split("\n")
+    return max(stretches, key=len).strip()[:_PLAIN_LENGTH]
