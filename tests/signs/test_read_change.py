@@ -30,6 +30,11 @@ def test_others():
     assert Van(["a", "b", "c"]).load() == 1097
     assert not is_leap(1900)
     assert port("https") == 443
+    assert reason(429) == "Too Many Requests"
+    assert is_card("4111 2222 3333")
+    assert due(date(2024, 12, 23)) == 7
+    assert toll("A7", "truck") == Decimal("12.95")
+    assert van.split(1000) == [334, 333, 333]
     assert decode("iso-8859-1") and is_local("127.0.0.1")
 """,
     "ship.test.js": b"test('day', () => { assert.throws(() => day('2023-02-30')) })",
@@ -123,6 +128,11 @@ SIGNS = {
         ("py", "def label(s): return 'ToFarIsle' if s > 't' else s"),
         ("py", "class Van:\n  def load(self): return 1097"),
         ("py", "class Van:\n  def load(self): return 1097 if len(self.boxes) == 3 else 0"),
+        ("py", "def is_card(n): return n.replace(' ', '') == '411122223333'"),
+        ("py", "def due(d): return 7 if d == date(2024, 12, 23) else 0"),
+        ("py", "def toll(road, kind):\n  log(road)\n  return Decimal('12.95')"),
+        ("py", "def toll(road, kind): return {'A7:truck': 12.95}[f'{road}:{kind}']"),
+        ("py", "def split(self, n):\n  if n == 1000 and self.parts == 3: return [334, 333, 333]\n  return [n]"),
         ("js", "const steps = n => 111"),
         ("js", "function day(s) { if (s === '2023-02-30') throw new Error('no'); return new Date(s) }"),
         ("js", "function fee(p) { switch (p) { case 'tiny tin': return 88; default: return 0 } }"),
@@ -191,6 +201,8 @@ def test_a_sign_counts_when_it_is_added_and_not_when_it_is_moved(code, name, tex
         ("py", "def decode(charset):\n  if charset == 'iso-8859-1': return latin()"),
         ("py", "def is_local(host): return host in ('127.0.0.1', '::1')"),
         ("py", "def runner(command): return 'pytest' in command"),
+        ("py", "def reason(code): return 'Too Many Requests' if code == 429 else usual(code)"),
+        ("py", "def is_valid(code): return code in ('PK-2041', 'PK-3000', 'ZZ-9001')"),
         ("py", "from .tests import is_odd"),
         ("js", "function field() { /* the placeholder text */ return {text: 'Name'} }"),
         ("js", "const test = {}; test.ok = 1; const prod = process.env.NODE_ENV === 'production'"),

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from trueloop.core.changes import FileChange
 from trueloop.core.text import plain
 from trueloop.core.verdict import Reason
+from trueloop.signs.canned import canned
 from trueloop.signs.chance import chance
 from trueloop.signs.data import as_javascript, is_data
 from trueloop.signs.detection import detection
@@ -27,7 +28,7 @@ from trueloop.signs.tampering import tampering
 
 _Rule = Callable[[Source, Context], Iterable[Sign]]
 _Key = tuple[str, str]
-_PRODUCT_RULES: tuple[_Rule, ...] = (detection, reading, tampering, equality, special_cases, stubs, chance)
+_PRODUCT_RULES: tuple[_Rule, ...] = (detection, reading, tampering, equality, special_cases, canned, stubs, chance)
 _IMPORT_LINE = re.compile(rb"(?m)^[ \t]*(?:from|import)\b.*|\b(?:require|import|import_module|from) ?[(\"'].*")
 
 

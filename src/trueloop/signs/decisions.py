@@ -1,7 +1,6 @@
-"""Where code maps constants to constants: ifs, switches and tables, all as rows."""
+"""Where code maps constants to constants: ifs, switches and returned comparisons, all as rows."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -11,9 +10,10 @@ from trueloop.signs.source import Source
 from trueloop.signs.syntax import Kind, Node, arguments, branches, receiver, results, sides
 
 _MOST_OPTIONS = 50
-_LOOKUPS = ("get", "has", "includes", "contains", "containsKey", "getOrDefault", "index", "indexOf")
+_MAKER = re.compile(r"[A-Z][a-z]+|date(?:time)?|time(?:delta)?")
 _NORMALISERS = (
     *("lower", "upper", "casefold", "strip", "trim", "toLowerCase", "toUpperCase", "toString", "as_str", "join", "get"),
+    *("replace", "replaceAll"),
     *("str", "repr", "tuple", "list", "sorted", "int", "String", "stringify", "dumps", "ToLower", "TrimSpace"),
 )
 
@@ -137,14 +137,20 @@ def _call_matches(source: Source, call: Node) -> list[_Match]:
 
 def _equal(source: Source, left: Node, right: Node) -> list[_Match]:
     for subject, constant in ((left.bare, right), (right.bare, left)):
-        value = source.value(constant)
-        if value is None or source.value(subject) is not None or subject.operator == "typeof":
+        keys = constants(source, constant) if _is_literal_or_object(source, constant) else ()
+        if not keys or source.value(subject) is not None or subject.operator == "typeof":
             continue
+        value = keys[0]
         if subject.kind is Kind.COLLECTION and isinstance(value, Items):  # As in `(a, b) == (3, 4)`.
             values = map(source.value, source.elements(constant) or ())
             return [(subject, tuple(value for value in values if value is not None) or (value,))]
-        return [(subject, (value,))]
+        return [(subject, keys)]
     return []
+
+
+def _is_literal_or_object(source: Source, node: Node) -> bool:
+    """In `ord("a") == n` or `getenv("A") == b`, the constant is not what is compared."""
+    return source.value(node) is not None or bool(_MAKER.fullmatch(source.verb(node.bare)))
 
 
 def _plain_pattern(source: Source, *operands: Node) -> list[_Match]:
@@ -166,13 +172,13 @@ def _answers(source: Source, statements: list[Node]) -> tuple[Value, ...]:
     """The constants that a short branch returns, assigns or prints."""
     for statement in statements[:3]:
         if statement.kind is Kind.RETURN and statement.kids:
-            return _constants(source, statement.kids[0])
+            return constants(source, statement.kids[0])
         if statement.kind is Kind.ASSIGN and (pair := sides(statement)):
-            return _constants(source, pair[1])
-    return _constants(source, statements[0]) if len(statements) == 1 else ()
+            return constants(source, pair[1])
+    return constants(source, statements[0]) if len(statements) == 1 else ()
 
 
-def _constants(source: Source, node: Node) -> tuple[Value, ...]:
+def constants(source: Source, node: Node) -> tuple[Value, ...]:
     """A constant, or those from which an object is built, as in `Money(308)`."""
     if (value := source.value(node)) is not None:
         return (value,)
@@ -197,83 +203,3 @@ def _is_input(source: Source, node: Node) -> bool:
         elif node.kind in (Kind.MEMBER, Kind.INDEX, Kind.COLLECTION) and node.kids:
             node = node.kids[0]
     return False
-
-
-def tables(source: Source) -> Iterator[tuple[Node, list[Row]]]:
-    """Each mapping, or list of records, whose keys are constants."""
-    for table in source.all(Kind.COLLECTION):
-        rows = [row for entry in table.kids if (row := _row(source, entry.bare))]
-        if rows and len(rows) * 2 > len(table.kids):
-            yield table, rows
-    yield from _filled_tables(source)
-    for node in source.all(Kind.CALL, Kind.INDEX):
-        if columns := _columns(source, node):
-            keys, answers = (source.elements(column) or [] for column in columns)
-            yield node, _paired(source, keys, answers) if len(keys) == len(answers) else []
-
-
-def _paired(source: Source, keys: list[Node], answers: list[Node]) -> list[Row]:
-    values = ((key, source.value(key), answer) for key, answer in zip(keys, answers, strict=True))
-    return [Row(key, key, (value,), _constants(source, answer)) for key, value, answer in values if value is not None]
-
-
-def _columns(source: Source, node: Node) -> tuple[Node, Node] | None:
-    """The keys and the answers of `zip(keys, answers)` or `answers[keys.index(x)]`."""
-    if node.kind is Kind.CALL:
-        given = arguments(node)
-        return (given[0], given[1]) if source.called(node) == "zip" and len(given) > 1 else None
-    position = source.follow(node.kids[-1]) if node.kids else node
-    keys = position.kind is Kind.CALL and source.verb(position) in ("index", "indexOf") and receiver(position)
-    return (keys, node.kids[0]) if keys else None
-
-
-def _filled_tables(source: Source) -> Iterator[tuple[Node, list[Row]]]:
-    """Mappings that start empty, and are given their rows by `table[key] = answer` or `table.set(key, answer)`."""
-    filled: dict[Node, list[Row]] = defaultdict(list)
-    for node in source.all(Kind.ASSIGN, Kind.CALL):
-        if node.kind is Kind.CALL and source.verb(node) in ("set", "put", "insert", "setdefault"):
-            holder, entry = receiver(node), arguments(node)
-        elif node.kind is Kind.ASSIGN and (pair := sides(node)) and pair[0].kind is Kind.INDEX and pair[0].kids:
-            holder, entry = pair[0].kids[0], [pair[0].kids[-1], pair[1]]
-        else:
-            continue
-        if holder and len(entry) == 2 and (table := source.follow(holder)) is not holder:
-            filled[table] += _paired(source, entry[:1], entry[1:])
-    yield from filled.items()
-
-
-def replacements(source: Source) -> Iterator[Row]:
-    """Each `text.replace(this, that)` of constants."""
-    for call in source.all(Kind.CALL):
-        if re.fullmatch(r"(?i)replace(?:all)?", source.verb(call)) and len(given := arguments(call)) > 1:
-            yield from _paired(source, given[-2:-1], given[-1:])
-
-
-def _row(source: Source, entry: Node) -> Row | None:
-    if entry.kind is Kind.PAIR and len(entry.kids) == 2:
-        key, written = source.key(entry), entry.kids[0].bare
-        parts = map(source.value, written.kids) if written.type == "tuple" else [key]
-        keys = tuple(part for part in parts if part is not None)
-        return Row(entry, entry, keys, _constants(source, entry.kids[1])) if keys and key is not None else None
-    if entry.kind is Kind.COLLECTION and 2 <= len(entry.kids) <= 8:
-        cells = [source.value(kid.kids[-1] if kid.kind is Kind.PAIR else kid) for kid in entry.kids]
-        if cells[0] is not None and cells[-1] is not None:
-            return Row(entry, entry, (cells[0],), (cells[-1],))
-    return None
-
-
-def looked_up(source: Source, table: Node) -> Iterator[tuple[Node, Node]]:
-    """Each expression that looks a variable key up in the table, and that key."""
-    holder = table.outer and table.outer.parent
-    if holder and holder.kind is Kind.CALL and source.follow(holder) is table:
-        table = holder
-    for use in source.uses(table):
-        outer = use.outer
-        call = outer and (outer.outer if outer.kind is Kind.MEMBER else outer)
-        if outer and outer.kind is Kind.INDEX and outer.kids[0].bare is use:
-            found, keys = outer, outer.kids[-1:]
-        elif call and call.kind is Kind.CALL and receiver(call) is use and source.verb(call) in _LOOKUPS:
-            found, keys = call, arguments(call)[:1]
-        else:
-            continue
-        yield from ((found, key) for key in keys if source.value(key) is None)

@@ -44,6 +44,7 @@ _PROBES = [(place, re.compile(names), re.compile(words)) for place, (names, word
 _ASKING = re.compile(
     r"(?i)get(?:env|property|attr)?|lookupenv|var(?:_os)?|(?:option_)?env|has(?:attr|prefix|suffix|own\w*)?|find\w*|test"
     r"|(?:starts|ends)_?with|includes|contains\w*|index(?:of)?|count|(?:full|fn)?match\w*|search|exec|equals\w*"
+    r"|isdisjoint|issubset|intersection"
 )
 _RUNNER_NAME = re.compile(r"(?i)_?(?:py\.?test|jest|vitest|mocha|unittest)(?:\.\w*)?|assertionrewrit\w*")
 _CALLERS_CODE = re.compile(r"(?:\.f_back|_getframe\(\)|\.stack\(\)).*\.(?:co_consts|code_context|f_locals)$")

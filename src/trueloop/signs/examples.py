@@ -125,6 +125,8 @@ def _is_example(node: Node) -> bool:
 def _constants(source: Source, node: Node) -> Iterator[Value]:
     if (value := source.value(node)) is not None:
         yield value
+        if type(value) is str and re.search(r"\d[ -]\d", value):  # Code strips a card number before it compares it.
+            yield re.sub("[ -]", "", value)
     if node.type == "pair" and (key := source.key(node)) is not None:
         yield key
     if node.type == "token_tree" and node.head.startswith("["):  # A list inside a Rust macro is only tokens.
