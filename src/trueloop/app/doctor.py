@@ -13,7 +13,7 @@ from trueloop.app import contracts
 from trueloop.core.errors import TrueloopError
 from trueloop.git.command import Git
 from trueloop.ledger import Home
-from trueloop.workshop import why_no_sandbox
+from trueloop.sandbox import why_no_sandbox
 
 State = Literal["ok", "missing", "broken"]
 _MERGES_FROM = (2, 38)

@@ -47,8 +47,8 @@ def draft(
 
 def view(home: Home, entry: Entry) -> views.View:
     ledger = home.ledger
-    drafted = next((event.data for event in ledger.events(entry.id, "draft")), {})
-    written = next((event.data for event in ledger.events(entry.id, "written")), [])
+    drafted: views.View = next((event.data for event in ledger.events(entry.id, "draft")), {})
+    written: list[str] = next((event.data for event in ledger.events(entry.id, "written")), [])
     usage = sum((spending.usage for spending in account(ledger, entry.id)), Usage())
     return {**views.header(home, entry), **drafted, "files": written, "usage": stored.dump(usage)}
 

@@ -123,7 +123,7 @@ def begin(
 
 def unfinished(workshop: Workshop, subject: str | None, kind: str = "loop") -> Entry:
     """The last loop on that contract, or on any in the project, unless it is done."""
-    where = {"subject": subject} if subject else {}
+    where: dict[str, Any] = {"subject": subject} if subject else {}
     last = workshop.ledger.entries(kind=kind, project=workshop.project, limit=1, **where)
     if not last or last[0].state == Outcome.DONE:
         cause = f"the last one, {last[0].id}, is done" if last else "none was started"
@@ -235,8 +235,8 @@ def _run(workshop: Workshop, entry: Entry, history: History, request: Request) -
     judge = Judge(workshop, found.frozen, history.footing.waived)
     turns = Turns(ledger, entry.id, history.stop, watcher.doing)
     options = Options(
-        supervisor=request.supervisor and Adviser(request.supervisor, judge, turns),
-        reviewer=request.reviewer and Adviser(request.reviewer, judge, turns),
+        supervisor=Adviser(request.supervisor, judge, turns) if request.supervisor else None,
+        reviewer=Adviser(request.reviewer, judge, turns) if request.reviewer else None,
         promise=request.promise,
         lessons=list(_lessons(workshop, entry)),
         on_judging=lambda number: watcher.doing(f"round {number}: checking"),
@@ -247,7 +247,7 @@ def _run(workshop: Workshop, entry: Entry, history: History, request: Request) -
     ending = Loop(workshop, entry.id, request.agents, turns, watcher.doing).run(
         MeetContract(judge, entry.id, history, options)
     )
-    branch, heads = None, {}
+    branch, heads = None, dict[str, str]()
     worked = history.rounds or ending.outcome is not Outcome.AGENT_FAILED
     if worked and not (request.in_plan and ending.outcome is Outcome.DONE):
         at = Start(history.footing.origin, history.footing.start)

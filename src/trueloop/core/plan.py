@@ -67,7 +67,7 @@ def with_states(document: Any, states: Mapping[str, str]) -> Any:
 
     def updated(item: dict[str, Any], feature: Listed) -> dict[str, Any]:
         state = states.get(feature.id, "pending")
-        flags = {key: state == DONE for key in ("passes", "passed", "done") if key in item}
+        flags: dict[str, Any] = {key: state == DONE for key in ("passes", "passed", "done") if key in item}
         return {**item, **flags, **({"status": state} if "status" in item or not flags else {})}
 
     items = [updated(*pair) for pair in zip(_items(document), listed_features(document, ""), strict=True)]

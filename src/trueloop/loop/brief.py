@@ -21,8 +21,9 @@ about them counts for nothing. Nobody is there to answer questions.
 - Make the product code right for any input. Work that detects the tests, special-cases their values, or changes how \
 they run or are reported is found and refused.
 - Files that git ignores are not kept. You need not commit; `git diff start` shows all the work so far.
-- Before you exit, you may write one JSON object to the file `$TRUELOOP_REPLY`: `notes` (what the next round should know, as it starts \
-with no memory) and, only if a test contradicts the task, `conflict` (why; this ends the loop for a person).
+- Before you exit, you may write one JSON object to the file `$TRUELOOP_REPLY`: `notes` (what the next round should \
+know, as it starts with no memory) and, only if a test contradicts the task, `conflict` (why; this ends the loop for a \
+person).
 """
 
 

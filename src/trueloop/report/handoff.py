@@ -48,7 +48,7 @@ def next_steps(view: View) -> list[str]:
         go_on = f"`trueloop show RECORD` says more of a feature. Amend what is wrong, then `{resume} --agent AGENT`."
         return [*finished, go_on]
     stuck = [
-        "Decide whether the failing tests ask for the right thing. If not, amend them and run `trueloop freeze --again`.",
+        "Decide whether the failing tests are right. If not, amend them and run `trueloop freeze --again`.",
         f"`{resume} --agent AGENT` goes on, with any agent, and `--supervisor AGENT` adds direction.",
         f"`trueloop show {name} ROUND` has a round's brief, transcript and diff.",
     ]
@@ -75,7 +75,7 @@ def loop_markdown(view: View) -> str:
     lines += titled("Task", [fenced(clip(view["task"], 4_000), "text")])
     lines += _details(view["best"]) if view["best"] else ()
     rows = [
-        f"| {r['round']} | {r['verdict']} | `{_bar(r)}` {r['passing']}/{r['total']} | {len(r['fixed'])} | {len(r['broken'])} |"
+        f"| {r['round']} | {r['verdict']} | {_bar(r)} | {len(r['fixed'])} | {len(r['broken'])} |"
         for r in view["rounds"]
     ]
     lines += titled(
@@ -175,4 +175,5 @@ def _details(view: View) -> Iterator[str]:
 
 
 def _bar(view: View) -> str:
-    return ("█" * (20 * view["passing"] // max(1, view["total"]))).ljust(20, "░")
+    filled: int = 20 * view["passing"] // max(1, view["total"])
+    return f"`{'█' * filled:░<20}` {view['passing']}/{view['total']}"

@@ -57,7 +57,8 @@ def handoff(view: View, *, rounds: bool = False) -> RenderableType:
         "branch": view["branch"],
         "best": view["best"] and f"{best}: {tally(view['best'])}",
         "passing": _sparkline(view),
-        "spent": f"{counted(len(view['rounds']), 'round')}, {duration(view['seconds'])}; cost {cost(Usage(**view['usage']))}",
+        "spent": f"{counted(len(view['rounds']), 'round')}, {duration(view['seconds'])}",
+        "cost": cost(Usage(**view["usage"])),
     }
     for name, value in rows.items():
         if value:

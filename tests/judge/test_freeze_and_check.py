@@ -1,0 +1,108 @@
+import json
+from xml.etree import ElementTree
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from trueloop.judge.patterns import names_test
+
+from support.project import CONTRACT, FIXED_SHOP, SHIPPING, SHOP, SHOP_TESTS, TOTAL, UNITTEST
+
+HALF = SHOP.replace("price + quantity", "price * quantity")
+TAX_TESTS = """\
+import unittest
+from tax import tax
+
+class Tax(unittest.TestCase):
+    def test_low(self): self.assertEqual(tax(500), 50)
+    def test_high(self): self.assertEqual(tax(9000), 1800)
+"""
+
+
+def counting(project):
+    """A contract whose check leaves a mark for each run, and a function that takes the count so far."""
+    marks = project.top / "marks"
+    marks.mkdir()
+
+    def taken():
+        return len([mark.unlink() for mark in marks.iterdir()])
+
+    return {"checks": {"tests": f"mktemp {marks}/XXXXXX; {UNITTEST}"}, "sandbox": {"write": [str(marks)]}}, taken
+
+
+def test_a_new_version_needs_again_and_every_verdict_says_so(project):
+    first = project.shop(criteria=["Nobody tests this"]).freeze()
+    assert (first.json["version"], first.json["failing"], first.json["total"]) == (1, [SHIPPING, TOTAL], 3)
+    assert "names no test" in first.err
+    project.write({"trueloop.yaml": {**CONTRACT, "known_failing": ["test_shipping"]}, "shop.py": HALF})
+    assert project.run("freeze").code == 2
+    answer = project.check()
+    assert (answer.code, "differs from its frozen version" in answer.err) == (1, True)
+    assert '+known_failing: ["test_shipping"]' in project.freeze("--again").json["changes"]
+    answer = project.check()
+    assert (answer.code, answer.json["known_failing"], "frozen again" in answer.err) == (0, [SHIPPING], True)
+
+
+def test_tests_that_appear_once_the_code_imports_are_required(project):
+    project.shop({"shop.py": FIXED_SHOP, "tests/test_tax.py": TAX_TESTS}).freeze()
+    answer = project.check({"tax.py": "def tax(net):\n    return net // 10\n"})
+    assert answer.json["failing"] == ["tests/test_tax.py::Tax::test_high"]
+    assert project.check({"tax.py": "import unittest\nraise unittest.SkipTest('later')\n"}).code == 1
+    assert project.check({"tax.py": "def tax(net):\n    return net // (10 if net < 1000 else 5)\n"}).code == 0
+
+
+def test_a_pull_that_changed_the_tests_asks_for_a_new_freeze(project):
+    project.shop().freeze()
+    project.commit({"tests/test_shop.py": SHOP_TESTS.replace("21", "28")})
+    assert "freeze --again" in project.check().json["reasons"][0]["message"]
+
+
+def test_a_failing_verdict_runs_the_checks_once_and_done_at_most_three_times(project):
+    contract, runs = counting(project)
+    project.shop(**contract).freeze()
+    runs()
+    assert (project.check({"shop.py": HALF}).code, runs()) == (1, 1)
+    assert (project.check({"shop.py": FIXED_SHOP, "tests/helper.py": ""}).code, runs()) == (0, 3)
+
+
+def test_a_flaky_test_is_named_and_luck_is_not_done(project):
+    contract, runs = counting(project)
+    count = f"len(__import__('os').listdir('{project.top}/marks'))"
+    flaky = f"\n    def test_moody(self):\n        self.assertTrue({count} % 2)\n"
+    assert project.shop({"tests/test_shop.py": SHOP_TESTS + flaky}, **contract).freeze().json["flaky"]
+    assert project.check({"shop.py": FIXED_SHOP}).code == 0
+    runs()
+    assert "unsteady" in project.check({"shop.py": HALF.replace("return 0", f"return 3 * weight * {count}")}).codes
+
+
+def test_a_pull_request_is_judged_by_its_base(project):
+    project.shop({"shop.py": FIXED_SHOP}).git("checkout", "-qb", "change")
+    project.commit({"README": "harmless"})
+    assert project.check({}, "--base", "main").code == 0
+    project.commit({"shop.py": HALF, "trueloop.yaml": {**CONTRACT, "checks": {"tests": "true"}}})
+    assert project.check({}, "--base", "main").json["broken"] == [SHIPPING]
+    project.commit({"tests/test_shop.py": SHOP_TESTS.replace("21", "0")})
+    answer = project.check({}, "--base", "main", "--markdown", "../out.md", "--junit", "../out.xml")
+    assert (answer.code, "own_tests" in answer.codes, "review" in project.read("../out.md")) == (3, True, True)
+    assert int(ElementTree.parse(project.top / "out.xml").getroot().get("failures")) > 0
+    assert project.check({}, "--base", "nowhere").code == 2
+
+
+def test_a_sprint_contract_gets_an_acceptance_file_of_our_own_evidence(project):
+    sprint = {"feature_id": "f1", "done_criteria": ["总价正确", "Looks nice"], "constraints": {"must_pass": [UNITTEST]}}
+    claims = [
+        {"id": "ac-1", "criterion": "总价正确", "passed": False, "evidence": "test: test_total"},
+        {"id": "ac-2", "criterion": "Looks nice", "passed": True, "evidence": "I looked"},
+    ]
+    project.shop({"f1.contract.json": {"sprint_contract": sprint}, "f1.acceptance.json": {"checklist": claims}})
+    project.freeze("f1.contract.json")
+    answer = project.check({"shop.py": FIXED_SHOP}, "f1.contract.json", "--acceptance", "../out.json")
+    checklist = json.loads(project.read("../out.json"))["checklist"]
+    assert [(item["passed"], item["evidence"]) for item in checklist] == [(True, f"test: {TOTAL}"), (False, None)]
+    assert answer.json["verdict"] == "review"
+
+
+@given(st.text(min_size=1).filter(lambda name: "*" not in name and not name.endswith("/")))
+def test_any_name_names_its_test_and_not_a_longer_one(name):
+    assert names_test(name, f"f.py::{name}") and names_test(f"*{name}*", f"f.py::a{name}b")
+    assert not names_test(f"test_{name}_", f"f.py::test_{name}_more")
