@@ -6,6 +6,7 @@ PEERS_PYTHON has pydantic-evals, inspect-ai and aiohttp. Each tool reads a CSV f
 exact match and writes its results to disk. One case in ten is answered wrongly, and a tool that does not score 0.9
 stops the benchmark. Time and memory are those of the tool's whole process tree; the HTTP service is not counted.
 promptfoo reports to its makers that telemetry is off, so run this in a network namespace with only loopback.
+Use an idle machine: on a crowded one, each exchange with a worker process costs several times as much.
 It exits 1 if trueloop misses one of its bars.
 """
 
@@ -13,7 +14,6 @@ import argparse
 import contextlib
 import json
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -28,7 +28,6 @@ AT_ONCE = 50
 BARS = {"CPU time against the fastest peer": 0.75, "CPU time at ten times the cases": 11, "memory at ten times": 2}
 PEERS = Path(__file__).with_name("peer_programs")
 QUIET = {
-    "INSPECT_DISPLAY": "none",
     "PROMPTFOO_DISABLE_TELEMETRY": "1",
     "PROMPTFOO_DISABLE_UPDATE": "1",
     "PROMPTFOO_DISABLE_SHARING": "1",
@@ -108,7 +107,7 @@ def promptfoo(folder, url, options):
 
 
 def printed_score(folder):
-    return float(re.search(r'"score": ([\d.]+)', (folder / "stdout").read_text())[1])
+    return json.loads((folder / "stdout").read_text())["score"]
 
 
 def run(tool, cases, url, options):
@@ -121,7 +120,7 @@ def run(tool, cases, url, options):
             cost = measure(command, folder, float("inf") if tool is trueloop or size == 10 else options.cap)
             if not cost.capped and abs(score(folder) - 0.9) > 1e-6:
                 sys.exit(f"{tool.__name__} scored {score(folder)}, not 0.9")
-    print(f"{'http' if url else 'function':9}{tool.__name__:15}{cases:>8,}  {cost}", flush=True)
+    print(f"{'http' if url else 'function':9}{tool.__name__:15}{cases:>8,}  {cost}  (load {os.getloadavg()[0]:.1f})", flush=True)
     return cost
 
 

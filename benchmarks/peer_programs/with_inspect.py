@@ -8,6 +8,7 @@ from inspect_ai import Task, eval_async
 from inspect_ai.dataset import Sample
 from inspect_ai.scorer import match
 from inspect_ai.solver import solver
+from inspect_ai.util._display import init_display_type
 from target import opened, rows
 
 
@@ -21,6 +22,7 @@ def calling(answer):
 
 
 async def main(at_once, url):
+    init_display_type("none")  # `eval_async` has no argument for it.
     samples = [Sample(id=row["id"], input=row["input"], target=row["expected"]) for row in rows()]
     async with opened(url) as answer:
         task = Task(dataset=samples, solver=calling(answer), scorer=match("exact", ignore_case=False))
