@@ -24,7 +24,7 @@ def button(name):
 
 @pytest.fixture
 def shop(serve):
-    pages = {"/": PAGE, "/other": "<h1>Our terms</h1>"}
+    pages = {"/": PAGE, "/other": "<h1>Our terms</h1>", "/down": (500, {}, "Sorry")}
     return serve(lambda seen: pages.get(seen.path) or f"7 for {seen.headers.get('cookie')}")
 
 
@@ -47,6 +47,7 @@ def test_steps_on_a_page_with_a_saved_login(shop, evaluate, folder):
             ]
         },
         "broken": {"steps": [button("Break"), {"see": {"text": "Size"}}]},
+        "down": {"steps": [{"goto": "/down"}, {"gone": {"text": "Delete"}}]},
         "twins": {"steps": [{"click": {"text": "twin"}}], "expected": ""},
     }
     browser = {"url": shop.url, "state": "login.json", "console_errors": "fail", "wait": 30}
@@ -55,6 +56,7 @@ def test_steps_on_a_page_with_a_saved_login(shop, evaluate, folder):
     assert "failed" in results.why("broken") and "nothing is not defined" in results.why("broken")
     assert "error" in results.why("twins") and "2 elements" in results.why("twins")
     assert [file["name"] for file in results.trace("broken")["attachments"]] == ["end.png"]
+    assert results.why("down") == "error: step 1: HTTP 500 at /down"
     assert SESSION not in str(results["sound"])
     (priced,) = [seen for seen in shop.seen if seen.path == "/price"]
     assert results["sound"]["trace_id"] in priced.headers["traceparent"]

@@ -68,11 +68,12 @@ def test_calls_on_stdio(evaluate, folder):
         "refusal": {"steps": [{"tool": "person", "args": {"name": ""}, "error": True, "expect": "name is needed"}]},
         "lenient": {"steps": [{**add, "error": True}]},
         "refused": {"input": {"tool": "person", "args": {"name": ""}}, "score": [{"contains": "name"}]},
+        "mistyped": {"steps": [{"tool": "persn", "error": True}]},
         "unknown": {"input": {"tool": "subtract"}, "expected": 1},
     }
     results = evaluate({"mcp": {"command": COMMAND, "env": {"GREETING": "你好"}}}, cases)
     short = {name: status for name, status in results.statuses.items() if status != "passed"}
-    assert short == {"lenient": "failed", "refused": "error", "unknown": "error"}
+    assert short == {"lenient": "failed", "refused": "error", "mistyped": "error", "unknown": "error"}
     assert results.trace("picture")["attachments"][0]["name"] == "picture-1.png"
     assert has_ended(pid_in(folder / "pid"))
 

@@ -27,6 +27,7 @@ def test_any_target_can_take_steps(evaluate):
         (HTTP, {"steps": [{"path": "/{{env.HOME}}"}]}, "only if the suite lists it under `secrets`"),
         (HTTP, {"steps": [{"path": "/", "output": "id"}]}, "step 1: output: 'id' is no JSON path"),
         (HTTP, {"steps": [{"path": "/", "as": "input"}]}, "already has a meaning"),
+        (HTTP, {"steps": ["{{env.HOME}}"]}, "but not in `input`"),
         (BROWSER, {"steps": [{"fill": {"label": "Name"}}]}, "need a value"),
         (BROWSER, {"steps": ["Click on Save"]}, "must be a click"),
         ({"agent": "true"}, {"steps": [{"Open this": "the page"}]}, "Put quotes round"),

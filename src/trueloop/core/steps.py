@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from trueloop.core.errors import InputError
 from trueloop.core.specs import Spec, validate
 from trueloop.core.suite import Case, Suite
-from trueloop.core.target_specs import BUILT_IN_NAMES, BrowserStep, HttpStep, McpCall, Step
+from trueloop.core.target_specs import BUILT_IN_NAMES, VARIABLE, BrowserStep, HttpStep, McpCall, Step
 from trueloop.core.template import names_in, parts_of
-from trueloop.core.values import json_path
+from trueloop.core.values import as_text, json_path
 
 ACTIONS: dict[str, type[Spec]] = {"http": HttpStep, "mcp": McpCall, "browser": BrowserStep}
 """The keys that each kind of target understands in a step."""
@@ -36,6 +36,8 @@ def mistake_in(case: Case, suite: Suite) -> str:
             _check_path(getattr(action_of(step, suite.target.kind, label), "output", None), label)
             if (browser := suite.target.browser) and not browser.steps and not step.action:
                 return f"{label}: must be a click, a fill or the like, as the target has no `steps` for an input"
+            if found := VARIABLE.search(as_text([step.input, step.expect])):
+                return f"{label}: {found[0]} can stand in a request, a call or a value, but not in `input` or `expect`"
             for name in names_in([step.input, step.action, step.expect]):
                 root, *rest = parts_of(name) or (name,)
                 if root not in known and name not in known:

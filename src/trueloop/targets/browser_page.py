@@ -84,9 +84,11 @@ class Tab:
             raise TargetFailure(f"'{address}' is not an http or https address")
         try:
             # A trial has its own limit.
-            await self.page.goto(address, timeout=0 if self._trial else 30_000)
+            response = await self.page.goto(address, timeout=0 if self._trial else 30_000)
         except Error as error:
             raise TargetFailure(first_line(error), kind="unreachable") from None
+        if response and response.status >= 500:
+            raise TargetFailure(f"HTTP {response.status} at {urlsplit(response.url).path}")
         await self._settle()
 
     async def do(self, step: BrowserStep, values: Mapping[str, Any]) -> None:

@@ -61,7 +61,7 @@ def _each_text(value: T, change: Callable[[str], str]) -> T:
 def read_file(name: str, setting: Setting) -> str:
     """A file that the target's spec names."""
     try:
-        return decode((setting.folder / Path(name).expanduser()).read_bytes()).replace("\r\n", "\n").strip()
+        return re.sub(r"\r\n?", "\n", decode((setting.folder / Path(name).expanduser()).read_bytes())).strip()
     except OSError as error:
         raise InputError(f"{name}: cannot be read: {error.strerror}") from None
 

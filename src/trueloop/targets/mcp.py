@@ -144,6 +144,9 @@ class _Server(Stepper):
             await current.close()
 
     async def describe(self) -> str:
+        return "\n".join(map(as_text, await self._tools()))
+
+    async def _tools(self) -> list[dict[str, Any]]:
         client = (await self.connection()).client
         found: list[dict[str, Any]] = []
         cursors: list[str | None] = [None]
@@ -154,13 +157,13 @@ class _Server(Stepper):
                 raise TargetFailure(f"its tools cannot be listed: {error.message}") from None
             found += [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in page.tools]
             cursors.append(page.next_cursor)
-        return "\n".join(map(as_text, found))
+        return found
 
     @contextlib.asynccontextmanager
     async def session(self, trial: Trial) -> AsyncIterator[Take]:
-        yield lambda action, expect: self._take(trial, action)
+        yield lambda action, expect: self._take(trial, action, expect)
 
-    async def _take(self, trial: Trial, call: McpCall | None) -> Any:
+    async def _take(self, trial: Trial, call: McpCall | None, expect: Any) -> Any:
         tool, arguments = self._asked(trial, call)
         call = call or self._spec
         with trial.waiting():
@@ -178,6 +181,8 @@ class _Server(Stepper):
             raise TargetFailure(f"{tool}: {refusal}", as_text(output))
         if call.error and not refused:
             raise Unmet(f"{tool} should have refused the call", as_text(output))
+        if refused and expect is None and all(each["name"] != tool for each in await self._tools()):
+            raise TargetFailure(f"the server has no tool '{tool}', so its refusal shows nothing", as_text(output))
         return output if refused else part_of(output, call.output)
 
     def _asked(self, trial: Trial, call: McpCall | None) -> tuple[str, dict[str, Any]]:
