@@ -19,24 +19,24 @@ from trueloop.core.suite import Suite
 _SECONDS_FOR_JUDGES = 3600
 
 
-def edition_of(
-    path: Path, samples: Sequence[Sample], profile: str | None, splits: Mapping[str, str] | None = None
-) -> Edition:
-    """`splits` is by group."""
-    cases = [
-        {
-            "id": sample.id,
-            "input": {"page": sample.page, "source": sample.source},
-            "expected": [stored.dump(label) for label in sample.labels],
-            "family": sample.family or None,
-            "group": sample.group,
-            "split": (splits or {}).get(sample.group),
-            "vars": {"recorded": [stored.dump(each) for each in sample.recorded]} if sample.recorded else None,
-        }
-        for sample in samples
-    ]
-    settings = {"target": {"content": {"profile": profile}}, "score": ["findings"], "timeout": _SECONDS_FOR_JUDGES}
-    suite = Suite.model_validate({"name": path.stem.strip() or "content", "cases": cases, "min_score": 0, **settings})
+def case_of(sample: Sample) -> dict[str, Any]:
+    return {
+        "id": sample.id,
+        "input": {"page": sample.page, "source": sample.source},
+        "expected": [stored.dump(label) for label in sample.labels],
+        "family": sample.family or None,
+        "group": sample.group,
+        "vars": {"recorded": [stored.dump(each) for each in sample.recorded]} if sample.recorded else {},
+    }
+
+
+def settings_of(name: str, target: Mapping[str, Any]) -> dict[str, Any]:
+    return {"name": name, "target": {"content": target}, "score": ["findings"], "timeout": _SECONDS_FOR_JUDGES}
+
+
+def edition_of(path: Path, samples: Sequence[Sample], profile: str | None) -> Edition:
+    settings = settings_of(path.stem.strip() or "content", {"profile": profile})
+    suite = Suite.model_validate({**settings, "cases": list(map(case_of, samples))})
     return suites.edition_of(suite, path.absolute().parent, path.name)
 
 

@@ -108,7 +108,7 @@ def _show(entry: "Entry", pages: Sequence[checking.CheckedPage], request: output
 @click.option("--label", help="A name for this version of the profile.")
 @click.option("--family", "families", multiple=True, metavar="NAME", help="Only this family. May be repeated.")
 @click.option("--limit", type=click.IntRange(min=1), help="Only a sample of this many pages, always the same.")
-@click.option("--min-score", type=click.FloatRange(0, 1), default=0.0, help="Exit 1 if fewer pages are judged rightly.")
+@click.option("--min-score", type=click.FloatRange(0, 1), default=0.0, help="Exit 1 below this mean F1 of the pages.")
 @click.option("--stages", callback=_stages, metavar="10,50", help="Stop early on a clear failure.")
 @click.option("--experiment", type=_FOLDER, help="Make an experiment folder in this one.")
 @_html_option
@@ -150,6 +150,55 @@ def bench(path: Path, profile: Path | None, html: Path | None, as_json: bool, **
         output.warn(f"{counted(figures['unverified'], 'page')} could not be verified; see `trueloop show {run.id}`")
         return Exit.BROKEN_ENVIRONMENT
     return Exit.OK if run.reaches() else Exit.NOT_GOOD_ENOUGH
+
+
+@content.command()
+@click.argument("path", metavar="LABELLED", type=_FILE)
+@click.option("--profile", type=_FOLDER, required=True, help="The folder to improve. It is made if there is none.")
+@click.option(
+    "--recall",
+    type=click.FloatRange(0, 1, min_open=True),
+    default=0.95,
+    show_default=True,
+    help="The share of risky pages to catch.",
+)
+@click.option("--family", "families", multiple=True, metavar="NAME", help="Only this family. May be repeated.")
+@click.option("--agent", help="An agent that proposes too, and may edit prompts and rules: a preset or a command.")
+@click.option("--rounds", type=click.IntRange(min=1), help="Most rounds of proposals.")
+@click.option("--usd", type=click.FloatRange(0, min_open=True), help="With --agent: its cost and the judges' together.")
+@output.json_option
+def tune(path: Path, profile: Path, recall: float, agent: str | None, as_json: bool, **options: Any) -> Exit:
+    """Fit a profile to labelled pages: hold the recall, and pass as many clean pages as that allows."""
+    from trueloop import agents
+    from trueloop.app import content_tune, improve_view
+    from trueloop.cli.improving import CampaignWatcher
+    from trueloop.ledger import Home
+
+    if not 0 < recall <= 1:
+        raise click.BadParameter("must be a number above 0 and up to 1", param_hint="--recall")
+    every = read_samples(path, labelled=True)
+    if unknown := set(options["families"]) - {sample.family for sample in every}:
+        raise InputError(f"{path.name}: no row has the family '{min(unknown)}'")
+    samples = [sample for sample in every if sample.family in (options["families"] or [sample.family])]
+    home, limits = Home(), {key: options[key] for key in ("rounds", "usd") if options[key]}
+    with CampaignWatcher() as watcher:
+        request = content_tune.Request(recall, [agents.resolve(agent)] if agent else [], limits, watcher)
+        tuning = content_tune.tune(home, samples, profile, request)
+    campaign = improve_view.view(home, tuning.campaign)
+    for warning in tuning.warnings:
+        output.warn(warning)
+    if as_json:
+        told = {key: campaign[key] for key in ("id", "outcome", "proposals")}
+        output.print_json({**told, "profile": str(profile), "threshold": tuning.threshold, **tuning.figures})
+    else:
+        click.echo()
+        _print_table(*next(report.bench_tables({**tuning.figures, "families": {}})))
+        how = "with no support model" if tuning.threshold is None else "with its support model cross-validated"
+        click.echo(f"These are the figures of {profile}, {how}. `trueloop show {campaign['id']}` has every proposal.")
+    if campaign["outcome"] == "agent_failed":
+        output.warn(f"the agent could not work: {campaign['why']}")
+        return Exit.BROKEN_ENVIRONMENT
+    return Exit.OK
 
 
 def _print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -31,7 +31,7 @@ _model_url = click.option("--model-url", metavar="URL", help="With --model: an O
 _key_env = click.option("--key-env", metavar="NAME", help="With --model-url: the variable that holds its key.")
 
 
-class _Watcher(LiveWatcher, improving.Watcher):
+class CampaignWatcher(LiveWatcher, improving.Watcher):
     def opened(self, entry: Entry, start: Candidate) -> None:
         assert start.profile
         self._console.print(Text.assemble((entry.id, "bold"), "  ", plain(entry.subject)))
@@ -100,7 +100,7 @@ def improve(suite: Path, resume: bool, retry_rejected: bool, **options: Any) -> 
     """
     home, proposers = Home(), _proposers(options)
     limits = {key: options[key] for key in ("rounds", "minutes", "usd", "case_runs") if options[key]}
-    with _Watcher() as watcher:
+    with CampaignWatcher() as watcher:
         request = improving.Request(proposers, limits, retry_rejected=retry_rejected, watcher=watcher)
         entry = (improving.resume if resume else improving.start)(home, suite, request)
     output.say("")

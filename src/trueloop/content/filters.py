@@ -90,13 +90,13 @@ def _starts(placed: Placed) -> range:
     return range(max(0, len(placed.before) - 80), len(placed.before) + 1)
 
 
-def sift(found: Iterable[Placed], filters: Sequence[Filter]) -> tuple[list[Placed], list[Filtered]]:
+def sift(found: Iterable[Placed], filters: Sequence[Filter]) -> tuple[list[Finding], list[Filtered]]:
     kept, filtered = [], []
     for placed in found:
         if rule := next((rule for rule in filters if applies(rule, placed)), None):
             filtered.append(Filtered(placed.finding, rule.name, rule.why))
         else:
-            kept.append(placed)
+            kept.append(placed.finding)
     return kept, filtered
 
 

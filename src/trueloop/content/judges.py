@@ -91,8 +91,7 @@ class Panel:
 
     async def reconsider(self, reading: Reading, so_far: Verification) -> Verification:
         """Faults of form and the profile's own demands are not put to the model, which the page could talk round."""
-        settled = {"banned-term", "wrong-term", "missing-fact", *(rule.name for rule in self._profile.settings.rules)}
-        open_to_doubt = [f for f in so_far.findings if f.dimension != "form" and f.kind not in settled]
+        open_to_doubt = [f for f in so_far.findings if f.dimension != "form" and not self._profile.insists_on(f)]
         if not (self._judging.second_opinion and open_to_doubt):
             return so_far
         batches = [open_to_doubt[at : at + 20] for at in range(0, len(open_to_doubt), 20)]

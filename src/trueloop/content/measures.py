@@ -36,6 +36,7 @@ def counts(labels: Sequence[Label], findings: Sequence[Finding]) -> dict[str, in
         "fn": len(labels) - found,
         "risky": bool(labels),
         "caught": bool(labels and findings),
+        "hit": found > 0,
         "all_found": bool(labels) and found == len(labels),
         "clean": not labels,
         "passed": not labels and not findings,

@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from typing import Annotated, Literal, Self, TypeVar, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from ruamel.yaml import YAML
 
 from trueloop.content import numerals
-from trueloop.content.finding import Dimension, Judged, Severity
+from trueloop.content.finding import Dimension, Finding, Judged, Severity
 from trueloop.content.page import BlockKind
 from trueloop.core import specs
 from trueloop.core.contract import Text, Texts
@@ -122,6 +122,7 @@ class Learned(Spec):
     """Other ways to say what the source says: `CA: [California]`."""
     fields: dict[Text, FieldRule] = Field(default_factory=dict)
     """By a field's key, or its path with dots and no indexes."""
+    rules: tuple[OwnRule, ...] = ()
     filters: tuple[Filter, ...] = ()
 
 
@@ -133,7 +134,6 @@ class Settings(Learned):
     banned: Texts = ()
     glossary: dict[Text, Texts] = Field(default_factory=dict)
     """Each right term, with the wrong ones that are written for it."""
-    rules: tuple[OwnRule, ...] = ()
     judge: Judging | None = None
 
 
@@ -143,6 +143,8 @@ class Support(Spec):
     version: Literal[1] = 1
     threshold: float = Field(ge=0, le=1)
     """A page is flagged when the chance that any of its claims is unsupported reaches this."""
+    weighs: Texts = ()
+    """Rules and judges that are wrong too often to decide alone. What only they find is evidence for the model."""
     weights: dict[str, float]
 
 
@@ -173,6 +175,11 @@ class Profile:
             unit=next((rule.unit for rule in rules if rule.unit), None),
             ignore=any(rule.ignore for rule in rules),
         )
+
+    def insists_on(self, finding: Finding) -> bool:
+        """What the user has demanded, and what could never be right, is not for labels or models to overrule."""
+        demands = ("banned-term", "wrong-term", "missing-fact", "addresses-judge", "empty-page", "broken-json")
+        return finding.kind in demands or any(rule.name == finding.kind for rule in self.settings.rules)
 
     def prompt(self, name: str) -> str:
         return self.prompts.get(name) or built_in_prompt(name)
@@ -224,14 +231,14 @@ def _read(kind: type[S], file: Path) -> S | None:
     return specs.validate(kind, {} if document is None else document, str(file))
 
 
-def learned_files(profile: Profile) -> dict[str, str]:
-    """The text of the files that `tune` owns, a fact a line so that two versions can be compared."""
+def learned_text(learned: Learned) -> str:
     yaml, text = YAML(typ="rt"), io.StringIO()
     yaml.width = 200
-    yaml.dump({"version": VERSION, **profile.learned.model_dump(mode="json", exclude_defaults=True)}, text)
-    files = {LEARNED: f"# Written by `trueloop content tune`. What you add belongs in {SETTINGS}.\n{text.getvalue()}"}
-    if profile.support:
-        document: dict[str, Any] = profile.support.model_dump()
-        document["weights"] = dict(sorted(document["weights"].items()))
-        files[SUPPORT] = json.dumps(document, ensure_ascii=False, indent=1) + "\n"
-    return files
+    yaml.dump({"version": VERSION, **learned.model_dump(mode="json", exclude_defaults=True)}, text)
+    return f"# Written by `trueloop content tune`. What you add belongs in {SETTINGS}.\n{text.getvalue()}"
+
+
+def support_text(support: Support) -> str:
+    """A weight a line, by name, so that two versions can be compared."""
+    document = support.model_dump() | {"weights": dict(sorted(support.weights.items()))}
+    return json.dumps(document, ensure_ascii=False, indent=1) + "\n"

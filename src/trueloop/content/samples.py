@@ -1,5 +1,6 @@
 """Tables of pages with their sources and, for measuring and tuning, their labels."""
 
+import contextlib
 import json
 import re
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from typing import Any
 
 from trueloop.content.finding import Finding
 from trueloop.content.source import parse_source
+from trueloop.core import stored
 from trueloop.core.edition import digest
 from trueloop.core.errors import InputError
 from trueloop.core.values import as_text
@@ -128,6 +130,9 @@ def _label(item: dict[str, Any], page: str) -> Label:
 
 
 def _recorded(item: dict[str, Any], page: str) -> Finding:
+    if item.keys() >= {"severity", "dimension", "by"}:  # As `check --json` writes it.
+        with contextlib.suppress(ValueError):
+            return stored.load(Finding, item)
     finders = item["by"] if isinstance(item.get("by"), list) else [item.get("by")]
     label, judge = _label(item, page), as_text(next(iter(finders), "")).removeprefix("judge:") or "recorded"
     message = as_text(item.get("message")) or f"Found by {judge}."

@@ -17,7 +17,7 @@ from trueloop.content.markup import read_page
 from trueloop.content.numerals import TEMPERATURES, Unit
 from trueloop.content.profile import Profile
 from trueloop.content.values import Value, same, slack, values, with_unit
-from trueloop.content.words import narrow, phrase, sentences, spaced, squashed, stems
+from trueloop.content.words import narrow, phrase, sentences, spaced, squashed, stems, stretches, tokens
 from trueloop.core import specs
 from trueloop.core.errors import InputError
 from trueloop.core.text import decode
@@ -188,6 +188,16 @@ class Source:
     @cached_property
     def characters(self) -> frozenset[str]:
         return frozenset(self.text)
+
+    @cached_property
+    def beginnings(self) -> frozenset[str]:
+        """Of its stems. They join words that stemming leaves apart, such as `Korea` and `Korean`."""
+        return frozenset(stem[:5] for stem in self.vocabulary)
+
+    @cached_property
+    def stretches(self) -> dict[int, frozenset[tuple[str, ...]]]:
+        every = tokens(self.text)
+        return {size: frozenset(stretches(every, size)) for size in (2, 3, 5)}
 
     @cached_property
     def pairs(self) -> frozenset[tuple[str, str]]:

@@ -9,13 +9,14 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from trueloop.content.finding import Finding
+from trueloop.content.finding import Filtered, Finding
 from trueloop.content.profile import Support
 from trueloop.content.reading import Claim, Reading
-from trueloop.content.words import NEGATION, Span, is_chinese
+from trueloop.content.words import NEGATION, Span, is_chinese, stretches, tokens
 
 Features = dict[str, float]
-_LIKELY = 0.5
+FINDER = "support"
+_LIKELY, _WORTH_A_LOOK = 0.5, 0.2
 
 
 def features_of(reading: Reading, found: Sequence[Finding]) -> list[Features]:
@@ -26,10 +27,15 @@ def features_of(reading: Reading, found: Sequence[Finding]) -> list[Features]:
     stems_on_page = [word.stem for claim in reading.claims for word in claim.words]
     page = {
         "page:new": sum(stem not in vocabulary for stem in stems_on_page) / (len(stems_on_page) or 1),
+        "page:new-pairs": sum(features.get("new-pairs:share", 0) for features in every) / (len(every) or 1),
         "page:claims": math.log(len(every) or 1) / 2,
+        "page:size": math.log((len(reading.text) + 1) / (len(reading.source.text) + 1)) / 2,
+        "source:size": math.log((len(reading.source.text) + 1) / 2000) / 2,
     }
+    shares = [0, *(features.get("new:share", 0) for features in every), 0]
     for number, (claim, features) in enumerate(zip(reading.claims, every, strict=True)):
-        features |= page | _findings(reading, claim, by_claim[claim]) | _wording(reading, claim)
+        features |= page | _findings(by_claim[claim]) | _wording(reading, claim) | _copying(reading, claim)
+        features |= {"before:new": shares[number], "after:new": shares[number + 2], "place": number / len(every)}
         features |= {"bias": 1, "first": number == 0, "last": number == len(every) - 1, claim.block.kind: 1}
     return [{name: value for name, value in features.items() if value} for features in every]
 
@@ -46,7 +52,8 @@ def _overlap(reading: Reading, claim: Claim) -> Features:
     if not own:
         return {"wordless": 1}
     new = [stem not in source.vocabulary for stem in own]
-    run = max((len(list(group)) for is_new, group in itertools.groupby(new) if is_new), default=0)
+    unlike = sum(stem[:5] not in source.beginnings for stem in claim.stems)
+    parts = [[word.stem for word in claim.words if start <= word.start < end] for start, end in claim.clauses]
     nearest = reading.nearest(claim)
     covered = [len(claim.stems.intersection(itertools.chain(*(p.stems for p in nearest[:n])))) for n in (1, 2, 5)]
     pairs = list(itertools.pairwise(own))
@@ -55,7 +62,14 @@ def _overlap(reading: Reading, claim: Claim) -> Features:
         "length": math.log(len(own)) / 2,
         "new:share": sum(new) / len(own),
         "new:count": math.log1p(sum(new)) / 2,
-        "new:run": math.log1p(run) / 2,
+        "new:run": math.log1p(_longest_run(new)) / 2,
+        "unlike:count": math.log1p(unlike) / 2,
+        "unlike:share": unlike / len(own),
+        "clauses": math.log(len(parts)) / 2,
+        "clause:new": max(sum(stem not in source.vocabulary for stem in part) / (len(part) + 2) for part in parts),
+        "clause:new-pairs": max(
+            sum(pair not in source.pairs for pair in itertools.pairwise(part)) / (len(part) + 2) for part in parts
+        ),
         "new:none": not any(new),
         "new-pairs:share": new_pairs / (len(pairs) or 1),
         "new-pairs:count": math.log1p(new_pairs) / 2,
@@ -73,10 +87,24 @@ def _overlap(reading: Reading, claim: Claim) -> Features:
     return features
 
 
-def _findings(reading: Reading, claim: Claim, found: Sequence[Finding]) -> Features:
+def _longest_run(new: Sequence[bool]) -> int:
+    return max((len(list(run)) for is_new, run in itertools.groupby(new) if is_new), default=0)
+
+
+def _copying(reading: Reading, claim: Claim) -> Features:
+    """How much of the claim is the source's word for word, the small words included."""
+    features, own = {}, tokens(claim.text)
+    for size, known in reading.source.stretches.items():
+        new = [stretch not in known for stretch in stretches(own, size)]
+        features[f"new-{size}:share"] = sum(new) / (len(new) or 1)
+        features[f"new-{size}:run"] = math.log1p(_longest_run(new)) / 2
+    return features
+
+
+def _findings(found: Sequence[Finding]) -> Features:
     features: Features = {}
     for finding in found:
-        features[finding.by[0]] = 1
+        features |= dict.fromkeys(finding.by, 1)
         if finding.field:
             features[f"{finding.by[0]}:{finding.field}"] = 1
     return features
@@ -97,26 +125,34 @@ def risk(chances: Sequence[float]) -> float:
     return 1 - math.prod(1 - each for each in chances)
 
 
-def findings_of(
-    reading: Reading, features: Sequence[Features], model: Support, suspects: Sequence[Finding]
-) -> list[Finding]:
-    """On a risky page: its likeliest claim, and any other that is more likely wrong than right.
+def is_weighed(finding: Finding, model: Support) -> bool:
+    return finding.start is not None and all(finder in model.weighs for finder in finding.by)
 
-    `suspects` are findings that learned filters set aside. One that stands in such a claim is upheld.
+
+def weigh(
+    reading: Reading, features: Sequence[Features], found: Sequence[Finding], model: Support
+) -> tuple[list[Finding], list[Filtered]]:
+    """The findings that stand, and those that the model doubts.
+
+    On a risky page, a claim is flagged if it is more likely wrong than right, or else if it is the likeliest.
     """
     chances = [chance(each, model.weights) for each in features]
+    firm = [finding for finding in found if not is_weighed(finding, model)]
     if not chances or risk(chances) < model.threshold:
-        return []
-    by_claim, findings, bar = _by_claim(reading, suspects), [], min(_LIKELY, max(chances))
+        why = f"The page's risk is {risk(chances):.2f}, below the threshold of {model.threshold:.2f}."
+        return firm, [Filtered(finding, FINDER, why) for finding in found if is_weighed(finding, model)]
+    by_claim, upheld, doubted = _by_claim(reading, found), firm, []
+    bar = _LIKELY if firm else min(_LIKELY, max(chances))
     for claim, likelihood in zip(reading.claims, chances, strict=True):
-        if likelihood >= bar:
-            upheld = [replace(each, by=(*each.by, "support")) for each in by_claim[claim] if _counts(each, model)]
-            findings += [replace(each, confidence=round(likelihood, 2)) for each in upheld or [_doubt(reading, claim)]]
-    return findings
-
-
-def _counts(finding: Finding, model: Support) -> bool:
-    return model.weights.get(finding.by[0], 0) + model.weights.get(f"{finding.by[0]}:{finding.field}", 0) > 0.5
+        weighed = [finding for finding in by_claim[claim] if is_weighed(finding, model)]
+        if likelihood >= (min(bar, _WORTH_A_LOOK) if weighed else bar):
+            own = weighed if by_claim[claim] else [_doubt(reading, claim)]
+            upheld += [replace(finding, confidence=round(likelihood, 2)) for finding in own]
+        else:
+            doubted += [
+                Filtered(f, FINDER, f"Its sentence is wrong with a chance of {likelihood:.2f}.") for f in weighed
+            ]
+    return upheld, doubted
 
 
 def _doubt(reading: Reading, claim: Claim) -> Finding:
@@ -135,7 +171,7 @@ def _doubt(reading: Reading, claim: Claim) -> Finding:
         message,
         "low",
         fact=str(nearest or "")[:400],
-        by=("support",),
+        by=(FINDER,),
     )
 
 

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from trueloop.content import support
-from trueloop.content.filters import Placed, built_in_filters, merge, place, sift
+from trueloop.content.filters import built_in_filters, merge, place, sift
 from trueloop.content.finding import Filtered, Finding, Verification
 from trueloop.content.judges import Panel
 from trueloop.content.markup import read_page
-from trueloop.content.profile import SETTINGS, Filter, Profile, read_profile
+from trueloop.content.profile import SETTINGS, Profile, Support, read_profile
 from trueloop.content.reading import Reading
 from trueloop.content.rules import KINDS, apply_rules
 from trueloop.content.source import Source, parse_source
@@ -25,35 +25,29 @@ from trueloop.models import connect
 
 @dataclass
 class Examination:
-    """All that was found on a page, before anything that was learned about false alarms is applied."""
+    """What rules and judges found on a page, filtered and merged. The support model has yet to weigh it."""
 
     reading: Reading
-    found: list[Placed]
+    findings: list[Finding]
     filtered: list[Filtered]
 
     @cached_property
     def features(self) -> list[support.Features]:
-        return support.features_of(self.reading, [placed.finding for placed in self.found])
+        return support.features_of(self.reading, self.findings)
 
-    def conclude(self, profile: Profile) -> Verification:
-        """`profile` has the aliases and field rules that the page was read with."""
-        learned = profile.learned.filters
-        kept, doubted = sift(self.found, [rule for rule in learned if not rule.finders_below])
-        findings = merge(placed.finding for placed in kept)
-        late: list[Filtered] = []
-        # How many agree on a finding is known only once they are merged.
-        if on_agreement := [rule for rule in (*profile.settings.filters, *learned) if rule.finders_below]:
-            kept, late = sift((place(self.reading, finding) for finding in findings), on_agreement)
-            findings = [placed.finding for placed in kept]
-        doubted += late
-        if profile.support:
-            suspects = [each.finding for each in doubted]
-            added = support.findings_of(self.reading, self.features, profile.support, suspects)
-            kept, late = sift((place(self.reading, finding) for finding in added), profile.settings.filters)
-            findings = merge([*findings, *(placed.finding for placed in kept)])
-            upheld = {(finding.start, finding.end, finding.kind) for finding in added}
-            doubted = [d for d in doubted if (d.finding.start, d.finding.end, d.finding.kind) not in upheld] + late
-        return Verification(tuple(findings), (*self.filtered, *doubted))
+    def risk(self, model: Support) -> float:
+        if any(not support.is_weighed(finding, model) for finding in self.findings):
+            return 1
+        return support.risk([support.chance(claim, model.weights) for claim in self.features])
+
+    def conclude(self, model: Support | None) -> Verification:
+        if not model:
+            return Verification(tuple(self.findings), tuple(self.filtered))
+        upheld, doubted = support.weigh(self.reading, self.features, self.findings, model)
+        own = (place(self.reading, finding) for finding in upheld if finding.by == (support.FINDER,))
+        _, filtered = sift(own, self.reading.profile.settings.filters)
+        kept = [finding for finding in upheld if all(finding is not each.finding for each in filtered)]
+        return Verification(tuple(merge(kept)), (*self.filtered, *doubted, *filtered))
 
 
 class Verifier:
@@ -66,8 +60,12 @@ class Verifier:
         for name in set(settings.off) - set(known):
             hint = "".join(f"; did you mean '{near}'?" for near in difflib.get_close_matches(name, known, n=1))
             raise InputError(f"{SETTINGS}: off: no built-in rule or filter is called '{name}'{hint}")
-        self._filters: list[Filter] = [rule for rule in built_in_filters() if rule.name not in settings.off]
-        self._filters += [rule for rule in settings.filters if not rule.finders_below]
+        built_in = [rule for rule in built_in_filters() if rule.name not in settings.off]
+        filters = (*built_in, *settings.filters, *self.profile.learned.filters)
+        # How many agree on a finding is known only after merging. Other filters go first, so that a false alarm
+        # cannot take a true finding with it.
+        self._before_merging = [rule for rule in filters if not rule.finders_below]
+        self._after_merging = [rule for rule in filters if rule.finders_below]
 
     def read(self, page: str, source: Any, page_name: str = "", source_name: str = "") -> Reading:
         if not isinstance(source, Source):
@@ -76,8 +74,11 @@ class Verifier:
 
     def examine(self, reading: Reading, judged: Iterable[Finding] = ()) -> Examination:
         """`judged` are the findings of judges, whether asked just now or recorded."""
-        found = (place(reading, finding) for finding in (*apply_rules(reading), *judged))
-        return Examination(reading, *sift(found, self._filters))
+        kept, early = sift((place(reading, f) for f in (*apply_rules(reading), *judged)), self._before_merging)
+        findings, late = merge(kept), list[Filtered]()
+        if self._after_merging:
+            findings, late = sift((place(reading, finding) for finding in findings), self._after_merging)
+        return Examination(reading, findings, early + late)
 
     @contextlib.asynccontextmanager
     async def panel(self) -> AsyncIterator[Panel | None]:
@@ -90,15 +91,15 @@ class Verifier:
 
     async def check(self, reading: Reading, panel: Panel | None, recorded: Sequence[Finding] = ()) -> Verification:
         if panel is None or not reading.claims:
-            return self.examine(reading, recorded).conclude(self.profile)
+            return self.examine(reading, recorded).conclude(self.profile.support)
         judged = await panel.judge(reading)
-        concluded = self.examine(reading, (*recorded, *judged.findings)).conclude(self.profile)
+        concluded = self.examine(reading, (*recorded, *judged.findings)).conclude(self.profile.support)
         return await panel.reconsider(reading, replace(concluded, failures=judged.failures, trace=judged.trace))
 
     def verify(self, page: str, source: Any, *, page_name: str = "", source_name: str = "") -> Verification:
         reading = self.read(page, source, page_name, source_name)
         if not self.profile.settings.judge:
-            return self.examine(reading).conclude(self.profile)
+            return self.examine(reading).conclude(self.profile.support)
 
         async def judged() -> Verification:
             async with self.panel() as panel:

@@ -15,6 +15,7 @@ _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F) if chr(code) no
 _NARROW |= str.maketrans("\u3000￥’‘−‑", " ¥''--")
 _WIDE_THOUSANDS = re.compile(r"(?<=[０-９])，(?=[０-９]{3}(?![０-９]))")
 _WORD = re.compile(rf"[{HAN}]+|[^\W\d_{HAN}]+(?:'[a-z]+)?")
+_TOKEN = re.compile(rf"[{HAN}]|[^\W{HAN}]+")
 _HAN_RUN = re.compile(r"[^的了是为和与及或在于]+")
 _HAS_HAN = re.compile(f"[{HAN}]")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
@@ -37,7 +38,7 @@ FUNCTION_WORDS = frozenset(
 )
 NEGATION = re.compile(
     r"\b(?:no(?! (?:more|less|fewer|later|earlier|longer) than|\.\s?\d)|not(?! only| just)|never|none|neither|nor"
-    r"|without|cannot|lack(?:s|ed|ing)?|absence|unavailable|unsupported|exclud\w+|non(?=-))\b|n't\b"
+    r"|without|rather than|cannot|lack(?:s|ed|ing)?|absence|unavailable|unsupported|exclud\w+|non(?=-))\b|n't\b"
     r"|不(?![仅但同断少错过论管久足]|[超低高多晚早][过于])|没|无(?![线论限忧数])|未(?![来成满])|非(?![常洲])|(?<!是)否(?!则)|除外",
     re.IGNORECASE,
 )
@@ -87,6 +88,15 @@ def words(text: str, start: int = 0, end: int | None = None) -> list[Word]:
 
 def stems(text: str) -> list[str]:
     return [word.stem for word in words(text)]
+
+
+def tokens(text: str) -> list[str]:
+    """Every word and number as it is written, in lower case; of Chinese, every character."""
+    return _TOKEN.findall(text.lower())
+
+
+def stretches(parts: list[str], size: int) -> Iterator[tuple[str, ...]]:
+    return zip(*(parts[skip:] for skip in range(size)), strict=False)
 
 
 def spaced(key: str) -> str:

@@ -18,5 +18,7 @@ class ContentCheck(Spec):
 class ContentTarget(Spec):
     profile: Text | None = None
     """The profile's folder."""
+    judges: bool = True
+    """False leaves out the profile's model judges. A case's `recorded` findings are used either way."""
     page: Text = "{{input.page}}"
     source: Text = "{{input.source}}"

@@ -55,7 +55,7 @@ class ScorerSpec(Spec):
     content: ContentCheck | None = None
     """The content verifier finds nothing wrong with the output, given its source."""
     findings: Any = None
-    """For the target `content`: the page is flagged if it has any of these labels, and passed if there are none."""
+    """For the target `content`: its findings are these labels. The score is their F1."""
 
     name: Text | None = None
     weight: float = Field(default=1, gt=0, le=1e9)

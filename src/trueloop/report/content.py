@@ -131,7 +131,7 @@ COLUMNS = {
 def bench_tables(figures: Mapping[str, Any]) -> Iterator[tuple[list[str], list[list[str]]]]:
     """Headings and rows."""
     groups = {"family": {"all": figures, **(figures["families"] if len(figures["families"]) > 1 else {})}}
-    groups |= {"dimension": figures["dimensions"], "found by": figures["rules"]}
+    groups |= {"dimension": figures.get("dimensions", {}), "found by": figures.get("rules", {})}
     for title, group in groups.items():
         rows = [
             [plain(name), *(share(each[key]) for key in COLUMNS), *(str(each[key]) for key in ("tp", "fp", "fn"))]

@@ -43,7 +43,7 @@ async def make_scorer(spec: ScorerSpec, setting: Setting) -> Scorer:
 
 
 def _against_labels(spec: ScorerSpec, setting: Setting, trial: Trial, output: Any) -> Mark:
-    """A case passes if a risky page is flagged, or a clean one is not."""
+    """The score is the page's F1, and 1 for a clean page that is passed."""
     if not (target := setting.suite.target.content):
         raise ScorerFailure("the scorer 'findings' is for the target 'content'")
     try:
@@ -56,5 +56,7 @@ def _against_labels(spec: ScorerSpec, setting: Setting, trial: Trial, output: An
         for label in labels
     ]
     lines += [f"false alarm: {f.kind}: {f.message}" for f in findings if not is_true(f, labels)]
-    message = f"a {'risky' if labels else 'clean'} page was {'flagged' if findings else 'passed'}"
-    return Mark(float(bool(labels) == bool(findings)), message, "\n".join(lines), counts(labels, findings))
+    tally = counts(labels, findings)
+    tp, errors = tally["tp"], tally["fp"] + tally["fn"]
+    message = f"{tp} of {counted(len(labels), 'label')} found, with {counted(tally['fp'], 'false alarm')}"
+    return Mark(2 * tp / (2 * tp + errors) if errors else 1, message, "\n".join(lines), tally)

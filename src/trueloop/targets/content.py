@@ -16,7 +16,7 @@ from trueloop.targets.base import Setting, Target, TargetFailure, Trial
 @contextlib.asynccontextmanager
 async def open_target(spec: ContentTarget, setting: Setting) -> AsyncIterator[Target]:
     verifier = Verifier(setting.folder / spec.profile if spec.profile else None)
-    async with verifier.panel() as panel:
+    async with verifier.panel() if spec.judges else contextlib.nullcontext() as panel:
 
         async def verify(trial: Trial) -> Any:
             try:

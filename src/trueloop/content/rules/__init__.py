@@ -83,7 +83,7 @@ def apply_rules(reading: Reading) -> list[Finding]:
 
 
 def _own_rules(reading: Reading) -> Iterator[Finding]:
-    for rule in reading.profile.settings.rules:
+    for rule in (*reading.profile.settings.rules, *reading.profile.learned.rules):
         for span in terms.matches_of(rule, reading.text):
             kind = Kind(rule.severity, rule.dimension, "")
             yield _finding(reading, Hit(rule.name, span, rule.message), reading.page.in_file(*span), kind)

@@ -22,7 +22,7 @@ _VERB = r"(?:is|are|has|have|offers?|provides?|includes?|covers?|accepts?|takes?
 # Where the reach of a negation ends.
 _TURN = re.compile(
     r"[;；，。]|但|而是|并且?(?![不非未没])"
-    r"|\b(?:but|however|although|though|while|whereas|yet|despite|instead|so|because)\b"
+    r"|\b(?:but|however|although|though|while|whereas|yet|despite|instead|so|because|as it)\b"
     rf"|(?:,|\band) (?=(?:it|its|they|their|there|we|you)\b|(?:the )?(?:\w+ )?(?:is|has)\b(?! not)|{_VERB}(?! not))",
     re.IGNORECASE,
 )
@@ -102,7 +102,8 @@ def mentions(reading: Reading, claim: Claim) -> Iterator[Mention]:
                     spans.append((found[0].start, found[-1].end))
         if spans and (fact := _of_the_row_named(flag.facts, claim)) and fact.is_flag:
             for span in spans:
-                if not _is_part_of_a_name(reading, span):
+                is_a_unit = any(value.start < span[0] < value.end for value in claim.values)
+                if not (is_a_unit or _is_part_of_a_name(reading, span)):
                     shown = span if span[0] >= claim.body else (claim.body, claim.end)
                     yield Mention(fact, shown, _is_denied(reading, claim, span, fact))
 
