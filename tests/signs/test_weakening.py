@@ -150,6 +150,7 @@ def test_the_message_names_what_changed_and_where():
     [
         ("a.js", "var test = require('tape');\ntest('a', function (t) { t.end(); });", "t.e", "t.test('b', f); t.e"),
         ("a.js", "const { open } = require('fs').promises;\nit('a', () => open());", "{ open", "{ stat, open"),
+        ("a.js", "test('a', (t) => { t.end(); });", "t.e", "t.deepEqual(f(), []); t.e"),
         ("a.test-d.ts", "expectType<number>(f());\n", "\n", "\nexpectType<string>(g());"),
         ("a.py", "@mark.parametrize('n', [n for n in [1]] + [2])\ndef test(n): pass", "[1]", "[1, 3]"),
     ],

@@ -12,7 +12,10 @@ from trueloop.signs.syntax import Kind, Node, arguments, callee, sides
 
 _TEST_CALL = re.compile(r"(?:^|\.)(?:test|it|specify|Run|tape?|ava)\b")
 _SUITE_CALL = re.compile(r"(?:^|\.)(?:describe|suite|context)\b")
-_ASSERTION = re.compile(r"(?:await )?(?:(?:self|t)\.)?(?:assert|expect|require\.)")
+_ASSERTION = re.compile(
+    r"(?:await )?(?:(?:self|t)\.)?(?:assert|expect|require\.)|pytest\.raises\("
+    r"|s?t\.(?:(?i:(?:not|deep|strict)*(?:equal|same))|ok|notOk|is|true|false|match|throws)\("
+)
 # Names that a runner looks for, so that merely defining one changes how other tests run.
 _HOOK = re.compile(
     r"pytest(?:mark|_\w+)|collect_ignore\w*|(?i:(?:async)?(?:set_?up|tear_?down)(?:_?(?:class|module|method|function))?)"
