@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from trueloop.core.errors import InputError
+from trueloop.ledger import Home
 
 from support.suites import ECHO, echoes, why
 
@@ -187,3 +188,41 @@ def test_recorded_rows_are_trials_and_none_is_used_twice(folder):
     run = folder.suite(echoes("a", "b"), target={"recorded": "outputs.csv"}, repeats=2).eval()
     statuses = [[trial["status"] for trial in case["trials"]] for case in folder.cases(run).values()]
     assert statuses == [["passed", "failed"], ["passed", "error"]]
+
+
+def test_among_quick_calls_each_is_made_once_and_keeps_its_own_log_and_fate(folder):
+    bot = """
+        import os, time
+
+        def answer(number, trial):
+            with open("calls", "a") as calls:
+                calls.write(f"{number}\\n")
+            trial.step("saw", number)
+            if number % 101 == 100:
+                print(number)
+            if number % 199 == 198:
+                time.sleep(0.1)
+            if number == 555:
+                raise ValueError
+            if number == 777:
+                os._exit(1)
+            if number == 333:
+                while not os.path.exists("the last has begun"):
+                    time.sleep(0.01)
+            if number == 999:
+                open("the last has begun", "w").close()
+            return number
+    """
+    run = folder.suite(echoes(*range(1000)), bot, concurrency=50, timeout=300).eval()
+    assert sorted(map(int, (folder.path / "calls").read_text().split())) == list(range(1000))
+    for result in Home().ledger.results(run["id"]):
+        number = int(result.case[1:])
+        told = [step.get("input", step.get("output")) for step in result.trace["steps"]]
+        assert told == [number, f"{number}\n"][: 1 + (number % 101 == 100)]
+        assert result.passed == (number not in (555, 777))
+
+
+def test_a_hang_among_quick_calls_is_still_timed(folder):
+    bot = "import time\ndef answer(number):\n    if number == 150:\n        time.sleep(300)\n    return number"
+    run = folder.suite(echoes(*range(300)), bot, timeout=3).eval()
+    assert [name for name, case in folder.cases(run).items() if case["status"] != "passed"] == ["c150"]

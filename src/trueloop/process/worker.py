@@ -122,10 +122,14 @@ _encode = json.JSONEncoder(default=_as_json, allow_nan=False, ensure_ascii=False
 
 
 def _send(channel: socket.socket, message: dict[str, Any]) -> None:
+    channel.sendall(_line(message))
+
+
+def _line(message: dict[str, Any]) -> bytes:
     data = _encode(message).encode(errors="replace")
     if len(data) > MAX_MESSAGE_BYTES:
         raise Failure.too_large()
-    channel.sendall(data + b"\n")
+    return data + b"\n"
 
 
 def _failure(error: BaseException, kind: str = "error") -> dict[str, Any]:
@@ -178,30 +182,49 @@ def _loop() -> Any:
     return asyncio.new_event_loop()
 
 
-def _serve(channel: socket.socket, function: Callable[..., Any] | dict[str, Any]) -> None:
+def _serve(channel: socket.socket, function: Callable[..., Any] | dict[str, Any], printed: int, tickets: int) -> None:
+    """`channel.py` explains the tickets. A call that fails or prints is the last of those that came together."""
     if isinstance(function, dict):
         _send(channel, function)
         return
     if inspect.iscoroutinefunction(function):
         _loop()
     _send(channel, {"value": _parameters(function)})
+    log = select.poll()
+    log.register(printed, select.POLLIN)
     for line in channel.makefile("rb"):
-        args, kwargs, variables, about = json.loads(line)
-        os.environ.update(variables)
-        if about:
-            kwargs["trial"] = Recorder(channel, about)
-        began = time.perf_counter()
-        try:
-            value = function(*args, **kwargs)
-            if inspect.isawaitable(value):
-                value = _loop().run_until_complete(value)
-        except BaseException as error:
-            _send(channel, _failure(error))
-            continue
-        try:
-            _send(channel, {"value": value, "seconds": time.perf_counter() - began})
-        except (TypeError, ValueError, RecursionError, Failure) as error:
-            _send(channel, _failure(error, "bad_output"))
+        for request in json.loads(line):
+            reply, succeeded = _call(channel, function, request)
+            more = succeeded and not log.poll(0) and _take_one(tickets)
+            channel.sendall(b'{"more":1,' + reply[1:] if more else reply)
+            if not more:
+                break
+
+
+def _call(channel: socket.socket, function: Callable[..., Any], request: list[Any]) -> tuple[bytes, bool]:
+    args, kwargs, variables, about = request
+    os.environ.update(variables)
+    if about:
+        kwargs["trial"] = Recorder(channel, about)
+    began = time.perf_counter()
+    try:
+        value = function(*args, **kwargs)
+        if inspect.isawaitable(value):
+            value = _loop().run_until_complete(value)
+    except BaseException as error:
+        return _line({"seconds": time.perf_counter() - began, **_failure(error)}), False
+    seconds = time.perf_counter() - began
+    try:
+        return _line({"value": value, "seconds": seconds}), True
+    except (TypeError, ValueError, RecursionError, Failure) as error:
+        return _line({"seconds": seconds, **_failure(error, "bad_output")}), False
+
+
+def _take_one(tickets: int) -> bool:
+    try:
+        return bool(os.read(tickets, 1))
+    except BlockingIOError:
+        return False
 
 
 def _holdings() -> tuple[int, int] | None:
@@ -258,18 +281,20 @@ def main(control: socket.socket, reference: str) -> None:
             woken.recv(4096)
             _report_endings(channels)
             continue
-        message, descriptors, _, _ = socket.recv_fds(control, 8, 2)
+        message, descriptors, _, _ = socket.recv_fds(control, 8, 4)
         if not message:
             return
         if not descriptors:
             _end(int.from_bytes(message, sys.byteorder), forked)
             continue
-        channel, log = socket.socket(fileno=descriptors[0]), descriptors[1]
-        channel.set_inheritable(False)
+        for descriptor in descriptors:
+            os.set_inheritable(descriptor, False)
+        channel, (log, printed, tickets) = socket.socket(fileno=descriptors[0]), descriptors[1:]
         if pid := os.fork():
             channels[pid] = channel
             forked.add(pid)
-            os.close(log)
+            for descriptor in (log, printed, tickets):
+                os.close(descriptor)
             continue
         try:
             os.setsid()
@@ -281,7 +306,7 @@ def main(control: socket.socket, reference: str) -> None:
             os.dup2(log, 2)
             os.close(log)
             _send(channel, {"pid": os.getpid()})
-            _serve(channel, _load(reference) if function is None else function)
+            _serve(channel, _load(reference) if function is None else function, printed, tickets)
         finally:
             os._exit(1)
 

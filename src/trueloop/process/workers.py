@@ -3,133 +3,30 @@
 import asyncio
 import collections
 import contextlib
-import json
 import os
-import signal
+import resource
 import socket
 import struct
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import AsyncIterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from trueloop.core.errors import BrokenEnvironment, InputError
-from trueloop.core.results import Usage
 from trueloop.core.trial import Confine, Setting, Trial, unconfined
+from trueloop.process.channel import MOST_AT_ONCE, Call, CallFailed, Channel, Reply
+
+__all__ = ["RUN_COMMAND", "CallFailed", "open_workers"]
 
 RUN_COMMAND = "__main__:run_command"
 START_SECONDS = 600
-_LOG_BYTES = 20_000
 _SLOW_CALL_SECONDS = 0.002
 _PATIENCE_SECONDS = 0.02
+_QUICK_AFTER = 20
+_OPEN_FILES = 10_240  # The most that macOS grants.
 _HERE = Path(__file__).parent
-
-
-class CallFailed(Exception):
-    def __init__(self, message: str, detail: str, kind: Any) -> None:
-        super().__init__(message)
-        self.message, self.detail, self.kind = message, detail, kind
-
-
-@dataclass(frozen=True, slots=True)
-class Reply:
-    value: Any
-    seconds: float = 0.0
-
-
-class _Worker(asyncio.Protocol):
-    """Our end of one worker: messages a line at a time, and the end of what it has printed."""
-
-    transport: asyncio.WriteTransport
-
-    def __init__(self, log: int, control: socket.socket) -> None:
-        self._control = control
-        self._loop = asyncio.get_running_loop()
-        self.answer: asyncio.Future[Reply] = self._loop.create_future()
-        self.trial: Trial | None = None
-        self.alive = True
-        self._pid: int | None = None
-        self._unread = bytearray()
-        self._log, self._printed = log, bytearray()
-        os.set_blocking(log, False)
-        self._loop.add_reader(log, self._read_log)
-
-    def ask(self, request: Any, trial: Trial | None) -> asyncio.Future[Reply]:
-        self.trial, self.answer = trial, self._loop.create_future()
-        self.transport.write(json.dumps(request).encode() + b"\n")
-        return self.answer
-
-    def printed(self) -> str:
-        self._read_log()
-        text = self._printed.decode(errors="replace")
-        self._printed.clear()
-        return text
-
-    def end(self) -> None:
-        if self._log >= 0:
-            if self._pid:
-                # Its parent ends it: in a sandbox, that number means another process than it does here.
-                with contextlib.suppress(OSError, struct.error):
-                    self._control.sendall(struct.pack("q", self._pid))
-            self._loop.remove_reader(self._log)
-            os.close(self._log)
-            self.transport.close()
-        self.alive, self._log = False, -1
-
-    def connection_made(self, transport: Any) -> None:
-        self.transport = transport
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._died("the worker process was lost")
-
-    def data_received(self, data: bytes) -> None:
-        self._unread += data
-        if b"\n" in data:
-            *lines, self._unread = self._unread.split(b"\n")
-            for line in filter(None, lines):
-                try:
-                    self._take(json.loads(line))
-                except (ValueError, RecursionError):
-                    self._died("the worker's answer could not be read")
-
-    def _take(self, message: dict[str, Any]) -> None:
-        if "exit" in message:
-            code = message["exit"]
-            self._died(f"the process ended: {f'exit code {code}' if code >= 0 else signal.strsignal(-code)}")
-        elif "pid" in message:
-            self._pid = message["pid"]
-        elif self.answer.done():
-            return
-        elif "value" in message:
-            self.answer.set_result(Reply(**message))
-        elif "failure" in message:
-            self.answer.set_exception(CallFailed(*message["failure"]))
-        elif self.trial and "usage" in message:
-            self.trial.usage += Usage(*message["usage"])
-        elif self.trial:
-            self.trial.step(**message["step"])
-
-    def _died(self, message: str) -> None:
-        self.alive = False
-        if not self.answer.done():
-            self.answer.set_exception(CallFailed(message, "", "crash"))
-
-    def _read_log(self) -> None:
-        if self._log < 0:
-            return
-        try:
-            chunk = os.read(self._log, 1 << 20)
-        except BlockingIOError:
-            return
-        if not chunk:
-            self._loop.remove_reader(self._log)
-        self._printed += chunk
-        if len(self._printed) > _LOG_BYTES:
-            self._printed[:-_LOG_BYTES] = "[…]\n".encode()
 
 
 class Workers:
@@ -139,71 +36,79 @@ class Workers:
     """The names that the function takes, and whether each is required."""
 
     def __init__(self, control: socket.socket, most: int) -> None:
-        self._control, self._most = control, most
-        self._all: set[_Worker] = set()
-        self._idle: list[_Worker] = []
+        self._control, self._most, self._loop = control, most, asyncio.get_running_loop()
+        self._all: set[Channel] = set()
+        self._idle: list[Channel] = []
         self._starting: set[asyncio.Task[None]] = set()
-        self._waiting: collections.deque[asyncio.Future[_Worker]] = collections.deque()
+        self._waiting: collections.deque[Call] = collections.deque()
+        self._dispatching: asyncio.Handle | None = None
         self._review: asyncio.TimerHandle | None = None
         self._calls, self._busy_seconds = 0, 0.0
+        self._at_once = 0
+        """How many calls one worker is trusted with. A quick call adds one, and any other halves it."""
 
     async def call(
         self, trial: Trial, args: Sequence[Any], kwargs: Mapping[str, Any] | None = None, *, log: str = "printed"
     ) -> Reply:
         """What the function prints becomes a step of `trial` called `log`. Cancelling the call ends its worker."""
-        worker = await self._borrow(trial)
         case = trial.case
         about = {"id": case.id, "number": trial.number, "vars": case.vars} if "trial" in self.parameters else None
-        reusable, began = False, time.monotonic()
+        call = Call([args, kwargs or {}, trial.variables, about], trial, log)
+        self._waiting.append(call)
+        self._dispatch_soon()
         try:
-            reply = await worker.ask([args, kwargs or {}, trial.variables, about], trial)
-            reusable = True
-            self._busy_seconds += reply.seconds
-            return reply
-        except CallFailed as failure:
-            reusable = failure.kind != "too_large"  # A command that floods is still running.
-            self._busy_seconds += time.monotonic() - began
-            raise
+            with trial.waiting():
+                await call.begun
+            return await call.reply()
         finally:
-            self._calls += 1
-            if printed := worker.printed():
-                trial.step("log", log, output=printed)
-            if not reusable:
-                worker.end()
-            self._give_back(worker)
+            if call.channel:
+                call.channel.end()
 
-    async def _borrow(self, trial: Trial) -> _Worker:
-        while self._idle:
-            if (worker := self._idle.pop()).alive:
-                return worker
-            self._give_back(worker)
-        loop = asyncio.get_running_loop()
-        turn: asyncio.Future[_Worker] = loop.create_future()
-        self._waiting.append(turn)
-        self._review = self._review or loop.call_later(_PATIENCE_SECONDS, self._grow)
-        with trial.waiting():
-            return await turn
+    def answered(self, seconds: float, *, smoothly: bool) -> None:
+        self._calls += 1
+        self._busy_seconds += seconds
+        quick = smoothly and seconds < _SLOW_CALL_SECONDS
+        self._at_once = min(self._at_once + 1, MOST_AT_ONCE) if quick else self._at_once // 2
 
-    def _give_back(self, worker: _Worker) -> None:
-        if not worker.alive:
-            worker.end()
-            self._all.discard(worker)
-            return
-        while self._waiting:
-            if not (turn := self._waiting.popleft()).done():
-                turn.set_result(worker)
-                return
-        self._idle.append(worker)
+    def take_back(self, calls: list[Call]) -> None:
+        if calls:
+            self._waiting.extendleft(reversed(calls))
+            self._at_once //= 2
+            self._dispatch_soon()
+
+    def release(self, channel: Channel) -> None:
+        if channel.alive:
+            self._idle.append(channel)
+        else:
+            self._all.discard(channel)
+        self._dispatch_soon()
+
+    def _dispatch_soon(self) -> None:
+        """Not at once, so that the calls of one turn of the loop can go together."""
+        self._dispatching = self._dispatching or self._loop.call_soon(self._dispatch)
+
+    def _dispatch(self) -> None:
+        self._dispatching = None
+        while self._idle and self._waiting:
+            if not self._idle[-1].alive:
+                self._idle.pop()
+                continue
+            size = min(self._at_once if self._at_once >= _QUICK_AFTER else 1, len(self._waiting))
+            taken = (self._waiting.popleft() for _ in range(size))
+            if calls := [call for call in taken if not call.begun.cancelled()]:
+                self._idle.pop().ask(calls)
+        if self._waiting and self._most:
+            self._review = self._review or self._loop.call_later(_PATIENCE_SECONDS, self._grow)
 
     def _grow(self) -> None:
         slow = self._busy_seconds >= self._calls * _SLOW_CALL_SECONDS  # Also when no call has ended at all.
-        self._calls, self._busy_seconds = 0, 0.0
+        self._calls, self._busy_seconds, self._review = 0, 0.0, None
         if not self._starting and (slow or not self._all):
             for _ in range(min(len(self._all) or 1, len(self._waiting), self._most - len(self._all))):
                 task = asyncio.create_task(self._add())
                 self._starting.add(task)
                 task.add_done_callback(self._starting.discard)
-        self._review = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, self._grow) if self._waiting else None
+        self._dispatch_soon()
 
     async def _add(self) -> None:
         try:
@@ -211,33 +116,41 @@ class Workers:
         except (CallFailed, OSError) as error:
             self._most = len(self._all) or 1
             while self._waiting and not self._all:
-                if not (turn := self._waiting.popleft()).done():
-                    turn.set_exception(BrokenEnvironment(f"a worker process could not be started: {error}"))
+                self._waiting.popleft().settle(BrokenEnvironment(f"a worker process could not be started: {error}"))
 
     async def _start(self) -> None:
         ours, theirs = socket.socketpair()
-        log, their_log = os.pipe()
+        (log, their_log), tickets = os.pipe(), os.pipe()
         with theirs, os.fdopen(their_log, "wb"):
-            socket.send_fds(self._control, [struct.pack("q", 0)], [theirs.fileno(), their_log])
-        loop = asyncio.get_running_loop()
-        _, worker = await loop.create_unix_connection(lambda: _Worker(log, self._control), sock=ours)
+            socket.send_fds(self._control, [struct.pack("q", 0)], [theirs.fileno(), their_log, log, tickets[0]])
+        _, channel = await self._loop.create_unix_connection(lambda: Channel(self, log, tickets, self._kill), sock=ours)
         try:
-            self.parameters = dict((await asyncio.wait_for(worker.answer, START_SECONDS)).value)
+            self.parameters = dict((await asyncio.wait_for(channel.greeting.reply(), START_SECONDS)).value)
         except BaseException:
-            worker.end()
+            channel.end()
             raise
-        worker.printed()
-        self._all.add(worker)
-        self._give_back(worker)
+        self._all.add(channel)
+        self.release(channel)
+
+    def _kill(self, pid: int) -> None:
+        """Its parent ends it: in a sandbox, that number means another process than it does here."""
+        with contextlib.suppress(OSError, struct.error):
+            self._control.sendall(struct.pack("q", pid))
 
     async def _close(self) -> None:
-        if self._review:
-            self._review.cancel()
+        self._most = 0
         for task in self._starting:
             task.cancel()
         await asyncio.gather(*self._starting, return_exceptions=True)
-        for worker in self._all:
-            worker.end()
+        for channel in list(self._all):
+            channel.end()
+
+
+def _allow_open_files() -> None:
+    """Each worker takes four, and the usual limit is 1,024 or less."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, _OPEN_FILES) if hard > 0 else _OPEN_FILES, hard))
 
 
 @contextlib.asynccontextmanager
@@ -252,6 +165,7 @@ async def open_workers(
         raise InputError(f"'{reference}' must name a function, as module:function")
     own = reference == RUN_COMMAND or reference.startswith("trueloop.")
     python = sys.executable if own else _interpreter(setting)
+    _allow_open_files()
     control, far_control = socket.socketpair()
     far_lifeline, lifeline = socket.socketpair()
     with control, lifeline, tempfile.TemporaryFile() as log:
