@@ -120,7 +120,10 @@ def run(tool, cases, url, options):
             cost = measure(command, folder, float("inf") if tool is trueloop or size == 10 else options.cap)
             if not cost.capped and abs(score(folder) - 0.9) > 1e-6:
                 sys.exit(f"{tool.__name__} scored {score(folder)}, not 0.9")
-    print(f"{'http' if url else 'function':9}{tool.__name__:15}{cases:>8,}  {cost}  (load {os.getloadavg()[0]:.1f})", flush=True)
+    print(
+        f"{'http' if url else 'function':9}{tool.__name__:15}{cases:>8,}  {cost}  (load {os.getloadavg()[0]:.1f})",
+        flush=True,
+    )
     return cost
 
 

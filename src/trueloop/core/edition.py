@@ -1,6 +1,7 @@
 """One version of a suite, with its cases read in, and how it differs from another."""
 
 import hashlib
+import io
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -30,7 +31,8 @@ class Cases(Mapping[str, Case]):
 
     def __init__(self, masks: Masks, documents: Iterable[dict[str, Any]] = ()) -> None:
         self.masks = masks
-        self._lines: dict[str, str] = {}
+        self._lines = bytearray()
+        self._starts: dict[str, int] = {}
         self.groups: dict[str, str] = {}
         self.own_scorers: dict[str, ScorerSpec] = {}
         """The distinct scorers that cases bring themselves."""
@@ -41,15 +43,16 @@ class Cases(Mapping[str, Case]):
 
     @classmethod
     def from_bytes(cls, data: bytes, masks: Masks) -> "Cases":
-        return cls(masks, map(json.loads, data.splitlines()))
+        return cls(masks, map(json.loads, io.BytesIO(data)))
 
     def to_bytes(self) -> bytes:
-        return "\n".join(self._lines.values()).encode()
+        return bytes(memoryview(self._lines)[:-1])
 
     def add(self, document: dict[str, Any]) -> None:
         document = self.masks.hide(document)
         name = document["id"]
-        self._lines[name] = _compact(document)
+        self._starts[name] = len(self._lines)
+        self._lines += _compact(document).encode() + b"\n"
         if group := document.get("group"):
             self.groups[name] = group
         for scorer in document.get("score", ()):
@@ -59,7 +62,8 @@ class Cases(Mapping[str, Case]):
 
     def document(self, name: str) -> dict[str, Any]:
         """The case as it may be stored and shown."""
-        document: dict[str, Any] = json.loads(self._lines[name])
+        start = self._starts[name]
+        document: dict[str, Any] = json.loads(self._lines[start : self._lines.index(b"\n", start)].decode())
         return document
 
     def only(self, names: Iterable[str]) -> "Cases":
@@ -69,13 +73,13 @@ class Cases(Mapping[str, Case]):
         return Case.model_validate({**self.masks.restore(self.document(name)), "id": name})
 
     def __contains__(self, name: object) -> bool:
-        return name in self._lines
+        return name in self._starts
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._lines)
+        return iter(self._starts)
 
     def __len__(self) -> int:
-        return len(self._lines)
+        return len(self._starts)
 
 
 @dataclass(frozen=True)

@@ -44,12 +44,17 @@ class Case(Spec):
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
         """To expect null is not to leave `expected` out."""
+        if type(data) is dict and data.keys() <= _CASE_KEYS and None not in data.values():
+            return data  # A table may have a million of these.
         kept = super()._known_keys(data)  # type: ignore[operator]
         return {**kept, "expected": data["expected"]} if isinstance(data, Mapping) and "expected" in data else kept
 
     @property
     def has_expected(self) -> bool:
         return "expected" in self.model_fields_set
+
+
+_CASE_KEYS = frozenset(Case.model_fields)
 
 
 class TargetSpec(Spec):

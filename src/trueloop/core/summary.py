@@ -1,6 +1,7 @@
 """What a run's results come to."""
 
 import math
+import sys
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -94,7 +95,9 @@ class Tally:
     def add(self, result: Result) -> None:
         case = self._cases.get(result.case)
         if case is None:
-            case = self._cases[result.case] = _Trials(result.weight, result.family, result.split)
+            case = self._cases[result.case] = _Trials(
+                result.weight, sys.intern(result.family), sys.intern(result.split)
+            )
         case.scores += (result.score,)
         case.passed += result.passed
         self.counts[result.status.value] += 1

@@ -11,24 +11,28 @@ if TYPE_CHECKING:
     from jsonpath_rfc9535 import JSONPathQuery
 
 _FENCED = re.compile(r"```(?:json)?\n(.*)```", re.DOTALL | re.IGNORECASE)
+as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def as_text(value: Any) -> str:
     """A text as it is, nothing as "", and anything else as JSON."""
-    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else "" if value is None else as_json(value)
 
 
 def parsed(text: str) -> Any:
     """The JSON that is the whole of `text`, or of its one code block. Otherwise a ValueError."""
     fenced = _FENCED.fullmatch(text.strip())
     try:
-        return json.loads(fenced[1] if fenced else text, parse_constant=_refuse)
+        return _decode(fenced[1] if fenced else text)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 
 
 def _refuse(constant: str) -> None:
     raise ValueError(f"{constant} is no JSON value")
+
+
+_decode = json.JSONDecoder(parse_constant=_refuse).decode
 
 
 def structured(value: Any) -> Any:

@@ -18,6 +18,10 @@ _MESSAGE_BYTES = 400
 _DETAIL_BYTES = 20_000
 _STEP_BYTES = 100_000
 
+_CONTAINERS = (dict, list)
+_encode = json.JSONEncoder(ensure_ascii=False, default=repr).encode
+_decode = json.JSONDecoder(parse_constant=str).decode
+
 Hidden = list[tuple[str, str]]
 
 
@@ -58,10 +62,11 @@ def measure(output: Any) -> int:
 def _too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
-        containers = [
-            item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)
-        ]
-        if not (level := [item for container in containers for item in container]):
+        inner: list[Any] = []
+        for item in level:
+            if isinstance(item, _CONTAINERS):
+                inner += item.values() if isinstance(item, dict) else item
+        if not (level := inner):
             return False
     return True
 
@@ -111,9 +116,13 @@ def outcome_of(trial: Trial, output: Any, size: int, judgement: Judgement, hidde
 
 
 def _step(step: Step, hidden: Hidden) -> dict[str, Any]:
-    told = {"name": step.name, "input": step.input, "output": step.output, "error": step.error, "seconds": step.seconds}
-    kept = {name: _bounded(value, hidden) for name, value in told.items() if value is not None and value != ""}
-    return {"number": step.number, "kind": step.kind, **kept}
+    kept: dict[str, Any] = {"number": step.number, "kind": step.kind}
+    for name, value in (("name", step.name), ("input", step.input), ("output", step.output), ("error", step.error)):
+        if value is not None and value != "":
+            kept[name] = _bounded(value, hidden)
+    if step.seconds is not None:
+        kept["seconds"] = step.seconds
+    return kept
 
 
 def _bounded(value: Any, hidden: Hidden) -> Any:
@@ -121,5 +130,6 @@ def _bounded(value: Any, hidden: Hidden) -> Any:
         return clip(masked(value, hidden), _STEP_BYTES)
     if _too_deep(value):
         return "[nested too deeply to keep]"
-    text = json.dumps(replaced(value, hidden), ensure_ascii=False, default=lambda odd: replaced(repr(odd), hidden))
-    return json.loads(text, parse_constant=str) if len(text) <= _STEP_BYTES else clip(text, _STEP_BYTES)
+    if len(text := _encode(value)) > _STEP_BYTES:
+        return clip(replaced(text, hidden), _STEP_BYTES)
+    return replaced(_decode(text), hidden) if hidden else _decode(text)

@@ -1,7 +1,6 @@
 """Comparing an output with a text, a value or a number."""
 
 import functools
-import json
 import re
 import unicodedata
 from decimal import Decimal
@@ -9,7 +8,7 @@ from typing import Any
 
 from trueloop.core.scorer_specs import ScorerSpec
 from trueloop.core.text import clip, listed
-from trueloop.core.values import as_text, structured
+from trueloop.core.values import as_json, as_text, structured
 from trueloop.scorers.base import Mark, Scorer, ScorerFailure, Setting, Trial
 from trueloop.scorers.wanted import wanted
 
@@ -24,11 +23,7 @@ async def make_scorer(spec: ScorerSpec, setting: Setting) -> Scorer:
 
 
 def shown(value: Any) -> str:
-    return (
-        json.dumps(value, ensure_ascii=False)
-        if len(text := as_text(value)) < _SHOWN_BYTES
-        else clip(text, _SHOWN_BYTES)
-    )
+    return as_json(value) if len(text := as_text(value)) < _SHOWN_BYTES else clip(text, _SHOWN_BYTES)
 
 
 def same(expected: Any, found: Any) -> bool:
@@ -71,7 +66,7 @@ def _equals(spec: ScorerSpec, trial: Trial, output: Any) -> Mark:
 
 def _around(text: str, place: int) -> str:
     start, end = max(0, place - 30), place + 50
-    part = json.dumps(text[start:end], ensure_ascii=False)[1:-1]
+    part = as_json(text[start:end])[1:-1]
     return f'"{"[…] " if start else ""}{part}{" […]" if end < len(text) else ""}"'
 
 
