@@ -51,18 +51,19 @@ def serve(host: str, port: int, url: str | None, rate: int, profile: Path | None
     """
     if url and not url.startswith(("http://", "https://")):
         raise InputError("--url must begin with http:// or https://")
-    with needs("server", "`trueloop serve`"):
-        import uvicorn
-
-        from trueloop.server import application
     home = Home()
     home.ledger.find("")  # A ledger that cannot be used should stop us here.
     with _listen(host, port) as listener:
+        with needs("server", "`trueloop serve`"):
+            import uvicorn
+
+            from trueloop.app import content
+            from trueloop.server import application
         bound, port = listener.getsockname()[:2]
         personal = ipaddress.ip_address(bound).is_loopback and not url and not no_link
         token = secrets.token_urlsafe(24) if personal else None
-        app = application.create(Settings(home, url, rate, token, profile))
-        address = url.rstrip("/") if url else f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        app = application.create(Settings(home, url, rate, token, content.verifier_for(profile)))
+        address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
         link = token and f"{address}/login?token={token}"
         if as_json:
             output.print_json({"url": address, "link": link})
@@ -145,7 +146,7 @@ def revoke_key(name: str, as_json: bool) -> None:
 @click.command()
 @click.argument("names", metavar="[ID]...", nargs=-1)
 @_server_option
-@click.option("--task", metavar="ID", help="Show these on that task's page.")
+@click.option("--task", metavar="ID", help="Show these on that task's page. It takes a reviewer's key.")
 @click.option("--all", "everything", is_flag=True, help="Of every project on this machine.")
 @output.json_option
 def push(names: tuple[str, ...], server: str | None, task: str | None, everything: bool, as_json: bool) -> None:

@@ -1,5 +1,6 @@
 """What is sent to the server: tasks, their cases, reports and issues; and how a reported case is scored."""
 
+import base64
 import math
 import unicodedata
 from collections import Counter
@@ -7,7 +8,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Base64Bytes, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Base64Encoder, ConfigDict, EncodedBytes, Field, StringConstraints, model_validator
 from pydantic.alias_generators import to_camel
 
 from trueloop.core.results import Status
@@ -27,6 +28,14 @@ class Role(StrEnum):
 
     def includes(self, other: "Role") -> bool:
         return list(Role).index(self) >= list(Role).index(other)
+
+
+class _StrictBase64(Base64Encoder):
+    """Pydantic's own skips what is not base64, and would store a damaged file."""
+
+    @classmethod
+    def decode(cls, data: bytes) -> bytes:
+        return base64.b64decode(b"".join(data.split()), validate=True)
 
 
 def _visible(text: str) -> str:
@@ -121,7 +130,7 @@ class Attached(Body):
     name: Name
     """With its extension, such as home.png."""
     text: str | None = None
-    base64: Base64Bytes | None = None
+    base64: Annotated[bytes, EncodedBytes(_StrictBase64)] | None = None
     digest: Digest | None = None
     """Of a file that was uploaded to /api/attachments."""
 
@@ -222,3 +231,25 @@ class NewKey(Body):
     """Who holds it. The audit log shows this."""
     days: float | None = Field(default=None, gt=0, le=36_500)
     """After which it expires. By default it does not."""
+
+
+class PageToCheck(Body):
+    id: Name = "page"
+    """An extension, as in terms.html, gives the page's format. Without one it is told by its look."""
+    output: str
+    """The page."""
+    source: str | dict[str, Any] | list[Any]
+    """What it was written from: data, or prose."""
+
+
+class Mark(Body):
+    """A reviewer's word on a finding, on a fault that was missed, or (with neither) on a page that has no findings."""
+
+    page: int = Field(default=0, ge=0)
+    """Its place in the check, from 0."""
+    finding: int | None = Field(default=None, ge=0)
+    """Its place among the page's findings, from 0."""
+    missed: Annotated[str, StringConstraints(strip_whitespace=True, max_length=2_000)] = ""
+    """A passage of the page that is wrong, and was not found."""
+    right: bool
+    """False calls a finding a false alarm, and takes either of the others back."""

@@ -1,6 +1,7 @@
 """What every request passes first, whether for REST, MCP or a page: who sent it, how often, and how much."""
 
 import contextlib
+import dataclasses
 import hmac
 from collections.abc import Callable
 from urllib.parse import unquote, urlsplit
@@ -104,7 +105,8 @@ class Gate:
         home = self._settings.home
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
-            return Caller.holding(home, Access(home.ledger.database).key_for(secret.strip()))
+            caller = Caller.holding(home, Access(home.ledger.database).key_for(secret.strip()))
+            return dataclasses.replace(caller, verifier=self._settings.verifier)
         if is_api(request):
             raise Unauthorized("send your key in the header `Authorization: Bearer KEY`")
         if not (session := request.cookies.get(COOKIE)):

@@ -84,7 +84,7 @@ def serve() -> None:
     server = server_of(tools, _INSTRUCTIONS, _call)
 
     async def run() -> None:
-        async with stdio_server() as streams:
-            await server.run(*streams, server.create_initialization_options())
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
 
     anyio.run(run)

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from trueloop.app.team import approvals, comparing, issues, keys, receiving, reports, tasks, work
+from trueloop.app.team import approvals, comparing, findings, issues, keys, receiving, reports, tasks, work
 from trueloop.app.team.answers import View
 
 
@@ -48,6 +48,10 @@ OPERATIONS = (
     Operation("GET", "/api/work/{work_id}/results", work.list_results),
     Operation("GET", "/api/work/{work_id}/cases/{case_id:path}", work.get_case),
     Operation("GET", "/api/compare", comparing.compare_runs),
+    Operation("POST", "/api/content/checks", findings.check_content),
+    Operation("GET", "/api/content/checks", findings.list_checks),
+    Operation("GET", "/api/content/checks/{check_id}", findings.get_check),
+    Operation("POST", "/api/content/checks/{check_id}/marks", findings.mark_finding),
     Operation("GET", "/api/audit", keys.list_audit),
     # A key that a tool returned would stay in a model's transcript.
     Operation("POST", "/api/keys", keys.create_key, tool=False),

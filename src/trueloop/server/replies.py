@@ -3,6 +3,7 @@
 import json
 import logging
 import mimetypes
+from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
 
@@ -28,6 +29,10 @@ def as_file(content: bytes, name: str) -> Response:
         "Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'",
     }
     return Response(content, headers=headers, media_type=shown or "application/octet-stream")
+
+
+def as_lines(rows: Iterable[Any], name: str) -> Response:
+    return as_file("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode(errors="replace"), name)
 
 
 def address_of(request: Request) -> str:

@@ -9,7 +9,7 @@ from fastapi.security import HTTPBearer
 from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
-from trueloop.app.team import attachments
+from trueloop.app.team import attachments, findings
 from trueloop.app.team.caller import role_for
 from trueloop.server import replies
 from trueloop.server.gate import UPLOADS
@@ -40,6 +40,11 @@ def router() -> APIRouter:
     def get_attachment(request: Request, digest: str, name: str = "attachment") -> Response:
         """A file of this workspace. The extension of `name` decides how it is served."""
         return replies.as_file(attachments.download(request.state.caller, digest), name)
+
+    @routes.get("/api/content/labels", operation_id="export_labels")
+    def export_labels(request: Request) -> Response:
+        """The pages that reviewers have marked in full, as JSON lines for `trueloop content tune`."""
+        return replies.as_lines(findings.labels(request.state.caller), "labels.jsonl")
 
     return routes
 

@@ -1,9 +1,12 @@
 """What whoever starts the server decides."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from trueloop.ledger import Home
+
+if TYPE_CHECKING:
+    from trueloop.content import Verifier
 
 
 @dataclass(frozen=True)
@@ -15,5 +18,5 @@ class Settings:
     """Requests a minute, for each key."""
     owner_token: str | None = field(default=None, repr=False)
     """What the printed link holds. It opens the pages of every workspace, and of this machine's own work."""
-    profile: Path | None = None
+    verifier: "Verifier | None" = None
     """For content checks."""

@@ -41,6 +41,6 @@ async def _call(context: Context, tool: Tool, arguments: Mapping[str, Any]) -> d
     caller = _caller(context)
     caller.require(role_for(tool.function))
     try:
-        return await run_in_threadpool(lambda: tool.function(caller, **tool.read(arguments)))
+        return dict(await run_in_threadpool(lambda: tool.function(caller, **tool.read(arguments))))
     except BrokenEnvironment as error:
         raise BrokenEnvironment(unavailable(error)) from None

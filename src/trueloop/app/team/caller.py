@@ -1,15 +1,21 @@
 """Who is asking, and the part of the ledger that is theirs."""
 
 import functools
+import hashlib
+import json
+import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from trueloop.app.team.answers import PAGE, Forbidden, NotFound, Unauthorized, View, paged
 from trueloop.core.team import Role
 from trueloop.core.text import clip
-from trueloop.ledger import Access, Entry, Home, Key, Ledger, new_id
+from trueloop.ledger import Access, Entry, Home, Key, Ledger
+
+if TYPE_CHECKING:
+    from trueloop.content import Verifier
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -23,6 +29,8 @@ class Caller:
     name: str
     key: str = ""
     """The id of their key. Whoever owns the ledger's files needs none."""
+    verifier: "Verifier | None" = None
+    """For their content checks, if the server was given a profile."""
 
     @classmethod
     def holding(cls, home: Home, key: Key | None) -> "Caller":
@@ -67,7 +75,7 @@ class Caller:
 
     def draft(self, kind: str, state: str, subject: str, data: Mapping[str, Any], **others: Any) -> Entry:
         """An entry of the caller's, not yet added. `others` may give its `id`, `project` and `parent`."""
-        place = {"id": new_id(kind), "project": "", "parent": None, **others}
+        place = {"id": f"{kind}-{secrets.token_hex(8)}", "project": "", "parent": None, **others}
         data = {**data, "by": self.name}
         return Entry(kind=kind, state=state, subject=subject, started=datetime.now(UTC), ended=None, data=data, **place)
 
@@ -75,6 +83,11 @@ class Caller:
         """A filter that is None does not narrow it."""
         given = {name: value for name, value in filters.items() if value is not None}
         return paged(self.ledger.entries(limit=limit + 1, after=after, **given), limit, view, lambda entry: entry.id)
+
+
+def id_for(kind: str, *content: object) -> str:
+    """For what must be kept once, however often it is sent."""
+    return f"{kind}-{hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]}"
 
 
 UseCase = Callable[Concatenate[Caller, P], T]

@@ -51,7 +51,7 @@ def compare_versions(caller: Caller, task_id: str, base: str | None = None, new:
         "casesCompared": view["cases"],
         "notCompared": view["not_compared"],
         **{key: view[key] for key in kept},
-        "openIssues": issues.list_issues(caller, task.id, "open", 1_000)["items"],
+        "openIssues": issues.list_issues(caller, task.id, "unclosed", 1_000)["items"],
     }
 
 

@@ -3,13 +3,13 @@
 from typing import Literal
 
 from trueloop.app.team.answers import PAGE, Created, Cursor, Limit, NotFound, Refusal, View, moment
-from trueloop.app.team.caller import Caller, needs
+from trueloop.app.team.caller import Caller, id_for, needs
 from trueloop.app.team.casebook import TASK, Casebook
-from trueloop.core.edition import digest
 from trueloop.core.team import IssueChange, NewIssue, Role
 from trueloop.ledger import Entry
 
 ISSUE, OPEN = "issue", "open"
+UNCLOSED = (OPEN, "fixed")
 
 
 def issue_view(caller: Caller, entry: Entry) -> View:
@@ -20,7 +20,7 @@ def issue_view(caller: Caller, entry: Entry) -> View:
 
 def raise_issue(caller: Caller, task_id: str, issue: NewIssue, version: str = "") -> str:
     """The same fault in the same words is one issue, which opens again."""
-    name = f"{ISSUE}-{digest([task_id, issue.module.casefold(), issue.description.casefold().split()])}"
+    name = id_for(ISSUE, task_id, issue.module.casefold(), issue.description.casefold().split())
     if not (known := caller.ledger.find(name)):
         data = {"issue": issue.document(), "version": version}
         caller.ledger.add([caller.draft(ISSUE, OPEN, "", data, id=name, project=task_id, parent=task_id)])
@@ -46,13 +46,20 @@ def create_issue(caller: Caller, task_id: str, issue: NewIssue) -> View:
 def list_issues(
     caller: Caller,
     task_id: str,
-    status: Literal["open", "fixed", "closed"] | None = None,
+    status: Literal["open", "fixed", "closed", "unclosed"] | None = None,
     limit: Limit = PAGE,
     after: Cursor = None,
 ) -> View:
-    """A task's issues, newest first."""
+    """A task's issues, newest first. `unclosed` is those that are open, and those that are only said to be fixed."""
     task = caller.entry(task_id, TASK)
-    return caller.page(lambda entry: issue_view(caller, entry), limit, after, parent=task.id, kind=ISSUE, state=status)
+    return caller.page(
+        lambda entry: issue_view(caller, entry),
+        limit,
+        after,
+        parent=task.id,
+        kind=ISSUE,
+        state=UNCLOSED if status == "unclosed" else status,
+    )
 
 
 @needs(Role.AGENT)
@@ -62,7 +69,7 @@ def update_issue(caller: Caller, task_id: str, issue_id: str, change: IssueChang
         entry = caller.entry(issue_id, ISSUE)
         if entry.parent != task_id:
             raise NotFound("that issue is another task's")
-        if change.status == "closed":
+        if "closed" in (change.status, entry.state):
             caller.require(Role.REVIEWER)
         if change.status == "fixed" and not change.evidence.strip():
             raise Refusal("evidence: say what shows that it is fixed")

@@ -17,7 +17,7 @@ def overview(caller: Caller, after: str | None = None) -> View:
         found = work.list_work(caller, "run", task["id"], _TREND)["items"]
         # One line never mixes what was measured with what was only said.
         task["trends"] = {each: _trend(found, each) for each in ("reported", "measured") if _trend(found, each)}
-        task["openIssues"] = caller.ledger.count(parent=task["id"], kind=issues.ISSUE, state=issues.OPEN)
+        task["openIssues"] = caller.ledger.count(parent=task["id"], kind=issues.ISSUE, state=issues.UNCLOSED)
     suites: defaultdict[tuple[str, ...], list[View]] = defaultdict(list)
     for row in work.rows(caller, caller.ledger.entries(kind=runs.KIND, limit=_SUITES * _TREND)):
         if not row["taskId"]:

@@ -1,8 +1,9 @@
 """Taking in work that was done elsewhere. It is only ever stored and shown."""
 
+import dataclasses
 from datetime import UTC, datetime
 
-from trueloop.app.team import reports, work
+from trueloop.app.team import findings, reports, work
 from trueloop.app.team.answers import Conflict, Refusal, View
 from trueloop.app.team.caller import Caller, needs
 from trueloop.app.team.casebook import TASK
@@ -23,13 +24,14 @@ def get_pushed(caller: Caller, work_id: Id) -> View:
 @needs(Role.AGENT)
 def push(caller: Caller, work_id: Id, piece: Push) -> View:
     """What `trueloop push` calls. Rows that are here already stay as they are."""
-    if piece.kind not in work.KINDS or not work_id.startswith(f"{piece.kind}-") or piece.state == reports.REPORTED:
-        raise Refusal(f"only these can be pushed, under their own ids: {', '.join(work.KINDS)}")
+    if piece.kind not in work.PUSHED or not work_id.startswith(f"{piece.kind}-") or piece.state == reports.REPORTED:
+        raise Refusal(f"only these can be pushed, under their own ids: {', '.join(work.PUSHED)}")
     ledger = caller.ledger
+    events = [each for each in piece.events if caller.reviews or each.kind != findings.MARK]
     with ledger.atomically(work_id):
         known = _own(caller, work_id) or _begin(caller, work_id, piece)
         ledger.record(work_id, map(_result, piece.results))
-        ledger.extend(work_id, (Event(each.kind, each.key, _moment(each.at), each.data) for each in piece.events))
+        ledger.extend(work_id, (Event(each.kind, each.key, _moment(each.at), each.data) for each in events))
         if piece.state != known.state:
             ledger.set_state(work_id, piece.state, at=_moment(piece.ended) if piece.ended else None)
     return {"id": work_id, "origin": work.origin(known)}
@@ -52,7 +54,10 @@ def _begin(caller: Caller, name: str, piece: Push) -> Entry:
         name, piece.kind, RUNNING, piece.project, piece.subject, piece.parent, _moment(piece.started), None, data
     )
     if (task := work.task_of(entry)) is not None:
+        caller.require(Role.REVIEWER)  # An agent's word on a task is a report, with evidence for every case.
         caller.entry(task, TASK)
+    elif not caller.reviews:  # Trends and registries go by project, and an agent's word must not enter another's.
+        entry = dataclasses.replace(entry, project=f"/{caller.key}{entry.project}")
     caller.ledger.add([entry])
     if not piece.parent:
         caller.audit("work pushed", name, piece.subject)

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from trueloop.app import runs, suites
 from trueloop.app.team import attachments, issues
 from trueloop.app.team.answers import PAGE, Conflict, Created, Cursor, Limit, NotFound, Refusal, View, moment
-from trueloop.app.team.caller import Caller, needs
+from trueloop.app.team.caller import Caller, id_for, needs
 from trueloop.app.team.casebook import TASK, Casebook
 from trueloop.core import stored
-from trueloop.core.edition import Cases, Edition, digest
+from trueloop.core.edition import Cases, Edition
 from trueloop.core.masking import Masks
 from trueloop.core.results import Evidence, Result
 from trueloop.core.suite import Suite
@@ -25,10 +25,10 @@ SUBJECT = "report"
 @needs(Role.AGENT)
 def submit_report(caller: Caller, task_id: str, report: NewReport) -> View:
     """Report on one version of the system: every case, each with evidence. It is safe to send twice."""
-    content = digest(report.model_dump(mode="json", exclude={"cases_version"}))
+    content = id_for(SUBJECT, report.model_dump(mode="json", exclude={"cases_version"}))
     with Casebook.held(caller, task_id) as book:
         version = book.version if report.cases_version is None else report.cases_version
-        name = f"report-{digest([task_id, version, content])}"
+        name = id_for(SUBJECT, task_id, version, content)
         if earlier := caller.ledger.find(name):
             return report_view(earlier)
         if version != book.version:

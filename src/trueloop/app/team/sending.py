@@ -12,7 +12,7 @@ from typing import Any
 from trueloop.app import views
 from trueloop.app.team.attachments import DIGEST
 from trueloop.app.team.remote import Remote
-from trueloop.app.team.work import KINDS
+from trueloop.app.team.work import PUSHED
 from trueloop.core import pushed
 from trueloop.core.errors import InputError, TrueloopError
 from trueloop.core.results import Result
@@ -44,7 +44,7 @@ class Sender:
         self._put(entry, meanwhile)
         for batch in _batches(map(_result, self._ledger.results(entry.id, skip=there["results"]))):
             self._put(entry, meanwhile, results=batch)
-        for child in self._ledger.entries(parent=entry.id, kind=KINDS, oldest_first=True):
+        for child in self._ledger.entries(parent=entry.id, kind=PUSHED, oldest_first=True):
             if (child.id, child.state) not in self._sent:
                 self.send(child)
                 self._sent.update([] if child.state == RUNNING else [(child.id, child.state)])
@@ -119,14 +119,14 @@ def chosen(home: Home, names: Sequence[str], folder: Path | None) -> list[Entry]
     """Those named; or else, oldest first, those of the projects in or around `folder`, or of all."""
     if names:
         entries = [home.ledger.entry(name) for name in names]
-        if unfit := [entry.id for entry in entries if entry.kind not in KINDS or entry.parent]:
-            raise InputError(f"{listed(unfit)} cannot be pushed; these kinds can, whole: {', '.join(KINDS)}")
+        if unfit := [entry.id for entry in entries if entry.kind not in PUSHED or entry.parent]:
+            raise InputError(f"{listed(unfit)} cannot be pushed; these kinds can, whole: {', '.join(PUSHED)}")
         return entries
 
     def near(project: Path) -> bool:
         return folder is None or project.is_relative_to(folder) or folder.is_relative_to(project)
 
-    return [entry for entry in home.ledger.entries(kind=KINDS, oldest_first=True) if near(Path(entry.project))]
+    return [entry for entry in home.ledger.entries(kind=PUSHED, oldest_first=True) if near(Path(entry.project))]
 
 
 @contextlib.contextmanager
@@ -136,7 +136,7 @@ def following(home: Home, remote: Remote, warn: Callable[[str], None]) -> Iterat
     finished: set[tuple[str, datetime | None]] = set()
 
     def catch_up() -> None:
-        for entry in reversed(home.ledger.entries(kind=KINDS, limit=200)):
+        for entry in reversed(home.ledger.entries(kind=PUSHED, limit=200)):
             touched = (entry.ended or entry.started) >= began or home.state_of(entry) == RUNNING
             if touched and (entry.id, entry.ended) not in finished:
                 sender.send(entry)

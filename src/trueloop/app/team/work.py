@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import Literal
 
-from trueloop.app import plans, runs, views
+from trueloop.app import improve_view, plans, runs, views
 from trueloop.app.team import reports
-from trueloop.app.team.answers import PAGE, Cursor, Limit, NotFound, Refusal, View, moment, paged, serial_of
+from trueloop.app.team.answers import PAGE, Cursor, Forbidden, Limit, NotFound, Refusal, View, moment, paged, serial_of
 from trueloop.app.team.caller import Caller
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.results import Result
@@ -17,8 +17,11 @@ from trueloop.core.text import clip
 from trueloop.ledger import Entry
 
 KINDS = ("run", "loop", "plan", "conversation", "check", "improve")
+PUSHED = (*KINDS, "content")
 Kind = Literal["run", "loop", "plan", "conversation", "check", "improve"]
 Filter = Literal["passed", "partial", "failed", "error", "short"]
+_SELF_CONTAINED = ("run", "check", "content")
+"""The others refer to more entries, which need not be the sender's."""
 _SHORT = ("partial", "failed", "error", "skipped", "missing")
 
 
@@ -38,6 +41,8 @@ def find(caller: Caller, name: str, kind: str | None = None) -> Entry:
     entry = caller.ledger.find(name)
     if entry is None or entry.kind not in ([kind] if kind else KINDS) or not _may_see(caller, entry):
         raise NotFound(f"this workspace has no {kind or 'loop or run'} '{clip(name, 80)}'")
+    if caller.role is Role.AGENT and entry.kind not in _SELF_CONTAINED:
+        raise Forbidden(f"an agent's key can push a {entry.kind}, and it takes a viewer's to read it")
     return entry
 
 
@@ -58,7 +63,7 @@ def reading(*entries: Entry) -> Iterator[None]:
 
 
 def rows(caller: Caller, entries: Sequence[Entry]) -> list[View]:
-    """For lists. Nothing here takes longer for a larger run."""
+    """For lists. Nothing here takes longer for a larger run. Scores are alike only where `cases` is the same."""
     summaries = caller.ledger.last_events([entry.id for entry in entries if entry.kind == runs.KIND], "summary")
 
     def row(entry: Entry) -> View:
@@ -75,6 +80,7 @@ def rows(caller: Caller, entries: Sequence[Entry]) -> list[View]:
             "project": entry.project,
             "subject": entry.subject,
             "taskId": task_of(entry),
+            "cases": f"{data.get('version')}:{data.get('selected')}" if entry.kind == runs.KIND else None,
             "score": score if isinstance(score, int | float) and 0 <= score <= 1 else None,
             "started": moment(entry.started),
             "by": data["pushed"]["by"] if "pushed" in data else data.get("by"),
@@ -105,7 +111,7 @@ def list_work(
 
 
 def get_work(caller: Caller, work_id: str) -> View:
-    """A loop with its rounds, a check's verdict, or a run's figures, as `trueloop show --json` gives them."""
+    """A loop, a check, an improvement or a run's figures, as `trueloop show --json` gives them."""
     entry = find(caller, work_id)
     with reading(entry):
         return {**_view(caller, entry), "origin": origin(entry)}
@@ -118,6 +124,8 @@ def _view(caller: Caller, entry: Entry) -> View:
         return runs.Run(caller.home, entry).overview()
     if entry.kind == "check":
         return views.check_view(caller.home, entry)
+    if entry.kind == "improve":
+        return improve_view.view(caller.home, entry)
     return (plans.view if entry.kind == "plan" else views.loop_view)(caller.home, entry, diff=True)
 
 

@@ -4,14 +4,14 @@ from http import HTTPStatus
 
 from fastapi import APIRouter, Request, Response
 
-from trueloop.server.pages import members, signing_in, tasks, work
+from trueloop.server.pages import content, members, signing_in, tasks, work
 from trueloop.server.pages.visit import bare
 
 
 def router() -> APIRouter:
     routes = APIRouter()
     routes.include_router(signing_in.routes)
-    for module in (tasks, work, members):
+    for module in (tasks, work, content, members):
         routes.include_router(module.routes, prefix="/w/{workspace}")
     return routes
 

@@ -16,6 +16,7 @@ function replace(fresh) {
 }
 
 async function refresh() {
+  const began = performance.now();
   const busy = document.hidden || !getSelection().isCollapsed || document.activeElement.matches("input, select");
   const reply = busy ? null : await fetch(location.href).catch(() => undefined);
   if (!busy) document.body.classList.toggle("stale", !reply?.ok);
@@ -24,7 +25,7 @@ async function refresh() {
     if (page.querySelector("main").innerHTML !== shown) replace(page.querySelector("main"));
     if (!page.querySelector("script")) return;
   }
-  setTimeout(refresh, PAUSE);
+  setTimeout(refresh, PAUSE + 4 * (performance.now() - began));  // A page that is slow to make is asked for less often.
 }
 
 setTimeout(refresh, PAUSE);

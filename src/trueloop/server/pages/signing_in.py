@@ -18,6 +18,7 @@ from trueloop.server.pages.visit import bare, root_of, workspaces_of
 from trueloop.server.replies import address_of
 
 routes = APIRouter()
+_SHOWN_UNDER = {TASK: "tasks", "content": "content", **dict.fromkeys(work.KINDS, "work")}
 _SESSION = timedelta(days=14)
 
 
@@ -76,8 +77,8 @@ def go(request: Request, name: str) -> Response:
     """Pushed work has one id in two places, and the link to it means the workspace's."""
     for workspace in reversed(workspaces_of(request)):
         entry = request.app.state.settings.home.ledger.within(workspace).find(name)
-        if entry and entry.kind in (TASK, *work.KINDS):
-            return RedirectResponse(f"{root_of(workspace)}/{'tasks' if entry.kind == TASK else 'work'}/{entry.id}", 303)
+        if entry and entry.kind in _SHOWN_UNDER:
+            return RedirectResponse(f"{root_of(workspace)}/{_SHOWN_UNDER[entry.kind]}/{entry.id}", 303)
     raise NotFound("you have no task, loop or run with that id")
 
 

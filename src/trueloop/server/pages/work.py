@@ -9,7 +9,7 @@ from trueloop.app.team import attachments, comparing, issues, reports, work
 from trueloop.app.team.answers import View
 from trueloop.core.text import clip
 from trueloop.ledger import RUNNING, Entry
-from trueloop.report import handoff, run_files
+from trueloop.report import handoff, improve, run_files
 from trueloop.server import replies
 from trueloop.server.pages.visit import Visit, Visitor, render
 
@@ -37,7 +37,7 @@ def entry_page(
     frame: dict[str, Any] = {"live": view["state"] == RUNNING, "lead": lead(visit, entry)}
     with work.reading(entry):
         if entry.kind != runs.KIND:
-            return visit.around("work", lambda: handoff.html(view), **frame)
+            return visit.around("work", lambda: (improve if entry.kind == "improve" else handoff).html(view), **frame)
         results = work.list_results(visit.caller, work_id, status or None, family, search, _ROWS, after)
         filters = {"status": status, "family": family, "search": search}
         run = runs.Run(visit.caller.home, entry)
@@ -53,7 +53,7 @@ def _about(visit: Visit, run: runs.Run) -> View:
         visit.caller,
         visit.caller.ledger.entries(parent=entry.parent, after=entry.id, limit=1, oldest_first=False, **same),
     )
-    about = {
+    about: View = {
         "earlier": earlier,
         "diff": clip(run.diff, _DIFF_BYTES),
         "report": None,
@@ -76,7 +76,7 @@ def lead(visit: Visit, entry: Entry, *, part: bool = False) -> str:
 @routes.get("/work/{work_id}/rounds/{number}")
 def round_page(visit: Visitor, work_id: str, number: int) -> Response:
     entry, view = work.find(visit.caller, work_id), work.get_round(visit.caller, work_id, number)
-    words = {"tally": handoff.tally, "notes": handoff.notes, "proof_words": handoff.proof_words}
+    words: View = {"tally": handoff.tally, "notes": handoff.notes, "proof_words": handoff.proof_words}
     with work.reading(entry):
         return visit.page("work", "round.html", lead=lead(visit, entry, part=True), judgement=view, **words)
 
@@ -90,7 +90,12 @@ def case_page(visit: Visitor, work_id: str, id: str) -> Response:
         return f"{visit.root}/files/{file['digest']}?name=picture.{file['media_type'][6:]}" if shown else ""
 
     with work.reading(entry):
-        values = {"case": case, "text": run_files.page_text, "picture": picture, "report": reports.is_report(entry)}
+        values: View = {
+            "case": case,
+            "text": run_files.page_text,
+            "picture": picture,
+            "report": reports.is_report(entry),
+        }
         return visit.page("work", "result.html", lead=lead(visit, entry, part=True), **values)
 
 
@@ -108,7 +113,7 @@ def compare_page(visit: Visitor, base: str, new: str) -> Response:
                 :_ROWS
             ],
             moved=comparing.moved_cases(caller, view, _ROWS),
-            issues=task and issues.list_issues(caller, task, "open", _ROWS),
+            issues=task and issues.list_issues(caller, task, "unclosed", _ROWS),
             diff=clip(runs.Run(caller.home, entries[1]).diff, _DIFF_BYTES),
             lead=lead(visit, entries[1], part=True),
         )

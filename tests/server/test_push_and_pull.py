@@ -1,0 +1,152 @@
+import math
+
+import pytest
+
+from trueloop.app import suites, views
+from trueloop.app.team import pulling
+from trueloop.app.team.remote import Remote
+from trueloop.app.team.sending import Sender, chosen, following
+from trueloop.core.errors import InputError
+from trueloop.core.results import Result, Status
+from trueloop.ledger import Home
+
+from support.project import FIX_SHIPPING, FIX_TOTAL, Project, by_round, reply
+from support.team import CASES, RUBRIC, report
+
+BOT = (
+    "import pathlib\n\ndef answer(text):\n    return text in pathlib.Path(__file__).with_name('known.md').read_text()\n"
+)
+SUITE = {
+    "name": "topics",
+    "target": {"python": "bot:answer"},
+    "cases": [
+        {"id": f"{topic}/{split}{n}", "input": topic, "expected": True, "family": topic, "split": split}
+        for topic in ("billing", "退款")
+        for split in ("train", "validation", "test")
+        for n in range(8)
+    ],
+    "improve": {"editable": {"context": ["known.md"]}, "stop": {"rounds": 1}},
+}
+PROPOSAL = {"pattern": "Knows no refunds", "layer": "context", "expected": "More", "risk": "None", "validation": "All"}
+PIECE = {"format": 1, "kind": "run", "state": "passed", "project": "/p", "subject": "s", "started": 0, "data": {}}
+
+
+@pytest.fixture(scope="session")
+def worked(tmp_path_factory):
+    """A project with a real loop, run and improvement behind it."""
+    project = Project(tmp_path_factory.mktemp("worked").resolve())
+    project.shop({"bot.py": BOT, "known.md": "billing\n", "suite.yaml": SUITE, ".gitignore": "__pycache__\n"})
+    project.ids = {
+        "loop": project.loop(by_round(FIX_TOTAL, FIX_SHIPPING)).json["id"],
+        "run": project.run("eval", "--json").json["id"],
+        "improve": project.run(
+            "improve", "suite.yaml", "--json", "--agent", f"echo 退款 >> known.md; {reply(proposal=PROPOSAL)}"
+        ).json["id"],
+    }
+    return project
+
+
+def push(home, client, *names, task=None):
+    sender = Sender(home, Remote(client.server.url, client.key), task)
+    return [sender.send(entry) for entry in chosen(home, names, None)]
+
+
+def test_pushed_work_reads_as_it_does_at_home(team, worked):
+    home, (loop, run, improve) = worked.home, worked.ids.values()
+    assert [item["origin"] for item in push(home, team.reviewer)] == ["measured"] * 3
+    assert [item["sent"] for item in push(home, team.reviewer)] == [False] * 3
+    at_home = views.loop_view(home, home.ledger.entry(loop), diff=True)
+    assert "3 * weight" in at_home["diff"] and team.viewer.get(f"/api/work/{loop}") == {**at_home, "origin": "measured"}
+    assert team.viewer.get(f"/api/work/{loop}/rounds/1") == views.round_in_full(home, home.ledger.entry(loop), "1")
+    failed = team.viewer.get(f"/api/work/{run}/results?status=short&search=/test")["items"]
+    assert sorted(item["id"] for item in failed) == [f"退款/test{n}" for n in range(8)]
+    for path, words in {
+        f"/work/{loop}/rounds/2": "3 * weight",
+        f"/work/{run}?family=billing": "billing/test0",
+        f"/work/{run}/case?id=退款/test0": "equals",
+        f"/work/{improve}": "Knows no refunds",
+        f"/compare?base={run}&new={run}": "None was fixed",
+        "/": "topics",
+    }.items():
+        assert words in team.viewer.page(team.root + path)
+    assert team.agent.get("/api/work")["items"] == []
+    assert team.agent.status("GET", f"/api/work/{run}/results") == 404
+
+
+def test_what_an_agent_pushes_is_only_reported(team, worked):
+    run, task = worked.ids["run"], team.agent.task().rpartition("/")[2]
+    with pytest.raises(InputError, match="403"):
+        push(worked.home, team.agent, run, task=task)
+    assert push(worked.home, team.agent, run)[0]["origin"] == "reported"
+    forged = {**PIECE, "data": {"pushed": {"role": "reviewer"}}}
+    assert team.agent.ok("PUT", "/api/pushed/run-aaaaaa", forged)["origin"] == "reported"
+    team.reviewer.ok("PUT", "/api/pushed/run-bbbbbb", PIECE)
+    for name, piece in {"run-bbbbbb": PIECE, "run-cccccc": {**PIECE, "parent": "run-bbbbbb"}}.items():
+        assert team.agent.status("PUT", f"/api/pushed/{name}", piece) == 409
+    for name, piece in {"task-aaaaaa": {**PIECE, "kind": "task"}, "run-dddddd": {**PIECE, "state": "reported"}}.items():
+        assert team.agent.status("PUT", f"/api/pushed/{name}", piece) == 422
+
+
+def test_a_task_keeps_measured_and_reported_apart(team, worked):
+    task = team.agent.task()
+    sent = team.agent.post(f"{task}/reports", report())
+    push(worked.home, team.reviewer, worked.ids["run"], task=sent["taskId"])
+    assert [item["id"] for item in team.viewer.get(f"{task}/reports")["items"]] == [sent["id"]]
+    listed = team.viewer.get(f"/api/work?task_id={sent['taskId']}")["items"]
+    assert [(item["origin"], item["score"]) for item in listed] == [("measured", 0.5), ("reported", 0.9)]
+    assert team.viewer.page(f"{team.root}/").count('class="spark ') == 2
+
+
+def test_damaged_work_spoils_no_other_page(team):
+    data = {"suite": 7, "task": ["x"], "label": {}, "judgement": None, "total": "many", "pages": "0" * 64}
+    events = [{"kind": kind, "key": "k", "at": 0, "data": [1]} for kind in ("summary", "footing", "limits", "terms")]
+    for kind in ("run", "loop", "check", "improve", "content"):
+        team.reviewer.ok("PUT", f"/api/pushed/{kind}-aaaaaa", {**PIECE, "kind": kind, "data": data, "events": events})
+        assert team.viewer.status("GET", f"/go/{kind}-aaaaaa", follow_redirects=True) == 422
+    for path in ("/", "/work", "/content"):
+        team.viewer.page(team.root + path)
+
+
+def test_a_push_goes_on_where_it_stopped(team, tmp_path):
+    home = Home(tmp_path)
+    run = home.ledger.begin("run", "/p", "s", {}).id
+    home.ledger.record(run, [Result("odd", Status.FAILED, output=["\0\ud800", math.nan])])
+    assert push(home, team.reviewer)[0]["state"] == "interrupted"
+    home.ledger.record(run, (Result(f"c{n}", Status.PASSED, 1) for n in range(2100)))
+    home.ledger.set_state(run, "failed")
+    push(home, team.reviewer)
+    there = team.reviewer.get(f"/api/pushed/{run}")
+    assert (there["state"], there["results"]) == ("failed", 2101)
+    assert team.viewer.get(f"/api/work/{run}/results?limit=1")["items"][0]["output"] == ["\0?", "NaN"]
+
+
+def test_a_refused_push_costs_the_work_only_a_warning(server, tmp_path):
+    home, warnings = Home(tmp_path), []
+    with following(home, Remote(server.url, "tl_wrong"), warnings.append):
+        home.ledger.begin("run", "/p", "s", {})
+    assert len(warnings) == 1 and "not known here" in warnings[0]
+
+
+def test_pull_then_eval_with_the_setting_that_pushes(server, team, project):
+    task = team.agent.task().rpartition("/")[2]
+    project.env |= {"TRUELOOP_SERVER": server.url, "TRUELOOP_KEY": team.reviewer.key, "TRUELOOP_PUSH": "1"}
+    assert project.run("pull", task, "--json").json["cases"] == 2
+    target = "command: echo Confirmed ${TRUELOOP_KEY:-with no key}"
+    project.write({"suite.yaml": project.read("suite.yaml").replace("recorded: outputs.csv", target)})
+    run = project.run("eval", "--json").json
+    assert run["score"] == team.viewer.get(f"/api/work/{run['id']}")["score"] == 0.75
+    assert team.viewer.get(f"/api/work/{run['id']}/cases/book")["output"] == "Confirmed with no key"
+
+
+def test_pulled_cases_bring_no_command_and_read_no_variable(server, team, tmp_path):
+    cases = [{**CASES[0], "steps": ["Send: {{env.HOME}}", "{{{env.HOME}}}"]}, RUBRIC]
+    task = team.agent.task(cases, target="{{env.HOME}}").rpartition("/")[2]
+    remote = Remote(server.url, team.viewer.key)
+    with pytest.raises(InputError, match="need a judge"):
+        pulling.pull(remote, task, None, None)
+    (tmp_path / "suite.yaml").write_text(text := pulling.pull(remote, task, "my-agent", "my-judge").text)
+    rubric = suites.load(tmp_path / "suite.yaml").cases["letter"].score[0].rubric
+    assert "{{" not in text and (rubric.agent, rubric.total({"facts": 4, "tone": 8})) == (
+        "my-judge",
+        pytest.approx(0.5),
+    )
