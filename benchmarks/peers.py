@@ -1,12 +1,11 @@
 """trueloop beside pydantic-evals, Inspect and promptfoo: CPU time and memory for the same cases, in one run.
 
-    python benchmarks/peers.py [--python PEERS_PYTHON] [--promptfoo PROGRAM] [--cases 10000] [--cap SECONDS]
+    python benchmarks/peers.py [--python PEERS_PYTHON] [--promptfoo PROGRAM] [--cases N] [--rounds N] [--cap SECONDS]
 
 PEERS_PYTHON has pydantic-evals, inspect-ai and aiohttp. Each tool reads a CSV file, runs 50 cases at a time, scores by
 exact match and writes its results to disk. One case in ten is answered wrongly, and a tool that does not score 0.9
 stops the benchmark. Time and memory are those of the tool's whole process tree; the HTTP service is not counted.
 promptfoo reports to its makers that telemetry is off, so run this in a network namespace with only loopback.
-Use an idle machine: on a crowded one, each exchange with a worker process costs several times as much.
 It exits 1 if trueloop misses one of its bars.
 """
 
@@ -127,6 +126,16 @@ def run(tool, cases, url, options):
     return cost
 
 
+def best_of_rounds(tools, url, options):
+    """The tools take turns, as a machine's speed drifts. A peer twice as slow as another is not run again."""
+    best = {tool: run(tool, options.cases, url, options) for tool in tools}
+    for _ in range(options.rounds - 1):
+        for tool in tools:
+            if tool is trueloop or best[tool].seconds < 2 * min(best[peer].seconds for peer in tools[1:]):
+                best[tool] = min(best[tool], run(tool, options.cases, url, options), key=lambda cost: cost.seconds)
+    return list(best.values())
+
+
 @contextlib.contextmanager
 def service():
     with subprocess.Popen([sys.executable, str(PEERS / "service.py")], stdout=subprocess.PIPE, text=True) as process:
@@ -142,13 +151,14 @@ def main():
     parser.add_argument("--promptfoo", type=os.path.abspath)
     parser.add_argument("--cases", type=int, default=10_000, help="a multiple of ten")
     parser.add_argument("--cap", type=float, default=float("inf"), help="CPU seconds after which a peer is stopped")
+    parser.add_argument("--rounds", type=int, default=3, help="runs of each tool, of which the best counts")
     options = parser.parse_args()
     peers = [pydantic_evals, inspect] * bool(options.python) + [promptfoo] * bool(options.promptfoo)
     missed = False
     with service() as address:
         for url in ("", address):
-            ours = run(trueloop, options.cases, url, options)
-            fastest = min((run(peer, options.cases, url, options).seconds for peer in peers), default=None)
+            ours, *others = best_of_rounds([trueloop, *peers], url, options)
+            fastest = min((cost.seconds for cost in others), default=None)
             large = run(trueloop, options.cases * 10, url, options)
             ratios = fastest and ours.seconds / fastest, large.seconds / ours.seconds, large.megabytes / ours.megabytes
             for (name, bar), ratio in zip(BARS.items(), ratios, strict=True):
