@@ -18,7 +18,7 @@ from trueloop.core.text import listed
 from trueloop.improve import finals
 from trueloop.improve.gates import Gates
 from trueloop.improve.history import KIND, START, Candidate, History
-from trueloop.improve.lab import SEARCH, Lab, Spent
+from trueloop.improve.lab import SEARCH, CannotStart, Lab, Spent
 from trueloop.improve.policy import Options, RaiseScore
 from trueloop.improve.proposers import FunctionProposer, NamedFunctionProposer
 from trueloop.improve.registry import Registry
@@ -132,9 +132,8 @@ class _Campaign:
         gates = Gates(self._workshop, self._edition, history, lab)
         if not history.candidates:
             watcher.doing("scoring the system as it is")
-            history.candidates[START] = gates.baseline()
+            history.candidates[START] = self._baseline(gates)
             self._ledger.append(entry.id, "candidates", [stored.dump(history.candidates[START])], key=START)
-        lab.control = history.terms.start
         lab.hold_back(2 * len(finals.cases_in(history.terms, "test")) * self._edition.suite.repeats)
         watcher.opened(entry, history.candidates[START])
         registry = Registry.before(self._ledger, entry, None if request.retry_rejected else history.terms.key)
@@ -145,6 +144,20 @@ class _Campaign:
         with contextlib.suppress(Spent):
             policy.prune()
         return ending
+
+    def _baseline(self, gates: Gates) -> Candidate:
+        terms = self._history.terms
+        if not any(gates.bounds.editable(self._workshop.store.files(terms.start)).values()):
+            self._watcher.warn("no file matches improve.editable yet; files that git ignores are left out")
+        if not finals.cases_in(terms, "test"):
+            self._watcher.warn("the suite has no test cases, so no gain can be confirmed at the end")
+        try:
+            return gates.baseline()
+        except CannotStart as failure:
+            raise CannotStart(
+                f"the system does not start as it is: {failure}\nIt runs in a copy, without {listed(terms.withheld)} "
+                "and without ignored files; `improve.include` adds those that it needs"
+            ) from None
 
     def _finals(self, lab: Lab) -> None:
         lab.hold_back(0)

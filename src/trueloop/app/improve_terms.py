@@ -102,9 +102,7 @@ def lay(home: Home, campaign: str, path: Path, edition: Edition, hidden: set[Pat
     start = store.without(whole, withheld)
     sealing.store_of(home, campaign).receive(store, start)
     dealt = {case["id"]: case["split"] for case in documents}
-    # A verdict is about the cases, the guards, and the part of the system that no proposal can change.
-    fixed = store.without(start, editable)
-    key = digest([edition.version, dealt, spec.model_dump(mode="json")["guards"], edition.settings["target"], fixed])
+    key = digest([edition.version, dealt, spec.model_dump(mode="json")["guards"], edition.settings["target"]])
     leaks = tuple(_leaks(edition, folder, sorted(set(holders) - withheld)))
     origin = checkout.origin() if checkout else None
     return Terms(str(top), root, whole, start, origin, dealt, key, tuple(sorted(withheld)), leaks)

@@ -38,7 +38,8 @@ class CampaignWatcher(LiveWatcher, improving.Watcher):
         self._console.print(Text(f"start  {start.profile.score:.3f} on the cases of the search", "dim"))
 
     def decided(self, candidate: Candidate) -> None:
-        self._console.print(report.candidate_line(improve_view.candidate_view(candidate)))
+        if candidate.accepted or candidate.kind != "pruning":
+            self._console.print(report.candidate_line(improve_view.candidate_view(candidate)))
 
 
 @click.command()

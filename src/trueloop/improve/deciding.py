@@ -23,7 +23,11 @@ _RUN_NOISE = 0.04
 _CASE_NOISE = 0.25
 """The same for the choice of cases, when some were lost. Both are filters for a search; the test split is the claim."""
 _HARM = 0.05
+_GRID = 32
 _ONLY_TRAIN = 0.02
+"""Below this chance of every gain falling in train, the change is taken to be about those cases alone."""
+_NOTABLE = 0.9
+"""Standard deviations by which a trial must differ from what was expected, to be worth running again."""
 
 
 @dataclass(frozen=True)
@@ -167,10 +171,12 @@ class Contest:
         for case, mean in means.items():
             votes[self._items[case].group or case] += mean * self._items[case].weight
         lost = self._lost(means)
-        if lost and sign_flip_p(votes.values()) > _CASE_NOISE:
+        if lost and chance_of_gain(votes.values()) > _CASE_NOISE:
             raise Rejected(Reason.BENEFIT, f"it loses {counted(len(lost), 'case')}, and gains too few more", lost)
-        open_ = [case for case in self._items if self._expected[case].falls_short and case not in self._seen]
         won = [case for case, mean in means.items() if mean > TINY]
+        families = {self._items[case].family for case in won}
+        kin = (case for case, item in self._items.items() if item.family in families and case not in self._seen)
+        open_ = [case for case in kin if self._expected[case].falls_short]
         train_share = len(self._in("train", open_)) / (len(open_) or 1)
         units = len({self._items[case].group or case for case in won})
         if len(self._in("train", won)) == len(won) and train_share**units <= _ONLY_TRAIN:
@@ -226,15 +232,19 @@ class Contest:
         return (move * self._items[case].weight for case in cases for move in self._fresh[case])
 
     def _chance(self, cases: Iterable[str]) -> float:
-        return sign_flip_p(self._differences(cases))
+        return chance_of_gain(self._differences(cases))
 
     def _harmed(self, cases: Sequence[str]) -> bool:
         if self._steady:
             return self._total(self._means(cases)) < -TINY
-        return sign_flip_p(-move for move in self._differences(cases)) <= _HARM
+        return chance_of_gain(-move for move in self._differences(cases)) <= _HARM
 
 
-_NOTABLE = 0.9
+def chance_of_gain(differences: Iterable[float]) -> float:
+    """On a coarse grid, on which the exact test stays quick for grades as well as for passes."""
+    values = list(differences)
+    largest = max(map(abs, values), default=0)
+    return sign_flip_p(round(_GRID * value / largest) for value in values) if largest > TINY else 1.0
 
 
 def _rejection(reason: Reason, what: str, cases: Sequence[str]) -> Rejected:

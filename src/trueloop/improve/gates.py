@@ -78,6 +78,10 @@ class Gates:
                 raise Rejected(Reason.APPLICATION, clip(f"it does not apply: {reply[UNAPPLIED]}", 1_000))
             if not edits:
                 raise Rejected(Reason.ACTIVATION, "it changes no file, or only files that git ignores")
+            if twin := next(
+                (each for each in self._history.proposals if each.snapshot == draft.snapshot and each.accepted), None
+            ):
+                raise Rejected(Reason.DUPLICATE, f"it is the same as proposal {twin.name}")
             registry.refuse_repeat(campaign, said, draft.lines, self._vocabulary)
             refuse_copies(draft.lines, list(self.train.values()))
             self._admit(draft)

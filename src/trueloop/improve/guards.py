@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from trueloop.core.errors import InputError
 from trueloop.core.improve_spec import Guard
 from trueloop.core.results import Result
-from trueloop.core.stats import sign_flip_p
 from trueloop.core.text import listed
+from trueloop.improve.deciding import chance_of_gain
 from trueloop.improve.rejection import Reason, Rejected
 from trueloop.improve.scoreboard import TINY
 
@@ -81,7 +81,7 @@ def hold(guard: Guard, start: Reading, parent: Reading, candidate: Reading) -> N
         # A case's pull on a ratio: its part above the line, less what its part below would usually bring.
         pulls = [{c: a - before.value * b for c, (a, b) in each.parts.items()} for each in (before, candidate)]
         harm = {case: sign * (pulls[0].get(case, 0) - pull) for case, pull in pulls[1].items()}
-        if bound is None and candidate.wavers and sign_flip_p(harm.values()) > _BEYOND_NOISE:
+        if bound is None and candidate.wavers and chance_of_gain(harm.values()) > _BEYOND_NOISE:
             continue
         rule = f"it may not {guard.may_not}" if bound is None else f"the bound is {bound:g}"
         rule += f" by more than {guard.by:.0%}" if guard.by else ""

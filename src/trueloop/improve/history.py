@@ -114,6 +114,8 @@ class History:
     candidates: dict[str, Candidate] = field(default_factory=dict)
     finals: list[Final] = field(default_factory=list)
     closes: list[Close] = field(default_factory=list)
+    passed: int = 0
+    """The last round in which nothing was proposed."""
 
     @classmethod
     def load(cls, ledger: Ledger, entry: str) -> "History | None":
@@ -130,7 +132,7 @@ class History:
 
     @property
     def rounds(self) -> int:
-        return max((candidate.round for candidate in self.candidates.values()), default=0)
+        return max([self.passed, *(c.round for c in self.candidates.values()), *(close.after for close in self.closes)])
 
     @property
     def proposals(self) -> list[Candidate]:

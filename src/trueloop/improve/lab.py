@@ -13,8 +13,9 @@ from typing import Any, Self
 from trueloop.core.edition import Edition
 from trueloop.core.errors import BrokenEnvironment, TrueloopError
 from trueloop.core.improve_spec import Improve, Limits
-from trueloop.core.results import Result, Usage
+from trueloop.core.results import Result, Status, Usage
 from trueloop.core.text import clip, plain, redact, secrets_in
+from trueloop.git import remove
 from trueloop.improve.sealing import SealedWorkshop
 from trueloop.ledger import Entry
 from trueloop.loop.ending import Ending, Outcome
@@ -70,9 +71,7 @@ class Lab:
         self._results: dict[Sitting, defaultdict[str, list[Result]]] = {}
         self.runs = {Sitting(**run.data["sitting"]): run for run in self._ledger.entries(parent=entry.id, kind="run")}
         self.case_runs = self._held_runs = 0
-        self._dearest = self._start_seconds = self._trial_seconds = 0.0
-        self.control: str | None = None
-        """A system that is known to work, for telling an outage from a candidate's fault."""
+        self._usd = self._dearest = self._start_seconds = self._trial_seconds = 0.0
         for run in self.runs.values():
             for result in self._ledger.results(run.id):
                 self._count(result)
@@ -83,6 +82,7 @@ class Lab:
     def __exit__(self, *_: object) -> None:
         with self._runner:
             self.rest()
+        remove(self._workshop.folder / "copies")
 
     def results(self, sitting: Sitting) -> defaultdict[str, list[Result]]:
         if sitting not in self._results:
@@ -102,6 +102,9 @@ class Lab:
         seconds = (2 * self._start_seconds + trials * self._trial_seconds) * _MARGIN + _CLOSING_SECONDS
         self._held_runs = trials
         self._turns.hold_back(seconds if trials else 0, trials * self._dearest)
+
+    def affords(self, trials: int) -> bool:
+        return trials <= self.runs_left and trials * self._usd / (self.case_runs or 1) <= self._turns.usd_left + 1e-9
 
     @property
     def runs_left(self) -> float:
@@ -124,27 +127,18 @@ class Lab:
         if len(cases) > self.runs_left:
             raise Spent(Ending(Outcome.OUT_OF_BUDGET, f"the limit of {self._limits.case_runs} case runs was reached"))
         trials, began = self.start(sitting.snapshot, sitting.setting), time.monotonic()
-        known, run = self.results(sitting), self._run_of(sitting)
         done: dict[str, Result] = {}
         cut_off: list[outcome.Outcome] = []
 
         def save(outcomes: list[outcome.Outcome]) -> None:
-            for file in (file for each in outcomes for file in each.files):
-                self._ledger.put_blob(file.content)
-            self._ledger.record(run.id, (each.result for each in outcomes))
             done.update((each.result.case, each.result) for each in outcomes)
-            for each in outcomes:
-                known[each.result.case].append(each.result)
+            cut_off.extend(each for each in outcomes if _cut_off(each.result))
+            self._save(sitting, [each for each in outcomes if not _cut_off(each.result)])
 
-        def sort(outcomes: list[outcome.Outcome]) -> None:
-            cut_off.extend(filter(_is_cut_off, outcomes))
-            save([each for each in outcomes if not _is_cut_off(each)])
-
-        numbers = {case: 1 + max((result.trial for result in known[case]), default=-1) for case in cases}
-        self._in_time(self._carry_out(trials, numbers, sort))
+        self._in_time(self._carry_out(trials, {case: self._next_trial(sitting, case) for case in cases}, save))
         if 2 * len(cut_off) > len(cases):
-            self._rule_out_outage(sitting, cut_off[0].result)
-        save(cut_off)
+            self._rule_out_outage(cut_off[0].result)
+        self._save(sitting, cut_off)
         if len(done) < len(cases):
             raise Spent(Ending(Outcome.OUT_OF_BUDGET, f"the limit of ${self._limits.usd:.2f} would be passed"))
         if len(cases) >= self._edition.suite.concurrency or not self._trial_seconds:
@@ -181,16 +175,35 @@ class Lab:
             if used != Usage():
                 self._turns.spend("cases", used)
 
-    def _rule_out_outage(self, sitting: Sitting, result: Result) -> None:
-        """Nothing is recorded of an outage, so a resumed campaign holds it against nobody."""
-        if self.control not in (None, sitting.snapshot) and self.runs_left >= 1:
-            assert self.control
-            self.run(dataclasses.replace(sitting, snapshot=self.control), [result.case])
-        elif not any(_cut_off(earlier) for earlier in self.results(sitting)[result.case]):
-            raise BrokenEnvironment(f"the system that the campaign began with cannot be reached: {result.message}")
+    def _rule_out_outage(self, result: Result) -> None:
+        """By trying a case that the start could do. Nothing is recorded of an outage, so it is held against nobody."""
+        start = Sitting(self._workshop.start)
+        sound = [case for case, trials in self.results(start).items() if len(trials) > 1 and not _cut_off(trials[0])]
+        if sound and self.runs_left >= 1:
+            case = result.case if result.case in sound else sound[0]
+            tried: list[outcome.Outcome] = []
+            number = {case: self._next_trial(start, case)}
+            self._in_time(self._carry_out(self.start(start.snapshot), number, tried.extend))
+            if any(_cut_off(each.result) for each in tried):
+                raise BrokenEnvironment(f"a case that ran before no longer does: {result.message}. Then use --resume")
+            self._save(start, tried)
+        elif not sound and (result.trace or {}).get("failure"):
+            raise BrokenEnvironment(f"the system cannot be reached: {result.message}")
+
+    def _next_trial(self, sitting: Sitting, case: str) -> int:
+        return 1 + max((result.trial for result in self.results(sitting)[case]), default=-1)
+
+    def _save(self, sitting: Sitting, outcomes: Sequence[outcome.Outcome]) -> None:
+        known = self.results(sitting)
+        for file in (file for each in outcomes for file in each.files):
+            self._ledger.put_blob(file.content)
+        self._ledger.record(self._run_of(sitting).id, (each.result for each in outcomes))
+        for each in outcomes:
+            known[each.result.case].append(each.result)
 
     def _count(self, result: Result) -> None:
         self.case_runs += 1
+        self._usd += result.usage.usd or 0
         self._dearest = max(self._dearest, result.usage.usd or 0)
 
     def _in_time(self, work: Any) -> Any:
@@ -202,12 +215,14 @@ class Lab:
         try:
             return self._runner.run(limited())
         except TimeoutError:
+            if not self._limits.minutes:
+                raise
             why = f"the limit of {self._limits.minutes:g} minutes was reached"
             raise Spent(Ending(Outcome.OUT_OF_TIME, why)) from None
 
     async def _started(self, snapshot: str, setting: str, stack: contextlib.AsyncExitStack) -> Trials:
         workshop = self._workshop
-        room = workshop.enter(stack.enter_context(workshop.copy("system")), snapshot, to_run=True)
+        room = workshop.enter(stack.enter_context(workshop.copy("system", reuse=True)), snapshot, to_run=True)
         env = {**self._env, **(self._spec.settings[setting].env if setting else {})}
         self._load(room, env)
         site = Site(room.folder / room.root, workshop.base, room.prepare(env), room.confine)
@@ -245,8 +260,5 @@ class Lab:
 
 
 def _cut_off(result: Result) -> bool:
-    return (result.trace or {}).get("failure") == "unreachable"
-
-
-def _is_cut_off(made: outcome.Outcome) -> bool:
-    return _cut_off(made.result)
+    """The system could not be reached, or a scorer failed."""
+    return result.status is Status.ERROR and (result.trace or {}).get("failure") in ("unreachable", None)

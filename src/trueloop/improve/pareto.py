@@ -8,8 +8,8 @@ from trueloop.improve.scoreboard import TINY
 
 # Cost and time are measured once, on a machine that has other work. Smaller differences are not told apart.
 _COST_SHARE = 0.1
-_TIME_SHARE = 0.25
-_TIME_SECONDS = 0.1
+_TIME_SHARE = 0.5
+_TIME_SECONDS = 0.25
 
 
 @dataclass(frozen=True)

@@ -74,9 +74,8 @@ class RaiseScore:
         marks = [*(each.round for each in history.proposals if each.accepted), *(each.after for each in history.closes)]
         if (barren := history.rounds - max(marks, default=0)) >= limits.stalled:
             return Ending(Outcome.STALLED, f"nothing was accepted in {counted(barren, 'round')}")
-        if self._lab.runs_left < len(self._gates.board.items):
-            why = f"what is left of {limits.case_runs} case runs would not cover another candidate"
-            return Ending(Outcome.OUT_OF_BUDGET, why)
+        if not self._lab.affords(len(self._gates.board.items)):
+            return Ending(Outcome.OUT_OF_BUDGET, "what is left of the budget would not cover another candidate")
         return None
 
     def assign(self, number: int) -> Assignment | Ending:
@@ -95,6 +94,7 @@ class RaiseScore:
         editable = self._gates.bounds.editable(self._workshop.store.files(parent.snapshot))
         root = f"/{history.terms.root}"
         facts = {
+            "campaign": self._entry,
             "editable": {key: [posixpath.relpath(f"/{path}", root) for path in own] for key, own in editable.items()},
             "cases": [task.case_facts(sample) for sample in given.values()],
             "proposals": [task.proposal_facts(record) for record in self._registry.records],
@@ -115,6 +115,8 @@ class RaiseScore:
             self._cut_short = Ending(Outcome.CONFLICT, conflict)
         elif not made:
             self._cut_short = Ending(Outcome.STALLED, "there is nothing more to propose")
+        if not made:
+            self._history.passed = number
         decided: list[Candidate] = []
         try:
             for letter, attempt in zip(itertools.cycle("abcdefghijklmnop" if len(made) > 1 else [""]), made):

@@ -1,6 +1,7 @@
 """Proposers that are no agents. Each takes its turn in the loop as an agent would."""
 
 import asyncio
+import hashlib
 import json
 import re
 import sys
@@ -20,7 +21,7 @@ from trueloop.core.results import Usage
 from trueloop.core.text import clip, decode, redact, secrets_in
 from trueloop.git.command import Git
 from trueloop.improve.proposal import Proposal
-from trueloop.improve.task import FILE, Task
+from trueloop.improve.task import FILE, SOURCE, Task
 from trueloop.sandbox import Room
 
 EXHAUSTED = "exhausted"
@@ -95,10 +96,11 @@ class PatchProposer:
         return cls(patches)
 
     def work(self, room: Room, turn: Turn) -> Report:
-        began = time.monotonic()
-        if turn.round > len(self.patches):
+        began, task = time.monotonic(), _task(room, turn)
+        tried = [each[SOURCE] for each in task.proposals if each["campaign"] == task.campaign]
+        if not (left := [patch for patch in self.patches if _source(*patch) not in tried]):
             return _report(began, {EXHAUSTED: True})
-        name, content = self.patches[turn.round - 1]
+        name, content = left[0]
         start = next(_DIFF.finditer(content)).start()
         said = {key.lower(): value.strip() for key, value in _HEADER.findall(decode(content[:start]))}
         paths = _PATCHED.findall(content[start:].decode(errors="replace"))
@@ -109,7 +111,7 @@ class PatchProposer:
         options = ["--recount", "--ignore-whitespace", "--unidiff-zero", "-C1", f"-p{int(prefixed)}"]
         options += [f"--directory={folder}" for folder in below]
         done = Git(room.folder).attempt("apply", *options, stdin=content[start:].removesuffix(b"\n") + b"\n")
-        editable, inner = _task(room, turn).editable, {path.removeprefix(f"{room.root}/") for path in paths}
+        editable, inner = task.editable, {path.removeprefix(f"{room.root}/") for path in paths}
         proposal = {
             **dict.fromkeys(("expected", "risk", "validation"), "not stated"),
             "pattern": said.pop("subject", name),
@@ -118,7 +120,11 @@ class PatchProposer:
             "cases": re.findall(r"[^\s,，;]+", said.get("cases", "")),
         }
         failure = {UNAPPLIED: done.stderr.decode(errors="replace").strip()} if done.returncode else {}
-        return _report(began, {"proposal": proposal, **failure})
+        return _report(began, {"proposal": proposal, SOURCE: _source(name, content), **failure})
+
+
+def _source(name: str, content: bytes) -> str:
+    return f"{name} {hashlib.sha256(content).hexdigest()[:12]}"
 
 
 class _Replacement(BaseModel):

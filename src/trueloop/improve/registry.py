@@ -15,6 +15,7 @@ from trueloop.ledger import Entry, Ledger
 _MEASURED = (Reason.REGRESSION, Reason.GENERALIZATION, Reason.BENEFIT)
 _DEAD_END = 3
 _PROSE = re.compile(r"\.(?:md|markdown|txt|rst|prompt)$|(?:^|/)[^./]+$", re.IGNORECASE)
+_SIGNS = re.compile(r"[<>=≤≥%$€£¥]|[-+](?=\d)")
 _ALIKE = 0.75
 _FILLERS = frozenset(words_of("a an the please to of you your that it is be do very really just also 的 了 请"))
 _REVERSING = frozenset(words_of("no not never t without only except before after more less 不 没 无 别 勿"))
@@ -84,7 +85,7 @@ def _bare(lines: Sequence[str]) -> list[str]:
 
 
 def _same_prose(one: Sequence[str], other: Sequence[str], vocabulary: Collection[str]) -> bool:
-    ours, theirs = ([(line[0], words) for line in each if (words := words_of(line))] for each in (one, other))
+    ours, theirs = ([(line[0], words) for line in each if (words := _terms(line[1:]))] for each in (one, other))
     if not ours or not theirs:
         return _bare(one) == _bare(other)
 
@@ -94,6 +95,10 @@ def _same_prose(one: Sequence[str], other: Sequence[str], vocabulary: Collection
         )
 
     return covered(ours, theirs) and covered(theirs, ours)
+
+
+def _terms(line: str) -> list[str]:
+    return [*words_of(line), *_SIGNS.findall(line)]
 
 
 def _same_line(one: list[str], other: list[str], vocabulary: Collection[str]) -> bool:

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from trueloop.core.stats import variance
+
 TINY = 1e-9
 _INHERITED_TRIALS = 6
 _CHANGED = 0.25
@@ -37,11 +39,16 @@ class Scoreboard:
         self._trials: defaultdict[str, dict[str, list[float]]] = defaultdict(dict)
         self._inherited: dict[str, dict[str, tuple[float, int]]] = {}
         self._unsteady: set[str] = set()
+        self._seen_spread = self._most_spread = TINY
 
     def note(self, system: str, case: str, score: float) -> None:
         scores = self._trials[system].setdefault(case, [])
-        if scores and abs(scores[0] - score) > TINY:
-            self._unsteady.add(system)
+        if scores:
+            last = scores[-1]
+            self._seen_spread += (last - score) ** 2
+            self._most_spread += last * (1 - score) + score * (1 - last)
+            if abs(last - score) > TINY:
+                self._unsteady.add(system)
         scores.append(score)
 
     def fresh(self, system: str, cases: Sequence[str]) -> Mapping[str, float]:
@@ -91,14 +98,16 @@ class Scoreboard:
             return {case: Expectation(total / n, 0.0, total / n < 1 - TINY) for case, (total, n) in pooled.items()}
         means = [total / count for total, count in pooled.values()]
         centre = sum(means) / len(means)
-        # As if scores were passes and failures, which vary the most that scores from 0 to 1 can.
+        # Passes and failures vary the most that scores from 0 to 1 can. Grades vary by some share of that.
         repeated = [(total / n) * (1 - total / n) * n / (n - 1) for total, n in pooled.values() if n > 1]
-        within, overall = sum(repeated) / (len(repeated) or 1), centre * (1 - centre)
-        pull = min(2.0, within / max(overall - within, TINY))
+        share = self._seen_spread / self._most_spread
+        within = share * sum(repeated) / (len(repeated) or 1)
+        between = variance(means) - within * sum(1 / count for _, count in pooled.values()) / len(pooled)
+        pull = min(2.0, within / max(between, TINY))
         found = {}
         for case, (total, count) in pooled.items():
             score = (total + pull * centre) / (count + pull)
-            found[case] = Expectation(score, score * (1 - score), total < count - TINY)
+            found[case] = Expectation(score, share * score * (1 - score), total < count - TINY)
         return found
 
     def _pooled(self, system: str) -> dict[str, tuple[float, int]]:

@@ -33,7 +33,7 @@ class SealedWorkshop(Workshop):
         """`outside` are the suite's files that lie beyond the project."""
         super().__init__(home, Checkout(Path(terms.top)))
         self.folder, self.store = home.project_folder(campaign), store_of(home, campaign)
-        self._root, self._spec = terms.root, spec
+        self.start, self._root, self._spec = terms.start, terms.root, spec
         top = self.checkout.top
         self.base = top / terms.root
         if terms.origin:

@@ -15,6 +15,8 @@ from trueloop.improve.registry import Record
 from trueloop.models import DATA_RULE, fenced
 
 FILE = "task.json"
+SOURCE = "source"
+"""A key of the reply, by which a proposer can know its own proposal again."""
 _GROUPS, _EXAMPLES, _STEPS, _PROPOSALS = 4, 3, 8, 15
 _UNSET: dict[str, Any] = {"input": None, "expected": None, "vars": {}, "family": "", "weight": 1.0}
 _EXAMPLE_BYTES = 1_600
@@ -46,6 +48,7 @@ class Task:
     """The suite's folder, in a copy of the parent."""
     round: int
     brief: str
+    campaign: str
     editable: Mapping[str, Sequence[str]]
     """The files that exist and may be changed, by layer, relative to `folder`."""
     cases: Sequence[Mapping[str, Any]]
@@ -86,6 +89,7 @@ def proposal_facts(record: Record) -> dict[str, Any]:
         "verdict": "accepted" if candidate.accepted else "rejected",
         "reason": candidate.reason,
         "message": candidate.message,
+        "source": candidate.attempt and candidate.attempt.reply.get(SOURCE),
     }
 
 

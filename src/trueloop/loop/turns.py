@@ -100,7 +100,6 @@ class Turns:
         """For what is not an agent's turn, such as running cases."""
         self._ledger.append(self._entry, "spending", stored.dump(Spending(self.elapsed, role, usage)))
         self._spent += usage.usd or 0
-        self._this_round += usage.usd or 0
 
     def hold_back(self, seconds: float, usd: float) -> None:
         """Keep this much of the limits for after the last round."""

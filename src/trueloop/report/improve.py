@@ -15,7 +15,8 @@ from trueloop.report.terminal import badge, table
 from trueloop.report.wording import fenced, markdown_text, titled, tone
 
 _GROUPS = 12
-_CITED = 3
+_CITED = 2
+_STEP_WIDTH = 130
 
 
 def candidate_line(candidate: View) -> RenderableType:
@@ -104,7 +105,7 @@ def _group_facts(group: View) -> Iterator[tuple[str, str]]:
     if group["words"]:
         yield "inputs share", ", ".join(group["words"])
     example = group["examples"][0]
-    cited = [clip(step["text"], 150) for step in example["trace"] if step["number"] in example["cites"]][:_CITED]
+    cited = [step["text"][:_STEP_WIDTH] for step in example["trace"] if step["number"] in example["cites"]][:_CITED]
     yield "example", "\n".join([": ".join(filter(None, (example["case"], example["note"]))), *cited])
 
 

@@ -82,7 +82,9 @@ def details(candidate: View) -> Iterator[tuple[str, str]]:
 
 
 def candidates(view: View) -> list[View]:
-    return sorted((*view["proposals"], *view["merges"], *view["prunings"]), key=lambda each: each["round"])
+    """A pruning that was refused only says that a change is still needed, and is left out."""
+    pruned = (each for each in view["prunings"] if not each["reason"])
+    return sorted((*view["proposals"], *view["merges"], *pruned), key=lambda each: each["round"])
 
 
 def _moves(candidate: View, key: str) -> str:

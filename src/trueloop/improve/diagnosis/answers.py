@@ -15,14 +15,16 @@ _DECLINES = re.compile(
 )
 _LIMITS = ("max_seconds", "max_usd", "max_tokens")
 _STOCK = 3
+_LABEL = 24
 
 
 def stock_answers(bad: Iterable[Sample]) -> set[str]:
-    """Wrong answers that were given to several cases which each wanted something else."""
-    wanted = Counter(
-        answer for answer, _ in {(as_text(each.result.output), as_text(each.case.get("expected"))) for each in bad}
-    )
-    return {answer for answer, different in wanted.items() if different >= _STOCK}
+    """Wrong answers that were given to several cases. A label is only one if each of them wanted something else."""
+    pairs = set()
+    for sample in bad:
+        answer = as_text(sample.result.output)
+        pairs.add((answer, sample.result.case if len(answer) > _LABEL else as_text(sample.case.get("expected"))))
+    return {answer for answer, different in Counter(answer for answer, _ in pairs).items() if different >= _STOCK}
 
 
 def of_answer(sample: Sample, stock: set[str]) -> Finding:

@@ -14,6 +14,7 @@ _LOOKS = re.compile(
     r"(?:^|[_.\-/ ])(?i:get|list|search|find|read|look_?up|fetch|query|view|show|check|describe|retrieve|think"
     r"|calculate|calculator|grep|glob|ls|cat)(?![a-z])|^(?:查|搜|获取|读)"
 )
+_HANDS_OVER = re.compile(r"transfer_?to|hand_?(?:off|over)|escalate|转人工", re.IGNORECASE)
 _WANTED = re.compile(r"no call of (\S+?)( with .*?)?( in its turn)?; called")
 _USUAL, _RARE, _PEERS = 0.7, 0.1, 2
 
@@ -83,8 +84,8 @@ def _against_twin(sample: Sample, passing: Passing) -> Finding | None:
     source = f"trial {twin.result.trial} of this case passed"
     surplus = Counter(call.name for call in only_ours) - Counter(call.name for call in only_theirs)
     shortage = Counter(call.name for call in only_theirs) - Counter(call.name for call in only_ours)
-    # Of a run that both strayed and fell short, the last action is often just how it gave up.
-    if surplus and not (shortage and [call.name for call in ours[-1:]] == list(surplus)):
+    # Where work was left undone, handing over is only how it gave up.
+    if surplus and not (shortage and all(map(_HANDS_OVER.search, surplus))):
         return _uncalled_for(next(call for call in only_ours if call.name in surplus), f"{source} without it")
     if shortage:
         return _omitted(sample, next(iter(shortage)), f"{source} with it")
@@ -103,16 +104,20 @@ def _against_family(sample: Sample, passing: Passing) -> Finding | None:
         return None
     among = f"of {peers} passing trials{f' in {family}' if family else ''} call it"
     made = {call.name for call in _worked(sample)}
-    usual = [name for name, times in calling.most_common() if times >= _USUAL * peers and name not in made]
-    usual.sort(key=lambda name: bool(_LOOKS.search(name)))
-    odd = [call for call in _actions(sample) if calling[call.name] <= _RARE * peers]
-    if odd and not (usual and not _LOOKS.search(usual[0])):
+    usual = [name for name, times in calling.most_common() if times >= _USUAL * peers]
+    lacking = [name for name in usual if name not in made]
+    if undone := [name for name in lacking if not _LOOKS.search(name)]:
+        return _omitted(sample, undone[0], f"{calling[undone[0]]} {among}")
+    if odd := [call for call in _actions(sample) if calling[call.name] <= _RARE * peers]:
         return _uncalled_for(odd[0], f"{calling[odd[0].name]} {among}")
-    return _omitted(sample, usual[0], f"{calling[usual[0]]} {among}") if usual else None
+    # With a scorer's word that the answer was wrong, that is the better lead.
+    if not sample.result.evidence and (done := [call for call in _actions(sample) if call.name in usual]):
+        return _misused(done[-1], f"a guess: {calling[done[-1].name]} {among} too, so only its details can differ")
+    return _omitted(sample, lacking[0], f"{calling[lacking[0]]} {among}") if lacking else None
 
 
 def _omitted(sample: Sample, name: str, note: str) -> Finding:
-    last = tuple(step.number for step in sample.calls[-1:] or sample.steps[-1:])
+    last = tuple(step.number for step in sample.calls[-1:] or [s for s in sample.steps if s.kind != "log"][-1:])
     if not sample.calls:
         mechanism = "It is not told to find things out for itself, so it answers or gives up from what it was given"
         cause = Cause("Nothing was looked up or done", "It ends without calling any tool", mechanism, "context")
@@ -127,13 +132,15 @@ def _omitted(sample: Sample, name: str, note: str) -> Finding:
 
 def _uncalled_for(call: Step, note: str) -> Finding:
     mechanism = "The conditions for this action are left to the model's judgement, and nothing enforces them"
-    cause = Cause("An action was taken that should not be", f"It calls {call.name}", mechanism, "governance")
+    cause = Cause(
+        "An action was taken that should not be", f"It calls {call.name} when it should not", mechanism, "governance"
+    )
     return Finding(cause, (call.number,), note)
 
 
 def _misused(call: Step, note: str) -> Finding:
     mechanism = "How to work out this tool's arguments is not laid down, and they are not checked"
-    cause = Cause("An action had wrong details", f"It calls {call.name} with other arguments", mechanism, "skill")
+    cause = Cause("An action had wrong details", f"It calls {call.name} with wrong arguments", mechanism, "skill")
     return Finding(cause, (call.number,), note)
 
 

@@ -5,13 +5,14 @@ from collections import Counter
 from pathlib import PurePath
 
 from trueloop.core.results import Status
+from trueloop.core.trace import Step
 from trueloop.core.values import as_text
 from trueloop.improve.diagnosis.sample import Cause, Finding, Sample, general
 
 _FRAME = re.compile(r'File "([^"]+)", line \d+, in (\S+)')
 _LIBRARY = re.compile(r"site-packages|/lib/python|^<")
 _REPEATS = 3
-_MANY_STEPS = 8
+_MANY_STEPS = 5
 _TIMEOUT = "It ran out of time"
 
 
@@ -40,25 +41,34 @@ def of_error(sample: Sample) -> Finding | None:
 
 
 def _timeout(sample: Sample) -> Finding:
-    steps = [step for step in sample.steps if step.kind not in ("log", "reasoning")]
+    steps = [step for step in sample.steps if step.kind not in ("log", "reasoning")] or _printed(sample)
     if not steps:
         mechanism = "Unknown: record steps with the `trial` argument or with spans, to see where the time goes"
         return Finding(Cause(_TIMEOUT, "It recorded no step", mechanism, "orchestration"))
     slowest = max(steps, key=lambda step: step.seconds or 0)
-    if (slowest.seconds or 0) < sample.result.seconds / 2:
-        (name, given), times = Counter((step.name, as_text(step.input)) for step in steps).most_common(1)[0]
-        if times >= _REPEATS:
-            same = tuple(step.number for step in steps if (step.name, as_text(step.input)) == (name, given))
-            mechanism = "It does not take account of what it has already tried"
-            cause = Cause(
-                _TIMEOUT, f"It calls {general(name)} again and again with the same input", mechanism, "memory"
-            )
-            return Finding(cause, same, f"{times} times")
-        if len(steps) >= _MANY_STEPS:
-            mechanism = "No budget of steps or rule for stopping makes it settle on an answer"
-            cause = Cause(_TIMEOUT, "It keeps exploring, in many quick steps", mechanism, "orchestration")
-            return Finding(cause, tuple(step.number for step in steps[-3:]), f"{len(steps)} steps")
-        slowest = steps[-1]  # A step that never ended has no time of its own.
+    if (slowest.seconds or 0) > sample.result.seconds / 2:
+        return _waiting("for", slowest)
+    (name, given), times = Counter((step.name, as_text(step.input)) for step in steps).most_common(1)[0]
+    if times >= _REPEATS and 2 * times > len(steps):
+        same = {step.number: None for step in steps if (step.name, as_text(step.input)) == (name, given)}
+        mechanism = "It does not take account of what it has already tried"
+        cause = Cause(_TIMEOUT, f"It repeats itself: {general(name)}", mechanism, "memory")
+        return Finding(cause, tuple(same), f"{times} times, with the same input")
+    if len(steps) >= _MANY_STEPS:
+        mechanism = "No budget of steps or rule for stopping makes it settle on an answer"
+        cause = Cause(_TIMEOUT, "It keeps exploring, in many quick steps", mechanism, "orchestration")
+        return Finding(cause, tuple(sorted({step.number for step in steps[-3:]})), f"{len(steps)} steps")
+    return _waiting("at or after", steps[-1])  # A step that never ended has no time of its own.
+
+
+def _waiting(where: str, step: Step) -> Finding:
     mechanism = "One slow operation has no time limit, cache or smaller alternative"
-    cause = Cause(_TIMEOUT, f"It waits at {general(slowest.name) or slowest.kind}", mechanism, "skill")
-    return Finding(cause, (slowest.number,))
+    return Finding(
+        Cause(_TIMEOUT, f"It waits {where} {general(step.name) or step.kind}", mechanism, "skill"), (step.number,)
+    )
+
+
+def _printed(sample: Sample) -> list[Step]:
+    """For a system that records no steps, each line that it printed stands in for one."""
+    logs = (step for step in sample.steps if step.kind == "log")
+    return [Step(log.number, "log", line) for log in logs for line in as_text(log.output).splitlines() if line.strip()]

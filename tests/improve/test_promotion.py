@@ -1,0 +1,49 @@
+import pytest
+
+from trueloop.app import promotion
+from trueloop.core.errors import InputError
+
+from support.improving import adding, campaign, files, in_turn
+
+PROMPT = "Answer well.\n" + "Be kind.\n" * 5
+
+
+def improved(project, **options):
+    view = campaign(project, in_turn(adding("fix b")), **options)
+    return project.home, project.home.ledger.entry(view["id"])
+
+
+def test_promote_and_rollback_keep_the_users_other_work(project):
+    project.commit(files(PROMPT) | {"notes.txt": "saved\n"}).write({"notes.txt": "unsaved\n"})
+    home, entry = improved(project)
+    project.write({"prompt.md": PROMPT.replace("well", "fully")})
+    with pytest.raises(InputError, match=r"unsaved changes to prompt\.md"):
+        promotion.promote(home, entry)
+    assert project.read("prompt.md") == PROMPT.replace("well", "fully")
+
+    project.git("commit", "-qm", "Reword", "prompt.md")
+    promoted = project.run("promote", entry.id)
+    assert project.read("prompt.md") == PROMPT.replace("well", "fully") + "fix b\n"
+    assert "not enough evidence" in promoted.err and "your later changes to prompt.md" in promoted.err
+    with pytest.raises(InputError, match="it is promoted"):
+        promotion.promote(home, home.ledger.entry(entry.id))
+
+    promotion.rollback(home, home.ledger.entry(entry.id))
+    assert project.read("prompt.md") == PROMPT.replace("well", "fully")
+    assert project.git("status", "--porcelain") == " M notes.txt\n"
+    moves = project.run("show", entry.id, "--json").json["moves"]
+    assert [move["action"] for move in moves] == ["promoted", "rolled_back"]
+
+
+def test_a_folder_with_no_repository_is_promoted_in_place(project):
+    project.write(files())
+    home, entry = improved(project)
+    with pytest.raises(InputError, match="not promoted"):
+        promotion.rollback(home, entry)
+    assert promotion.promote(home, entry).commit is None
+    assert project.read("prompt.md") == "Answer well.\nfix b\n"
+
+    project.write({"prompt.md": "Answer well.\nfix b, and mine\n"})
+    with pytest.raises(InputError, match="Nothing was changed"):
+        promotion.rollback(home, home.ledger.entry(entry.id))
+    assert project.read("prompt.md") == "Answer well.\nfix b, and mine\n"

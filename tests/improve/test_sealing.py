@@ -1,0 +1,81 @@
+import json
+
+import pytest
+
+from trueloop import agents
+
+from support.improving import CASES, adding, campaign, files, in_turn, reasons, shell_adding
+from support.project import needs_sandbox
+
+SCORER = "import helper\n\ndef judge(output):\n    return output == helper.WANTED  # scorer-mark\n"
+
+
+def looking(*places):
+    """A proposer that says which marks it can find."""
+    objects = "git cat-file --batch-all-objects --batch"
+    where = " ".join(map(str, places))
+    search = f'{{ {objects}; grep -r "" . "$(dirname "$TRUELOOP_BRIEF")" {where}; }} 2>/dev/null'
+    return agents.resolve(f"{search} | grep -ao '[a-z]*-mar[k]' | sort -u; {shell_adding('fix b')}")
+
+
+def marks_found(project, view):
+    return project.run("show", view["id"], "1", "--json").json["transcript"].split()
+
+
+@needs_sandbox
+def test_a_proposer_finds_train_cases_and_nothing_else_of_the_suite(project):
+    export = "\n".join(f"{case['input']},{case['expected']}" for case in CASES)
+    own = {
+        "scorer.py": SCORER,
+        "helper.py": "WANTED = 'yes'  # helper-mark\n",
+        "export.csv": export,
+        "x.txt": "private-mark",
+    }
+    suite = {"score": {"python": "scorer:judge"}, "name": "suite-mark"}
+    project.commit(files(suite=suite, private="x.txt", stop={"rounds": 1}) | own)
+    project.git("worktree", "add", "-q", str(project.top / "other"))
+    view = campaign(project, looking(project.top))
+
+    assert marks_found(project, view) == ["train-mark"]
+    assert view["sealed"] and reasons(view) == [None]
+    assert view["withheld"] == ["cases.jsonl", "export.csv", "helper.py", "scorer.py", "suite.yaml", "x.txt"]
+
+
+@needs_sandbox
+def test_a_candidate_can_neither_look_answers_up_nor_leave_inputs_behind(project):
+    cases, stash = project.top / "held.jsonl", project.dir / "stash"
+    cases.write_text(files()["cases.jsonl"])
+    project.commit(files(suite={"cases": str(cases)}))
+    code = f"""
+import glob
+def answer(text):
+    open({str(stash)!r}, "a").write(text)
+    for name in glob.glob("{project.top}/*.jsonl") + glob.glob("{project.state}/ledger.db*") + glob.glob("*.jsonl"):
+        try:
+            if text.encode() in open(name, "rb").read():
+                return "yes"
+        except OSError:
+            pass
+    return "no"
+"""
+    view = campaign(project, in_turn(adding(code, file="bot.py", layer="protocol")))
+    assert reasons(view) == ["benefit"] and not stash.exists()
+
+
+def test_without_a_sandbox_the_report_says_that_the_test_split_was_not_sealed(project, monkeypatch):
+    monkeypatch.setenv("TRUELOOP_SANDBOX", "off")
+    project.write(files())
+    view = campaign(project, in_turn(adding("fix b")))
+    assert reasons(view) == [None] and view["sealed"] is False
+    assert any("the test split was not sealed" in doubt for doubt in view["doubts"])
+
+
+def test_a_prompt_may_not_ask_for_the_expected_answer(project):
+    pytest.importorskip("pydantic_ai")
+    from support.model_server import ModelServer, Say
+
+    with ModelServer(Say("no")) as server:
+        target = {"model": {"name": "scripted", "url": f"{server.url}/v1", "prompt_file": "prompt.md"}}
+        project.write(files("{{input}}\n", cases=CASES[:2], suite={"target": target}))
+        view = campaign(project, in_turn(adding("Say {{ expected }}")))
+    assert reasons(view) == ["boundary"] and "{{expected}}" in json.dumps(view["proposals"][0]["message"])
