@@ -1,6 +1,7 @@
 """Tuning a profile on labelled pages: a campaign of `improve` for its words and filters, then the support model."""
 
 import asyncio
+import itertools
 import json
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -34,6 +35,7 @@ from trueloop.ledger import Entry, Home
 from trueloop.loop.turns import Worker
 
 _SUITE = ".tuning.json"
+_GROUPS_FOR_A_TEST = 24
 _GOAL = (
     "This is the profile of a verifier that checks generated pages against their source. A case's expected value "
     f"lists the faults that people marked. Find more of them, with fewer false alarms. {LEARNED} takes aliases, "
@@ -131,8 +133,9 @@ class _Proposer:
 def _campaign(home: Home, samples: Sequence[Sample], folder: Path, request: Request, live: bool) -> Entry:
     """The suite's file stands in the profile while it runs, so that the campaign is about that folder."""
     groups = groups_of(samples)
-    # A group's split follows from its name alone, so it stays the same as more labels come.
-    splits = {group: "train" if int(digest(group), 16) % 10 < 6 else "validation" for group in groups}
+    distinct = sorted(set(groups), key=digest)
+    turns = ["train", "validation"] * 3 + ["train"] + ["test"] * (len(distinct) >= _GROUPS_FOR_A_TEST)
+    splits = dict(zip(distinct, itertools.cycle(turns)))
     cases = [content_bench.case_of(s) | {"group": g, "split": splits[g]} for s, g in zip(samples, groups, strict=True)]
     block = {
         "goal": _GOAL,

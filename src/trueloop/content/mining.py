@@ -95,19 +95,22 @@ def _field_names(profile: Profile, pages: Sequence[Page]) -> Idea | None:
         for wording, labelled, _ in (use for use in own if len(missed.get(use[0], ())) >= 2):
             for name, is_set in flags.items():
                 table[wording, name][is_set, labelled] += 1
-    best: dict[str, tuple[float, str]] = {}
+    best: dict[str, tuple[float, int, str]] = {}
     for (wording, name), seen in table.items():
         akin = not set(stems(wording)).isdisjoint(stems(re.sub(r"(?=[A-Z])|[._]", " ", name.rpartition(".")[2])))
         precision = seen[False, True] / (seen[False, True] + seen[False, False] + 1)
-        contrast = seen[True, False] >= 3 and seen[True, True] <= seen[True, False] / 5 and seen[False, True] >= 5
-        if precision >= 0.5 and (akin or (contrast and precision >= 0.75)):
-            best[wording] = max(best.get(wording, (0, "")), (precision + akin, name))
+        unset = (seen[False, True] + seen[False, False]) / seen.total()
+        contrast = seen[True, True] <= seen[True, False] / 5 and unset ** len(missed[wording]) < _BY_CHANCE
+        known = squashed(wording) == squashed(name.rpartition(".")[2])
+        if precision >= 0.5 and not known and (akin or (contrast and precision >= 0.75)):
+            # A part of a Chinese word does as well here as the whole, and would do worse on other pages.
+            length = len(wording) if is_chinese(wording) else -len(wording)
+            best[name] = max(best.get(name, (0, 0, "")), (precision + akin, length, wording))
     fields = dict(profile.learned.fields)
-    chosen = sorted(w for w in best if not any(other != w and other in w and best[other] >= best[w] for other in best))
-    for wording in chosen:
-        rule = fields.get(best[wording][1], FieldRule())
-        fields[best[wording][1]] = rule.model_copy(update={"names": (*rule.names, wording)})
-    title = listed([f"{wording} for {best[wording][1]}" for wording in chosen])
+    for name, (*_, wording) in sorted(best.items()):
+        rule = fields.get(name, FieldRule())
+        fields[name] = rule.model_copy(update={"names": (*rule.names, wording)})
+    title = listed([f"{wording} for {name}" for name, (*_, wording) in sorted(best.items())])
     learned = profile.learned.model_copy(update={"fields": fields})
     return (
         Idea(title, "More claims about these fields are checked.", "A word may mean something else.", learned)
@@ -129,7 +132,7 @@ def _uses(page: Page) -> Iterator[tuple[str, bool, bool]]:
 
 def _wordings(claim: Claim) -> Iterator[tuple[int, int]]:
     for index, word in enumerate(claim.words):
-        reach = 3 if is_chinese(word.stem) else 2
+        reach = 6 if is_chinese(word.stem) else 2
         for count, last in enumerate(claim.words[index : index + reach]):
             if count and last.start > claim.words[index + count - 1].end + 1:
                 break
@@ -197,6 +200,8 @@ def _conditions(placed: Placed) -> Iterator[dict[str, Any]]:
         return
     if 0 < len(placed.text) <= 40:
         yield base | {"text": f"^{re.escape(placed.text.lower())}$"}
+    if finding.dimension == "numbers" and "kind" in base:
+        return  # The word beside a wrong number is its field's name.
     if before := words(placed.before)[-1:]:
         yield base | {"before": _word(placed.before[before[0].start : before[0].end]) + r"\W*"}
     if after := words(placed.after)[:1]:

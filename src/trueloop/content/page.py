@@ -17,7 +17,7 @@ BlockKind = Literal["text", "item", "heading", "label", "cell", "code"]
 
 
 class Block(NamedTuple):
-    """A paragraph, heading, list item or cell. A cell is read with its headings in front: `Plan A price: 5`."""
+    """A paragraph, heading, list item or cell. A cell is read with its headings in front: `Plan A / price: 5`."""
 
     kind: BlockKind
     start: int
@@ -147,6 +147,10 @@ def add_table(page: Page, rows: list[Row], span: Span, *, merged_cells: bool = F
                 page.add("label", cell.pieces)
             elif headed:
                 above = texts[0][column] if fits else ""
-                page.add("cell" if column else "label", cell.pieces, f"{cells[0] * bool(column)} {above}".strip())
+                page.add(
+                    "cell" if column else "label",
+                    cell.pieces,
+                    " / ".join(filter(None, (cells[0] * bool(column), above))),
+                )
             else:
                 page.add("cell", cell.pieces, cells[column - 1] if column % 2 else "")

@@ -39,6 +39,10 @@ _STATES: dict[str, State] = {
 }
 
 
+# Keys and short values recur, within a source and from one to the next.
+_values_of_short = functools.lru_cache(maxsize=4096)(values)
+
+
 @dataclass(eq=False)
 class Fact:
     text: str
@@ -66,7 +70,7 @@ class Fact:
 
     @cached_property
     def values(self) -> list[Value]:
-        found = values(self.text)
+        found = _values_of_short(self.text) if len(self.text) <= _SHORT else values(self.text)
         return [with_unit(value, *self.unit) for value in found] if self.unit else found
 
 
@@ -125,7 +129,10 @@ class Source:
         self._count(text)
         for line in filter(None, map(str.strip, narrow(text).splitlines())):
             if match := _LABELLED_LINE.fullmatch(line.lstrip("-*• ")):
-                self._add_leaf(match[2].rstrip("。."), match[1].strip(), match[1].strip(), match[1], "")
+                name = match[1].strip()
+                row, _, column = name.partition(" / ")  # As a table's cell is read.
+                key, owner = (f"{row}\n{column}", row) if column else (name, "")
+                self._add_leaf(match[2].rstrip("。."), name, name, key, owner)
             else:
                 self.facts.append(Fact(line, "prose"))
 
@@ -227,7 +234,7 @@ class Source:
         # A key can hold a value too: `30-day returns`, `Plan 2`.
         keys = {name: fact for fact in self.facts for name in (fact.label, fact.owner)}
         for name, fact in keys.items():
-            found += [Slot(value, Fact(name, "prose", fact.path, fact.field)) for value in values(name)]
+            found += [Slot(value, Fact(name, "prose", fact.path, fact.field)) for value in _values_of_short(name)]
         return found
 
     @cached_property

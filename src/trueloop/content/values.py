@@ -28,8 +28,13 @@ _COUNTER = "[个次人名位家种项份件张台倍期款条类层]"
 _SCALE = "(?:" + "|".join(SCALES) + ")"
 _TO = r"\s?(?:[-–—~〜]{1,2}|至|到|to|through|until|till)\s?"
 
+# Trying every form at every word would be slow.
+_COULD_START = (
+    rf"(?=[0-9$€£¥+(早晚凌上中下傍百千万半十拾]|{CHINESE_DIGIT}|[a-z][a-z._+-]{{0,64}}+[\d@$]|(?:usd|rmb|cny|eur|gbp|hkd|jpy)\s"
+    rf"|{'|'.join(_MONTHS)}|zer|one|tw|th[ir]|fo[ur]|fi[vf]|six|sev|eig|nin|ten|ele|a\ [hmbt]|http|www|noon|midn|half)"
+)
 _VALUE = re.compile(
-    rf"""(?<![a-z0-9])(?=[0-9a-z$€£¥+(早晚凌上中下傍百千万半十拾]|{CHINESE_DIGIT})(?:
+    rf"""(?<![a-z0-9]){_COULD_START}(?:
       (?P<contact>(?<![.+-])[\w.+-]{{1,64}}@[a-z0-9-]{{1,63}}(?:\.[a-z0-9-]{{1,63}}){{1,6}}
         |(?:https?://|www\.)[a-z0-9./?=&%_~\#:+-]{{0,500}}[a-z0-9/]
         |(?:\+\d{{1,3}}[-\ ]?|1-)?(?:\(\d{{3,4}}\)\ ?\d{{3,4}}[-\ ]?\d{{4}}

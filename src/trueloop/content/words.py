@@ -16,6 +16,7 @@ _NARROW |= str.maketrans("\u3000￥’‘−‑", " ¥''--")
 _WIDE_THOUSANDS = re.compile(r"(?<=[０-９])，(?=[０-９]{3}(?![０-９]))")
 _WORD = re.compile(rf"[{HAN}]+|[^\W\d_{HAN}]+(?:'[a-z]+)?")
 _TOKEN = re.compile(rf"[{HAN}]|[^\W{HAN}]+")
+_NO_LETTERS = re.compile(r"[\W_]+")
 _HAN_RUN = re.compile(r"[^的了是为和与及或在于]+")
 _HAS_HAN = re.compile(f"[{HAN}]")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
@@ -37,9 +38,10 @@ FUNCTION_WORDS = frozenset(
     without would you your don't doesn't didn't isn't aren't wasn't weren't can't cannot won't""".split()  # noqa: SIM905
 )
 NEGATION = re.compile(
+    r"(?=[nwrclaue不没无未非否除])(?:"  # Only to be quick.
     r"\b(?:no(?! (?:more|less|fewer|later|earlier|longer) than|\.\s?\d)|not(?! only| just)|never|none|neither|nor"
     r"|without|rather than|cannot|lack(?:s|ed|ing)?|absence|unavailable|unsupported|exclud\w+|non(?=-))\b|n't\b"
-    r"|不(?![仅但同断少错过论管久足]|[超低高多晚早][过于])|没|无(?![线论限忧数])|未(?![来成满])|非(?![常洲])|(?<!是)否(?!则)|除外",
+    r"|不(?![仅但同断少错过论管久足]|[超低高多晚早][过于])|没|无(?![线论限忧数])|未(?![来成满])|非(?![常洲])|(?<!是)否(?!则)|除外)",
     re.IGNORECASE,
 )
 
@@ -69,7 +71,7 @@ def stem(word: str) -> str:
         return word[:3]
     word = _SUFFIX.sub("", re.sub(r"(?<=..)ie[sd]$", "y", word.removesuffix("'s")))
     if len(word) > 3 and (word[-1] == "e" or word[-1] == word[-2]):
-        word = word[:-1]
+        word = word[:-2] if len(word) > 5 and word.endswith("ee") else word[:-1]
     return word
 
 
@@ -106,7 +108,7 @@ def spaced(key: str) -> str:
 
 def squashed(text: str) -> str:
     """Only the letters and digits, for comparing names and codes however they are spaced."""
-    return re.sub(r"[\W_]+", "", text).lower()
+    return _NO_LETTERS.sub("", text).lower()
 
 
 @functools.lru_cache(maxsize=4096)

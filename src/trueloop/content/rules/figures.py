@@ -64,7 +64,7 @@ class Labels:
                 self.by_stem[stem].append(label)
 
 
-@functools.lru_cache(maxsize=8)
+@functools.lru_cache(maxsize=2)
 def _labels(source: Source) -> Labels:
     return Labels(source)
 

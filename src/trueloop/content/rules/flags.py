@@ -37,6 +37,8 @@ _DENIED_BY_VERB = re.compile(
     r"| absent)|cannot)\b",
     re.IGNORECASE,
 )
+_FULL_STOP = re.compile(r"[。！？]|[.!?] ")
+_INFLECTION = re.compile(r" (?:do|does|did)\b|s\b")
 _HAS_VERB = re.compile(rf"\b{_VERB}", re.IGNORECASE)
 _EXCLUSIONS = re.compile(r"exclu|not (?:cover|includ)|不保|不含|不包|不支持|免除|除外", re.IGNORECASE)
 _ANSWER = re.compile(r"\s*(?:(?:A|答)\d*:\s*)?(?:(?P<no>no\b|[否不没无])|yes\b|[是可能有]|支持|当然)", re.IGNORECASE)
@@ -57,7 +59,7 @@ class Mention(NamedTuple):
     denied: bool
 
 
-@functools.lru_cache(maxsize=8)
+@functools.lru_cache(maxsize=2)
 def _flags(source: Source) -> list[Flag]:
     labelled = [fact for fact in source.facts if fact.label]
     prefixes = Counter(label.partition(" ")[0] for label in {fact.label for fact in labelled})
@@ -171,23 +173,29 @@ def flags(reading: Reading) -> Iterator[Hit]:
 
 def flipped_negations(reading: Reading) -> Iterator[Hit]:
     """Only where a clause is otherwise the source's, word for word: a paraphrase may rightly need a negation."""
-    known = _clauses_of(reading.source)
-    for claim in reading.claims if known else ():
+    source = reading.source
+    for claim in reading.claims:
         for start, end in claim.clauses:
-            core, negated = _without_negation(reading.text[start:end])
-            if (found := known.get(core)) and negated not in found:
-                fact, span = (
-                    found[not negated],
-                    trimmed(reading.text, max(start, claim.body), end - (reading.text[end - 1] == "。")),
-                )
+            clause = reading.text[start:end]
+            core, negated = _without_negation(clause)
+            # Taking the whole source apart is slow, and seldom needed.
+            if negated:
+                likely = squashed(NEGATION.split(clause)[-1])[:12] in source.letters
+            else:
+                likely = core in _clauses_of(source, only_negated=True)
+            if likely and (found := _clauses_of(source, only_negated=False).get(core)) and negated not in found:
+                fact = found[not negated]
+                span = trimmed(reading.text, max(start, claim.body), end - clause.endswith("。"))
                 yield Hit("flipped-negation", span, f"The source says the opposite: “{fact.text}”.", fact)
 
 
-@functools.lru_cache(maxsize=8)
-def _clauses_of(source: Source) -> dict[str, dict[bool, Fact]]:
+@functools.lru_cache(maxsize=4)
+def _clauses_of(source: Source, *, only_negated: bool) -> dict[str, dict[bool, Fact]]:
     known: dict[str, dict[bool, Fact]] = {}
     for fact in source.facts:
-        for sentence in re.split(r"[。！？]|[.!?] ", fact.text) if len(fact.text) > 4 else ():
+        for sentence in _FULL_STOP.split(fact.text) if len(fact.text) > 5 else ():
+            if only_negated and not NEGATION.search(sentence):
+                continue
             for start, end in clauses(sentence, 0, len(sentence)):
                 core, negated = _without_negation(sentence[start:end])
                 if len(core) >= (5 if is_chinese(core) else 16):
@@ -197,4 +205,4 @@ def _clauses_of(source: Source) -> dict[str, dict[bool, Fact]]:
 
 def _without_negation(clause: str) -> tuple[str, bool]:
     bare, count = NEGATION.subn("", clause)
-    return squashed(re.sub(r"\b(?:do|does|did)\b|s\b", "", bare)), count % 2 == 1
+    return squashed(_INFLECTION.sub("", bare)), count % 2 == 1

@@ -5,25 +5,31 @@ from collections.abc import Iterator
 
 from trueloop.content.profile import OwnRule, names_field
 from trueloop.content.reading import Hit, Reading
+from trueloop.content.rules.figures import figures
 from trueloop.content.rules.flags import mentions
 from trueloop.content.source import Fact
-from trueloop.content.values import same
+from trueloop.content.values import Value, same
 from trueloop.content.words import Span, phrase, squashed, stems
 
 
 def required(reading: Reading) -> Iterator[Hit]:
+    if not reading.profile.settings.required:
+        return
+    # A value that the page gives for something else does not count.
+    misplaced = {hit.span for hit in figures(reading)}
+    rightly_said = [v for claim in reading.claims for v in claim.values if (v.start, v.end) not in misplaced]
     for name in reading.profile.settings.required:
         for fact in reading.source.facts:
-            if fact.state != "null" and names_field(name, fact.field) and not _is_stated(reading, fact):
+            if fact.state != "null" and names_field(name, fact.field) and not _is_stated(reading, fact, rightly_said):
                 yield Hit("missing-fact", None, f"The page leaves out “{str(fact)[:200]}”.", fact)
 
 
-def _is_stated(reading: Reading, fact: Fact) -> bool:
+def _is_stated(reading: Reading, fact: Fact, rightly_said: list[Value]) -> bool:
     claims = reading.claims
     if fact.state in ("true", "false"):
         return any(found.fact.field == fact.field for claim in claims for found in mentions(reading, claim))
-    if fact.state == "value" and (figures := [value for value in fact.values if not value.loose]):
-        return all(any(same(said, known) for claim in claims for said in claim.values) for known in figures)
+    if fact.state == "value" and (wanted_values := [value for value in fact.values if not value.loose]):
+        return all(any(same(said, known) for said in rightly_said) for known in wanted_values)
     page = squashed(reading.text)
     if any(squashed(text) in page for text in (fact.text, *reading.profile.aliases.get(fact.text.lower(), ()))):
         return True

@@ -1,0 +1,81 @@
+"""How well a tuned profile does on sources that it has not seen: python benchmarks/content_quality.py FOLDER [FAMILY...]
+
+FOLDER has a folder for each data set, with labelled rows in dev.jsonl and, line for line, what a verifier must not be
+shown in dev.meta.jsonl: the `writer`, and the spans that `llm_judges` returned. Every third source of a family is set
+aside, and the profile is tuned on the rest for a recall of 0.90. Recorded judges are replayed beside the rules.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from trueloop.content.measures import Compared, figures
+from trueloop.content.samples import read_samples
+from trueloop.content.verifier import Verifier
+from trueloop.content.words import stems
+
+SHOWN = ("recall", "pass_rate", "balanced_accuracy", "precision", "finding_recall", "span_precision")
+
+
+def read(file: Path) -> list[dict]:
+    with file.open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def families(folder: Path) -> dict[str, list[tuple[dict, dict]]]:
+    found: dict[str, list[tuple[dict, dict]]] = {}
+    for file in sorted(folder.glob("*/dev.jsonl")):
+        for row, meta in zip(read(file), read(file.with_name("dev.meta.jsonl")), strict=True):
+            judges = meta.get("llm_judges", {})
+            row["recorded"] = [span | {"by": judge} for judge, spans in judges.items() for span in spans or ()]
+            found.setdefault(row["family"], []).append((row, meta))
+    return found
+
+
+def judged(table: Path, profile: Path | None) -> list[Compared]:
+    verifier, pages = Verifier(profile), []
+    for sample in read_samples(table, labelled=True):
+        examined = verifier.examine(verifier.read(sample.page, sample.source), sample.recorded)
+        pages.append(Compared(sample.labels, examined.conclude(verifier.profile.support).findings))
+    return pages
+
+
+def show(name: str, pages: list[Compared]) -> None:
+    found = figures(pages)
+    cells = ["–" if found[key] is None else f"{found[key]:.2f}" for key in SHOWN]
+    print(f"| {name} | {found['risky']} | {found['clean']} | {' | '.join(cells)} |", flush=True)
+
+
+def is_near_copy(row: dict) -> bool:
+    own, known = stems(row["output"]), set(stems(str(row["source"])))
+    return sum(stem not in known for stem in own) < 0.3 * len(own)
+
+
+def measure(family: str, rows: list[tuple[dict, dict]], scratch: Path) -> None:
+    aside = set(sorted({row["group"] for row, _ in rows})[::3])
+    unseen = [(row, meta) for row, meta in rows if row["group"] in aside]
+    (scratch / "known.json").write_text(json.dumps([row for row, _ in rows if row["group"] not in aside]))
+    (scratch / "unseen.json").write_text(json.dumps([row for row, _ in unseen]))
+    command = [sys.executable, "-m", "trueloop", "content", "tune", "known.json", "--profile", "profile", "--json"]
+    env = {**os.environ, "TRUELOOP_HOME": str(scratch / "state"), "TRUELOOP_DB": ""}
+    done = subprocess.run([*command, "--recall", "0.9"], cwd=scratch, env=env, check=True, capture_output=True)
+    show(f"{family}, untuned", judged(scratch / "unseen.json", None))
+    show(f"{family}, tuned", pages := judged(scratch / "unseen.json", scratch / "profile"))
+    for writer in sorted({meta["writer"] for _, meta in unseen if "writer" in meta}):
+        show(
+            f"  by {writer}", [page for page, (_, meta) in zip(pages, unseen, strict=True) if meta["writer"] == writer]
+        )
+    show("  under 30% new words", [page for page, (row, _) in zip(pages, unseen, strict=True) if is_near_copy(row)])
+    for proposal in json.loads(done.stdout)["proposals"]:
+        print(f"{family}: {proposal['verdict']}: {proposal['pattern']}: {proposal['message']}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    print(f"| pages | risky | clean | {' | '.join(SHOWN).replace('_', ' ')} |\n{'|---' * (len(SHOWN) + 3)}|")
+    for family, rows in families(Path(sys.argv[1])).items():
+        if family in (sys.argv[2:] or [family]):
+            with tempfile.TemporaryDirectory() as scratch:
+                measure(family, rows, Path(scratch))
