@@ -3,14 +3,14 @@ import math
 import pytest
 
 from trueloop.app import suites, views
-from trueloop.app.team import pulling
+from trueloop.app.team import pulling, sending
 from trueloop.app.team.remote import Remote
 from trueloop.app.team.sending import Sender, chosen, following
 from trueloop.core.errors import InputError
 from trueloop.core.results import Result, Status
 from trueloop.ledger import Home
 
-from support.project import FIX_SHIPPING, FIX_TOTAL, Project, by_round, reply
+from support.project import FIX_SHIPPING, FIX_TOTAL, Project, by_round, eventually, reply
 from support.team import CASES, RUBRIC, report
 
 BOT = (
@@ -118,6 +118,22 @@ def test_a_push_goes_on_where_it_stopped(team, tmp_path):
     there = team.reviewer.get(f"/api/pushed/{run}")
     assert (there["state"], there["results"]) == ("failed", 2101)
     assert team.viewer.get(f"/api/work/{run}/results?limit=1")["items"][0]["output"] == ["\0?", "NaN"]
+
+
+def test_the_setting_sends_running_work_and_only_this_commands(server, team, tmp_path, monkeypatch):
+    monkeypatch.setattr(sending, "_EVERY_SECONDS", 0.05)
+    home = Home(tmp_path)
+    others = home.ledger.begin("run", "/elsewhere", "s", {}).id
+
+    def there():
+        return [(item["id"], item["state"]) for item in team.viewer.get("/api/work")["items"]]
+
+    with home.claim(others), following(home, Remote(server.url, team.reviewer.key), pytest.fail):
+        own = home.ledger.begin("run", "/p", "s", {}).id
+        with home.claim(own):
+            eventually(lambda: there() == [(own, "running")], "the running run")
+            home.ledger.set_state(own, "passed")
+    assert there() == [(own, "passed")]
 
 
 def test_a_refused_push_costs_the_work_only_a_warning(server, tmp_path):

@@ -150,6 +150,15 @@ def test_attachments_and_the_diff_come_back_and_cannot_run(team, agent):
     assert all("sandbox" in reply.headers["content-security-policy"] for reply in replies)
 
 
+def test_a_key_that_was_copied_into_evidence_is_masked(team, agent):
+    task, sent, copied = agent.task(), report(), f"> Authorization: Bearer {agent.key}"
+    sent["cases"][0]["evidence"] = copied
+    sent["attachments"] = [{"name": "curl.log", "base64": base64.b64encode(copied.encode()).decode()}]
+    made = agent.post(f"{task}/reports", sent)
+    for path in (f"{task}/reports/{made['id']}", f"/api/attachments/{made['attachments'][0]['digest']}"):
+        assert "Bearer tl_xxx" in team.viewer.page(path) and agent.key not in team.viewer.page(path)
+
+
 def test_lists_are_paged_without_gaps(agent):
     task = agent.task([{**CASES[0], "caseId": f"c{n}"} for n in range(7)])
     names, after = [], ""

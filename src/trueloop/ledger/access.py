@@ -1,6 +1,7 @@
 """The server's keys, browser sessions and audit log. Of a secret, only its digest is stored."""
 
 import hashlib
+import re
 import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,6 +11,13 @@ import sqlalchemy as sa
 from trueloop.ledger import schema
 from trueloop.ledger.database import Database, select
 from trueloop.ledger.ledger import new_id
+
+_SECRET = re.compile(rb"tl_[0-9a-f]{48}")
+
+
+def without_keys(data: bytes) -> bytes:
+    """Evidence is often a copied request, with its header. The length stays, and so do offsets into the text."""
+    return _SECRET.sub(b"tl_" + b"x" * 48, data)
 
 
 @dataclass(frozen=True)

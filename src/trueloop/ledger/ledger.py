@@ -5,10 +5,10 @@ import copy
 import hashlib
 import secrets
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, ClassVar
 
 import sqlalchemy as sa
 
@@ -62,6 +62,9 @@ class Ledger:
     to, can lead to what another holds.
     """
 
+    listeners: ClassVar[list[Callable[[str], None]]] = []
+    """Told the id of each entry that this process begins or changes the state of."""
+
     def __init__(self, address: str | sa.URL) -> None:
         self.database = Database(address)
         self.workspace = self._prefix = ""
@@ -80,6 +83,7 @@ class Ledger:
     ) -> Entry:
         entry = Entry(new_id(kind), kind, RUNNING, project, subject, parent, _now(), None, data)
         self.database.write(schema.entries.insert(), [self._entry_row(entry)])
+        self._tell(entry.id)
         return entry
 
     def add(self, entries: Iterable[Entry]) -> None:
@@ -91,6 +95,7 @@ class Ledger:
         """The one thing that is overwritten: a summary for lists, of what the events say in full."""
         ended = None if state == RUNNING else at or _now()
         self.database.write(schema.entries.update().filter_by(id=self._prefix + entry).values(state=state, ended=ended))
+        self._tell(entry)
 
     def find(self, name: str) -> Entry | None:
         columns = schema.entries.c
@@ -221,6 +226,10 @@ class Ledger:
     def blob(self, digest: str) -> bytes:
         query = sa.select(schema.blobs.c.deflated).filter_by(digest=self._prefix + digest)
         return zlib.decompress(self.database.read(query)[0][0])
+
+    def _tell(self, entry: str) -> None:
+        for listener in self.listeners:
+            listener(entry)
 
     def _filters(self, parent: str | None, equal: Mapping[str, str | Collection[str]]) -> list[sa.ColumnElement[bool]]:
         columns = schema.entries.c

@@ -17,6 +17,7 @@ from trueloop.app.team.answers import Forbidden, Unauthorized
 from trueloop.app.team.caller import Caller
 from trueloop.core.errors import TrueloopError
 from trueloop.ledger import Access
+from trueloop.ledger.access import without_keys
 from trueloop.server import limits
 from trueloop.server.settings import Settings
 
@@ -146,4 +147,5 @@ async def _body(request: Request) -> bytes:
         await run_in_threadpool(limits.check_json, body, any_text=path.startswith("/api/pushed/"))
         # It is JSON, whatever `curl -d` called it.
         MutableHeaders(scope=request.scope)["content-type"] = "application/json"
+        return without_keys(body)
     return body

@@ -6,6 +6,7 @@ import re
 from trueloop.app.team.answers import Created, NotFound, Refusal, View
 from trueloop.app.team.caller import Caller, needs
 from trueloop.core.team import Attached, Role
+from trueloop.ledger.access import without_keys
 
 DIGEST = re.compile(r"\b[0-9a-f]{64}\b")
 
@@ -25,6 +26,7 @@ def keep(caller: Caller, file: Attached) -> View:
     """As a trace lists it."""
     if file.digest and not caller.ledger.has_blob(file.digest):
         raise Refusal(f"attachments: no file with the digest of '{file.name}' has been uploaded")
-    digest = file.digest or caller.ledger.put_blob(file.base64 or (file.text or "").encode())
+    content = caller.ledger.blob(file.digest) if file.digest else file.base64 or (file.text or "").encode()
+    digest = caller.ledger.put_blob(without_keys(content))
     media_type = mimetypes.guess_type(f"/{file.name}")[0] or "application/octet-stream"
     return {"name": file.name, "media_type": media_type, "digest": digest}

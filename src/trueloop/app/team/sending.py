@@ -5,7 +5,6 @@ import json
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import astuple
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,8 @@ from trueloop.core import pushed
 from trueloop.core.errors import InputError, TrueloopError
 from trueloop.core.results import Result
 from trueloop.core.text import listed
-from trueloop.ledger import RUNNING, Entry, Event, Home
+from trueloop.ledger import RUNNING, Entry, Event, Home, Ledger
+from trueloop.ledger.home import INTERRUPTED
 from trueloop.loop.history import History
 
 _BATCH_BYTES, _BATCH_ROWS = 4_000_000, 2_000
@@ -131,16 +131,17 @@ def chosen(home: Home, names: Sequence[str], folder: Path | None) -> list[Entry]
 
 @contextlib.contextmanager
 def following(home: Home, remote: Remote, warn: Callable[[str], None]) -> Iterator[None]:
-    """Sends what is worked on meanwhile, as it goes. A server that is away costs the work nothing."""
-    sender, began, ended = Sender(home, remote), datetime.now(UTC), threading.Event()
-    finished: set[tuple[str, datetime | None]] = set()
+    """Sends what this process works on meanwhile, as it goes. A server that is away costs the work nothing."""
+    sender, ended = Sender(home, remote), threading.Event()
+    changes: list[str] = []
+    caught_up, running = 0, list[str]()
 
     def catch_up() -> None:
-        for entry in reversed(home.ledger.entries(kind=PUSHED, limit=200)):
-            touched = (entry.ended or entry.started) >= began or home.state_of(entry) == RUNNING
-            if touched and (entry.id, entry.ended) not in finished:
-                sender.send(entry)
-                finished.update([(entry.id, entry.ended)] if entry.ended else [])
+        nonlocal caught_up, running
+        seen = len(changes)
+        found = map(home.ledger.find, dict.fromkeys([*running, *changes[caught_up:seen]]))
+        sent = [sender.send(entry) for entry in found if entry and entry.kind in PUSHED and not entry.parent]
+        caught_up, running = seen, [each["id"] for each in sent if each["state"] in (RUNNING, INTERRUPTED)]
 
     def follow() -> None:
         while not ended.wait(_EVERY_SECONDS):
@@ -148,10 +149,12 @@ def following(home: Home, remote: Remote, warn: Callable[[str], None]) -> Iterat
                 catch_up()
 
     thread = threading.Thread(target=follow, daemon=True)
+    Ledger.listeners.append(changes.append)
     thread.start()
     try:
         yield
     finally:
+        Ledger.listeners.remove(changes.append)
         ended.set()
         thread.join()
         try:
