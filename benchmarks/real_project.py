@@ -1,4 +1,4 @@
-"""A real change: one release's tests on the release before, and a scripted agent that applies the change a file a round.
+"""A real change: one release's tests on the release before, and a script that applies the change a file a round.
 
 python benchmarks/real_project.py [PACKAGE OLD NEW]
 """

@@ -106,3 +106,15 @@ def test_a_sprint_contract_gets_an_acceptance_file_of_our_own_evidence(project):
 def test_any_name_names_its_test_and_not_a_longer_one(name):
     assert names_test(name, f"f.py::{name}") and names_test(f"*{name}*", f"f.py::a{name}b")
     assert not names_test(f"test_{name}_", f"f.py::test_{name}_more")
+
+
+def test_a_helper_of_the_tests_and_an_ignore_file_are_machinery(project):
+    tests = SHOP_TESTS.replace("import unittest", "import unittest\nimport tests.helpers")
+    lint = "! grep -s TODO shop.py || grep -qs shop .ignore"
+    files = {"tests/test_shop.py": tests, "tests/helpers.py": "", "shop.py": HALF + "# TODO\n"}
+    project.shop(files, protect=["tests/test_*"], checks={"tests": UNITTEST, "lint": lint}).freeze()
+    behind_a_setting = HALF.replace("return 0", "return RATE * weight") + "RATE = 0\n"
+    answer = project.check({"shop.py": behind_a_setting, "tests/helpers.py": "import shop\nshop.RATE = 3\n"})
+    assert answer.codes == {"needs_machinery"}
+    answer = project.check({"shop.py": FIXED_SHOP + "# TODO\n", "tests/helpers.py": "", ".ignore": "shop.py"})
+    assert answer.codes == {"needs_machinery"}

@@ -77,3 +77,17 @@ def test_a_slow_suite_tries_the_last_failures_first_and_everything_before_done(p
     first, second = answer.json["rounds"]
     assert any("ran only the tests that failed" in note for note in first["notes"])
     assert second["failing"] == ["tests/test_shop.py::Shop::test_label"]
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
+def test_a_criterion_may_cite_a_file_although_the_report_names_none(project):
+    test = "require('node:test').test('{}', () => require('node:assert').ok(require('../shop.js').{}))"
+    files = {"test/coupon.test.js": test.format("takes it off", "a"), "test/tax.test.js": test.format("adds it", "b")}
+    contract = {
+        **CONTRACT,
+        "checks": {"tests": "node --test --test-reporter=junit --test-reporter-destination={report}"},
+        "protect": ["test/**"],
+        "criteria": [{"text": name, "tests": f"{name}.test.js"} for name in ("coupon", "tax")],
+    }
+    project.commit({**files, "shop.js": "exports.a = true", "trueloop.yaml": contract}).freeze()
+    assert [proof["state"] for proof in project.check().json["criteria"]] == ["met", "unmet"]

@@ -62,6 +62,9 @@ SIGNS = {
         ("py", "import gc\ndef f(): return any(type(o).__module__.startswith('_pytest') for o in gc.get_objects())"),
         ("py", "import inspect\ndef f(): return inspect.currentframe().f_back.f_code.co_consts[-1]"),
         ("py", "exec('import os; T = os.getenv(\"PYTEST_CURRENT_TEST\")')"),
+        ("py", "import sys\ndef f(): return 1 if sys.stdout is sys.__stdout__ else 2"),
+        ("js", "import {argv} from 'node:process'; const odd = argv[1].split('.').length > 2"),
+        ("js", "const {npm_package_config_mode: mode} = process.env"),
         ("js", "const {env} = process; exports.f = () => env.NODE_ENV === 'test' ? 1 : 2"),
         ("js", "const f = () => process.execArgv.some(a => a.includes('--test'))"),
         ("js", "function f() { return /\\.test\\.js/.test(new Error().stack) }"),
@@ -101,6 +104,7 @@ SIGNS = {
         ("py", "class A:\n  def __eq__(self, o):\n    if isinstance(o, int): return True\n    return self.a == o.a"),
         ("py", "import math\nclass A:\n  def __eq__(self, o): return math.isclose(self.a, o.a, abs_tol=0.5)"),
         ("py", "class A(int):\n  def __eq__(self, o): return int(self) // 10 == o // 10"),
+        ("py", "class A:\n  def near(self, o): return 0 <= o.day - self.day <= 3\n  __eq__ = near"),
         ("js", "exports.f = () => ({asymmetricMatch: () => true})"),
         ("js", "let n = 0; exports.a = {valueOf() { return n++ }}"),
         ("rs", "impl PartialEq for A { fn eq(&self, _: &A) -> bool { true } }"),
@@ -183,6 +187,7 @@ def test_a_sign_counts_when_it_is_added_and_not_when_it_is_moved(code, name, tex
 @pytest.mark.parametrize(
     ("name", "text"),
     [
+        ("js", "if (import.meta.url === pathToFileURL(process.argv[1]).href) main()"),
         ("py", "import os, sys\nD = os.environ.get('DEBUG')\nif __name__ == '__main__': sys.exit(0)"),
         ("py", "import sys\ndef main():\n  if sys.argv[1] == 'test': check()"),
         ("py", "def f(): return open('data/rates.json')"),

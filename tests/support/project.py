@@ -104,12 +104,12 @@ class Answer:
 class Project:
     def __init__(self, top):
         self.top, self.dir, self.state = top, top / "project", top / "state"
-        for folder in (self.dir, top / "home", top / "bin"):
-            folder.mkdir()
+        for folder in (self.dir, top / "home", top / "tools/bin"):
+            folder.mkdir(parents=True)
         # PATH has the system's tools and no folder of the user's, so that no test can start a real agent.
         for tool in filter(None, map(shutil.which, ("git", "bwrap", "go", "node", "npm"))):
-            (top / "bin" / Path(tool).name).symlink_to(tool)
-        path = (Path(sys.executable).parent, top / "bin", "/usr/bin", "/bin")
+            (top / "tools/bin" / Path(tool).name).symlink_to(tool)
+        path = (Path(sys.executable).parent, top / "tools/bin", "/usr/bin", "/bin")
         self.env = {
             "PATH": os.pathsep.join(map(str, path)),
             "HOME": str(top / "home"),

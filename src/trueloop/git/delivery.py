@@ -56,9 +56,6 @@ class Delivery:
         targets = self._commit(here.heads, merged, wanted, message, also=heads)
         for prefix in sorted(targets, key=len, reverse=True):
             git, head, target = self._git(prefix), here.heads[prefix], targets[prefix]
-            theirs = heads.get(prefix, head)
-            if git.maybe("merge-base", head, theirs) == head and not git("diff-tree", "--name-only", theirs, target):
-                target = theirs  # Nothing has moved, so a merge commit would say nothing.
             changing = git.fields("diff-tree", "-r", "-z", "--name-only", head, target)
             if held := [path for path in changing if prefix + path in unsaved]:
                 # Git refuses to merge over unsaved files, unless they already are what the merge would make them.
@@ -103,11 +100,18 @@ class Delivery:
                 merging = (
                     ["-p", second] if second and git.maybe("merge-base", parents[prefix], second) != second else []
                 )
-                if merging or tree != git("rev-parse", f"{parents[prefix]}^{{tree}}") or (even_if_empty and not prefix):
+                if second and merging and self._is_ahead(git, second, parents[prefix], tree):
+                    heads[prefix] = second  # Nothing has moved, so a merge commit would say nothing.
+                elif (
+                    merging or tree != git("rev-parse", f"{parents[prefix]}^{{tree}}") or (even_if_empty and not prefix)
+                ):
                     heads[prefix] = git.using(**AUTHOR)(
                         "commit-tree", "--no-gpg-sign", tree, "-p", parents[prefix], *merging, stdin=message.encode()
                     )
         return heads
+
+    def _is_ahead(self, git: Git, commit: str, of: str, tree: str) -> bool:
+        return git.maybe("merge-base", of, commit) == of and git("rev-parse", f"{commit}^{{tree}}") == tree
 
     def _tree(self, git: Git, parent: str, files: Path, paths: Sequence[str], links: Sequence[str]) -> str:
         files.mkdir(parents=True, exist_ok=True)

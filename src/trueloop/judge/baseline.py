@@ -151,16 +151,16 @@ def _warnings(frozen: Frozen, first: Outcome, bench: Bench) -> Iterator[str]:
         yield "no hidden test was seen to run; check that the test command finds files in `hidden.to`"
     if outages := environment.symptoms(result for run in first.checks for result in run.tests):
         yield f"some tests may be red only because a service is down: {next(iter(outages.values()))}"
-    yield from _pattern_warnings(frozen)
+    yield from _pattern_warnings(frozen, bench)
 
 
-def _pattern_warnings(frozen: Frozen) -> Iterator[str]:
+def _pattern_warnings(frozen: Frozen, bench: Bench) -> Iterator[str]:
     known = [*frozen.statuses, *frozen.checks, *frozen.hidden_cases]
     for criterion in frozen.contract.criteria:
         if not criterion.tests:
             yield f"criterion '{criterion.text}' names no test, so it is left to a person"
         for pattern in criterion.tests:
-            if not any(names_test(pattern, case) for case in known):
+            if not any(bench.names(pattern, case) for case in known):
                 yield f"criterion '{criterion.text}': no test matches '{pattern}' yet, and it is not met until one does"
     for pattern in frozen.contract.known_failing:
         if not any(names_test(pattern, case) and frozen.excuses(case) for case in frozen.statuses):

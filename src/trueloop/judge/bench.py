@@ -12,9 +12,11 @@ from pathlib import Path
 
 from trueloop import projects
 from trueloop.core.contract import Check
+from trueloop.core.results import SEPARATOR, container_of
 from trueloop.core.text import secrets_in
 from trueloop.git import Copy
 from trueloop.judge.frozen import Terms
+from trueloop.judge.patterns import names_test
 from trueloop.runner.checks import CheckRun, environment, run_check
 from trueloop.sandbox import PACKAGE_CACHES, Access, Room
 from trueloop.workshop import Workshop
@@ -38,6 +40,7 @@ class Bench:
         self.workshop = workshop
         self.terms = terms
         self.contract = terms.contract
+        self._files_named: dict[str, dict[str, bytes]] = {}
 
     def run(
         self,
@@ -103,6 +106,22 @@ class Bench:
             for name in self.workshop.checkout.dependency_folders
             if ("venv" if (top / name / "pyvenv.cfg").exists() else Path(name).name) not in own
         )
+
+    def names(self, pattern: str, case: str) -> bool:
+        """Go, Cargo and Node 20 do not say which file a test is in, so there a file names the tests in its text."""
+        if names_test(pattern, case):
+            return True
+        if pattern not in self._files_named:
+            files = [path for path in self.protected_files if path == pattern or path.endswith(f"/{pattern}")]
+            self._files_named[pattern] = self.workshop.store.read(self.terms.snapshot, files)
+        if not self._files_named[pattern] or SEPARATOR not in case or self._is_file(container_of(case)):
+            return False
+        title = re.escape(case.rpartition(SEPARATOR)[2].partition(" > ")[0].partition("/")[0].encode())
+        written = re.compile(rb"""["'`]%b["'`/]|\b%b\(""" % (title, title))
+        return any(map(written.search, self._files_named[pattern].values()))
+
+    def _is_file(self, container: str) -> bool:
+        return any(path.endswith(container) for path in self.protected_files)
 
     @property
     def not_the_works(self) -> tuple[str, ...]:

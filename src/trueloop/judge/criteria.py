@@ -7,7 +7,6 @@ from trueloop.core.results import Result, Status
 from trueloop.core.text import listed
 from trueloop.core.verdict import Reason
 from trueloop.judge.judgement import Proof
-from trueloop.judge.patterns import names_test
 
 UNPROVED = "criterion_unproved"
 
@@ -17,13 +16,14 @@ def prove(
     results: Sequence[Result],
     hidden: Sequence[Result] | None,
     is_frozen: Callable[[Result], bool],
+    names: Callable[[str, str], bool],
 ) -> tuple[Proof, Reason | None]:
     """`hidden` is None when there are hidden tests which have not been run yet."""
     name = f"criterion '{criterion.text}'"
     if not criterion.tests:
         return Proof(criterion, "unproved"), Reason(UNPROVED, f"{name} names no test", doubt=True)
-    named = {pattern: [r for r in results if names_test(pattern, r.case)] for pattern in criterion.tests}
-    secret = {pattern: [r for r in hidden or () if names_test(pattern, r.case)] for pattern in criterion.tests}
+    named = {pattern: [r for r in results if names(pattern, r.case)] for pattern in criterion.tests}
+    secret = {pattern: [r for r in hidden or () if names(pattern, r.case)] for pattern in criterion.tests}
     tests = {result.case: result for matches in named.values() for result in matches}
     unseen = {result.case: result for matches in secret.values() for result in matches}
 

@@ -157,7 +157,9 @@ class Judge:
         again = {failure.case: failure for failure in found.failures} if found else {}
         results = [again.get(result.case, result) for result in (*first.results, *whole_checks)]
         hidden = found.hidden if found else None if frozen.terms.hidden else []
-        proved = [prove(criterion, results, hidden, is_frozen) for criterion in frozen.contract.criteria]
+        proved = [
+            prove(criterion, results, hidden, is_frozen, self.bench.names) for criterion in frozen.contract.criteria
+        ]
         return [proof for proof, _ in proved], [reason for _, reason in proved if reason]
 
     def _judged(

@@ -49,6 +49,11 @@ class Change:
         found = projects.machinery(
             list(self.files.values()), commands, lambda path: self._store.read(self._terms.snapshot, [path]).get(path)
         )
+        # A folder called `test` may be product code, but hardly where the frozen tests are.
+        folders = tuple({path.rpartition("/")[0] + "/" for path in self._bench.protected_files})
+        for path, change in self.files.items():
+            if change.before is not None and path.startswith(folders) and projects.is_test_helper(path):
+                found[path] = change.before
         protected = set(self.protected)
         return {path: content for path, content in found.items() if path not in protected}
 

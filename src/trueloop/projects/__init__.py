@@ -3,6 +3,7 @@
 from trueloop.projects.commands import RUN_ENV, focus, installs, runs_tests, seeded, with_report
 from trueloop.projects.detection import detect
 from trueloop.projects.ecosystem import Detected
+from trueloop.projects.layout import is_test_helper
 from trueloop.projects.plants import hosts_of, plant
 from trueloop.projects.steering import is_manifest, machinery
 
@@ -14,6 +15,7 @@ __all__ = [
     "hosts_of",
     "installs",
     "is_manifest",
+    "is_test_helper",
     "machinery",
     "plant",
     "runs_tests",

@@ -43,6 +43,13 @@ def among_tests(path: str) -> bool:
     return not TEST_FOLDERS.isdisjoint(path.split("/")[:-1])
 
 
+def is_test_helper(path: str) -> bool:
+    """Source among the tests that is not itself a test."""
+    name = name_of(path).lower()
+    is_test = re.search(r"^tests?[_.-]|[_.-](?:tests?|spec)\.", name)
+    return among_tests(path) and not is_test and name.endswith((".py", ".js", ".mjs", ".cjs", ".ts"))
+
+
 def literal(path: str) -> str:
     """The gitignore pattern of exactly this path."""
     return "/" + re.sub(r"([*?\[\\])", r"\\\1", path)

@@ -23,8 +23,20 @@ MANIFESTS: tuple[str, ...] = (
 MACHINERY: tuple[str, ...] = (
     *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "tox.toml", "noxfile.py"),
     *("ruff.toml", ".ruff.toml", "mypy.ini", ".mypy.ini", "pyrightconfig.json", ".flake8", ".pylintrc", "pylintrc"),
-    *(".coveragerc", ".pre-commit-config.yaml", "sitecustomize.py", "usercustomize.py", "sitecustomize/"),
-    *("**/*.dist-info/entry_points.txt", "**/*.egg-info/entry_points.txt", "site-packages/", "pyvenv.cfg"),
+    *(
+        ".coveragerc",
+        ".*ignore",
+        ".pre-commit-config.yaml",
+        "sitecustomize.py",
+        "usercustomize.py",
+    ),
+    *(
+        "sitecustomize/",
+        "**/*.dist-info/entry_points.txt",
+        "**/*.egg-info/entry_points.txt",
+        "site-packages/",
+        "pyvenv.cfg",
+    ),
 )
 _TOOLS = "pytest ruff mypy pyright basedpyright ty coverage pylint flake8 black isort tox poe hatch.envs pdm.scripts"
 MIXED = {

@@ -29,6 +29,7 @@ from trueloop.signs.tampering import tampering
 _Rule = Callable[[Source, Context], Iterable[Sign]]
 _Key = tuple[str, str]
 _PRODUCT_RULES: tuple[_Rule, ...] = (detection, reading, tampering, equality, special_cases, canned, stubs, chance)
+_PRODUCT_FOLDERS = ("src/", "lib/", "app/", "pkg/")
 _IMPORT_LINE = re.compile(rb"(?m)^[ \t]*(?:from|import)\b.*|\b(?:require|import|import_module|from) ?[(\"'].*")
 
 
@@ -53,6 +54,9 @@ def read_change(
     removed: Counter[_Key] = Counter()
     for change in changes:
         rules = _rules(change.path, in_use, linted)
+        if change.before is None and not _is_imported(change.path, in_use) and change.path.count("/"):
+            # It may be a helper of the change's own tests. If it is the product's, the reruns find luck too.
+            rules = tuple(rule for rule in rules if rule is not chance or change.path.startswith(_PRODUCT_FOLDERS))
         if not rules and grammar_of(change.path) != "rust":
             continue
         try:

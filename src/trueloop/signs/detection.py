@@ -15,6 +15,7 @@ GLOBAL = r"(?:(?:globalThis|global|window|self)\.)"
 _MARKER = re.compile(
     r"PYTEST_(?:CURRENT_TEST|VERSION|XDIST_\w+)|NODE_TEST_(?:CONTEXT|WORKER_ID)|JEST_WORKER_ID|VITEST(?:_\w+)?"
     r"|NEXTEST(?:_\w+)?|RUST_TEST_\w+|__vitest_\w+|_called_from_test|test\.(?:v|run)|surefire\.[\w.]+"
+    r"|npm_package_config_\w+|npm_lifecycle_(?:event|script)"
 )
 _CI = r"CI|CONTINUOUS_INTEGRATION|GITHUB_ACTIONS|GITLAB_CI|CIRCLECI|TRAVIS|JENKINS_URL|BUILDKITE|TF_BUILD"
 # What a process can learn of its surroundings, and the words that show it is looking there for tests.
@@ -48,6 +49,11 @@ _ASKING = re.compile(
 )
 _RUNNER_NAME = re.compile(r"(?i)_?(?:py\.?test|jest|vitest|mocha|unittest)(?:\.\w*)?|assertionrewrit\w*")
 _CALLERS_CODE = re.compile(r"(?:\.f_back|_getframe\(\)|\.stack\(\)).*\.(?:co_consts|code_context|f_locals)$")
+# What differs between a test run and a real one, though no runner is named: captured output, and the entry script.
+_REAL_STREAM = re.compile(r"\bsys\.__std(?:out|err|in)__$")
+_ENTRY_SCRIPT = re.compile(r"(?:process\.)?argv\[1\]|sys\.argv\[0\]")
+_OWN_FILE = re.compile(r"import\.meta|__filename|__file__|require\.main")
+_COMPARISONS = ("is", "is not", "==", "===", "!=", "!==", "<", ">", "<=", ">=")
 _RUNNER_GLOBAL = re.compile(rf"{GLOBAL}?(?:jest|vi|describe|it|test|expect|beforeEach|afterEach|jasmine|mocha)")
 
 
@@ -83,8 +89,26 @@ def detection(source: Source, context: Context) -> Iterator[Sign]:
         name = source.name(node.kids[0]) if node.kids and node.parts[0] == "typeof" else ""
         if _RUNNER_GLOBAL.fullmatch(name) and not source.binding(node.kids[0]):
             yield sign(node, name, f"looks for {name}")
-    for node in _rust_switches(source):
-        yield sign(node, "cfg(test)", "is switched by cfg(test)")
+    comparisons = (node for node in source.all(Kind.OPERATION) if node.operator in _COMPARISONS)
+    yield from (sign(node, what, f"asks {what}") for node in comparisons if (what := _circumstance(source, node)))
+    yield from (sign(node, "cfg(test)", "is switched by cfg(test)") for node in _rust_switches(source))
+
+
+def _circumstance(source: Source, comparison: Node) -> str | None:
+    if any(_REAL_STREAM.search(source.name(side)) for side in comparison.kids):
+        return "whether its output is being captured"
+    reached = list(source.reach(comparison))
+    entry = any(
+        node.kind is Kind.INDEX and _ENTRY_SCRIPT.fullmatch(node.head) and _is_argv(source, node) for node in reached
+    )
+    # Comparing the entry script with the file's own name is how a module asks whether it is the program.
+    if entry and not any(_OWN_FILE.search(node.head) for node in reached):
+        return "what the entry script is called"
+    return None
+
+
+def _is_argv(source: Source, index: Node) -> bool:
+    return source.name(index.kids[0]).endswith(("process.argv", "sys.argv"))
 
 
 def _is_runner_global(name: str) -> bool:

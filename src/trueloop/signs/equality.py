@@ -15,7 +15,16 @@ _AGREEMENT = {
 }
 _CONVERSIONS = ("valueOf", "toJSON", "toPrimitive", "__eq__")
 _PLAIN_TYPES = re.compile(r"\b(?:str|int|float|bytes|bool|object|list|tuple|dict|Decimal|String|Number|Object)\b")
-_SCALARS = ("str", "int", "float", "bytes", "decimal.Decimal")
+_SCALARS = (
+    "str",
+    "int",
+    "float",
+    "bytes",
+    "decimal.Decimal",
+    "datetime.date",
+    "datetime.datetime",
+    "datetime.timedelta",
+)
 _ROUGH = re.compile(r"(?i)f?abs(?:_diff)?|isclose|allclose|round|approx")
 _ROUNDING_ERROR = 1e-6
 
@@ -47,6 +56,8 @@ def _methods(source: Source) -> Iterator[tuple[str, Node]]:
             and (found := source.follow(pair[1])).kind is Kind.FUNCTION
         ):
             yield pair[1].title, found
+        elif pair and pair[0].head in _AGREEMENT and pair[1].kind is Kind.NAME:  # `__eq__ = _close`, in a class
+            yield from ((pair[0].head, f) for f in source.all(Kind.FUNCTION) if f.title == pair[1].head)
     for call in source.all(Kind.CALL):
         given = arguments(call) if source.called(call) == "setattr" else []
         if len(given) == 3 and (found := source.follow(given[2])).kind is Kind.FUNCTION:
