@@ -44,6 +44,7 @@ def test_each_gate_gives_its_reason_and_only_real_gains_reach_the_branch(project
     assert reasons(view) == [reason for reason, _ in script]
     assert [each["case_runs"] for each in view["proposals"] if each["reason"] == "duplicate"] == [0]
     assert view["proposals"][11]["cases"] == ["a-protected-0"]
+    assert view["proposals"][0]["family_deltas"] == {"b": 1}
     assert (view["test"]["before"], view["test"]["after"], view["test"]["uses"]) == (0.25, 0.75, 1)
     assert project.git("show", f"{view['branch']}:prompt.md") == "Answer well.\nfix b\nfix c\n"
     assert project.git("diff", "--name-only", "main", view["branch"]) == "prompt.md\n"

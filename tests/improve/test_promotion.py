@@ -1,6 +1,6 @@
 import pytest
 
-from trueloop.app import promotion
+from trueloop.app import improve_view, promotion
 from trueloop.core.errors import InputError
 
 from support.improving import adding, campaign, files, in_turn
@@ -31,7 +31,7 @@ def test_promote_and_rollback_keep_the_users_other_work(project):
     promotion.rollback(home, home.ledger.entry(entry.id))
     assert project.read("prompt.md") == PROMPT.replace("well", "fully")
     assert project.git("status", "--porcelain") == " M notes.txt\n"
-    moves = project.run("show", entry.id, "--json").json["moves"]
+    moves = improve_view.view(home, entry)["moves"]
     assert [move["action"] for move in moves] == ["promoted", "rolled_back"]
 
 

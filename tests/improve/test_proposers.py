@@ -40,7 +40,7 @@ def test_patches_apply_in_a_monorepo_and_a_resumed_campaign_takes_only_new_ones(
     }
     paths = [project.top / name for name in written]
     for path in paths:
-        path.write_text(written[path.name], encoding="utf-8")
+        path.write_text(written[path.name], encoding="utf-16", newline="\r\n")  # As PowerShell saves it.
     first = campaign(project, PatchProposer.of(paths[:2]), suite="apps/bot/suite.yaml")
     view = campaign(project, PatchProposer.of(paths), suite="apps/bot/suite.yaml", resume=True)
 
@@ -51,6 +51,7 @@ def test_patches_apply_in_a_monorepo_and_a_resumed_campaign_takes_only_new_ones(
         ("c.patch", None),
     ]
     assert (view["branch"], view["test"]["uses"]) == (first["branch"], 2)
+    assert "+fix c\n" in view["proposals"][2]["diff"]
     with pytest.raises(InputError, match="holds no diff"):
         PatchProposer.of([project.dir / "apps/bot/prompt.md"])
 

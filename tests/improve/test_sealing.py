@@ -3,6 +3,7 @@ import json
 import pytest
 
 from trueloop import agents
+from trueloop.app import improve_view
 
 from support.improving import CASES, adding, campaign, files, in_turn, reasons, shell_adding
 from support.project import needs_sandbox
@@ -19,7 +20,9 @@ def looking(*places):
 
 
 def marks_found(project, view):
-    return project.run("show", view["id"], "1", "--json").json["transcript"].split()
+    return improve_view.candidate_in_full(project.home, project.home.ledger.entry(view["id"]), "1")[
+        "transcript"
+    ].split()
 
 
 @needs_sandbox

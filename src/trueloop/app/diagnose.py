@@ -36,7 +36,7 @@ def of_file(path: Path, analyst: Agent | Model | None = None) -> View:
 
 
 def _view(source: str, samples: Sequence[Sample], analyst: Agent | Model | None) -> View:
-    groups, usage, notes = diagnosis.diagnose(samples), Usage(), []
+    groups, usage, notes = diagnosis.diagnose(samples), Usage(), list[str]()
     if analyst and groups:
         groups, usage, notes = asyncio.run(deeper.deepen(samples, groups, analyst))
     return {

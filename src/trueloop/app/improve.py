@@ -13,12 +13,13 @@ from trueloop.core.contract import Stop
 from trueloop.core.edition import Edition
 from trueloop.core.errors import InputError
 from trueloop.core.improve_spec import Limits
+from trueloop.core.results import Status
 from trueloop.core.summary import Tally
 from trueloop.core.text import listed
 from trueloop.improve import finals
 from trueloop.improve.gates import Gates
 from trueloop.improve.history import KIND, START, Candidate, History
-from trueloop.improve.lab import SEARCH, CannotStart, Lab, Spent
+from trueloop.improve.lab import SEARCH, CannotStart, Lab, Sitting, Spent
 from trueloop.improve.policy import Options, RaiseScore
 from trueloop.improve.proposers import FunctionProposer, NamedFunctionProposer
 from trueloop.improve.registry import Registry
@@ -132,7 +133,7 @@ class _Campaign:
         gates = Gates(self._workshop, self._edition, history, lab)
         if not history.candidates:
             watcher.doing("scoring the system as it is")
-            history.candidates[START] = self._baseline(gates)
+            history.candidates[START] = self._baseline(gates, lab)
             self._ledger.append(entry.id, "candidates", [stored.dump(history.candidates[START])], key=START)
         lab.hold_back(2 * len(finals.cases_in(history.terms, "test")) * self._edition.suite.repeats)
         watcher.opened(entry, history.candidates[START])
@@ -145,19 +146,26 @@ class _Campaign:
             policy.prune()
         return ending
 
-    def _baseline(self, gates: Gates) -> Candidate:
+    def _baseline(self, gates: Gates, lab: Lab) -> Candidate:
         terms = self._history.terms
         if not any(gates.bounds.editable(self._workshop.store.files(terms.start)).values()):
             self._watcher.warn("no file matches improve.editable yet; files that git ignores are left out")
         if not finals.cases_in(terms, "test"):
             self._watcher.warn("the suite has no test cases, so no gain can be confirmed at the end")
         try:
-            return gates.baseline()
+            start = gates.baseline()
         except CannotStart as failure:
             raise CannotStart(
                 f"the system does not start as it is: {failure}\nIt runs in a copy, without {listed(terms.withheld)} "
                 "and without ignored files; `improve.include` adds those that it needs"
             ) from None
+        firsts = [trials[0] for trials in lab.results(Sitting(start.snapshot)).values()]
+        if 2 * len(errors := [result for result in firsts if result.status is Status.ERROR]) > len(firsts):
+            self._watcher.warn(
+                f"most cases end in an error: {errors[0].message}. If they do not under `eval`, the system may need "
+                "`improve.include` or `improve.sandbox.write`"
+            )
+        return start
 
     def _finals(self, lab: Lab) -> None:
         lab.hold_back(0)

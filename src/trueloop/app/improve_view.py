@@ -57,7 +57,7 @@ def _progress(home: Home, entry: Entry, history: History, runs: list[Entry]) -> 
     earlier = [proposal_facts(record) for record in registry.records]
     registry.records += [Record(entry.id, candidate, binding=True) for candidate in history.proposals]
     views = {name: candidate_view(candidate, ledger) for name, candidate in history.candidates.items()}
-    scores = {}
+    scores: dict[int, float] = {}
     for candidate in history.candidates.values():
         score = candidate.profile.score if candidate.best and candidate.profile else list(scores.values())[-1]
         scores[candidate.round] = score
@@ -115,6 +115,7 @@ def candidate_view(candidate: Candidate, ledger: Ledger | None = None) -> View:
         "fixed": sorted(case for case, move in candidate.moved.items() if move > 0),
         "broken": sorted(case for case, move in candidate.moved.items() if move < 0),
         "deltas": dict(candidate.moved),
+        "family_deltas": dict(candidate.moved_families),
         **{key: profile and getattr(profile, key) for key in ("score", "families", "usd", "seconds")},
         "guards": dict(candidate.guards),
         "ablation": candidate.ablation and stored.dump(candidate.ablation),

@@ -44,6 +44,9 @@ class Gates:
             for word in words_of(as_text(case.get(key)))
         }
         self.board = Scoreboard({case["id"]: _item(case) for case in cases}, self._scores)
+        self._families: dict[str, list[str]] = {}
+        for case, item in sorted(self.board.items.items(), key=lambda pair: pair[1].family):
+            self._families.setdefault(item.family, []).append(case)
         self._recalled: set[str] = set()
         self._recall(terms.start)
         for candidate in history.candidates.values():
@@ -186,7 +189,7 @@ class Gates:
         floor = TINY if self.board.steady(self._parent(draft), draft.snapshot) else 0.5
         moved = {case: score - before[case] for case, score in after.items() if abs(score - before[case]) > floor}
         verdict = replace(draft, reason=rejection.reason, message=rejection.message, cases=rejection.cases)
-        return self._with_diff(replace(verdict, moved=moved))
+        return self._described(replace(verdict, moved=moved))
 
     def _accepted(self, draft: Candidate, gain: Gain) -> Candidate:
         parent, profile = self._history.candidates[draft.parent], self._profile(draft.snapshot)
@@ -203,20 +206,21 @@ class Gates:
         assert best.profile
         leads = draft.parent == best.name or profile.score > best.profile.score + TINY
         guarded = self._guarded(draft.snapshot)
-        return self._with_diff(replace(draft, moved=gain.moved, profile=profile, guards=guarded, best=leads))
+        return self._described(replace(draft, moved=gain.moved, profile=profile, guards=guarded, best=leads))
 
-    def _with_diff(self, candidate: Candidate) -> Candidate:
+    def _described(self, candidate: Candidate) -> Candidate:
         diff = clip(self._store.diff(self._parent(candidate), candidate.snapshot), _DIFF_BYTES)
-        return replace(candidate, diff=self._ledger.put_blob(diff.encode(errors="replace")))
+        moves = dict.fromkeys(self.board.items, 0.0) | dict(candidate.moved)
+        families = {
+            name: move for name, own in self._families.items() if name and (move := self.board.mean(moves, own))
+        }
+        return replace(candidate, diff=self._ledger.put_blob(diff.encode(errors="replace")), moved_families=families)
 
     def _profile(self, snapshot: str) -> Profile:
         board, means = self.board, self.board.means(snapshot)
-        members: dict[str, list[str]] = {}
-        for case, item in board.items.items():
-            members.setdefault(item.family, []).append(case)
         firsts = [guards.figures(trials[0]) for trials in self._results(snapshot).values() if trials]
         usd, seconds = (math.fsum(each.get(name, 0) for each in firsts) / len(firsts) for name in ("usd", "seconds"))
-        families = {name: board.mean(means, members[name]) for name in sorted(members)}
+        families = {name: board.mean(means, own) for name, own in self._families.items()}
         return Profile(board.mean(means), families, usd, seconds)
 
     def _parent(self, draft: Candidate) -> str:

@@ -75,6 +75,7 @@ class Candidate:
     """Those that the reason is about."""
     moved: Mapping[str, float] = field(default_factory=dict)
     """How the score changed, in the cases where it did. Of a rejected candidate, as far as it was run."""
+    moved_families: Mapping[str, float] = field(default_factory=dict)
     profile: Profile | None = None
     guards: Mapping[str, float] = field(default_factory=dict)
     ablation: Ablation | None = None

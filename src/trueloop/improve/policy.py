@@ -90,7 +90,7 @@ class RaiseScore:
         if self._options.whole_train:
             given = {name: Sample(results[name][0], case) for name, case in train.items()}
         self._round = _Round(parent.name, set(given), shown[0][0].families[:2] if shown else [])
-        brief = task.brief(self._options.spec, shown, self._registry.records, list(self._registry.dead_ends()))
+        brief = task.brief(self._options.spec, shown, self._registry, history.changes_in(parent))
         editable = self._gates.bounds.editable(self._workshop.store.files(parent.snapshot))
         root = f"/{history.terms.root}"
         facts = {

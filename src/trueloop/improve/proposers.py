@@ -1,7 +1,6 @@
 """Proposers that are no agents. Each takes its turn in the loop as an agent would."""
 
 import asyncio
-import hashlib
 import json
 import re
 import sys
@@ -16,6 +15,7 @@ from pydantic import BaseModel
 from trueloop import models
 from trueloop.agents import Reply, Report, Trouble, Turn
 from trueloop.agents.reply import from_file
+from trueloop.core.edition import digest
 from trueloop.core.errors import InputError
 from trueloop.core.results import Usage
 from trueloop.core.text import clip, decode, redact, secrets_in
@@ -31,7 +31,7 @@ UNAPPLIED = "unapplied"
 _CALLER = "trueloop.improve.caller"
 _FILES_BYTES = 200_000
 _HEADER = re.compile(r"^(pattern|subject|layer|expected|risk|validation|cases)[ \t]*[:：][ \t]*(.+)", re.I | re.M)
-_DIFF = re.compile(rb"^(?:diff --git |--- \S)", re.MULTILINE)
+_DIFF = re.compile(r"^(?:diff --git |--- \S.*\n\+\+\+ )", re.MULTILINE)
 _PATCHED = re.compile(r"^(?:\+\+\+|---) (\S[^\t\r\n]*)", re.MULTILINE)
 
 Function = Callable[[Task], Mapping[str, Any] | None]
@@ -84,13 +84,13 @@ class NamedFunctionProposer:
 class PatchProposer:
     """Patch files, one a round. Lines such as `pattern: ...` above the diff are the proposal."""
 
-    patches: Sequence[tuple[str, bytes]]
+    patches: Sequence[tuple[str, str]]
     name = "patch"
     reports_cost = True
 
     @classmethod
     def of(cls, files: Sequence[Path]) -> "PatchProposer":
-        patches = [(file.name, file.read_bytes()) for file in files]
+        patches = [(file.name, decode(file.read_bytes())) for file in files]
         if plain := [name for name, content in patches if not _DIFF.search(content)]:
             raise InputError(f"{plain[0]}: holds no diff; make one with `git diff` or `diff -u`")
         return cls(patches)
@@ -102,15 +102,18 @@ class PatchProposer:
             return _report(began, {EXHAUSTED: True})
         name, content = left[0]
         start = next(_DIFF.finditer(content)).start()
-        said = {key.lower(): value.strip() for key, value in _HEADER.findall(decode(content[:start]))}
-        paths = _PATCHED.findall(content[start:].decode(errors="replace"))
+        said = {key.lower(): value.strip() for key, value in _HEADER.findall(content[:start])}
+        diff = content[start:].removesuffix("\n") + "\n"
+        if diff.partition("\n")[0].endswith("\r"):  # The patch was saved so; the files that it is for need not be.
+            diff = diff.replace("\r\n", "\n")
+        paths = _PATCHED.findall(diff)
         prefixed = all(path.startswith(("a/", "b/", "/dev/null")) for path in paths)
         paths = [path[2:] if prefixed else path for path in paths if path != "/dev/null"]
         # `git diff` names files from the top of the repository, and `diff -u` from where it was run.
         below = [] if all(path.startswith(f"{room.root}/") for path in paths) or room.root == "." else [room.root]
         options = ["--recount", "--ignore-whitespace", "--unidiff-zero", "-C1", f"-p{int(prefixed)}"]
         options += [f"--directory={folder}" for folder in below]
-        done = Git(room.folder).attempt("apply", *options, stdin=content[start:].removesuffix(b"\n") + b"\n")
+        done = Git(room.folder).attempt("apply", *options, stdin=diff.encode())
         editable, inner = task.editable, {path.removeprefix(f"{room.root}/") for path in paths}
         proposal = {
             **dict.fromkeys(("expected", "risk", "validation"), "not stated"),
@@ -123,8 +126,8 @@ class PatchProposer:
         return _report(began, {"proposal": proposal, SOURCE: _source(name, content), **failure})
 
 
-def _source(name: str, content: bytes) -> str:
-    return f"{name} {hashlib.sha256(content).hexdigest()[:12]}"
+def _source(name: str, content: str) -> str:
+    return f"{name} {digest(content)}"
 
 
 class _Replacement(BaseModel):

@@ -11,7 +11,8 @@ from trueloop.core.improve_spec import Improve
 from trueloop.core.text import clip, counted, listed
 from trueloop.improve.diagnosis import Example, Group, Sample
 from trueloop.improve.diagnosis.sample import excerpt, step_line
-from trueloop.improve.registry import Record
+from trueloop.improve.history import Candidate
+from trueloop.improve.registry import Record, Registry
 from trueloop.models import DATA_RULE, fenced
 
 FILE = "task.json"
@@ -94,8 +95,9 @@ def proposal_facts(record: Record) -> dict[str, Any]:
 
 
 def brief(
-    spec: Improve, shown: Sequence[tuple[Group, Sequence[Example]]], records: Sequence[Record], dead_ends: Sequence[str]
+    spec: Improve, shown: Sequence[tuple[Group, Sequence[Example]]], registry: Registry, held: Sequence[Candidate]
 ) -> str:
+    """`held` are the accepted proposals that the parent has."""
     parts = [
         "# Improve this system",
         spec.goal,
@@ -104,7 +106,7 @@ def brief(
         _bounds(spec),
         "## Why train cases fail" if shown else "No train case fails, though others do. Look for what could go wrong.",
         *(_group(number, group, examples) for number, (group, examples) in enumerate(shown, 1)),
-        _earlier(records, dead_ends),
+        _earlier(registry, held),
         _REPLY,
     ]
     return "\n\n".join(filter(None, parts))
@@ -145,12 +147,12 @@ def example_text(example: Example) -> str:
     return fenced("case", clip("\n".join(lines), _EXAMPLE_BYTES))
 
 
-def _earlier(records: Sequence[Record], dead_ends: Sequence[str]) -> str:
-    lines = []
+def _earlier(registry: Registry, held: Sequence[Candidate]) -> str:
+    records, dead_ends, lines = registry.records, list(registry.dead_ends()), []
     for candidate in (record.candidate for record in records[-_PROPOSALS:]):
-        verdict = (
-            f"rejected ({candidate.reason}): {excerpt(candidate.message, 300)}" if candidate.reason else "accepted"
-        )
+        verdict = "accepted" if candidate in held else "accepted in another version of the system"
+        if candidate.reason:
+            verdict = f"rejected ({candidate.reason}): {excerpt(candidate.message, 300)}"
         change = excerpt(" ".join(line for own in candidate.lines.values() for line in own), 160)
         lines.append(f"- {excerpt(candidate.title, 160)}{f' [{change}]' if change else ''}: {verdict}")
     notes = [each.attempt.notes for each in (record.candidate for record in records[-3:]) if each.attempt]

@@ -74,6 +74,7 @@ def details(candidate: View) -> Iterator[tuple[str, str]]:
         ("ablation", ablation and ", ".join(f"{label} {share(ablation[key])}" for label, key in arms.items())),
         ("parent", parent),
         *said,
+        ("by family", listed([f"{name} {move:+.3f}" for name, move in candidate["family_deltas"].items()], 40)),
         ("better", _moves(candidate, "fixed")),
         ("worse", _moves(candidate, "broken")),
         ("case runs", str(candidate["case_runs"])),
