@@ -1,4 +1,4 @@
-"""How well a tuned profile does on sources that it has not seen: python benchmarks/content_quality.py FOLDER [FAMILY...]
+"""A tuned profile on sources that it has not seen: python benchmarks/content_quality.py FOLDER [FAMILY...]
 
 FOLDER has a folder for each data set, with labelled rows in dev.jsonl and, line for line, what a verifier must not be
 shown in dev.meta.jsonl: the `writer`, and the spans that `llm_judges` returned. Every third source of a family is set

@@ -1,7 +1,8 @@
 """The content verifier's speed, in CPU time: python benchmarks/content_speed.py [LABELLED]
 
 LABELLED is a table of labelled pages, of which the first 600 are used. Without it they are made up by the insurance
-example's script. Every page's source is read afresh. It exits 1 if a bar is missed.
+example's script. Pages are checked in turn by one verifier, and then each by a new one, which has to take
+its source apart again. It exits 1 if a bar is missed.
 """
 
 import json
@@ -21,12 +22,12 @@ PAGES_A_SECOND, TUNE_SECONDS, GROWTH = 200, 180, 15
 EXAMPLE = Path(__file__).parents[1] / "examples" / "insurance" / "make_labelled.py"
 
 
-def seconds_to_check(pages: list[tuple[str, object]]) -> float:
+def seconds_to_check(pages: list[tuple[str, object]], *, afresh: bool = False) -> float:
     verifier = Verifier()
-    verifier.verify(*pages[0])
+    verifier.verify("Patterns are compiled on first use, for 1 page.", "Only once.")
     began = time.process_time()
     for page, source in pages:
-        verifier.verify(page, source)
+        (Verifier() if afresh else verifier).verify(page, source)
     return time.process_time() - began
 
 
@@ -52,8 +53,9 @@ def main() -> bool:
     rows = (
         [row.values for row in read_rows(Path(given[0]))][:600] if given else list(runpy.run_path(EXAMPLE)["rows"](600))
     )
-    rate = len(rows) / seconds_to_check([(row["output"], row["source"]) for row in rows])
-    print(f"rules alone: {rate:.0f} pages a second (at least {PAGES_A_SECOND})", flush=True)
+    pages = [(row["output"], row["source"]) for row in rows]
+    rate, alone = (len(pages) / seconds_to_check(pages, afresh=afresh) for afresh in (False, True))
+    print(f"rules alone: {rate:.0f} pages a second (at least {PAGES_A_SECOND}); {alone:.0f} afresh", flush=True)
     growth = seconds_to_check(long_page(5000)) / seconds_to_check(long_page(500))
     print(f"ten times the page and the source: {growth:.1f} times the time (at most {GROWTH})", flush=True)
     tuning = seconds_to_tune(rows)

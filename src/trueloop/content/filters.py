@@ -12,6 +12,8 @@ from trueloop.content.profile import Filter, Learned, names_field
 from trueloop.content.reading import Reading
 from trueloop.core import specs
 
+_REACH = 100  # Characters before a finding that a filter can see.
+
 
 @functools.cache
 def built_in_filters() -> tuple[Filter, ...]:
@@ -77,7 +79,7 @@ def applies(rule: Filter, placed: Placed) -> bool:
         and (not rule.finders_below or len(finding.by) < rule.finders_below)
         and (not rule.confidence_below or finding.confidence < rule.confidence_below)
         and (not rule.text or bool(_compiled(rule.text).search(placed.text)))
-        and (not rule.before or any(_compiled(rule.before).fullmatch(placed.before, at) for at in _starts(placed)))
+        and (not rule.before or bool(_at_the_end(rule.before).search(placed.before, len(placed.before) - _REACH)))
         and (not rule.after or bool(_compiled(rule.after).match(placed.after)))
         and (not rule.sentence or bool(_compiled(rule.sentence).search(placed.sentence)))
         and not (rule.unless and _compiled(rule.unless).search(placed.sentence))
@@ -86,8 +88,10 @@ def applies(rule: Filter, placed: Placed) -> bool:
     )
 
 
-def _starts(placed: Placed) -> range:
-    return range(max(0, len(placed.before) - 80), len(placed.before) + 1)
+@functools.lru_cache(maxsize=4096)
+def _at_the_end(pattern: str) -> re.Pattern[str]:
+    """Flags such as `(?x)` have to stay at the start."""
+    return _compiled(re.sub(r"(?s)^(\(\?[a-z]+\))?(.*)", r"\1(?:\2)\\Z", pattern))
 
 
 def sift(found: Iterable[Placed], filters: Sequence[Filter]) -> tuple[list[Finding], list[Filtered]]:

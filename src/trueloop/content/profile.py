@@ -166,6 +166,8 @@ class Profile:
 
     def rule_for(self, path: str) -> FieldRule | None:
         """All that is said of a field, the user's word first."""
+        if not (self.settings.fields or self.learned.fields):
+            return None
         every = (*self.settings.fields.items(), *self.learned.fields.items())
         rules = [rule for name, rule in every if names_field(name, path)]
         if len(rules) < 2:

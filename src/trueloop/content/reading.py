@@ -47,16 +47,17 @@ class Claim:
     def clauses(self) -> list[Span]:
         """A date or a range is not cut at its comma or its `and`."""
         joined: list[Span] = []
+        inside = {at for v in self.values for at in range(v.start, v.end + 2 * (v.end_of_range == "min"))}
         for start, end in clauses(self.page.text, self.body, self.end):
-            cut = joined[-1][1] if joined else -1
-            if any(v.start <= cut < (v.end + 2 if v.end_of_range == "min" else v.end) for v in self.values):
+            if joined and joined[-1][1] in inside:
                 joined[-1] = joined[-1][0], end
             else:
                 joined.append((start if joined else self.start, end))
         return joined or [(self.start, self.end)]
 
     def clause_at(self, offset: int) -> Span:
-        return next((span for span in self.clauses if offset < span[1]), self.clauses[-1])
+        index = bisect.bisect_right(self.clauses, offset, key=lambda span: span[1])
+        return self.clauses[min(index, len(self.clauses) - 1)]
 
 
 class Hit(NamedTuple):

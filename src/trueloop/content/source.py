@@ -6,11 +6,11 @@ import itertools
 import json
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePath
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from trueloop.content import numerals
 from trueloop.content.markup import read_page
@@ -31,6 +31,7 @@ _LOOKS_JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[{"])')
 _LABELLED_LINE = re.compile(r"([^\W\d][^:，。,.]{0,39}):\s*(?!//)(.{1,80})")
 _UNIT_IN_KEY = re.compile(r"\s*[(\[]([^()\[\]]+)[)\]]$|(?: in)?[ /](\S+)$|(天)数$")
 
+T = TypeVar("T")
 State = Literal["value", "prose", "true", "false", "null"]
 _STATES: dict[str, State] = {
     **dict.fromkeys(("true", "yes", "是", "有", "支持", "包含", "含", "可以", "✓", "√"), "true"),
@@ -120,10 +121,18 @@ class Source:
         self.document, self.profile = document, profile
         self.facts: list[Fact] = []
         self._size = 0
+        self._derived: dict[object, Any] = {}
         if isinstance(document, str):
             self._add_prose(document)
         else:
             self._add(document, "", "", "", "", 0)
+
+    def derived(self, make: "Callable[[Source], T]") -> T:
+        """What a rule works out from the source, kept for its next page."""
+        if make not in self._derived:
+            self._derived[make] = make(self)
+        made: T = self._derived[make]
+        return made
 
     def _add_prose(self, text: str) -> None:
         self._count(text)
@@ -227,6 +236,24 @@ class Source:
             for stem in dict.fromkeys(passage.stems):
                 found[stem].append(number)
         return dict(found)
+
+    @cached_property
+    def _owners(self) -> tuple[dict[tuple[str, ...], str], dict[str, list[int]]]:
+        """By their tokens; and for each first token, the lengths to try, longest first."""
+        owners = {tuple(tokens(owner)): owner for owner in {fact.owner for fact in self.facts}}
+        lengths = defaultdict(set)
+        for name in filter(None, owners):
+            lengths[name[0]].add(len(name))
+        return owners, {first: sorted(own, reverse=True) for first, own in lengths.items()}
+
+    def owners_in(self, text: str) -> list[str]:
+        """The rows that `text` names. `Pro Max` does not name `Pro`."""
+        (owners, lengths), said, found, at = self._owners, tuple(tokens(text)), [], 0
+        while at < len(said):
+            name = next((said[at : at + n] for n in lengths.get(said[at], ()) if said[at : at + n] in owners), ())
+            found += [owners[name]] if name else []
+            at += len(name) or 1
+        return found
 
     @cached_property
     def slots(self) -> list[Slot]:

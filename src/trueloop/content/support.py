@@ -98,7 +98,25 @@ def _copying(reading: Reading, claim: Claim) -> Features:
         new = [stretch not in known for stretch in stretches(own, size)]
         features[f"new-{size}:share"] = sum(new) / (len(new) or 1)
         features[f"new-{size}:run"] = math.log1p(_longest_run(new)) / 2
-    return features
+    parts = [part for start, end in claim.clauses if len(part := tokens(reading.text[start:end])) > 3] or [own]
+    shares = [1 - sum(_copied(reading, part)) / (len(part) or 1) for part in parts]
+    copied = _copied(reading, own)
+    return features | {
+        "rewritten:most": max(shares),
+        "rewritten:least": min(shares),
+        "rewritten:first": shares[0],
+        "rewritten:last": shares[-1],
+        "rewritten:clauses": math.log1p(sum(share > 0.6 for share in shares)) / 2,
+        "rewritten:run": math.log1p(_longest_run([not each for each in copied])) / 2,
+        "copied:run": math.log1p(_longest_run(copied)) / 2,
+        "copied:end": sum(copied[-6:]) / 6,
+    }
+
+
+def _copied(reading: Reading, own: list[str]) -> list[bool]:
+    """For each token, whether the source has it beside one of the same neighbours."""
+    pairs = [False, *(pair in reading.source.stretches[2] for pair in itertools.pairwise(own)), False]
+    return [left or right for left, right in itertools.pairwise(pairs)]
 
 
 def _findings(found: Sequence[Finding]) -> Features:

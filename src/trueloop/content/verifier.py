@@ -22,6 +22,8 @@ from trueloop.content.source import Source, parse_source
 from trueloop.core.errors import InputError
 from trueloop.models import connect
 
+_CHARACTERS_KEPT = 500_000
+
 
 @dataclass
 class Examination:
@@ -55,6 +57,7 @@ class Verifier:
 
     def __init__(self, profile: Profile | Path | str | None = None) -> None:
         self.profile = profile if isinstance(profile, Profile) else read_profile(Path(profile) if profile else None)
+        self._sources: dict[str, Source] = {}
         settings = self.profile.settings
         known = [*KINDS, *(rule.name for rule in built_in_filters())]
         for name in set(settings.off) - set(known):
@@ -68,9 +71,20 @@ class Verifier:
         self._after_merging = [rule for rule in filters if rule.finders_below]
 
     def read(self, page: str, source: Any, page_name: str = "", source_name: str = "") -> Reading:
-        if not isinstance(source, Source):
-            source = Source(parse_source(source, source_name), self.profile)
-        return Reading(read_page(page, page_name), source)
+        return Reading(read_page(page, page_name), self._source(source, source_name))
+
+    def _source(self, given: Any, name: str) -> Source:
+        """Many pages are written from one source, and taking it apart is half the work."""
+        document = parse_source(given, name)
+        try:
+            key = repr(document)
+        except RecursionError:
+            raise InputError("the source is nested too deeply") from None
+        if (source := self._sources.get(key)) is None:
+            if sum(map(len, self._sources)) > _CHARACTERS_KEPT:
+                self._sources = {}
+            source = self._sources[key] = Source(document, self.profile)
+        return source
 
     def examine(self, reading: Reading, judged: Iterable[Finding] = ()) -> Examination:
         """`judged` are the findings of judges, whether asked just now or recorded."""

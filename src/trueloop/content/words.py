@@ -70,6 +70,7 @@ def stem(word: str) -> str:
     if word in ("minimum", "maximum"):
         return word[:3]
     word = _SUFFIX.sub("", re.sub(r"(?<=..)ie[sd]$", "y", word.removesuffix("'s")))
+    word = word[:-2] if len(word) > 4 and word.endswith("er") else word  # As `cover` loses it, `covered` must.
     if len(word) > 3 and (word[-1] == "e" or word[-1] == word[-2]):
         word = word[:-2] if len(word) > 5 and word.endswith("ee") else word[:-1]
     return word
@@ -89,6 +90,8 @@ def words(text: str, start: int = 0, end: int | None = None) -> list[Word]:
 
 
 def stems(text: str) -> list[str]:
+    if text.isascii():
+        return list(filter(None, map(stem, _WORD.findall(text))))
     return [word.stem for word in words(text)]
 
 

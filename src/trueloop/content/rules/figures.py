@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from trueloop.content.reading import Claim, Hit, Reading
-from trueloop.content.source import Slot, Source
+from trueloop.content.source import Fact, Slot, Source
 from trueloop.content.values import BOUND, Value, same
-from trueloop.content.words import FUNCTION_WORDS, Span, Word, clauses, is_chinese, phrase, stems, words
+from trueloop.content.words import FUNCTION_WORDS, Span, Word, clauses, is_chinese, stems, words
 
 _MOST = 300  # Of the slots that share a value or a name, only so many are looked at.
 _LINKING_WORDS = FUNCTION_WORDS - {"after", "before", "if", "when", "than", "once", "during", "per", "each"} | {
@@ -21,6 +21,15 @@ _LINKING_WORDS = FUNCTION_WORDS - {"after", "before", "if", "when", "than", "onc
 _LINKING_CHINESE = re.compile(
     r"(?:时间|期限|金额|时长|额度|范围|上限|下限|日期|比例|每[年月]|不超过|[为是约共计仅只需要有即达高低至长最多少可均则设定从自于在])*"
 )
+_IN_TURN = re.compile("respectively|分别")
+_COMPARING = re.compile(r"respectively|分别|(?<!more )(?<!less )\bthan\b|相比|(?<!分)比(?![例率])")
+_RELATING = re.compile(
+    r"\b(?:after|before|above|below|beyond|once|during|for|in|on|from|to|by|within|per|each|if|when|we|you|no)\b"
+    r"|[后前外内过满除扣的时中间含加再按可无]",
+    re.IGNORECASE,
+)
+_NONE = r"(?:\b(?:no|zero|without(?: an?| any)?|unlimited) |没有|不设|不限|无需?|[免零])"
+_NONE_AFTER = r"(?:不限|: ?(?:none\b|unlimited\b|[无不]限?$)| is (?:waived|unlimited)\b)"
 _WRONG = {"number": "wrong-number", "date": "wrong-date", "time": "wrong-time"}
 
 
@@ -54,33 +63,42 @@ class Labels:
 
     def __init__(self, source: Source) -> None:
         self.slots: dict[Label, list[Slot]] = defaultdict(list)
+        self.rows: dict[Label, dict[str, list[Slot]]] = defaultdict(dict)
+        self.of: dict[Slot, list[Label]] = defaultdict(list)
         self.by_stem: dict[str, list[Label]] = defaultdict(list)
         for slot in source.slots:
             for label in _labels_of(slot):
                 if label.stems and not slot.value.loose:
                     self.slots[label].append(slot)
+                    self.rows[label].setdefault(slot.fact.owner, []).append(slot)
+                    self.of[slot].append(label)
         for label in self.slots:
             for stem in set(label.stems):
                 self.by_stem[stem].append(label)
 
 
-@functools.lru_cache(maxsize=2)
-def _labels(source: Source) -> Labels:
-    return Labels(source)
-
-
 def _labels_of(slot: Slot) -> Iterator[Label]:
     fact, value = slot.fact, slot.value
     if fact.state != "prose":
-        yield from (Label(tuple(stems(name)), False) for name in fact.names)
+        yield from map(_label_named, fact.names)
     if fact.state == "prose" or len(fact.values) > 1:
-        text, start = fact.text, max(0, value.start - 60)
-        start += max((match.end() for match in re.finditer(r"[。.!?\d]", text[start : value.start])), default=0)
-        before = [span for span in clauses(text, start, value.start) if span[1] == value.start]
-        named = [word for word in words(text, *before[0]) if not _links(text[word.start : word.end])] if before else []
-        if not named and (after := next(clauses(text, value.end, min(len(text), value.end + 40)), None)):
-            named = words(text, *after)[:2] if after[0] == value.end else []
-        yield Label(tuple(word.stem for word in named[-2:]), True)
+        yield _label_between(fact.text[max(0, value.start - 60) : value.start], fact.text[value.end : value.end + 40])
+
+
+@functools.lru_cache(maxsize=4096)
+def _label_named(name: str) -> Label:
+    return Label(tuple(stems(name)), False)
+
+
+@functools.lru_cache(maxsize=4096)
+def _label_between(before: str, after: str) -> Label:
+    """The last two words of the clause before a value in prose; or, if it has none, the first two after it."""
+    before = re.split(r"[。.!?\d]", before)[-1]
+    clause = next((span for span in clauses(before, 0, len(before)) if span[1] == len(before)), (0, 0))
+    named = [word for word in words(before, *clause) if not _links(before[word.start : word.end])]
+    if not named and (clause := next(clauses(after, 0, len(after)), (0, 0)))[0] == 0:
+        named = words(after, *clause)[:2]
+    return Label(tuple(word.stem for word in named[-2:]), True)
 
 
 def figures(reading: Reading) -> Iterator[Hit]:
@@ -92,6 +110,32 @@ def figures(reading: Reading) -> Iterator[Hit]:
         previous = claim
 
 
+def denied_values(reading: Reading) -> Iterator[Hit]:
+    """`No deductible`, where the source has one."""
+    fields: dict[str, list[Fact]] = defaultdict(list)
+    for fact in reading.source.fields:
+        for name in fact.names:
+            fields[name.lower()].append(fact)
+    lower = reading.text.lower()
+    for name, facts in fields.items():
+        short = name.removesuffix("额") if len(name) > 2 else name  # 零免赔
+        if len(short) > 1 and short in lower and all(map(_is_an_amount, facts)):
+            pattern = (
+                rf"{_NONE}{re.escape(short)}(?:额|s?(?![a-z]| [a-z]+(?:s|ed|ing)\b))|{re.escape(name)}{_NONE_AFTER}"
+            )
+            for match in re.finditer(pattern, reading.text, re.IGNORECASE | re.MULTILINE):
+                if match[0].lower() not in reading.source.text:
+                    message = f"The page says {reading.quote(match.span())}, and the source says “{facts[0]}”."
+                    yield Hit("value-denied", match.span(), message, facts[0])
+
+
+def _is_an_amount(fact: Fact) -> bool:
+    whole = (
+        fact.state == "value" and len(fact.values) == 1 and fact.values[0].end - fact.values[0].start == len(fact.text)
+    )
+    return whole and fact.values[0].number > 0
+
+
 def _check(reading: Reading, claim: Claim, index: int, previous: Claim | None) -> Hit | None:
     said, source = claim.values[index], reading.source
     span = said.start, said.end
@@ -99,20 +143,23 @@ def _check(reading: Reading, claim: Claim, index: int, previous: Claim | None) -
     agreeing = list(itertools.islice(source.agreeing(said), _MOST))
     if not agreeing and said.kind == "code" and _is_spaced_otherwise(said.readings[0], source):
         return None
-    mentions = _mentions(reading, claim, index, previous)
+    labels, mentions = source.derived(Labels), _mentions(reading, claim, index, previous)
     for mention in mentions:
-        slots = _of_the_row_named(reading, claim, said, _labels(source).slots[mention.label])
-        comparable = [slot for slot in slots if _comparable(said, slot.value, mention)]
+        # Of very many values with one label, those that agree are the ones that matter.
+        slots = _of_the_rows_named(reading, claim, said, labels.rows[mention.label]) or [
+            *labels.slots[mention.label][:_MOST],
+            *(slot for slot in agreeing if mention.label in labels.of[slot]),
+        ]
         if fitting := [slot for slot in slots if same(said, slot.value)]:
             return _check_sense(reading, claim, said, fitting)
-        if comparable and mention.is_clear:
-            rivals = _labels(source).slots[mention.label]
-            if any(_is_named_too(claim, said, slot, mention) for slot in agreeing if slot not in rivals):
-                return None
-            return _conflict(said, quote, comparable, agreeing)
+        if mention.is_clear and (comparable := [slot for slot in slots if _comparable(said, slot.value, mention)]):
+            elsewhere = (slot for slot in agreeing if mention.label not in labels.of[slot])
+            in_turn = agreeing and _IN_TURN.search(claim.text)
+            if not in_turn and not any(_is_named_too(claim, said, slot, mention) for slot in elsewhere):
+                return _conflict(said, quote, comparable, agreeing)
     if agreeing:
         return None
-    near = (slot for mention in mentions for slot in _labels(source).slots[mention.label][:_MOST])
+    near = (slot for mention in mentions for slot in labels.slots[mention.label][:_MOST])
     related = next((slot for slot in near if _same_sort(said, slot.value)), None)
     kind = f"wrong-{said.kind}" if said.kind in ("code", "contact") else "unsupported-value"
     return Hit(kind, span, f"{quote} is nowhere in the source.", related)
@@ -130,24 +177,38 @@ def _mentions(reading: Reading, claim: Claim, index: int, previous: Claim | None
     first = every[index - 1] if every[index].end_of_range == "max" and index else every[index]
     last = every[index + 1] if every[index].end_of_range == "min" else every[index]
     start, end = claim.clause_at(first.start)
-    start = max([start, *(v.end for v in every if v.end <= first.start and not v.loose)])
-    end = min([end, *(v.start for v in every if v.start >= last.end and not v.loose)])
+    start = max([start, *(v.end for v in every[max(0, index - 4) : index] if v.end <= first.start and not v.loose)])
+    end = min([end, *(v.start for v in every[index : index + 5] if v.start >= last.end and not v.loose)])
     before = [word for word in claim.words if start <= word.start and word.end <= first.start]
     after = [word for word in claim.words if last.end <= word.start and word.end <= end]
     gap_end = first.start
     alone = not before and not after and len(claim.clauses) == 1
     if alone and previous and not previous.values and len(previous.text) < 40:  # The label is a block of its own.
         before, gap_end = previous.words, previous.end
-    by_stem, found = _labels(reading.source).by_stem, []
+    by_stem, found = reading.source.derived(Labels).by_stem, []
     for side in (before, after):
         for label in dict.fromkeys(label for word in side for label in by_stem.get(word.stem, ())[:_MOST]):
             matched = [word for word in side if word.stem in label.stems]
             gap = (matched[-1].end, gap_end) if side is before else (last.end, matched[0].start)
             adjacent = _links(text[slice(*gap)]) if side is before else text[slice(*gap)].strip() in ("", "的", "of")
+            if (
+                side is before
+                and not label.from_prose
+                and len({word.stem for word in matched}) == len(set(label.stems))
+            ):
+                adjacent = adjacent or _is_subject(text, start, (matched[0].start, matched[-1].end), gap_end)
             found.append(
                 Mention(label, frozenset(word.stem for word in matched), adjacent and _is_whole(side, matched))
             )
     return sorted(found, key=lambda mention: (-len(mention.matched), -mention.coverage, not mention.adjacent))
+
+
+def _is_subject(text: str, clause: int, label: Span, value: int) -> bool:
+    """`Major work is covered at 50%` gives the label's value. `Above the deductible we pay $500` does not."""
+    gap = text[label[1] : value]
+    if len(gap) > (6 if is_chinese(gap) else 24) or label[0] - clause > (5 if is_chinese(gap) else 12):
+        return False
+    return not _RELATING.search(text[clause : label[0]] + " " + gap)
 
 
 def _is_whole(side: list[Word], matched: list[Word]) -> bool:
@@ -160,19 +221,14 @@ def _links(gap: str) -> bool:
     return all(part in _LINKING_WORDS or _LINKING_CHINESE.fullmatch(part) for part in parts)
 
 
-def _of_the_row_named(reading: Reading, claim: Claim, said: Value, slots: list[Slot]) -> list[Slot]:
-    """Where rows share a field, those of the rows that the clause, the sentence or the section names."""
-    if len(slots) < 2 or len(owners := {slot.fact.owner for slot in slots} - {""}) < 2:
-        return slots
-    clause = claim.clause_at(said.start)
-    for text in (reading.text[slice(*clause)], reading.text[claim.start : said.start], claim.block.section):
-        lower = text.lower()
-        if named := {owner for owner in owners if owner.lower() in lower and phrase(owner).search(text)}:
-            # `Pro` is not named by `Pro Max`.
-            named = {a for a in named if lower.count(a.lower()) > sum(a in b for b in named - {a})}
-            if named and not re.search(r"respectively|分别|\bthan\b|比", claim.text):
-                return [slot for slot in slots if slot.fact.owner in named]
-    return slots
+def _of_the_rows_named(reading: Reading, claim: Claim, said: Value, rows: dict[str, list[Slot]]) -> list[Slot]:
+    """Where rows share a field, its values in the rows that the clause, the sentence or the section names."""
+    if len(rows) > 1 and not _COMPARING.search(claim.text):
+        clause = claim.clause_at(said.start)
+        for text in (reading.text[slice(*clause)], reading.text[claim.start : said.start], claim.block.section):
+            if named := [slot for owner in reading.source.owners_in(text) for slot in rows.get(owner, ())[:_MOST]]:
+                return named
+    return []
 
 
 def _same_sort(said: Value, known: Value) -> bool:
@@ -190,7 +246,7 @@ def _comparable(said: Value, known: Value, mention: Mention) -> bool:
         return _same_sort(said, known) or periods or said.number == known.number
     if said.unit and said.unit.dimension == "share":
         return known.number <= 100 and not mention.label.from_prose
-    if not said.unit and (said.in_words or mention.label.from_prose):
+    if not said.unit and (said.in_words or said.number < 100 <= known.number / 10_000):
         return False
     return not mention.label.from_prose and (mention.coverage == 1 or bool(said.unit))
 

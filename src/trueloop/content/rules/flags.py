@@ -18,7 +18,7 @@ _AUXILIARY = frozenset(
 _CHINESE_AUXILIARY = re.compile(
     r"^(?:是否|能否|可否|有无)?(?:支持|包含|提供|允许|可以|[含可有](?=..))?|(?<=..)(?:责任|保障|服务|功能)$"
 )
-_VERB = r"(?:is|are|has|have|offers?|provides?|includes?|covers?|accepts?|takes?|features?|comes?)\b"
+_VERB = r"(?:is|are|has|have|offers?|provides?|includes?|covers?|accepts?|takes?|features?|comes?|can)(?:n?'t|not)?\b"
 # Where the reach of a negation ends.
 _TURN = re.compile(
     r"[;；，。]|但|而是|并且?(?![不非未没])"
@@ -34,9 +34,10 @@ _DENIED_AFTER = re.compile(
 )
 _DENIED_BY_VERB = re.compile(
     r"[^.;]{0,80}?\b(?:(?:is|are|was|were|remains?)(?: \w+ly| also)?(?: not|n't| un(?:available|supported)| excluded"
-    r"| absent)|cannot)\b",
+    r"| absent)|cannot|can't)\b",
     re.IGNORECASE,
 )
+_MOST_IN_A_SENTENCE = 5
 _FULL_STOP = re.compile(r"[。！？]|[.!?] ")
 _INFLECTION = re.compile(r" (?:do|does|did)\b|s\b")
 _HAS_VERB = re.compile(rf"\b{_VERB}", re.IGNORECASE)
@@ -45,8 +46,10 @@ _ANSWER = re.compile(r"\s*(?:(?:A|答)\d*:\s*)?(?:(?P<no>no\b|[否不没无])|ye
 
 
 class Flag(NamedTuple):
-    facts: list[Fact]
-    """More than one where rows share the field."""
+    rows: dict[str, Fact | None]
+    """The fact in each row; None if a row has several that disagree."""
+    shared: Fact | None
+    """One of them, if all agree."""
     stems: frozenset[str]
     pattern: re.Pattern[str]
     cue: str
@@ -59,7 +62,6 @@ class Mention(NamedTuple):
     denied: bool
 
 
-@functools.lru_cache(maxsize=2)
 def _flags(source: Source) -> list[Flag]:
     labelled = [fact for fact in source.facts if fact.label]
     prefixes = Counter(label.partition(" ")[0] for label in {fact.label for fact in labelled})
@@ -70,7 +72,7 @@ def _flags(source: Source) -> list[Flag]:
         for name in (rest if rest and prefixes[first] > 2 else fact.label, *fact.names[1:]):
             by_name.setdefault(name, []).append(fact)
     return [
-        Flag(facts, *named)
+        Flag(_by_row(facts), _agreed(facts), *named)
         for name, facts in by_name.items()
         if any(fact.is_flag for fact in facts) and (named := _named(name))
     ]
@@ -93,7 +95,7 @@ def _named(name: str) -> tuple[frozenset[str], re.Pattern[str], str] | None:
 
 def mentions(reading: Reading, claim: Claim) -> Iterator[Mention]:
     text, lower = reading.text, claim.text.lower()
-    for flag in _flags(reading.source):
+    for flag in reading.source.derived(_flags):
         if flag.cue not in lower:
             continue
         spans = [match.span() for match in flag.pattern.finditer(text, claim.start, claim.end)]
@@ -102,8 +104,8 @@ def mentions(reading: Reading, claim: Claim) -> Iterator[Mention]:
                 found = [word for word in claim.words if start <= word.start < end and word.stem in flag.stems]
                 if {word.stem for word in found} == flag.stems and found[-1].end - found[0].start < 20 * len(found):
                     spans.append((found[0].start, found[-1].end))
-        if spans and (fact := _of_the_row_named(flag.facts, claim)) and fact.is_flag:
-            for span in spans:
+        if spans and (fact := flag.shared or _of_the_row_named(reading, flag, claim)) and fact.is_flag:
+            for span in spans[:_MOST_IN_A_SENTENCE]:
                 is_a_unit = any(value.start < span[0] < value.end for value in claim.values)
                 if not (is_a_unit or _is_part_of_a_name(reading, span)):
                     shown = span if span[0] >= claim.body else (claim.body, claim.end)
@@ -118,13 +120,21 @@ def _is_part_of_a_name(reading: Reading, span: Span) -> bool:
     return any(before[0] in fact.text for fact in reading.source.fields)
 
 
-def _of_the_row_named(facts: list[Fact], claim: Claim) -> Fact | None:
-    if len({fact.state for fact in facts}) == 1:
-        return facts[0]
-    if len({fact.field.rsplit(".", 2)[0] for fact in facts}) == 1 or len({fact.field for fact in facts}) == 1:
-        for text in (claim.text, claim.block.section):
-            if named := [fact for fact in facts if fact.owner and phrase(fact.owner).search(text)]:
-                return named[0] if len({fact.state for fact in named}) == 1 else None
+def _agreed(facts: list[Fact]) -> Fact | None:
+    return facts[0] if len({fact.state for fact in facts}) == 1 else None
+
+
+def _by_row(facts: list[Fact]) -> dict[str, Fact | None]:
+    rows: dict[str, list[Fact]] = {}
+    for fact in facts:
+        rows.setdefault(fact.owner, []).append(fact)
+    return {owner: _agreed(own) for owner, own in rows.items()}
+
+
+def _of_the_row_named(reading: Reading, flag: Flag, claim: Claim) -> Fact | None:
+    for text in (claim.text, claim.block.section):
+        if named := [flag.rows[owner] for owner in reading.source.owners_in(text) if owner in flag.rows]:
+            return _agreed([fact for fact in named if fact]) if all(named) else None
     return None
 
 
@@ -157,7 +167,7 @@ def _list_heading(reading: Reading, claim: Claim) -> str:
 
 
 def flags(reading: Reading) -> Iterator[Hit]:
-    if not _flags(reading.source):
+    if not reading.source.derived(_flags):
         return
     for claim in reading.claims:
         for fact, span, denied in mentions(reading, claim):
@@ -180,17 +190,20 @@ def flipped_negations(reading: Reading) -> Iterator[Hit]:
             core, negated = _without_negation(clause)
             # Taking the whole source apart is slow, and seldom needed.
             if negated:
-                likely = squashed(NEGATION.split(clause)[-1])[:12] in source.letters
+                likely = NEGATION.split(clause)[-1].lower().strip(" .。")[-12:] in source.text
             else:
-                likely = core in _clauses_of(source, only_negated=True)
-            if likely and (found := _clauses_of(source, only_negated=False).get(core)) and negated not in found:
+                likely = core in source.derived(_negated_clauses_of)
+            if likely and (found := source.derived(_clauses_of).get(core)) and negated not in found:
                 fact = found[not negated]
                 span = trimmed(reading.text, max(start, claim.body), end - clause.endswith("。"))
                 yield Hit("flipped-negation", span, f"The source says the opposite: “{fact.text}”.", fact)
 
 
-@functools.lru_cache(maxsize=4)
-def _clauses_of(source: Source, *, only_negated: bool) -> dict[str, dict[bool, Fact]]:
+def _negated_clauses_of(source: Source) -> dict[str, dict[bool, Fact]]:
+    return _clauses_of(source, only_negated=True)
+
+
+def _clauses_of(source: Source, *, only_negated: bool = False) -> dict[str, dict[bool, Fact]]:
     known: dict[str, dict[bool, Fact]] = {}
     for fact in source.facts:
         for sentence in _FULL_STOP.split(fact.text) if len(fact.text) > 5 else ():

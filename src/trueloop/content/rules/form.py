@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from trueloop.content.reading import Hit, Reading
-from trueloop.content.words import HAN
+from trueloop.content.words import HAN, is_chinese
 
 _OPENING = r"^(?:(?:sure|certainly|of course|okay|absolutely)[!,.] ?)?"
 _WRITING = r"(?:page|summary|overview|description|article|copy|draft|html|markdown|json|version|text|answer)"
@@ -74,11 +74,13 @@ _PATTERNS = {kind: re.compile(pattern, re.IGNORECASE | re.MULTILINE) for kind, (
 _DANGLING = re.compile(
     r"(?:[,，、(]|\b(?:the|an|and|or|of|with|for|to|by|is|are|that|which|including|but)|包括|以及|并且|(?<!:)[为是和或及将])$"
 )
-_FINISHED = tuple(".。!！?？…\"”')」】》;；")
-_STUTTER = re.compile(
-    rf"\b(?!had |that |very |so |no )([a-z]{{2,20}}) \1\b(?![-'])|([{HAN}]{{2,12}}[，、]?)\2{{2,}}|([{HAN}]{{4,12}})\3"
-    r"|\b((?:[A-Za-z]{1,20},? ){2,5})\4{2,}"
+_BARE_UNIT = re.compile(
+    r"(?<!单位)(?<!币种)(?<!货币)[:为] *(?:万?元|天|周岁|个月|%)(?=[，。；\n])"
+    r"|[$¥€£](?= per | a (?:month|year)|/|[.,。，](?!\d))"
 )
+_FINISHED = tuple(".。!！?？…\"”')」】》;；")
+_STUTTER = re.compile(r"\b(?:(?!had |that |very |so |no )([a-z]{2,20}+) \1\b(?![-'])|((?:[A-Za-z]++,? ){2,5})\2{2,})")
+_CHINESE_STUTTER = re.compile(rf"([{HAN}]{{2,12}}[，、]?)\1{{2,}}|([{HAN}]{{4,12}})\2")
 
 
 def leftovers(reading: Reading) -> Iterator[Hit]:
@@ -94,6 +96,8 @@ def emptiness(reading: Reading) -> Iterator[Hit]:
     if not any(block.kind != "label" and re.search(r"\w", page.text[block.body : block.end]) for block in page.blocks):
         yield Hit("empty-page", None, "The page has nothing to read.")
         return
+    for match in _BARE_UNIT.finditer(page.text):
+        yield Hit("empty-value", match.span(), f"A number is missing in {reading.quote(match.span())}.")
     for block, following in itertools.pairwise([*page.blocks, None]):
         assert block
         span = block.body, block.end
@@ -124,9 +128,16 @@ def truncation(reading: Reading) -> Iterator[Hit]:
     last = reading.claims[-1]
     if last.block.kind not in ("text", "item") or last.text.endswith(_FINISHED):
         return
-    # A line without a full stop may be a slogan or a footer, unless its own paragraph uses full stops.
-    in_prose = last.start > last.block.body and len(last.words) > 2 and last.text[-1].isalpha()
-    if _DANGLING.search(last.text) or (in_prose and not re.search(r"[:©@/]|版权|(?i:reserved)", last.text)):
+    # A line without a full stop may be a slogan or a footer. Not so if its own paragraph has full stops, if it is a
+    # long one after paragraphs that do, or if the HTML ends with it.
+    page, earlier = reading.page, [block for block in reading.page.blocks[:-1] if block.kind == "text"]
+    if page.format == "html":
+        suspect = not page.raw.rstrip().endswith(">")
+    else:
+        suspect = len(last.words) > 7 and last.block.kind == "text" and bool(earlier)
+        suspect = suspect and all(page.text.endswith((*_FINISHED, ":"), 0, block.end) for block in earlier)
+    suspect = suspect or (last.start > last.block.body and len(last.words) > 2 and last.text[-1].isalpha())
+    if _DANGLING.search(last.text) or (suspect and not re.search(r"[:©@/]|版权|(?i:reserved)", last.text)):
         span = max(last.body, last.end - 30), last.end
         yield Hit("truncated", span, f"The text stops in mid-sentence: {reading.quote(span)}.")
 
@@ -143,5 +154,5 @@ def repetition(reading: Reading) -> Iterator[Hit]:
             yield Hit("repeated-sentence", (claim.body, claim.end), "This sentence was said already.")
         seen.add(key)
         previous = claim.text
-    for match in _STUTTER.finditer(reading.text):
+    for match in (_CHINESE_STUTTER if is_chinese(reading.text) else _STUTTER).finditer(reading.text):
         yield Hit("repeated-words", match.span(), f"Words are repeated: {reading.quote(match.span())}.")

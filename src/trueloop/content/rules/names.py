@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from trueloop.content.reading import Hit, Reading
-from trueloop.content.source import Fact
-from trueloop.content.words import HAN, is_chinese, squashed, stem, stems, trimmed
+from trueloop.content.source import Fact, Source
+from trueloop.content.words import HAN, is_chinese, phrase, squashed, stem, stems, trimmed
 
 _LINK = re.compile(r":\s*|[为是]|\s(?:is|are)\s(?=[A-Z])")
 _CHINESE_NAME = re.compile(rf"[{HAN}]{{4,20}}")
 _CHINESE_GLUE = re.compile(rf"[^{HAN}]|[本这那该此款的一是为种类等及或和与在由了有可其各每含对于从到至]")
-_PROPER = re.compile(r"(?<=[a-z,;] )[A-Z][a-z]{2,}(?:[A-Z][a-z]+)*(?: [A-Z][a-z]+(?:[A-Z][a-z]+)*){0,5}\b")
+_CAPITALISED = re.compile(r"\b(?:[A-Z][a-z]++){1,4}\b(?: (?:[A-Z][a-z]++){1,4}\b){0,6}")
 
 
 def _texts(reading: Reading) -> list[Fact]:
@@ -74,17 +74,40 @@ def near_misses(reading: Reading) -> Iterator[Hit]:
 
 def proper_names(reading: Reading) -> Iterator[Hit]:
     source = reading.source
-    for match in _PROPER.finditer(reading.text):
-        parts = match[0].split()
-        new = [part for part in parts if part.lower() not in source.text and stem(part) not in source.text]
-        initials = "".join(part[0] for part in parts).lower()
-        if not new or (len(parts) > 1 and re.search(rf"\b{initials}\b", source.text)) or is_chinese(source.text[:500]):
+    runs = list(_CAPITALISED.finditer(reading.text))
+    if not runs or is_chinese(source.text[:500]):
+        return
+    # Each name in the source, under every way of leaving one of its words out.
+    gapped = {
+        (*parts[:gap], "", *parts[gap + 1 :]): fact
+        for fact in _texts(reading)
+        if fact.text[0].isupper() and 1 < len(parts := fact.text.split()) < 7
+        for gap in range(len(parts))
+    }
+    for run in runs:
+        parts, start = run[0].split(), run.start()
+        opens = not re.match(r"[a-z,;] ", reading.text[max(0, start - 2) : start])
+        new = [n for n, part in enumerate(parts) if (n or not opens) and not _is_known(source, part)]
+        initials = "".join(part[0] for part in parts[opens:]).lower()
+        if not new or (len(initials) > 1 and phrase(initials).search(source.text)):
             continue
-        kept = set(parts) - set(new)
-        like = (
-            fact for fact in _texts(reading) if len(fact.text.split()) == len(parts) and kept <= set(fact.text.split())
-        )
-        if kept and (fact := next(like, None)):
-            yield Hit("wrong-name", match.span(), f"The page says “{match[0]}”, and the source says “{fact}”.", fact)
+        near = (gapped.get((*parts[skip : new[0]], "", *parts[new[0] + 1 :])) for skip in range(opens + 1))
+        fact, block = next(filter(None, near), None), reading.page.block_at(start)
+        # A heading may well be a part of the name and another word.
+        if fact and not (block and block.kind != "text" and fact.text in reading.text):
+            span = run.end() - len(" ".join(parts[-len(fact.text.split()) :])), run.end()
+            yield Hit("wrong-name", span, f"The page says {reading.quote(span)}, and the source says “{fact}”.", fact)
         else:
-            yield Hit("unsupported-name", match.span(), f"“{match[0]}” is nowhere in the source.")
+            span = start + opens * (len(parts[0]) + 1), run.end()
+            yield Hit("unsupported-name", span, f"{reading.quote(span)} is nowhere in the source.")
+
+
+def _is_known(source: Source, word: str) -> bool:
+    root = stem(word)
+    if len(word) < 3 or not root:
+        return True
+    if word.endswith(("an", "ese", "ish")) and len(word) > 5:  # Korean, of Korea.
+        root = root[: max(4, len(root) - 3)]
+    if len(root) <= 3:
+        return word.lower() in source.text and re.search(rf"\b{root}(?:e|e?s|ed|er|ing|ly)?\b", source.text) is not None
+    return root in source.text or root in source.letters
