@@ -1,5 +1,6 @@
 """The `trueloop` command: finds a subcommand, and turns whatever ends it into a message and an exit code."""
 
+import gc
 import importlib
 import io
 import os
@@ -28,7 +29,10 @@ class _Trueloop(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
+        gc.disable()  # Imports make objects that live for ever, and looking through them doubles the start-up time.
         members = vars(importlib.import_module(f"trueloop.cli.{_COMMANDS[cmd_name]}")).values()
+        gc.freeze()
+        gc.enable()
         return next(member for member in members if isinstance(member, click.Command) and member.name == cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
