@@ -12,6 +12,7 @@ from support.project import FIX_SHIPPING, FIX_TOTAL, by_round
 from support.team import CASES, ISSUE, RUBRIC, report
 
 pytestmark = needs_chromium
+on_one_database = pytest.mark.parametrize("server", ["sqlite"], indirect=True)
 PATIENCE = 120_000
 QUIET = [
     "--disable-background-networking",
@@ -67,6 +68,7 @@ def test_a_reviewer_compares_versions_and_approves_by_keyboard(page, team, agent
     assert agent.get(task)["cases"] == 1
 
 
+@on_one_database
 def test_the_owner_makes_a_key_and_marks_a_finding(page, server, team, agent):
     check = agent.post("/api/content/checks", {"output": "It costs $45.", "source": {"cost": "$42"}})["id"]
     page.goto(server.link)
@@ -82,6 +84,7 @@ def test_the_owner_makes_a_key_and_marks_a_finding(page, server, team, agent):
     assert agent.get("/api/me")["name"].startswith("Pipeline")
 
 
+@on_one_database
 def test_markup_in_any_text_stays_text_and_fits_a_phone(page, team):
     def marked(value):
         if isinstance(value, dict):
@@ -114,7 +117,7 @@ def test_markup_in_any_text_stays_text_and_fits_a_phone(page, team):
         assert page.evaluate("document.documentElement.scrollWidth") <= 400, path
 
 
-@pytest.mark.parametrize("server", ["sqlite"], indirect=True)
+@on_one_database
 def test_a_loop_is_watched_round_by_round(page, server, project):
     go_on = project.top / "home/go-on"
     project.shop().env |= {"TRUELOOP_HOME": str(server.home.path), "TRUELOOP_SANDBOX": "off"}

@@ -95,6 +95,8 @@ def test_a_task_keeps_measured_and_reported_apart(team, worked):
     listed = team.viewer.get(f"/api/work?task_id={sent['taskId']}")["items"]
     assert [(item["origin"], item["score"]) for item in listed] == [("measured", 0.5), ("reported", 0.9)]
     assert team.viewer.page(f"{team.root}/").count('class="spark ') == 2
+    with pytest.raises(InputError, match="not under that task"):
+        push(worked.home, team.reviewer, worked.ids["run"], task=team.agent.task().rpartition("/")[2])
 
 
 def test_damaged_work_spoils_no_other_page(team):

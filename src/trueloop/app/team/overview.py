@@ -19,9 +19,9 @@ def overview(caller: Caller, after: str | None = None) -> View:
         task["trends"] = {each: _trend(found, each) for each in ("reported", "measured") if _trend(found, each)}
         task["openIssues"] = caller.ledger.count(parent=task["id"], kind=issues.ISSUE, state=issues.UNCLOSED)
     suites: defaultdict[tuple[str, ...], list[View]] = defaultdict(list)
-    for row in work.rows(caller, caller.ledger.entries(kind=runs.KIND, limit=_SUITES * _TREND)):
-        if not row["taskId"]:
-            suites[row["project"], row["subject"], row["origin"]].append(row)
+    recent = caller.ledger.entries(kind=runs.KIND, limit=_SUITES * _TREND)
+    for row in work.rows(caller, [entry for entry in recent if not work.task_of(entry)]):
+        suites[row["project"], row["subject"], row["origin"]].append(row)
     trends = (_trend(found, origin) for (_, _, origin), found in suites.items())
     latest = work.list_work(caller, limit=_LATEST)["items"]
     return {"tasks": listed, "suites": [trend for trend in trends if trend][:_SUITES], "latest": latest}

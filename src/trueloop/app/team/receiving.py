@@ -18,7 +18,8 @@ def get_pushed(caller: Caller, work_id: Id) -> View:
     """How much of a loop or a run is here already."""
     entry = _own(caller, work_id)
     events, results = caller.ledger.extent(work_id)
-    return {"state": entry and entry.state, "events": events, "results": results, "workspace": caller.workspace}
+    known = {"state": entry and entry.state, "taskId": entry and work.task_of(entry)}
+    return {**known, "events": events, "results": results, "workspace": caller.workspace}
 
 
 @needs(Role.AGENT)

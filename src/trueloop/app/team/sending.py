@@ -36,6 +36,10 @@ class Sender:
         entry = self._ledger.entry(entry.id)
         events, diffs = self._ledger.events(entry.id), list(self._diffs(entry))
         there = self._remote.call("GET", f"/api/pushed/{entry.id}")
+        if self._task and there["state"] and there["taskId"] != self._task:
+            raise InputError(
+                f"{entry.id} is on the server already, and not under that task; only a first push places it"
+            )
         whole = there["events"] >= len(events) + len(diffs) and there["results"] >= self._ledger.extent(entry.id)[1]
         answer = {"id": entry.id, "kind": entry.kind, "state": state, "workspace": there["workspace"]}
         if whole and there["state"] == state != RUNNING:

@@ -8,8 +8,10 @@ from trueloop.app.team import approvals
 from trueloop.app.team.answers import PAGE, Created, Cursor, Limit, Refusal, View, moment
 from trueloop.app.team.caller import Caller, needs
 from trueloop.app.team.casebook import CASE, CURRENT, TASK, Casebook, case_view
-from trueloop.core.team import MOST_CASES, NewTask, Note, Role, TaskCase
+from trueloop.core.team import MOST_CASES, NewTask, Role, TaskCase
 from trueloop.ledger import Entry
+
+Reason = Annotated[str, Field(max_length=2_000)]  # It has to fit in an address.
 
 
 def task_view(entry: Entry) -> View:
@@ -60,13 +62,13 @@ def list_cases(caller: Caller, task_id: str, limit: Limit = PAGE, after: Cursor 
 
 
 @needs(Role.AGENT)
-def update_case(caller: Caller, task_id: str, case_id: str, case: TaskCase, reason: Note = "") -> View:
+def update_case(caller: Caller, task_id: str, case_id: str, case: TaskCase, reason: Reason = "") -> View:
     """Replace a case. After the freeze, an agent's change waits for a reviewer, who sees `reason`."""
     return _change(caller, task_id, case_id, case.document(), reason)
 
 
 @needs(Role.AGENT)
-def remove_case(caller: Caller, task_id: str, case_id: str, reason: Note = "") -> View:
+def remove_case(caller: Caller, task_id: str, case_id: str, reason: Reason = "") -> View:
     """Remove a case. After the freeze, an agent's removal waits for a reviewer, who sees `reason`."""
     return _change(caller, task_id, case_id, None, reason)
 

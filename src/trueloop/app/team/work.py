@@ -3,7 +3,6 @@
 import contextlib
 import logging
 from collections.abc import Iterator, Sequence
-from pathlib import PurePosixPath
 from typing import Literal
 
 from trueloop.app import improve_view, plans, runs, views
@@ -41,6 +40,8 @@ def find(caller: Caller, name: str, kind: str | None = None) -> Entry:
     entry = caller.ledger.find(name)
     if entry is None or entry.kind not in ([kind] if kind else KINDS) or not _may_see(caller, entry):
         raise NotFound(f"this workspace has no {kind or 'loop or run'} '{clip(name, 80)}'")
+    if entry.kind == runs.KIND and entry.parent and "suite" not in entry.data:
+        raise NotFound(f"{entry.id} is a round of {entry.parent}, and is shown there")
     if caller.role is Role.AGENT and entry.kind not in _SELF_CONTAINED:
         raise Forbidden(f"an agent's key can push a {entry.kind}, and it takes a viewer's to read it")
     return entry
@@ -94,19 +95,16 @@ def _field(value: object, name: str) -> object:
 
 
 def task_of(entry: Entry) -> str | None:
-    return None if PurePosixPath(entry.project).is_absolute() else entry.project
+    """A project is a folder's path, or a task's id."""
+    return None if entry.project.startswith("/") else entry.project
 
 
 def list_work(
     caller: Caller, kind: Kind | None = None, task_id: str | None = None, limit: Limit = PAGE, after: Cursor = None
 ) -> View:
     """Loops, checks, runs and reports, newest first. An agent sees only reports, and what it pushed itself."""
-    found = caller.ledger.entries(
-        limit=limit + 1,
-        after=after,
-        kind=kind or KINDS,
-        **({"project": task_id} if task_id else {}),  # type: ignore[arg-type]
-    )
+    filters: View = {"kind": kind or KINDS, **({"project": task_id} if task_id else {})}
+    found = caller.ledger.entries(limit=limit + 1, after=after, **filters)
     return {"items": rows(caller, found[:limit]), "next": found[limit - 1].id if len(found) > limit else None}
 
 
@@ -119,8 +117,6 @@ def get_work(caller: Caller, work_id: str) -> View:
 
 def _view(caller: Caller, entry: Entry) -> View:
     if entry.kind == runs.KIND:
-        if "suite" not in entry.data:
-            raise NotFound(f"{entry.id} is a round of {entry.parent}, and is shown there")
         return runs.Run(caller.home, entry).overview()
     if entry.kind == "check":
         return views.check_view(caller.home, entry)
