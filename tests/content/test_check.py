@@ -45,6 +45,13 @@ def test_every_kind_of_source_gives_the_same_findings(folder, name, text):
     assert folder.exit == 1
 
 
+@pytest.mark.parametrize("premium", ["1200.5", "1200,50", "1.2005E+03"])
+def test_a_table_of_rows_as_spreadsheets_save_it(folder, premium):
+    folder.write("page.md", "Basic has a premium of $1,200.50. Plus is renewable.")
+    folder.write("s.csv", f"renewable;premium;plan\nyes;{premium};Basic\nno;900;Plus\n")
+    assert kinds(folder.json("content", "check", "page.md", "--source", "s.csv")) == [("false-affirmed", "renewable")]
+
+
 @pytest.mark.parametrize("encoding", ["gb18030", "utf-16", "utf-8-sig"])
 def test_other_encodings(folder, encoding):
     (folder.path / "page.html").write_bytes(f"<p>这是一款适合全家的医疗保险产品。{PAGE}</p>".encode(encoding))

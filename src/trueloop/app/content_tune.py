@@ -67,6 +67,11 @@ def tune(home: Home, samples: Sequence[Sample], folder: Path, request: Request) 
         raise InputError(
             f"tuning needs both risky and clean pages, and all of these are {'risky' if risky else 'clean'}"
         )
+    with home.claim(f"the profile {folder.resolve()}"):
+        return _tune(home, samples, folder, request)
+
+
+def _tune(home: Home, samples: Sequence[Sample], folder: Path, request: Request) -> Tuning:
     _start_profile(folder, with_prompts=bool(request.agents))
     # Only an agent changes what the judges are asked. Otherwise they are asked once, and their findings replayed.
     live = bool(request.agents) and read_profile(folder).settings.judge is not None
@@ -120,7 +125,9 @@ class _Proposer:
         for case in (case for case in task.cases if case["output"]):
             sample, group = self._samples[case["id"]]
             findings = stored.load(Verification, case["output"]).findings
-            pages.append(mining.Page(verifier.read(sample.page, sample.source), findings, sample.labels, group))
+            pages.append(
+                mining.Page(verifier.read(sample.page, sample.source, sample.id), findings, sample.labels, group)
+            )
         if not (idea := mining.next_idea(verifier.profile, pages, self._tried)):
             return None
         self._tried.append(idea.title)

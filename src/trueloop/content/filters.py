@@ -10,6 +10,7 @@ from pathlib import Path
 from trueloop.content.finding import SEVERITIES, Filtered, Finding
 from trueloop.content.profile import Filter, Learned, names_field
 from trueloop.content.reading import Reading
+from trueloop.content.source import Source
 from trueloop.core import specs
 
 _REACH = 100  # Characters before a finding that a filter can see.
@@ -31,7 +32,11 @@ class Placed:
     after: str = ""
     section: str = ""
     block: str = ""
-    in_source: bool = False
+    source: Source | None = None
+
+    @property
+    def in_source(self) -> bool:
+        return bool(self.text and self.source and self.text.lower() in self.source.text)
 
     @property
     def sentence(self) -> str:
@@ -45,18 +50,8 @@ def place(reading: Reading, finding: Finding) -> Placed:
     text, claim = reading.text, reading.claim_at(start)
     if not claim or start >= end:
         return Placed(finding, text=finding.text)
-    shown = text[start:end]
-    in_source = finding.dimension == "form" or not finding.by[0].startswith("rule:")
-    in_source = in_source and shown.lower() in reading.source.text
-    return Placed(
-        finding,
-        text[claim.start : start],
-        shown,
-        text[end : claim.end],
-        claim.block.section,
-        claim.block.kind,
-        in_source,
-    )
+    around = text[claim.start : start], text[start:end], text[end : claim.end]
+    return Placed(finding, *around, claim.block.section, claim.block.kind, reading.source)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -75,7 +70,7 @@ def applies(rule: Filter, placed: Placed) -> bool:
         and all(_any_of(rule.by, finder) for finder in finding.by)
         and (not rule.field or any(names_field(name, finding.field) for name in rule.field))
         and (not rule.block or placed.block in rule.block)
-        and rule.in_source in (None, placed.in_source)
+        and (rule.in_source is None or rule.in_source == placed.in_source)
         and (not rule.finders_below or len(finding.by) < rule.finders_below)
         and (not rule.confidence_below or finding.confidence < rule.confidence_below)
         and (not rule.text or bool(_compiled(rule.text).search(placed.text)))

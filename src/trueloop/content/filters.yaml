@@ -111,7 +111,8 @@ filters:
     kind: unsupported-name
     text: >-
       (?x) ^((mon|tues|wednes|thurs|fri|satur|sun)days?
-      |january|february|march|april|may|june|july|august|september|october|november|december)$
+      |january|february|march|april|may|june|july|august|september|october|november|december
+      |jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec|mon|tues?|wed|thu|thurs|fri|sat|sun)$
   - name: stock-phrase
     why: It is a common word that is often capitalised.
     kind: unsupported-name

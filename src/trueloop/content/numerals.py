@@ -117,6 +117,7 @@ _UNITS = {
     for factor, names in factors.items()
     for name in names.split(",")
 }
+CURRENCIES = frozenset({"CNY", "USD", "EUR", "GBP", "HKD", "JPY"})
 TEMPERATURES = frozenset({"celsius", "fahrenheit"})
 
 

@@ -29,6 +29,7 @@ _TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".jsonl", ".ndjson"
 _SHORT = 80  # A longer text is prose, whatever its key.
 _LOOKS_JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[{"])')
 _LABELLED_LINE = re.compile(r"([^\W\d][^:，。,.]{0,39}):\s*(?!//)(.{1,80})")
+_SPREADSHEET_NUMBER = re.compile(r"-?\d{1,15}(?:,\d\d?|(?:\.\d+)?[eE][-+]\d\d?)")  # 1200,50 and 1.2E+03
 _UNIT_IN_KEY = re.compile(r"\s*[(\[]([^()\[\]]+)[)\]]$|(?: in)?[ /](\S+)$|(天)数$")
 
 T = TypeVar("T")
@@ -165,7 +166,7 @@ class Source:
             self._add_leaf(node, path, field, key, owner)
 
     def _add_leaf(self, node: Any, path: str, field: str, key: str, owner: str) -> None:
-        text = narrow(node.strip() if isinstance(node, str) else _spelled(node))
+        text = narrow(_spelled(node))
         self._count(text)
         rule = self.profile.rule_for(field)
         if rule and rule.ignore:
@@ -289,8 +290,10 @@ def _keys(value: Value) -> set[Hashable]:
     """Two values that agree share one of these, or are numbers near each other."""
     if value.kind == "number":
         a_year = value.unit and value.amount in (12, 365 * 86400)
-        degrees = value.unit and value.unit.dimension in TEMPERATURES
-        return {value.number, value.amount, *(["a year"] if a_year else []), *(["degrees"] if degrees else [])}
+        # These convert in more ways than by one factor.
+        dimension = value.unit.dimension if value.unit else ""
+        family = ["degrees"] if dimension in TEMPERATURES else ["data"] if dimension == "data" else []
+        return {value.number, value.amount, *(["a year"] if a_year else []), *family}
     if value.kind == "date":
         keys: set[Hashable] = set()
         for year, month, day in value.readings:
@@ -300,6 +303,10 @@ def _keys(value: Value) -> set[Hashable]:
 
 
 def _spelled(node: Any) -> str:
+    if isinstance(node, str):
+        if not _SPREADSHEET_NUMBER.fullmatch(text := node.strip()):
+            return text
+        node = float(text.replace(",", "."))
     if isinstance(node, float):
         return f"{node:.12f}".rstrip("0").rstrip(".")
     return json.dumps(node, default=str)
@@ -307,8 +314,12 @@ def _spelled(node: Any) -> str:
 
 def _name_of(record: dict[Any, Any]) -> str:
     """A row is known by its first short text."""
-    texts = list(record.values())[: 1 if len(record) == 2 else 3]
-    return next((narrow(t).strip() for t in texts if isinstance(t, str) and len(t) <= 40 and t[:1].isalpha()), "")
+    texts = (
+        narrow(each).strip()
+        for each in list(record.values())[: 1 if len(record) == 2 else None]
+        if isinstance(each, str)
+    )
+    return next((text for text in texts if len(text) <= 40 and text[:1].isalpha() and text.lower() not in _STATES), "")
 
 
 @functools.lru_cache(maxsize=4096)

@@ -12,7 +12,7 @@ from dataclasses import replace
 from trueloop.content.finding import Filtered, Finding
 from trueloop.content.profile import Support
 from trueloop.content.reading import Claim, Reading
-from trueloop.content.words import NEGATION, Span, is_chinese, stretches, tokens
+from trueloop.content.words import NEGATION, Span, is_chinese, stretches, tokens, trimmed
 
 Features = dict[str, float]
 FINDER = "support"
@@ -174,8 +174,10 @@ def weigh(
 
 
 def _doubt(reading: Reading, claim: Claim) -> Finding:
+    """It covers the clauses that have words which the source lacks."""
     new = [word for word in claim.words if word.stem not in reading.source.vocabulary and word.start >= claim.body]
-    start, end = reading.page.in_file(claim.body, claim.end)
+    first, last = (claim.clause_at(word.start) for word in (new[0], new[-1])) if new else [(claim.body, claim.end)] * 2
+    start, end = reading.page.in_file(*trimmed(reading.text, max(claim.body, first[0]), last[1]))
     nearest = next(iter(reading.nearest(claim)), None)
     message = "The source may not support this."
     if new:

@@ -260,8 +260,10 @@ def _same_number(said: Value, known: Value) -> bool:
     if not (said.unit and known.unit):
         share = (said.unit or known.unit or Unit("", 1)).dimension == "share"
         truths = [known.number]
-        if share:
-            truths.append(known.number / said.unit.factor if said.unit else known.amount)
+        if share and said.unit:  # A bare 0.8 is 80%, and never 0.8%.
+            truths = [known.number / said.unit.factor, *truths * (abs(known.number) >= 1)]
+        elif share:
+            truths.append(known.amount)
     elif {said.unit.dimension, known.unit.dimension} == numerals.TEMPERATURES:
         truths = [known.number * 1.8 + 32 if known.unit.dimension == "celsius" else (known.number - 32) / 1.8]
         below = above = max(1, abs(said.number) / 40)
@@ -273,7 +275,9 @@ def _same_number(said: Value, known: Value) -> bool:
     else:
         truths = [known.amount / said.unit.factor]
         ratio = max(said.unit.factor, known.unit.factor) / min(said.unit.factor, known.unit.factor)
-        if not math.isclose(ratio, round(ratio)):  # Between systems of units, rounding cannot be avoided.
+        if said.unit.dimension == "data":  # By 1,024 or by 1,000.
+            truths.append(known.number * 1000 ** math.log(known.unit.factor / said.unit.factor, 1024))
+        elif not math.isclose(ratio, round(ratio)):  # Between systems of units, rounding cannot be avoided.
             below = above = max(below, above, min(said.step / 2, abs(said.number) / 20))
     return any(
         math.isclose(truth, said.number) or said.number - below <= truth <= said.number + above for truth in truths

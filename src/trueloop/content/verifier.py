@@ -22,7 +22,7 @@ from trueloop.content.source import Source, parse_source
 from trueloop.core.errors import InputError
 from trueloop.models import connect
 
-_CHARACTERS_KEPT = 500_000
+_SOURCES_KEPT, _CHARACTERS_KEPT = 256, 500_000
 
 
 @dataclass
@@ -81,7 +81,7 @@ class Verifier:
         except RecursionError:
             raise InputError("the source is nested too deeply") from None
         if (source := self._sources.get(key)) is None:
-            if sum(map(len, self._sources)) > _CHARACTERS_KEPT:
+            if len(self._sources) >= _SOURCES_KEPT or sum(map(len, self._sources)) > _CHARACTERS_KEPT:
                 self._sources = {}
             source = self._sources[key] = Source(document, self.profile)
         return source

@@ -85,7 +85,7 @@ def view_of(
         "filtered": verification.filtered[:_SHOWN_FINDINGS],
         "failures": verification.failures,
         "trace": verification.trace,
-        "facts": [fact for number, fact in enumerate(facts) if number < _SHOWN_FACTS or fact["cited"]],
+        "facts": sorted(facts, key=lambda fact: not fact["cited"])[:_SHOWN_FACTS],
         "all_facts": len(facts),
     }
 
@@ -99,7 +99,8 @@ def _blocks(page: Page, findings: Sequence[Finding], labels: Sequence[Label]) ->
 
     found, labelled = in_text(findings), in_text(labels)
     edges = sorted({edge for _, *span in (*found, *labelled) for edge in span})
-    for block in itertools.takewhile(lambda block: block.start < _SHOWN_CHARACTERS, page.blocks):
+    shown = list(itertools.takewhile(lambda block: block.start < _SHOWN_CHARACTERS, page.blocks))
+    for block, following in itertools.zip_longest(shown, shown[1:]):
         inner = edges[bisect.bisect_right(edges, block.body) : bisect.bisect_left(edges, block.end)]
         runs = [
             {
@@ -110,6 +111,10 @@ def _blocks(page: Page, findings: Sequence[Finding], labels: Sequence[Label]) ->
             }
             for start, end in itertools.pairwise([block.body, *inner, block.end])
         ]
+        # A row's label is shown in front of its cell.
+        repeated = block.kind == "label" and following and following.kind == "cell"
+        if repeated and len(runs) == 1 and not (runs[0]["marked"] or runs[0]["labelled"]):
+            continue
         yield {"kind": block.kind, "headings": page.shown[block.start : block.body], "runs": runs}
 
 

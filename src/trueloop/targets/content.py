@@ -22,7 +22,9 @@ async def open_target(spec: ContentTarget, setting: Setting) -> AsyncIterator[Ta
             try:
                 page, source = template.fill([spec.page, spec.source], trial.values)
                 recorded = recorded_in(trial.case.vars.get("recorded"), as_text(page))
-                verification = await verifier.check(verifier.read(as_text(page), source), panel, recorded)
+                verification = await verifier.check(
+                    verifier.read(as_text(page), source, trial.case.id), panel, recorded
+                )
             except (InputError, template.Unfilled) as error:
                 raise TargetFailure(str(error)) from None
             trial.usage += verification.usage

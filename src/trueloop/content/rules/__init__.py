@@ -37,7 +37,7 @@ KINDS = {
     "repeated-words": Kind("low", "form", "A word or phrase that stutters"),
     "wrong-number": Kind("high", "numbers", "A number, amount or percentage that differs from its field's"),
     "wrong-magnitude": Kind("high", "numbers", "The right digits, off by a power of ten"),
-    "wrong-unit": Kind("high", "numbers", "The right number in another unit or currency"),
+    "wrong-unit": Kind("high", "numbers", "The right number in another unit, currency or period"),
     "wrong-field": Kind("high", "numbers", "A value that the source gives for something else"),
     "wrong-range": Kind("high", "numbers", "A range with a wrong end, or with its ends swapped"),
     "wrong-bound": Kind("high", "conditions", "At least for at most, or the reverse"),

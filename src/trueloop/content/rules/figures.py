@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from trueloop.content.numerals import CURRENCIES
 from trueloop.content.reading import Claim, Hit, Reading
 from trueloop.content.source import Fact, Slot, Source
 from trueloop.content.values import BOUND, Value, same
@@ -30,6 +31,12 @@ _RELATING = re.compile(
 )
 _NONE = r"(?:\b(?:no|zero|without(?: an?| any)?|unlimited) |没有|不设|不限|无需?|[免零])"
 _NONE_AFTER = r"(?:不限|: ?(?:none\b|unlimited\b|[无不]限?$)| is (?:waived|unlimited)\b)"
+_PER = re.compile(
+    r" ?(?:/ ?|每|per |an? |each )(?:(?P<day>day|[天日])|(?P<month>mo|月)|(?P<year>year|yr|annum|年))", re.I
+)
+_EVERY = re.compile(
+    r"(?P<day>daily|每[天日])|(?P<month>monthly|每个?月|月[缴交付])|(?P<year>annual|yearly|每年|年[缴交付保])", re.I
+)
 _WRONG = {"number": "wrong-number", "date": "wrong-date", "time": "wrong-time"}
 
 
@@ -246,7 +253,7 @@ def _comparable(said: Value, known: Value, mention: Mention) -> bool:
         return _same_sort(said, known) or periods or said.number == known.number
     if said.unit and said.unit.dimension == "share":
         return known.number <= 100 and not mention.label.from_prose
-    if not said.unit and (said.in_words or said.number < 100 <= known.number / 10_000):
+    if not said.unit and ((said.in_words and said.number == 1) or said.number < 100 <= known.number / 10_000):
         return False
     return not mention.label.from_prose and (mention.coverage == 1 or bool(said.unit))
 
@@ -284,8 +291,10 @@ def _conflict(said: Value, quote: str, known: list[Slot], elsewhere: list[Slot])
 
 
 def _check_sense(reading: Reading, claim: Claim, said: Value, slots: list[Slot]) -> Hit | None:
-    """The value is right. Is it the same end of a range, or the same kind of limit?"""
+    """The value is right. Is it in the same currency, for the same period, and the same end of a range or limit?"""
     span, slot = (said.start, said.end), slots[0]
+    if what := _other_unit(reading, claim, said, slots):
+        return Hit("wrong-unit", span, f"The page gives {reading.quote(span)} {what} than “{slot}”.", slot)
     ends = {each.value.end_of_range for each in slots}
     if said.kind == "number" and said.end_of_range and ends.isdisjoint(("", said.end_of_range)):
         return Hit("wrong-range", span, f"{reading.quote(span)} is the other end of the range in “{slot}”.", slot)
@@ -302,6 +311,32 @@ def _check_sense(reading: Reading, claim: Claim, said: Value, slots: list[Slot])
             message = f"The page makes {reading.quote(span)} {said_as} limit; it is {known_as} one in “{slot}”."
             return Hit("wrong-bound", span, message, slot)
     return None
+
+
+def _other_unit(reading: Reading, claim: Claim, said: Value, slots: list[Slot]) -> str:
+    if not said.unit or said.unit.dimension not in CURRENCIES:
+        return ""
+    # A bare amount is in the currency of the source's other amounts.
+    if (currencies := reading.source.derived(_currencies)) and said.unit.dimension not in currencies:
+        return "in another currency"
+    start = max([claim.clause_at(said.start)[0], *(value.end for value in claim.values if value.end <= said.start)])
+    period = _period(reading.text[start : said.start], reading.text[said.end : said.end + 12])
+    known = {
+        _period(s.fact.label * (s.fact.state == "value"), s.fact.text[s.value.end : s.value.end + 12]) for s in slots
+    }
+    return "for another period" if period and known.isdisjoint(("", period)) else ""
+
+
+def _currencies(source: Source) -> frozenset[str]:
+    return CURRENCIES.intersection(slot.value.unit.dimension for slot in source.slots if slot.value.unit)
+
+
+def _period(before: str, after: str) -> str:
+    """Whether an amount is for a day, a month or a year."""
+    if found := _PER.match(after):
+        return found.lastgroup or ""
+    named = {found.lastgroup or "" for found in _EVERY.finditer(before)}
+    return named.pop() if len(named) == 1 else ""
 
 
 def _bound(text: str, before: Span, end: int) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from trueloop.content.reading import Claim, Hit, Reading
 from trueloop.content.source import Fact, Source
-from trueloop.content.words import NEGATION, Span, clauses, is_chinese, phrase, squashed, stems, trimmed
+from trueloop.content.words import HAN, NEGATION, Span, clauses, is_chinese, phrase, squashed, stems, trimmed
 
 # Words in a key that only say that it is a yes or a no.
 _AUXILIARY = frozenset(
@@ -82,12 +82,15 @@ def _flags(source: Source) -> list[Flag]:
 def _named(name: str) -> tuple[frozenset[str], re.Pattern[str], str] | None:
     if is_chinese(name):
         core = _CHINESE_AUXILIARY.sub("", name)
-        return (frozenset(), phrase(core), core[:2].lower()) if len(core) > 1 else None
+        # Two words may have a third between them: 保证终身续保.
+        pattern = re.compile(rf"{core[:2]}[{HAN}]{{0,2}}?{core[2:]}") if re.fullmatch(f"[{HAN}]{{4}}", core) else None
+        return (frozenset(), pattern or phrase(core), core[:2].lower()) if len(core) > 1 else None
     parts = re.sub(r"(?i)^(?:is|has|can) ", "", name).split()
     parts = [part for part in parts if _AUXILIARY.isdisjoint(stems(part))]
     if not (own := stems(" ".join(parts))):
         return None
-    pattern = re.compile(r"\b" + r"[-\s]?".join(map(re.escape, parts)) + r"s?\b", re.IGNORECASE)
+    pieces = parts[0] if len(parts) == 1 and len(parts[0]) > 7 else parts  # `touchscreen` may be two words.
+    pattern = re.compile(r"\b" + r"[-\s]?".join(map(re.escape, pieces)) + r"s?\b", re.IGNORECASE)
     # `Take Out` has one stem, which alone would be found everywhere.
     whole = len(own) == len(parts) or len(own) > 1
     return frozenset(own if whole else ()), pattern, squashed(own[0])[:3]

@@ -22,6 +22,7 @@ _LEFTOVERS = {
         ("todo", "tb", "fixme", "lorem", "xx", "[", "【", "待", "此处", "占位", "placeholder", "___", "??", "？？"),
         r"(?-i:(?<![A-Za-z])(?:TODO|TBD|TBC|FIXME|PLACEHOLDER)(?![A-Za-z]))|lorem ipsum|(?<![a-z0-9])x{3,}(?![a-z])"
         rf"|(?<![a-z0-9])xx(?=[{HAN}%])|_{{3,}}|[?？]{{3,}}"
+        r"|\[[^\W\d][\w ]{0,30}\](?=万?元|周岁|天|%| days| years)|(?<=[$¥€£])\[[^\W\d][\w ]{0,30}\]"
         r"|[\[【](?:insert|your|add|enter|placeholder|请?[填插输][写入]|[^\[\]【】\n]{0,30}(?:name|here|名称)(?=[\]】]))"
         r"[^\[\]【】\n]{0,60}[\]】]|(?<![等期对])待(?:补充|填写|完善|更新|定(?![期点]))|此处(?:填写|插入|省略|添加)|占位符",
         "A placeholder was left in",
