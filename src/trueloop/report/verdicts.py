@@ -38,7 +38,7 @@ def round_line(view: View) -> RenderableType:
     facts += [f"{name} {len(view[key])}" for name, key in (("fixed", "fixed"), ("broke", "broken")) if view[key]]
     facts += [duration(view["seconds"]) + (", cut off" if view["timed_out"] else "")]
     facts += [cost(Usage(**view["usage"]))] if any(view["usage"].values()) else []
-    lines = [Text.assemble(f"round {view['round']:<3}", badge(view["verdict"]), "  ", (" · ".join(facts), "dim"))]
+    lines = [Text.assemble(f"round {view['round']:<2} ", badge(view["verdict"]), "  ", (" · ".join(facts), "dim"))]
     said = view["said"].strip().rpartition("\n")[2]
     below = [Text(f"agent: {clip(plain(said), 160)}", "italic dim")] if said else []
     below += [Text(f"its reply was not used: {view['reply_problem']}", "yellow")] if view["reply_problem"] else []
