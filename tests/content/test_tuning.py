@@ -119,6 +119,12 @@ def test_an_agent_may_add_a_rule_but_not_touch_the_users_settings(folder):
     assert (tuned["recall"], tuned["pass_rate"]) == (1, 1)
 
 
+def test_an_agent_that_cannot_start_is_reported(folder):
+    folder.write("rows.json", list(promises()))
+    folder.printed("content", "tune", "rows.json", "--profile", "p", "--agent", "exit 127")
+    assert folder.exit == 4 and "cannot start" in folder.stderr
+
+
 def judging(request):
     told = "promises" in request.body["messages"][0]["content"] and "Nobody" in request.text
     return Say(json.dumps({"reasoning": "", "problems": [{"quote": "Nobody is refused", "why": "A promise."}] * told}))

@@ -46,14 +46,15 @@ _GOAL = (
 @dataclass(frozen=True)
 class Request:
     recall: float
-    agents: Sequence[Worker] = ()
+    agent: Worker | None = None
     limits: Mapping[str, Any] = field(default_factory=dict)
     watcher: improve.Watcher = field(default_factory=improve.Watcher)
 
 
 @dataclass(frozen=True)
 class Tuning:
-    campaign: Entry
+    campaigns: list[Entry]
+    """The built-in proposer's, and then the agent's."""
     threshold: float | None
     """None if the profile has no support model."""
     figures: dict[str, Any]
@@ -72,22 +73,23 @@ def tune(home: Home, samples: Sequence[Sample], folder: Path, request: Request) 
 
 
 def _tune(home: Home, samples: Sequence[Sample], folder: Path, request: Request) -> Tuning:
-    _start_profile(folder, with_prompts=bool(request.agents))
-    # Only an agent changes what the judges are asked. Otherwise they are asked once, and their findings replayed.
-    live = bool(request.agents) and read_profile(folder).settings.judge is not None
-    samples = samples if live else _with_judges_recorded(folder, samples)
-    campaign = _campaign(home, samples, folder, request, live)
+    _start_profile(folder, with_prompts=bool(request.agent))
+    # The miner does not change what the judges are asked, so they are asked once and their findings replayed.
+    recorded = _with_judges_recorded(folder, samples)
+    campaigns = [_campaign(home, recorded, folder, request, FunctionProposer(_Proposer(recorded), "miner"))]
+    if request.agent:
+        campaigns.append(_campaign(home, samples, folder, request, request.agent))
+        if campaigns[-1].state == promotion.PROMOTED:
+            recorded = _with_judges_recorded(folder, samples)
     request.watcher.doing("fitting the support model")
-    fitted = calibrate(
-        read_profile(folder), _with_judges_recorded(folder, samples) if live else samples, request.recall
-    )
+    fitted = calibrate(read_profile(folder), recorded, request.recall)
     if fitted.support:
         (folder / SUPPORT).write_text(support_text(fitted.support), encoding="utf-8")
     else:
         (folder / SUPPORT).unlink(missing_ok=True)
     after = figures(fitted.held_out)
     threshold = fitted.support.threshold if fitted.support else None
-    return Tuning(campaign, threshold, after, _warnings(after, request.recall))
+    return Tuning(campaigns, threshold, after, _warnings(after, request.recall))
 
 
 def _start_profile(folder: Path, *, with_prompts: bool) -> None:
@@ -137,7 +139,7 @@ class _Proposer:
         return {**said, "layer": "verification"}
 
 
-def _campaign(home: Home, samples: Sequence[Sample], folder: Path, request: Request, live: bool) -> Entry:
+def _campaign(home: Home, samples: Sequence[Sample], folder: Path, request: Request, proposer: Worker) -> Entry:
     """The suite's file stands in the profile while it runs, so that the campaign is about that folder."""
     groups = groups_of(samples)
     distinct = sorted(set(groups), key=digest)
@@ -156,10 +158,9 @@ def _campaign(home: Home, samples: Sequence[Sample], folder: Path, request: Requ
     with tempfile.TemporaryDirectory() as scratch:
         table, path = Path(scratch, "cases.jsonl"), folder / _SUITE
         table.write_text("".join(json.dumps(case) + "\n" for case in cases), encoding="utf-8")
-        suite = content_bench.settings_of("content", {"profile": ".", "judges": live})
+        suite = content_bench.settings_of("content", {"profile": ".", "judges": proposer is request.agent})
         path.write_text(json.dumps({**suite, "cases": str(table), "improve": block}), encoding="utf-8")
-        proposers = [FunctionProposer(_Proposer(samples), "miner"), *request.agents]
-        asked = improve.Request(proposers, request.limits, False, retry_rejected=True, watcher=request.watcher)
+        asked = improve.Request([proposer], request.limits, False, retry_rejected=True, watcher=request.watcher)
         try:
             entry = improve.start(home, path, asked)
             if entry.state == improve.IMPROVED:

@@ -182,19 +182,25 @@ def tune(path: Path, profile: Path, recall: float, agent: str | None, as_json: b
     samples = [sample for sample in every if sample.family in (options["families"] or [sample.family])]
     home, limits = Home(), {key: options[key] for key in ("rounds", "usd") if options[key]}
     with CampaignWatcher() as watcher:
-        request = content_tune.Request(recall, [agents.resolve(agent)] if agent else [], limits, watcher)
+        request = content_tune.Request(recall, agents.resolve(agent) if agent else None, limits, watcher)
         tuning = content_tune.tune(home, samples, profile, request)
-    campaign = improve_view.view(home, tuning.campaign)
+    views = [improve_view.view(home, entry) for entry in tuning.campaigns]
+    campaign, names = views[-1], [view["id"] for view in views]
     for warning in tuning.warnings:
         output.warn(warning)
     if as_json:
-        told = {key: campaign[key] for key in ("id", "outcome", "proposals")}
+        told = {
+            "id": names[-1],
+            "campaigns": names,
+            "proposals": [each for view in views for each in view["proposals"]],
+        }
         output.print_json({**told, "profile": str(profile), "threshold": tuning.threshold, **tuning.figures})
     else:
         click.echo()
         _print_table(*next(report.bench_tables({**tuning.figures, "families": {}})))
         how = "with no support model" if tuning.threshold is None else "with its support model cross-validated"
-        click.echo(f"These are the figures of {profile}, {how}. `trueloop show {campaign['id']}` has every proposal.")
+        click.echo(f"These are the figures of {profile}, {how}.")
+        click.echo(f"`trueloop show` has every proposal of {' and '.join(names)}.")
     if campaign["outcome"] == "agent_failed":
         output.warn(f"the agent could not work: {campaign['why']}")
         return Exit.BROKEN_ENVIRONMENT

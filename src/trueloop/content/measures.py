@@ -40,6 +40,7 @@ def counts(labels: Sequence[Label], findings: Sequence[Finding]) -> dict[str, in
         "all_found": bool(labels) and found == len(labels),
         "clean": not labels,
         "passed": not labels and not findings,
+        "marked_characters": len(marked),
         "flagged_characters": len(flagged),
         "true_characters": len(flagged & marked),
     }
@@ -65,7 +66,9 @@ def figures(samples: Iterable[Compared]) -> dict[str, Any]:
         "precision": _share(tp, tp + fp),
         "finding_recall": _share(tp, tp + fn),
         "f1": _share(2 * tp, 2 * tp + fp + fn),
-        "span_precision": _share(total["true_characters"], total["flagged_characters"]),
+        "span_precision": _share(
+            total["true_characters"], total["flagged_characters"] * bool(total["marked_characters"])
+        ),
     }
 
 
