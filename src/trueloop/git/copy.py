@@ -57,7 +57,10 @@ class Copy:
 
     def _reset(self, snapshot: str, keep: Sequence[str]) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        self._git("read-tree", "--reset", "-u", snapshot)
+        if self._index.exists() and self._git.maybe("diff-index", "--cached", "--quiet", snapshot) is not None:
+            self._git("checkout-index", "--all", "--force", "--index")  # Half the work, in a large tree.
+        else:
+            self._git("read-tree", "--reset", "-u", snapshot)
         self._git("clean", "-ffdxq", *(f"--exclude={name}" for name in keep))
 
     def _give_repository(self, snapshot: str, tags: Mapping[str, str]) -> None:
