@@ -29,7 +29,7 @@ class Calibration:
 def groups_of(samples: Sequence[Sample]) -> list[str]:
     """Pages of one source stay together, unless there are too few sources to split."""
     groups = [sample.group for sample in samples]
-    return groups if len(set(groups)) >= 2 * _FOLDS else [sample.id for sample in samples]
+    return groups if len(set(groups)) >= _FOLDS else [sample.id for sample in samples]
 
 
 def calibrate(profile: Profile, samples: Sequence[Sample], recall: float) -> Calibration:

@@ -19,6 +19,7 @@ from trueloop.core.text import counted, listed
 
 _MOST_SAFE_FILTERS = 20
 _MOST_COSTLY_FILTERS = 4
+_MOST_TRIED_ALONE = 3
 _BY_CHANCE = 0.005
 _COSTLY = "Filter at a cost"
 
@@ -44,6 +45,10 @@ def next_idea(profile: Profile, pages: Sequence[Page], tried: Collection[str]) -
     for name, mine in (("Aliases", _aliases), ("Field names", _field_names), ("Filters", _safe_filters)):
         if not kinds[name] and (idea := mine(profile, pages)):
             return idea._replace(title=f"{name}: {idea.title}")
+    # Safe filters are left only if their batch was refused, for which one of them may be to blame.
+    for candidate in _safe(profile, pages)[:_MOST_TRIED_ALONE] if kinds["Filter"] < _MOST_TRIED_ALONE else ():
+        if (title := f"Filter: {candidate.title}") not in tried and f"Filters: {candidate.title}" not in tried:
+            return _with_filters(profile, [candidate], title, len(candidate.false))
     costly = _costly_filters(profile, pages) if kinds[_COSTLY] < _MOST_COSTLY_FILTERS else ()
     return next((idea for idea in costly if idea.title not in tried), None)
 
@@ -213,6 +218,12 @@ def _word(text: str) -> str:
 
 
 def _safe_filters(profile: Profile, pages: Sequence[Page]) -> Idea | None:
+    chosen = _safe(profile, pages)
+    cut = len({number for candidate in chosen for number in candidate.false})
+    return _with_filters(profile, chosen, listed([each.title for each in chosen], 3), cut) if chosen else None
+
+
+def _safe(profile: Profile, pages: Sequence[Page]) -> list[_Candidate]:
     """Those that met no true finding, on more sources than luck explains. The fewest that cover the most."""
     safe = [
         candidate
@@ -229,7 +240,7 @@ def _safe_filters(profile: Profile, pages: Sequence[Page]) -> Idea | None:
             break
         chosen.append(best)
         covered |= best.false
-    return _with_filters(profile, chosen, listed([each.title for each in chosen], 3), len(covered)) if chosen else None
+    return chosen
 
 
 def _is_exact(candidate: _Candidate) -> bool:
