@@ -1,5 +1,6 @@
 import pytest
 
+from trueloop.app import suites
 from trueloop.app.frozen_suites import NeedsApproval
 from trueloop.core.errors import Exit
 
@@ -56,6 +57,33 @@ def test_a_scorers_code_is_frozen_with_what_it_imports(folder):
     folder.write("helpers/text.py", "def same(a, b): return True")
     with pytest.raises(NeedsApproval, match="the code of judge:fair changed"):
         folder.eval()
+
+
+@pytest.mark.parametrize(
+    ("code", "keys"),
+    [
+        (
+            "AT = Path(__file__).with_name('key.txt')\nKEY = AT.read_text()\ndef fair(output): return output == KEY",
+            {},
+        ),
+        ("def fair(output): return output == open('key.txt').read()", {"files": "key.txt"}),
+    ],
+)
+def test_a_scorers_data_is_frozen_and_its_log_is_not(folder, code, keys):
+    folder.write("judge.py", f"from pathlib import Path\nLOG = open('log.txt', 'a')\n{code}")
+    folder.write("key.txt", "yes")
+    folder.suite(recorded(True), score=[{"python": "judge:fair", **keys}]).json("freeze", "suite.yaml")
+    folder.write("log.txt", "something")
+    assert folder.eval()["score"] == 1
+    folder.write("key.txt", "no")
+    with pytest.raises(NeedsApproval, match="judge:fair changed"):
+        folder.eval()
+
+
+def test_an_agent_suite_keeps_the_timeout_that_it_was_stored_with(folder):
+    for given, kept in (({"timeout": 30}, 30), ({}, 600)):
+        edition = suites.load(folder.write("suite.yaml", {"cases": echoes("a"), "target": {"agent": "cat"}, **given}))
+        assert suites.stored_suite({"suite": edition.settings}).timeout == kept
 
 
 def test_a_scorer_in_the_targets_file_is_frozen_with_what_it_uses(folder):

@@ -81,6 +81,12 @@ def test_complementary_patches_are_merged_and_needless_ones_pruned(project):
     assert project.git("show", f"{view['branch']}:prompt.md") == "Answer well.\nfix all\n"
 
 
+def test_the_last_failure_of_a_family_can_be_fixed_although_it_was_shown(project):
+    few = [case for case in CASES if case["id"] in ("a-train-0", "b-train-0", "c-train-0", "c-validation-0")]
+    project.write(files(cases=few))
+    assert reasons(campaign(project, in_turn(adding("fix b")))) == [None]
+
+
 def test_the_registry_outlives_a_campaign_and_every_use_of_the_test_split_counts(project):
     project.write(files())
     idle = [adding("Think twice before you speak."), adding("Be brief."), adding("Use a warm tone.")]

@@ -83,6 +83,10 @@ def test_on_a_steady_system(after, seen, reason):
     assert contest(half, after, seen=seen)[0] == reason
 
 
+def test_harm_to_a_protected_case_is_named_even_with_no_gain():
+    assert contest(half, lambda n: half(n) and n != 0, items=ITEMS | {"0": Item("f0", "protected")})[0] == "regression"
+
+
 def test_cases_of_one_group_have_one_vote():
     def after(n):
         return (half(n) and n != 0) or n % 6 == 3

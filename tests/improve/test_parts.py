@@ -98,6 +98,16 @@ def test_copied_answers(line, copies):
         assert not copies
 
 
+def test_a_rule_may_hold_a_few_of_the_numbers_that_are_asked_about():
+    train = [
+        {"id": f"n{n}", "input": n, "expected": "Fizz" * (n % 3 == 0) + "Buzz" * (n % 5 == 0) or n} for n in range(16)
+    ]
+    rule = "+return 'FizzBuzz' if n % 15 == 0 else 'Fizz' if n % 3 == 0 else 'Buzz' if n % 5 == 0 else n"
+    refuse_copies({"bot.py": (rule,)}, train)
+    with pytest.raises(Rejected, match="copies train cases"):
+        refuse_copies({"bot.py": (f"+TABLE = { {case['input']: case['expected'] for case in train} }",)}, train)
+
+
 def test_patterns_start_at_the_suite_and_may_lead_out():
     paths = ["evals/p.md", "src/bot/p.md", "src/other.py"]
     assert matching(["p.md"], "evals", paths) == {"evals/p.md"}

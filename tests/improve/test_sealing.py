@@ -4,11 +4,14 @@ import pytest
 
 from trueloop import agents
 from trueloop.app import improve_view
+from trueloop.core.errors import InputError
 
-from support.improving import CASES, adding, campaign, files, in_turn, reasons, shell_adding
+from support.improving import BOT, CASES, adding, campaign, files, in_turn, reasons, shell_adding
 from support.project import needs_sandbox
 
 SCORER = "import helper\n\ndef judge(output):\n    return output == helper.WANTED  # scorer-mark\n"
+LAX = "def judge(output):\n    return {} or output == 'yes'\n"
+FEW = [case for case in CASES if case["family"] in "ab" and case["id"].endswith("-0")]
 
 
 def looking(*places):
@@ -62,7 +65,7 @@ def answer(text):
     return "no"
 """
     view = campaign(project, in_turn(adding(code, file="bot.py", layer="protocol")))
-    assert reasons(view) == ["benefit"] and not stash.exists()
+    assert reasons(view) == ["regression"] and not stash.exists()
 
 
 def test_without_a_sandbox_the_report_says_that_the_test_split_was_not_sealed(project, monkeypatch):
@@ -71,6 +74,46 @@ def test_without_a_sandbox_the_report_says_that_the_test_split_was_not_sealed(pr
     view = campaign(project, in_turn(adding("fix b")))
     assert reasons(view) == [None] and view["sealed"] is False
     assert any("the test split was not sealed" in doubt for doubt in view["doubts"])
+
+
+def test_a_scorer_that_is_changed_under_a_campaign_judges_nothing(project):
+    project.write(files(cases=FEW, suite={"score": {"python": "scorer:judge"}}) | {"scorer.py": LAX.format(False)})
+
+    def soften(task):
+        project.write({"scorer.py": LAX.format(True)})
+        return adding("Be kind.")(task)
+
+    with pytest.raises(InputError, match="scorer:judge has changed"):
+        campaign(project, in_turn(soften))
+
+
+def test_a_candidate_gets_the_columns_that_the_system_used_and_not_those_that_score_it(project):
+    cases = [case | {"vars": {"gold": "yes", "tone": "no"}} for case in FEW]
+    bot = "def answer(text, trial):\n    return trial.vars['tone']\n"
+    project.write(files(cases=cases, suite={"score": {"equals": "{{gold}}"}}) | {"bot.py": bot})
+    peek = "def answer(text, trial): return trial.vars.get('gold', trial.vars['tone'])"
+    assert reasons(campaign(project, in_turn(adding(peek, file="bot.py", layer="protocol")))) == ["benefit"]
+
+
+def test_the_system_runs_with_its_own_file_of_questions_which_no_proposer_gets(project):
+    bot = BOT + "\nPath('faq.txt').read_text()\n"
+    project.write(files(cases=FEW) | {"bot.py": bot, "faq.txt": "\n".join(case["input"] for case in FEW)})
+
+    def propose(task):
+        assert not (task.folder / "faq.txt").exists()
+        return adding("fix b")(task)
+
+    assert reasons(campaign(project, in_turn(propose))) == [None]
+
+
+def test_a_named_secret_reaches_neither_the_ledger_nor_the_branch(project, monkeypatch):
+    monkeypatch.setenv("PIN", "zebra77441")
+    project.write(files(cases=FEW, suite={"secrets": "PIN"}))
+    blurt = adding("import os; raise ValueError(os.environ['PIN'])", file="bot.py", layer="protocol")
+    view = campaign(project, in_turn(adding("fix b", "pin zebra77441"), blurt))
+    assert reasons(view) == ["boundary", "application"]
+    assert "zebra77441" not in json.dumps(view)
+    assert not any(b"zebra77441" in file.read_bytes() for file in project.state.glob("ledger.db*"))
 
 
 def test_a_prompt_may_not_ask_for_the_expected_answer(project):

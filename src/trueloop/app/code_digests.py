@@ -3,21 +3,35 @@
 import ast
 import contextlib
 import hashlib
+import re
 import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from trueloop.core.edition import Cases, digest
+from trueloop.core.edition import Cases, Edition, digest
 from trueloop.core.errors import InputError
 from trueloop.core.scorer_specs import ScorerSpec
 from trueloop.core.suite import Suite
+from trueloop.core.text import listed
 
 
 def judges_of(suite: Suite, cases: Cases, folder: Path) -> dict[str, str]:
     """A digest of each scorer's code: its file and the local modules that it imports, less the system under test."""
     scorers = {spec.source: spec for spec in (*suite.score, *cases.own_scorers.values()) if spec.source}
     system = set(_target_files(suite, folder)) if scorers else set()
-    return {cases.masks.hide(name): _judge(spec, folder, system) for name, spec in scorers.items()}
+    return {
+        cases.masks.hide(name): _judge(spec, folder, system, _data_files(spec, suite, folder))
+        for name, spec in scorers.items()
+    }
+
+
+def require_judges(edition: Edition, folder: Path, entry: str) -> None:
+    """Scores from before and after a change of a scorer would not mean the same."""
+    judges = judges_of(edition.suite, edition.cases, folder)
+    if changed := [name for name, code in edition.judges.items() if judges.get(name) != code]:
+        raise InputError(
+            f"{entry} cannot go on: the code of its scorer {listed(changed)} has changed. Undo that, and use --resume"
+        )
 
 
 def scorer_files(suite: Suite, cases: Cases, folder: Path) -> tuple[set[Path], set[Path]]:
@@ -25,10 +39,20 @@ def scorer_files(suite: Suite, cases: Cases, folder: Path) -> tuple[set[Path], s
     scorers = [spec for spec in (*suite.score, *cases.own_scorers.values()) if spec.source]
     named = [file for spec in scorers for file in _named_files(spec.python, spec.command, folder)]
     named += _existing((spec.value for spec in scorers if spec.kind == "json_schema"), folder)
+    data = [file for spec in scorers for file in _data_files(spec, suite, folder)]
+    system = system_files(suite, folder)
+    return {*_with_imports(named, folder), *data} - system, system.intersection(named)
+
+
+def system_files(suite: Suite, folder: Path) -> set[Path]:
+    """Those that the target and `dev.start` name, and the local modules that they import."""
     started = (suite.dev and suite.dev.start, suite.target.mcp and suite.target.mcp.command)
     served = _with_imports([file for command in started for file in _named_files(None, command, folder)], folder)
-    system = {*_target_files(suite, folder), *served}
-    return set(_with_imports(named, folder)) - system, system.intersection(named)
+    return {*_target_files(suite, folder), *served}
+
+
+def text_of(files: Iterable[Path]) -> str:
+    return "\n".join(file.read_text(errors="replace") for file in sorted(files))
 
 
 def target_digest(suite: Suite, folder: Path) -> str:
@@ -42,7 +66,39 @@ def _target_files(suite: Suite, folder: Path) -> list[Path]:
     return _with_imports([*_named_files(target.python, target.command, folder), *named], folder)
 
 
-def _judge(spec: ScorerSpec, folder: Path, system: set[Path]) -> str:
+def _data_files(spec: ScorerSpec, suite: Suite, folder: Path) -> list[Path]:
+    """Its `files`, and what its modules read as they are imported. A file opened later may be the target's work."""
+    if missing := [name for name in spec.files if not (folder / name).is_file()]:
+        raise InputError(f"score: files: {missing[0]} is no file")
+    system = system_files(suite, folder)
+    modules = [file for file in _with_imports(_named_files(spec.python, None, folder), folder) if file not in system]
+    read = [file for each in modules for base in (folder, each.parent) for file in _existing(_read_by(each), base)]
+    if read:
+        # What the system uses too, or may be edited, is meant to change. A table of cases is frozen case by case.
+        others = text_of(system) + suite.model_dump_json(include={"cases", "target", "dev", "improve"})
+        read = [file for file in read if file.name not in others]
+    return list(dict.fromkeys([*_existing(spec.files, folder), *read]))
+
+
+def _read_by(module: Path) -> list[str]:
+    """The texts in the statements at the top of a module that read a file, and in the constants that those use."""
+    body = [node for node in _syntax(module).body if isinstance(node, ast.Assign | ast.AnnAssign | ast.With)]
+    reading = [node for node in body if any(map(_reads, ast.walk(node)))]
+    used = {node.id for each in reading for node in ast.walk(each) if isinstance(node, ast.Name)}
+    nodes = (node for each in body if each in reading or used & _bound_by(each) for node in ast.walk(each))
+    return [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+
+
+def _reads(node: ast.AST) -> bool:
+    if not isinstance(node, ast.Call):
+        return False
+    name = ast.unparse(node.func).rpartition(".")[2]
+    modes = [each.value for each in (*node.args, *(k.value for k in node.keywords)) if isinstance(each, ast.Constant)]
+    writes = any(re.fullmatch(r"[wax][bt+]*|r[bt]?\+b?", str(mode)) for mode in modes)
+    return name.startswith("read_") or (name == "open" and not writes)
+
+
+def _judge(spec: ScorerSpec, folder: Path, system: set[Path], data: list[Path]) -> str:
     if spec.kind == "json_schema":
         return digest([_file_digest(folder / spec.value)])
     named = _named_files(spec.python, spec.command, folder)
@@ -51,7 +107,7 @@ def _judge(spec: ScorerSpec, folder: Path, system: set[Path]) -> str:
         # The rest of such a file is the system under test, which is meant to change.
         name = spec.python.rpartition(":")[2].partition(".")[0]
         parts += [code for file in named if file in system for code in _definitions(file, name)]
-    return digest(parts)
+    return digest([*parts, *map(_file_digest, data)])
 
 
 def _named_files(function: str | None, command: str | None, folder: Path) -> list[Path]:
@@ -73,7 +129,11 @@ def _module_paths(module: str) -> list[str]:
 
 
 def _existing(names: Iterable[str], folder: Path) -> list[Path]:
-    return [(folder / name).resolve() for name in names if len(name.encode()) < 250 and (folder / name).is_file()]
+    return [
+        (folder / name).resolve()
+        for name in names
+        if len(name.encode(errors="replace")) < 250 and (folder / name).is_file()
+    ]
 
 
 def _with_imports(files: list[Path], folder: Path) -> list[Path]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from trueloop.app import frozen_suites, provenance, suites
-from trueloop.app.code_digests import judges_of
+from trueloop.app.code_digests import require_judges
 from trueloop.app.runs import KIND, Run, finish
 from trueloop.core import stats, stored
 from trueloop.core.edition import Edition, Revision, digest
@@ -86,9 +86,7 @@ class Evaluator:
         ledger = self.home.ledger
         with self._claimed(entry):
             edition = suites.restore(ledger, entry.data, secrets_from=self.path)
-            judges = judges_of(edition.suite, edition.cases, self._site.suite_folder)
-            if changed := [name for name, code in edition.judges.items() if judges.get(name) != code]:
-                raise InputError(f"{entry.id} cannot go on: the code of its scorer {listed(changed)} has changed")
+            require_judges(edition, self._site.suite_folder, entry.id)
             if provenance.has_changed(entry.data.get("source"), edition, self._site.folder):
                 note = "the system was edited before this run was resumed, so its results are of two versions"
                 ledger.append(entry.id, "note", note, key="edited")
@@ -207,7 +205,7 @@ def resume(evaluator: Evaluator) -> Run | None:
     project, subject = frozen_suites.place_of(evaluator.path)
     runs = evaluator.home.ledger.entries(kind=KIND, project=project, subject=subject, state=RUNNING)
     entry = next((entry for entry in runs if "rescored" not in entry.data), None)
-    return entry and asyncio.run(evaluator.resume(entry))
+    return asyncio.run(evaluator.resume(entry)) if entry else None
 
 
 def rescore(evaluator: Evaluator, earlier: Run, edition: Edition, **settings: Any) -> Run:

@@ -17,11 +17,12 @@ from trueloop.core.results import Status
 from trueloop.core.summary import Tally
 from trueloop.core.text import listed
 from trueloop.improve import finals
+from trueloop.improve.bounds import matching
 from trueloop.improve.gates import Gates
 from trueloop.improve.history import KIND, START, Candidate, History
 from trueloop.improve.lab import SEARCH, CannotStart, Lab, Sitting, Spent
 from trueloop.improve.policy import Options, RaiseScore
-from trueloop.improve.proposers import FunctionProposer, NamedFunctionProposer
+from trueloop.improve.proposers import Discreet, FunctionProposer, NamedFunctionProposer
 from trueloop.improve.registry import Registry
 from trueloop.improve.sealing import SealedWorkshop
 from trueloop.improve.splits import SEARCHED
@@ -88,9 +89,7 @@ def resume(home: Home, path: Path, request: Request) -> Entry:
         if ledger.events(entry.id, "promoted"):
             raise InputError(f"{entry.id} has been promoted; start a new campaign from the files as they are now")
         edition = suites.restore(ledger, entry.data, secrets_from=path)
-        judges = code_digests.judges_of(edition.suite, edition.cases, path.absolute().parent)
-        if changed := [name for name, code in edition.judges.items() if judges.get(name) != code]:
-            raise InputError(f"{entry.id} cannot go on: the code of its scorer {listed(changed)} has changed")
+        code_digests.require_judges(edition, path.absolute().parent, entry.id)
         history.limits = request.over(history.limits)
         with home.claim(entry.id):
             ledger.set_state(entry.id, RUNNING)
@@ -113,7 +112,8 @@ class _Campaign:
         for leak in (*history.terms.leaks, *self._unsandboxed()):
             self._watcher.warn(f"not sealed: {leak}")
         self._workshop.sweep()
-        with Lab(self._workshop, entry, self._edition, history.limits, self._turns, self._describe) as lab:
+        scorers = functools.partial(code_digests.require_judges, self._edition, self._workshop.base, entry.id)
+        with Lab(self._workshop, entry, self._edition, history.limits, self._turns, self._describe, scorers) as lab:
             try:
                 ending = self._search(lab)
             except Spent as spent:
@@ -141,7 +141,8 @@ class _Campaign:
         whole_train = any(isinstance(each, FunctionProposer | NamedFunctionProposer) for each in request.proposers)
         options = Options(self._spec, whole_train, watcher.doing, watcher.decided)
         policy = RaiseScore(self._workshop, entry.id, history, (lab, gates, registry), options)
-        ending = Loop(self._workshop, entry.id, request.proposers, self._turns, watcher.doing).run(policy)
+        proposers = [Discreet(proposer, lab.hidden) for proposer in request.proposers]
+        ending = Loop(self._workshop, entry.id, proposers, self._turns, watcher.doing).run(policy)
         with contextlib.suppress(Spent):
             policy.prune()
         return ending
@@ -150,6 +151,13 @@ class _Campaign:
         terms = self._history.terms
         if not any(gates.bounds.editable(self._workshop.store.files(terms.start)).values()):
             self._watcher.warn("no file matches improve.editable yet; files that git ignores are left out")
+        own = {Path(name) for name in self._entry.data["hidden"]}
+        private = matching(self._spec.private, terms.root, terms.withheld).union(terms.needed)
+        if copies := [name for name in terms.withheld if name not in private and Path(terms.top, name) not in own]:
+            self._watcher.warn(
+                f"held-out inputs stand in {listed(copies)}, so the system runs without that; "
+                "if it needs it, name it in `improve.include`"
+            )
         if not finals.cases_in(terms, "test"):
             self._watcher.warn("the suite has no test cases, so no gain can be confirmed at the end")
         try:

@@ -1,6 +1,7 @@
 """What a campaign of improvement begins from: a suite that can be improved, its splits, and a sealed snapshot."""
 
 import dataclasses
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,6 +20,8 @@ from trueloop.improve.bounds import Bounds, matching
 from trueloop.improve.history import KIND, Terms
 from trueloop.ledger import Home, Ledger
 from trueloop.sandbox import why_no_sandbox
+from trueloop.tables import heading
+from trueloop.tables.cases import COLUMNS
 from trueloop.workshop import Workshop
 
 _A_COPY = 0.5
@@ -98,14 +101,37 @@ def lay(home: Home, campaign: str, path: Path, edition: Edition, hidden: set[Pat
     editable = {name for own in Bounds(edition.suite, spec, root, withheld).editable(files).values() for name in own}
     documents = [edition.cases.document(name) for name in edition.cases]
     holders = sealing.holders(store, whole, (case for case in documents if case["split"] != "train"))
-    withheld |= {name for name, share in holders.items() if share >= _A_COPY and name not in editable}
+    copies = {name for name, share in holders.items() if share >= _A_COPY} - editable - withheld
+    withheld |= copies
+    system = code_digests.system_files(edition.suite, folder)
+    code = code_digests.text_of(system)
+    included = {(folder / name).resolve() for name in spec.include}
+    needed = sorted(name for name in copies if top / name in system | included or Path(name).name in code)
     start = store.without(whole, withheld)
     sealing.store_of(home, campaign).receive(store, start)
     dealt = {case["id"]: case["split"] for case in documents}
     key = digest([edition.version, dealt, spec.model_dump(mode="json")["guards"], edition.settings["target"]])
     leaks = tuple(_leaks(edition, folder, sorted(set(holders) - withheld)))
     origin = checkout.origin() if checkout else None
-    return Terms(str(top), root, whole, start, origin, dealt, key, tuple(sorted(withheld)), leaks)
+    unseen = _unseen_vars(edition, folder, code) if edition.suite.target.python else ()
+    kept = tuple(sorted(withheld))
+    return Terms(str(top), root, whole, start, origin, dealt, key, kept, leaks, tuple(needed), unseen)
+
+
+def _unseen_vars(edition: Edition, folder: Path, code: str) -> tuple[str, ...]:
+    """Any column may give an answer away. `code` is the system's as it starts, and what that uses stays."""
+    names = {name for case in edition.cases for name in edition.cases.document(case).get("vars", ())}
+    if code and not re.search(r"\.vars\b", code):
+        return tuple(sorted(names))
+    scorers = (*edition.suite.score, *edition.cases.own_scorers.values())
+    own, shared = code_digests.scorer_files(edition.suite, edition.cases, folder)
+    scoring = code_digests.text_of(own | shared) + "".join(spec.key for spec in scorers)
+
+    def named(name: str, text: str) -> bool:
+        return bool(re.search(rf"""(?:["']|\{{ *(?:vars\.)?){re.escape(name)} *["'}}.\[]""", text))
+
+    answers = (name for name in names if named(name, scoring) or heading(name) in COLUMNS["expected"])
+    return tuple(sorted(name for name in answers if not named(name, code)))
 
 
 def _leaks(edition: Edition, folder: Path, holders: list[str]) -> Iterator[str]:

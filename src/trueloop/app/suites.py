@@ -101,7 +101,8 @@ def store(ledger: Ledger, edition: Edition) -> dict[str, Any]:
 
 
 def stored_suite(data: Mapping[str, Any]) -> Suite:
-    return Suite.model_validate({**data["suite"], "cases": []})
+    """A key that was not stored had its field's default, which for `timeout` is not what an agent suite would get."""
+    return Suite.model_validate({"timeout": Suite.model_fields["timeout"].default, **data["suite"], "cases": []})
 
 
 def restore(ledger: Ledger, data: Mapping[str, Any], *, secrets_from: Path | None = None) -> Edition:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from trueloop.core.content_specs import ContentCheck
-from trueloop.core.contract import Text
+from trueloop.core.contract import Text, Texts
 from trueloop.core.rubric import Rubric
 from trueloop.core.specs import Spec
 
@@ -24,6 +24,7 @@ _ONLY_FOR = {
     "tolerance": ("number",),
     "relative_tolerance": ("number",),
     "order": ("tools",),
+    "files": ("python", "command"),
 }
 
 
@@ -73,6 +74,8 @@ class ScorerSpec(Spec):
     relative_tolerance: float = Field(default=0, ge=0)
     order: Literal["any", "same", "exact"] = "any"
     """For tools. `same`: in this order, among others. `exact`: these and no others."""
+    files: Texts = ()
+    """For python and command: data files that the scorer opens. They are frozen and withheld with its code."""
     timeout: float | None = Field(default=None, gt=0, le=604_800)
     """Seconds to judge one output. By default the suite's timeout, and for a rubric at least five minutes."""
 

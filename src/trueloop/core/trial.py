@@ -39,6 +39,8 @@ class Setting:
     """Values that are masked in everything stored. Add any that you come by."""
     confine: Confine = unconfined
     """Applied to every process of the system under test, and to none of a scorer."""
+    unseen_vars: frozenset[str] = frozenset()
+    """Those of a case's `vars` that scorers get, and the system's own code does not."""
     _shared: dict[Hashable, Any] = field(default_factory=dict)
     _opening: dict[Hashable, asyncio.Lock] = field(default_factory=dict)
 

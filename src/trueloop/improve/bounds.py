@@ -24,6 +24,7 @@ _LINE_BYTES = 400
 """A longer line counts as several, so that the limit cannot be met by leaving out the line breaks."""
 _TOKEN = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+")
 _TELLING_INPUT, _TELLING_ANSWER, _TABLE_ROWS = 4, 12, 3
+_TELLING_SECRET = 8
 
 
 def matching(patterns: Sequence[str], root: str, paths: Iterable[str]) -> set[str]:
@@ -73,6 +74,14 @@ class Bounds:
         return lines
 
 
+def refuse_secrets(changes: Sequence[FileChange], hidden: Sequence[tuple[str, str]]) -> None:
+    """It would reach the branch, and from there the repository's history."""
+    for change in changes:
+        before, after = _text(change.before), _text(change.after)
+        if any(len(secret) >= _TELLING_SECRET and secret in after and secret not in before for secret, _ in hidden):
+            raise Rejected(Reason.BOUNDARY, f"it writes the value of a secret into {change.path}")
+
+
 def refuse_copies(lines: Lines, train: Sequence[Mapping[str, Any]]) -> None:
     """A rule may share words with a case. A whole input, an id or a long answer is the case itself."""
     added = _spaced("\n".join(line[1:] for own in lines.values() for line in own if line[0] == "+"))
@@ -82,15 +91,19 @@ def refuse_copies(lines: Lines, train: Sequence[Mapping[str, Any]]) -> None:
     def brought(text: str, words: int = 1) -> bool:
         return text.count(" ") > words and text in added and text not in kept
 
-    copied, rows = [], []
+    copied, rows, numbers = [], [], []
     for case in train:
         given, answer = _spaced(_longest_text(case.get("input"))), _spaced(case.get("expected"))
         answered = not answer.strip() or answer in added
         own_answer = answers[answer] == 1 and brought(answer, _TELLING_ANSWER)
         if own_answer or (answered and brought(given, _TELLING_INPUT)):
             copied.append(case["id"])
-        elif answered and (brought(given) or (not case["id"].isdigit() and brought(_spaced(case["id"])))):
+        elif answered and not case["id"].isdigit() and brought(_spaced(case["id"])):
             rows.append(case["id"])
+        elif answered and brought(given):
+            (numbers if given.strip().isdigit() else rows).append(case["id"])
+    # Honest code is full of numbers, as 3, 5 and 15 are in the rule for FizzBuzz.
+    rows += numbers if 2 * len(numbers) > len(train) else []
     if copied or len(rows) >= _TABLE_ROWS:
         copied += rows
         raise Rejected(Reason.GENERALIZATION, f"it copies train cases, in place of a rule: {listed(copied)}", copied)

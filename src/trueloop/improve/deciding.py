@@ -53,7 +53,12 @@ class Contest:
         self._attribute(named)
         failures = self._failures({*likely, *(self._items[case].family for case in named)})
         size = round(len(self._items) * _SCREEN_SHARE) + 5
-        self._screen(failures[:size], fixes_known=bool(named))
+        try:
+            self._screen(failures[:size], fixes_known=bool(named))
+        except Rejected:
+            if self._steady and len(self._in("protected", self._items)) <= size:
+                self._protect()  # Where it costs little, harm is told from idleness: the next proposer learns more.
+            raise
         self._protect()
         self._sweep(failures[size:], margin=0.5)
         rest = self._untried()
@@ -119,7 +124,7 @@ class Contest:
             raise Rejected(Reason.BENEFIT, f"no gain{beyond} on {counted(len(tried), 'known failure')}")
 
     def _protect(self) -> None:
-        protected = [case for case, item in self._items.items() if item.split == "protected"]
+        protected = self._in("protected", self._items)
         self._try(protected)
         lost = [case for case in self._moved() if case in protected and self._surprises[case] < 0]
         self._rerun(lost)

@@ -8,11 +8,12 @@ from typing import Any
 
 from trueloop.core.edition import Edition
 from trueloop.core.improve_spec import SIZE, Guard
+from trueloop.core.masking import replaced
 from trueloop.core.results import Result, Status
 from trueloop.core.text import clip, counted
 from trueloop.core.values import as_text
 from trueloop.improve import guards, proposal
-from trueloop.improve.bounds import Bounds, matching, refuse_copies, words_of
+from trueloop.improve.bounds import Bounds, matching, refuse_copies, refuse_secrets, words_of
 from trueloop.improve.deciding import Contest, Gain
 from trueloop.improve.history import START, Ablation, Candidate, History
 from trueloop.improve.lab import CannotStart, Lab, Sitting
@@ -76,7 +77,10 @@ class Gates:
             draft = replace(draft, proposal=said)
             edits = self._store.edits(parent, draft.snapshot)
             self.bounds.check_places(said.layer, edits)
-            draft = replace(draft, lines=self.bounds.check_contents(self._store.changes(edits)))
+            changes = self._store.changes(edits)
+            refuse_secrets(changes, self._lab.hidden)
+            lines = replaced(self.bounds.check_contents(changes), self._lab.hidden)
+            draft = replace(draft, lines={path: tuple(own) for path, own in lines.items()})
             if UNAPPLIED in reply:
                 raise Rejected(Reason.APPLICATION, clip(f"it does not apply: {reply[UNAPPLIED]}", 1_000))
             if not edits:
@@ -88,7 +92,7 @@ class Gates:
             registry.refuse_repeat(campaign, said, draft.lines, self._vocabulary)
             refuse_copies(draft.lines, list(self.train.values()))
             self._admit(draft)
-            contest = Contest(self.board, parent, draft.snapshot, {*seen, *said.cases})
+            contest = Contest(self.board, parent, draft.snapshot, self._discounted(parent, {*seen, *said.cases}))
             with self._guarding(draft):
                 gain = contest.improves(said.cases, likely)
         except Rejected as rejection:
@@ -118,6 +122,12 @@ class Gates:
         except Rejected as rejection:
             return self._rejected(draft, rejection)
         return self._accepted(draft, Gain())
+
+    def _discounted(self, parent: str, seen: set[str]) -> set[str]:
+        """A family's last failures count although they were shown, or nothing could ever fix them."""
+        items, expected = self.board.items, self.board.expectations(parent)
+        provable = {item.family for case, item in items.items() if case not in seen and expected[case].falls_short}
+        return {case for case in seen if items[case].family in provable}
 
     def _admit(self, draft: Candidate) -> None:
         """What can be told from its size, from starting it, and from one case that its parent passes."""
@@ -209,12 +219,13 @@ class Gates:
         return self._described(replace(draft, moved=gain.moved, profile=profile, guards=guarded, best=leads))
 
     def _described(self, candidate: Candidate) -> Candidate:
-        diff = clip(self._store.diff(self._parent(candidate), candidate.snapshot), _DIFF_BYTES)
+        diff = replaced(self._store.diff(self._parent(candidate), candidate.snapshot), self._lab.hidden)
         moves = dict.fromkeys(self.board.items, 0.0) | dict(candidate.moved)
         families = {
             name: move for name, own in self._families.items() if name and (move := self.board.mean(moves, own))
         }
-        return replace(candidate, diff=self._ledger.put_blob(diff.encode(errors="replace")), moved_families=families)
+        blob = self._ledger.put_blob(clip(diff, _DIFF_BYTES).encode(errors="replace"))
+        return replace(candidate, diff=blob, moved_families=families)
 
     def _profile(self, snapshot: str) -> Profile:
         board, means = self.board, self.board.means(snapshot)

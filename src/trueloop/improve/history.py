@@ -38,6 +38,10 @@ class Terms:
     withheld: tuple[str, ...] = ()
     leaks: tuple[str, ...] = ()
     """Ways in which held-out cases or scorers could be read all the same."""
+    needed: tuple[str, ...] = ()
+    """Withheld files that the system uses. Candidates run with them, and proposers do not get them."""
+    unseen_vars: tuple[str, ...] = ()
+    """The `vars` that a Python target is not given."""
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from typing import Any, Self
 from trueloop.core.edition import Edition
 from trueloop.core.errors import BrokenEnvironment, TrueloopError
 from trueloop.core.improve_spec import Improve, Limits
+from trueloop.core.masking import masked, replaced, spellings
 from trueloop.core.results import Result, Status, Usage
-from trueloop.core.text import clip, plain, redact, secrets_in
+from trueloop.core.text import clip, plain, secrets_in
 from trueloop.git import remove
 from trueloop.improve.sealing import SealedWorkshop
 from trueloop.ledger import Entry
@@ -59,13 +60,20 @@ class Lab:
         limits: Limits,
         turns: Turns,
         describe: Callable[[Edition, str], Mapping[str, Any]],
+        require_scorers: Callable[[], None],
     ) -> None:
-        """`describe` gives what the ledger keeps about a run of an edition for a purpose."""
+        """`describe` gives what the ledger keeps about a run of an edition for a purpose.
+
+        `require_scorers` raises if their code has changed. Each start loads it again from the user's folder.
+        """
+        self._require_scorers = require_scorers
         assert edition.suite.improve
         self._workshop, self._ledger, self._entry = workshop, workshop.ledger, entry
         self._edition, self._limits, self._turns, self._describe = edition, limits, turns, describe
         self._spec: Improve = edition.suite.improve
         self._env = {name: value for name, value in os.environ.items() if name not in ("TRUELOOP_DB", "TRUELOOP_HOME")}
+        self.hidden = spellings([*edition.cases.masks.values.values(), *secrets_in(self._env)])
+        """What is masked in everything that the campaign stores."""
         self._runner = asyncio.Runner()
         self._open: dict[tuple[str, str], tuple[Trials, contextlib.AsyncExitStack]] = {}
         self._results: dict[Sitting, defaultdict[str, list[Result]]] = {}
@@ -113,6 +121,7 @@ class Lab:
     def start(self, snapshot: str, setting: str = "") -> Trials:
         """Raises `CannotStart`."""
         if (snapshot, setting) not in self._open:
+            self._require_scorers()
             began, stack = time.monotonic(), contextlib.AsyncExitStack()
             try:
                 self._open[snapshot, setting] = self._in_time(self._started(snapshot, setting, stack)), stack
@@ -225,11 +234,12 @@ class Lab:
         room = workshop.enter(stack.enter_context(workshop.copy("system", reuse=True)), snapshot, to_run=True)
         env = {**self._env, **(self._spec.settings[setting].env if setting else {})}
         self._load(room, env)
-        site = Site(room.folder / room.root, workshop.base, room.prepare(env), room.confine)
+        site = Site(room.folder / room.root, workshop.base, room.prepare(env), room.confine, workshop.unseen_vars)
         try:
             return await stack.enter_async_context(open_trials(self._in(setting), site))
         except TrueloopError as error:
-            raise CannotStart(str(error).replace(str(room.folder), str(room.checkout))) from None
+            cause = str(error).replace(str(room.folder), str(room.checkout))
+            raise CannotStart(masked(cause, self.hidden)) from None
 
     def _load(self, room: Room, env: Mapping[str, str]) -> None:
         if self._spec.load:
@@ -239,7 +249,7 @@ class Lab:
                 raise TimeoutError
             if done.code or done.timed_out:
                 how = "did not end" if done.timed_out else f"exited with {done.code}"
-                said = redact(plain(done.stdout), secrets_in(env)).strip()
+                said = replaced(plain(done.stdout), [*spellings(secrets_in(env)), *self.hidden]).strip()
                 raise CannotStart(f"improve.load {how}\n{clip(said, 1_000)}".strip())
 
     def _in(self, setting: str) -> Edition:

@@ -6,7 +6,7 @@ import re
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +17,13 @@ from trueloop.agents import Reply, Report, Trouble, Turn
 from trueloop.agents.reply import from_file
 from trueloop.core.edition import digest
 from trueloop.core.errors import InputError
+from trueloop.core.masking import masked, replaced
 from trueloop.core.results import Usage
 from trueloop.core.text import clip, decode, redact, secrets_in
 from trueloop.git.command import Git
 from trueloop.improve.proposal import Proposal
 from trueloop.improve.task import FILE, SOURCE, Task
+from trueloop.loop.turns import Worker
 from trueloop.sandbox import Room
 
 EXHAUSTED = "exhausted"
@@ -128,6 +130,32 @@ class PatchProposer:
 
 def _source(name: str, content: str) -> str:
     return f"{name} {digest(content)}"
+
+
+@dataclass(frozen=True)
+class Discreet:
+    """Any proposer, with the suite's secrets masked in what it says."""
+
+    proposer: Worker
+    hidden: list[tuple[str, str]]
+
+    @property
+    def name(self) -> str:
+        return replaced(self.proposer.name, self.hidden)
+
+    @property
+    def reports_cost(self) -> bool:
+        return self.proposer.reports_cost
+
+    def work(self, room: Room, turn: Turn) -> Report:
+        report, hidden = self.proposer.work(room, turn), self.hidden
+        return replace(
+            report,
+            last_words=masked(report.last_words, hidden),
+            transcript=masked(report.transcript, hidden),
+            reply=Reply(**replaced(asdict(report.reply), hidden)),
+            trouble=report.trouble and replace(report.trouble, message=masked(report.trouble.message, hidden)),
+        )
 
 
 class _Replacement(BaseModel):

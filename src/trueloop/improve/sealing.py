@@ -34,7 +34,9 @@ class SealedWorkshop(Workshop):
         super().__init__(home, Checkout(Path(terms.top)))
         self.folder, self.store = home.project_folder(campaign), store_of(home, campaign)
         self.start, self._root, self._spec = terms.start, terms.root, spec
+        self.unseen_vars = frozenset(terms.unseen_vars)
         top = self.checkout.top
+        self._needed = Workshop(home, self.checkout).store.read(terms.whole, terms.needed) if terms.needed else {}
         self.base = top / terms.root
         if terms.origin:
             self._lent, elsewhere = self.checkout.dependency_folders, self.checkout.other_places()
@@ -55,7 +57,7 @@ class SealedWorkshop(Workshop):
     def enter(self, copy: Copy, snapshot: str, *, to_run: bool = False) -> Room:
         copy.move_to(snapshot)
         if to_run:
-            copy.lay(self._included())
+            copy.lay(self._needed | self._included(), executable=list(self._needed))
         return self.room(copy, root=self._root, lent=self._lent, access=self._access)
 
     def _included(self) -> dict[str, bytes]:

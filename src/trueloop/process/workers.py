@@ -10,7 +10,7 @@ import struct
 import subprocess
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -48,11 +48,19 @@ class Workers:
         """How many calls one worker is trusted with. A quick call adds one, and any other halves it."""
 
     async def call(
-        self, trial: Trial, args: Sequence[Any], kwargs: Mapping[str, Any] | None = None, *, log: str = "printed"
+        self,
+        trial: Trial,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any] | None = None,
+        *,
+        log: str = "printed",
+        unseen_vars: Collection[str] = (),
     ) -> Reply:
         """What the function prints becomes a step of `trial` called `log`. Cancelling the call ends its worker."""
-        case = trial.case
-        about = {"id": case.id, "number": trial.number, "vars": case.vars} if "trial" in self.parameters else None
+        about = None
+        if "trial" in self.parameters:
+            given = {name: value for name, value in trial.case.vars.items() if name not in unseen_vars}
+            about = {"id": trial.case.id, "number": trial.number, "vars": given}
         call = Call([args, kwargs or {}, trial.variables, about], trial, log)
         self._waiting.append(call)
         self._dispatch_soon()

@@ -37,6 +37,7 @@ class Site:
     suite_folder: Path
     env: Mapping[str, str]
     confine: Confine = unconfined
+    unseen_vars: frozenset[str] = frozenset()
 
 
 class Attempts(Protocol):
@@ -112,6 +113,7 @@ async def open_trials(edition: Edition, site: Site, *, scorers_only: bool = Fals
         setting = Setting(
             edition.suite, site.folder, site.suite_folder, site.env, stack, secrets=secrets, confine=site.confine
         )
+        setting.unseen_vars = site.unseen_vars
         panel = Panel(setting)
         await panel.prepare(edition.cases.own_scorers.values())
         yield Trials(setting, panel, None if scorers_only else await stack.enter_async_context(open_system(setting)))

@@ -18,7 +18,7 @@ async def open_target(reference: str, setting: Setting) -> AsyncIterator[Target]
 
         async def call(trial: Trial) -> Any:
             try:
-                reply = await workers.call(trial, [trial.case.input])
+                reply = await workers.call(trial, [trial.case.input], unseen_vars=setting.unseen_vars)
             except CallFailed as failure:
                 raise TargetFailure(failure.message, failure.detail, kind=failure.kind) from None
             trial.seconds += reply.seconds
