@@ -1,8 +1,9 @@
 """`eval`, `compare`, `rescore` and `export`, and what `show` and `freeze` do for suites."""
 
+import contextlib
 import gc
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ from trueloop.core import stored
 from trueloop.core.errors import Exit, InputError
 from trueloop.core.text import counted
 from trueloop.ledger import Entry, Home
+from trueloop.runner.trials import Opener, open_trials
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -50,6 +52,20 @@ def _sizes(context: click.Context, option: click.Parameter, value: str | None) -
 _min_score_option = click.option(
     "--min-score", type=click.FloatRange(0, 1), callback=_a_number, help="Exit 1 below this. By default the suite's."
 )
+cluster_option = click.option(
+    "--cluster", metavar="ADDRESS", help="Run the cases on this dask scheduler's workers, or on `local` ones."
+)
+
+
+@contextlib.contextmanager
+def _opener(home: Home, address: str | None) -> Iterator[Opener]:
+    if address is None:
+        yield open_trials
+        return
+    from trueloop.app import clusters
+
+    with clusters.connected(home, address, output.warn) as cluster:
+        yield clusters.opener(home, cluster)
 
 
 @click.command("eval")
@@ -64,6 +80,7 @@ _min_score_option = click.option(
 @click.option("--stages", callback=_sizes, metavar="10,50", help="Stop after so many cases on a clear failure.")
 @click.option("--repeats", type=click.IntRange(1, 1000), help="Trials of each case.")
 @click.option("--concurrency", type=click.IntRange(1, 2000), help="Trials at once.")
+@cluster_option
 @_export_options
 @output.json_option
 def evaluate(path: Path, resume: bool, label: str | None, as_json: bool, **options: Any) -> Exit:
@@ -73,8 +90,9 @@ def evaluate(path: Path, resume: bool, label: str | None, as_json: bool, **optio
     settings = {name: value for name, value in given.items() if value is not None}
     gc.freeze()  # What has been imported is no garbage, and a long run would search it again and again.
     gc.set_threshold(20_000)
-    with watching() as watcher:
-        evaluator = evaluation.Evaluator(Home(), path, watcher=watcher)
+    home = Home()
+    with _opener(home, options.pop("cluster")) as opener, watching() as watcher:
+        evaluator = evaluation.Evaluator(home, path, watcher=watcher, opener=opener)
         run = evaluation.resume(evaluator) if resume else None
         if run and (selection != evaluation.Selection() or settings.keys() - {"min_score"}):
             output.warn("a resumed run keeps the cases and settings that it began with")
@@ -82,6 +100,7 @@ def evaluate(path: Path, resume: bool, label: str | None, as_json: bool, **optio
             if resume:
                 output.warn(f"{path.name} has no unfinished run, so this is a new one")
             run = evaluation.evaluate(evaluator, suites.load(path), selection, label, **settings)
+    gc.freeze()  # Spares the search that Python makes as it exits.
     return _conclude(run, given["min_score"], options, as_json)
 
 

@@ -125,9 +125,19 @@ def _step(step: Step, hidden: Hidden) -> dict[str, Any]:
     return kept
 
 
+def _is_small_record(value: Any) -> bool:
+    """Texts by name, as most requests and answers are. These need no trip through JSON to be safe to store."""
+    try:
+        return type(value) is dict and len("".join([*value, *value.values()])) < _STEP_BYTES // 10
+    except TypeError:
+        return False
+
+
 def _bounded(value: Any, hidden: Hidden) -> Any:
     if isinstance(value, str):
         return clip(masked(value, hidden), _STEP_BYTES)
+    if _is_small_record(value):
+        return replaced(value, hidden) if hidden else dict(value)
     if _too_deep(value):
         return "[nested too deeply to keep]"
     if len(text := _encode(value)) > _STEP_BYTES:

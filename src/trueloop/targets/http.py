@@ -35,28 +35,6 @@ async def open_target(spec: HttpTarget, setting: Setting) -> AsyncIterator[Targe
             yield service
 
 
-class _Pace:
-    """When the next request may go. A service that asks one trial to wait has asked them all."""
-
-    def __init__(self, rate: float | None) -> None:
-        self._gap = 1 / rate if rate else 0.0
-        self._not_before = 0.0
-        self._queue = asyncio.Lock()
-
-    def hold(self, seconds: float) -> None:
-        self._not_before = max(self._not_before, time.monotonic() + seconds)
-
-    @property
-    def free(self) -> bool:
-        return not self._gap and self._not_before <= time.monotonic()
-
-    async def turn(self) -> None:
-        async with self._queue:
-            while (seconds := self._not_before - time.monotonic()) > 0:
-                await asyncio.sleep(seconds)
-            self.hold(self._gap)
-
-
 class _Busy(Exception):
     def __init__(self, failure: TargetFailure, asked: float | None = None, *, connected: bool = True) -> None:
         self.failure, self.asked, self.connected = failure, asked, connected
@@ -65,7 +43,8 @@ class _Busy(Exception):
 class _Service(Stepper):
     def __init__(self, spec: HttpTarget, form: Form, connector: aiohttp.BaseConnector, setting: Setting) -> None:
         super().__init__(setting)
-        self._spec, self._form, self._connector, self._pace = spec, form, connector, _Pace(spec.rate)
+        self._spec, self._form, self._connector = spec, form, connector
+        self._pace = setting.pace or backoff.Pace(spec.rate)
         self._answers = 0
         self._down = False
         self.client = self._client(aiohttp.DummyCookieJar())
@@ -104,11 +83,13 @@ class _Service(Stepper):
         except aiohttp.ClientError as error:
             raise TargetFailure(str(error)) from None
 
+    async def __call__(self, trial: Trial, /) -> Any:
+        if trial.case.steps or trial.case.cleanup:
+            return await super().__call__(trial)
+        return await self._take(self.client, trial, None)
+
     @contextlib.asynccontextmanager
     async def session(self, trial: Trial) -> AsyncIterator[Take]:
-        if not trial.case.steps and not trial.case.cleanup:
-            yield lambda action, expect: self._take(self.client, trial, None)
-            return
         # Cookies last for one trial. `unsafe` admits them from an address that is a number.
         async with self._client(aiohttp.CookieJar(unsafe=True)) as client:
             yield lambda action, expect: self._take(client, trial, action)

@@ -16,6 +16,7 @@ from trueloop.targets.filling import part_of
 
 _EVENTS = "text/event-stream"
 _LINES = ("application/x-ndjson", "application/ndjson", "application/jsonl")
+_decode = json.JSONDecoder(parse_constant=str).decode
 
 
 async def read_text(response: aiohttp.ClientResponse) -> str:
@@ -47,7 +48,7 @@ def _event(data: str) -> Any:
 
 def _json(text: str) -> Any:
     try:
-        return json.loads(text, parse_constant=str)
+        return _decode(text)
     except (ValueError, RecursionError):
         return text
 

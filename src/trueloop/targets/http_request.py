@@ -1,7 +1,6 @@
 """From a template to a request. Whatever a case's values hold, they stay text in the body, the address and headers."""
 
 import html
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from yarl import URL
 
 from trueloop.core.errors import InputError
 from trueloop.core.target_specs import HttpRequest, HttpStep, HttpTarget
-from trueloop.core.values import as_text, json_path, structured
+from trueloop.core.values import as_json, as_text, json_path, structured
 from trueloop.targets.base import TargetFailure, Trial
 from trueloop.targets.filling import fill, fill_address, fill_text, has_placeholder, in_address
 
@@ -100,7 +99,7 @@ class Form:
         elif isinstance(shown, str) and "json" not in kind:
             text, default = shown, "text/plain; charset=utf-8"
         else:
-            text, default = json.dumps(shown, ensure_ascii=False), _JSON
+            text, default = as_json(shown), _JSON
         headers.setdefault("content-type", default)
         return shown, text.encode(errors="replace")
 
