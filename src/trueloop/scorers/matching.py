@@ -14,8 +14,12 @@ from trueloop.scorers.wanted import wanted
 
 _SHOWN_BYTES = 150
 _NUMBER = re.compile(
-    r"(?<![\dA-Za-z.])(?:([-+])[$€£¥]?)?((?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII
+    r"(?<![\dA-Za-z.])(?:([-+])[$€£¥]?)?((?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)([eE][-+]?\d{1,3})?"
+    r"(?: ?(万亿|[百千]?[万亿]|(?:thousand|million|billion)\b))?",
+    re.ASCII | re.IGNORECASE,
 )
+_POWERS = {"百": 2, "千": 3, "万": 4, "亿": 8, "thousand": 3, "million": 6, "billion": 9}
+_MINUS = str.maketrans("−–负", "---")
 
 
 async def make_scorer(spec: ScorerSpec, setting: Setting) -> Scorer:
@@ -88,9 +92,14 @@ def _contains(spec: ScorerSpec, trial: Trial, output: Any) -> Mark:
 
 
 def _numbers(value: Any) -> list[Decimal]:
-    text = unicodedata.normalize("NFKC", as_text(value).replace("，", " ")).replace("−", "-")
-    found = (Decimal("".join(parts).replace(",", "")) for parts in _NUMBER.findall(text))
+    text = unicodedata.normalize("NFKC", as_text(value).replace("，", " ")).translate(_MINUS)
+    found = (_scaled(Decimal("".join(parts).replace(",", "")), word) for *parts, word in _NUMBER.findall(text))
     return list(dict.fromkeys(found))
+
+
+def _scaled(number: Decimal, word: str) -> Decimal:
+    power = _POWERS.get(word.lower()) or sum(_POWERS[each] for each in word)
+    return number * Decimal(10**power) if power else number
 
 
 def _number(spec: ScorerSpec, trial: Trial, output: Any) -> Mark:

@@ -22,7 +22,7 @@ COLUMNS = {
     "input": ("input", "inputs", "question", "prompt", "userinput", "query", "输入", "问题"),
     "expected": (
         *("expected", "expectedoutput", "expectedanswer", "target", "groundtruth", "reference", "ideal", "answer"),
-        *("期望", "期望输出", "预期结果", "标准答案", "答案"),
+        *("期望", "期望输出", "预期结果", "期望结果", "预期输出", "参考答案", "标准答案", "答案"),
     ),
     "output": ("output", "actualoutput", "actual", "response", "输出", "实际输出"),
     "weight": ("weight", "权重"),
@@ -32,8 +32,13 @@ COLUMNS = {
 _KNOWN = frozenset(name for names in COLUMNS.values() for name in names)
 _LABELS = ("id", "weight", "family", "group", "split")
 _STRUCTURES = ("vars", "steps", "cleanup", "score")
-_SPLITS = {"training": "train", "val": "validation", "valid": "validation", "dev": "validation"}
+_SPLITS = {
+    **dict.fromkeys(("training", "训练", "训练集"), "train"),
+    **dict.fromkeys(("val", "valid", "dev", "验证", "验证集"), "validation"),
+    **dict.fromkeys(("testing", "测试", "测试集"), "test"),
+}
 _ASSERTION = "__expected"
+_PERCENT = re.compile(r"(\d+(?:\.\d+)?) ?%")
 _DECIMAL_COMMA = re.compile(r"\d+,(?:\d{1,2}|\d{4,})|0,\d+")
 
 
@@ -100,6 +105,8 @@ def _label(field: str, value: Any) -> Any:
         value = _SPLITS.get(value.lower(), value.lower())
     if field == "weight" and _DECIMAL_COMMA.fullmatch(value):
         value = value.replace(",", ".")
+    if field == "weight" and (share := _PERCENT.fullmatch(value)):
+        return float(share[1]) / 100
     return value or None
 
 

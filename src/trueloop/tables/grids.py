@@ -15,6 +15,7 @@ from trueloop.core.errors import InputError
 
 MAX_UNPACKED_BYTES = 2_000_000_000
 _TOP = 30  # The header is among this many rows that are not empty.
+_RARE = "|，"  # These are text in most files, so only a header of known names makes one the separator.
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 Numbered = tuple[int, list[str]]
@@ -35,9 +36,10 @@ def lines(text: str) -> Iterator[str]:
 def delimited(text: str, name: str, known: Collection[str]) -> Iterator[Named]:
     csv.field_size_limit(max(csv.field_size_limit(), len(text) + 100))
     # The separator is the one under which the file has a header.
-    separators = "\t,;" if name.lower().endswith(".tsv") else ",;\t"
+    separators = "\t,;|，" if name.lower().endswith(".tsv") else ",;\t|，"
     found = {each: _header(_numbered(csv.reader(lines(text), delimiter=each)), known) for each in separators}
-    separator = max(found, key=lambda each: _fitness(found[each][1], known))
+    likely = [each for each in found if each not in _RARE or _fitness(found[each][1], known)[0] > 1]
+    separator = max(likely, key=lambda each: _fitness(found[each][1], known))
     line, header = found[separator]
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:] if cell)
     dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": spaced}
@@ -137,5 +139,6 @@ def _named(rows: Iterator[Numbered], header_line: int, where: str) -> Iterator[N
                 "put quotes around a cell that holds the separator"
             )
         values = {name: cell for name, cell in itertools.zip_longest(names, cells, fillvalue="") if name}
-        if any(cell.strip() for cell in values.values()):
+        # Tables that were joined repeat their header.
+        if any(cell.strip() for cell in values.values()) and (cells != names or len(names) < 2):
             yield values, f"{where} {line}"
