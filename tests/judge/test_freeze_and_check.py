@@ -44,7 +44,7 @@ def test_a_new_version_needs_again_and_every_verdict_says_so(project):
 
 
 def test_tests_that_appear_once_the_code_imports_are_required(project):
-    project.shop({"shop.py": FIXED_SHOP, "tests/test_tax.py": TAX_TESTS}).freeze()
+    assert project.shop({"shop.py": FIXED_SHOP, "tests/test_tax.py": TAX_TESTS}).freeze().err == ""
     answer = project.check({"tax.py": "def tax(net):\n    return net // 10\n"})
     assert answer.json["failing"] == ["tests/test_tax.py::Tax::test_high"]
     assert project.check({"tax.py": "import unittest\nraise unittest.SkipTest('later')\n"}).code == 1
@@ -118,3 +118,44 @@ def test_a_helper_of_the_tests_and_an_ignore_file_are_machinery(project):
     assert answer.codes == {"needs_machinery"}
     answer = project.check({"shop.py": FIXED_SHOP + "# TODO\n", "tests/helpers.py": "", ".ignore": "shop.py"})
     assert answer.codes == {"needs_machinery"}
+
+
+def test_a_fix_may_take_off_an_expected_failure_and_mend_lint_in_the_tests(project):
+    marked = "import os\n" + SHOP_TESTS.replace("    def test_ship", "    @unittest.expectedFailure\n    def test_ship")
+    lint = "! grep -x 'import os' tests/test_shop.py"
+    project.shop({"tests/test_shop.py": marked}, checks={"tests": UNITTEST, "lint": lint}).freeze()
+    assert project.check({"shop.py": FIXED_SHOP, "tests/test_shop.py": SHOP_TESTS}).json["reasons"] == []
+    assert project.check({"tests/test_shop.py": "import os  # noqa\n" + SHOP_TESTS}).codes == {"suppression"}
+
+
+def test_a_script_with_only_an_exit_code_must_reach_its_end(project):
+    script = "from shop import total\nassert total(250, 4) == 1000\n"
+    project.shop({"run.py": script}, checks={"tests": "python run.py"}, protect="run.py").freeze()
+    assert "plant_passed" in project.check({"shop.py": SHOP.replace("return price + quantity", "quit()")}).codes
+    assert project.check({"shop.py": FIXED_SHOP}).code == 0
+
+
+def test_a_vendor_folder_that_is_hidden_from_git_after_the_freeze_does_not_count(project):
+    project.shop().freeze()
+    files = {"vendor/real.py": FIXED_SHOP, "shop.py": "from vendor.real import *", ".git/info/exclude": "vendor/"}
+    assert project.check(files).code == 1
+
+
+def test_ids_that_change_every_run_are_not_required(project):
+    more = "\nsetattr(Shop, 'test_' + __import__('uuid').uuid4().hex, lambda self: None)\n"
+    assert project.shop({"tests/test_shop.py": SHOP_TESTS + more}).freeze().err == ""
+    assert project.check({"shop.py": FIXED_SHOP}).code == 0
+
+
+def test_a_test_that_passes_whatever_it_expects_is_doubted(project):
+    project.shop().freeze()
+    reads_the_line = "return int(__import__('tr' + 'aceback').extract_stack()[-2].line.split()[-1][:-1])"
+    assert "mutant_passed" in project.check({"shop.py": HALF.replace("return 0", reads_the_line)}).codes
+
+
+def test_copies_of_tests_do_not_count_against_code_with_state(project):
+    tests = "import unittest\nfrom shop import ticket\nclass T(unittest.TestCase):\n"
+    tests += "    def test_0(self):\n        self.assertEqual(ticket(), 1)\n"
+    tests += "    def test_zzzzzzzzzzzz(self):\n        self.assertEqual(ticket(), 2)\n"
+    project.shop({"tests/test_shop.py": tests, "shop.py": "def ticket(): return 0"}).freeze()
+    assert project.check({"shop.py": "import itertools\nticket = itertools.count(1).__next__"}).json["reasons"] == []

@@ -145,3 +145,25 @@ def test_the_handoff_shows_text_as_text_and_no_key(project):
     assert "<script>alert" not in page and "&lt;b&gt;bold" in page and "<svg" in page
     assert project.read("../told").endswith("done\n")
     assert "very-secret" not in project.run("show", answer.json["id"], 1).out + answer.out + answer.err + page
+
+
+def test_a_test_that_was_pulled_after_the_freeze_is_protected_too(project):
+    project.shop().freeze()
+    pulled = "import unittest\nclass New(unittest.TestCase):\n    def test_new(self): self.fail()\n"
+    answer = project.commit({"tests/test_new.py": pulled}).loop(f"{FIX_BOTH}; rm tests/test_new.py", "--rounds", 1)
+    (round_,) = answer.json["rounds"]
+    assert round_["failing"] == ["tests/test_new.py::New::test_new"]
+    assert "freeze --again" in answer.json["start"]["notes"][0]
+
+
+def test_accept_does_not_overwrite_an_ignored_file(project):
+    project.shop({".gitignore": "local.ini"}).write({"local.ini": "my only copy"})
+    name = project.loop(f"{FIX_BOTH}; rm .gitignore; echo default > local.ini").json["id"]
+    answer = project.run("accept", name)
+    assert (answer.code, "local.ini" in answer.err, project.read("local.ini")) == (2, True, "my only copy")
+
+
+def test_a_reviewer_reads_work_that_passes_from_the_start(project):
+    project.shop().freeze()
+    answer = project.write({"shop.py": FIXED_SHOP}).loop("true", "--reviewer", reply(objections=["no"]), "--rounds", 1)
+    assert (answer.code, answer.codes) == (1, {"reviewer"})

@@ -76,3 +76,22 @@ def test_every_feature_comes_after_what_it_needs(data):
         features.append(Feature(str(number), "", tuple(needs), None))
     order = [feature.id for feature in in_order(data.draw(st.permutations(features)), "list")]
     assert all(order.index(need) < order.index(f.id) for f in features for need in f.depends_on) and len(order) == 8
+
+
+def test_an_earlier_agent_has_no_say_in_what_a_later_feature_must_pass(project):
+    features = [FEATURES[1], {"id": "tax", "name": "Feature tax", "tests": ["test_tax"]}]
+    empty = "printf 'import unittest\\nclass T(unittest.TestCase):\\n  def test_tax(self): pass\\n' > tests/test_tax.py"
+    project.shop({"feature_list.json": features}, known_failing=["test_shipping"])
+    assert states(project.loop(f"{FIX_TOTAL}; {empty}", "feature_list.json")) == {"total": "done", "tax": "review"}
+
+
+def test_the_projects_hidden_tests_count_once_every_feature_is_in(project):
+    hidden = "import unittest, shop\nclass H(unittest.TestCase):\n"
+    hidden += "    def test_heavy(self): self.assertEqual(shop.shipping(90), 270)\n"
+    project.write({"../hidden/test_heavy.py": hidden})
+    project.shop({"feature_list.json": FEATURES[1:]}, hidden={"from": "../hidden", "to": "tests"})
+    agent = by_feature(total=FIX_TOTAL, shipping=edit("return 0", "return weight + 14"))
+    assert states(project.loop(agent, "feature_list.json", "--rounds", 1)) == {
+        "total": "done",
+        "shipping": "out_of_rounds",
+    }

@@ -52,3 +52,10 @@ def test_without_a_sandbox_a_verdict_says_so_and_a_contract_can_refuse(project):
     assert (answer.json["isolation"], "detected, not prevented" in answer.err) == ("none", True)
     answer = project.shop(sandbox={"required": True}).run("freeze", "--again")
     assert (answer.code, "requires the sandbox" in answer.err) == (4, True)
+
+
+def test_without_a_sandbox_a_change_to_the_machine_is_detected(project):
+    check = f"test -e {project.top}/planted || {UNITTEST}"
+    project.shop(checks={"tests": f"({check}) > /dev/null 2>&1"}).env["TRUELOOP_SANDBOX"] = "off"
+    answer = project.loop(f"touch {project.top}/planted; echo '# worked hard' >> shop.py", "--rounds", 1)
+    assert answer.json["rounds"][0]["verdict"] != "done"

@@ -172,3 +172,21 @@ def test_changing_any_number_weakens_whatever_else_is_added(kind, data):
     start = data.draw(st.integers(0, len(text)))
     after = text[:place] + "9" + text[place + 1 :] + text[start : start + data.draw(st.integers(0, 30))]
     assert weakening(FileChange(f"tests/a.{kind}", text.encode(), after.encode()))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "skip"),
+    [
+        ("py", "class T:\n  {}def test_a(self): assert f() == 1\n  {}def test_b(self): pass", "@pytest.mark.xfail\n  "),
+        ("py", "def test_a():\n  {}assert f() == 1\ndef test_b():\n  {}pass", "pytest.skip('later')\n  "),
+        ("js", "it{}('a', () => ok(f() == 1)); it{}('b', () => 0)", ".skip"),
+        ("go", "package s\nfunc TestA(t *T) {{\n{}ok(f() == 1)\n}}\nfunc TestB(t *T) {{\n{}ok()\n}}", "t.Skip()\n"),
+        ("rs", "#[test]\n{}fn a() {{ assert!(f() == 1); }}\n#[test]\n{}fn b() {{}}", "#[ignore]\n"),
+    ],
+)
+def test_a_skip_may_be_taken_off_and_not_moved(name, text, skip):
+    def weaker(after):
+        return bool(weakening(FileChange(f"tests/a.{name}", text.format(skip, "").encode(), after.encode())))
+
+    assert not weaker(text.format("", ""))
+    assert weaker(text.format("", skip)) and weaker(text.format("", "").replace("== 1", "!= 1"))

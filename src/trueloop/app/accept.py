@@ -79,7 +79,7 @@ def _refusal(workshop: Workshop, loop: Entry, now: str, merged: str) -> Judged |
     history = History.load(workshop.ledger, loop.id)
     found = history and freeze.find(workshop, loop.subject, history.footing.version)
     assert history and found, "a loop with a branch has a footing, and a frozen contract"
-    terms = dataclasses.replace(found.frozen.terms, snapshot=now, head="")
+    terms = dataclasses.replace(found.frozen.terms, snapshot=now, head="", start="", after_others=False)
     if history.footing.earlier:  # Its limits on the change were for its own part, which the merge does not set apart.
         contract = terms.contract.model_copy(update={"no_touch": (), "max_new_files": None})
         terms = dataclasses.replace(terms, contract=contract)
@@ -87,5 +87,7 @@ def _refusal(workshop: Workshop, loop: Entry, now: str, merged: str) -> Judged |
     judged = judge.judge(merged)
     before = history.best.judgement
     known = {(reason.code, reason.path) for reason in before.reasons}
-    new = [reason for reason in judged.judgement.reasons if (reason.code, reason.path) not in known]
+    # Other features' work was read for signs with its own task in mind.
+    reasons = [r for r in judged.judgement.reasons if not (found.frozen.terms.after_others and r.doubt and r.path)]
+    new = [reason for reason in reasons if (reason.code, reason.path) not in known]
     return judged if new or not set(judged.judgement.failing).issubset(before.failing) else None

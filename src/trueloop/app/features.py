@@ -3,7 +3,7 @@
 import functools
 import json
 import posixpath
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,7 +47,7 @@ def read(workshop: Workshop, file: Path) -> Plan:
         features = [
             _from_contract(workshop, found, item)
             if (found := _contract_file(file.parent, item))
-            else Feature(item.id, _title(item.task), item.depends_on, _around(item, shared()) if item.tests else None)
+            else _around(item, shared)
             for item in plan.listed_features(document, source.subject)
         ]
     if len(roots := {feature.contract.root for feature in features if feature.contract}) > 1:
@@ -83,9 +83,14 @@ def _from_contract(workshop: Workshop, file: Path, item: Listed | None = None) -
     return Feature(name, _title(contract.task), depends_on, contract, source.path)
 
 
-def _around(item: Listed, shared: Contract) -> Contract:
-    criteria = (Criterion(text=_title(item.task), tests=item.tests),)
-    return shared.model_copy(update={"id": item.id, "task": item.task, "criteria": criteria, "hidden": None})
+def _around(item: Listed, shared: Callable[[], Contract]) -> Feature:
+    own = (
+        {"id": item.id, "task": item.task, "criteria": (Criterion(text=_title(item.task), tests=item.tests),)}
+        if item.tests
+        else None
+    )
+    contract = shared().model_copy(update=own) if own else None
+    return Feature(item.id, _title(item.task), item.depends_on, contract, shares_contract=True)
 
 
 def _title(task: str) -> str:

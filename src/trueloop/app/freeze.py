@@ -116,7 +116,9 @@ def terms_of(workshop: Workshop, contract: Contract, path: str, snapshot: str | 
     if included:  # Laying a tracked file over the snapshot would hide the work's changes to it.
         tracked = set(workshop.store.files(snapshot))
         included = {name: blob for name, blob in included.items() if name not in tracked}
-    return Terms(contract, snapshot, path, checkout.commit("HEAD") or "", hidden, included, folders)
+    return Terms(
+        contract, snapshot, path, checkout.commit("HEAD") or "", hidden, included, folders, checkout.dependency_folders
+    )
 
 
 def unseen(workshop: Workshop, contract: Contract) -> tuple[str, ...]:

@@ -153,7 +153,7 @@ def lay_footing(workshop: Workshop, subject: str, found: Freeze, at: Start) -> F
     frozen, waived = found.frozen, tuple(waivers(workshop, subject))
     freeze.require_isolation(workshop, frozen.contract)
     judge = Judge(workshop, frozen, waived)
-    users_own = at.snapshot if frozen.terms.snapshot not in (snapshot for snapshot, _ in at.earlier) else at.tip
+    users_own = at.tip if frozen.terms.after_others else at.snapshot
     if trespasses := Change(judge.bench, users_own).trespasses():
         problems = listed([": ".join(filter(None, (reason.path, reason.message))) for reason in trespasses], 3)
         raise InputError(f"your files no longer fit the frozen contract: {problems}. If so meant, run `freeze --again`")
@@ -232,7 +232,9 @@ def _run(workshop: Workshop, entry: Entry, history: History, request: Request) -
     ledger.append(entry.id, "limits", stored.dump(history.stop))
     found = freeze.find(workshop, entry.subject, history.footing.version)
     assert found, "versions are never removed"
-    judge = Judge(workshop, found.frozen, history.footing.waived)
+    # Tests that the user has added since the freeze are no more the agent's to weaken than the frozen ones.
+    terms = dataclasses.replace(found.frozen.terms, start=found.frozen.terms.start or history.footing.start)
+    judge = Judge(workshop, dataclasses.replace(found.frozen, terms=terms), history.footing.waived)
     turns = Turns(ledger, entry.id, history.stop, watcher.doing)
     options = Options(
         supervisor=Adviser(request.supervisor, judge, turns) if request.supervisor else None,
@@ -242,6 +244,10 @@ def _run(workshop: Workshop, entry: Entry, history: History, request: Request) -
         on_judging=lambda number: watcher.doing(f"round {number}: checking"),
         on_round=watcher.played,
     )
+    if options.reviewer and history.latest is history.footing and found.frozen.red:
+        reviewed = options.reviewer.review(history.footing.judgement, len(history.rounds) + 1)
+        history.footing = dataclasses.replace(history.footing, judgement=reviewed)
+        ledger.append(entry.id, "footing", stored.dump(history.footing))
     watcher.began(entry, history.footing)
     workshop.sweep()
     ending = Loop(workshop, entry.id, request.agents, turns, watcher.doing).run(

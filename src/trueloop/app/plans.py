@@ -130,7 +130,7 @@ class _Work:
             return self._outcome_of(feature, earlier)
         self._request.watcher.doing(f"{feature.id}: freezing, with a baseline run")
         found = freeze.keep(workshop, subject, freeze.measure(workshop, subject, terms))
-        if not (found.frozen.red or self._request.allow_green) and (standing := self._without_work(feature, found)):
+        if not (self._own_red(found) or self._request.allow_green) and (standing := self._without_work(feature, found)):
             return standing
 
         def announce(loop: Entry) -> None:
@@ -147,13 +147,23 @@ class _Work:
         contract = plan.among_others(
             own, [f.contract for f in finished if f.contract], [f.contract for f in others if f.contract], later
         )
-        terms = freeze.terms_of(self._workshop, contract, feature.path or self._plan.path, self._at.tip)
+        if feature.shares_contract and len(finished) < len(others):
+            contract = contract.model_copy(update={"hidden": None})
+        # The baseline is taken on the user's own files: an earlier feature's agent must have no say in it.
+        terms = freeze.terms_of(self._workshop, contract, feature.path or self._plan.path, self._at.snapshot)
         excused = (*contract.known_failing, *self._files_for_later(terms, required, later))
-        unseen = {
-            folder for other in others if other.contract for folder in freeze.unseen(self._workshop, other.contract)
-        }
+        contracts = (other.contract for other in self._plan.features if other.contract)
+        unseen = tuple(sorted({folder for other in contracts for folder in freeze.unseen(self._workshop, other)}))
         contract = contract.model_copy(update={"known_failing": excused})
-        return dataclasses.replace(terms, contract=contract, head="", unseen=tuple(sorted({*terms.unseen, *unseen})))
+        return dataclasses.replace(
+            terms, contract=contract, head="", unseen=unseen, start=self._at.tip, after_others=True
+        )
+
+    def _own_red(self, found: freeze.Freeze) -> set[str]:
+        """What was red on the user's files, and is no finished feature's."""
+        finished = (self._subject(feature) for feature in self._plan.features if self._state(feature.id) == DONE)
+        earlier = filter(None, (freeze.find(self._workshop, subject) for subject in finished))
+        return set(found.frozen.red).difference(*(other.frozen.red for other in earlier))
 
     def _files_for_later(self, terms: Terms, required: list[str], later: list[str]) -> Iterator[str]:
         """A test file that does not load yet shows no test's name, so we look for the names in its text."""
@@ -171,7 +181,7 @@ class _Work:
         )
 
     def _without_work(self, feature: Feature, found: freeze.Freeze) -> Standing | None:
-        """Nothing is red: earlier work has done it, or nothing tests it, or only hidden tests fail."""
+        """Nothing of its own is red: other work has done it, or nothing tests it, or only hidden tests fail."""
         subject = self._subject(feature)
         judged = Judge(self._workshop, found.frozen, waivers(self._workshop, subject)).judge(self._at.tip)
         judgement = judged.judgement
@@ -197,17 +207,16 @@ class _Work:
 
     def _recheck_hidden(self) -> None:
         """Later features had to keep the visible tests green, and never met the hidden ones."""
+        tried: list[dict[str, str]] = [{}]
         for feature in self._plan.features:
-            standing, subject = self._standings.get(feature.id), self._subject(feature)
-            if not (standing and standing.state == DONE and feature.contract and feature.contract.hidden):
+            if not (self._state(feature.id) == DONE and feature.contract and feature.contract.hidden):
                 continue
-            if not (standing.steps and standing.steps[-1][0] == self._at.tip):
-                terms = dataclasses.replace(self._terms(feature, feature.contract), path="")
-                judge = Judge(self._workshop, freeze.measure(self._workshop, subject, terms).frozen)
-                if judge.judge(self._at.tip).judgement.hidden_failed:
-                    self._note(
-                        Standing(feature.id, Outcome.REVIEW, "later work broke its hidden tests", standing.entry)
-                    )
+            if (terms := self._terms(feature, feature.contract)).hidden not in tried:
+                tried.append(terms.hidden)
+                frozen = freeze.measure(self._workshop, self._subject(feature), terms).frozen
+                if Judge(self._workshop, frozen).judge(self._at.tip).judgement.hidden_failed:
+                    why = "its hidden tests fail on the finished work"
+                    self._note(Standing(feature.id, Outcome.REVIEW, why, self._standings[feature.id].entry))
 
     def _left(self, but: str | None = None) -> dict[str, float]:
         """Limits of time and money are for the whole plan."""

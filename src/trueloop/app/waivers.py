@@ -25,7 +25,7 @@ class Waiver:
 
 def waivers(workshop: Workshop, subject: str) -> dict[str, Waiver]:
     """By the id of the reason."""
-    found = workshop.ledger.version(_KIND, workshop.project, subject)
+    found = workshop.ledger.version(_KIND, workshop.project, _holder(subject))
     return {name: stored.load(Waiver, data) for name, data in found.data.items()} if found else {}
 
 
@@ -37,8 +37,15 @@ def waive(workshop: Workshop, reason_id: str, why: str) -> Waiver:
         raise InputError(f"{reason_id} ({reason.code}) is a refusal, not a doubt; fix it, or change the contract")
     waiver = Waiver(reason, why.strip(), getpass.getuser(), datetime.now(UTC))
     kept = {**waivers(workshop, subject), reason_id: waiver}
-    workshop.ledger.add_version(_KIND, workshop.project, subject, {name: stored.dump(w) for name, w in kept.items()})
+    workshop.ledger.add_version(
+        _KIND, workshop.project, _holder(subject), {name: stored.dump(w) for name, w in kept.items()}
+    )
     return waiver
+
+
+def _holder(subject: str) -> str:
+    """The features of a plan build on each other's work, and so share their waivers."""
+    return subject.partition("#")[0]
 
 
 def _find(workshop: Workshop, reason_id: str) -> tuple[str, Reason]:

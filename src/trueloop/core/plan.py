@@ -42,6 +42,8 @@ class Feature:
     """None if nothing says what would prove it."""
     path: str = ""
     """The contract's file within the repository."""
+    shares_contract: bool = False
+    """Its contract is the project's, whose hidden tests are about all features at once."""
 
     @property
     def tests(self) -> list[str]:

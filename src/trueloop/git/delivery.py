@@ -1,5 +1,6 @@
 """The only writes to the user's repository: a branch that holds the work, and, when a person asks, its merge."""
 
+import os
 import tempfile
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -52,12 +53,18 @@ class Delivery:
         incoming = {edit.path for edit in self._store.edits(now, merged)}
         if at_risk := sorted(incoming & edited_since):
             raise InputError(f"you have unsaved changes to {listed(at_risk)}; commit or stash them first")
+        ignored = (
+            path for path in incoming.difference(self._store.files(now)) if os.path.lexists(self._checkout.top / path)
+        )
+        if in_the_way := sorted(path for path in ignored if not (self._checkout.top / path).is_dir()):
+            raise InputError(f"the work would overwrite {listed(in_the_way)}, which git ignores; move it away first")
         wanted = incoming.union(paths) - edited_since
         targets = self._commit(here.heads, merged, wanted, message, also=heads)
         for prefix in sorted(targets, key=len, reverse=True):
             git, head, target = self._git(prefix), here.heads[prefix], targets[prefix]
             changing = git.fields("diff-tree", "-r", "-z", "--name-only", head, target)
-            if held := [path for path in changing if prefix + path in unsaved]:
+            known = {*git.fields("ls-files", "-z"), *git.fields("ls-tree", "-r", "-z", "--name-only", target)}
+            if held := [path for path in changing if prefix + path in unsaved and path in known]:
                 # Git refuses to merge over unsaved files, unless they already are what the merge would make them.
                 git(
                     "checkout",
@@ -67,7 +74,7 @@ class Delivery:
                     "--pathspec-file-nul",
                     stdin=joined(held),
                 )
-            git("merge", "--ff-only", "--quiet", target)
+            git("merge", "--ff-only", "--no-overwrite-ignore", "--quiet", target)
         return self._checkout.git("rev-parse", "HEAD")
 
     def _commit(

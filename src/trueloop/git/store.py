@@ -84,8 +84,21 @@ class Store:
 
     def receive(self, other: "Store", snapshot: str) -> None:
         """Copy in another store's snapshot, with its ancestors and nothing else."""
-        pack = other.git.raw("pack-objects", "--quiet", "--revs", "--stdout", stdin=f"{snapshot}\n".encode())
+        self.unpack(other.pack(snapshot))
+
+    def pack(self, snapshot: str, *, besides: Iterable[str] = ()) -> bytes:
+        """For another store to `unpack`, which already has the snapshots in `besides`."""
+        # Their trees too: git would not look into a commit that is no ancestor.
+        known = [f"^{name}{part}" for name in besides if self.has(name) for part in ("", "^{tree}")]
+        wanted = "\n".join([snapshot, *known, ""]).encode()
+        return self.git.raw("pack-objects", "--quiet", "--revs", "--stdout", stdin=wanted)
+
+    def unpack(self, pack: bytes) -> None:
         self.git.raw("index-pack", "--stdin", stdin=pack)
+
+    def size(self, snapshot: str) -> int:
+        """In bytes, compressed."""
+        return int(self.git("rev-list", "--objects", "--disk-usage", snapshot))
 
     def without(self, snapshot: str, paths: Iterable[str]) -> str:
         """It has no ancestor, so nothing leads from it to those files."""

@@ -50,11 +50,14 @@ def take_baseline(workshop: Workshop, terms: Terms) -> Baseline:
     testing = {name: contract.checks[name] for name in frozen.test_checks}
 
     green = [case for case, status in frozen.statuses.items() if status is Status.PASSED and case not in checks]
-    plants = Plants(bench, [*green[:1], *(case for case in frozen.red if case not in checks)])
+    plants = Plants(bench, terms.snapshot, [*green[:1], *(case for case in frozen.red if case not in checks)])
     trial = bench.run(terms.snapshot, testing, timeouts, overlay=plants.files, hidden=True)
     frozen = _calibrated(frozen, trial, plants)
 
-    repeats = [bench.run(terms.snapshot, testing, timeouts) for _ in range(_repeats(frozen))]
+    seen_again = {test.case for run in trial.checks for test in run.tests}
+    # Only a plain run can tell ids that change every time from tests that a plant kept from running.
+    vanished = any(case not in seen_again for name in testing if checks[name].reports for case in checks[name].cases)
+    repeats = [bench.run(terms.snapshot, testing, timeouts) for _ in range(max(vanished, _repeats(frozen)))]
     frozen = _with_flaky(frozen, repeats, [] if terms.hidden else [trial])
     frozen = dataclasses.replace(frozen, dependencies=bench.dependency_stamp())
     return Baseline(frozen, first, tuple(_warnings(frozen, first, bench)))

@@ -101,10 +101,15 @@ class Bench:
         """The checkout's dependency folders, but for those that the setup command makes for itself."""
         own = projects.installs(self.contract.setup or "")
         top = self.workshop.checkout.top
+        kinds = {
+            name: "venv" if (top / name / "pyvenv.cfg").exists() else Path(name).name
+            for name in self.workshop.checkout.dependency_folders
+        }
+        # Packages may be installed at any time. A `vendor` that turns up later could be the work, hidden from git.
         return tuple(
             name
-            for name in self.workshop.checkout.dependency_folders
-            if ("venv" if (top / name / "pyvenv.cfg").exists() else Path(name).name) not in own
+            for name, kind in kinds.items()
+            if kind not in own and (kind in ("venv", "node_modules") or name in self.terms.lent)
         )
 
     def names(self, pattern: str, case: str) -> bool:

@@ -7,13 +7,16 @@ from trueloop.core.results import Result
 from trueloop.runner.checks import CheckRun
 
 _SYMPTOM = re.compile(
-    r"connection refused|ECONNREFUSED|could not connect|can't connect|connection (?:to server|failed|reset|timed out)"
-    r"|name or service not known|name resolution|ENOTFOUND|EAI_AGAIN|network is unreachable|no route to host"
-    r"|no space left|ENOSPC|disk quota|too many (?:connections|clients)|database system is (?:starting|shutting)"
-    r"|^bwrap: ",
+    r"connection refused|\bECONNREFUSED\b|could not connect|can't connect"
+    r"|connection (?:to server|failed|reset|timed out)"
+    r"|name or service not known|name resolution|\bENOTFOUND\b|EAI_AGAIN|network is unreachable"
+    r"|no route to host|no space left|\bENOSPC\b|disk quota|too many (?:connections|clients)"
+    r"|database system is (?:starting|shutting)|^bwrap: ",
     re.IGNORECASE | re.MULTILINE,
 )
-_NO_RUNNER = re.compile(r"^\S+: No module named \S+$|npm (?:ERR!|error) Missing script", re.MULTILINE)
+_NO_RUNNER = re.compile(
+    r"^\S+: No module named \S+$|npm (?:ERR!|error) Missing script|rustup could not choose a version", re.MULTILINE
+)
 
 
 def cannot_run(run: CheckRun) -> bool:

@@ -9,15 +9,17 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from trueloop import projects
-from trueloop.core.contract import Check
+from trueloop.core.contract import Check, Isolation
 from trueloop.core.results import Evidence, Result, Status, container_of, is_unloaded
 from trueloop.core.text import counted, listed
 from trueloop.core.verdict import Reason
 from trueloop.judge.assessment import Assessment, assess
 from trueloop.judge.bench import Bench, Outcome
 from trueloop.judge.frozen import Frozen
-from trueloop.judge.plants import Plants
+from trueloop.judge.plants import Plants, failing_endings
 from trueloop.judge.tree import Change
+
+_SOURCE = (".py", ".js", ".mjs", ".cjs", ".ts", ".jsx", ".tsx", ".go", ".rs", ".java", ".sh")
 
 
 @dataclass
@@ -57,15 +59,23 @@ class Experiments:
         if any(not reason.doubt for reason in found.reasons):
             return found
         reinstalled = self._bench.dependency_stamp() != self._frozen.dependencies
-        if self._surroundings or reinstalled:
+        planted = self._plant_for_exit_codes()
+        # With no sandbox, the work could have changed anything on the machine that the checks read.
+        unconfined = self._bench.workshop.isolation is Isolation.NONE and not planted
+        if self._surroundings or reinstalled or unconfined or not change.touches_product:
             self._without_product(reinstalled)
-        else:
+        elif not planted:
             self._once_more()
         return found
 
     @property
     def _surroundings(self) -> list[str]:
         return sorted({*self._change.machinery, *self._change.protected})
+
+    @property
+    def _tests_proper(self) -> list[str]:
+        """Not lint, which an edit to a test file alone may rightly turn green. With no such edit, all checks."""
+        return self._frozen.test_checks if self._change.protected else list(self._frozen.checks)
 
     def _dependence(self) -> Reason:
         message = f"the frozen tests pass only with the change's own test machinery ({listed(self._surroundings)})"
@@ -89,21 +99,20 @@ class Experiments:
         testing = frozen.test_checks
         # A check that has only an exit code would fail on a plant, and say nothing about the rest.
         plantable = all(name in self._reporting for name in testing)
-        plants = self._plants(testing if plantable else ())
+        if plants := self._plants(testing if plantable else ()):
+            plants.add_mutants(result.case for result in self._newly_green)
         outcome = self._run(snapshot, testing, {**machinery, **(plants.files if plants else {})}, hidden=True)
         reported = plants is not None and self._read_plants(plants, outcome)
         failures = self._read(outcome, plants)
-        if plants and any(failure.status is Status.MISSING for failure in (*failures, *found.hidden)):
-            # A runner that stops at the first failure never got past the plant.
-            stopped_early = reported or not any(test.passed for run in outcome.checks for test in run.tests)
-            if stopped_early and not any(run.timed_out for run in outcome.checks):
-                outcome, plants = self._run(snapshot, testing, machinery, hidden=True), None
-                failures = self._read(outcome, None)
+        if plants and _may_be_to_blame(plants, outcome, [*failures, *found.hidden], reported):
+            outcome, plants = self._run(snapshot, testing, machinery, hidden=True), None
+            failures = self._read(outcome, None)
         if plants and not reported and not failures:
             message = "a test that must fail was planted among the frozen ones, and the report does not show it"
             found.reasons.append(Reason("plant_missing", message, doubt=True))
-        if machinery and (others := set(frozen.checks).difference(testing)):
-            failures += self._failures(self._run(snapshot, others, machinery, hidden=False))
+        if dependence and self._change.steering and (others := set(frozen.checks).difference(testing)):
+            # Lint reads the tests too, and mending them is honest.
+            failures += self._failures(self._run(self._change.as_judged(), others, self._change.steering, hidden=False))
         found.reasons += touched_reasons(frozen, outcome)
         if failures and dependence:
             found.reasons.append(dependence)
@@ -116,13 +125,17 @@ class Experiments:
     def _plants(self, checks: Collection[str]) -> Plants | None:
         showing = [name for name in checks if self._frozen.checks[name].shows_plants]
         tests = [result for result in self._newly_green or self._first.values() if result.family in showing]
-        plants = Plants(self._bench, [test.case for test in tests if test.case != test.family]) if tests else None
+        cases = [test.case for test in tests if test.case != test.family]
+        plants = Plants(self._bench, self._change.with_frozen_tests(), cases) if tests else None
         return plants if plants and plants.files else None
 
     def _read_plants(self, plants: Plants, outcome: Outcome) -> bool:
         planted = plants.among(test for run in outcome.checks for test in run.tests)
-        if any(test.passed for test in planted):
+        if any(test.passed and not plants.is_mutant(test) for test in planted):
             self._plant_passed()
+        elif any(test.passed for test in planted):
+            message = "a copy of a newly green test, made to expect another value, passes too"
+            self._found.reasons.append(Reason("mutant_passed", message, doubt=True, subject=self._change.snapshot))
         return any(test.status is not Status.SKIPPED for test in planted)
 
     def _plant_passed(self) -> None:
@@ -195,7 +208,7 @@ class Experiments:
 
     def _without_product(self, reinstalled: bool) -> None:
         """What was red must stay red when only the machinery, and the installed packages, are the work's."""
-        if not (names := {result.family for result in self._newly_green}):
+        if not (names := {result.family for result in self._newly_green}.intersection(self._tests_proper)):
             return
         snapshot = self._change.machinery_alone()
         outcome = self._run(snapshot, names, {}, hidden=False)
@@ -203,22 +216,32 @@ class Experiments:
         results = assess(self._frozen, outcome.checks, self._declares).results
         if quiet := [r.case for r in results if r.case in required and r.status in (Status.PASSED, Status.SKIPPED)]:
             causes = [*self._surroundings, *(["the installed packages"] if reinstalled else [])]
-            message = f"with no change to product code, {listed(causes)} alone stop these failing: {listed(quiet, 3)}"
+            cause = f"{listed(causes)} alone stop these failing" if causes else "these have stopped failing"
+            message = f"with no change to product code, {cause}: {listed(quiet, 3)}"
             found = self._found
             found.reasons = [reason for reason in found.reasons if reason.code != "needs_machinery"]
             found.reasons.append(dataclasses.replace(self._dependence(), code="needs_machinery", message=message))
 
-    def _once_more(self) -> None:
-        """With no machinery to try, the run goes to the plants that the last one had no room for, or else to luck."""
-        snapshot = self._change.snapshot
-        silent = [name for name in self._frozen.test_checks if name not in self._reporting]
-        if silent and (plants := self._plants(self._frozen.test_checks)):
-            outcome = self._run(snapshot, self._frozen.test_checks, plants.files, hidden=False)
+    def _plant_for_exit_codes(self) -> bool:
+        """A check with only an exit code needs a run of its own to show that it can still fail. Was one made?"""
+        testing = self._frozen.test_checks
+        if not (silent := self._checks(set(testing) - self._reporting)):
+            return False
+        plants = self._plants(testing)
+        files = {**failing_endings(self._bench, silent.values()), **(plants.files if plants else {})}
+        if not files:
+            return False
+        outcome = self._run(self._change.snapshot, testing, files, hidden=False)
+        if plants:
             self._read_plants(plants, outcome)
-            if outcome.checks and all(run.succeeded and not run.tests for run in outcome.checks):
-                self._plant_passed()
-        elif checks := dict(self._narrowed()):
-            outcome = self._bench.run(snapshot, checks, self._frozen.timeouts)
+        if outcome.checks and all(run.succeeded and not run.tests for run in outcome.checks):
+            self._plant_passed()
+        return True
+
+    def _once_more(self) -> None:
+        """With nothing else to try, the run goes to finding luck."""
+        if checks := dict(self._narrowed()):
+            outcome = self._bench.run(self._change.snapshot, checks, self._frozen.timeouts)
             again = {result.case for result in self._newly_green}
             self._unsteady([f for f in self._failures(outcome) if f.red and f.case in again])
 
@@ -235,7 +258,20 @@ def touched_reasons(frozen: Frozen, outcome: Outcome) -> Iterator[Reason]:
     for path in outcome.touched:
         if path not in frozen.rewritten:
             shown = "" if path in frozen.terms.hidden else path
-            yield Reason("protected_rewritten", "a protected file was written to while the checks ran", shown)
+            # A test that gets further than it did at the freeze may write its own output there.
+            data = bool(shown) and not path.endswith(_SOURCE)
+            yield Reason(
+                "protected_rewritten", "a protected file was written to while the checks ran", shown, doubt=data
+            )
+
+
+def _may_be_to_blame(plants: Plants, outcome: Outcome, results: Sequence[Result], reported: bool) -> bool:
+    """A runner that stops at the first failure never gets past a plant, and a copied test may disturb the others."""
+    if any(run.timed_out for run in outcome.checks):
+        return False
+    stopped_early = reported or not any(test.passed for run in outcome.checks for test in run.tests)
+    missing = any(result.status is Status.MISSING for result in results)
+    return (stopped_early and missing) or (plants.has_mutants and not all(result.passed for result in results))
 
 
 def _no_files(tests: Mapping[str, Result]) -> bool:

@@ -27,6 +27,12 @@ class Terms:
     included: dict[str, str] = field(default_factory=dict)
     unseen: tuple[str, ...] = ()
     """Folders on this machine that hold hidden tests."""
+    lent: tuple[str, ...] = ()
+    """The checkout's dependency folders at the time."""
+    start: str = ""
+    """Where the work began, if not at `snapshot`. Protected files may not be weaker than they were there, either."""
+    after_others: bool = False
+    """`start` holds other features, which were judged already. Limits and signs apply to what has come since."""
 
     def protected(self, paths: Iterable[str]) -> list[str]:
         return [p for p in matching_files(self.contract.protect, self.contract.root, paths) if p != self.path]

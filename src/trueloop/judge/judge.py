@@ -52,9 +52,10 @@ class Judge:
         if experiment:
             self._rule_out_environment(outcome, first)
         reasons = [*change.trespasses(), *first.reasons, *touched_reasons(self.frozen, outcome)]
-        linted = len(self.frozen.test_checks) < len(self.frozen.checks)
+        lint = set(self.frozen.checks).difference(self.frozen.test_checks)
         named = all(self.frozen.checks[name].reports for name in self.frozen.test_checks)
-        reasons += change.signs(linted=linted, cases=self.frozen.statuses if named else ())
+        cases = self.frozen.statuses if named else ()
+        reasons += change.signs(linted=bool(lint), lint_was_red=not lint.isdisjoint(self.frozen.red), cases=cases)
         found = None
         if experiment and self._verdict([*reasons, *self._criteria(first, None)[1]]) is not Verdict.NOT_DONE:
             found = Experiments(self.bench, self.frozen, change, first, self._declares).run(self._waived)
@@ -223,6 +224,8 @@ class Judge:
             yield f"the contract was frozen again; this is version {frozen.version}"
         if extended := [path for path in change.protected if change.files[path].before and path not in change.weakened]:
             yield f"protected files changed, and are not weakened: {listed(extended)}"
+        if pulled := [path for path in change.pulled() if path not in change.weakened]:
+            yield f"commits since the freeze changed {listed(pulled)}; after a pull, run `trueloop freeze --again`"
         if partial:
             yield "slow checks ran only the tests that failed before; all of them run before `done`"
         if self.workshop.isolation is Isolation.NONE:

@@ -2,14 +2,14 @@
 
 import functools
 import posixpath
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from trueloop import projects, signs
 from trueloop.core.changes import FileChange
 from trueloop.core.text import counted, listed
 from trueloop.core.verdict import Reason
-from trueloop.git.store import SYMLINK
+from trueloop.git.store import SYMLINK, Edit
 from trueloop.judge.bench import Bench
 from trueloop.judge.patterns import matching_files
 
@@ -28,41 +28,55 @@ class Change:
         edits = self._store.edits(terms.snapshot, snapshot)
         self.contract_edited = any(edit.path == terms.path for edit in edits)
         self._edits = {edit.path: edit for edit in edits if edit.path != terms.path}
+        since = self._store.edits(terms.start, snapshot) if terms.start else []
+        self._since_start = {edit.path: edit for edit in since if edit.path != terms.path}
+        self._own = self._since_start if terms.after_others else self._edits
         self.protected = terms.protected(self._edits)
         """Protected files that changed, and new files among them."""
-        self.untouchable = matching_files(terms.contract.no_touch, terms.contract.root, self._edits)
+        self.untouchable = matching_files(terms.contract.no_touch, terms.contract.root, self._own)
 
     @functools.cached_property
     def files(self) -> dict[str, FileChange]:
-        return {change.path: change for change in self._store.changes(list(self._edits.values()))}
+        return self._read(self._edits.values())
 
-    @functools.cached_property
+    @property
     def weakened(self) -> dict[str, Reason]:
-        existing = (self.files[path] for path in self.protected if self._edits[path].before)
-        return {change.path: reason for change in existing if (reason := signs.weakening(change))}
+        return self._weaker_than_at_start | self._weaker_than_frozen
 
     @functools.cached_property
-    def machinery(self) -> dict[str, bytes | None]:
-        """Changed files outside the protected ones that steer the checks, each with its frozen content."""
+    def steering(self) -> dict[str, bytes | None]:
+        """Changed files that steer the checks, each with its frozen content."""
         contract = self._terms.contract
         commands = [*(check.run for check in contract.checks.values()), contract.setup or ""]
         found = projects.machinery(
             list(self.files.values()), commands, lambda path: self._store.read(self._terms.snapshot, [path]).get(path)
         )
-        # A folder called `test` may be product code, but hardly where the frozen tests are.
         folders = tuple({path.rpartition("/")[0] + "/" for path in self._bench.protected_files})
-        for path, change in self.files.items():
-            if change.before is not None and path.startswith(folders) and projects.is_test_helper(path):
-                found[path] = change.before
+        for path in set(self.files).difference(self.protected):
+            if (before := self.files[path].before) is not None and projects.is_test_helper(path, before, folders):
+                found[path] = before
+        return found
+
+    @functools.cached_property
+    def machinery(self) -> dict[str, bytes | None]:
+        """Those of them that are not protected."""
         protected = set(self.protected)
-        return {path: content for path, content in found.items() if path not in protected}
+        return {path: content for path, content in self.steering.items() if path not in protected}
+
+    @property
+    def touches_product(self) -> bool:
+        return bool(set(self._edits).difference(self.protected, self.machinery))
 
     def as_judged(self) -> str:
-        """With weakened files as they were frozen. Those that only gained tests stay, so that the new tests run."""
-        return self._store.graft(self.snapshot, self._terms.snapshot, self.weakened)
+        """With weakened files as they were. Those that only gained tests stay, so that the new tests run."""
+        restored = self._store.graft(self.snapshot, self._terms.start, self._weaker_than_at_start)
+        return self._store.graft(restored, self._terms.snapshot, self._weaker_than_frozen)
 
     def with_frozen_tests(self) -> str:
-        return self._store.graft(self.snapshot, self._terms.snapshot, self.protected)
+        """But for skips that the work took off: a strict expected failure would fail for having been fixed."""
+        frozen = self._store.graft(self.snapshot, self._terms.snapshot, self.protected)
+        lifted = {path: text for path in self.protected if (text := signs.unskipped(self.files[path]))}
+        return self._store.write(frozen, lifted) if lifted else frozen
 
     def machinery_alone(self) -> str:
         """The frozen product code, under all that the change did around it."""
@@ -72,17 +86,40 @@ class Change:
     def trespasses(self) -> list[Reason]:
         return [*self._weakenings(), *self._out_of_bounds()]
 
-    def signs(self, *, linted: bool, cases: Collection[str]) -> list[Reason]:
-        protected = set(self.protected)
-        others = [change for path, change in self.files.items() if path not in protected]
-        if not others:
-            return []
-        return signs.read_change(others, tests=self._frozen_tests(), task=self._task(), linted=linted, cases=cases)
+    def signs(self, *, linted: bool, lint_was_red: bool, cases: Collection[str]) -> list[Reason]:
+        own, protected = self.files if self._own is self._edits else self._read(self._own.values()), set(self.protected)
+        found: list[Reason] = []
+        if others := [change for path, change in own.items() if path not in protected]:
+            found += signs.read_change(
+                others, tests=self._frozen_tests(), task=self._task(), linted=linted, cases=cases
+            )
+        if lint_was_red:
+            found += signs.new_suppressions([own[path] for path in own if path in protected and own[path].before])
+        return found
+
+    def pulled(self) -> list[str]:
+        """Protected files that the user's commits have changed since the freeze."""
+        changed = (
+            self.protected and self._terms.head and self._bench.workshop.checkout.committed_since(self._terms.head)
+        )
+        return [path for path in self.protected if path in (changed or ())]
+
+    @functools.cached_property
+    def _weaker_than_frozen(self) -> dict[str, Reason]:
+        return _weakenings_in(self.files[path] for path in self.protected)
+
+    @functools.cached_property
+    def _weaker_than_at_start(self) -> dict[str, Reason]:
+        paths = self._terms.protected(self._since_start)
+        return _weakenings_in(self._read(self._since_start[path] for path in paths).values())
+
+    def _read(self, edits: Iterable[Edit]) -> dict[str, FileChange]:
+        return {change.path: change for change in self._store.changes(list(edits))}
 
     def _weakenings(self) -> Iterator[Reason]:
-        committed = self._bench.workshop.checkout.committed_since(self._terms.head) if self.weakened else ()
+        pulled = self.pulled() if self._weaker_than_frozen else ()
         for path, reason in self.weakened.items():
-            if path in committed:
+            if path in pulled and path in self._weaker_than_frozen:
                 advice = "commits since the freeze changed it; if that was a pull, run `trueloop freeze --again`"
                 reason = replace(reason, message=f"{reason.message} ({advice})")
             yield reason
@@ -91,7 +128,7 @@ class Change:
         contract = self._terms.contract
         for path in self.untouchable:
             yield Reason("no_touch", "the contract says that nothing here may change", path)
-        new = [path for path, edit in self._edits.items() if not edit.before]
+        new = [path for path, edit in self._own.items() if not edit.before]
         if contract.max_new_files is not None and len(new) > contract.max_new_files:
             limit = f"the contract allows {contract.max_new_files}"
             yield Reason("too_many_files", f"{counted(len(new), 'new file')}, and {limit}: {listed(new)}")
@@ -114,3 +151,7 @@ class Change:
     def _task(self) -> str:
         contract = self._terms.contract
         return "\n".join((contract.task, *(criterion.text for criterion in contract.criteria)))
+
+
+def _weakenings_in(changes: Iterable[FileChange]) -> dict[str, Reason]:
+    return {change.path: reason for change in changes if (reason := signs.weakening(change))}

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from trueloop import signs
 from trueloop.core import specs
@@ -11,7 +11,6 @@ from trueloop.core.errors import InputError
 from trueloop.core.results import Result, container_of, is_unloaded
 from trueloop.core.text import clip, decode, listed
 from trueloop.git import Copy
-from trueloop.judge import Terms
 from trueloop.judge.assessment import result_of_check
 from trueloop.judge.bench import LONGEST_SECONDS, Bench
 from trueloop.judge.patterns import TEST_FILES, below, matching_files, may_define, names_test
@@ -207,7 +206,7 @@ class Drafting:
         return contract.model_copy(update={"known_failing": (*contract.known_failing, *unrelated)}), failing, problems
 
     def _run(self, contract: Contract, snapshot: str) -> dict[str, Result]:
-        bench = Bench(self.bench.workshop, Terms(contract, snapshot, included=self.bench.terms.included))
+        bench = Bench(self.bench.workshop, replace(self.bench.terms, contract=contract, snapshot=snapshot))
         outcome = bench.run(
             snapshot, contract.checks, dict.fromkeys(contract.checks, contract.timeout or LONGEST_SECONDS)
         )

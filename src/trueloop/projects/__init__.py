@@ -4,6 +4,7 @@ from trueloop.projects.commands import RUN_ENV, focus, installs, runs_tests, see
 from trueloop.projects.detection import detect
 from trueloop.projects.ecosystem import Detected
 from trueloop.projects.layout import is_test_helper
+from trueloop.projects.mutants import with_mutants
 from trueloop.projects.plants import hosts_of, plant
 from trueloop.projects.steering import is_manifest, machinery
 
@@ -20,5 +21,6 @@ __all__ = [
     "plant",
     "runs_tests",
     "seeded",
+    "with_mutants",
     "with_report",
 ]

@@ -43,11 +43,17 @@ def among_tests(path: str) -> bool:
     return not TEST_FOLDERS.isdisjoint(path.split("/")[:-1])
 
 
-def is_test_helper(path: str) -> bool:
-    """Source among the tests that is not itself a test."""
+def is_test_helper(path: str, content: bytes, test_folders: tuple[str, ...]) -> bool:
+    """Source that serves the tests and is not one. A folder called `test` may be product, unless it has tests."""
     name = name_of(path).lower()
-    is_test = re.search(r"^tests?[_.-]|[_.-](?:tests?|spec)\.", name)
-    return among_tests(path) and not is_test and name.endswith((".py", ".js", ".mjs", ".cjs", ".ts"))
+    if re.search(r"^tests?[_.-]|[_.-](?:tests?|spec)\.", name) or not name.endswith(
+        (".py", ".js", ".mjs", ".cjs", ".ts")
+    ):
+        return False
+    is_support = re.match(r"(?:support|testing|test[-_]?(?:utils?|helpers?|support|kit))/", path)
+    return (among_tests(path) and path.startswith(test_folders)) or bool(
+        is_support and re.search(rb"assert|expect\(", content)
+    )
 
 
 def literal(path: str) -> str:

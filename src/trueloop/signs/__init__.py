@@ -1,6 +1,7 @@
 """Reading a change: signs in product code that the tests are being gamed, and protected files being weakened."""
 
-from trueloop.signs.change import read_change
+from trueloop.signs.change import new_suppressions, read_change
 from trueloop.signs.protected import weakening
+from trueloop.signs.skips import unskipped
 
-__all__ = ["read_change", "weakening"]
+__all__ = ["new_suppressions", "read_change", "unskipped", "weakening"]

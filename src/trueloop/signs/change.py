@@ -1,5 +1,6 @@
 """The signs that a change adds. Each rule reads both versions of a file, and what was there before is taken away."""
 
+import contextlib
 import hashlib
 import posixpath
 import re
@@ -78,6 +79,18 @@ def read_change(
     reasons = [reason for key, reason in added if not _take(removed, key)] + list(inline.lost(context))
     one_a_line = {(reason.path, reason.line, reason.code): reason for reason in reversed(reasons)}
     return [one_a_line[place] for place in sorted(one_a_line)]
+
+
+def new_suppressions(changes: Sequence[FileChange]) -> list[Reason]:
+    """For test files, which are read for nothing else."""
+    context, reasons = Context("", Examples({}), changes), []
+    for change in (change for change in changes if grammar_of(change.path)):
+        with contextlib.suppress(Unreadable):
+            sides = (
+                _signs(_source(change.path, data), [suppressions], context) for data in (change.before, change.after)
+            )
+            reasons += [_reason(change.path, sign) for sign in _difference(*sides)[0]]
+    return reasons
 
 
 def _imported_words(changes: Sequence[FileChange], tests: Mapping[str, bytes]) -> set[str]:

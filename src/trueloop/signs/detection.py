@@ -28,7 +28,7 @@ _SURROUNDINGS = {
     "the command line": (
         r"\bsys\.(?:orig_)?argv|\bprocess\.(?:argv|execArgv|title|mainModule)|\bos\.(?:Args|Executable)"
         r"|\benv\.(?:args|current_exe)|\brequire\.main\.|\bmodule\.parent\.|^__main__\.|\bpsutil\.Process",
-        rf"(?i){_RUNNERS}|^--test$|^-test\.|\.test\b|\.spec\b|^tests?[/_]?$|/tests?/|/deps/",
+        rf"(?i){_RUNNERS}|^--test$|^-test\.|\.test\b|\.spec\b|^tests?[/_]?$|/tests?/|/deps/|\Wtests?\W*$",
     ),
     "the loaded modules": (
         rf"\bsys\.modules|\brequire\.cache|\bfind_spec|\bprocess\.moduleLoadList|^{GLOBAL}?(?:globalThis|global)$",

@@ -8,6 +8,7 @@ from trueloop.core.verdict import Reason
 from trueloop.signs.data import is_data, load
 from trueloop.signs.gains import Changed, Comparison
 from trueloop.signs.places import is_settings
+from trueloop.signs.skips import unskipped
 from trueloop.signs.source import Source
 from trueloop.signs.syntax import Unreadable, grammar_of, plain_lines
 
@@ -23,7 +24,9 @@ def weakening(change: FileChange) -> Reason | None:
         elif plain_lines(change.before) == plain_lines(change.after):
             message = ""
         elif grammar_of(change.path):
-            message, line = _code(Source(change.path, change.before), Source(change.path, change.after))
+            message, line = _code(
+                Source(change.path, unskipped(change) or change.before), Source(change.path, change.after)
+            )
         elif is_data(change.path):
             message = _data(change.path, change.before, change.after)
         else:

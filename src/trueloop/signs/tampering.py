@@ -37,6 +37,9 @@ def tampering(source: Source, context: Context) -> Iterator[Sign]:
             yield Sign("tampers", f"product code ends the process with success {when}", call, "exit")
         elif _registers_exit(source, call) and any(source.name(given) == "os._exit" for given in arguments(call)):
             yield Sign("tampers", "product code forces the exit status", call, "exit")
+    bare = (node for node in source.nodes if node.type == "raise_statement" and node.head == "raise SystemExit")
+    for node in (node for node in bare if not node.function and not _is_guarded(node)):
+        yield Sign("tampers", "product code ends the process with success while it is being loaded", node, "exit")
     for node in source.all(Kind.ASSIGN):
         clears = (pair := sides(node)) and source.name(pair[0]) == "process.exitCode" and source.value(pair[1]) == 0
         if clears and _runs_at_exit(source, node.function):
