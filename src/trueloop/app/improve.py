@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from trueloop.app import code_digests, frozen_suites, improve_terms, loops, promotion, runs, suites
+from trueloop.cluster import Cluster
 from trueloop.core import specs, stored
 from trueloop.core.contract import Stop
 from trueloop.core.edition import Edition
@@ -53,6 +54,8 @@ class Request:
     retry_rejected: bool = False
     """Judge again what earlier campaigns rejected."""
     watcher: Watcher = field(default_factory=Watcher)
+    cluster: Cluster | None = None
+    """Where cases run. Proposers always run here."""
 
     def over(self, given: Limits) -> Limits:
         limits = specs.validate(Limits, {**given.model_dump(), **self.limits}, "limits")
@@ -109,11 +112,12 @@ class _Campaign:
     def run(self) -> Entry:
         history, entry = self._history, self._entry
         self._ledger.append(entry.id, "limits", stored.dump(history.limits))
-        for leak in (*history.terms.leaks, *self._unsandboxed()):
+        for leak in (*history.terms.leaks, *self._unsandboxed(), *self._unguarded()):
             self._watcher.warn(f"not sealed: {leak}")
         self._workshop.sweep()
         scorers = functools.partial(code_digests.require_judges, self._edition, self._workshop.base, entry.id)
-        with Lab(self._workshop, entry, self._edition, history.limits, self._turns, self._describe, scorers) as lab:
+        terms = self._edition, history.limits, self._turns
+        with Lab(self._workshop, entry, *terms, self._describe, scorers, self._request.cluster) as lab:
             try:
                 ending = self._search(lab)
             except Spent as spent:
@@ -195,6 +199,13 @@ class _Campaign:
             return []
         leak = f"{why}, so proposers and candidates could read the suite and its test cases"
         self._ledger.append(self._entry.id, "leak", leak, key="sandbox")
+        return [leak]
+
+    def _unguarded(self) -> list[str]:
+        if not (cluster := self._request.cluster) or cluster.guarded:
+            return []
+        leak = "the cluster has no TLS, so proposers and candidates could have it run code outside the sandbox"
+        self._ledger.append(self._entry.id, "leak", leak, key="cluster")
         return [leak]
 
     def _describe(self, edition: Edition, purpose: str) -> dict[str, Any]:

@@ -43,4 +43,9 @@ SECTIONS = {
         "doctor": ("setup", "Say what works on this machine."),
         "schema": ("setup", "Print the JSON Schema of a spec file."),
     },
+    "Keep house": {
+        "gc": ("upkeep", "Remove old work, and the files that only it needed."),
+        "workspace": ("upkeep", "Export or import all of the work, as one file."),
+        "completion": ("upkeep", "Print the script for a shell's completion."),
+    },
 }

@@ -1,5 +1,6 @@
 """`diagnose`, `improve`, `promote`, `rollback` and `add-cases`."""
 
+import contextlib
 from pathlib import Path
 from typing import Any
 
@@ -7,11 +8,12 @@ import click
 from rich.text import Text
 
 from trueloop import agents
+from trueloop.app import clusters, improve_view, new_cases, promotion
 from trueloop.app import diagnose as diagnosing
 from trueloop.app import improve as improving
-from trueloop.app import improve_view, new_cases, promotion
 from trueloop.cli import output
 from trueloop.cli.loops import price_option
+from trueloop.cli.runs import cluster_option
 from trueloop.cli.watching import LiveWatcher
 from trueloop.core import specs
 from trueloop.core.errors import Exit, InputError
@@ -91,6 +93,7 @@ def diagnose(source: str, splits: tuple[str, ...], agent: str | None, html: Path
 @click.option("--usd", type=_POSITIVE, help="Cost of proposers, targets and judges together.")
 @click.option("--case-runs", type=click.IntRange(min=1), help="Most trials of cases, the test split's included.")
 @price_option
+@cluster_option
 @click.option("--markdown", type=output.OUTPUT_FILE, help="Also write the report as Markdown.")
 @click.option("--html", type=output.OUTPUT_FILE, help="Also write it as one HTML file.")
 @output.json_option
@@ -101,8 +104,10 @@ def improve(suite: Path, resume: bool, retry_rejected: bool, **options: Any) -> 
     """
     home, proposers = Home(), _proposers(options)
     limits = {key: options[key] for key in ("rounds", "minutes", "usd", "case_runs") if options[key]}
-    with CampaignWatcher() as watcher:
-        request = improving.Request(proposers, limits, retry_rejected=retry_rejected, watcher=watcher)
+    address = options["cluster"]
+    workers = contextlib.nullcontext() if address is None else clusters.connected(home, address, output.warn)
+    with workers as cluster, CampaignWatcher() as watcher:
+        request = improving.Request(proposers, limits, retry_rejected=retry_rejected, watcher=watcher, cluster=cluster)
         entry = (improving.resume if resume else improving.start)(home, suite, request)
     output.say("")
     view = _print(home, entry, output.Request(options["as_json"], None, options["markdown"], options["html"]))

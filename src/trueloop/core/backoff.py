@@ -1,13 +1,41 @@
 """How long to wait before asking a busy service again."""
 
+import asyncio
 import contextlib
 import random
+import time
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
 LONGEST_PAUSE = 120.0
 _FIRST_PAUSE = 0.5
 _LONGEST_GUESS = 30.0
+
+
+class Pace:
+    """When the next request may go. A service that asks one trial to wait has asked them all."""
+
+    def __init__(self, rate: float | None) -> None:
+        self._gap = 1 / rate if rate else 0.0
+        self._held_until = self._next_turn = 0.0
+        self._queue = asyncio.Lock()
+
+    def hold(self, seconds: float) -> None:
+        self._held_until = max(self._held_until, time.monotonic() + seconds)
+
+    @property
+    def free(self) -> bool:
+        return not self._gap and self._held_until <= time.monotonic()
+
+    async def unheld(self) -> None:
+        while (seconds := self._held_until - time.monotonic()) > 0:
+            await asyncio.sleep(seconds)
+
+    async def turn(self) -> None:
+        async with self._queue:
+            while (seconds := max(self._held_until, self._next_turn) - time.monotonic()) > 0:
+                await asyncio.sleep(seconds)
+            self._next_turn = time.monotonic() + self._gap
 
 
 def pause(failures: int, asked: float | None = None) -> float | None:

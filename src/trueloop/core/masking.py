@@ -22,7 +22,7 @@ class Masks:
 
     def __init__(self, suite: Suite, env: Mapping[str, str]) -> None:
         written = suite.model_dump(mode="json", exclude={"cases"}, exclude_defaults=True)
-        used = {name: env[name] for name in _VARIABLE.findall(json.dumps(written)) if name in env}
+        used = named_variables(suite, env)
         found = {name: secret for name, value in used.items() for secret in secrets_in({name: value})}
         found |= {place: secret for key, value in written.items() for place, secret in _written_out(key, value)}
         found |= {name: env[name] for name in suite.secrets if len(env.get(name, "")) >= SHORTEST}
@@ -38,6 +38,12 @@ class Masks:
 
     def unknown_in(self, text: str) -> list[str]:
         return sorted(set(_MASK.findall(text)) - set(self.values))
+
+
+def named_variables(suite: Suite, env: Mapping[str, str]) -> dict[str, str]:
+    """Those that the suite uses as `{{env.NAME}}`, or lists under `secrets`."""
+    written = suite.model_dump_json(exclude={"cases"}, exclude_defaults=True)
+    return {name: env[name] for name in (*_VARIABLE.findall(written), *suite.secrets) if name in env}
 
 
 def _written_out(place: str, value: Any) -> Iterator[tuple[str, str]]:

@@ -93,6 +93,20 @@ class Store:
         wanted = "\n".join([snapshot, *known, ""]).encode()
         return self.git.raw("pack-objects", "--quiet", "--revs", "--stdout", stdin=wanted)
 
+    def pack_all(self) -> bytes:
+        everything = self.git.raw("cat-file", "--batch-all-objects", "--batch-check=%(objectname)")
+        return self.git.raw("pack-objects", "--quiet", "--stdout", stdin=everything)
+
+    def prune(self, needed: set[str], *, days: int) -> None:
+        """Drop what is older than that, unless one of the objects in `needed` leads to it."""
+        held = needed.intersection(self.git("cat-file", "--batch-all-objects", "--batch-check=%(objectname)").split())
+        refs = self.path / "packed-refs"
+        refs.write_text("".join(f"{name} refs/needed/{name}\n" for name in sorted(held)))
+        try:
+            self.git("gc", "--quiet", "--force", f"--prune={days}.days.ago" if days else "--prune=now")
+        finally:
+            refs.unlink(missing_ok=True)
+
     def unpack(self, pack: bytes) -> None:
         self.git.raw("index-pack", "--stdin", stdin=pack)
 

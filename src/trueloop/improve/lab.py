@@ -10,25 +10,24 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
+from trueloop.cluster import Cluster, ClusterFailure
 from trueloop.core.edition import Edition
 from trueloop.core.errors import BrokenEnvironment, TrueloopError
 from trueloop.core.improve_spec import Improve, Limits
-from trueloop.core.masking import masked, replaced, spellings
+from trueloop.core.masking import masked, spellings
 from trueloop.core.results import Result, Status, Usage
-from trueloop.core.text import clip, plain, secrets_in
+from trueloop.core.text import secrets_in
 from trueloop.git import remove
 from trueloop.improve.sealing import SealedWorkshop
 from trueloop.ledger import Entry
 from trueloop.loop.ending import Ending, Outcome
 from trueloop.loop.turns import Turns
-from trueloop.process import shell
 from trueloop.runner import outcome
 from trueloop.runner.schedule import carry_out
-from trueloop.runner.trials import Site, Trials, open_trials
+from trueloop.runner.trials import LOAD_SECONDS, Attempts, Site, load, open_trials
 from trueloop.sandbox import Room
 
 SEARCH = "search"
-_LOAD_SECONDS = 600
 _MARGIN = 1.5
 _CLOSING_SECONDS = 2
 
@@ -61,12 +60,13 @@ class Lab:
         turns: Turns,
         describe: Callable[[Edition, str], Mapping[str, Any]],
         require_scorers: Callable[[], None],
+        cluster: Cluster | None = None,
     ) -> None:
         """`describe` gives what the ledger keeps about a run of an edition for a purpose.
 
         `require_scorers` raises if their code has changed. Each start loads it again from the user's folder.
         """
-        self._require_scorers = require_scorers
+        self._require_scorers, self._cluster = require_scorers, cluster
         assert edition.suite.improve
         self._workshop, self._ledger, self._entry = workshop, workshop.ledger, entry
         self._edition, self._limits, self._turns, self._describe = edition, limits, turns, describe
@@ -75,7 +75,7 @@ class Lab:
         self.hidden = spellings([*edition.cases.masks.values.values(), *secrets_in(self._env)])
         """What is masked in everything that the campaign stores."""
         self._runner = asyncio.Runner()
-        self._open: dict[tuple[str, str], tuple[Trials, contextlib.AsyncExitStack]] = {}
+        self._open: dict[tuple[str, str], tuple[Attempts, contextlib.AsyncExitStack]] = {}
         self._results: dict[Sitting, defaultdict[str, list[Result]]] = {}
         self.runs = {Sitting(**run.data["sitting"]): run for run in self._ledger.entries(parent=entry.id, kind="run")}
         self.case_runs = self._held_runs = 0
@@ -118,7 +118,7 @@ class Lab:
     def runs_left(self) -> float:
         return (self._limits.case_runs or math.inf) - self._held_runs - self.case_runs
 
-    def start(self, snapshot: str, setting: str = "") -> Trials:
+    def start(self, snapshot: str, setting: str = "") -> Attempts:
         """Raises `CannotStart`."""
         if (snapshot, setting) not in self._open:
             self._require_scorers()
@@ -155,7 +155,7 @@ class Lab:
         return done
 
     async def _carry_out(
-        self, trials: Trials, numbers: Mapping[str, int], save: Callable[[list[outcome.Outcome]], None]
+        self, trials: Attempts, numbers: Mapping[str, int], save: Callable[[list[outcome.Outcome]], None]
     ) -> None:
         pending, used, under_way = list(numbers)[::-1], Usage(), 0
 
@@ -229,28 +229,31 @@ class Lab:
             why = f"the limit of {self._limits.minutes:g} minutes was reached"
             raise Spent(Ending(Outcome.OUT_OF_TIME, why)) from None
 
-    async def _started(self, snapshot: str, setting: str, stack: contextlib.AsyncExitStack) -> Trials:
+    async def _started(self, snapshot: str, setting: str, stack: contextlib.AsyncExitStack) -> Attempts:
         workshop = self._workshop
         room = workshop.enter(stack.enter_context(workshop.copy("system", reuse=True)), snapshot, to_run=True)
-        env = {**self._env, **(self._spec.settings[setting].env if setting else {})}
+        varied = self._spec.settings[setting].env if setting else {}
+        env = {**self._env, **varied}
         self._load(room, env)
         site = Site(room.folder / room.root, workshop.base, room.prepare(env), room.confine, workshop.unseen_vars)
         try:
+            if self._cluster:
+                shipment = workshop.shipment(snapshot, varied)
+                return await stack.enter_async_context(self._cluster.open(self._in(setting), shipment))
             return await stack.enter_async_context(open_trials(self._in(setting), site))
+        except ClusterFailure:
+            raise
         except TrueloopError as error:
             cause = str(error).replace(str(room.folder), str(room.checkout))
             raise CannotStart(masked(cause, self.hidden)) from None
 
     def _load(self, room: Room, env: Mapping[str, str]) -> None:
         if self._spec.load:
-            seconds = max(0.0, min(_LOAD_SECONDS, self._turns.seconds_left))
-            done = room.run(shell(self._spec.load), env=env, timeout=seconds, merge=True)
-            if self._turns.seconds_left <= 0:
-                raise TimeoutError
-            if done.code or done.timed_out:
-                how = "did not end" if done.timed_out else f"exited with {done.code}"
-                said = replaced(plain(done.stdout), [*spellings(secrets_in(env)), *self.hidden]).strip()
-                raise CannotStart(f"improve.load {how}\n{clip(said, 1_000)}".strip())
+            seconds = max(0.0, min(LOAD_SECONDS, self._turns.seconds_left))
+            try:
+                load(self._spec.load, room, env, seconds, self.hidden)
+            except BrokenEnvironment as error:
+                raise (TimeoutError if self._turns.seconds_left <= 0 else CannotStart(str(error))) from None
 
     def _in(self, setting: str) -> Edition:
         if not setting:

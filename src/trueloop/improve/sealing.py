@@ -3,6 +3,7 @@
 A campaign has a git store of its own, which has never held those files: a sandbox mounts the store that a copy is from.
 """
 
+import dataclasses
 import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 import trueloop
+from trueloop.cluster import Shipment
 from trueloop.core.edition import digest
 from trueloop.core.errors import InputError
 from trueloop.core.improve_spec import Improve
 from trueloop.git import Checkout, Copy, Store
 from trueloop.improve.history import Terms
 from trueloop.ledger import Home
-from trueloop.sandbox import Access, Room
+from trueloop.sandbox import Access, Room, why_no_sandbox
 from trueloop.workshop import Workshop
 
 _PROBES = 12
@@ -36,7 +38,8 @@ class SealedWorkshop(Workshop):
         self.start, self._root, self._spec = terms.start, terms.root, spec
         self.unseen_vars = frozenset(terms.unseen_vars)
         top = self.checkout.top
-        self._needed = Workshop(home, self.checkout).store.read(terms.whole, terms.needed) if terms.needed else {}
+        self._unsealed = Workshop(home, self.checkout).store, terms.whole
+        self._needed = self._unsealed[0].read(terms.whole, terms.needed) if terms.needed else {}
         self.base = top / terms.root
         if terms.origin:
             self._lent, elsewhere = self.checkout.dependency_folders, self.checkout.other_places()
@@ -59,6 +62,24 @@ class SealedWorkshop(Workshop):
         if to_run:
             copy.lay(self._needed | self._included(), executable=list(self._needed))
         return self.room(copy, root=self._root, lent=self._lent, access=self._access)
+
+    def shipment(self, snapshot: str, env: Mapping[str, str]) -> Shipment:
+        """What `enter` would run, for a cluster's workers."""
+        hidden = (*self._access.hide, *self.home.private_paths)
+        return Shipment(
+            self.store,
+            snapshot,
+            self.checkout.top,
+            self._root,
+            self._lent,
+            judges=self._unsealed,
+            access=None if why_no_sandbox() else dataclasses.replace(self._access, hide=hidden),
+            include=self._needed | self._included(),
+            executable=tuple(self._needed),
+            unseen_vars=self.unseen_vars,
+            load=self._spec.load,
+            env=env,
+        )
 
     def _included(self) -> dict[str, bytes]:
         found = {}

@@ -67,6 +67,18 @@ class Database:
         with self.transaction() as connection:
             return list(connection.execute(query))
 
+    def stream(self, query: sa.Executable) -> Iterator[Any]:
+        """As `read`, with only some of the rows in memory at a time."""
+        with self.transaction() as connection:
+            yield from connection.execute(query, execution_options={"yield_per": 100})
+
+    def compact(self) -> None:
+        """Give the room of deleted rows back. PostgreSQL does that by itself."""
+        if self._dialect == "sqlite":
+            with self.transaction() as connection:
+                connection.exec_driver_sql("VACUUM")
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def write(self, statement: sa.Executable, rows: list[dict[str, Any]] | None = None) -> None:
         with self.transaction() as connection:
             connection.execute(statement, rows)

@@ -7,6 +7,7 @@ import functools
 import hashlib
 import os
 import time
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
@@ -40,7 +41,21 @@ class Home:
 
     @functools.cached_property
     def ledger(self) -> Ledger:
-        return Ledger(self._address)
+        ledger, self._presence = Ledger(self._address), self._lock_file("presence")
+        weakref.finalize(ledger.database, self._presence.close)
+        fcntl.flock(self._presence, fcntl.LOCK_SH)
+        return ledger
+
+    @contextlib.contextmanager
+    def alone(self) -> Iterator[None]:
+        """No other command has the ledger open, and any that starts waits. One at work has files that no row names."""
+        assert self.ledger
+        try:
+            if not _try_lock(self._presence, fcntl.LOCK_EX):
+                raise Busy(f"another trueloop command is using {self.path}; try again when it has ended")
+            yield
+        finally:
+            fcntl.flock(self._presence, fcntl.LOCK_SH)
 
     def within(self, workspace: str) -> "Home":
         """The same state, as one workspace of the server sees it."""

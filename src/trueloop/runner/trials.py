@@ -11,20 +11,24 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from trueloop.core import stored
+from trueloop.core.backoff import Pace
 from trueloop.core.edition import Edition
-from trueloop.core.errors import TrueloopError
-from trueloop.core.masking import spellings
+from trueloop.core.errors import BrokenEnvironment, TrueloopError
+from trueloop.core.masking import replaced, spellings
 from trueloop.core.results import Evidence, Result, Status, Usage
 from trueloop.core.suite import Case
-from trueloop.core.text import secrets_in
+from trueloop.core.text import clip, plain, secrets_in
 from trueloop.core.trace import Trace
 from trueloop.core.trial import Confine, File, Setting, Trial, unconfined
+from trueloop.process import shell
 from trueloop.runner.outcome import Hidden, Judgement, Outcome, measure, outcome_of
 from trueloop.runner.scoring import Panel
+from trueloop.sandbox import Room
 from trueloop.targets.base import Target, TargetFailure
 from trueloop.targets.steps import Unmet
 from trueloop.targets.system import open_system
 
+LOAD_SECONDS = 600
 _UNMET = "unmet"
 
 
@@ -38,6 +42,7 @@ class Site:
     env: Mapping[str, str]
     confine: Confine = unconfined
     unseen_vars: frozenset[str] = frozenset()
+    pace: Pace | None = None
 
 
 class Attempts(Protocol):
@@ -105,14 +110,22 @@ class Trials:
         return outcome_of(trial, output, size, judgement, self._hidden)
 
 
+def load(command: str, room: Room, env: Mapping[str, str], seconds: float, hidden: Hidden) -> None:
+    """A suite's `improve.load`, which must succeed before any case runs."""
+    done = room.run(shell(command), env=env, timeout=seconds, merge=True)
+    if done.code or done.timed_out:
+        how = "did not end" if done.timed_out else f"exited with {done.code}"
+        said = replaced(plain(done.stdout), [*spellings(secrets_in(env)), *hidden]).strip()
+        raise BrokenEnvironment(f"improve.load {how}\n{clip(said, 1_000)}".strip())
+
+
 @contextlib.asynccontextmanager
 async def open_trials(edition: Edition, site: Site, *, scorers_only: bool = False) -> AsyncIterator[Trials]:
     """The scorers come first: a mistake in one shows before a system is installed and started."""
     secrets = [*edition.cases.masks.values.values(), *secrets_in(site.env)]
     async with contextlib.AsyncExitStack() as stack:
-        setting = Setting(
-            edition.suite, site.folder, site.suite_folder, site.env, stack, secrets=secrets, confine=site.confine
-        )
+        place = site.folder, site.suite_folder, site.env
+        setting = Setting(edition.suite, *place, stack, secrets=secrets, confine=site.confine, pace=site.pace)
         setting.unseen_vars = site.unseen_vars
         panel = Panel(setting)
         await panel.prepare(edition.cases.own_scorers.values())
