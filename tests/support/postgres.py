@@ -28,9 +28,27 @@ def programs():
 
 
 class Postgres:
-    def __init__(self, port):
+    def __init__(self, port, command, options):
+        self._command, self._options = command, options
         self._address = f"postgresql://trueloop@127.0.0.1:{port}"
         self._numbers = itertools.count(1)
+
+    def start(self):
+        import psycopg
+
+        log, deadline = Path(self._options["cwd"], "log"), time.monotonic() + _PATIENCE
+        with log.open("ab") as output:
+            self._process = subprocess.Popen(self._command, stdout=output, stderr=output, **self._options)
+        while True:
+            with contextlib.suppress(psycopg.OperationalError), self.connect():
+                return
+            assert self._process.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.1)
+
+    def crash(self):
+        """With no checkpoint, so that the next start has to recover."""
+        self._process.send_signal(signal.SIGQUIT)
+        self._process.wait()
 
     def connect(self):
         import psycopg
@@ -48,8 +66,6 @@ class Postgres:
 @contextlib.contextmanager
 def started(*, durable=False):
     """Unless `durable`, it does not wait for the disk."""
-    import psycopg
-
     with tempfile.TemporaryDirectory(prefix="trueloop-postgres-") as folder:
         options = {"cwd": folder, "env": {"LANG": "C.UTF-8"}}
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
@@ -62,18 +78,12 @@ def started(*, durable=False):
             port = free.getsockname()[1]
         command = [programs() / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", ""]
         command += ["-N", "300", *([] if durable else ["-F"])]
-        log = Path(folder, "log")
-        with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output, **options) as process:
-            try:
-                server, deadline = Postgres(port), time.monotonic() + _PATIENCE
-                while True:
-                    with contextlib.suppress(psycopg.OperationalError), server.connect():
-                        break
-                    assert process.poll() is None and time.monotonic() < deadline, log.read_text()
-                    time.sleep(0.1)
-                yield server
-            finally:
-                process.send_signal(signal.SIGQUIT)
+        server = Postgres(port, command, options)
+        try:
+            server.start()
+            yield server
+        finally:
+            server.crash()
 
 
 @pytest.fixture(scope="session")

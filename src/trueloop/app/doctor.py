@@ -11,6 +11,7 @@ from typing import Literal
 from trueloop import agents
 from trueloop.app import contracts
 from trueloop.core.errors import TrueloopError
+from trueloop.core.extras import command_for
 from trueloop.git.command import Git
 from trueloop.ledger import Home
 from trueloop.sandbox import why_no_sandbox
@@ -20,6 +21,7 @@ _MERGES_FROM = (2, 38)
 _EXTRAS = {
     "browser": "playwright",
     "cluster": "distributed",
+    "http": "aiohttp",
     "mcp": "mcp",
     "models": "pydantic_ai",
     "postgres": "psycopg",
@@ -48,9 +50,7 @@ def examine() -> Iterator[Finding]:
         yield Finding(f"agent {name}", "missing" if missing else "ok", missing or "on PATH")
     for extra, module in _EXTRAS.items():
         found = importlib.util.find_spec(module)
-        yield Finding(
-            f"extra {extra}", "ok" if found else "missing", "" if found else f"pip install 'trueloop[{extra}]'"
-        )
+        yield Finding(f"extra {extra}", "ok" if found else "missing", "" if found else command_for(extra))
 
 
 def _tried(name: str, probe: Callable[[], tuple[State, str]], otherwise: State) -> Finding:

@@ -1,9 +1,18 @@
 """Optional parts of the install."""
 
 import contextlib
+import importlib.util
+import shlex
+import sys
 from collections.abc import Iterator
 
 from trueloop.core.errors import BrokenEnvironment
+
+
+def command_for(extra: str) -> str:
+    """It names this Python: any other lacks trueloop, and its pip would look for that name in a registry."""
+    python, wanted = shlex.quote(sys.executable), f"pip install 'trueloop[{extra}]'"
+    return f"{python} -m {wanted}" if importlib.util.find_spec("pip") else f"uv {wanted} --python {python}"
 
 
 @contextlib.contextmanager
@@ -13,5 +22,5 @@ def needs(extra: str, purpose: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise BrokenEnvironment(
-            f"{purpose} needs the package '{error.name}'; add it with: pip install 'trueloop[{extra}]'"
+            f"{purpose} needs the package '{error.name}'; add it with: {command_for(extra)}"
         ) from None

@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import threading
+import time
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,9 +12,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from trueloop.core.errors import BrokenEnvironment, InputError
+from trueloop.core.extras import command_for
 from trueloop.ledger import schema
 
 _BUSY_SECONDS = 60
+_RESTART_SECONDS, _RETRY_SECONDS = 60, 0.5
 
 
 class Database:
@@ -83,7 +86,19 @@ class Database:
         with self.transaction() as connection:
             connection.execute(statement, rows)
 
-    def insert_once(self, table: sa.Table) -> sa.Insert:
+    def write_once(self, table: sa.Table, rows: list[dict[str, Any]]) -> None:
+        """Rows that are already there are left alone. So it can be tried again, and outlasts a server's restart."""
+        deadline = time.monotonic() + _RESTART_SECONDS
+        while True:
+            try:
+                return self.write(self._insert_once(table), rows)
+            except BrokenEnvironment as error:
+                away = self._dialect != "sqlite" and isinstance(error.__cause__, sa.exc.OperationalError)
+                if not away or getattr(self._thread, "connection", None) or time.monotonic() > deadline:
+                    raise
+                time.sleep(_RETRY_SECONDS)
+
+    def _insert_once(self, table: sa.Table) -> sa.Insert:
         """An insert that leaves a row alone if it is already there."""
         dialect = importlib.import_module(f"sqlalchemy.dialects.{self._dialect}")
         statement: sa.Insert = dialect.insert(table).on_conflict_do_nothing()
@@ -118,7 +133,7 @@ def _engine(url: sa.URL) -> sa.Engine:
         try:
             return sa.create_engine(url, pool_pre_ping=True)
         except ImportError:
-            raise BrokenEnvironment("PostgreSQL needs its driver: pip install 'psycopg[binary]'") from None
+            raise BrokenEnvironment(f"PostgreSQL needs its driver; add it with: {command_for('postgres')}") from None
     if url.get_backend_name() != "sqlite":
         raise InputError(f"TRUELOOP_DB: the ledger runs on SQLite or PostgreSQL, not on {url.get_backend_name()}")
     engine = sa.create_engine(url, connect_args={"timeout": _BUSY_SECONDS})

@@ -89,7 +89,7 @@ class Ledger:
     def add(self, entries: Iterable[Entry]) -> None:
         """Entries that were made elsewhere. Of those with one id, only the first is kept."""
         if rows := [self._entry_row(entry) for entry in entries]:
-            self.database.write(self.database.insert_once(schema.entries), rows)
+            self.database.write_once(schema.entries, rows)
 
     def set_state(self, entry: str, state: str, *, at: datetime | None = None) -> None:
         """The one thing that is overwritten: a summary for lists, of what the events say in full."""
@@ -142,7 +142,7 @@ class Ledger:
 
     def extend(self, entry: str, events: Iterable[Event]) -> None:
         if rows := [{"entry": self._prefix + entry, **vars(event)} for event in events]:
-            self.database.write(self.database.insert_once(schema.events), rows)
+            self.database.write_once(schema.events, rows)
 
     def events(self, entry: str, kind: str | None = None) -> list[Event]:
         query = select(schema.events, Event).filter_by(entry=self._prefix + entry, **({"kind": kind} if kind else {}))
@@ -158,7 +158,7 @@ class Ledger:
     def record(self, run: str, results: Iterable[Result]) -> None:
         """Of the results for one trial of one case, only the first is kept."""
         if rows := [_row(self._prefix + run, result) for result in results]:
-            self.database.write(self.database.insert_once(schema.results), rows)
+            self.database.write_once(schema.results, rows)
 
     def results(self, run: str, *, case: str | None = None, skip: int = 0) -> Iterator[Result]:
         """In the order of recording, a page in memory at a time."""
@@ -217,7 +217,7 @@ class Ledger:
     def put_blob(self, content: bytes) -> str:
         digest = hashlib.sha256(content).hexdigest()
         row = {"digest": self._prefix + digest, "deflated": zlib.compress(content)}
-        self.database.write(self.database.insert_once(schema.blobs), [row])
+        self.database.write_once(schema.blobs, [row])
         return digest
 
     def has_blob(self, digest: str) -> bool:

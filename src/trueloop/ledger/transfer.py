@@ -50,7 +50,7 @@ class Transfer:
                 known = {(row["at"], row["action"], row["subject"]) for row in self.rows(name)}
                 pending = (row for row in pending if (_to_json(row["at"]), row["action"], row["subject"]) not in known)
             while some := list(itertools.islice(pending, _AT_ONCE)):
-                self._database.write(self._database.insert_once(table), some)
+                self._database.write_once(table, some)
                 for row in some:
                     self._reconcile(table, row)
         except sa.exc.StatementError as error:

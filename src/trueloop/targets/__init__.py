@@ -1,8 +1,9 @@
-"""The systems that a suite can be pointed at. Each kind is the module of its name, imported when a suite asks for it."""
+"""The systems that a suite can be pointed at. Each kind is the module of its name, imported when it is asked for."""
 
 import importlib
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, nullcontext
 
+from trueloop.core.extras import needs
 from trueloop.targets.base import Setting, Target, TargetFailure, Trial
 
 __all__ = ["Setting", "Target", "TargetFailure", "Trial", "open_target"]
@@ -10,6 +11,7 @@ __all__ = ["Setting", "Target", "TargetFailure", "Trial", "open_target"]
 
 def open_target(setting: Setting) -> AbstractAsyncContextManager[Target]:
     target = setting.suite.target
-    module = importlib.import_module(f"trueloop.targets.{target.kind}")
+    with needs("http", "an HTTP target") if target.http else nullcontext():
+        module = importlib.import_module(f"trueloop.targets.{target.kind}")
     opened: AbstractAsyncContextManager[Target] = module.open_target(getattr(target, target.kind), setting)
     return opened

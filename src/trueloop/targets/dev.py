@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from trueloop.core.errors import BrokenEnvironment
+from trueloop.core.extras import needs
 from trueloop.core.target_specs import PORT, Dev, is_address
 from trueloop.core.text import plain, redact, secrets_in
 from trueloop.core.trial import Confine, unconfined
@@ -148,7 +149,8 @@ async def _closed(port: int) -> str:
 
 
 async def _not_answering(address: str) -> str:
-    import aiohttp
+    with needs("http", "a healthcheck that is an address"):
+        import aiohttp
 
     try:
         limit = aiohttp.ClientTimeout(total=_PROBE_SECONDS)

@@ -9,14 +9,13 @@ from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from aiohttp import web
-
 from trueloop.core.errors import BrokenEnvironment
 from trueloop.core.extras import needs
 from trueloop.core.results import Usage
 from trueloop.core.trial import Trial
 
 with needs("otel", "taking spans from the target"):
+    from aiohttp import web
     from google.protobuf import json_format, message
     from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
     from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
