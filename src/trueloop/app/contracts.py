@@ -16,6 +16,7 @@ from trueloop.git import Checkout
 from trueloop.judge.patterns import below
 from trueloop.ledger import Home
 from trueloop.sandbox import relocation
+from trueloop.tables.reading import spec_bytes
 from trueloop.workshop import Workshop
 
 DEFAULT_FILE = "trueloop.yaml"
@@ -92,8 +93,7 @@ def acceptance_beside(file: Path) -> Path | None:
 
 def read_file(file: Path, name: str) -> bytes:
     try:
-        with file.open("rb") as stream:
-            return stream.read(specs.MAX_BYTES + 1)
+        return spec_bytes(file)
     except FileNotFoundError:
         advice = "; `trueloop init` writes one" if file.name == DEFAULT_FILE else ""
         raise InputError(f"{name}: no such file{advice}") from None

@@ -26,6 +26,7 @@ from trueloop.core.steps import ACTIONS
 from trueloop.core.suite import Case, Suite
 from trueloop.core.text import clip, secrets_in
 from trueloop.core.trial import Setting
+from trueloop.tables.reading import spec_bytes
 from trueloop.targets.system import describe
 
 MAX_CASES = 500
@@ -104,7 +105,7 @@ def draft_suite(goal: str, path: Path, agent_spec: str) -> Draft:
 def _written(path: Path) -> dict[str, Any]:
     """A suite that need have no cases yet."""
     try:
-        document = specs.parse(path.read_bytes(), path.name)
+        document = specs.parse(spec_bytes(path), path.name)
     except OSError as error:
         raise InputError(
             f"{path}: cannot be read: {error.strerror}. It must name the system, as in `target: {{command: ./bot}}`"

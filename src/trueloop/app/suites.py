@@ -18,13 +18,14 @@ from trueloop.core.suite import Case, Suite
 from trueloop.core.text import listed
 from trueloop.ledger import Ledger
 from trueloop.tables.cases import read_cases
+from trueloop.tables.reading import spec_bytes
 
 FORMAT = 1
 
 
 def read_suite(path: Path, /, **replaced: Any) -> Suite:
     try:
-        document = specs.parse(path.read_bytes(), path.name)
+        document = specs.parse(spec_bytes(path), path.name)
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     if isinstance(document, dict) and "providers" in document:

@@ -25,6 +25,7 @@ from trueloop.core.errors import InputError
 from trueloop.core.specs import Spec
 from trueloop.core.target_specs import Model
 from trueloop.core.text import decode
+from trueloop.tables.reading import spec_bytes
 
 VERSION = 1
 SETTINGS, LEARNED, SUPPORT, PROMPTS = "profile.yaml", "learned.yaml", "support.json", "prompts"
@@ -222,8 +223,7 @@ def _read(kind: type[S], file: Path) -> S | None:
     if not file.exists():
         return None
     try:
-        data = file.read_bytes()
-        document = json.loads(data) if file.suffix == ".json" else specs.parse(data, str(file))
+        document = json.loads(file.read_bytes()) if file.suffix == ".json" else specs.parse(spec_bytes(file), str(file))
     except OSError as error:
         raise InputError(f"{file}: cannot be read: {error.strerror}") from None
     except (ValueError, RecursionError) as error:

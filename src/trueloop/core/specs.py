@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
@@ -66,7 +67,9 @@ def parse(data: bytes, name: str) -> Any:
         document = yaml.load(decode(data))
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{name}{line}: {error.problem or error.context}") from None
+        deep = isinstance(error, MaxDepthExceededError)
+        cause = f"nested deeper than the limit of {MAX_DEPTH} levels" if deep else error.problem or error.context
+        raise InputError(f"{name}{line}: {cause}") from None
     except (YAMLError, ValueError, TypeError) as error:
         raise InputError(f"{name}: {error}") from None
     _refuse_expansion(document, name)

@@ -12,6 +12,7 @@ from trueloop.scorers.base import Mark, Scorer, ScorerFailure, Setting, Trial
 from trueloop.scorers.custom import caller
 from trueloop.scorers.matching import shown
 from trueloop.scorers.wanted import wanted
+from trueloop.tables.reading import spec_bytes
 
 _MATCHER = "trueloop.process.matcher"
 
@@ -57,7 +58,7 @@ async def _json_schema(spec: ScorerSpec, setting: Setting) -> Scorer:
 def _schema(given: str | dict[str, Any], folder: Path) -> Any:
     import jsonschema
 
-    schema = specs.parse((folder / given).read_bytes(), given) if isinstance(given, str) else given
+    schema = specs.parse(spec_bytes(folder / given), given) if isinstance(given, str) else given
     if not isinstance(schema, dict):
         raise InputError(f"json_schema: {given} holds no schema")
     try:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from trueloop.core import specs
 from trueloop.core.errors import InputError
 from trueloop.core.specs import parse
 from trueloop.core.text import decode
@@ -46,6 +47,12 @@ def read_rows(path: Path, known: Collection[str] = (), encoding: str | None = No
         )
         del data  # A large file is not kept beside its text.
         yield from (Row(values, place, from_cells=True) for values, place in named)
+
+
+def spec_bytes(path: Path) -> bytes:
+    """For `specs.parse`. Of a file that is too large, only enough for it to say so."""
+    with path.open("rb") as file:
+        return file.read(specs.MAX_BYTES + 1)
 
 
 def _content(path: Path) -> bytes:
