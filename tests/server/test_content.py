@@ -17,6 +17,7 @@ def test_marked_findings_become_labels_that_tune_reads(team, tmp_path):
     clean = team.agent.post("/api/content/checks", {"output": "保费为420元。", "source": SOURCE})
     spans = [PAGE[finding["start"] : finding["end"]] for finding in risky["findings"]]
     assert (risky["verdict"], clean["verdict"], spans[:2]) == ("risky", "clean", ["450元", "30天"])
+    assert team.agent.get(f"/api/content/checks/{risky['id']}")["results"][0]["verdict"] == "risky"
     mark(risky, finding=0, right=False)
     assert labelled() == {}
 

@@ -1,13 +1,15 @@
+import json
 import math
 
 import pytest
 
-from trueloop.app import suites, views
+from trueloop.app import runs, suites, views
 from trueloop.app.team import pulling, sending
 from trueloop.app.team.remote import Remote
 from trueloop.app.team.sending import Sender, chosen, following
 from trueloop.core.errors import InputError
 from trueloop.core.results import Result, Status
+from trueloop.core.summary import Tally
 from trueloop.ledger import Home
 
 from support.project import FIX_SHIPPING, FIX_TOTAL, Project, by_round, eventually, reply
@@ -65,6 +67,7 @@ def test_pushed_work_reads_as_it_does_at_home(team, worked):
         f"/work/{run}?family=billing": "billing/test0",
         f"/work/{run}/case?id=退款/test0": "equals",
         f"/work/{improve}": "Knows no refunds",
+        f"/work/{improve}?": "descends from start, then 1",
         f"/compare?base={run}&new={run}": "None was fixed",
         "/": "topics",
     }.items():
@@ -87,16 +90,79 @@ def test_what_an_agent_pushes_is_only_reported(team, worked):
         assert team.agent.status("PUT", f"/api/pushed/{name}", piece) == 422
 
 
-def test_a_task_keeps_measured_and_reported_apart(team, worked):
+def ran(folder, cases, tried=None):
+    """A run of these cases that has ended. Each that was tried scored a half."""
+    documents = [
+        {"id": c["caseId"], "input": "", "expected": c["expected"], "weight": c.get("weight", 1)} for c in cases
+    ]
+    (folder / "suite.yaml").write_text(json.dumps({**SUITE, "target": {"command": "true"}, "cases": documents}))
+    home = Home(folder / "state")
+    entry = home.ledger.begin("run", "/p", "s", suites.store(home.ledger, suites.load(folder / "suite.yaml")))
+    home.ledger.record(entry.id, results := [Result(each["id"], Status.PARTIAL, 0.5) for each in documents[:tried]])
+    return home, runs.finish(home, entry, Tally(results).summary()).id
+
+
+def test_a_run_of_other_cases_is_not_placed_under_a_task(team, tmp_path):
+    task, (book, clash) = team.agent.task().rpartition("/")[2], CASES
+    for cases, cause in [
+        ([book], "it lacks clash"),
+        ([book, clash, {**book, "caseId": "easy"}], "has no easy"),
+        ([book, {**clash, "expected": "Anything"}], "differs in clash"),
+        ([{**book, "weight": 99}, clash], "differs in book"),
+    ]:
+        home, run = ran(tmp_path, cases)
+        with pytest.raises(InputError, match=cause):
+            push(home, team.reviewer, run, task=task)
+    assert team.viewer.get("/api/work")["items"] == []
+
+
+def test_a_run_that_stopped_part_way_is_in_no_trend(team, tmp_path):
+    home, run = ran(tmp_path, CASES, tried=1)
+    push(home, team.reviewer, run, task=team.agent.task().rpartition("/")[2])
+    page = team.viewer.page(f"{team.root}/")
+    assert run in page and 'class="spark ' not in page
+
+
+def test_a_pushed_file_stays_readable_with_its_key_masked(team, tmp_path):
+    home = Home(tmp_path)
+    run = home.ledger.begin("run", "/p", "s", {}).id
+    home.ledger.record(run, [Result("a", Status.FAILED, output=home.ledger.put_blob(team.agent.key.encode()))])
+    push(home, team.reviewer)
+    digest = team.viewer.get(f"/api/work/{run}/results")["items"][0]["output"]
+    assert team.viewer.page(f"/api/attachments/{digest}") == "tl_" + "x" * 48
+
+
+def test_a_draft_is_pushed_and_shown(team, tmp_path):
+    home = Home(tmp_path)
+    name = home.ledger.begin("draft", "/p", "trueloop.yaml", {"task": "Lock accounts"}).id
+    push(home, team.reviewer)
+    assert "Nothing has been drafted" in team.viewer.page(f"/go/{name}")
+    said = {
+        "why": "drafted",
+        "task": "Lock accounts",
+        "analysis": "<b>登录",
+        "diff": "+def test_lock():",
+        "dropped": [],
+    }
+    said |= {"criteria": [{"text": "Gets 429", "tests": []}], "failing": [{"id": "t", "message": "m"}], "problems": []}
+    home.ledger.append(name, "draft", said)
+    push(home, team.reviewer)
+    page = team.viewer.page(f"/go/{name}")
+    assert all(words in page for words in ("&lt;b&gt;登录", "Gets 429", "def test_lock"))
+
+
+def test_a_task_keeps_measured_and_reported_apart(team, tmp_path):
     task = team.agent.task()
     sent = team.agent.post(f"{task}/reports", report())
-    push(worked.home, team.reviewer, worked.ids["run"], task=sent["taskId"])
+    home, run = ran(tmp_path, CASES)
+    team.agent.post(f"{task}/cases", [RUBRIC])
+    push(home, team.reviewer, run, task=sent["taskId"])
     assert [item["id"] for item in team.viewer.get(f"{task}/reports")["items"]] == [sent["id"]]
     listed = team.viewer.get(f"/api/work?task_id={sent['taskId']}")["items"]
     assert [(item["origin"], item["score"]) for item in listed] == [("measured", 0.5), ("reported", 0.9)]
     assert team.viewer.page(f"{team.root}/").count('class="spark ') == 2
     with pytest.raises(InputError, match="not under that task"):
-        push(worked.home, team.reviewer, worked.ids["run"], task=team.agent.task().rpartition("/")[2])
+        push(home, team.reviewer, run, task=team.agent.task().rpartition("/")[2])
 
 
 def test_damaged_work_spoils_no_other_page(team):
@@ -107,6 +173,7 @@ def test_damaged_work_spoils_no_other_page(team):
         assert team.viewer.status("GET", f"/go/{kind}-aaaaaa", follow_redirects=True) == 422
     for path in ("/", "/work", "/content"):
         team.viewer.page(team.root + path)
+    assert team.agent.get("/api/content/checks")["items"] == []
 
 
 def test_a_push_goes_on_where_it_stopped(team, tmp_path):
@@ -147,6 +214,9 @@ def test_a_refused_push_costs_the_work_only_a_warning(server, tmp_path):
 
 def test_pull_then_eval_with_the_setting_that_pushes(server, team, project):
     task = team.agent.task().rpartition("/")[2]
+    team.agent.post(f"/api/tasks/{task}/freeze")
+    team.agent.post(f"/api/tasks/{task}/cases", [{**CASES[0], "caseId": "easy", "weight": 996}])
+    assert pulling.pull(Remote(server.url, team.viewer.key), task, None, None, added=True).cases == 3
     project.env |= {"TRUELOOP_SERVER": server.url, "TRUELOOP_KEY": team.reviewer.key, "TRUELOOP_PUSH": "1"}
     assert project.run("pull", task, "--json").json["cases"] == 2
     target = "command: echo Confirmed ${TRUELOOP_KEY:-with no key}"

@@ -99,8 +99,22 @@ def test_easy_cases_added_later_do_not_pass_for_progress(team, agent):
     assert (padded["score"], padded["scoreOnFrozenCases"]) == (99.6, 0)
     compared = agent.get(f"{task}/compare")
     assert (compared["difference"], compared["fixed"], compared["notCompared"]) == (0, [], ["easy"])
-    assert "0.0 without added cases" in team.viewer.page(team.root + task.removeprefix("/api"))
+    sides = f"/compare?base={compared['base']['id']}&new={padded['id']}"
+    for path in (task.removeprefix("/api"), "/", "/work", sides):
+        assert "0.0 without added cases" in team.viewer.page(team.root + path)
+    assert "2 scores, from 0.000 to 0.000" in team.viewer.page(f"{team.root}/")
     assert "+99.6" not in team.viewer.page(f"{team.root}/")
+
+
+def test_added_rubric_cases_hide_no_weak_dimension(agent):
+    task = agent.task([*CASES, RUBRIC])
+    for facts in (9, 7):
+        agent.post(f"{task}/reports", report(letter=(facts, 9)))
+    agent.post(f"{task}/cases", [{**RUBRIC, "caseId": "easy"}])
+    agent.post(f"{task}/reports", report("v2", letter=(7, 9), easy=(10, 10)))
+    compared = agent.get(f"{task}/compare?base=v1")
+    assert compared["dimensions"][0] == {"name": "facts", "before": 0.7, "after": 0.7}
+    assert compared["weakDimensions"] == ["facts"] and "v1 was reported 2 times" in compared["notes"][-1]
 
 
 def test_versions_compare(agent):
@@ -155,7 +169,9 @@ def test_a_key_that_was_copied_into_evidence_is_masked(team, agent):
     sent["cases"][0]["evidence"] = copied
     sent["attachments"] = [{"name": "curl.log", "base64": base64.b64encode(copied.encode()).decode()}]
     made = agent.post(f"{task}/reports", sent)
-    for path in (f"{task}/reports/{made['id']}", f"/api/attachments/{made['attachments'][0]['digest']}"):
+    digests = made["attachments"][0]["digest"], agent.post("/api/attachments", f"{copied}\n".encode())["digest"]
+    agent.send("DELETE", f"{task}/cases/book", params={"reason": copied})
+    for path in (f"{task}/reports/{made['id']}", "/api/approvals", *(f"/api/attachments/{each}" for each in digests)):
         assert "Bearer tl_xxx" in team.viewer.page(path) and agent.key not in team.viewer.page(path)
 
 

@@ -189,18 +189,28 @@ def pushing_meanwhile() -> Iterator[None]:
 @_server_option
 @click.option("--agent", metavar="AGENT", help="Takes the cases' steps. With none, outputs are read from outputs.csv.")
 @click.option("--judge", metavar="AGENT", help="Scores the outputs. By default --agent; with neither, `contains` does.")
+@click.option("--added", is_flag=True, help="Also take the cases that an agent added after the freeze.")
 @click.option("--force", is_flag=True, help="Overwrite SUITE.")
 @output.json_option
 def pull(
-    task: str, path: Path, server: str | None, agent: str | None, judge: str | None, force: bool, as_json: bool
+    task: str,
+    path: Path,
+    server: str | None,
+    agent: str | None,
+    judge: str | None,
+    added: bool,
+    force: bool,
+    as_json: bool,
 ) -> None:
     """Write a task's cases as a suite, using the key in TRUELOOP_KEY."""
     from trueloop.app.team import pulling
 
     if path.exists() and not force:
         raise InputError(f"{path} exists; name another file, or give --force")
-    pulled = pulling.pull(_remote(server), plain(task), agent, judge)
+    pulled = pulling.pull(_remote(server), plain(task), agent, judge, added=added)
     output.save(path, pulled.text)
+    if pulled.left_out:
+        output.say(f"Left out {counted(pulled.left_out, 'case')} that an agent added after the freeze; see --added.")
     if as_json:
         output.print_json({"file": str(path), "cases": pulled.cases, "version": pulled.version})
     else:

@@ -68,6 +68,7 @@ class Gate:
                     MutableHeaders(scope=message).setdefault(name, value)
             await send(message)
 
+        scope["query_string"] = without_keys(scope["query_string"])  # A `reason` is stored, and shown to others.
         request = Request(scope, read)
         try:
             await self._admit(request)
@@ -147,5 +148,5 @@ async def _body(request: Request) -> bytes:
         await run_in_threadpool(limits.check_json, body, any_text=path.startswith("/api/pushed/"))
         # It is JSON, whatever `curl -d` called it.
         MutableHeaders(scope=request.scope)["content-type"] = "application/json"
-        return without_keys(body)
-    return body
+    # An upload is masked where it is stored.
+    return body if path in ("/login", UPLOADS) else without_keys(body)

@@ -13,7 +13,8 @@ DIGEST = re.compile(r"\b[0-9a-f]{64}\b")
 
 @needs(Role.AGENT)
 def upload(caller: Caller, content: bytes) -> View:
-    return Created(digest=caller.ledger.put_blob(content), size=len(content))
+    """The digest is of the file as it is kept, with any key in it masked."""
+    return Created(digest=caller.ledger.put_blob(without_keys(content)), size=len(content))
 
 
 def download(caller: Caller, digest: str) -> bytes:
@@ -26,7 +27,6 @@ def keep(caller: Caller, file: Attached) -> View:
     """As a trace lists it."""
     if file.digest and not caller.ledger.has_blob(file.digest):
         raise Refusal(f"attachments: no file with the digest of '{file.name}' has been uploaded")
-    content = caller.ledger.blob(file.digest) if file.digest else file.base64 or (file.text or "").encode()
-    digest = caller.ledger.put_blob(without_keys(content))
+    digest = file.digest or upload(caller, file.base64 or (file.text or "").encode())["digest"]
     media_type = mimetypes.guess_type(f"/{file.name}")[0] or "application/octet-stream"
     return {"name": file.name, "media_type": media_type, "digest": digest}

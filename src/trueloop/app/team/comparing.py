@@ -1,5 +1,9 @@
 """Two versions of a system: their scores, the cases fixed and broken, weak dimensions and open issues."""
 
+from collections import defaultdict
+from collections.abc import Collection
+from statistics import fmean
+
 from trueloop.app import compare, runs
 from trueloop.app.team import issues, reports, work
 from trueloop.app.team.answers import Conflict, NotFound, View
@@ -17,7 +21,7 @@ def compare_runs(caller: Caller, base: str, new: str) -> View:
     with work.reading(*entries):
         before, after = (runs.Run(caller.home, entry) for entry in entries)
         view = compare.compare(before, after)
-        old, now = _dimensions(before), _dimensions(after)
+        old, now = (_dimensions(run, set(view["not_compared"])) for run in (before, after))
     sides = work.rows(caller, entries)
     if sides[0]["origin"] != sides[1]["origin"]:
         view["notes"].insert(0, "one of these was measured and the other only reported")
@@ -28,12 +32,24 @@ def compare_runs(caller: Caller, base: str, new: str) -> View:
     return {**view, "sides": sides, "dimensions": dimensions, "weakDimensions": weak}
 
 
-def _dimensions(run: runs.Run) -> dict[str, float]:
-    """The mean of each rubric dimension, from 0 to 1. A measured run has other metrics beside them."""
+def _dimensions(run: runs.Run, not_compared: Collection[str]) -> dict[str, float]:
+    """The mean of each rubric dimension, from 0 to 1. A measured run has other metrics beside them.
+
+    Other cases count only for a dimension that no compared case has, so that easy new ones cannot hide a weak one.
+    """
     scorers = (*run.suite.score, *run.edition.cases.own_scorers.values())
     named = {each.name for scorer in scorers if scorer.rubric for each in scorer.rubric.dimensions}
-    metrics = run.summary.metrics.items()
-    return {name: figures["mean"] for name, figures in metrics if name in named or reports.is_report(run.entry)}
+    means = {
+        name: figures["mean"]
+        for name, figures in run.summary.metrics.items()
+        if name in named or reports.is_report(run.entry)
+    }
+    compared: defaultdict[str, list[float]] = defaultdict(list)
+    for result in run.results() if means and not_compared else ():
+        if result.case not in not_compared:
+            for name, value in (result.trace or {}).get("metrics", {}).items():
+                compared[name].append(value)
+    return {name: fmean(compared[name] or [mean]) for name, mean in means.items()}
 
 
 def compare_versions(caller: Caller, task_id: str, base: str | None = None, new: str | None = None) -> View:
@@ -43,6 +59,9 @@ def compare_versions(caller: Caller, task_id: str, base: str | None = None, new:
     after = _named(own, new)
     before = _named(own if base else own[own.index(after) + 1 :], base)
     view = compare_runs(caller, before.id, after.id)
+    for label in dict.fromkeys(name for name in (base, new) if name):
+        if (times := sum(entry.data["label"] == label for entry in own)) > 1:
+            view["notes"].append(f"{label} was reported {times} times, and this is the last; an id names another")
     kept = ("verdict", "p", "fixed", "broken", "families", "dimensions", "weakDimensions", "notes")
     return {
         "base": reports.report_view(before),

@@ -48,9 +48,16 @@ def list_checks(caller: Caller, verdict: str | None = None, limit: Limit = PAGE,
         counts = {key: count if isinstance(count := entry.data.get(key), int) else 0 for key in ("total", "findings")}
         return {"id": entry.id, "subject": entry.subject, "verdict": entry.state, **counts, "at": moment(entry.started)}
 
-    found = caller.page(view, limit, after, kind=content.KIND, state=verdict or None)
-    marked = caller.ledger.last_events([item["id"] for item in found["items"]], MARK)
-    return {**found, "items": [{**item, "marked": item["id"] in marked} for item in found["items"]]}
+    found = caller.page(
+        lambda entry: view(entry) if work.may_see(caller, entry) else {},
+        limit,
+        after,
+        kind=content.KIND,
+        state=verdict or None,
+    )
+    items = [item for item in found["items"] if item]
+    marked = caller.ledger.last_events([item["id"] for item in items], MARK)
+    return {**found, "items": [{**item, "marked": item["id"] in marked} for item in items]}
 
 
 def reviewed(caller: Caller, check_id: str) -> list[tuple[content.CheckedPage, Marks]]:

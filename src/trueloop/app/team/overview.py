@@ -28,4 +28,8 @@ def overview(caller: Caller, after: str | None = None) -> View:
 
 
 def _trend(newest_first: list[View], origin: str) -> list[View]:
-    return [row for row in newest_first if row["origin"] == origin and row["score"] is not None][:_TREND][::-1]
+    """Nothing draws a false rise: not a run that stopped part way, nor, in `level`, cases that an agent added."""
+    whole = (row for row in newest_first if row["score"] is not None and row["state"] != "stopped")
+    rows = [row for row in whole if row["origin"] == origin][:_TREND]
+    frozen = "scoreOnFrozenCases"
+    return [{**row, "level": row["score" if row[frozen] is None else frozen]} for row in reversed(rows)]

@@ -20,17 +20,23 @@ class Pulled:
     text: str
     cases: int
     version: int
+    left_out: int
 
 
-def pull(remote: Remote, task_id: str, agent: str | None, judge: str | None) -> Pulled:
-    """`agent` takes the cases' steps, and `judge` scores what it saw. Commands come from these two alone."""
+def pull(remote: Remote, task_id: str, agent: str | None, judge: str | None, *, added: bool = False) -> Pulled:
+    """`agent` takes the cases' steps, and `judge` scores what it saw. Commands come from these two alone.
+
+    Cases that an agent `added` after the freeze come only on request: easy ones would raise a measured score.
+    """
     path = f"/api/tasks/{quote(task_id, safe='')}"
     task, pages = remote.call("GET", path), list(remote.pages(f"{path}/cases"))
     if len(versions := {page["casesVersion"] for page in pages}) > 1:
         raise InputError("the cases changed while they were being read; pull again")
-    cases = [TaskCase.model_validate(item) for page in pages for item in page["items"]]
+    every = [TaskCase.model_validate(item) for page in pages for item in page["items"]]
+    cases = [case for case in every if added or not case.added_after_freeze]
     if not cases:
-        raise InputError(f"{task_id} has no cases yet")
+        cause = "only cases that an agent added, which --added takes" if every else "no cases yet"
+        raise InputError(f"{task_id} has {cause}")
     judge = judge or agent
     if not judge and any(case.dimensions for case in cases):
         raise InputError("the task has rubric cases, which need a judge: give --judge AGENT, or --agent AGENT")
@@ -46,7 +52,7 @@ def pull(remote: Remote, task_id: str, agent: str | None, judge: str | None) -> 
         f"# Version {min(versions)} of a task's cases. To show a run on its page: trueloop push RUN --task {task_id}\n"
     )
     yaml.dump(suite, text)
-    return Pulled(text.getvalue(), len(cases), min(versions))
+    return Pulled(text.getvalue(), len(cases), min(versions), len(every) - len(cases))
 
 
 def _case(case: TaskCase, stepwise: bool, judge: str | None) -> dict[str, Any]:

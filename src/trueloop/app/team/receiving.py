@@ -3,13 +3,15 @@
 import dataclasses
 from datetime import UTC, datetime
 
+from trueloop.app import runs
 from trueloop.app.team import findings, reports, work
 from trueloop.app.team.answers import Conflict, Refusal, View
 from trueloop.app.team.caller import Caller, needs
-from trueloop.app.team.casebook import TASK
+from trueloop.app.team.casebook import Casebook
 from trueloop.core.pushed import Id, Push, PushedResult
 from trueloop.core.results import Evidence, Result, Usage
 from trueloop.core.team import Role
+from trueloop.core.text import listed
 from trueloop.ledger import RUNNING, Entry, Event
 
 
@@ -56,13 +58,35 @@ def _begin(caller: Caller, name: str, piece: Push) -> Entry:
     )
     if (task := work.task_of(entry)) is not None:
         caller.require(Role.REVIEWER)  # An agent's word on a task is a report, with evidence for every case.
-        caller.entry(task, TASK)
+        book = Casebook(caller, task)
+        if entry.kind == runs.KIND and not entry.parent:
+            _require_its_cases(caller, book, entry)
     elif not caller.reviews:  # Trends and registries go by project, and an agent's word must not enter another's.
         entry = dataclasses.replace(entry, project=f"/{caller.key}{entry.project}")
     caller.ledger.add([entry])
     if not piece.parent:
         caller.audit("work pushed", name, piece.subject)
     return entry
+
+
+def _require_its_cases(caller: Caller, book: Casebook, run: Entry) -> None:
+    """Steps may be reworded for a target. What an agent added may be left out, or it could bar any measurement."""
+    with work.reading(run):
+        cases = runs.Run(caller.home, run).edition.cases
+        ran = {name: _terms(cases.document(name)) for name in cases}
+    current = book.current()
+    wanted = {entry.subject: _terms(entry.data["case"]) for entry in current}
+    faults = {
+        "it lacks": [entry.subject for entry in current if entry.subject not in ran and not entry.data["late"]],
+        "the task has no": [name for name in ran if name not in wanted],
+        "`expected` or `weight` differs in": [name for name in ran if ran[name] != wanted.get(name, ran[name])],
+    }
+    if found := [f"{fault} {listed(names)}" for fault, names in faults.items() if names]:
+        raise Conflict(f"{run.id} did not run this task's cases: {'; '.join(found)}. `trueloop pull` fetches them")
+
+
+def _terms(case: View) -> tuple[object, object]:
+    return case.get("expected", ""), case.get("weight", 1)
 
 
 def _result(sent: PushedResult) -> Result:

@@ -29,6 +29,8 @@ class Sender:
         """With `task`, the work is shown on that task's page."""
         self._home, self._ledger, self._remote, self._task = home, home.ledger, remote, task
         self._sent: set[tuple[str, ...]] = set()
+        self._digests: dict[str, str] = {}
+        """What the server calls each file. It differs where a key in the file was masked."""
 
     def send(self, entry: Entry) -> dict[str, Any]:
         """The new state goes last, so that what the server shows as ended is whole."""
@@ -89,11 +91,15 @@ class Sender:
         }
         # An output may hold NaN, which JSON has no way to spell.
         body = json.dumps(json.loads(json.dumps(piece), parse_constant=str))
-        for digest in set(DIGEST.findall(body)):
-            if (digest,) not in self._sent and self._ledger.has_blob(digest):
-                self._remote.call("POST", "/api/attachments", self._ledger.blob(digest))
-            self._sent.add((digest,))
+        body = DIGEST.sub(lambda found: self._upload(found[0]), body)
         return self._remote.call("PUT", f"/api/pushed/{entry.id}", body.encode())
+
+    def _upload(self, digest: str) -> str:
+        if digest not in self._digests:
+            is_file = self._ledger.has_blob(digest)
+            kept = self._remote.call("POST", "/api/attachments", self._ledger.blob(digest)) if is_file else {}
+            self._digests[digest] = kept.get("digest", digest)
+        return self._digests[digest]
 
 
 def _column(text: str, most: int) -> str:

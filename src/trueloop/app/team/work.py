@@ -3,9 +3,9 @@
 import contextlib
 import logging
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import Literal, get_args
 
-from trueloop.app import improve_view, plans, runs, views
+from trueloop.app import draft, improve_view, plans, runs, views
 from trueloop.app.team import reports
 from trueloop.app.team.answers import PAGE, Cursor, Forbidden, Limit, NotFound, Refusal, View, moment, paged, serial_of
 from trueloop.app.team.caller import Caller
@@ -15,9 +15,9 @@ from trueloop.core.team import Role
 from trueloop.core.text import clip
 from trueloop.ledger import Entry
 
-KINDS = ("run", "loop", "plan", "conversation", "check", "improve")
+Kind = Literal["run", "loop", "plan", "conversation", "check", "improve", "draft"]
+KINDS: tuple[str, ...] = get_args(Kind)
 PUSHED = (*KINDS, "content")
-Kind = Literal["run", "loop", "plan", "conversation", "check", "improve"]
 Filter = Literal["passed", "partial", "failed", "error", "short"]
 _SELF_CONTAINED = ("run", "check", "content")
 """The others refer to more entries, which need not be the sender's."""
@@ -30,15 +30,15 @@ def origin(entry: Entry) -> str:
     return "reported" if reports.is_report(entry) or (pushed and pushed["role"] != Role.REVIEWER) else "measured"
 
 
-def _may_see(caller: Caller, entry: Entry) -> bool:
-    """Measured work holds hidden tests and test splits, which are kept from the judged."""
-    own = reports.is_report(entry) or entry.data.get("pushed", {}).get("key") == caller.key
-    return own or caller.role is not Role.AGENT
+def may_see(caller: Caller, entry: Entry) -> bool:
+    """What others pushed holds hidden tests and test splits, which are kept from the judged."""
+    pushed = entry.data.get("pushed")
+    return caller.role is not Role.AGENT or not pushed or pushed["key"] == caller.key
 
 
 def find(caller: Caller, name: str, kind: str | None = None) -> Entry:
     entry = caller.ledger.find(name)
-    if entry is None or entry.kind not in ([kind] if kind else KINDS) or not _may_see(caller, entry):
+    if entry is None or entry.kind not in ([kind] if kind else KINDS) or not may_see(caller, entry):
         raise NotFound(f"this workspace has no {kind or 'loop or run'} '{clip(name, 80)}'")
     if entry.kind == runs.KIND and entry.parent and "suite" not in entry.data:
         raise NotFound(f"{entry.id} is a round of {entry.parent}, and is shown there")
@@ -83,11 +83,19 @@ def rows(caller: Caller, entries: Sequence[Entry]) -> list[View]:
             "taskId": task_of(entry),
             "cases": f"{data.get('version')}:{data.get('selected')}" if entry.kind == runs.KIND else None,
             "score": score if isinstance(score, int | float) and 0 <= score <= 1 else None,
+            "scoreOnFrozenCases": _without_added_cases(entry),
             "started": moment(entry.started),
             "by": data["pushed"]["by"] if "pushed" in data else data.get("by"),
         }
 
-    return [row(entry) for entry in entries if _may_see(caller, entry)]
+    return [row(entry) for entry in entries if may_see(caller, entry)]
+
+
+def _without_added_cases(entry: Entry) -> float | None:
+    """From 0 to 1, for a report whose score was moved by cases that an agent added."""
+    report = entry.data["report"] if reports.is_report(entry) else {}
+    frozen = report.get("scoreOnFrozenCases")
+    return None if frozen is None or frozen == report["score"] else round(frozen / 100, 4)
 
 
 def _field(value: object, name: str) -> object:
@@ -120,6 +128,8 @@ def _view(caller: Caller, entry: Entry) -> View:
         return runs.Run(caller.home, entry).overview()
     if entry.kind == "check":
         return views.check_view(caller.home, entry)
+    if entry.kind == "draft":
+        return draft.view(caller.home, entry)
     if entry.kind == "improve":
         return improve_view.view(caller.home, entry)
     return (plans.view if entry.kind == "plan" else views.loop_view)(caller.home, entry, diff=True)

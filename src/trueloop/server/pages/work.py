@@ -36,8 +36,12 @@ def entry_page(
     entry, view = work.find(visit.caller, work_id), work.get_work(visit.caller, work_id)
     frame: dict[str, Any] = {"live": view["state"] == RUNNING, "lead": lead(visit, entry)}
     with work.reading(entry):
+        if entry.kind == "draft":
+            return visit.page("work", "draft.html", view=view, **frame)
+        if entry.kind == "improve":
+            return visit.page("work", "improvement.html", **improve.html_values(view), **frame)
         if entry.kind != runs.KIND:
-            return visit.around("work", lambda: (improve if entry.kind == "improve" else handoff).html(view), **frame)
+            return visit.around("work", lambda: handoff.html(view), **frame)
         results = work.list_results(visit.caller, work_id, status or None, family, search, _ROWS, after)
         filters = {"status": status, "family": family, "search": search}
         run = runs.Run(visit.caller.home, entry)
