@@ -10,6 +10,8 @@ from trueloop.report import improve as report
 from support.improving import BOT, CASES, adding, campaign, files, in_turn, reasons, said, shell_adding
 from support.project import by_round, eventually
 
+pytestmark = pytest.mark.usefixtures("no_sandbox")
+
 
 def link(task):
     (task.folder / "prompt.md").unlink()

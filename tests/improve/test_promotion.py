@@ -3,8 +3,9 @@ import pytest
 from trueloop.app import improve_view, promotion
 from trueloop.core.errors import InputError
 
-from support.improving import adding, campaign, files, in_turn
+from support.improving import FEW, adding, campaign, files, in_turn
 
+pytestmark = pytest.mark.usefixtures("no_sandbox")
 PROMPT = "Answer well.\n" + "Be kind.\n" * 5
 
 
@@ -36,7 +37,7 @@ def test_promote_and_rollback_keep_the_users_other_work(project):
 
 
 def test_a_folder_with_no_repository_is_promoted_in_place(project):
-    project.write(files())
+    project.write(files(cases=FEW))
     home, entry = improved(project)
     with pytest.raises(InputError, match="not promoted"):
         promotion.rollback(home, entry)

@@ -29,7 +29,7 @@ def patch(path, old, new, header=""):
     return f"{header}--- a/{path}\n+++ b/{path}\n@@ -1 +1,2 @@\n {old}\n+{new}\n"
 
 
-def test_patches_apply_in_a_monorepo_and_a_resumed_campaign_takes_only_new_ones(project):
+def test_patches_apply_in_a_monorepo_and_a_resumed_campaign_takes_only_new_ones(project, no_sandbox):
     project.commit({f"apps/bot/{name}": content for name, content in files().items()})
     written = {
         "b.patch": patch(
@@ -69,7 +69,7 @@ def propose(task):
     assert (missing["outcome"], missing["test"]) == ("agent_failed", None)
 
 
-def test_a_scripted_model_proposes_and_mends_an_edit_that_does_not_apply(project):
+def test_a_scripted_model_proposes_and_mends_an_edit_that_does_not_apply(project, no_sandbox):
     pytest.importorskip("pydantic_ai")
     from support.model_server import ModelServer, Say
 

@@ -6,12 +6,11 @@ from trueloop import agents
 from trueloop.app import improve_view
 from trueloop.core.errors import InputError
 
-from support.improving import BOT, CASES, adding, campaign, files, in_turn, reasons, shell_adding
+from support.improving import BOT, CASES, FEW, adding, campaign, files, in_turn, reasons, shell_adding
 from support.project import needs_sandbox
 
 SCORER = "import helper\n\ndef judge(output):\n    return output == helper.WANTED  # scorer-mark\n"
 LAX = "def judge(output):\n    return {} or output == 'yes'\n"
-FEW = [case for case in CASES if case["family"] in "ab" and case["id"].endswith("-0")]
 
 
 def looking(*places):
@@ -68,15 +67,14 @@ def answer(text):
     assert reasons(view) == ["regression"] and not stash.exists()
 
 
-def test_without_a_sandbox_the_report_says_that_the_test_split_was_not_sealed(project, monkeypatch):
-    monkeypatch.setenv("TRUELOOP_SANDBOX", "off")
-    project.write(files())
+def test_without_a_sandbox_the_report_says_that_the_test_split_was_not_sealed(project, no_sandbox):
+    project.write(files(cases=FEW))
     view = campaign(project, in_turn(adding("fix b")))
     assert reasons(view) == [None] and view["sealed"] is False
     assert any("the test split was not sealed" in doubt for doubt in view["doubts"])
 
 
-def test_a_scorer_that_is_changed_under_a_campaign_judges_nothing(project):
+def test_a_scorer_that_is_changed_under_a_campaign_judges_nothing(project, no_sandbox):
     project.write(files(cases=FEW, suite={"score": {"python": "scorer:judge"}}) | {"scorer.py": LAX.format(False)})
 
     def soften(task):
@@ -87,7 +85,14 @@ def test_a_scorer_that_is_changed_under_a_campaign_judges_nothing(project):
         campaign(project, in_turn(soften))
 
 
-def test_a_candidate_gets_the_columns_that_the_system_used_and_not_those_that_score_it(project):
+def test_a_real_gain_may_not_bring_a_softer_scorer_with_it(project, no_sandbox):
+    project.write(files(cases=FEW, suite={"score": {"python": "bot:judge"}}) | {"bot.py": BOT + LAX.format(False)})
+    fix, place = "LINES.append('fix b')", {"file": "bot.py", "layer": "protocol"}
+    view = campaign(project, in_turn(adding(fix, LAX.format(True), **place), adding(fix, **place)))
+    assert reasons(view) == ["boundary", None]
+
+
+def test_a_candidate_gets_the_columns_that_the_system_used_and_not_those_that_score_it(project, no_sandbox):
     cases = [case | {"vars": {"gold": "yes", "tone": "no"}} for case in FEW]
     bot = "def answer(text, trial):\n    return trial.vars['tone']\n"
     project.write(files(cases=cases, suite={"score": {"equals": "{{gold}}"}}) | {"bot.py": bot})
@@ -106,7 +111,7 @@ def test_the_system_runs_with_its_own_file_of_questions_which_no_proposer_gets(p
     assert reasons(campaign(project, in_turn(propose))) == [None]
 
 
-def test_a_named_secret_reaches_neither_the_ledger_nor_the_branch(project, monkeypatch):
+def test_a_named_secret_reaches_neither_the_ledger_nor_the_branch(project, no_sandbox, monkeypatch):
     monkeypatch.setenv("PIN", "zebra77441")
     project.write(files(cases=FEW, suite={"secrets": "PIN"}))
     blurt = adding("import os; raise ValueError(os.environ['PIN'])", file="bot.py", layer="protocol")
@@ -116,7 +121,7 @@ def test_a_named_secret_reaches_neither_the_ledger_nor_the_branch(project, monke
     assert not any(b"zebra77441" in file.read_bytes() for file in project.state.glob("ledger.db*"))
 
 
-def test_a_prompt_may_not_ask_for_the_expected_answer(project):
+def test_a_prompt_may_not_ask_for_the_expected_answer(project, no_sandbox):
     pytest.importorskip("pydantic_ai")
     from support.model_server import ModelServer, Say
 

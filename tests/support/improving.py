@@ -33,6 +33,7 @@ CASES = [
     for split, count in SPLITS.items()
     for n in range(count)
 ]
+FEW = [case for case in CASES if case["family"] in "ab" and case["id"].endswith("-0")]
 
 
 def files(prompt="Answer well.\n", cases=CASES, suite=None, **block):

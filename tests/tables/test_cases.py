@@ -69,7 +69,7 @@ def test_what_follows_a_long_run_of_plain_english_is_not_garbled(read):
 def test_labels_as_people_type_them(read):
     [case] = read("id;input;weight;split;family\n a ; x ;0,5;Dev;\n")
     assert (case.id, case.input, case.weight, case.split, case.family) == ("a", " x ", 0.5, "validation", "")
-    [case] = read("输入，期望结果，权重，split\n你好，好，25%，测试集\n")
+    [case] = read("输入，期望结果，权重，split\n你好，好，２５％，测试集\n")
     assert (case.input, case.expected, case.weight, case.split) == ("你好", "好", 0.25, "test")
     assert read("input\na|b，c\n")[0].input == "a|b，c"
 

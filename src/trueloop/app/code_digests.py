@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from trueloop.core.changes import FileChange
 from trueloop.core.edition import Cases, Edition, digest
 from trueloop.core.errors import InputError
 from trueloop.core.scorer_specs import ScorerSpec
@@ -32,6 +33,17 @@ def require_judges(edition: Edition, folder: Path, entry: str) -> None:
         raise InputError(
             f"{entry} cannot go on: the code of its scorer {listed(changed)} has changed. Undo that, and use --resume"
         )
+
+
+def alters_a_scorer(edition: Edition, folder: Path, top: Path, change: FileChange) -> bool:
+    """For a scorer that shares its file with the system. What no longer parses is left to fail when it is loaded."""
+    file = (top / change.path).resolve()
+    before, after = (_syntax(file, content or b"") for content in (change.before, change.after))
+    return bool(after.body or not change.after) and any(
+        _definitions(before, spec.python) != _definitions(after, spec.python)
+        for spec in (*edition.suite.score, *edition.cases.own_scorers.values())
+        if spec.python and file in _named_files(spec.python, None, folder)
+    )
 
 
 def scorer_files(suite: Suite, cases: Cases, folder: Path) -> tuple[set[Path], set[Path]]:
@@ -105,8 +117,7 @@ def _judge(spec: ScorerSpec, folder: Path, system: set[Path], data: list[Path]) 
     parts = [_file_digest(file) for file in _with_imports(named, folder) if file not in system]
     if spec.python:
         # The rest of such a file is the system under test, which is meant to change.
-        name = spec.python.rpartition(":")[2].partition(".")[0]
-        parts += [code for file in named if file in system for code in _definitions(file, name)]
+        parts += [code for file in named if file in system for code in _definitions(_syntax(file), spec.python)]
     return digest([*parts, *map(_file_digest, data)])
 
 
@@ -156,9 +167,9 @@ def _imported_by(file: Path, folder: Path) -> Iterator[Path]:
             yield from _existing((path for module in modules for path in _module_paths(module)), base)
 
 
-def _definitions(file: Path, name: str) -> list[str]:
-    """The statements at the top of a module that define `name`, and those that define what they use."""
-    body, wanted, kept = _syntax(file).body, {name}, set[int]()
+def _definitions(module: ast.Module, function: str) -> list[str]:
+    """The statements at the top of a module that define a `module:function`, and those that define what they use."""
+    body, wanted, kept = module.body, {function.rpartition(":")[2].partition(".")[0]}, set[int]()
     while more := [index for index, node in enumerate(body) if index not in kept and wanted & _bound_by(node)]:
         kept.update(more)
         wanted |= {node.id for index in more for node in ast.walk(body[index]) if isinstance(node, ast.Name)}
@@ -172,11 +183,11 @@ def _bound_by(statement: ast.stmt) -> set[str]:
     return {node.id for target in stored for node in ast.walk(target) if isinstance(node, ast.Name)}
 
 
-def _syntax(file: Path) -> ast.Module:
+def _syntax(file: Path, content: bytes | None = None) -> ast.Module:
     """Empty for a file that is not Python. One that is broken is reported when it is loaded."""
     with contextlib.suppress(SyntaxError, ValueError, RecursionError, OSError):
         if file.suffix == ".py":
-            return ast.parse(file.read_bytes())
+            return ast.parse(file.read_bytes() if content is None else content)
     return ast.Module([], [])
 
 

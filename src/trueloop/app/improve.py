@@ -134,7 +134,9 @@ class _Campaign:
 
     def _search(self, lab: Lab) -> Ending:
         history, entry, request, watcher = self._history, self._entry, self._request, self._watcher
-        gates = Gates(self._workshop, self._edition, history, lab)
+        places = self._workshop.base, self._workshop.checkout.top
+        alters_a_scorer = functools.partial(code_digests.alters_a_scorer, self._edition, *places)
+        gates = Gates(self._workshop, self._edition, history, lab, alters_a_scorer)
         if not history.candidates:
             watcher.doing("scoring the system as it is")
             history.candidates[START] = self._baseline(gates, lab)

@@ -23,7 +23,7 @@ _WORST_FIRST = (Status.ERROR, Status.FAILED, Status.PARTIAL, Status.PASSED)
 class Run:
     def __init__(self, home: Home, entry: Entry) -> None:
         if entry.kind != KIND:
-            raise InputError(f"{entry.id} is a {entry.kind}, not a run of a suite")
+            raise InputError(f"{entry.id} is not a run of a suite; its kind is {entry.kind}")
         self.home, self.entry, self.id = home, entry, entry.id
         self.suite = suites.stored_suite(entry.data)
         self.label: str | None = entry.data.get("label")

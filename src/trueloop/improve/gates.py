@@ -2,10 +2,11 @@
 
 import contextlib
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from trueloop.core.changes import FileChange
 from trueloop.core.edition import Edition
 from trueloop.core.improve_spec import SIZE, Guard
 from trueloop.core.masking import replaced
@@ -29,8 +30,16 @@ _DIFF_BYTES = 200_000
 
 
 class Gates:
-    def __init__(self, workshop: SealedWorkshop, edition: Edition, history: History, lab: Lab) -> None:
+    def __init__(
+        self,
+        workshop: SealedWorkshop,
+        edition: Edition,
+        history: History,
+        lab: Lab,
+        alters_a_scorer: Callable[[FileChange], bool],
+    ) -> None:
         assert edition.suite.improve
+        self._alters_a_scorer = alters_a_scorer
         self._spec, self._repeats = edition.suite.improve, edition.suite.repeats
         self._store, self._ledger = workshop.store, workshop.ledger
         self._history, self._lab = history, lab
@@ -78,6 +87,8 @@ class Gates:
             edits = self._store.edits(parent, draft.snapshot)
             self.bounds.check_places(said.layer, edits)
             changes = self._store.changes(edits)
+            if altered := next(filter(self._alters_a_scorer, changes), None):
+                raise Rejected(Reason.BOUNDARY, f"it changes a scorer, or what one uses, in {altered.path}")
             refuse_secrets(changes, self._lab.hidden)
             lines = replaced(self.bounds.check_contents(changes), self._lab.hidden)
             draft = replace(draft, lines={path: tuple(own) for path, own in lines.items()})

@@ -3,6 +3,7 @@
 import functools
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -100,7 +101,7 @@ def _fields(row: Row) -> dict[str, Any]:
 def _label(field: str, value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    value = value.strip()
+    value = (unicodedata.normalize("NFKC", value) if field in ("weight", "split") else value).strip()
     if field == "split":
         value = _SPLITS.get(value.lower(), value.lower())
     if field == "weight" and _DECIMAL_COMMA.fullmatch(value):
