@@ -160,7 +160,10 @@ def test_a_task_keeps_measured_and_reported_apart(team, tmp_path):
     assert [item["id"] for item in team.viewer.get(f"{task}/reports")["items"]] == [sent["id"]]
     listed = team.viewer.get(f"/api/work?task_id={sent['taskId']}")["items"]
     assert [(item["origin"], item["score"]) for item in listed] == [("measured", 0.5), ("reported", 0.9)]
+    for number in range(24):
+        team.agent.post(f"{task}/reports", report(f"flood {number}", letter=(10, 10)))
     assert team.viewer.page(f"{team.root}/").count('class="spark ') == 2
+    assert "<strong>50.0</strong>" in team.viewer.page(team.root + task.removeprefix("/api"))
     with pytest.raises(InputError, match="not under that task"):
         push(home, team.reviewer, run, task=team.agent.task().rpartition("/")[2])
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from trueloop.app import runs
-from trueloop.app.team import issues, tasks, work
+from trueloop.app.team import issues, reports, tasks, work
 from trueloop.app.team.answers import View
 from trueloop.app.team.caller import Caller
 
@@ -14,12 +14,14 @@ def overview(caller: Caller, after: str | None = None) -> View:
     """`after` turns the page of tasks."""
     listed = tasks.list_tasks(caller, _TASKS, after)
     for task in listed["items"]:
-        found = work.list_work(caller, "run", task["id"], _TREND)["items"]
-        # One line never mixes what was measured with what was only said.
+        # One line never mixes what was measured with what was only said, and neither crowds the other out.
+        own = {"kind": runs.KIND, "project": task["id"], "limit": _TREND}
+        entries = (caller.ledger.entries(state=state, **own) for state in (reports.REPORTED, work.WHOLE))
+        found = work.rows(caller, [entry for some in entries for entry in some])
         task["trends"] = {each: _trend(found, each) for each in ("reported", "measured") if _trend(found, each)}
         task["openIssues"] = caller.ledger.count(parent=task["id"], kind=issues.ISSUE, state=issues.UNCLOSED)
     suites: defaultdict[tuple[str, ...], list[View]] = defaultdict(list)
-    recent = caller.ledger.entries(kind=runs.KIND, limit=_SUITES * _TREND)
+    recent = caller.ledger.entries(kind=runs.KIND, state=work.WHOLE, limit=_SUITES * _TREND)
     for row in work.rows(caller, [entry for entry in recent if not work.task_of(entry)]):
         suites[row["project"], row["subject"], row["origin"]].append(row)
     trends = (_trend(found, origin) for (_, _, origin), found in suites.items())
@@ -28,8 +30,7 @@ def overview(caller: Caller, after: str | None = None) -> View:
 
 
 def _trend(newest_first: list[View], origin: str) -> list[View]:
-    """Nothing draws a false rise: not a run that stopped part way, nor, in `level`, cases that an agent added."""
-    whole = (row for row in newest_first if row["score"] is not None and row["state"] != "stopped")
-    rows = [row for row in whole if row["origin"] == origin][:_TREND]
+    """Its `level` leaves out the cases that an agent added, so that they draw no rise."""
+    rows = [row for row in newest_first if row["origin"] == origin and row["score"] is not None][:_TREND]
     frozen = "scoreOnFrozenCases"
     return [{**row, "level": row["score" if row[frozen] is None else frozen]} for row in reversed(rows)]

@@ -13,7 +13,8 @@ from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.results import Result
 from trueloop.core.team import Role
 from trueloop.core.text import clip
-from trueloop.ledger import Entry
+from trueloop.ledger import RUNNING, Entry
+from trueloop.ledger.home import INTERRUPTED
 
 Kind = Literal["run", "loop", "plan", "conversation", "check", "improve", "draft"]
 KINDS: tuple[str, ...] = get_args(Kind)
@@ -21,6 +22,8 @@ PUSHED = (*KINDS, "content")
 Filter = Literal["passed", "partial", "failed", "error", "short"]
 _SELF_CONTAINED = ("run", "check", "content")
 """The others refer to more entries, which need not be the sender's."""
+WHOLE = ("passed", "failed")
+"""The states of a run that tried all of its cases."""
 _SHORT = ("partial", "failed", "error", "skipped", "missing")
 
 
@@ -114,6 +117,14 @@ def list_work(
     filters: View = {"kind": kind or KINDS, **({"project": task_id} if task_id else {})}
     found = caller.ledger.entries(limit=limit + 1, after=after, **filters)
     return {"items": rows(caller, found[:limit]), "next": found[limit - 1].id if len(found) > limit else None}
+
+
+def pushed_to(caller: Caller, task_id: str) -> list[View]:
+    """A task's latest runs, then its other work. No number of reports can crowd them out."""
+    run_states = (*WHOLE, "stopped", RUNNING, INTERRUPTED)
+    measured = caller.ledger.entries(project=task_id, kind=runs.KIND, state=run_states, limit=PAGE)
+    others = caller.ledger.entries(project=task_id, kind=[kind for kind in KINDS if kind != runs.KIND], limit=PAGE)
+    return rows(caller, measured + others)
 
 
 def get_work(caller: Caller, work_id: str) -> View:

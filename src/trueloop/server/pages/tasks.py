@@ -25,12 +25,14 @@ def task_page(
     visit: Visitor, task_id: str, after: str | None = None, cases: str | None = None, faults: str | None = None
 ) -> Response:
     caller = visit.caller
+    pushed = work.pushed_to(caller, task_id)
     return visit.page(
         "",
         "task.html",
         task=tasks.get_task(caller, task_id),
         reports=reports.list_reports(caller, task_id, _ROWS, after),
-        pushed=[row for row in work.list_work(caller, None, task_id)["items"] if row["state"] != reports.REPORTED],
+        pushed=pushed,
+        measured=next((row for row in pushed if row["kind"] == "run" and row["state"] in work.WHOLE), None),
         issues=issues.list_issues(caller, task_id, None, _ROWS, faults),
         cases=tasks.list_cases(caller, task_id, _ROWS, cases),
     )
