@@ -187,8 +187,8 @@ def test_the_threshold_gives_up_no_recall_for_nothing():
 
 
 def test_the_fit_finds_the_faulty_claim_from_labels_of_whole_pages():
-    good, bad = {"bias": 1, "usual": 1}, {"bias": 1, "odd": 1}
-    weights = fit([Bag([good, good, bad if n % 2 else good], bool(n % 2), str(n)) for n in range(100)])
+    good, bad = {"bias": 1, "new=usual": 1}, {"bias": 1, "new=odd": 1}
+    weights = fit([Bag([good, good, bad if n % 2 else good], bool(n % 2), str(n)) for n in range(100)], 0.5)
     assert chance(bad, weights) > 0.9 and chance(good, weights) < 0.05
 
 

@@ -9,13 +9,17 @@ from trueloop.content.measures import Compared
 from trueloop.content.profile import Profile, Support
 from trueloop.content.regression import Bag, fit
 from trueloop.content.samples import Sample
+from trueloop.content.support import chance, risk
 from trueloop.content.verifier import Examination, Verifier
 from trueloop.core.edition import digest
 
 FEWEST = 5
 """Risky pages, and clean ones, below which no model is fitted."""
 _FOLDS = 5
-_NOISY = 3  # A finder that flags clean pages of this many sources does not decide alone.
+# How hard the weights of words are pulled to zero. A word tells little in free prose, and a lot on pages much alike.
+_WORD_PENALTIES = (15, 2, 0.3)
+_PAGE_WEIGHT = 3  # Against 1 for a claim. It is the page that is passed or held back.
+_NOISY = 3  # A finder that flags clean pages of this many sources, or more clean than risky, is only evidence.
 
 
 @dataclass(frozen=True)
@@ -48,21 +52,36 @@ def calibrate(profile: Profile, samples: Sequence[Sample], recall: float) -> Cal
     order = {group: number for number, group in enumerate(sorted(set(groups), key=digest))}
     folds = [order[group] % _FOLDS for group in groups]
     weighs = _noisy_finders(profile, examined, risky, groups)
-    models = [
-        Support(
-            threshold=1,
-            weighs=weighs,
-            weights=fit([b for own, f in zip(bags, folds, strict=True) if f != fold for b in own]),
-        )
-        for fold in range(_FOLDS)
-    ]
+    word_penalty, fitted = _fit_without_each_fold(bags, folds)
+    models = [Support(threshold=1, weighs=weighs, weights=weights) for weights in fitted]
     scores = [page.risk(models[fold]) for page, fold in zip(examined, folds, strict=True)]
     bar = threshold(scores, risky, recall)
     held_out = judged([models[fold].model_copy(update={"threshold": bar}) for fold in folds])
     if _worth(alone.held_out, recall) >= _worth(held_out, recall):
         return alone
-    weights = fit([bag for own in bags for bag in own], start=models[0].weights)
+    weights = fit([bag for own in bags for bag in own], word_penalty, start=models[0].weights)
     return replace(alone, support=Support(threshold=bar, weighs=weighs, weights=weights), held_out=held_out)
+
+
+def _fit_without_each_fold(bags: Sequence[list[Bag]], folds: Sequence[int]) -> tuple[float, list[dict[str, float]]]:
+    """Words are given more say for as long as that predicts the pages left out better."""
+    pages = [(own, fold) for own, fold in zip(bags, folds, strict=True) if own]
+    chosen, least = 0.0, math.inf
+    best: list[dict[str, float]] = [{} for _ in range(_FOLDS)]
+    for penalty in _WORD_PENALTIES:
+        fitted = [
+            fit([bag for own, fold in pages if fold != left_out for bag in own], penalty, start)
+            for left_out, start in enumerate(best)
+        ]
+        if (loss := sum(_surprise(own[0], fitted[fold]) for own, fold in pages)) >= least:
+            break
+        chosen, least, best = penalty, loss, fitted
+    return chosen, best
+
+
+def _surprise(page: Bag, weights: dict[str, float]) -> float:
+    risky = risk([chance(claim, weights) for claim in page.claims])
+    return -math.log(max(1e-6, risky if page.faulty else 1 - risky))
 
 
 def _bags(sample: Sample, page: Examination, group: str) -> Iterator[Bag]:
@@ -74,7 +93,7 @@ def _bags(sample: Sample, page: Examination, group: str) -> Iterator[Bag]:
     faulty = [
         any((each.start or 0) < end and start < (each.end or 0) for each in sample.labels) for start, end in spans
     ]
-    yield Bag(page.features, bool(sample.labels), group)
+    yield Bag(page.features, bool(sample.labels), group, _PAGE_WEIGHT)
     if len(spans) > 1 and (any(faulty) or not sample.labels):
         yield from (Bag([claim], fault, group) for claim, fault in zip(page.features, faulty, strict=True))
 
@@ -82,12 +101,13 @@ def _bags(sample: Sample, page: Examination, group: str) -> Iterator[Bag]:
 def _noisy_finders(
     profile: Profile, examined: Sequence[Examination], risky: Sequence[bool], groups: Sequence[str]
 ) -> tuple[str, ...]:
-    alarms = defaultdict(set)
+    alarms, catches = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
     for page, is_risky, group in zip(examined, risky, groups, strict=True):
-        for finding in () if is_risky else page.findings:
+        for finding in page.findings:
             for finder in () if profile.insists_on(finding) else finding.by:
-                alarms[finder].add(group)
-    return tuple(sorted(finder for finder, own in alarms.items() if len(own) >= _NOISY))
+                (catches if is_risky else alarms)[finder].add(group)
+    noisy = (finder for finder, own in alarms.items() if len(own) >= _NOISY or len(own) > max(1, len(catches[finder])))
+    return tuple(sorted(noisy))
 
 
 def threshold(scores: Sequence[float], risky: Sequence[bool], recall: float) -> float:

@@ -44,6 +44,9 @@ _LINE_START = re.compile(
 )
 _TABLE_RULE = re.compile(r"[\s|:]*+-[-\s|:]*+")
 
+_DESCRIBES = re.compile(r"""\b(?:name|property)\s*=\s*["']?(?:og:|twitter:)?(?:description|title)\b""", re.I)
+_CONTENT = re.compile(r"""\bcontent\s*=\s*(["'])(.*?)\1""", re.I | re.S)
+
 _VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"}
 _END_OPTIONAL = {"html", "head", "body", "p", "li", "dt", "dd", "tr", "td", "th", "thead", "tbody", "tfoot", "option"}
 _MEDIA = {"img", "svg", "video", "audio", "iframe", "canvas", "input", "embed", "object"}
@@ -128,9 +131,16 @@ class _Html:
                 self.pieces.append(Piece(" ", *match.span()))
             else:
                 self._flush()
+        if name == "meta" and not self.rows and _DESCRIBES.search(match["attributes"]):
+            self._description(*match.span("attributes"))
         if name not in _VOID and not whole:
             self._balance(name, match)
         return match.end()
+
+    def _description(self, start: int, end: int) -> None:
+        """Search results and previews show it."""
+        if content := _CONTENT.search(self.page.raw, start, end):
+            self.page.add("label", _inline(self.page, *content.span(2)))
 
     def _balance(self, name: str, match: re.Match[str]) -> None:
         if not match["closing"]:

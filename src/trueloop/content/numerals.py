@@ -11,6 +11,7 @@ _DIGITS = {
     for char in chars
 }
 _PLACES = {"十": 10, "拾": 10, "百": 100, "佰": 100, "千": 1000, "仟": 1000}
+FRACTIONS = {"½": 0.5, "¼": 0.25, "¾": 0.75}
 _MYRIADS = {"万": 1e4, "萬": 1e4, "亿": 1e8, "億": 1e8}
 CHINESE_DIGIT = f"[{''.join(_DIGITS)}]"
 CHINESE_PLACE = f"[{''.join(_PLACES | _MYRIADS)}]"
@@ -44,8 +45,17 @@ def chinese(text: str) -> float:
 
 def english(text: str) -> float:
     total = section = 0.0
+    place = 0.0  # Of the next digit after a point.
     for word in re.findall("[a-z]+", text.lower()):
-        if word == "hundred":
+        if word == "point":
+            place = 0.1
+        elif word == "half":
+            section += 0.5
+        elif word == "dozen":
+            section = (section or 1) * 12
+        elif place and word in _ENGLISH:
+            section, place = section + _ENGLISH[word] * place, place / 10
+        elif word == "hundred":
             section = (section or 1) * 100
         elif word in SCALES:
             total, section = total + (section or 1) * SCALES[word], 0

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from trueloop.content.words import Span, narrow
+from trueloop.content.words import INVISIBLE, Span, narrow
 from trueloop.core.errors import InputError
 
 MAX_CHARACTERS = 25_000_000
@@ -61,6 +61,7 @@ class Page:
     _section: str = ""
 
     def add(self, kind: BlockKind, pieces: list[Piece], headings: str = "", level: int = 0) -> None:
+        pieces = [part for piece in pieces for part in _visible(piece)]
         own = text_of(pieces)
         if not own:
             return
@@ -110,6 +111,16 @@ class Page:
 
 def _is_literal(piece: Piece) -> bool:
     return len(piece.text) == piece.end - piece.start
+
+
+def _visible(piece: Piece) -> list[Piece]:
+    if not INVISIBLE.search(piece.text):
+        return [piece]
+    if not _is_literal(piece):
+        return [piece._replace(text=text)] if (text := INVISIBLE.sub("", piece.text)) else []
+    edges = [0, *(at for gap in INVISIBLE.finditer(piece.text) for at in gap.span()), len(piece.text)]
+    spans = zip(edges[::2], edges[1::2], strict=True)
+    return [Piece(piece.text[start:end], piece.start + start, piece.start + end) for start, end in spans if start < end]
 
 
 def text_of(pieces: list[Piece]) -> str:

@@ -12,8 +12,6 @@ Vector = list[float]
 _STEPS = 60
 _MEMORY = 8
 _FEWEST_GROUPS = 3
-# How hard each weight is pulled to zero. There are thousands of words, and few examples of each.
-_PENALTY, _WORD_PENALTY = 0.5, 10.0
 
 
 class Bag(NamedTuple):
@@ -22,28 +20,35 @@ class Bag(NamedTuple):
     claims: Sequence[Features]
     faulty: bool
     group: str
+    weight: float = 1
 
 
-def fit(bags: Sequence[Bag], start: Mapping[str, float] | None = None) -> dict[str, float]:
+def fit(bags: Sequence[Bag], word_penalty: float, start: Mapping[str, float] | None = None) -> dict[str, float]:
     """A feature that few sources have is left out: it would only tell those sources."""
     seen = Counter(name for name, _ in {(name, bag.group) for bag in bags for claim in bag.claims for name in claim})
     names = sorted(name for name, groups in seen.items() if groups >= _FEWEST_GROUPS or name == "bias")
     column = {name: number for number, name in enumerate(names)}
-    rows = [[(column[name], value) for name, value in c.items() if name in column] for bag in bags for c in bag.claims]
+    claims = {id(claim): claim for bag in bags for claim in bag.claims}  # One may be in several bags.
+    row_of = {key: number for number, key in enumerate(claims)}
+    members = [[row_of[id(claim)] for claim in bag.claims] for bag in bags]
+    rows = [[(column[name], value) for name, value in claim.items() if name in column] for claim in claims.values()]
     columns: list[list[tuple[int, float]]] = [[] for _ in names]
     for number, row in enumerate(rows):
         for index, value in row:
             columns[index].append((number, value))
-    penalties = [0.01 if name == "bias" else _WORD_PENALTY if "=" in name else _PENALTY for name in names]
+    penalties = [
+        word_penalty if "=" in name else _penalty(name, [v for _, v in own], len(rows))
+        for name, own in zip(names, columns, strict=True)
+    ]
     # Each weight is searched in units of its own curvature, which takes far fewer steps.
     scales = [
-        (p + 0.05 * sum(v * v for _, v in entries)) ** -0.5 for p, entries in zip(penalties, columns, strict=True)
+        (p + 0.15 * sum(v * v for _, v in entries)) ** -0.5 for p, entries in zip(penalties, columns, strict=True)
     ]
     scores_of, gradient_of = _Matrix(rows), _Matrix(columns)
 
     def objective(scaled: Vector) -> tuple[float, Vector]:
         weights = list(map(operator.mul, scaled, scales))
-        loss, slopes = _loss(bags, scores_of.times(weights))
+        loss, slopes = _loss(bags, members, scores_of.times(weights))
         pulls = list(map(operator.mul, weights, penalties))
         gradient = map(operator.add, gradient_of.times(slopes), pulls)
         return loss + _dot(pulls, weights) / 2, list(map(operator.mul, gradient, scales))
@@ -53,6 +58,16 @@ def fit(bags: Sequence[Bag], start: Mapping[str, float] | None = None) -> dict[s
     )
     weights = {name: round(x * scale, 3) for name, x, scale in zip(names, found, scales, strict=True)}
     return {name: weight for name, weight in weights.items() if abs(weight) >= 0.01}
+
+
+def _penalty(name: str, values: Vector, rows: int) -> float:
+    """How hard a weight is pulled to zero. `values` leaves out the zeros."""
+    if name == "bias":
+        return 0.01
+    if name.startswith(("rule:", "judge:")):
+        return 0.5
+    # By its variance, so that a measure's say does not depend on its scale.
+    return 60 * (_dot(values, values) / rows - (sum(values) / rows) ** 2 + 0.003)
 
 
 class _Matrix:
@@ -69,20 +84,17 @@ class _Matrix:
         return [sum(map(at, ones)) + sum(map(operator.mul, map(at, rest), values)) for ones, rest, values in self._rows]
 
 
-def _loss(bags: Sequence[Bag], scores: Vector) -> tuple[float, Vector]:
+def _loss(bags: Sequence[Bag], members: Sequence[list[int]], scores: Vector) -> tuple[float, Vector]:
     """The negative log-likelihood, and its slope by each claim's score."""
     odds = [math.exp(max(-30, min(30, score))) for score in scores]
-    slopes, loss, at = [each / (1 + each) for each in odds], 0.0, 0
-    for bag in bags:
-        end = at + len(bag.claims)
-        surprise = sum(map(math.log1p, odds[at:end]))  # At there being no fault.
-        if bag.faulty:
-            loss -= math.log(-math.expm1(-surprise))
-            slopes[at:end] = [-slope / math.expm1(min(surprise, 500)) for slope in slopes[at:end]]
-        else:
-            loss += surprise
-        at = end
-    return loss, slopes
+    surprises, pulls, loss = list(map(math.log1p, odds)), [0.0] * len(odds), 0.0
+    for bag, rows in zip(bags, members, strict=True):
+        surprise = sum(map(surprises.__getitem__, rows))  # At there being no fault.
+        loss += bag.weight * (-math.log(-math.expm1(-surprise)) if bag.faulty else surprise)
+        pull = -bag.weight / math.expm1(min(surprise, 500)) if bag.faulty else bag.weight
+        for row in rows:
+            pulls[row] += pull
+    return loss, [pull * each / (1 + each) for pull, each in zip(pulls, odds, strict=True)]
 
 
 def _dot(a: Vector, b: Vector) -> float:

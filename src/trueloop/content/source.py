@@ -1,13 +1,14 @@
 """A source as facts: the fields of a record or table, and passages of prose."""
 
 import bisect
+import contextlib
 import functools
 import itertools
 import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Any, Literal, TypeVar
@@ -16,8 +17,8 @@ from trueloop.content import numerals
 from trueloop.content.markup import read_page
 from trueloop.content.numerals import TEMPERATURES, Unit
 from trueloop.content.profile import Profile
-from trueloop.content.values import Value, same, slack, values, with_unit
-from trueloop.content.words import narrow, phrase, sentences, spaced, squashed, stems, stretches, tokens
+from trueloop.content.values import Value, as_numbers, same, slack, values, with_unit
+from trueloop.content.words import INVISIBLE, narrow, phrase, sentences, spaced, squashed, stems, stretches, tokens
 from trueloop.core import specs
 from trueloop.core.errors import InputError
 from trueloop.core.text import decode
@@ -28,6 +29,7 @@ MAX_FACTS = 200_000
 _TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".jsonl", ".ndjson")
 _SHORT = 80  # A longer text is prose, whatever its key.
 _LOOKS_JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[{"])')
+_YAML_LINE = re.compile(r" *(?:#|- |-{3}$|[^\s:][^:]{0,39}:(?: |$))")
 _LABELLED_LINE = re.compile(r"([^\W\d][^:，。,.]{0,39}):\s*(?!//)(.{1,80})")
 _SPREADSHEET_NUMBER = re.compile(r"-?\d{1,15}(?:,\d\d?|(?:\.\d+)?[eE][-+]\d\d?)")  # 1200,50 and 1.2E+03
 _UNIT_IN_KEY = re.compile(r"\s*[(\[]([^()\[\]]+)[)\]]$|(?: in)?[ /](\S+)$|(天)数$")
@@ -35,8 +37,8 @@ _UNIT_IN_KEY = re.compile(r"\s*[(\[]([^()\[\]]+)[)\]]$|(?: in)?[ /](\S+)$|(天)�
 T = TypeVar("T")
 State = Literal["value", "prose", "true", "false", "null"]
 _STATES: dict[str, State] = {
-    **dict.fromkeys(("true", "yes", "是", "有", "支持", "包含", "含", "可以", "✓", "√"), "true"),
-    **dict.fromkeys(("false", "no", "none", "否", "无", "不支持", "不包含", "不含", "不可以", "✗", "×"), "false"),
+    **dict.fromkeys(("true", "yes", "是", "有", "支持", "包含", "含", "可以", *"✓✔√✅"), "true"),
+    **dict.fromkeys(("false", "no", "none", "否", "无", "不支持", "不包含", "不含", "不可以", *"✗✘✕✖×❌"), "false"),
     **dict.fromkeys(("", "null", "n/a", "unknown", "-", "—", "未知", "暂无"), "null"),
 }
 
@@ -137,7 +139,7 @@ class Source:
 
     def _add_prose(self, text: str) -> None:
         self._count(text)
-        for line in filter(None, map(str.strip, narrow(text).splitlines())):
+        for line in filter(None, map(str.strip, narrow(INVISIBLE.sub("", text)).splitlines())):
             if match := _LABELLED_LINE.fullmatch(line.lstrip("-*• ")):
                 name = match[1].strip()
                 row, _, column = name.partition(" / ")  # As a table's cell is read.
@@ -166,7 +168,7 @@ class Source:
             self._add_leaf(node, path, field, key, owner)
 
     def _add_leaf(self, node: Any, path: str, field: str, key: str, owner: str) -> None:
-        text = narrow(_spelled(node))
+        text = narrow(INVISIBLE.sub("", _spelled(node)))
         self._count(text)
         rule = self.profile.rule_for(field)
         if rule and rule.ignore:
@@ -214,7 +216,7 @@ class Source:
     @cached_property
     def stretches(self) -> dict[int, frozenset[tuple[str, ...]]]:
         every = tokens(self.text)
-        return {size: frozenset(stretches(every, size)) for size in (2, 3, 5)}
+        return {size: frozenset(stretches(every, size)) for size in (1, 2, 3, 5)}
 
     @cached_property
     def pairs(self) -> frozenset[tuple[str, str]]:
@@ -288,6 +290,8 @@ class Source:
 
 def _keys(value: Value) -> set[Hashable]:
     """Two values that agree share one of these, or are numbers near each other."""
+    if value.also:
+        return _keys(value.also) | _keys(replace(value, also=None))
     if value.kind == "number":
         a_year = value.unit and value.amount in (12, 365 * 86400)
         # These convert in more ways than by one factor.
@@ -295,9 +299,9 @@ def _keys(value: Value) -> set[Hashable]:
         family = ["degrees"] if dimension in TEMPERATURES else ["data"] if dimension == "data" else []
         return {value.number, value.amount, *(["a year"] if a_year else []), *family}
     if value.kind == "date":
-        keys: set[Hashable] = set()
-        for year, month, day in value.readings:
-            keys |= {year, month and ("month", month), year and month and day and year * 10_000 + month * 100 + day}
+        keys: set[Hashable] = {*as_numbers(value)}
+        for year, month, _ in value.readings:
+            keys |= {year, month and ("month", month)}
         return keys - {None}
     return {(value.kind, reading) for reading in value.readings}
 
@@ -345,9 +349,18 @@ def parse_source(source: Any, name: str = "") -> Any:
             source = specs.parse(source.encode(errors="replace"), name)
         elif suffix in (".html", ".htm", ".md"):
             source = read_page(source, name).text
+        elif not suffix and _looks_like_nested_yaml(source):
+            with contextlib.suppress(InputError):  # Then it is prose after all.
+                source = specs.parse(source.encode(errors="replace"), name)
     if not isinstance(source, str | dict | list) or not (source.strip() if isinstance(source, str) else source):
         raise InputError(f"{name}: holds no facts to check a page against")
     return source
+
+
+def _looks_like_nested_yaml(text: str) -> bool:
+    """Lines of `name: value` with nothing nested are read as well as prose, where a # starts no comment."""
+    nested = re.search(r":\r?\n(?: +| *- )[^\s:][^:\n]{0,39}: ", text) and not re.search(r"\S #", text)
+    return bool(nested) and all(_YAML_LINE.match(line) for line in text.splitlines() if line.strip())
 
 
 def _json(text: str, name: str) -> Any:

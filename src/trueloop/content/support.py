@@ -5,6 +5,7 @@ Weights are stored by these features' names, so a feature never changes its mean
 
 import itertools
 import math
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,11 +13,14 @@ from dataclasses import replace
 from trueloop.content.finding import Filtered, Finding
 from trueloop.content.profile import Support
 from trueloop.content.reading import Claim, Reading
-from trueloop.content.words import NEGATION, Span, is_chinese, stretches, tokens, trimmed
+from trueloop.content.words import NEGATION, Span, is_chinese, squashed, stretches, tokens, trimmed
 
 Features = dict[str, float]
 FINDER = "support"
 _LIKELY, _WORTH_A_LOOK = 0.5, 0.2
+_FIGURES = re.compile(r"\d+")
+_FIGURES_OR_LATIN = re.compile(r"\d+|[a-z]+")
+_ITEM = re.compile(r'(?<=[、《“"])[^、，。《》“”"]{2,30}(?=[、》”"等和])')
 
 
 def features_of(reading: Reading, found: Sequence[Finding]) -> list[Features]:
@@ -35,6 +39,7 @@ def features_of(reading: Reading, found: Sequence[Finding]) -> list[Features]:
     shares = [0, *(features.get("new:share", 0) for features in every), 0]
     for number, (claim, features) in enumerate(zip(reading.claims, every, strict=True)):
         features |= page | _findings(by_claim[claim]) | _wording(reading, claim) | _copying(reading, claim)
+        features |= _particulars(reading, claim)
         features |= {"before:new": shares[number], "after:new": shares[number + 2], "place": number / len(every)}
         features |= {"bias": 1, "first": number == 0, "last": number == len(every) - 1, claim.block.kind: 1}
     return [{name: value for name, value in features.items() if value} for features in every]
@@ -101,7 +106,10 @@ def _copying(reading: Reading, claim: Claim) -> Features:
     parts = [part for start, end in claim.clauses if len(part := tokens(reading.text[start:end])) > 3] or [own]
     shares = [1 - sum(_copied(reading, part)) / (len(part) or 1) for part in parts]
     copied = _copied(reading, own)
+    new = [(token,) not in reading.source.stretches[1] for token in own]
     return features | {
+        "new-1:pairs": math.log1p(sum(left and right for left, right in itertools.pairwise(new))) / 2,
+        "rewritten:end": 1 - sum(end := copied[-(len(own) // 3) - 1 :]) / (len(end) or 1),
         "rewritten:most": max(shares),
         "rewritten:least": min(shares),
         "rewritten:first": shares[0],
@@ -117,6 +125,22 @@ def _copied(reading: Reading, own: list[str]) -> list[bool]:
     """For each token, whether the source has it beside one of the same neighbours."""
     pairs = [False, *(pair in reading.source.stretches[2] for pair in itertools.pairwise(own)), False]
     return [left or right for left, right in itertools.pairwise(pairs)]
+
+
+def _particulars(reading: Reading, claim: Claim) -> Features:
+    """What a paraphrase keeps as it is: figures, titles, quotations, items of a list, and Latin words in Chinese."""
+    text, source = claim.text.lower(), reading.source
+    exact = (_FIGURES_OR_LATIN if is_chinese(text) else _FIGURES).findall(text)
+    near = " ".join(passage.text for passage in reading.nearest(claim)[:2]).lower() if exact else ""
+    items = [squashed(item) in source.letters for item in _ITEM.findall(text)]
+    counts = {
+        "exact:count": len(exact),
+        "exact:new": sum(each not in source.text for each in exact),
+        "exact:far": sum(each not in near for each in exact),
+        "items:new": items.count(False),
+        "items:known": items.count(True),
+    }
+    return {name: math.log1p(count) / 2 for name, count in counts.items()}
 
 
 def _findings(found: Sequence[Finding]) -> Features:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 HAN = "\u3400-\u9fff"
 Span = tuple[int, int]
+INVISIBLE = re.compile(r"[\xad\u200b-\u200f\u2060\ufeff]+")
 
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F) if chr(code) not in "，；！？"}
 _NARROW |= str.maketrans("\u3000￥’‘−‑", " ¥''--")
@@ -24,6 +25,7 @@ _SUFFIX = re.compile(r"(?<=...)(?:ations?|ments?|ings?|ions?|ness|ers?|ed|ly|al|
 _SENTENCE_END = re.compile(
     r"[。！？]+[”」)]?|[!?]+[\"”)]?(?=\s|$)|\n"
     r"|(?<!\b[A-Z])(?<!\b(?:Mr|Ms|Dr|St|No|vs|Jr|Lt|Mt))(?<!\b(?:Mrs|Inc|Gen|Sen|Rep|Gov|e\.g|i\.e))"
+    r"(?!(?<=\b(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sep|Oct|Nov|Dec))\. \d|(?<=\bSept)\. \d)"
     r"\.[\"”')]?(?=\s+[^a-z\s]|\s*$)"
 )
 _CLAUSE_END = re.compile(

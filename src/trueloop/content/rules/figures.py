@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from trueloop.content import numerals
 from trueloop.content.numerals import CURRENCIES
 from trueloop.content.reading import Claim, Hit, Reading
 from trueloop.content.source import Fact, Slot, Source
@@ -29,14 +30,27 @@ _RELATING = re.compile(
     r"|[后前外内过满除扣的时中间含加再按可无]",
     re.IGNORECASE,
 )
-_NONE = r"(?:\b(?:no|zero|without(?: an?| any)?|unlimited) |没有|不设|不限|无需?|[免零])"
-_NONE_AFTER = r"(?:不限|: ?(?:none\b|unlimited\b|[无不]限?$)| is (?:waived|unlimited)\b)"
+_NONE = r"(?:\b(?:no|zero|without(?: an?| any)?|unlimited|lifetime) |没有|不设|不限|无需?|[免零])"
+_NONE_AFTER = (
+    r"(?:不限|(?:[为是]|: ?)(?:终身|永久)|: ?(?:(?:none|unlimited|lifetime)\b"
+    r"|(?:[无不]限?|暂无|未知|n/a|unknown|[-—/]+)[。.]?$)| is (?:waived|unlimited)\b)"
+)
+_UP = r"up|r[io]s(?:e|es|en|ing)|gr[eo]w(?:s|n|th|ing)?|increas(?:e[sd]?|ing)|gain(?:ed|s)?|climbed|jumped|raised"
+_DOWN = r"down|f[ae]ll(?:s|en|ing)?|drop(?:s|ped)?|de(?:creas|clin)(?:e[sd]?|ing)|reduc(?:e[sd]?|tion)|slid|shrank|cut"
+_TREND = re.compile(
+    rf"(?:(?P<up>\b(?!up to)(?:{_UP})|增[长加]?|上[涨升调]|提[高升]|[涨升])"
+    rf"|(?P<down>\b(?:{_DOWN})|下[降跌滑调]|减少|降低?|跌))"
+    r"(?: (?:by|to|of|about|nearly|over|around))*[ 了至到为约近幅达]*$",
+    re.IGNORECASE,
+)
+_NOUN = r"(?!(?:is|was|applies|included|required|offered|provided)\b)[a-z]+(?:s|ed|ing)\b"
 _PER = re.compile(
     r" ?(?:/ ?|每|per |an? |each )(?:(?P<day>day|[天日])|(?P<month>mo|月)|(?P<year>year|yr|annum|年))", re.I
 )
 _EVERY = re.compile(
     r"(?P<day>daily|每[天日])|(?P<month>monthly|每个?月|月[缴交付])|(?P<year>annual|yearly|每年|年[缴交付保])", re.I
 )
+_SUMS = CURRENCIES | {"share"}
 _WRONG = {"number": "wrong-number", "date": "wrong-date", "time": "wrong-time"}
 
 
@@ -101,6 +115,8 @@ def _label_named(name: str) -> Label:
 def _label_between(before: str, after: str) -> Label:
     """The last two words of the clause before a value in prose; or, if it has none, the first two after it."""
     before = re.split(r"[。.!?\d]", before)[-1]
+    if re.search(r"(?:\bto |[至到])$", before):  # In `profit fell to 5`, it is the profit that is 5.
+        before = _TREND.sub("", before)
     clause = next((span for span in clauses(before, 0, len(before)) if span[1] == len(before)), (0, 0))
     named = [word for word in words(before, *clause) if not _links(before[word.start : word.end])]
     if not named and (clause := next(clauses(after, 0, len(after)), (0, 0)))[0] == 0:
@@ -109,12 +125,30 @@ def _label_between(before: str, after: str) -> Label:
 
 
 def figures(reading: Reading) -> Iterator[Hit]:
-    previous: Claim | None = None
-    for claim in reading.claims:
+    claims, taken = reading.claims, None
+    for number, claim in enumerate(claims):
+        caption = None
+        if _is_only_a_value(claim):
+            # Its label is a block of its own: the one before, or on a card that leads with its figure, the one after.
+            around = (each for each in claims[max(0, number - 1) : number + 2] if each is not taken)
+            caption = taken = next((each for each in around if _is_a_caption(reading, each)), None)
         for index, said in enumerate(claim.values):
-            if not said.loose and (hit := _check(reading, claim, index, previous)):
+            if not said.loose and (hit := _check(reading, claim, index, caption)):
                 yield hit
-        previous = claim
+
+
+def _is_only_a_value(claim: Claim) -> bool:
+    if not claim.values or len(claim.clauses) > 1:
+        return False
+    return all(claim.values[0].start < word.end and word.start < claim.values[-1].end for word in claim.words)
+
+
+def _is_a_caption(reading: Reading, claim: Claim) -> bool:
+    if claim.values or len(claim.text) >= 40:
+        return False
+    by_stem = reading.source.derived(Labels).by_stem
+    labels = (label for stem in claim.stems for label in by_stem.get(stem, ())[:_MOST])
+    return any(Mention(label, claim.stems.intersection(label.stems), True).is_clear for label in labels)
 
 
 def denied_values(reading: Reading) -> Iterator[Hit]:
@@ -127,9 +161,7 @@ def denied_values(reading: Reading) -> Iterator[Hit]:
     for name, facts in fields.items():
         short = name.removesuffix("额") if len(name) > 2 else name  # 零免赔
         if len(short) > 1 and short in lower and all(map(_is_an_amount, facts)):
-            pattern = (
-                rf"{_NONE}{re.escape(short)}(?:额|s?(?![a-z]| [a-z]+(?:s|ed|ing)\b))|{re.escape(name)}{_NONE_AFTER}"
-            )
+            pattern = rf"{_NONE}{re.escape(short)}(?:额|s?(?![a-z]| {_NOUN}))|{re.escape(name)}{_NONE_AFTER}"
             for match in re.finditer(pattern, reading.text, re.IGNORECASE | re.MULTILINE):
                 if match[0].lower() not in reading.source.text:
                     message = f"The page says {reading.quote(match.span())}, and the source says “{facts[0]}”."
@@ -143,14 +175,16 @@ def _is_an_amount(fact: Fact) -> bool:
     return whole and fact.values[0].number > 0
 
 
-def _check(reading: Reading, claim: Claim, index: int, previous: Claim | None) -> Hit | None:
+def _check(reading: Reading, claim: Claim, index: int, caption: Claim | None) -> Hit | None:
     said, source = claim.values[index], reading.source
     span = said.start, said.end
     quote = reading.quote(span)
     agreeing = list(itertools.islice(source.agreeing(said), _MOST))
     if not agreeing and said.kind == "code" and _is_spaced_otherwise(said.readings[0], source):
         return None
-    labels, mentions = source.derived(Labels), _mentions(reading, claim, index, previous)
+    if hit := _other_direction(reading, claim, said, agreeing):
+        return hit
+    labels, mentions = source.derived(Labels), _mentions(reading, claim, index, caption)
     for mention in mentions:
         # Of very many values with one label, those that agree are the ones that matter.
         slots = _of_the_rows_named(reading, claim, said, labels.rows[mention.label]) or [
@@ -158,18 +192,45 @@ def _check(reading: Reading, claim: Claim, index: int, previous: Claim | None) -
             *(slot for slot in agreeing if mention.label in labels.of[slot]),
         ]
         if fitting := [slot for slot in slots if same(said, slot.value)]:
-            return _check_sense(reading, claim, said, fitting)
-        if mention.is_clear and (comparable := [slot for slot in slots if _comparable(said, slot.value, mention)]):
+            return _check_sense(reading, claim, said, fitting) or _other_row(reading, claim, said, agreeing)
+        if comparable := [slot for slot in slots if _is_meant(claim, said, slot.value, mention)]:
             elsewhere = (slot for slot in agreeing if mention.label not in labels.of[slot])
             in_turn = agreeing and _IN_TURN.search(claim.text)
             if not in_turn and not any(_is_named_too(claim, said, slot, mention) for slot in elsewhere):
                 return _conflict(said, quote, comparable, agreeing)
     if agreeing:
-        return None
+        return _other_row(reading, claim, said, agreeing)
     near = (slot for mention in mentions for slot in labels.slots[mention.label][:_MOST])
     related = next((slot for slot in near if _same_sort(said, slot.value)), None)
     kind = f"wrong-{said.kind}" if said.kind in ("code", "contact") else "unsupported-value"
     return Hit(kind, span, f"{quote} is nowhere in the source.", related)
+
+
+def _other_direction(reading: Reading, claim: Claim, said: Value, agreeing: list[Slot]) -> Hit | None:
+    if not (agreeing and (trend := _TREND.search(reading.text, max(claim.body, said.start - 30), said.start))):
+        return None
+    known = (_TREND.search(slot.fact.text, max(0, slot.value.start - 30), slot.value.start) for slot in agreeing)
+    if not all(each and each.lastgroup != trend.lastgroup for each in known):
+        return None
+    span, slot = (trend.start(), said.end), agreeing[0]
+    return Hit("wrong-direction", span, f"The page says {reading.quote(span)}, and the source says “{slot}”.", slot)
+
+
+def _other_row(reading: Reading, claim: Claim, said: Value, agreeing: list[Slot]) -> Hit | None:
+    """`Basic costs $90` names no field, but only another row has that value."""
+    source = reading.source
+    if not (said.unit and agreeing and all(slot.fact.owner and slot.fact.state == "value" for slot in agreeing)):
+        return None
+    before = reading.text[claim.clause_at(said.start)[0] : said.start]
+    named = source.owners_in(before)
+    if len(named) != 1 or _COMPARING.search(claim.text) or re.search(r"(?i)\bfrom\b|upgrad|从|升级", before):
+        return None
+    if {slot.fact.owner for slot in agreeing}.intersection(source.owners_in(claim.text)):
+        return None
+    labels = source.derived(Labels)
+    own = [slot for label in labels.of.get(agreeing[0], ()) for slot in labels.rows[label].get(named[0], ())[:_MOST]]
+    own = [slot for slot in own if _same_sort(said, slot.value)]
+    return _conflict(said, reading.quote((said.start, said.end)), own, agreeing) if own else None
 
 
 def _is_spaced_otherwise(code: str, source: Source) -> bool:
@@ -178,7 +239,7 @@ def _is_spaced_otherwise(code: str, source: Source) -> bool:
     return re.search(r"[\W_]?".join(map(re.escape, code)) + r"(?!\.?\d)", source.text) is not None
 
 
-def _mentions(reading: Reading, claim: Claim, index: int, previous: Claim | None) -> list[Mention]:
+def _mentions(reading: Reading, claim: Claim, index: int, caption: Claim | None) -> list[Mention]:
     """The labels that the words around a value match, the best first."""
     text, every = reading.text, claim.values
     first = every[index - 1] if every[index].end_of_range == "max" and index else every[index]
@@ -189,9 +250,8 @@ def _mentions(reading: Reading, claim: Claim, index: int, previous: Claim | None
     before = [word for word in claim.words if start <= word.start and word.end <= first.start]
     after = [word for word in claim.words if last.end <= word.start and word.end <= end]
     gap_end = first.start
-    alone = not before and not after and len(claim.clauses) == 1
-    if alone and previous and not previous.values and len(previous.text) < 40:  # The label is a block of its own.
-        before, gap_end = previous.words, previous.end
+    if caption:
+        before, gap_end = caption.words, caption.end
     by_stem, found = reading.source.derived(Labels).by_stem, []
     for side in (before, after):
         for label in dict.fromkeys(label for word in side for label in by_stem.get(word.stem, ())[:_MOST]):
@@ -242,6 +302,22 @@ def _same_sort(said: Value, known: Value) -> bool:
     if said.kind != known.kind:
         return False
     return not (said.unit and known.unit) or said.unit.dimension == known.unit.dimension
+
+
+def _is_meant(claim: Claim, said: Value, known: Value, mention: Mention) -> bool:
+    """Whether the page gives `said` as the value that the label names."""
+    if mention.is_clear and _comparable(said, known, mention):
+        return True
+    if not (mention.adjacent and said.unit and known.unit):
+        return False
+    if mention.label.from_prose:  # One word is a weak label, so it takes money or a share on both sides.
+        sort = said.unit.dimension
+        return mention.label.stems[-1] in mention.matched and sort == known.unit.dimension and sort in _SUMS
+    # In another unit altogether, the clause must be only the label and the value: 免赔额15天, but not 保额1年内有效.
+    start, end = claim.clause_at(said.start)
+    text = claim.page.text
+    bare = tuple(stems(text[start : said.start].rstrip("为是"))) == mention.label.stems
+    return bare and not re.search(r"\w", text[said.end : end]) and not _RELATING.search(text, start, said.start)
 
 
 def _comparable(said: Value, known: Value, mention: Mention) -> bool:
@@ -328,15 +404,15 @@ def _other_unit(reading: Reading, claim: Claim, said: Value, slots: list[Slot]) 
 
 
 def _currencies(source: Source) -> frozenset[str]:
-    return CURRENCIES.intersection(slot.value.unit.dimension for slot in source.slots if slot.value.unit)
+    units = (*(slot.value.unit for slot in source.slots), *(numerals.unit(fact.text) for fact in source.fields))
+    return CURRENCIES.intersection(unit.dimension for unit in units if unit)
 
 
 def _period(before: str, after: str) -> str:
     """Whether an amount is for a day, a month or a year."""
     if found := _PER.match(after):
         return found.lastgroup or ""
-    named = {found.lastgroup or "" for found in _EVERY.finditer(before)}
-    return named.pop() if len(named) == 1 else ""
+    return next((found.lastgroup or "" for found in reversed(list(_EVERY.finditer(before)))), "")
 
 
 def _bound(text: str, before: Span, end: int) -> str:

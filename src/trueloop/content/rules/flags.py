@@ -21,13 +21,15 @@ _CHINESE_AUXILIARY = re.compile(
 _VERB = r"(?:is|are|has|have|offers?|provides?|includes?|covers?|accepts?|takes?|features?|comes?|can)(?:n?'t|not)?\b"
 # Where the reach of a negation ends.
 _TURN = re.compile(
-    r"[;；，。]|但|而是|并且?(?![不非未没])"
+    r"[;；，。]|但|而是|并且?(?![不非未没])|即可|就[能可]"
+    r"|\b(?:needed|required|charges?|costs?|fees?|limits?|wait|period) (?:for|on)\b"
     r"|\b(?:but|however|although|though|while|whereas|yet|despite|instead|so|because|as it)\b"
     rf"|(?:,|\band) (?=(?:it|its|they|their|there|we|you)\b|(?:the )?(?:\w+ )?(?:is|has)\b(?! not)|{_VERB}(?! not))",
     re.IGNORECASE,
 )
 _DENIED_AFTER = re.compile(
-    r"[\w ]{0,20}[:(?？-]\s*(?:(?:no|none|not|false)\b|un(?:available|supported)|excluded|[否无不✗×❌])"
+    r"[\w ]{0,20}(?: / [^:\n]{1,60})?[:(?？-]\s*(?:(?:no|none|not|false)\b|un(?:available|supported)|excluded"
+    r"|[否无不✗✘✕✖×❌]|[-–—/]+$)"
     r"|(?: \w+){0,2}(?: not \w+ed\b| excluded\b)"
     r"|[^，；。,]{0,16}?(?:不[在予支提包含属可能承保赔]|除外|未包含|无法)",
     re.IGNORECASE,
@@ -90,7 +92,10 @@ def _named(name: str) -> tuple[frozenset[str], re.Pattern[str], str] | None:
     if not (own := stems(" ".join(parts))):
         return None
     pieces = parts[0] if len(parts) == 1 and len(parts[0]) > 7 else parts  # `touchscreen` may be two words.
-    pattern = re.compile(r"\b" + r"[-\s]?".join(map(re.escape, pieces)) + r"s?\b", re.IGNORECASE)
+    spelled = re.sub(r"(?<=\w{5})(?:al|able)$", "(?:al|able)", r"[-\s]?".join(map(re.escape, pieces)))
+    pattern = re.compile(rf"\b{spelled}s?\b", re.IGNORECASE)
+    if parts[0].lower() == "in" and len(parts) == 2:  # In stock, and out of it.
+        pattern = re.compile(rf"\b(?:in[-\s]|(?<=out of )){re.escape(parts[1])}\b", re.IGNORECASE)
     # `Take Out` has one stem, which alone would be found everywhere.
     whole = len(own) == len(parts) or len(own) > 1
     return frozenset(own if whole else ()), pattern, squashed(own[0])[:3]
@@ -147,7 +152,9 @@ def _is_denied(reading: Reading, claim: Claim, span: Span, fact: Fact) -> bool:
         return bool(answer["no"])
     start = max([claim.start, *(t.end() for t in _TURN.finditer(text, claim.start, claim.end) if t.end() <= span[0])])
     inside = NEGATION.search(text, *span) and not NEGATION.search(fact.label)
-    if inside or any(found.start() < span[0] for found in NEGATION.finditer(text, start, span[0] + 2)):
+    if inside or text.endswith(("out of ", "except ", "except for "), start, span[0]):
+        return True
+    if any(found.start() < span[0] for found in NEGATION.finditer(text, start, span[0] + 2)):
         return True
     end = turn.start() if (turn := _TURN.search(text, span[1], claim.end)) else claim.end
     is_subject = not _HAS_VERB.search(text, max(start, claim.clause_at(span[0])[0] - 40), span[0])

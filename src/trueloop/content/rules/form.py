@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from trueloop.content.reading import Hit, Reading
-from trueloop.content.words import HAN, is_chinese
+from trueloop.content.words import HAN, is_chinese, squashed
 
 _OPENING = r"^(?:(?:sure|certainly|of course|okay|absolutely)[!,.] ?)?"
 _WRITING = r"(?:page|summary|overview|description|article|copy|draft|html|markdown|json|version|text|answer)"
@@ -19,10 +19,10 @@ _LEFTOVERS = {
         "A template was not filled in",
     ),
     "placeholder": (
-        ("todo", "tb", "fixme", "lorem", "xx", "[", "【", "待", "此处", "占位", "placeholder", "___", "??", "？？"),
-        r"(?-i:(?<![A-Za-z])(?:TODO|TBD|TBC|FIXME|PLACEHOLDER)(?![A-Za-z]))|lorem ipsum|(?<![a-z0-9])x{3,}(?![a-z])"
-        rf"|(?<![a-z0-9])xx(?=[{HAN}%])|_{{3,}}|[?？]{{3,}}"
-        r"|\[[^\W\d][\w ]{0,30}\](?=万?元|周岁|天|%| days| years)|(?<=[$¥€£])\[[^\W\d][\w ]{0,30}\]"
+        ("todo", "tb", "fixme", "lorem", "xx", "[", "【", "待", "此处", "占位", "placeholder", "__", "??", "？？"),
+        r"(?-i:(?<![A-Za-z])(?:TODO|TBD|TBC|TBA|FIXME|PLACEHOLDER)(?![A-Za-z]))|lorem ipsum|(?<![a-z0-9])x{3,}(?![a-z])"
+        rf"|(?<![a-z0-9])xx(?=[{HAN}%])|_{{3,}}|__(?=[{HAN}%])(?<![a-z]__)|[?？]{{3,}}"
+        r"|\[[^\W\d][\w ]{0,30}\](?=万?元|周岁|天|%| days| years)|(?:(?<=[$¥€£])|(?<= is ))\[[^\W\d][\w ]{0,30}\]"
         r"|[\[【](?:insert|your|add|enter|placeholder|请?[填插输][写入]|[^\[\]【】\n]{0,30}(?:name|here|名称)(?=[\]】]))"
         r"[^\[\]【】\n]{0,60}[\]】]|(?<![等期对])待(?:补充|填写|完善|更新|定(?![期点]))|此处(?:填写|插入|省略|添加)|占位符",
         "A placeholder was left in",
@@ -77,7 +77,8 @@ _DANGLING = re.compile(
 )
 _BARE_UNIT = re.compile(
     r"(?<!单位)(?<!币种)(?<!货币)[:为] *(?:万?元|天|周岁|个月|%)(?=[，。；\n])"
-    r"|[$¥€£](?= per | a (?:month|year)|/|[.,。，](?!\d))"
+    r"|(?<!\d)(?<!\d )[$¥€£](?= per | a (?:month|year)|/|[.,。，](?!\d))"
+    r"|\b(?:is|of|for|within) {2}(?:days|weeks|months|years)\b"
 )
 _FINISHED = tuple(".。!！?？…\"”')」】》;；")
 _STUTTER = re.compile(r"\b(?:(?!had |that |very |so |no )([a-z]{2,20}+) \1\b(?![-'])|((?:[A-Za-z]++,? ){2,5})\2{2,})")
@@ -94,7 +95,7 @@ def leftovers(reading: Reading) -> Iterator[Hit]:
 
 def emptiness(reading: Reading) -> Iterator[Hit]:
     page = reading.page
-    if not any(block.kind != "label" and re.search(r"\w", page.text[block.body : block.end]) for block in page.blocks):
+    if not any(block.kind != "label" and re.search(r"\w", page.text[block.start : block.end]) for block in page.blocks):
         yield Hit("empty-page", None, "The page has nothing to read.")
         return
     for match in _BARE_UNIT.finditer(page.text):
@@ -138,6 +139,9 @@ def truncation(reading: Reading) -> Iterator[Hit]:
         suspect = len(last.words) > 7 and last.block.kind == "text" and bool(earlier)
         suspect = suspect and all(page.text.endswith((*_FINISHED, ":"), 0, block.end) for block in earlier)
     suspect = suspect or (last.start > last.block.body and len(last.words) > 2 and last.text[-1].isalpha())
+    tail = squashed(page.text[slice(*last.clauses[-1])])
+    if len(last.clauses) > 1 and last.values and last.block.kind == "text":
+        suspect = suspect or any(tail == squashed(fact.label) for fact in reading.source.fields if fact.values)
     if _DANGLING.search(last.text) or (suspect and not re.search(r"[:©@/]|版权|(?i:reserved)", last.text)):
         span = max(last.body, last.end - 30), last.end
         yield Hit("truncated", span, f"The text stops in mid-sentence: {reading.quote(span)}.")

@@ -1,5 +1,6 @@
 """Names and short texts."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,6 +13,11 @@ _LINK = re.compile(r":\s*|[为是]|\s(?:is|are)\s(?=[A-Z])")
 _CHINESE_NAME = re.compile(rf"[{HAN}]{{4,20}}")
 _CHINESE_GLUE = re.compile(rf"[^{HAN}]|[本这那该此款的一是为种类等及或和与在由了有可其各每含对于从到至]")
 _CAPITALISED = re.compile(r"\b(?:[A-Z][a-z]++){1,4}\b(?: (?:[A-Z][a-z]++){1,4}\b){0,6}")
+_CHINESE_COMPANY = re.compile(
+    rf"由(?P<name>(?P<own>[{HAN}]{{2,6}}?)(?:人寿|财险|保险|银行|集团|科技|基金|证券))(?:股份|有限|公司)*(?:承保|发行|生产|出品|推出)"
+)
+_ANY_COMPANY = re.compile("[本该各某家的]|知名|大型|正规|专业|持牌|合作|国内|其他")
+_ITEM = rf"(?![其多更各全])[{HAN}]{{2,8}}?(?=[、。，；等和及\n])|[A-Za-z][a-z]{{2,20}}(?=[,.\n]| and | or )"
 
 
 def _texts(reading: Reading) -> list[Fact]:
@@ -65,11 +71,39 @@ def near_misses(reading: Reading) -> Iterator[Hit]:
                 continue
             # A name that is given rightly elsewhere may well be shortened here.
             shortened = name in text and (changed[-1] == len(name) - 1 or changed == [0, 1])
+            shortened |= name.endswith(("保险", "公司", "集团")) and changed[0] >= len(name) - 2
             if not (
                 shortened or _CHINESE_GLUE.search(said, changed[0], changed[-1] + 1) or said in reading.source.text
             ):
                 span = start, start + len(name)
                 yield Hit("wrong-name", span, f"The page says “{said}”, and the source says “{fact}”.", fact)
+
+
+def chinese_companies(reading: Reading) -> Iterator[Hit]:
+    for match in _CHINESE_COMPANY.finditer(reading.text):
+        own = match["own"].removeprefix("中国") or match["own"]
+        if own[:2] not in reading.source.text and not _ANY_COMPANY.search(own) and is_chinese(reading.source.text):
+            yield Hit("unsupported-name", match.span("name"), f"“{match['name']}” is nowhere in the source.")
+
+
+def added_items(reading: Reading) -> Iterator[Hit]:
+    """A list that starts as one of the source's, and goes on with something else."""
+    members, known = reading.source.derived(_members_of_lists), reading.source.vocabulary
+    for claim in reading.claims if members else ():
+        parts = list(re.finditer(r"、|[和及](?=\w)|,? (?:and|or) |, ", claim.text))
+        for first, second in itertools.pairwise(parts):
+            fact = members.get(claim.text[first.end() : second.start()].lower())
+            item = fact and re.compile(_ITEM).match(reading.text, claim.start + second.end())
+            if not (fact and item and (own := stems(item[0])) and known.isdisjoint(own)):
+                continue
+            opening = claim.text[: first.start()].lower()
+            before = (members.get(opening[-size:]) for size in range(2, 21))
+            if any(each and each is not fact and each.field == fact.field for each in before):
+                yield Hit("wrong-name", item.span(), f"The source's list “{fact.field}” has no “{item[0]}”.", fact)
+
+
+def _members_of_lists(source: Source) -> dict[str, Fact]:
+    return {fact.text.lower(): fact for fact in source.fields if fact.path.endswith("]") and len(fact.text) <= 20}
 
 
 def proper_names(reading: Reading) -> Iterator[Hit]:
