@@ -147,6 +147,13 @@ def test_a_wrong_address_is_bad_input(project):
     assert "neither `local` nor an address" in answer.err
 
 
+def test_a_misspelt_target_is_named_and_leaves_no_run(project):
+    project.write({"suite.yaml": {"cases": CASES, "target": {"python": "absent:answer"}}})
+    answer = project.run("eval", "--cluster", "local")
+    assert (answer.code, "absent:answer cannot be loaded" in answer.err) == (2, True), answer
+    assert project.home.ledger.entries() == []
+
+
 def test_only_the_difference_between_snapshots_is_sent(tmp_path):
     here, there = Store(tmp_path / "here"), Store(tmp_path / "there")
     (tmp_path / "large").write_bytes(os.urandom(100_000))

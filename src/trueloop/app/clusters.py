@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable
 
 from trueloop import cluster
-from trueloop.app.improve_terms import checkout_around, snapshot_of_folder
+from trueloop.app.improve_terms import checkout_around, files_of_folder, snapshot_of_folder
 from trueloop.core.edition import Edition
 from trueloop.git import Checkout
 from trueloop.ledger import Home
@@ -24,6 +24,8 @@ def opener(home: Home, workers: cluster.Cluster) -> Opener:
         checkout = checkout_around(folder)
         workshop = Workshop(home, checkout or Checkout(folder))
         top = workshop.checkout.top
+        files = checkout.files() if checkout else files_of_folder(home, workshop.store, top)
+        cluster.require_small(top, sum((top / name).lstat().st_size for name in files))  # Before they are all read.
         snapshot = workshop.snapshot() if checkout else snapshot_of_folder(home, workshop.store, top)
         lent = checkout.dependency_folders if checkout else (".venv", "node_modules")
         return workers.open(

@@ -71,15 +71,18 @@ def checkout_around(folder: Path) -> Checkout | None:
     return None if ignored else checkout
 
 
+def files_of_folder(home: Home, store: Store, top: Path) -> list[str]:
+    """As a repository there would have them."""
+
+    def listing(folder: Path) -> list[str]:
+        return files_in(folder, store.at(folder, store.path / "no-index"), listing)
+
+    return [name for name in listing(top) if not (top / name).is_relative_to(home.path)]
+
+
 def snapshot_of_folder(home: Home, store: Store, top: Path) -> str:
-    """As a repository there would have it."""
     with tempfile.TemporaryDirectory(dir=store.path) as scratch:
-
-        def listing(folder: Path) -> list[str]:
-            return files_in(folder, store.at(folder, Path(scratch, "none")), listing)
-
-        files = [name for name in listing(top) if not (top / name).is_relative_to(home.path)]
-        return store.take(top, files, Path(scratch, "index"))
+        return store.take(top, files_of_folder(home, store, top), Path(scratch, "index"))
 
 
 def judging_files(path: Path, suite: Suite, edition: Edition) -> set[Path]:

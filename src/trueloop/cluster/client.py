@@ -230,14 +230,19 @@ class _Remote:
     attempt: Callable[[Case, int], "asyncio.Future[Outcome]"]
 
 
+def require_small(folder: Path, size: int) -> None:
+    """A snapshot is sent as one message."""
+    if size > MAX_SNAPSHOT_BYTES:
+        raise InputError(
+            f"{folder}: its files come to more than the limit of {MAX_SNAPSHOT_BYTES // 10**6} MB for a cluster; "
+            "name what workers do not need in .gitignore"
+        )
+
+
 def _job(edition: Edition, shipment: Shipment) -> _Job:
     sources = [(shipment.store, shipment.snapshot), *filter(None, [shipment.judges])]
     parcels = [Parcel(digest(str(store.path)), snapshot) for store, snapshot in sources]
-    if any(store.size(snapshot) > MAX_SNAPSHOT_BYTES for store, snapshot in sources):
-        raise InputError(
-            f"{shipment.checkout}: its files come to more than the limit of {MAX_SNAPSHOT_BYTES // 10**6} MB for a "
-            "cluster; name what workers do not need in .gitignore"
-        )
+    require_small(shipment.checkout, max(store.size(snapshot) for store, snapshot in sources))
     cases = Cases(edition.cases.masks)
     cases.own_scorers = edition.cases.own_scorers
     order = Order(

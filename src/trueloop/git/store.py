@@ -111,8 +111,8 @@ class Store:
         self.git.raw("index-pack", "--stdin", stdin=pack)
 
     def size(self, snapshot: str) -> int:
-        """In bytes, compressed."""
-        return int(self.git("rev-list", "--objects", "--disk-usage", snapshot))
+        """Of its files together, in bytes."""
+        return sum(int(line.split()[3]) for line in self.git.fields("ls-tree", "-r", "-z", "--long", snapshot))
 
     def without(self, snapshot: str, paths: Iterable[str]) -> str:
         """It has no ancestor, so nothing leads from it to those files."""
