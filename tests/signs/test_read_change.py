@@ -268,7 +268,11 @@ def test_the_place_is_named_and_a_waiver_survives_a_move():
     assert (first.place, moved.place, first.id) == ("a.py:1", "a.py:2", moved.id)
 
 
-@pytest.mark.parametrize("text", ["x = 1\n" * 200_000, "x = " + "[" * 2000 + "]" * 2000], ids=["large", "deep"])
+@pytest.mark.parametrize(
+    "text",
+    ["x = 1\n" * 200_000, "x = " + "[" * 2000 + "]" * 2000, "\0" + "a" * 40],
+    ids=["large", "deep", "so large that the store gives a stand-in"],
+)
 def test_source_past_a_limit_is_not_passed_in_silence(text):
     assert codes("py", text) == {"unread"}
 

@@ -1,6 +1,16 @@
 """What happened to one file between two snapshots."""
 
+import re
 from dataclasses import dataclass
+
+
+def stand_in(object_id: str) -> bytes:
+    """For a file too large to read: it is binary, and differs when the file does."""
+    return f"\0{object_id}".encode()
+
+
+def is_stand_in(content: bytes) -> bool:
+    return bool(re.fullmatch(rb"\0[0-9a-f]{40}", content))
 
 
 @dataclass(frozen=True, slots=True)

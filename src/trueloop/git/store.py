@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from trueloop.core.changes import FileChange
+from trueloop.core.changes import FileChange, stand_in
 from trueloop.core.errors import Exit, InputError
 from trueloop.core.text import listed
 from trueloop.git.command import AUTHOR, Git, GitError, joined
@@ -201,7 +201,6 @@ class Store:
             return self.commit(git("write-tree"), message, onto)
 
     def _objects(self, names: set[str]) -> Mapping[str, bytes]:
-        """A file too large to read is stood in for by a NUL and its id, which is binary and differs when it does."""
         asked = [name for name in names if "\n" not in name]
         if not asked:
             return {}
@@ -209,7 +208,7 @@ class Store:
         blobs = {
             name: line.split() for name, line in zip(asked, about, strict=True) if re.fullmatch(r"\w+ blob \d+", line)
         }
-        found = {name: f"\0{oid}".encode() for name, (oid, _, size) in blobs.items() if int(size) > LARGEST_READ}
+        found = {name: stand_in(oid) for name, (oid, _, size) in blobs.items() if int(size) > LARGEST_READ}
         small = {name: header for name, header in blobs.items() if name not in found}
         data = self.git.raw("cat-file", "--batch", stdin="".join(f"{oid}\n" for oid, _, _ in small.values()).encode())
         position = 0

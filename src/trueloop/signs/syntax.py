@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import tree_sitter
+from trueloop.core.changes import is_stand_in
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 1_000
@@ -197,7 +198,7 @@ def parse(grammar: str, data: bytes) -> list[Node]:
     """Every node in source order, the root first. Around a syntax error, it is what the parser could recover."""
     import tree_sitter
 
-    if len(data) > MAX_BYTES:
+    if len(data) > MAX_BYTES or is_stand_in(data):
         raise Unreadable(f"is larger than the limit of {MAX_BYTES // 1_000_000} MB")
     data = plain_lines(data).replace(b"\r", b"\n")
     cursor = tree_sitter.Parser(_language(grammar)).parse(data).walk()
