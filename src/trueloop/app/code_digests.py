@@ -58,7 +58,7 @@ def scorer_files(suite: Suite, cases: Cases, folder: Path) -> tuple[set[Path], s
 
 def system_files(suite: Suite, folder: Path) -> set[Path]:
     """Those that the target and `dev.start` name, and the local modules that they import."""
-    started = (suite.dev and suite.dev.start, suite.target.mcp and suite.target.mcp.command)
+    started = (suite.dev.start if suite.dev else None, suite.target.mcp.command if suite.target.mcp else None)
     served = _with_imports([file for command in started for file in _named_files(None, command, folder)], folder)
     return {*_target_files(suite, folder), *served}
 

@@ -103,7 +103,7 @@ def compare_many(runs: Sequence[Run]) -> dict[str, Any]:
         "latency",
         "usage",
     )
-    rows = [
+    rows: list[dict[str, Any]] = [
         {key: overview[key] for key in (*kept, "families")} | {"change": step}
         for overview, step in zip((run.overview() for run in runs), [None, *steps], strict=True)
     ]

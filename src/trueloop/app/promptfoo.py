@@ -119,7 +119,7 @@ class _Converter:
     def _prompts(self) -> Iterator[Any]:
         written = self._config.get("prompts") or "{{prompt}}"
         for item in list(written) if isinstance(written, Mapping) else _items(written):
-            text = item.get("raw") or item.get("id") if isinstance(item, Mapping) else item
+            text = str(item.get("raw") or item.get("id") or "" if isinstance(item, Mapping) else item)
             name = text.removeprefix(_FILE)
             if not re.fullmatch(r"[^\n{]+\.(txt|md|j2|json|ya?ml|(py|js|cjs|mjs|ts)(:\w+)?)", name):
                 yield text

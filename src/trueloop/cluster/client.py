@@ -259,5 +259,5 @@ def _job(edition: Edition, shipment: Shipment) -> _Job:
         load=shipment.load,
         env={**named_variables(edition.suite, os.environ), **shipment.env},
     )
-    http = edition.suite.target.http
-    return _Job(order, dict(zip(parcels, (store for store, _ in sources), strict=True)), Pace(http and http.rate))
+    pace = Pace(http.rate if (http := edition.suite.target.http) else None)
+    return _Job(order, dict(zip(parcels, (store for store, _ in sources), strict=True)), pace)

@@ -77,7 +77,7 @@ def _spelled(secret: str) -> list[str]:
 def masked(text: str, pairs: list[tuple[str, str]]) -> str:
     """As `replaced`, for a text that may have been cut short in the middle of a secret."""
     if not pairs or "[…]" not in text:
-        return replaced(text, pairs)
+        return str(replaced(text, pairs))
     pieces = _GAP.split(replaced(text, pairs), _MOST_GAPS)
     for gap in range(1, len(pieces), 2):
         before, after = pieces[gap - 1], pieces[gap + 1]

@@ -91,7 +91,7 @@ def refuse_copies(lines: Lines, train: Sequence[Mapping[str, Any]]) -> None:
     def brought(text: str, words: int = 1) -> bool:
         return text.count(" ") > words and text in added and text not in kept
 
-    copied, rows, numbers = [], [], []
+    copied, rows, numbers = [], [], list[str]()
     for case in train:
         given, answer = _spaced(_longest_text(case.get("input"))), _spaced(case.get("expected"))
         answered = not answer.strip() or answer in added

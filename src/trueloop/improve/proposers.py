@@ -141,7 +141,7 @@ class Discreet:
 
     @property
     def name(self) -> str:
-        return replaced(self.proposer.name, self.hidden)
+        return str(replaced(self.proposer.name, self.hidden))
 
     @property
     def reports_cost(self) -> bool:

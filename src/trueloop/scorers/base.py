@@ -1,8 +1,8 @@
 """What every scorer is.
 
-A scorer's module has `async def make_scorer(spec, setting) -> Scorer`, `spec` being the whole `ScorerSpec`. It is called
-once for each distinct spec in a run, and every case may have its own, so keep clients and pools in `setting.shared`.
-A wrong spec raises `InputError` there.
+A scorer's module has `async def make_scorer(spec, setting) -> Scorer`, `spec` being the whole `ScorerSpec`. It is
+called once for each distinct spec in a run, and every case may have its own, so keep clients and pools in
+`setting.shared`. A wrong spec raises `InputError` there.
 """
 
 from collections.abc import Awaitable, Mapping
