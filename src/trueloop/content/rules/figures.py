@@ -21,8 +21,9 @@ _LINKING_WORDS = FUNCTION_WORDS - {"after", "before", "if", "when", "than", "onc
     *("lasts", "costs", "comes", "starts", "begins", "stands", "runs", "ranges", "amount", "limit", "capped", "aged"),
 }
 _LINKING_CHINESE = re.compile(
-    r"(?:时间|期限|金额|时长|额度|范围|上限|下限|日期|比例|每[年月]|不超过|[为是约共计仅只需要有即达高低至长最多少可均则设定从自于在])*"
+    r"(?:时间|期限|金额|时长|额度|范围|上限|下限|日期|比例|每[年月]|不超过|多久|[为是约共计仅只需要有即达高低至长最多少可均则设定从自于在])*"
 )
+_BEFORE_A_LABEL = ("", "的", "of", "为", "是", "内为", "内是")
 _IN_TURN = re.compile("respectively|分别")
 _COMPARING = re.compile(r"respectively|分别|(?<!more )(?<!less )\bthan\b|相比|(?<!分)比(?![例率])")
 _RELATING = re.compile(
@@ -59,6 +60,8 @@ class Label(NamedTuple):
 
     stems: tuple[str, ...]
     from_prose: bool
+    is_counted: bool = False
+    """It names what the value counts, as 重疾 does in 重疾种类, and so applies only to a count."""
 
 
 class Mention(NamedTuple):
@@ -102,6 +105,8 @@ def _labels_of(slot: Slot) -> Iterator[Label]:
     fact, value = slot.fact, slot.value
     if fact.state != "prose":
         yield from map(_label_named, fact.names)
+        if counted := re.fullmatch("(.{2,}?)(?:种类数?|数量)", fact.label):
+            yield _label_named(counted[1])._replace(is_counted=True)
     if fact.state == "prose" or len(fact.values) > 1:
         yield _label_between(fact.text[max(0, value.start - 60) : value.start], fact.text[value.end : value.end + 40])
 
@@ -144,7 +149,7 @@ def _is_only_a_value(claim: Claim) -> bool:
 
 
 def _is_a_caption(reading: Reading, claim: Claim) -> bool:
-    if claim.values or len(claim.text) >= 40:
+    if len(claim.text) >= 40 or any(value.kind != "code" and not value.loose for value in claim.values):
         return False
     by_stem = reading.source.derived(Labels).by_stem
     labels = (label for stem in claim.stems for label in by_stem.get(stem, ())[:_MOST])
@@ -192,6 +197,10 @@ def _check(reading: Reading, claim: Claim, index: int, caption: Claim | None) ->
             *(slot for slot in agreeing if mention.label in labels.of[slot]),
         ]
         if fitting := [slot for slot in slots if same(said, slot.value)]:
+            if (sibling := _sibling_named(claim, said, mention, mentions)) and (
+                known := [slot for slot in labels.slots[sibling.label][:_MOST] if _same_sort(said, slot.value)]
+            ):
+                return _conflict(said, quote, known, fitting)
             return _check_sense(reading, claim, said, fitting) or _other_row(reading, claim, said, agreeing)
         if comparable := [slot for slot in slots if _is_meant(claim, said, slot.value, mention)]:
             elsewhere = (slot for slot in agreeing if mention.label not in labels.of[slot])
@@ -199,11 +208,20 @@ def _check(reading: Reading, claim: Claim, index: int, caption: Claim | None) ->
             if not in_turn and not any(_is_named_too(claim, said, slot, mention) for slot in elsewhere):
                 return _conflict(said, quote, comparable, agreeing)
     if agreeing:
-        return _other_row(reading, claim, said, agreeing)
+        return _other_unit(reading, claim, said, agreeing) or _other_row(reading, claim, said, agreeing)
     near = (slot for mention in mentions for slot in labels.slots[mention.label][:_MOST])
     related = next((slot for slot in near if _same_sort(said, slot.value)), None)
     kind = f"wrong-{said.kind}" if said.kind in ("code", "contact") else "unsupported-value"
     return Hit(kind, span, f"{quote} is nowhere in the source.", related)
+
+
+def _sibling_named(claim: Claim, said: Value, own: Mention, mentions: list[Mention]) -> Mention | None:
+    """Of two fields such as 轻症赔付比例 and 中症赔付比例, the sentence names only the one that lacks the value."""
+    if own.label.from_prose or own.label.stems[0] in claim.stems:
+        return None
+    alike = (each for each in mentions if not each.label.from_prose and each.label.stems[-1] == own.label.stems[-1])
+    earlier = {word.stem for word in claim.words if word.end <= said.start}
+    return next((each for each in alike if own.matched < each.matched and each.label.stems[0] in earlier), None)
 
 
 def _other_direction(reading: Reading, claim: Claim, said: Value, agreeing: list[Slot]) -> Hit | None:
@@ -255,9 +273,11 @@ def _mentions(reading: Reading, claim: Claim, index: int, caption: Claim | None)
     by_stem, found = reading.source.derived(Labels).by_stem, []
     for side in (before, after):
         for label in dict.fromkeys(label for word in side for label in by_stem.get(word.stem, ())[:_MOST]):
+            if label.is_counted and not last.counts:
+                continue
             matched = [word for word in side if word.stem in label.stems]
             gap = (matched[-1].end, gap_end) if side is before else (last.end, matched[0].start)
-            adjacent = _links(text[slice(*gap)]) if side is before else text[slice(*gap)].strip() in ("", "的", "of")
+            adjacent = _links(text[slice(*gap)]) if side is before else text[slice(*gap)].strip() in _BEFORE_A_LABEL
             if (
                 side is before
                 and not label.from_prose
@@ -343,6 +363,8 @@ def _is_named_too(claim: Claim, said: Value, slot: Slot, rival: Mention) -> bool
     else:
         around = stems(f"{' '.join(fact.names)} {fact.text}")
     start, end = claim.clause_at(said.start)
+    if (joint := claim.page.text.find("和", said.end + 1, end)) >= 0:  # 40种重疾和120种轻症
+        end = joint
     near = {w.stem for w in claim.words if start <= w.start < end and not (said.start < w.end and w.start < said.end)}
     shared = near.intersection(around)
     return bool(shared) and not shared < rival.matched
@@ -369,8 +391,8 @@ def _conflict(said: Value, quote: str, known: list[Slot], elsewhere: list[Slot])
 def _check_sense(reading: Reading, claim: Claim, said: Value, slots: list[Slot]) -> Hit | None:
     """The value is right. Is it in the same currency, for the same period, and the same end of a range or limit?"""
     span, slot = (said.start, said.end), slots[0]
-    if what := _other_unit(reading, claim, said, slots):
-        return Hit("wrong-unit", span, f"The page gives {reading.quote(span)} {what} than “{slot}”.", slot)
+    if hit := _other_unit(reading, claim, said, slots):
+        return hit
     ends = {each.value.end_of_range for each in slots}
     if said.kind == "number" and said.end_of_range and ends.isdisjoint(("", said.end_of_range)):
         return Hit("wrong-range", span, f"{reading.quote(span)} is the other end of the range in “{slot}”.", slot)
@@ -389,7 +411,14 @@ def _check_sense(reading: Reading, claim: Claim, said: Value, slots: list[Slot])
     return None
 
 
-def _other_unit(reading: Reading, claim: Claim, said: Value, slots: list[Slot]) -> str:
+def _other_unit(reading: Reading, claim: Claim, said: Value, slots: list[Slot]) -> Hit | None:
+    span, what = (said.start, said.end), _how_money_differs(reading, claim, said, slots)
+    if not what:
+        return None
+    return Hit("wrong-unit", span, f"The page gives {reading.quote(span)} {what} than “{slots[0]}”.", slots[0])
+
+
+def _how_money_differs(reading: Reading, claim: Claim, said: Value, slots: list[Slot]) -> str:
     if not said.unit or said.unit.dimension not in CURRENCIES:
         return ""
     # A bare amount is in the currency of the source's other amounts.
