@@ -12,19 +12,21 @@ from scratch import TRUELOOP, Scratch, scratch
 
 from trueloop.ledger import Home
 
-SLOTS, WAIT, WAVES = 4, 0.5, 40
-BOT = "import time\ndef answer(seconds):\n    time.sleep(seconds)\n    return seconds\n"
+SLOTS, WAIT, WAVES = 4, 1.0, 30
+BOT = "import time\ndef answer(seconds):\n    time.sleep(seconds)\n    return [seconds, time.time()]\n"
 
 
-def evaluate(s: Scratch, address: str, count: int, wait: float) -> tuple[float, float]:
-    """Trials a second, from the run's beginning to its end; and the client's CPU seconds."""
-    cases = [{"id": f"c{n}", "input": wait, "expected": wait} for n in range(count)]
-    s.commit({"bot.py": BOT, "suite.yaml": {"cases": cases, "target": {"python": "bot:answer"}, "concurrency": 32}})
+def evaluate(s: Scratch, address: str, count: int, wait: float) -> tuple[tuple[float, float], float]:
+    """Trials a second, over the whole run and over its second half, when every setup is done; and the client's CPU."""
+    cases = [{"id": f"c{n}", "input": wait} for n in range(count)]
+    suite = {"cases": cases, "target": {"python": "bot:answer"}, "score": [{"equals": wait, "at": "$[0]"}]}
+    s.commit({"bot.py": BOT, "suite.yaml": {**suite, "concurrency": 32}})
     cpu, printed = s.cpu(*TRUELOOP, "eval", "--cluster", address, "--json")
     run = json.loads(printed)
     assert run["counts"]["passed"] == count, run
-    entry = Home(s.top / "state").ledger.entry(run["id"])
-    return count / (entry.ended - entry.started).total_seconds(), cpu
+    ledger = Home(s.top / "state").ledger
+    entry, ends = ledger.entry(run["id"]), sorted(result.output[1] for result in ledger.results(run["id"]))
+    return (count / (entry.ended - entry.started).total_seconds(), count / 2 / (ends[-1] - ends[count // 2 - 1])), cpu
 
 
 def main() -> None:
@@ -40,7 +42,8 @@ def main() -> None:
         cluster.scale(4)
         client.wait_for_workers(4)
         four, _ = evaluate(s, address, 4 * SLOTS * WAVES, WAIT)
-        print(f"trials a second: {one:.1f} with one worker, {four:.1f} with four; ratio {four / one:.2f}", flush=True)
+        for part, few, many in zip(("whole run", "second half"), one, four, strict=True):
+            print(f"{part}: {few:.1f} trials a second with one worker, {many:.1f} with four; ratio {many / few:.2f}")
 
         costs = []
         for count in (100, 1_100):
