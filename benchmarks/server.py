@@ -19,7 +19,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from trueloop.app import runs, suites
+from trueloop.app.evaluating import runs, suites
 from trueloop.core.edition import Cases, Edition
 from trueloop.core.masking import Masks
 from trueloop.core.results import Evidence, Result, Status

@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from trueloop.app.api import Run, compare, evaluate, rescore
+    from trueloop.app.evaluating.api import Run, compare, evaluate, rescore
     from trueloop.content import Finding, Verification, verify
     from trueloop.core.errors import BrokenEnvironment, InputError, TrueloopError
 
@@ -15,7 +15,7 @@ __all__ = ["BrokenEnvironment", "InputError", "Run", "TrueloopError", "compare",
 __all__ += ["Finding", "Verification", "verify"]
 
 _MODULES = {
-    **dict.fromkeys(("Run", "compare", "evaluate", "rescore"), "app.api"),
+    **dict.fromkeys(("Run", "compare", "evaluate", "rescore"), "app.evaluating.api"),
     **dict.fromkeys(("BrokenEnvironment", "InputError", "TrueloopError"), "core.errors"),
     **dict.fromkeys(("Finding", "Verification", "verify"), "content"),
 }

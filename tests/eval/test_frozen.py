@@ -1,7 +1,7 @@
 import pytest
 
-from trueloop.app import suites
-from trueloop.app.frozen_suites import NeedsApproval
+from trueloop.app.evaluating import suites
+from trueloop.app.evaluating.frozen_suites import NeedsApproval
 from trueloop.core.errors import Exit
 
 from support.suites import ECHO, echoes, recorded

@@ -1,6 +1,6 @@
 import pytest
 
-from trueloop.app.suites import read_suite
+from trueloop.app.evaluating.suites import read_suite
 from trueloop.core.errors import InputError
 
 CONFIG = """

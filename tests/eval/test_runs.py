@@ -10,8 +10,8 @@ import time
 
 import pytest
 
-from trueloop.app import suites
-from trueloop.app.evaluate import Evaluator
+from trueloop.app.evaluating import suites
+from trueloop.app.evaluating.evaluate import Evaluator
 from trueloop.core.errors import InputError
 from trueloop.ledger import Home
 from trueloop.runner.trials import open_trials

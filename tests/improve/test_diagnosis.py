@@ -4,7 +4,7 @@ import shlex
 import pytest
 
 from trueloop import agents
-from trueloop.app import diagnose as diagnosing
+from trueloop.app.improving import diagnose as diagnosing
 from trueloop.core.errors import InputError
 from trueloop.core.results import Evidence, Result, Status
 from trueloop.improve.diagnosis import Sample, diagnose

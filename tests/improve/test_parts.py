@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trueloop.app import new_cases, suites
+from trueloop.app.evaluating import suites
+from trueloop.app.improving import new_cases
 from trueloop.core.errors import InputError
 from trueloop.core.improve_spec import Guard
 from trueloop.core.results import Result, Status

@@ -1,6 +1,6 @@
 import pytest
 
-from trueloop.app import improve_view, promotion
+from trueloop.app.improving import improve_view, promotion
 from trueloop.core.errors import InputError
 
 from support.improving import FEW, adding, campaign, files, in_turn

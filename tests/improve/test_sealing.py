@@ -3,7 +3,7 @@ import json
 import pytest
 
 from trueloop import agents
-from trueloop.app import improve_view
+from trueloop.app.improving import improve_view
 from trueloop.core.errors import InputError
 
 from support.improving import BOT, CASES, FEW, adding, campaign, files, in_turn, reasons, shell_adding

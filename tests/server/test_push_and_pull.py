@@ -3,7 +3,8 @@ import math
 
 import pytest
 
-from trueloop.app import runs, suites, views
+from trueloop.app.evaluating import runs, suites
+from trueloop.app.looping import views
 from trueloop.app.team import pulling, sending
 from trueloop.app.team.remote import Remote
 from trueloop.app.team.sending import Sender, chosen, following

@@ -3,7 +3,7 @@
 import json
 import shlex
 
-from trueloop.app import improve, improve_view
+from trueloop.app.improving import improve, improve_view
 from trueloop.improve.proposers import FunctionProposer
 
 BOT = """\

@@ -4,7 +4,8 @@ import zipfile
 
 import pytest
 
-from trueloop.app import archives, promotion, retention
+from trueloop.app.improving import promotion
+from trueloop.app.upkeep import archives, retention
 from trueloop.core.errors import InputError
 from trueloop.core.results import Result, Status
 from trueloop.git import Checkout

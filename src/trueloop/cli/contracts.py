@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 
 from trueloop import agents
-from trueloop.app import check as checking
-from trueloop.app import contracts, views, waivers
-from trueloop.app import freeze as freezing
+from trueloop.app.looping import check as checking
+from trueloop.app.looping import contracts, views, waivers
+from trueloop.app.looping import freeze as freezing
 from trueloop.cli import output
 from trueloop.core.contract import Contract
 from trueloop.judge import Judgement

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from trueloop import agents
-from trueloop.app import contracts
-from trueloop.app import draft as drafting
+from trueloop.app.looping import contracts
+from trueloop.app.looping import draft as drafting
 from trueloop.cli import output
 from trueloop.cli.loops import POSITIVE, price_option
 from trueloop.cli.watching import LiveWatcher

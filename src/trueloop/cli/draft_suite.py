@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from trueloop.app import draft_suite as drafting
+from trueloop.app.evaluating import draft_suite as drafting
 from trueloop.cli import output
 from trueloop.core.errors import Exit
 from trueloop.core.text import counted, listed, plain

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from trueloop.agents import hooks
-from trueloop.app import contracts, conversations
+from trueloop.app.looping import contracts, conversations
 from trueloop.cli import output
 from trueloop.cli.contracts import contract_argument
 from trueloop.core.errors import InputError

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from trueloop.app import promptfoo
+from trueloop.app.evaluating import promptfoo
 from trueloop.cli import output
 from trueloop.core.text import counted
 

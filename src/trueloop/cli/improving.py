@@ -8,9 +8,10 @@ import click
 from rich.text import Text
 
 from trueloop import agents
-from trueloop.app import clusters, improve_view, new_cases, promotion
-from trueloop.app import diagnose as diagnosing
-from trueloop.app import improve as improving
+from trueloop.app.evaluating import clusters
+from trueloop.app.improving import diagnose as diagnosing
+from trueloop.app.improving import improve as improving
+from trueloop.app.improving import improve_view, new_cases, promotion
 from trueloop.cli import output
 from trueloop.cli.loops import price_option
 from trueloop.cli.runs import cluster_option

@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from trueloop import agents, process
-from trueloop.app import accept as accepting
-from trueloop.app import contracts, features, freeze, loops, plans, views
+from trueloop.app.looping import accept as accepting
+from trueloop.app.looping import contracts, features, freeze, loops, plans, views
 from trueloop.cli import output
 from trueloop.cli.contracts import acceptance_option, contract_argument, reviewer_option, save_acceptance
 from trueloop.cli.watching import LiveWatcher

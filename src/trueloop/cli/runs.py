@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 import click
 
-from trueloop.app import evaluate as evaluation
-from trueloop.app import frozen_suites, suites
-from trueloop.app.runs import KIND, Run
+from trueloop.app.evaluating import evaluate as evaluation
+from trueloop.app.evaluating import frozen_suites, suites
+from trueloop.app.evaluating.runs import KIND, Run
 from trueloop.cli import output
 from trueloop.cli.progress import watching
 from trueloop.core import stored
@@ -62,7 +62,7 @@ def _opener(home: Home, address: str | None) -> Iterator[Opener]:
     if address is None:
         yield open_trials
         return
-    from trueloop.app import clusters
+    from trueloop.app.evaluating import clusters
 
     with clusters.connected(home, address, output.warn) as cluster:
         yield clusters.opener(home, cluster)
@@ -141,7 +141,7 @@ def _show_run(run: Run) -> None:
 def _export(run: Run, exports: dict[str, Path | None]) -> dict[str, str]:
     if not (wanted := {kind: path for kind, path in exports.items() if path}):
         return {}
-    from trueloop.app.exports import Exporter
+    from trueloop.app.evaluating.exports import Exporter
 
     exporter = Exporter(run)
     for kind, path in wanted.items():
@@ -179,7 +179,7 @@ def show_entry(home: Home, entry: Entry, request: output.Request) -> None:
 
 
 def _show_case(run: Run, name: str, request: output.Request) -> None:
-    from trueloop.app.exports import Exporter
+    from trueloop.app.evaluating.exports import Exporter
     from trueloop.report import run_files, run_terminal
 
     case = run.case(name)
@@ -201,7 +201,7 @@ def _show_case(run: Run, name: str, request: output.Request) -> None:
 @output.json_option
 def compare(names: tuple[str, ...], last: int, markdown: Path | None, html: Path | None, as_json: bool) -> Exit:
     """Say whether the last run is better than the first. More runs, or a suite's file, give a table of versions."""
-    from trueloop.app.compare import compare_many
+    from trueloop.app.evaluating.compare import compare_many
 
     home = Home()
     if len(names) > 1:

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 from rich.text import Text
 
-from trueloop.app import contracts, scaffold
+from trueloop.app.looping import contracts, scaffold
 from trueloop.cli import output
 from trueloop.core.contract import Contract
 from trueloop.core.errors import Exit
@@ -18,8 +18,8 @@ from trueloop.report.terminal import table
 @output.json_option
 def demo(as_json: bool) -> int:
     """Watch a loop on a toy project. The agent is a script, not a model, so no key is needed."""
-    from trueloop.app import views
-    from trueloop.app.demo import played
+    from trueloop.app.looping import views
+    from trueloop.app.looping.demo import played
     from trueloop.cli.watching import LiveWatcher
     from trueloop.loop.ending import Outcome
     from trueloop.report import verdicts
@@ -70,7 +70,7 @@ def init(file: Path, task: str, commands: tuple[str, ...], agents_md: bool, as_j
 @output.json_option
 def doctor(as_json: bool) -> int:
     """Say what works on this machine, and how to add what does not."""
-    from trueloop.app.doctor import examine
+    from trueloop.app.upkeep.doctor import examine
 
     findings = list(examine())
     if as_json:

@@ -8,8 +8,8 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from trueloop.app import views
-from trueloop.app.loops import Watcher
+from trueloop.app.looping import views
+from trueloop.app.looping.loops import Watcher
 from trueloop.cli import output
 from trueloop.core.contract import Isolation
 from trueloop.core.text import clip, plain

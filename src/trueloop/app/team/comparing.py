@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from statistics import fmean
 
-from trueloop.app import compare, runs
+from trueloop.app.evaluating import compare, runs
 from trueloop.app.team import issues, reports, work
 from trueloop.app.team.answers import Conflict, NotFound, View
 from trueloop.app.team.caller import Caller

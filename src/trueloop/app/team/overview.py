@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from trueloop.app import runs
+from trueloop.app.evaluating import runs
 from trueloop.app.team import issues, reports, tasks, work
 from trueloop.app.team.answers import View
 from trueloop.app.team.caller import Caller

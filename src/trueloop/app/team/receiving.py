@@ -3,7 +3,7 @@
 import dataclasses
 from datetime import UTC, datetime
 
-from trueloop.app import runs
+from trueloop.app.evaluating import runs
 from trueloop.app.team import findings, reports, work
 from trueloop.app.team.answers import Conflict, Refusal, View
 from trueloop.app.team.caller import Caller, needs

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from trueloop.app import runs, suites
+from trueloop.app.evaluating import runs, suites
 from trueloop.app.team import attachments, issues
 from trueloop.app.team.answers import PAGE, Conflict, Created, Cursor, Limit, NotFound, Refusal, View, moment
 from trueloop.app.team.caller import Caller, id_for, needs

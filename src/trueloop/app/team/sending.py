@@ -8,7 +8,7 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
-from trueloop.app import views
+from trueloop.app.looping import views
 from trueloop.app.team.attachments import DIGEST
 from trueloop.app.team.remote import Remote
 from trueloop.app.team.work import PUSHED

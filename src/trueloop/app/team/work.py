@@ -5,7 +5,9 @@ import logging
 from collections.abc import Iterator, Sequence
 from typing import Literal, get_args
 
-from trueloop.app import draft, improve_view, plans, runs, views
+from trueloop.app.evaluating import runs
+from trueloop.app.improving import improve_view
+from trueloop.app.looping import draft, plans, views
 from trueloop.app.team import reports
 from trueloop.app.team.answers import PAGE, Cursor, Forbidden, Limit, NotFound, Refusal, View, moment, paged, serial_of
 from trueloop.app.team.caller import Caller

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from fastapi import APIRouter, Response
 
-from trueloop.app import runs
+from trueloop.app.evaluating import runs
 from trueloop.app.team import attachments, comparing, issues, reports, work
 from trueloop.app.team.answers import View
 from trueloop.core.text import clip

@@ -1,0 +1,1 @@
+"""Suites: running, comparing and exporting them."""

@@ -1,0 +1,42 @@
+"""Which code a run was made on. A suite needs no repository, so this records whatever there is."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from trueloop.app.evaluating.code_digests import target_digest
+from trueloop.core.edition import Edition
+from trueloop.core.masking import replaced, spellings
+from trueloop.core.text import clip, secrets_in
+from trueloop.git.command import Git, GitError
+from trueloop.ledger import Ledger
+
+_DIFF_BYTES = 2_000_000
+# Keys are kept in such files, and need not be in our environment to be masked.
+_NEVER_SHOWN = (":(top,exclude,glob)**/.env", ":(top,exclude,glob)**/.env.*")
+
+
+def record(ledger: Ledger, edition: Edition, folder: Path) -> dict[str, Any]:
+    commit, diff = _repository(folder)
+    hidden = spellings([*edition.cases.masks.values.values(), *secrets_in(os.environ)])
+    kept = ledger.put_blob(clip(replaced(diff, hidden), _DIFF_BYTES).encode()) if diff else None
+    return {"commit": commit, "diff": kept, "target": target_digest(edition.suite, folder)}
+
+
+def has_changed(source: Mapping[str, Any] | None, edition: Edition, folder: Path) -> bool:
+    if not source:
+        return False
+    return (source["target"], source["commit"]) != (target_digest(edition.suite, folder), _repository(folder)[0])
+
+
+def _repository(folder: Path) -> tuple[str | None, str]:
+    """The commit, and what has changed in tracked files since."""
+    git = Git(folder).using(GIT_LITERAL_PATHSPECS="0")
+    try:
+        if not (commit := git.maybe("rev-parse", "--verify", "--quiet", "HEAD")):
+            return None, ""
+        diff = git.raw("diff", "--no-ext-diff", "--no-textconv", "--no-color", "HEAD", "--", ":/", *_NEVER_SHOWN)
+    except GitError:
+        return None, ""
+    return commit, diff.decode(errors="replace")

@@ -1,0 +1,1 @@
+"""From bad cases to a promoted improvement."""

@@ -1,0 +1,1 @@
+"""Contracts: freezing, checking and looping until one is met."""

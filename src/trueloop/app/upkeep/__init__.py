@@ -1,0 +1,1 @@
+"""Looking after the machine and the state folder."""
