@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from trueloop.app import content as checking
+from trueloop.app.verifying import content as checking
 from trueloop.cli import output
 from trueloop.content.samples import read_samples
 from trueloop.core.errors import Exit, InputError
@@ -115,9 +115,9 @@ def _show(entry: "Entry", pages: Sequence[checking.CheckedPage], request: output
 @output.json_option
 def bench(path: Path, profile: Path | None, html: Path | None, as_json: bool, **options: Any) -> Exit:
     """Measure the verifier on labelled pages. The run is an ordinary one, for `show` and `compare`."""
-    from trueloop.app import content_bench
     from trueloop.app.evaluating import evaluate
     from trueloop.app.evaluating.exports import Exporter
+    from trueloop.app.verifying import content_bench
     from trueloop.cli.progress import watching
     from trueloop.ledger import Home
     from trueloop.report.pages import page as render
@@ -171,8 +171,8 @@ def bench(path: Path, profile: Path | None, html: Path | None, as_json: bool, **
 def tune(path: Path, profile: Path, recall: float, agent: str | None, as_json: bool, **options: Any) -> Exit:
     """Fit a profile to labelled pages: hold the recall, and pass as many clean pages as that allows."""
     from trueloop import agents
-    from trueloop.app import content_tune
     from trueloop.app.improving import improve_view
+    from trueloop.app.verifying import content_tune
     from trueloop.cli.improving import CampaignWatcher
     from trueloop.ledger import Home
 

@@ -57,7 +57,7 @@ def serve(host: str, port: int, url: str | None, rate: int, profile: Path | None
         with needs("server", "`trueloop serve`"):
             import uvicorn
 
-            from trueloop.app import content
+            from trueloop.app.verifying import content
             from trueloop.server import application
         bound, port = listener.getsockname()[:2]
         personal = ipaddress.ip_address(bound).is_loopback and not url and not no_link

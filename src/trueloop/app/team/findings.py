@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from trueloop.app import content
 from trueloop.app.team import work
 from trueloop.app.team.answers import PAGE, Created, Cursor, Forbidden, Limit, NotFound, Refusal, View, moment
 from trueloop.app.team.caller import Caller, needs
+from trueloop.app.verifying import content
 from trueloop.content.source import parse_source
 from trueloop.core.team import Mark, PageToCheck, Role
 from trueloop.ledger import Entry

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from trueloop.app.content import CheckedPage
 from trueloop.app.evaluating import suites
 from trueloop.app.evaluating.runs import Run
+from trueloop.app.verifying.content import CheckedPage
 from trueloop.content import Verification
 from trueloop.content.measures import Compared, breakdown, is_true, matches
 from trueloop.content.samples import Label, Sample, labels_in

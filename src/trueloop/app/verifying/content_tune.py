@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from trueloop.app import content_bench
 from trueloop.app.improving import improve, promotion
+from trueloop.app.verifying import content_bench
 from trueloop.content import Verification, Verifier, mining
 from trueloop.content.calibration import FEWEST, calibrate, groups_of
 from trueloop.content.measures import figures

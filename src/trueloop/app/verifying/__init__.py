@@ -1,0 +1,1 @@
+"""Content: checking pages, and measuring and tuning the verifier."""
