@@ -35,7 +35,7 @@ def commands_in(text):
 
 
 def every_command(command=trueloop, parent=None, name="trueloop"):
-    context = click.Context(command, parent, name, terminal_width=110)
+    context = click.Context(command, parent, name, terminal_width=110, help_option_names=[])
     if isinstance(command, click.Group):
         for inner in command.list_commands(context):
             yield from every_command(command.get_command(context, inner), context, inner)
