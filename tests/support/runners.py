@@ -27,6 +27,9 @@ def need(*programs):
     for program in programs:
         if not shutil.which(program):
             pytest.skip(f"{program} is not installed")
+        # rustup's stand-in is on PATH even for a user who has no toolchain.
+        if program == "cargo" and subprocess.run(["cargo", "--version"], capture_output=True).returncode:
+            pytest.skip("cargo has no toolchain")
 
 
 class Sample:
