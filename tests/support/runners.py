@@ -28,8 +28,8 @@ def need(*programs):
         if not shutil.which(program):
             pytest.skip(f"{program} is not installed")
         # rustup's stand-in is on PATH even for a user who has no toolchain.
-        if program == "cargo" and subprocess.run(["cargo", "--version"], capture_output=True).returncode:
-            pytest.skip("cargo has no toolchain")
+        if program in ("cargo", "rustc") and subprocess.run([program, "--version"], capture_output=True).returncode:
+            pytest.skip(f"{program} has no toolchain")
 
 
 class Sample:
