@@ -103,6 +103,7 @@ def test_a_workbooks_cells_read_as_they_are_shown(tmp_path):
         ("a.csv", "id,input,expected,weight\na,x,x,2\nTotal,,,2\n", "line 3: has neither input nor expected"),
         ("a.csv", "input,Input\nx,y\n", "two columns are called 'input'"),
         ("a.csv", 'input,weight\nx,"1,000"\n', "line 2: weight"),
+        ("a.csv", "input;weight\nx;1.200\ny;350\n", "line 2: weight: 1.200 can be read two ways"),
         ("a.csv", "input,__expected\nx,javascript: true\n", "line 2: the assertion 'javascript'"),
         ("a.jsonl", '{"input": 1}\n{"input"\n', "a.jsonl, line 2: not JSON"),
         ("a.jsonl", "[" * 100_000, "nested too deeply"),

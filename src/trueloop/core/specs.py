@@ -1,6 +1,7 @@
 """Parsing and validating spec files, with messages that name the file, the place and the cause."""
 
 import difflib
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -9,6 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.reader import ReaderError
 
 from trueloop.core.errors import InputError
 from trueloop.core.text import decode
@@ -16,6 +18,15 @@ from trueloop.core.text import decode
 MAX_BYTES = 5_000_000
 MAX_DEPTH = 50
 MAX_VALUES = 1_000_000
+# The usual slip behind each of the YAML parser's complaints.
+_ADVICE = {
+    "found unhashable key": "put a value that begins with {{ in quotes",
+    "found character '\\t'": "indent with spaces, not tabs",
+    "found character '`'": "remove a Markdown fence, or put a value that begins with ` in quotes",
+    "mapping values are not allowed": "put a value that holds ': ' in quotes, and check this line and the one above",
+    "found undefined alias": "put a value that begins with * in quotes",
+}
+_CAUSES = {"missing": "is required", "model_type": "must be a mapping of keys to values"}
 
 
 class Spec(BaseModel):
@@ -52,6 +63,11 @@ S = TypeVar("S", bound=BaseModel)
 class _Yaml12(SafeConstructor):
     """YAML 1.2 has no dates: `2026-03-01` is text."""
 
+    def construct_scalar(self, node: Any) -> Any:
+        """JSON writes a character such as an emoji as two escapes, which ruamel leaves apart."""
+        text = super().construct_scalar(node)
+        return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
 
 _Yaml12.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
 
@@ -69,7 +85,10 @@ def parse(data: bytes, name: str) -> Any:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         deep = isinstance(error, MaxDepthExceededError)
         cause = f"nested deeper than the limit of {MAX_DEPTH} levels" if deep else error.problem or error.context
-        raise InputError(f"{name}{line}: {cause}") from None
+        advice = "".join(f"; {fix}" for complaint, fix in _ADVICE.items() if str(cause).startswith(complaint))
+        raise InputError(f"{name}{line}: {cause}{advice}") from None
+    except ReaderError:
+        raise InputError(f"{name}: is not a YAML or JSON file: it holds control characters") from None
     except (YAMLError, ValueError, TypeError) as error:
         raise InputError(f"{name}: {error}") from None
     _refuse_expansion(document, name)
@@ -104,6 +123,7 @@ def explain(errors: Sequence[Mapping[str, Any]], name: str = "") -> str:
     problems = []
     for problem in errors[:10]:
         place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
-        cause = "is required" if problem["type"] == "missing" else problem["msg"].removeprefix("Value error, ")
+        said = problem["msg"].removeprefix("Value error, ")
+        cause = _CAUSES.get(problem["type"]) or re.sub(r"^Input should", "must", said)
         problems.append(": ".join(filter(None, (name, place.lstrip("."), cause))))
     return "\n".join(problems)

@@ -88,6 +88,8 @@ class TargetSpec(Spec):
 
 
 def _bare_target(value: Any) -> Any:
+    if isinstance(value, str) and value != "recorded":
+        raise ValueError("name its kind, as in `target: {python: bot:answer}`, or with command, http, mcp or model")
     return {"recorded": True} if value == "recorded" else value
 
 

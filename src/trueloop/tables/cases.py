@@ -41,18 +41,41 @@ _SPLITS = {
 _ASSERTION = "__expected"
 _PERCENT = re.compile(r"(\d+(?:\.\d+)?) ?%")
 _DECIMAL_COMMA = re.compile(r"\d+,(?:\d{1,2}|\d{4,})|0,\d+")
+_POINTED_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 
 
 def read_cases(path: Path, encoding: str | None = None) -> Iterator[tuple[Case, str]]:
     """Each case, and the place where it stands."""
+    weights = _Weights()
     for row in read_rows(path, _KNOWN, encoding):
         fields = _fields(row)
+        if row.from_cells and "weight" in fields:
+            weights.note(row)
         if row.from_cells and fields.get("expected") == "" and _is_blank(fields):
             raise InputError(
                 f"{row.place}: has neither input nor expected, so it would pass for nothing. Remove a total, a note or "
                 "an unfilled row; if the case is meant, put `equals` in a column `score`"
             )
         yield validate(Case, fields, row.place), row.place
+
+
+class _Weights:
+    """`1.000` is one, unless the column has a weight such as `500` or `0,5`: then it may well be a thousand."""
+
+    def __init__(self) -> None:
+        self._doubtful = self._telling = ""
+
+    def note(self, row: Row) -> None:
+        column = next(name for name, field in _meanings(tuple(row.values)).items() if field == "weight")
+        text = row.values[column].strip()
+        if not self._doubtful and _POINTED_THOUSANDS.fullmatch(text):
+            self._doubtful = (
+                f"{row.place}: weight: {text} can be read two ways; write {text.replace('.', '')} or {text}0"
+            )
+        elif _DECIMAL_COMMA.fullmatch(text) or (len(text) == 3 and text.isdecimal()):
+            self._telling = text
+        if self._doubtful and self._telling:
+            raise InputError(f"{self._doubtful} (another weight is {self._telling})")
 
 
 def _is_blank(fields: dict[str, Any]) -> bool:

@@ -17,6 +17,8 @@ _DOCUMENTS = (".json", ".yaml", ".yml")
 _LINES = (".jsonl", ".ndjson")
 _DELIMITED = (".csv", ".tsv", ".txt")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+ROWS_ONLY = (*_LINES, ".csv", ".tsv", *_WORKBOOKS)
+"""Kinds of table that cannot also be a spec file."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -51,7 +51,8 @@ class Selection:
             if allowed:
                 labels = {name: edition.cases.document(name).get(key) for name in edition.cases}
                 if unknown := sorted(set(allowed) - set(labels.values())):
-                    raise InputError(f"no case has the {key} {listed(unknown)}")
+                    known = listed(sorted({label for label in labels.values() if label}), 8) or "none"
+                    raise InputError(f"no case has the {key} {listed(unknown)}; the suite has {known}")
                 chosen = set(allowed)
                 names = [name for name in names if labels[name] in chosen]
         if not names:

@@ -18,14 +18,19 @@ from trueloop.core.suite import Case, Suite
 from trueloop.core.text import listed
 from trueloop.ledger import Ledger
 from trueloop.tables.cases import read_cases
-from trueloop.tables.reading import spec_bytes
+from trueloop.tables.reading import ROWS_ONLY, spec_bytes
 
 FORMAT = 1
+_EXAMPLE = "  cases: cases.csv\n  target: {python: bot:answer}\n  score: [equals]"
 
 
 def read_suite(path: Path, /, **replaced: Any) -> Suite:
+    if path.suffix.lower() in ROWS_ONLY:
+        raise InputError(f"{path.name}: is a table of cases; name it in a suite's file, such as:\n{_EXAMPLE}")
     try:
         document = specs.parse(spec_bytes(path), path.name)
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file. A suite looks like this:\n{_EXAMPLE}") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     if isinstance(document, dict) and "providers" in document:
