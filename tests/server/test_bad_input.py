@@ -106,3 +106,13 @@ def test_schemathesis_finds_no_server_error(server, team):
     assert statuses >= {200, 201, 404, 422}
     for page in ("/", "/work", "/approvals", "/content", "/audit", "/keys", task.removeprefix("/api")):
         team.reviewer.page(team.root + page)
+
+
+def test_a_cursor_that_was_never_given_is_refused(team):
+    reviewer = team.reviewer
+    for path in ("/api/tasks", "/api/work", "/api/keys", "/api/audit"):
+        assert reviewer.send("GET", f"{path}?after=nothing").status_code == 422, path
+
+
+def test_health_answers_a_monitor_that_asks_for_headers_only(agent):
+    assert agent.send("HEAD", "/health").status_code == 200

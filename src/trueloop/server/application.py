@@ -31,6 +31,7 @@ def create(settings: Settings) -> FastAPI:
     app = FastAPI(title="trueloop", version=version("trueloop"), docs_url=None, redoc_url=None, lifespan=lifespan)
     app.state.settings = settings
 
+    @app.head("/health", include_in_schema=False)
     @app.get("/health", operation_id="health")
     def health() -> dict[str, str]:
         """200 while the ledger answers."""

@@ -50,6 +50,11 @@ class Conflict(Refusal):
     status = 409
 
 
+class BadCursor(Refusal):
+    def __init__(self) -> None:
+        super().__init__("after: give the `next` of the answer before")
+
+
 def paged(found: Sequence[T], limit: int, view: Callable[[T], View], cursor: Callable[[T], object]) -> View:
     """`found` was asked for with `limit + 1`, which tells whether there is more."""
     more = str(cursor(found[limit - 1])) if len(found) > limit else None
@@ -58,7 +63,7 @@ def paged(found: Sequence[T], limit: int, view: Callable[[T], View], cursor: Cal
 
 def serial_of(cursor: str | None) -> int:
     if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
-        raise Refusal("after: give the `next` of the answer before")
+        raise BadCursor
     return int(cursor or 0)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
-from trueloop.app.team.answers import PAGE, Forbidden, NotFound, Unauthorized, View, paged
+from trueloop.app.team.answers import PAGE, BadCursor, Forbidden, NotFound, Unauthorized, View, paged
 from trueloop.core.team import Role
 from trueloop.core.text import clip
 from trueloop.ledger import Access, Entry, Home, Key, Ledger
@@ -82,7 +82,12 @@ class Caller:
     def page(self, view: Callable[[Entry], View], limit: int = PAGE, after: str | None = None, **filters: Any) -> View:
         """A filter that is None does not narrow it."""
         given = {name: value for name, value in filters.items() if value is not None}
-        return paged(self.ledger.entries(limit=limit + 1, after=after, **given), limit, view, lambda entry: entry.id)
+        return paged(self.entries_after(after, limit + 1, **given), limit, view, lambda entry: entry.id)
+
+    def entries_after(self, after: str | None, limit: int, **filters: Any) -> list[Entry]:
+        if after and not self.ledger.find(after):
+            raise BadCursor
+        return self.ledger.entries(limit=limit, after=after, **filters)
 
 
 def id_for(kind: str, *content: object) -> str:

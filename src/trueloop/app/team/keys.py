@@ -4,7 +4,19 @@ import re
 import unicodedata
 from datetime import UTC, datetime, timedelta
 
-from trueloop.app.team.answers import PAGE, Created, Cursor, Limit, NotFound, Refusal, View, moment, paged, serial_of
+from trueloop.app.team.answers import (
+    PAGE,
+    BadCursor,
+    Created,
+    Cursor,
+    Limit,
+    NotFound,
+    Refusal,
+    View,
+    moment,
+    paged,
+    serial_of,
+)
 from trueloop.app.team.caller import Caller, needs
 from trueloop.core.team import NewKey, Role
 from trueloop.ledger import Act, Key
@@ -43,7 +55,10 @@ def create_key(caller: Caller, key: NewKey) -> View:
 @needs(Role.REVIEWER)
 def list_keys(caller: Caller, limit: Limit = PAGE, after: Cursor = None) -> View:
     """This workspace's keys, newest first."""
-    return paged(caller.access.keys(caller.workspace, limit + 1, after), limit, key_view, lambda key: key.id)
+    found = caller.access.keys(caller.workspace, limit + 1, after)
+    if after and not found and all(key.id != after for key in caller.access.keys(caller.workspace)):
+        raise BadCursor
+    return paged(found, limit, key_view, lambda key: key.id)
 
 
 @needs(Role.REVIEWER)

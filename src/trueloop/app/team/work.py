@@ -117,7 +117,7 @@ def list_work(
 ) -> View:
     """Loops, checks, runs and reports, newest first. An agent sees only reports, and what it pushed itself."""
     filters: View = {"kind": kind or KINDS, **({"project": task_id} if task_id else {})}
-    found = caller.ledger.entries(limit=limit + 1, after=after, **filters)
+    found = caller.entries_after(after, limit + 1, **filters)
     return {"items": rows(caller, found[:limit]), "next": found[limit - 1].id if len(found) > limit else None}
 
 
