@@ -67,7 +67,7 @@ def test_keys_and_control_codes_reach_no_text(work, make_room):
     report = work(
         make_room(), f"export OTHER_TOKEN=in-the-command; : --api-key acme=as-an-option; {script}", API_KEY=KEY
     )
-    assert report.last_words == "[secret] [secret] [secret]"
+    assert report.last_words == "[secret] [secret] [secret]\n[secret]"
     assert report.trouble.message == "[secret]"
     assert report.reply.data == {"notes": "[secret]", "[secret]": ["[secret]"]}
     assert KEY not in repr(report)
@@ -139,7 +139,7 @@ def test_the_sandbox_lets_it_write_its_own_settings_only(work, make_room, progra
     script = "".join(f"cat {folder}/login; echo new > {folder}/login;" for folder in folders)
     room = make_room(Isolation.SANDBOX)
     for name in ("ssh", "helper"):
-        path = program(name, f"{script} cat {room.exchange.parent}/secret")
+        path = program(name, f"{script} cat {room.exchange.parent}/secret; true")
         assert work(room, f"LEVEL=2 env {name} --go", PATH=path).last_words.split() == ["old"] * 4
     assert [(folder / "login").read_text() for folder in folders] == ["new\n", "new\n", "old\n", "old\n"]
 

@@ -79,3 +79,13 @@ def test_a_suites_file_gives_a_table_of_its_versions(folder):
     assert "&lt;two&gt;" in (folder.path / "table.html").read_text()
     assert "better: 30 fixed, 0 broken" in (folder.path / "table.md").read_text()
     assert "three" in folder.printed("compare", "suite.yaml")
+
+
+def test_a_family_too_small_to_tell_says_so(folder):
+    def mark(cases):
+        for number, case in enumerate(cases):
+            case["family"] = "small" if number < 4 else "large"
+
+    runs = (version(folder, failing, 20, label, mark) for label, failing in (("old", range(4)), ("new", ())))
+    printed = folder.printed("compare", *runs)
+    assert all(words in printed for words in ("(old) →", "undecided: too few cases", "same score"))

@@ -53,7 +53,7 @@ def test_weights_count_and_the_bar_sets_the_exit_code(folder):
         ("id,input,expected\ntwin,x,x\ntwin,y,y\n", "cases.csv, line 3: the id 'twin'"),
         ("id,input,expected\n", "cases.csv: has no cases"),
         ("", "cases.csv: has no cases"),
-        ("input,expected,weight\nx,x,NaN\n", "line 2: weight: Input should be a finite number"),
+        ("input,expected,weight\nx,x,NaN\n", "line 2: weight: must be a finite number"),
         ("input,expected,weight\nx,x,-1\n", "line 2: weight"),
         ("input,expected,weight\nx,x,0\n", "every case has the weight 0"),
         ("id,input,expected\na,x,\nb,y,\n", "'expected' is empty in every case"),
@@ -193,3 +193,10 @@ def test_trials_can_be_carried_out_by_something_that_shares_no_objects(folder):
 
     path = folder.suite(recorded(True, False)).path / "suite.yaml"
     assert asyncio.run(Evaluator(Home(), path, opener=elsewhere).run(suites.load(path))).summary.score == 0.5
+
+
+def test_the_failures_shown_come_from_every_family(folder):
+    cases = recorded(*[False] * 30, family="common")
+    cases[-1]["family"] = "rare"
+    printed = folder.suite(cases, concurrency=1).printed("eval")
+    assert ("c29" in printed, "groups all 30" in printed) == (True, True)

@@ -9,7 +9,7 @@ from trueloop.core.errors import InputError
 from trueloop.core.target_specs import Model
 from trueloop.improve.proposers import ModelProposer, NamedFunctionProposer, PatchProposer
 
-from support.improving import CASES, adding, campaign, files, in_turn, reasons, said
+from support.improving import CASES, FEW, adding, campaign, files, in_turn, reasons, said
 
 EXAMPLE = Path(__file__).parents[2] / "examples/http-service"
 
@@ -51,6 +51,7 @@ def test_patches_apply_in_a_monorepo_and_a_resumed_campaign_takes_only_new_ones(
         ("c.patch", None),
     ]
     assert (view["branch"], view["test"]["uses"]) == (first["branch"], 2)
+    assert view["scores"][-1]["round"] == view["proposals"][-1]["round"]
     assert "+fix c\n" in view["proposals"][2]["diff"]
     with pytest.raises(InputError, match="holds no diff"):
         PatchProposer.of([project.dir / "apps/bot/prompt.md"])
@@ -105,3 +106,9 @@ for line in sys.stdin:
     project.write(files(cases=CASES[:11], suite={"target": target}) | {"server.py": server})
     view = campaign(project, in_turn(adding("yes")))
     assert (view["test"]["before"], view["test"]["after"]) == (0, 1)
+
+
+def test_a_proposer_that_crashes_is_quoted_and_a_layer_with_no_files_is_named(project):
+    project.write(files(cases=FEW, editable={"context": ["prompt.md"], "skill": ["skils/**"]}))
+    answer = project.run("improve", "suite.yaml", "--agent", "echo out of ideas >&2; exit 9", "--rounds", 1)
+    assert ("exited with 9: out of ideas" in answer.err, "under skill" in answer.err) == (True, True), answer

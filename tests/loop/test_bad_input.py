@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.project import CONTRACT, FIXED_SHOP, SHOP, UNITTEST
+from support.project import CONTRACT, FIXED_SHOP, SHOP, UNITTEST, reply
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 12))
 CASES = {
@@ -50,3 +50,25 @@ def test_a_contract_saved_in_another_encoding_reads_the_same(project):
     project.shop({"trueloop.yaml": text.encode("gb18030")}).freeze()
     answer = project.check({"trueloop.yaml": text.encode("utf-16"), "shop.py": FIXED_SHOP})
     assert (answer.code, answer.json["checks"][0]["name"], "differs" in answer.err) == (0, "测试", False)
+
+
+def test_an_agent_that_fails_is_quoted_and_a_script_outside_its_copy_is_explained(project):
+    (project.top / "agent.sh").write_text("true")
+    page = project.top / "handoff.html"
+    answer = project.shop().run("loop", "--agent", "sh ../agent.sh", "--rounds", 1, "--html", page)
+    for text in (answer.err, answer.out, page.read_text()):
+        assert "the agent exited with" in text
+        assert "../agent.sh is not in the copy" in text
+    assert " \n" not in answer.out
+
+
+def test_a_task_given_as_a_file_is_told_of_the_flag(project):
+    assert "--task 'Fix the tests'" in project.run("loop", "Fix the tests", "--agent", "true").err
+
+
+def test_a_loop_on_a_task_can_be_frozen_again_and_checked_though_it_has_no_file(project):
+    project.shop({"trueloop.yaml": ""}).commit({"trueloop.yaml": None})
+    assert project.loop(reply(conflict="a test is wrong"), "--task", "Fix").json["outcome"] == "conflict"
+    project.write({"tests/test_shop.py": project.read("tests/test_shop.py") + "# Settled.\n"})
+    assert project.freeze("--again").json["version"] == 2
+    assert project.check().json["version"] == 2

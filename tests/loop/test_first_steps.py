@@ -52,7 +52,8 @@ def test_the_published_schemas_are_current(project, kind):
 def test_a_draft_is_tests_and_a_contract_and_no_product_code(project):
     first = f"{drafted(['test_vat'])}; {TESTS}; {PRODUCT}"
     second = f'grep -q "no such test" "$TRUELOOP_BRIEF" && {{ {drafted(["test_tax"])}; {ANALYSIS}; {PRODUCT}; }}'
-    answer = project.shop().run("draft", "Tax", "--agent", by_round(first, second))
+    answer = project.shop().run("draft", "Tax", "--agent", by_round(first, second), "--html", project.top / "d.html")
+    assert "test_tax" in (project.top / "d.html").read_text()
     assert (answer.code, "tax.py" in answer.out.partition("Left out")[2]) == (0, True), answer
     written = project.git("status", "--porcelain", "-uall").split()[1::2]
     assert written == ["contracts/tax.analysis.md", "contracts/tax.yaml", "tests/test_tax.py"]
@@ -65,3 +66,8 @@ def test_a_draft_whose_tests_pass_today_is_not_ready(project):
     answer = project.run("draft", "Tax", "--agent", f"{drafted([])}; {ANALYSIS}; {TESTS}", "--json")
     problems = " ".join(answer.json["problems"])
     assert (answer.code, "do not fail today" in problems, "names no test" in problems) == (1, True, True)
+
+
+def test_a_limit_that_drafting_a_suite_would_not_keep_is_refused(project):
+    answer = project.run("draft", "Tax", "--agent", "true", "--suite", "suite.yaml", "--usd", 1)
+    assert (answer.code, "--usd" in answer.err) == (2, True)

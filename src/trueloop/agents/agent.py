@@ -74,6 +74,8 @@ class Agent:
         ours = {"TRUELOOP_BRIEF": str(job.brief), "TRUELOOP_ROUND": str(turn.round), "TRUELOOP_REPLY": str(job.reply)}
         with _tidying(room.folder, self._driver.litter):
             finished = _run(room, launch, {**env, **launch.env, **ours}, turn.timeout, brief)
+        if isinstance(self._driver, ShellCommand):
+            finished = self._driver.with_advice(finished, room.folder / room.root)
         return self._report(finished, job, turn)
 
     def _writable(self, room: Room, env: Mapping[str, str]) -> Iterator[Path]:
@@ -100,6 +102,9 @@ class Agent:
         reply = reply or Reply()
         if isinstance(self._driver, ShellCommand):
             account = _as_replied(account, Node(reply.data))
+            if finished.code and not finished.timed_out:  # Why it failed is mostly the last line there.
+                complaint = clean(finished.stderr).strip().rpartition("\n")[2]
+                account = replace(account, last_words=f"{account.last_words.rstrip()}\n{complaint}")
         trouble = _trouble(finished, account)
         return Report(
             exit_code=finished.code,

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from trueloop import process
@@ -41,6 +42,14 @@ class ShellCommand(Driver):
     def read(self, finished: process.Finished, job: Job) -> Account:
         limited = Trouble("rate_limited", f"it exited with {os.EX_TEMPFAIL}, which asks to be tried again later")
         return Account(finished.stdout, finished.stdout, trouble=limited if finished.code == os.EX_TEMPFAIL else None)
+
+    def with_advice(self, finished: process.Finished, start: Path) -> process.Finished:
+        """A relative path that works where the user typed it may lead nowhere from `start`, in the copy."""
+        named = (word for word in _words(self.command) if finished.code and word in finished.stderr)
+        if not (lost := next((w for w in named if os.path.isfile(w) and not os.path.exists(start / w)), "")):  # noqa: PTH110, PTH113
+            return finished
+        advice = f"{lost} is not in the copy where the agent starts; give its full path, {Path(lost).resolve()}"
+        return replace(finished, stderr=f"{finished.stderr.rstrip()}\n{advice}")
 
 
 def _words(command: str) -> list[str]:

@@ -14,6 +14,7 @@ from trueloop.core.contract import Contract
 from trueloop.judge import Judgement
 from trueloop.ledger import Entry, Home
 from trueloop.report import handoff
+from trueloop.workshop import Workshop
 
 contract_argument = click.argument("file", metavar="[CONTRACT]", required=False, type=click.Path(path_type=Path))
 reviewer_option = click.option("--reviewer", metavar="AGENT", help="Reads work that passes. It can withhold done.")
@@ -33,13 +34,15 @@ acceptance_option = click.option(
 @output.json_option
 def freeze(file: Path | None, again: bool, acceptance: Path | None, as_json: bool) -> int | None:
     """Record the contract, the protected files and a baseline run. Given a suite, record its cases and scorers."""
-    if file and _is_suite(file):
+    if file and is_suite(file):
         from trueloop.cli.runs import freeze_suite
 
         return freeze_suite(file, again, as_json)
     workshop = contracts.open_workshop()
+    source = contracts.from_file(workshop, file, acceptance=acceptance)
+    source = _or_last_task(workshop, source) if again and not file else source
     with output.busy("running the baseline"):
-        made = freezing.freeze(workshop, contracts.from_file(workshop, file, acceptance=acceptance), again=again)
+        made = freezing.freeze(workshop, source, again=again)
     view = views.verdict_view(made.judgement, workshop.ledger.results(made.frozen.baseline))
     kept = ("version", "failing", "failures", "known_failing", "flaky", "isolation")
     view = {key: view[key] for key in kept}
@@ -75,12 +78,13 @@ def check(
     """Judge the work tree, committed or not: done (exit 0), not done (1), or for a person to review (3)."""
     workshop = contracts.open_workshop()
     source = contracts.from_file(workshop, file)
+    source = source if file or base else _or_last_task(workshop, source)
     with output.busy("checking"):
         checked = checking.check(workshop, source, base=base, reviewer=agents.resolve(reviewer) if reviewer else None)
     judgement = checked.judged.judgement
     view = views.check_view(workshop.home, workshop.ledger.entry(checked.id))
     if junit:
-        output.save(junit, handoff.junit(view, checked.judged.results))
+        output.write_report(junit, handoff.junit(view, checked.judged.results))
     if acceptance:
         save_acceptance(acceptance, checked.contract, judgement)
     _print(view, output.Request(as_json, markdown=markdown))
@@ -106,8 +110,23 @@ def waive(reason: str, why: str, as_json: bool) -> None:
         click.echo(f"waived {reason} ({waiver.reason.code})")
 
 
+def _or_last_task(workshop: Workshop, source: contracts.Source) -> contracts.Source:
+    """`loop --task` leaves no file to name, so in a project with none, its contract is the one meant."""
+    if not source.file or source.file.exists() or freezing.find(workshop, source.subject):
+        return source
+    last = next(iter(workshop.ledger.entries(kind="loop", project=workshop.project, limit=1)), None)
+    if not last or last.subject != contracts.from_task(workshop, last.data["task"]).subject:
+        return source
+    found = freezing.find(workshop, last.subject)
+    assert found, "a loop's contract is frozen before the loop begins"
+    output.say(f"there is no {source.subject}, so this is the contract of {last.id} ({last.subject})")
+    return contracts.Source(last.subject, lambda: found.frozen.contract)
+
+
 def save_acceptance(path: Path, contract: Contract, judgement: Judgement) -> None:
-    output.save(path, json.dumps(views.acceptance_file(contract, judgement), ensure_ascii=False, indent=2) + "\n")
+    output.write_report(
+        path, json.dumps(views.acceptance_file(contract, judgement), ensure_ascii=False, indent=2) + "\n"
+    )
 
 
 def show_entry(home: Home, entry: Entry, request: output.Request) -> None:
@@ -116,9 +135,9 @@ def show_entry(home: Home, entry: Entry, request: output.Request) -> None:
 
 def _print(view: views.View, request: output.Request) -> None:
     if request.markdown:
-        output.save(request.markdown, handoff.verdict_markdown(view))
+        output.write_report(request.markdown, handoff.verdict_markdown(view))
     if request.html:
-        output.save(request.html, handoff.html(view))
+        output.write_report(request.html, handoff.html(view))
     if request.as_json:
         output.print_json(view)
     else:
@@ -127,6 +146,6 @@ def _print(view: views.View, request: output.Request) -> None:
         output.show(verdicts.verdict(view))
 
 
-def _is_suite(file: Path) -> bool:
+def is_suite(file: Path) -> bool:
     document = contracts.peek(file)
     return isinstance(document, dict) and "target" in document and "checks" not in document

@@ -10,6 +10,7 @@ from trueloop.app.looping import draft as drafting
 from trueloop.cli import output
 from trueloop.cli.loops import POSITIVE, price_option
 from trueloop.cli.watching import LiveWatcher
+from trueloop.core.errors import InputError
 from trueloop.ledger import Entry, Home
 from trueloop.loop.ending import Outcome
 from trueloop.report import drafts
@@ -23,6 +24,8 @@ from trueloop.report import drafts
 @click.option("--minutes", type=POSITIVE, help="Time for the whole draft.")
 @click.option("--usd", type=POSITIVE, help="Cost of the whole draft.")
 @price_option
+@click.option("--markdown", type=output.OUTPUT_FILE, help="Also write the draft as Markdown.")
+@click.option("--html", type=output.OUTPUT_FILE, help="Also write it as one HTML file.")
 @output.json_option
 def draft(
     requirement: str,
@@ -32,6 +35,8 @@ def draft(
     minutes: float | None,
     usd: float | None,
     price: agents.Price | None,
+    markdown: Path | None,
+    html: Path | None,
     as_json: bool,
 ) -> int | None:
     """Have an agent write a system analysis, tests that fail today and a contract, and no product code.
@@ -41,18 +46,23 @@ def draft(
     if suite:
         from trueloop.cli.draft_suite import draft_suite
 
+        others = {"output": file, "minutes": minutes, "usd": usd, "price": price, "markdown": markdown, "html": html}
+        if given := [f"--{name}" for name, value in others.items() if value]:
+            raise InputError(f"--suite cannot be given with {', '.join(given)}")
         return draft_suite(requirement, suite, spec, as_json)
     workshop, agent = contracts.open_workshop(), agents.resolve(spec, price=price)
     with LiveWatcher() as watcher:
         entry = drafting.draft(workshop, requirement, agent, file, {"minutes": minutes, "usd": usd}, watcher.doing)
-    show_entry(workshop.home, entry, output.Request(as_json))
+    show_entry(workshop.home, entry, output.Request(as_json, markdown=markdown, html=html))
     return Outcome(entry.state).exit
 
 
 def show_entry(home: Home, entry: Entry, request: output.Request) -> None:
     view = drafting.view(home, entry)
     if request.markdown:
-        output.save(request.markdown, drafts.markdown(view))
+        output.write_report(request.markdown, drafts.markdown(view))
+    if request.html:
+        output.write_report(request.html, drafts.html(view))
     if request.as_json:
         output.print_json(view)
     else:

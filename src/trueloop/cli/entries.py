@@ -43,6 +43,8 @@ def list_entries(kind: str | None, limit: int, as_json: bool) -> None:
         }
         for entry in home.ledger.entries(limit=limit, **where)
     ]
+    if kind and not items and kind not in _SHOWN_BY:
+        raise InputError(f"nothing is of the kind '{kind}'; the kinds are {', '.join(_SHOWN_BY)}")
     if as_json:
         output.print_json({"items": items})
     else:

@@ -6,6 +6,7 @@ import click
 
 from trueloop.app.evaluating import promptfoo
 from trueloop.cli import output
+from trueloop.core.errors import InputError
 from trueloop.core.text import counted
 
 
@@ -17,6 +18,8 @@ from trueloop.core.text import counted
 @output.json_option
 def import_config(config: Path, suite: Path | None, provider: int, prompt: int, as_json: bool) -> None:
     """Convert a promptfoo config to a suite, and name whatever cannot be carried over."""
+    if config.suffix.lower() == ".zip":
+        raise InputError(f"{config} is no promptfoo config; an export is read by `trueloop workspace import {config}`")
     suite = suite or config.with_name("suite.yaml")
     made = promptfoo.convert(config, suite, provider=provider, prompt=prompt)
     for line in made.not_carried:

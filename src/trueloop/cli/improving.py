@@ -13,6 +13,7 @@ from trueloop.app.improving import diagnose as diagnosing
 from trueloop.app.improving import improve as improving
 from trueloop.app.improving import improve_view, new_cases, promotion
 from trueloop.cli import output
+from trueloop.cli.contracts import is_suite
 from trueloop.cli.loops import price_option
 from trueloop.cli.runs import cluster_option
 from trueloop.cli.watching import LiveWatcher
@@ -63,6 +64,8 @@ def diagnose(source: str, splits: tuple[str, ...], agent: str | None, html: Path
     if agent and model:
         raise InputError("give --agent or --model, not both")
     analyst = agents.resolve(agent) if agent else model
+    if is_suite(Path(source)):
+        raise InputError(f"{source} is a suite; run it with `trueloop eval {source}`, and give the run's id")
     if Path(source).suffix and splits:
         raise InputError("--split goes with a run, not with a file")
     with output.busy("diagnosing"):
@@ -71,7 +74,7 @@ def diagnose(source: str, splits: tuple[str, ...], agent: str | None, html: Path
         else:
             view = diagnosing.of_run(Home(), source, splits, analyst)
     if html:
-        output.save(html, report.diagnosis_html(view))
+        output.write_report(html, report.diagnosis_html(view))
     if options["as_json"]:
         output.print_json(view)
     else:
@@ -160,7 +163,9 @@ def add_cases(suite: Path, source: str, to: Path | None, as_json: bool) -> None:
 def show_entry(home: Home, entry: Entry, request: output.Request) -> None:
     if request.part is None:
         _print(home, entry, request, proposals=True)
-    elif request.as_json:
+        return
+    request.refuse_files("proposal")
+    if request.as_json:
         output.print_json(improve_view.candidate_in_full(home, entry, request.part))
     else:
         output.show(report.candidate_in_full(improve_view.candidate_in_full(home, entry, request.part)))
@@ -191,9 +196,9 @@ def _proposers(options: dict[str, Any]) -> list[Worker]:
 def _print(home: Home, entry: Entry, request: output.Request, *, proposals: bool = False) -> improve_view.View:
     view = improve_view.view(home, entry)
     if request.markdown:
-        output.save(request.markdown, report.markdown(view))
+        output.write_report(request.markdown, report.markdown(view))
     if request.html:
-        output.save(request.html, report.html(view))
+        output.write_report(request.html, report.html(view))
     if request.as_json:
         output.print_json(view)
     else:

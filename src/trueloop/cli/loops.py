@@ -1,6 +1,7 @@
 """`loop`, `wait` and `accept`."""
 
 import os
+import shlex
 import time
 from pathlib import Path
 from typing import Any
@@ -70,6 +71,8 @@ def loop(file: Path | None, task: str | None, resume: bool, notify: str | None, 
     """
     if file and task is not None:
         raise InputError("give a contract or --task, not both")
+    if file and " " in str(file) and not file.suffix and not file.exists():
+        raise InputError(f"{file}: no such file; to give the task in words, write --task {shlex.quote(str(file))}")
     workshop = contracts.open_workshop()
     try:
         with LiveWatcher() as watcher:
@@ -132,7 +135,11 @@ def accept(name: str, anyway: bool, as_json: bool) -> int:
 def show_entry(home: Home, entry: Entry, request: output.Request) -> None:
     if request.part is None:
         _print(home, entry, request, rounds=True)
-    elif request.as_json:
+        return
+    request.refuse_files("round")
+    if entry.kind == "plan":
+        raise InputError(f"{entry.id} has features, not rounds; `trueloop show {entry.id}` gives each one's record")
+    if request.as_json:
         output.print_json(views.round_in_full(home, entry, request.part))
     else:
         output.show(verdicts.round_in_full(views.round_in_full(home, entry, request.part)))
@@ -176,9 +183,9 @@ def _print(home: Home, entry: Entry, request: output.Request, *, rounds: bool) -
     describe = plans.view if entry.kind == "plan" else views.loop_view
     view = describe(home, entry, diff=bool(request.markdown or request.html))
     if request.markdown:
-        output.save(request.markdown, _markdown(view))
+        output.write_report(request.markdown, _markdown(view))
     if request.html:
-        output.save(request.html, handoff.html(view))
+        output.write_report(request.html, handoff.html(view))
     if request.as_json:
         output.print_json(view)
     else:

@@ -28,6 +28,10 @@ class Request:
     markdown: Path | None = None
     html: Path | None = None
 
+    def refuse_files(self, part: str) -> None:
+        if self.markdown or self.html:
+            raise InputError(f"--markdown and --html write the whole report; leave out the {part}")
+
 
 def say(message: str) -> None:
     click.echo(plain(message), err=True)
@@ -57,7 +61,18 @@ def busy(doing: str) -> contextlib.AbstractContextManager[object]:
 
 
 def show(view: "RenderableType") -> None:
-    console().print(view)
+    out = console()
+    if out.is_terminal:
+        out.print(view)
+        return
+    with out.capture() as captured:
+        out.print(view)
+    click.echo("\n".join(line.rstrip(" ") for line in captured.get().split("\n")), nl=False)  # Tables pad their rows.
+
+
+def write_report(path: Path, text: str) -> None:
+    save(path, text)
+    say(f"wrote {path}")
 
 
 def save(path: Path, text: str) -> None:

@@ -160,7 +160,9 @@ def _export(run: Run, exports: dict[str, Path | None]) -> dict[str, str]:
 def export(name: str, as_json: bool, **exports: Path | None) -> None:
     """Write a run's results as files."""
     if not any(exports.values()):
-        raise click.UsageError("say what to write, such as --junit FILE or --experiment FOLDER")
+        raise click.UsageError(
+            "say what to write, such as --junit FILE or --experiment FOLDER; `workspace export` saves all work"
+        )
     written = _export(Run.named(Home(), name), exports)
     if as_json:
         output.print_json({"files": written})
@@ -184,9 +186,9 @@ def _show_case(run: Run, name: str, request: output.Request) -> None:
 
     case = run.case(name)
     if request.markdown:
-        output.save(request.markdown, run_files.case_markdown(case))
+        output.write_report(request.markdown, run_files.case_markdown(case))
     if request.html:
-        output.save(request.html, Exporter(run).html(name))
+        output.write_report(request.html, Exporter(run).html(name))
     if request.as_json:
         output.print_json({"run": run.id, **case})
     else:
@@ -218,13 +220,13 @@ def compare(names: tuple[str, ...], last: int, markdown: Path | None, html: Path
 
         for path, render in ((markdown, comparison_markdown), (html, comparison_html)):
             if path:
-                output.save(path, render(view))
+                output.write_report(path, render(view))
     if as_json:
         output.print_json(view)
     else:
         from trueloop.report.run_terminal import comparison_view
 
-        output.show(comparison_view(view))
+        output.show(comparison_view(view, output.console().width))
     return Exit.NOT_GOOD_ENOUGH if view["verdict"] == "worse" else Exit.OK
 
 

@@ -82,7 +82,9 @@ class Gates:
         assert draft.attempt
         reply, parent = draft.attempt.reply, self._parent(draft)
         try:
-            said = proposal.read(reply.get("proposal"), draft.attempt.reply_problem, self.train)
+            said = proposal.read(
+                reply.get("proposal"), draft.attempt.reply_problem or draft.attempt.failure, self.train
+            )
             draft = replace(draft, proposal=said)
             edits = self._store.edits(parent, draft.snapshot)
             self.bounds.check_places(said.layer, edits)

@@ -99,8 +99,9 @@ def failed_approaches(rounds: Sequence[Round]) -> list[str]:
         files = listed(sorted({path for path, _, _ in round_.places}), 3)
         where = listed([f"{path}:{line}" for path, line, _ in round_.places], 3)
         did = f"edited {where}" if where else "edited no line"
-        said = f' ("{clip(round_.attempt.last_words, 120)}")' if round_.attempt.last_words else ""
-        result = f"errors {round_.judgement.fingerprint[:6]}: {clip(round_.first_error, 160)}"
+        words = " ".join(round_.attempt.last_words.split())
+        said = f" ({failure})" if (failure := round_.attempt.failure) else words and f' ("{clip(words, 120)}")'
+        result = f"then {clip(round_.first_error, 160)}"
         found.setdefault((files, round_.judgement.fingerprint), f"Round {round_.number} {did}{said}; {result}")
         if len(found) == _REMEMBERED:
             break

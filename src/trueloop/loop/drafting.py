@@ -122,6 +122,7 @@ class Drafting:
             problems += more
         except InputError as error:
             problems.append(str(error))
+        problems += [attempts[0].failure] if problems and attempts[0].failure else []
         dropped = tuple(path for path in changed if path not in (*tests, *papers))
         self.drafts.append(
             Draft(

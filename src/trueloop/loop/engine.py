@@ -12,6 +12,7 @@ from trueloop.core.results import Usage
 from trueloop.git import Copy
 from trueloop.loop.ending import Ending, Outcome
 from trueloop.loop.turns import Turns, Worker
+from trueloop.report.wording import exit_words
 from trueloop.sandbox import Room
 from trueloop.workshop import Workshop
 
@@ -45,6 +46,13 @@ class Attempt:
     brief: str = ""
     """The ledger's blob, as is `transcript`."""
     transcript: str = ""
+
+    @property
+    def failure(self) -> str:
+        """Why it may have left nothing to judge, if its process did not end well."""
+        if self.timed_out:
+            return "the agent was cut off at its time limit"
+        return exit_words(self.exit_code, self.last_words) if self.exit_code else ""
 
 
 class Policy(Protocol):

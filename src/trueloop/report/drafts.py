@@ -8,13 +8,18 @@ from rich.console import RenderableType
 from rich.markdown import Markdown
 
 from trueloop.core.text import clip, listed, plain
-from trueloop.report.wording import fenced, markdown_text, titled
+from trueloop.report import pages
+from trueloop.report.wording import fenced, markdown_text, titled, tone
 
 View = Mapping[str, Any]
 
 
 def terminal(view: View) -> RenderableType:
     return Markdown(markdown(view), hyperlinks=False, code_theme="ansi_dark")
+
+
+def html(view: View) -> str:
+    return pages.page("draft.html", view=view, tone=tone)
 
 
 def markdown(view: View) -> str:
@@ -25,7 +30,7 @@ def markdown(view: View) -> str:
     ]
     failing = [f"- {markdown_text(t['id'])}: {markdown_text(clip(t['message'], 200))}" for t in view["failing"]]
     named = "" if view["subject"] == "trueloop.yaml" else f" {shlex.quote(view['subject'])}"
-    step = f"Read and edit {markdown_text(listed(view['files'], 10))}. Then `trueloop freeze{named}`."
+    step = f"Read and edit {markdown_text(listed(view['files'], 10))}. Then run `trueloop freeze{named}`."
     lines = [
         *titled("Task", [fenced(view["task"], "text")]),
         *titled("Analysis", [f"> {line}" for line in plain(view["analysis"]).splitlines()]),

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from trueloop.core.results import SEPARATOR, Result, Status, Usage
 from trueloop.core.text import clip, counted, listed, plain
-from trueloop.report.wording import cost, duration, fenced, markdown_text, titled, tone
+from trueloop.report.wording import cost, duration, exit_words, fenced, markdown_text, titled, tone
 
 View = Mapping[str, Any]
 _FAILURES_SHOWN = 10
@@ -33,6 +33,15 @@ def proof_words(proof: View) -> str:
     return plain(f"passed: {tests}" if proof["state"] == "met" else f"not passed: {tests or 'no test for it ran'}")
 
 
+def failed(round_: View) -> bool:
+    """Whether the agent's process did. One that was cut off has an exit code too, which says nothing."""
+    return bool(round_["exit_code"]) and not round_["timed_out"]
+
+
+def agent_words(round_: View) -> str:
+    return exit_words(round_["exit_code"] if failed(round_) else 0, round_["said"])
+
+
 def next_steps(view: View) -> list[str]:
     """What the person has to do or decide."""
     name, state = view["id"], view["state"]
@@ -42,21 +51,31 @@ def next_steps(view: View) -> list[str]:
         return [] if state == "done" else ["The work is not done. `trueloop check` judges it as it is now."]
     contract = "" if view["subject"] == "trueloop.yaml" or view["subject"].startswith("task: ") else view["subject"]
     resume = " ".join(filter(None, ("trueloop loop", contract and shlex.quote(contract.partition("#")[0]), "--resume")))
-    merge = f"`git diff HEAD...{view['branch']}` shows the work, and `trueloop accept {name}` merges it."
+    # A command begins its line where it can, so that a narrow terminal does not break it in two.
+    merge = [f"`git diff HEAD...{view['branch']}` shows the work.", f"`trueloop accept {name}` merges it."]
     if view["kind"] == "plan" and state not in ("running", "done"):
-        finished = [f"{merge} It holds only the features that are done."] if view["branch"] else []
-        go_on = f"`trueloop show RECORD` says more of a feature. Amend what is wrong, then `{resume} --agent AGENT`."
-        return [*finished, go_on]
+        return [
+            *([merge[0], f"`trueloop accept {name}` merges the features that are done."] if view["branch"] else []),
+            "`trueloop show RECORD` says more of a feature.",
+            f"`{resume} --agent AGENT` goes on, once you have amended what is wrong.",
+        ]
+    doubts = [reason["id"] for reason in view["best"]["reasons"] if reason["doubt"]] if view.get("best") else []
+    waive = f"`trueloop waive {doubts[0] if len(doubts) == 1 else 'DOUBT'} --why TEXT`"
+    freeze = " ".join(filter(None, ("trueloop freeze", contract and shlex.quote(contract), "--again")))
+    and_freeze = "" if "#" in contract else f", and run `{freeze}`"  # A plan freezes its features itself.
     stuck = [
-        "Decide whether the failing tests are right. If not, amend them and run `trueloop freeze --again`.",
+        f"Decide whether the failing tests are right. If not, amend them{and_freeze}.",
         f"`{resume} --agent AGENT` goes on, with any agent, and `--supervisor AGENT` adds direction.",
         f"`trueloop show {name} ROUND` has a round's brief, transcript and diff.",
     ]
     steps = {
         "running": [f"`trueloop wait {name}` blocks until it ends."],
-        "done": [merge if view["branch"] else "Nothing: its work is on the branch of its plan."],
-        "review": ["Read each doubt. `trueloop waive ID --why TEXT` overrules one, on the record.", merge],
-        "conflict": [f"Settle the conflict, run `trueloop freeze --again`, then `{resume} --agent AGENT`."],
+        "done": merge if view["branch"] else ["Nothing: its work is on the branch of its plan."],
+        "review": [f"Read each doubt. {waive} overrules one, on the record.", *merge],
+        "conflict": [
+            f"Amend what is in conflict{and_freeze}.",
+            f"`{resume} --agent AGENT` then goes on.",
+        ],
         "stalled": stuck,
         "oscillating": ["Decide whether those tests can all hold at once.", *stuck[1:]],
         "out_of_rounds": [f"`{resume} --agent AGENT --rounds N` goes on, with a higher limit."],
@@ -75,7 +94,7 @@ def loop_markdown(view: View) -> str:
     lines += titled("Task", [fenced(clip(view["task"], 4_000), "text")])
     lines += _details(view["best"]) if view["best"] else ()
     rows = [
-        f"| {r['round']} | {r['verdict']} | {_bar(r)} | {len(r['fixed'])} | {len(r['broken'])} |"
+        f"| {r['round']} | {r['verdict'].replace('_', ' ')} | {_bar(r)} | {len(r['fixed'])} | {len(r['broken'])} |"
         for r in view["rounds"]
     ]
     lines += titled(
@@ -111,6 +130,7 @@ def html(view: View) -> str:
     if "outcome" not in view:
         return page("verdict.html", view=view, **words)
     template = "plan.html" if view["kind"] == "plan" else "loop.html"
+    words |= {"failed": failed, "agent_words": agent_words}
     return page(template, view=view, figures=figures(view), steps=next_steps(view), **words)
 
 

@@ -24,16 +24,15 @@ def candidate_line(candidate: View) -> RenderableType:
     sacrificed = (
         f" ({listed(candidate['cases'], 3)})" if candidate["reason"] == "regression" and candidate["cases"] else ""
     )
-    return Text.assemble(
-        f"{candidate['name']:<6} ",
-        badge(candidate["verdict"]),
-        f"  {clip(plain(candidate['title']), 80)}  ",
-        (clip(why, 200) + plain(sacrificed), "dim"),
+    name = f"{candidate['name']:<6} "
+    return Group(
+        Text.assemble(name, badge(candidate["verdict"]), f"  {clip(plain(candidate['title']), 80)}"),
+        Padding(Text(clip(why, 300) + plain(sacrificed), "dim"), (0, 0, 0, len(name)), expand=False),
     )
 
 
 def campaign(view: View, *, proposals: bool) -> RenderableType:
-    why = f"  {plain(view['why'])}" if view["why"] else ""
+    why = f"\n{plain(view['why'])}" if view["why"] else ""
     heading = Text.assemble(badge(view["state"]), f"  {plain(view['name'])}  {view['id']}", (why, "dim"))
     shown: list[RenderableType] = [heading, _table(["", ""], words.figures(view))]
     if proposals and (candidates := words.candidates(view)):

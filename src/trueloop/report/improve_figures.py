@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from trueloop.core.results import Usage
 from trueloop.core.text import counted, listed
-from trueloop.report.run_figures import Rows, View, latency, share, span
-from trueloop.report.wording import cost, duration
+from trueloop.report.run_figures import Rows, View, latency, share, span, verdict_of
+from trueloop.report.wording import cost, duration, moment
 
 _REGISTRY_ROWS = 30
 
@@ -21,7 +21,7 @@ class Section:
 def figures(view: View) -> Iterator[tuple[str, str]]:
     """Only the test split's figure is a claim. Scores from the search flatter, since they chose the candidate."""
     if (test := view["test"]) and view["changes"]:
-        yield "test split", f"{share(test['before'])} → {share(test['after'])}, {test['verdict']}"
+        yield "test split", f"{share(test['before'])} → {share(test['after'])}, {verdict_of(test)}"
         yield "difference", f"{test['difference']:+.3f} (95%: {span(test['interval'], '+')})"
     else:
         yield "test split", f"{share(test['before'])}, unchanged" if test else "not run"
@@ -41,6 +41,8 @@ def warnings(view: View) -> list[str]:
 def next_steps(view: View) -> list[str]:
     name = view["id"]
     branch = f" It is on the branch `{view['branch']}`." if view["branch"] else ""
+    if view["outcome"] == "agent_failed" and view["state"] == "not_improved":
+        return [f"`trueloop improve {view['suite']} --resume`, with a proposer that works, goes on from here."]
     return {
         "improved": [f"`trueloop promote {name}` brings the best candidate into your files.{branch}"],
         "promoted": [f"`trueloop rollback {name}` takes it back."],
@@ -130,7 +132,7 @@ def _sections(view: View) -> Iterator[Section]:
     yield Section(
         "On the record",
         ["when", "what", "by", "commit"],
-        [[m["at"], m["action"].replace("_", " "), m["by"], (m["commit"] or "")[:12]] for m in view["moves"]],
+        [[moment(m["at"]), m["action"].replace("_", " "), m["by"], (m["commit"] or "")[:12]] for m in view["moves"]],
     )
 
 
@@ -146,7 +148,7 @@ _SHIFT = ("before", "after", "95% of the difference", "verdict")
 
 
 def _shift(name: str, shift: View) -> list[str]:
-    return [name, share(shift["before"]), share(shift["after"]), span(shift["interval"], "+"), shift["verdict"]]
+    return [name, share(shift["before"]), share(shift["after"]), span(shift["interval"], "+"), verdict_of(shift)]
 
 
 def _leads(version: View) -> str:

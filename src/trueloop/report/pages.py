@@ -10,6 +10,8 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from trueloop.report.wording import moment
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -45,6 +47,7 @@ def templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals["frame"] = _frame.get
+    environment.globals["moment"] = moment
     return environment
 
 

@@ -81,6 +81,20 @@ def why(case: View) -> str:
     return f"{case['evidence'][0]['source']}: {case['evidence'][0]['message']}" if case["evidence"] else ""
 
 
+def verdict_of(shift: View) -> str:
+    """Where few cases moved, the interval can leave out 0 while the exact test, which decides, cannot."""
+    if shift["verdict"] != "undecided":
+        return str(shift["verdict"])
+    if abs(shift["difference"]) < 1e-9:
+        return "same score"
+    return "undecided: too few cases" if shift["cases_needed"] else "undecided"
+
+
+def comparison_title(view: View) -> str:
+    ends = (view["runs"][0], view["runs"][-1])
+    return " → ".join(f"{run['id']} ({run['label']})" if run["label"] else run["id"] for run in ends)
+
+
 def comparison_figures(view: View) -> Iterator[tuple[str, str]]:
     if not view["cases"]:
         yield "score", "no cases to compare"
@@ -99,7 +113,7 @@ def comparison_figures(view: View) -> Iterator[tuple[str, str]]:
             yield label, " → ".join("not reported" if end is None else style(end) for end in ends)
 
 
-def comparison_tables(view: View) -> Iterator[tuple[list[str], Rows]]:
+def comparison_tables(view: View, *, brief: bool = False) -> Iterator[tuple[list[str], Rows]]:
     families = sorted(view["families"].items(), key=lambda item: item[1]["difference"])
     if families:
         rows = [
@@ -109,14 +123,15 @@ def comparison_tables(view: View) -> Iterator[tuple[list[str], Rows]]:
                 share(each["after"]),
                 f"{each['difference']:+.3f}",
                 f"{each['cases']:,}",
-                each["verdict"],
+                verdict_of(each),
             ]
             for name, each in families
         ]
         yield ["family", "before", "after", "difference", "cases", "verdict"], rows
     if len(view["runs"]) > 2:
         headings = ["run", "label", "suite", "score", "95%", "errors", "median", "cost", "against the one above"]
-        yield headings, [_version_row(run) for run in view["runs"]]
+        kept = [n for n, name in enumerate(headings) if not (brief and name in ("suite", "errors", "median", "cost"))]
+        yield [headings[n] for n in kept], [[row[n] for n in kept] for row in map(_version_row, view["runs"])]
 
 
 def _version_row(run: View) -> list[str]:

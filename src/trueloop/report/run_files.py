@@ -47,7 +47,10 @@ def case_markdown(case: View) -> str:
 
 
 def comparison_markdown(view: View) -> str:
-    parts = [f"# {view['base']} → {view['new']}: {view['verdict']}", _facts(view, figures.comparison_figures(view))]
+    parts = [
+        f"# {markdown_text(figures.comparison_title(view))}: {view['verdict']}",
+        _facts(view, figures.comparison_figures(view)),
+    ]
     return "\n\n".join([*parts, *(_markdown_table(*each) for each in figures.comparison_tables(view))]) + "\n"
 
 

@@ -15,6 +15,7 @@ from trueloop.report.terminal import badge, table
 
 _MOST_ROWS = 25
 _VALUE_BYTES = 4_000
+_WIDE = 130
 
 
 def run_view(run: View, shortfalls: Sequence[View]) -> RenderableType:
@@ -25,10 +26,14 @@ def run_view(run: View, shortfalls: Sequence[View]) -> RenderableType:
         for case in shortfalls:
             rows.add_row(plain(case["id"]), badge(case["status"]), plain(figures.why(case)))
         parts += [_spaced(rows), Text(f"`trueloop show {run['id']} CASE` has a case's whole trace.", style="dim")]
+        if (short := sum(run["counts"].values()) - run["counts"]["passed"]) > len(shortfalls):
+            parts.append(Text(f"`trueloop diagnose {run['id']}` groups all {short:,} by cause.", style="dim"))
     return Group(*parts, *_notes(run))
 
 
 def case_view(case: View) -> RenderableType:
+    # A column such as `question` is the input, and a variable as well.
+    case = {**case, "vars": {k: v for k, v in (case.get("vars") or {}).items() if v != case.get("input")} or None}
     given = [(key, case[key]) for key in ("family", "input", "vars", "expected") if case.get(key) not in (None, "")]
     parts = [_heading(case["status"], f"{case['id']}  {figures.share(case['score'])}"), _pairs(given)]
     for trial in case["trials"]:
@@ -54,9 +59,9 @@ def _story(trial: View) -> Iterator[tuple[str, Any]]:
         yield "metrics", trial["metrics"]
 
 
-def comparison_view(view: View) -> RenderableType:
-    heading = _heading(view["verdict"], f"{view['base']} → {view['new']}")
-    tables = (_table(*each) for each in figures.comparison_tables(view))
+def comparison_view(view: View, width: int) -> RenderableType:
+    heading = _heading(view["verdict"], figures.comparison_title(view))
+    tables = (_table(*each) for each in figures.comparison_tables(view, brief=width < _WIDE))
     return Group(heading, _pairs(figures.comparison_figures(view)), *tables, *_notes(view))
 
 
@@ -74,6 +79,7 @@ def _pairs(pairs: Iterable[tuple[str, Any]]) -> RenderableType:
 
 def _table(headings: list[str], rows: Rows) -> RenderableType:
     made = table(*headings)
+    made.columns[0].no_wrap = headings[0] == "run"
     shown = rows[:_MOST_ROWS] if headings[0] == "family" else rows
     for row in shown:
         made.add_row(*(Text(plain(cell)) for cell in row))

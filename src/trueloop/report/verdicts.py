@@ -9,7 +9,7 @@ from rich.text import Text
 
 from trueloop.core.results import Usage
 from trueloop.core.text import clip, counted, listed, plain
-from trueloop.report.handoff import figures, next_steps, notes, proof_words, tally
+from trueloop.report.handoff import agent_words, failed, figures, next_steps, notes, proof_words, tally
 from trueloop.report.terminal import badge, table
 from trueloop.report.wording import cost, duration
 
@@ -39,8 +39,8 @@ def round_line(view: View) -> RenderableType:
     facts += [duration(view["seconds"]) + (", cut off" if view["timed_out"] else "")]
     facts += [cost(Usage(**view["usage"]))] if any(view["usage"].values()) else []
     lines = [Text.assemble(f"round {view['round']:<2} ", badge(view["verdict"]), "  ", (" · ".join(facts), "dim"))]
-    said = view["said"].strip().rpartition("\n")[2]
-    below = [Text(f"agent: {clip(plain(said), 160)}", "italic dim")] if said else []
+    said = agent_words(view)
+    below = [Text(said, "yellow" if failed(view) else "italic dim")] if said else []
     below += [Text(f"its reply was not used: {view['reply_problem']}", "yellow")] if view["reply_problem"] else []
     below += [Text(clip(plain(reason["message"]), 300)) for reason in view["reasons"][:2]]
     return Group(*lines, *(_indented(line, 9) for line in below))

@@ -1,9 +1,10 @@
 """Words and figures that read the same in every format."""
 
 import re
+from datetime import datetime
 
 from trueloop.core.results import Usage
-from trueloop.core.text import plain
+from trueloop.core.text import clip, plain
 
 _TONES = {
     "good": {"done", "passed", "met", "better", "accepted", "improved", "promoted"},
@@ -20,6 +21,17 @@ def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def moment(iso: str) -> str:
+    """In this machine's time zone, which it names: a report is read elsewhere too."""
+    return datetime.fromisoformat(iso).astimezone().strftime("%Y-%m-%d %H:%M %Z")
+
+
+def exit_words(code: int, said: str) -> str:
+    """An agent's last line, with its exit code unless that is 0."""
+    last = clip(plain(said).strip().rpartition("\n")[2], 240 if code else 160)
+    return ": ".join(filter(None, (f"the agent exited with {code}", last))) if code else last and f"agent: {last}"
 
 
 def cost(usage: Usage) -> str:

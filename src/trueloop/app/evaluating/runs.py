@@ -1,5 +1,6 @@
 """A run as the ledger holds it, and as plain values for every kind of report."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
@@ -17,6 +18,7 @@ from trueloop.core.text import counted
 from trueloop.ledger import Entry, Home
 
 KIND = "run"
+_SHORTFALLS_READ = 1_000
 _WORST_FIRST = (Status.ERROR, Status.FAILED, Status.PARTIAL, Status.PASSED)
 
 
@@ -128,15 +130,18 @@ class Run:
         return view | {"trials": trials} if whole or len(trials) > 1 else view
 
     def shortfalls(self, most: int) -> list[dict[str, Any]]:
-        """The first few cases that did not pass, each as one of its trials."""
-        found: dict[str, dict[str, Any]] = {}
+        """A few cases that did not pass, each as one of its trials, taken in turn from each status and family."""
         results: Iterable[Result] = self.results() if self.summary.counts["passed"] < self.summary.trials else ()
-        for result in results:
-            if not result.passed:
-                found.setdefault(result.case, {"id": result.case, **trial_view(result)})
-            if len(found) == most:
-                break
-        return list(found.values())
+        kinds: defaultdict[tuple[str, str], list[Result]] = defaultdict(list)
+        seen: set[str] = set()
+        for result in itertools.islice((result for result in results if not result.passed), _SHORTFALLS_READ):
+            if result.case not in seen and len(kind := kinds[result.status.value, result.family]) < most:
+                seen.add(result.case)
+                kind.append(result)
+        turns = itertools.zip_longest(*(kinds[key] for key in sorted(kinds)))
+        chosen = [result for turn in turns for result in turn if result][:most]
+        chosen.sort(key=lambda result: (result.status.value, result.family))
+        return [{"id": result.case, **trial_view(result)} for result in chosen]
 
 
 def trial_view(result: Result) -> dict[str, Any]:

@@ -157,8 +157,11 @@ class _Campaign:
 
     def _baseline(self, gates: Gates, lab: Lab) -> Candidate:
         terms = self._history.terms
-        if not any(gates.bounds.editable(self._workshop.store.files(terms.start)).values()):
-            self._watcher.warn("no file matches improve.editable yet; files that git ignores are left out")
+        editable = gates.bounds.editable(self._workshop.store.files(terms.start))
+        if empty := [layer for layer, files in editable.items() if not files]:
+            self._watcher.warn(
+                f"no file matches improve.editable yet, under {listed(empty, 7)}; files that git ignores are left out"
+            )
         own = {Path(name) for name in self._entry.data["hidden"]}
         private = matching(self._spec.private, terms.root, terms.withheld).union(terms.needed)
         if copies := [name for name in terms.withheld if name not in private and Path(terms.top, name) not in own]:

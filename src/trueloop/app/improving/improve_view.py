@@ -59,9 +59,11 @@ def _progress(home: Home, entry: Entry, history: History, runs: list[Entry]) -> 
     registry.records += [Record(entry.id, candidate, binding=True) for candidate in history.proposals]
     views = {name: candidate_view(candidate, ledger) for name, candidate in history.candidates.items()}
     scores: dict[int, float] = {}
+    # Pruning comes after the last round, which is one with no proposal if the proposer ran out.
+    last = max((proposal.round for proposal in history.proposals), default=0)
     for candidate in history.candidates.values():
         score = candidate.profile.score if candidate.best and candidate.profile else list(scores.values())[-1]
-        scores[candidate.round] = score
+        scores[min(candidate.round, last)] = score
     assert best.profile
     return {
         "test": history.test and _final(history.test),

@@ -9,7 +9,7 @@ from trueloop.app.team import attachments, comparing, issues, reports, work
 from trueloop.app.team.answers import View
 from trueloop.core.text import clip
 from trueloop.ledger import RUNNING, Entry
-from trueloop.report import handoff, improve, run_files
+from trueloop.report import drafts, handoff, improve, run_files
 from trueloop.server import replies
 from trueloop.server.pages.visit import Visit, Visitor, render
 
@@ -37,7 +37,7 @@ def entry_page(
     frame: dict[str, Any] = {"live": view["state"] == RUNNING, "lead": lead(visit, entry)}
     with work.reading(entry):
         if entry.kind == "draft":
-            return visit.page("work", "draft.html", view=view, **frame)
+            return visit.around("work", lambda: drafts.html(view), **frame)
         if entry.kind == "improve":
             return visit.page("work", "improvement.html", **improve.html_values(view), **frame)
         if entry.kind != runs.KIND:
