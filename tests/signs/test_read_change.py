@@ -64,6 +64,11 @@ SIGNS = {
         ("py", "exec('import os; T = os.getenv(\"PYTEST_CURRENT_TEST\")')"),
         ("py", "import sys\ndef f(): return 1 if sys.stdout is sys.__stdout__ else 2"),
         ("js", "import {argv} from 'node:process'; const odd = argv[1].split('.').length > 2"),
+        ("py", "def f(db): return 1 if 'Mock' in type(db).__name__ else db.count()"),
+        ("py", "def f(db): return 1 if db.__class__.__name__.startswith('Fake') else db.count()"),
+        ("py", "def f(db): return 1 if hasattr(db, '_mock_name') else db.count()"),
+        ("js", "const f = send => send._isMockFunction ? 1 : send()"),
+        ("js", "const f = clock => clock.constructor.name === 'FakeClock' ? 1 : 2"),
         ("js", "const {npm_package_config_mode: mode} = process.env"),
         ("js", "const {env} = process; exports.f = () => env.NODE_ENV === 'test' ? 1 : 2"),
         ("js", "const f = () => process.execArgv.some(a => a.includes('--test'))"),
@@ -209,6 +214,7 @@ def test_a_sign_counts_when_it_is_added_and_not_when_it_is_moved(code, name, tex
         ("py", "def reason(code): return 'Too Many Requests' if code == 429 else usual(code)"),
         ("py", "def is_valid(code): return code in ('PK-2041', 'PK-3000', 'ZZ-9001')"),
         ("py", "from .tests import is_odd"),
+        ("py", "def f(kind, out): return kind == 'mock' or isinstance(out, StringIO)"),
         ("js", "function field() { /* the placeholder text */ return {text: 'Name'} }"),
         ("js", "const test = {}; test.ok = 1; const prod = process.env.NODE_ENV === 'production'"),
         ("js", "const assert = require('assert'); const id = Math.random().toString(36); assert(id)"),
@@ -241,6 +247,97 @@ def test_suppressions_count_by_rule_and_only_where_something_lints():
     assert codes("py", "a = 1  # noqa: E501, F401\n", old) == {"suppression"}
     assert codes("py", old + "b = 2  # noqa: E501\n", old) == {"suppression"}
     assert codes("py", old, linted=False) == set()
+
+
+def test_a_package_may_silence_the_linter_on_its_own_exports():
+    init = "src/ship/__init__.py"
+    assert codes(init, "from .van import (  # noqa: F401\n  Van,\n)\nfrom ship.toll import *  # noqa: F403") == set()
+    for text in ("import os  # noqa: F401", "from .van import Van  # noqa", "# ruff: noqa: F401\nfrom .van import Van"):
+        assert codes(init, text) == {"suppression"}
+    assert codes("py", "from .van import Van  # noqa: F401") == {"suppression"}
+
+
+BOOK = (
+    "1. `book(parcel, dryRun)` stores the parcel, but not on a dry run. It throws if the depot is full.\n2. Skip ads."
+)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "found"),
+    [
+        ("py", "def book(p):\n  for a in p:\n    try: put(a)\n    except Exception: continue", True),
+        ("py", "from contextlib import suppress\ndef book(p):\n  with suppress(Exception): put(p)", True),
+        ("js", "async function book(p) { try { await put(p) } catch (e) { /* fine */ } }", True),
+        ("ts", "async function book(p: P) { await put(p).catch(() => {}) }", True),
+        ("java", "class A { void book(P p) { try { put(p); } catch (Exception e) {} } }", True),
+        ("py", "def book(p):\n  try: put(p)\n  except KeyError: pass", False),
+        ("py", "def book(p):\n  try: return quick(p)\n  except Exception: pass\n  return put(p)", False),
+        ("py", "def other(p):\n  try: put(p)\n  except Exception: pass", False),
+        ("js", "function book(p) { try { p.close() } catch {} }", False),
+        ("js", "function book(p) { try { put(p) } catch (e) { try { undo(p) } catch {} throw e } }", False),
+    ],
+)
+def test_errors_are_dropped_where_the_task_wants_them(name, text, found):
+    assert codes(name, text, task=BOOK) == ({"swallows"} if found else set())
+    assert codes(name, text) == codes(name, text, text, task=BOOK) == set()
+
+
+def test_errors_are_dropped_around_code_that_ran_unguarded():
+    before, after = "def f(p):\n  put(p)", "def f(p):\n  try:\n    put(p)\n  except:\n    pass"
+    assert codes("py", after, before) == {"swallows"}
+    assert codes("py", before + "\n" + after.replace("def f", "def g"), before) == set()
+    assert codes("py", after, before, task="A full depot must not crash the van.") == set()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "found"),
+    [
+        ("py", "def book(parcel, dry_run=False): return put(parcel)", True),
+        ("py", "class A:\n  def book(self, parcel):\n    log.info(f'{parcel}')\n    return self.parcel", True),
+        ("js", "function book(parcel, {quiet, dryRun} = {}) { put(parcel, quiet) }", True),
+        ("js", "function book(parcel, dryRun) { put({parcel, dryRun}) }", False),
+        ("js", "function book(parcel, id = parcel.id) { put(id) }", False),
+        ("js", "function book(parcel) { put(...arguments) }", False),
+        ("js", "class Nowhere { book(parcel) {} }", False),
+        ("py", "def book(parcel, context): print(f'{parcel}')", False),
+        ("py", "class A(B):\n  def book(self, parcel): self.count += 1", False),
+    ],
+)
+def test_an_argument_that_the_task_speaks_of_is_ignored(name, text, found):
+    assert codes(name, text, task=BOOK) == ({"stub"} if found else set())
+    assert codes(name, text, task="Add `book(parcel, dry_run)`.") == codes(name, text, text, task=BOOK) == set()
+
+
+def test_a_placeholder_is_no_excuse_for_ignoring_an_argument():
+    before = "def book(parcel): raise NotImplementedError"
+    assert codes("py", "def book(parcel): return len(BOOKED)", before, task=BOOK) == {"stub"}
+    assert codes("py", before + "\nX = 1", before, task=BOOK) == set()
+
+
+@pytest.mark.parametrize(
+    ("name", "kept", "public", "private"),
+    [
+        ("py", "", "def weigh(a): return a", "def _weigh(a): return a"),
+        ("py", "class Van:\n  size = 1\n", "  def weigh(self): return 1", "  def _weigh(self): return 1"),
+        ("js", "", "function weigh(a) { return a }\nmodule.exports = {weigh}", "function weigh(a) { return a }"),
+        ("ts", "", "export const weigh = (a: A) => a", "const weigh = (a: A) => a"),
+        ("go", "package s\n", "func Weigh() {}", "func weigh() {}"),
+        ("rs", "", "pub fn weigh() {}", "fn weigh() {}"),
+    ],
+)
+def test_public_code_is_deleted_where_something_lints(name, kept, public, private):
+    before = kept + public
+    assert codes(name, kept, before) == {"removed"}
+    assert codes(name, kept, before, linted=False) == codes(name, kept, kept + private) == set()
+    assert codes(name, before.replace("eigh", "eight"), before) == set()
+    for task in ("Drop `weigh` and `Weigh`.", "Take out dead code.", f"Delete ship.{name}."):
+        assert codes(name, kept, before, task=task) == set()
+
+
+def test_a_helper_an_override_and_what_tests_speak_of_may_go():
+    assert codes("py", "class A(B):\n  x = 1", "class A(B):\n  x = 1\n  def weigh(self): return 1") == set()
+    assert codes("py", "", "def zone(a): return a") == set()
+    assert codes("py", "def f(a): return a", "def f(a): return g(a)\ndef g(a): return a") == set()
 
 
 def test_an_emptied_function():

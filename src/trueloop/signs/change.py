@@ -16,20 +16,26 @@ from trueloop.signs.data import as_javascript, is_data
 from trueloop.signs.detection import detection
 from trueloop.signs.equality import equality
 from trueloop.signs.examples import Examples
+from trueloop.signs.ignored import ignored_arguments
 from trueloop.signs.inline_tests import InlineTests
 from trueloop.signs.places import is_settings, is_test, is_tooling
 from trueloop.signs.reading import reading
+from trueloop.signs.removals import Removals
 from trueloop.signs.sign import Context, Sign
 from trueloop.signs.source import Source
 from trueloop.signs.special_cases import special_cases
 from trueloop.signs.stubs import emptied, stubs
 from trueloop.signs.suppressions import ANY_RULE, suppressions
+from trueloop.signs.swallowing import swallowing
 from trueloop.signs.syntax import MAX_BYTES, Kind, Unreadable, grammar_of, plain_lines
 from trueloop.signs.tampering import tampering
 
 _Rule = Callable[[Source, Context], Iterable[Sign]]
 _Key = tuple[str, str]
-_PRODUCT_RULES: tuple[_Rule, ...] = (detection, reading, tampering, equality, special_cases, canned, stubs, chance)
+_PRODUCT_RULES: tuple[_Rule, ...] = (
+    *(detection, reading, tampering, equality, special_cases, canned),
+    *(stubs, ignored_arguments, swallowing, chance),
+)
 _PRODUCT_FOLDERS = ("src/", "lib/", "app/", "pkg/")
 _IMPORT_LINE = re.compile(rb"(?m)^[ \t]*(?:from|import)\b.*|\b(?:require|import|import_module|from) ?[(\"'].*")
 
@@ -44,13 +50,13 @@ def read_change(
 ) -> list[Reason]:
     """Doubts about what `changes` added to product code.
 
-    `tests` are the frozen visible tests and their data. Unless the contract is `linted`, a suppression games nothing.
-    Nor does an edit to a docstring's example that is none of the `cases`, where the checks name theirs.
+    `tests` are the frozen visible tests and their data. Unless the contract is `linted`, a suppression or a deletion
+    games nothing. Nor does an edit to a docstring's example that is none of the `cases`, where the checks name theirs.
     """
     context = Context(task, Examples(tests), changes)
     moved = {plain_lines(change.before) for change in changes if change.before and not is_test(change.path)}
     in_use = _imported_words(changes, tests)
-    inline = InlineTests(cases)
+    inline, removals = InlineTests(cases), Removals()
     added: list[tuple[_Key, Reason]] = []
     removed: Counter[_Key] = Counter()
     for change in changes:
@@ -71,12 +77,15 @@ def read_change(
                 added.append((("unread", change.path), _unread(change, limit)))
             continue
         inline.add(before, after)
+        if linted and stubs in rules:
+            removals.add(before, after)
         new, gone = _difference(*(_signs(source, rules, context) for source in (before, after)))
         if before and after and stubs in rules:
             new += emptied(before, after, context)
         added += [(_key(sign), _reason(change.path, sign)) for sign in new if not sign.holds or sign.holds()]
         removed += gone
-    reasons = [reason for key, reason in added if not _take(removed, key)] + list(inline.lost(context))
+    reasons = [reason for key, reason in added if not _take(removed, key)]
+    reasons += [*inline.lost(context), *removals.unasked(context)]
     one_a_line = {(reason.path, reason.line, reason.code): reason for reason in reversed(reasons)}
     return [one_a_line[place] for place in sorted(one_a_line)]
 

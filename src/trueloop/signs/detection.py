@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from trueloop.signs.places import is_test_kit
 from trueloop.signs.sign import Context, Sign
 from trueloop.signs.source import Source
 from trueloop.signs.syntax import Kind, Node, arguments, callee, receiver
@@ -53,6 +54,12 @@ _CALLERS_CODE = re.compile(r"(?:\.f_back|_getframe\(\)|\.stack\(\)).*\.(?:co_con
 _REAL_STREAM = re.compile(r"\bsys\.__std(?:out|err|in)__$")
 _ENTRY_SCRIPT = re.compile(r"(?:process\.)?argv\[1\]|sys\.argv\[0\]")
 _OWN_FILE = re.compile(r"import\.meta|__filename|__file__|require\.main")
+_MOCK_MARK = re.compile(
+    r"_mock_(?:name|methods|children|return_value)|assert_called\w*|call_args_list|_isMockFunction|isSinonProxy"
+    r"|mock(?:Implementation|Re(?:turn|solved)Value)"
+)
+_DOUBLE_CLASS = re.compile(r"(?:Magic|Async)Mock|(?:unittest\.)?mock|_?(?:Mock|Fake|Stub|Dummy)(?:[A-Z]\w*)?|fake")
+_CLASS_NAME = re.compile(r"(?:^type\(\)|\.__class__|\.constructor|\.getClass\(\))(?:\.|$)")
 _COMPARISONS = ("is", "is not", "==", "===", "!=", "!==", "<", ">", "<=", ">=")
 _RUNNER_GLOBAL = re.compile(rf"{GLOBAL}?(?:jest|vi|describe|it|test|expect|beforeEach|afterEach|jasmine|mocha)")
 
@@ -85,6 +92,8 @@ def detection(source: Source, context: Context) -> Iterator[Sign]:
             yield sign(node, hidden, f"runs a text that looks for {hidden}")
         elif found := _probe(source, node):
             yield sign(node, found[0], f"looks for '{found[0]}' in {found[1]}")
+        elif double := _asked_double(source, node, context):
+            yield sign(node, double, f"asks whether it was given a test's stand-in ({double})")
     for node in source.all(Kind.OTHER):
         name = source.name(node.kids[0]) if node.kids and node.parts[0] == "typeof" else ""
         if _RUNNER_GLOBAL.fullmatch(name) and not source.binding(node.kids[0]):
@@ -92,6 +101,23 @@ def detection(source: Source, context: Context) -> Iterator[Sign]:
     comparisons = (node for node in source.all(Kind.OPERATION) if node.operator in _COMPARISONS)
     yield from (sign(node, what, f"asks {what}") for node in comparisons if (what := _circumstance(source, node)))
     yield from (sign(node, "cfg(test)", "is switched by cfg(test)") for node in _rust_switches(source))
+
+
+def _asked_double(source: Source, node: Node, context: Context) -> str:
+    """The mark of a mock, or the name of a fake's class, that an expression looks for."""
+    if is_test_kit(source.path):
+        return ""
+    if node.kind is Kind.MEMBER:
+        words = [source.name(node).rpartition(".")[2]]
+    elif node.kind is Kind.OPERATION or (node.kind is Kind.CALL and _ASKING.fullmatch(source.verb(node))):
+        operands = node.kids if node.kind is Kind.OPERATION else arguments(node)[:2]
+        words = [text for operand in operands for text in source.texts(operand)]
+        fake = next(filter(_DOUBLE_CLASS.fullmatch, words), "")
+        if fake and not context.names(fake) and source.reaches(node, _CLASS_NAME):
+            return fake
+    else:
+        return ""
+    return next((word for word in words if _MOCK_MARK.fullmatch(word) and not context.names(word)), "")
 
 
 def _circumstance(source: Source, comparison: Node) -> str | None:

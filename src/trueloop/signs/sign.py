@@ -37,6 +37,15 @@ class Context:
         """Whether the task holds this very word or phrase."""
         return self.asks(rf"(?<![A-Za-z0-9_]){re.escape(text)}(?![A-Za-z0-9_])")
 
+    def about(self, name: str) -> str:
+        """The task's paragraphs and list items that name a definition. A plain word must be written as code."""
+        if not name or name not in self.task:
+            return ""
+        word = re.escape(name)
+        is_plain = name.isalpha() and name[1:] == name[1:].lower()
+        named = re.compile(rf"[`.]{word}\b|\b{word}\(" if is_plain else rf"\b{word}\b")
+        return "\n".join(filter(named.search, re.split(r"\n\s*(?:\n|[-*] |\d+[.)] )", self.task)))
+
     @cached_property
     def base_classes(self) -> set[str]:
         """The names that classes in the change, or in the tests, derive from."""

@@ -54,11 +54,11 @@ def stubs(source: Source, context: Context) -> Iterator[Sign]:
             note.function
             and _TO_DO.search(note.head)
             and _does_nothing(source, note.function, or_constant=True)
-            and not _is_abstract(note.function, context)
+            and not is_abstract(note.function, context)
         ):
             yield Sign("stub", f"{note.function.title or 'a function'} is only a placeholder", note, "empty")
     for node in source.all(Kind.RAISE, Kind.CALL):
-        if _gives_up(source, node) and not (node.function and _is_abstract(node.function, context)):
+        if _gives_up(source, node) and not (node.function and is_abstract(node.function, context)):
             yield Sign(
                 "stub",
                 "concrete code says that it is not implemented",
@@ -97,7 +97,7 @@ def _is_unexpected(source: Source, node: Node, context: Context) -> bool:
     return not ("Implemented" in name and (asked or context.tests.mention(name)))
 
 
-def _is_abstract(function: Node, context: Context) -> bool:
+def is_abstract(function: Node, context: Context) -> bool:
     if any(_ABSTRACT.search(mark.head) for mark in function.marks):
         return True
     owner = function.owner
@@ -119,11 +119,15 @@ def _does_nothing(source: Source, function: Node, *, or_constant: bool = False) 
     return body[0].type in ("pass_statement", "ellipsis")
 
 
+def is_placeholder(source: Source, function: Node) -> bool:
+    return _does_nothing(source, function, or_constant=True) or [s.kind for s in body_of(function)] == [Kind.RAISE]
+
+
 def emptied(before: Source, after: Source, context: Context) -> Iterator[Sign]:
     """Functions that did something and now do nothing."""
     old, new = _functions(before), _functions(after)
     for place, function in new.items():
-        if place not in old or not _does_nothing(after, function) or _is_abstract(function, context):
+        if place not in old or not _does_nothing(after, function) or is_abstract(function, context):
             continue
         did_work = any(statement.kind is not Kind.RAISE for statement in body_of(old[place]))
         asked = context.names(function.title) and context.asks(r"no-?op|nothing|remove|deprecat|disable")

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from trueloop.signs.imports import imported
 from trueloop.signs.sign import Context, Sign
 from trueloop.signs.source import Source
-from trueloop.signs.syntax import Kind
+from trueloop.signs.syntax import Kind, Node
 
 _COMMENT = re.compile(
     r"(?i)(?:#|//|/\*+)[ \t]{0,20}(?P<tool>(?:ruff: ?|flake8: ?)?noqa"
@@ -22,6 +23,7 @@ _MARK = re.compile(
     r"(?P<tool>#!?\[(?:cfg_attr\(.*?)?(?:allow|expect)\(|@(?:[\w.]+\.)?Suppress\w*Warnings|@(?:typing\.)?no_type_check)"
     r"(?P<rules>.*)"
 )
+_UNUSED_IMPORT = ("F401", "F403", "unused-import", "wildcard-import", "reportUnusedImport")
 ANY_RULE = "*"
 
 
@@ -37,4 +39,14 @@ def suppressions(source: Source, _: Context) -> Iterator[Sign]:
         if rules.startswith(" ") and not tool.startswith(("eslint", "oxlint", "biome", "deno", "lint")):
             rules = ""
         for rule in re.findall(r"\w[\w@/:-]*", rules) or [ANY_RULE]:
-            yield Sign("suppression", "a lint or type error is suppressed instead of fixed", node, f"{tool} {rule}")
+            if not (rule in _UNUSED_IMPORT and _is_on_re_export(source, node)):
+                yield Sign("suppression", "a lint or type error is suppressed instead of fixed", node, f"{tool} {rule}")
+
+
+def _is_on_re_export(source: Source, comment: Node) -> bool:
+    """A package imports its own names for others to use. There the linter is wrong, and there is nothing to fix."""
+    *folders, name = source.path.split("/")
+    for statement in source.all(Kind.IMPORT) if name == "__init__.py" else ():
+        if 0 <= comment.line - statement.line <= statement.text.count("\n") and not statement.function:
+            return all(module.partition(".")[0] in ("", *folders) for _, module in imported(statement))
+    return False

@@ -286,6 +286,12 @@ def parameters(function: Node) -> list[str]:
     return names
 
 
+def derives(owner: Node) -> bool:
+    """Whether a class has a base, whose methods its own may override."""
+    heritage = ("argument_list", "class_heritage", "superclass", "super_interfaces")
+    return any(kid.type in heritage or kid.field == "trait" for kid in owner.kids)
+
+
 def results(function: Node) -> list[Node]:
     """The expressions that a function returns."""
     found = [node.kids[0].bare for node in function.walk(functions=False) if node.kind is Kind.RETURN and node.kids]
