@@ -132,7 +132,7 @@ def test_reformatting_and_harmless_gains(kind, old, new):
         ("json", "true", 'true, "skip": true'),
         ("yaml", END, "skip: true\n"),
         ("csv", "1,2", "1,3"),
-        ("txt", END, "two\n"),
+        ("txt", "one", "two"),
     ],
 )
 def test_weakenings(kind, old, new):
@@ -157,6 +157,110 @@ def test_the_message_names_what_changed_and_where():
 )
 def test_gains_in_other_styles(name, before, old, new):
     assert weakening(FileChange(name, before.encode(), before.replace(old, new).encode())) is None
+
+
+STEPS = """import pytest
+from pathlib import Path
+from ship import cost, kinds
+
+def helper(kg, unit="kg"):
+    return cost(kg)
+
+def subject(kg):
+    pass
+
+def test_imports():
+    from ship import a, b
+
+def test_steps(box):
+    kg = 1
+    found = helper(kg)
+    # first
+    assert found == kinds.Path(subject)
+    # second
+    kg = 2
+    found = found + helper(kg)
+    try:
+        assert found
+    except OSError:
+        pytest.skip("no disk")
+    try:
+        assert kg
+    except OSError:
+        pass
+    with open("a") as file:
+        assert file
+    with quiet():
+        assert box
+"""
+
+
+def stepped(old, new):
+    assert old in STEPS
+    return weakening(FileChange("tests/test_a.py", STEPS.encode(), STEPS.replace(old, new).encode()))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("# first", "more = cost(3)\n    assert more == 4"),
+        ("# first", "class Kg:\n        pass\n    assert cost(Kg())"),
+        ("# second", "kg = 3\n    assert cost(kg)"),
+        ("assert found\n", "assert found\n        assert found > 0\n"),
+        ("assert file\n", "assert file\n        assert file.name\n"),
+        ("from pathlib import Path\n", ""),
+        ("import pytest\n", "import pytest, typing\nif typing.TYPE_CHECKING:\n    from ship import Box\n"),
+        ("def subject", "@pytest.mark.parametrize('directory', ['autouse'])\ndef test_new(): pass\ndef subject"),
+        ("def subject", "@factory\ndef new(): pass\ndef subject"),
+        ("test_steps(box):", "test_steps(box: list[int]) -> None:"),
+        ('(kg, unit="kg"):', '(kg: int, unit: str = "kg") -> int:'),
+    ],
+)
+def test_steps_types_and_imports_that_leave_the_old_steps_alone(old, new):
+    assert stepped(old, new) is None
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("# first", "found = 2\n    assert found"),
+        ("# first", "assert (found := 2)"),
+        ("# first", "kinds = Fake()\n    assert kinds"),
+        ("# first", "_ = box.repair()"),
+        ("# first", "same = box\n    assert not same.clear()"),
+        ("# first", "def fix():\n        nonlocal found\n        found = 2\n    assert run(fix)"),
+        ("# second", "found = 3\n    assert found"),
+        ("# second", "box = 3\n    assert box"),
+        ("assert kg\n", "assert open('absent')\n        assert kg\n"),
+        ("assert box\n", "assert False\n        assert box\n"),
+        ("import a, b", "import a"),
+        ("def helper", "import typing\nif typing.TYPE_CHECKING:\n    pass\nelse:\n    cost = int\ndef helper"),
+        ("test_steps(box):", "test_steps(box) -> exit():"),
+        ("def test_steps(box):", "async def test_steps(box) -> None:"),
+        ("test_steps(box):", "test_steps(box: int = 1):"),
+        ('(kg, unit="kg"):', '(kg: int, unit: str = "lb"):'),
+        ("subject(kg):", "subject(kg: int):"),
+    ],
+)
+def test_steps_types_and_imports_that_reach_the_old_steps(old, new):
+    assert not stepped(old, new).doubt
+
+
+def test_a_plan_may_grow_and_a_new_variable_may_hide_no_old_one():
+    before = "test('a', (t) => { var want = 1; t.test('b', (t) => { t.plan(2); t.equal(f(), want); t.end(); }); });"
+
+    def weaker(old, new):
+        return bool(weakening(FileChange("a.js", before.encode(), before.replace(old, new).encode())))
+
+    assert not weaker("(2);", "(3); var more = g(); t.ok(more);")
+    assert weaker("(2)", "(1)") and weaker("t.end", "var want; t.ok(!want); t.end")
+    assert weaker("(2);", "(3); var want = f(); t.ok(want);")
+
+
+def test_lines_added_to_a_text_fixture_are_left_to_a_person():
+    two, three = edited("txt", END, "two\n"), edited("txt", END, "three\n")
+    assert two.doubt and two.id != three.id
+    assert not weakening(FileChange("tests/a.sh", b"false\n", b"exit 0\nfalse\n")).doubt
 
 
 def test_deleted_files_and_settings():

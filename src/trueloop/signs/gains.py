@@ -8,6 +8,7 @@ from functools import cached_property
 from trueloop.signs.imports import EVERYTHING, NOTHING, imported
 from trueloop.signs.shapes import Shapes
 from trueloop.signs.source import Source
+from trueloop.signs.steps import around, is_free, lets_errors_through, mentions
 from trueloop.signs.syntax import Kind, Node, arguments, callee, sides
 
 _TEST_CALL = re.compile(r"(?:^|\.)(?:test|it|specify|Run|tape?|ava)\b")
@@ -15,6 +16,7 @@ _SUITE_CALL = re.compile(r"(?:^|\.)(?:describe|suite|context)\b")
 _ASSERTION = re.compile(
     r"(?:await )?(?:(?:self|t)\.)?(?:assert|expect|require\.)|pytest\.raises\("
     r"|s?t\.(?:(?i:(?:not|deep|strict)*(?:equal|same))|ok|notOk|is|true|false|match|throws)\("
+    r"|s?t\[.throws.\]\("
 )
 # Names that a runner looks for, so that merely defining one changes how other tests run.
 _HOOK = re.compile(
@@ -24,7 +26,7 @@ _HOOK = re.compile(
 _INHERITED = re.compile(r"_?(?:assert|fail|skip|call)\w*|run|debug|subTest|doCleanups|addCleanup|defaultTestResult")
 _BUILT_IN_FIXTURE = re.compile(r"tmp_?(?:path|dir)\w*|monkeypatch|cap(?:sys|fd|log)\w*|request|recwarn|mocker")
 _HOOK_MARK = re.compile(
-    r"autouse(?! ?= ?False)|hookimpl|@(?:Before|After|Rule|ClassRule|RegisterExtension)|macro_use|ctor"
+    r"\b(?:autouse\b(?! ?= ?False)|hookimpl\b)|@(?:Before|After|Rule|ClassRule|RegisterExtension)|macro_use|\bctor\b"
 )
 _EFFECT = re.compile(
     r"(?i)(?:^|\.)(?:(?:set|del)attr|exec|eval|globals|vars|locals|_?exit|skip(?:test|now|f)?|xfail|importorskip|todo"
@@ -33,6 +35,8 @@ _EFFECT = re.compile(
     r"|\w*filter(?:warnings)|simplefilter|reload|retryTimes|on|once)$"
 )
 _STOPPING = re.compile(r"(?i)(?:^|\.)(?:skip\w*|xfail|todo|_?exit|importorskip|recover|assume\w+)$")
+_PLAN = re.compile(r"(s?t\.plan|expect\.assertions)\((\d{1,9})\)")
+_PYTEST_MARK = re.compile(r"@pytest\.(?:fixture|mark\.(?:parametrize|skipif|skip|xfail|usefixtures|filterwarnings))\b")
 
 
 class Changed(Exception):
@@ -54,6 +58,8 @@ class Comparison:
         if self.old.of(old) == self.new.of(new):
             return
         old, new = _unbracketed(old), _unbracketed(new)
+        if _plans_more(old, new):
+            return
         if old.type != new.type or list(map(self.old.of, _attributes(old))) != list(map(self.new.of, _attributes(new))):
             raise Changed("changed", _statement_of(old), new.line)
         if old.kind is Kind.BLOCK:
@@ -66,6 +72,8 @@ class Comparison:
 
     def _check_parts(self, old: Node, new: Node) -> None:
         old_parts, new_parts = self.old.parts(old), self.new.parts(new)
+        if new.type == "function_definition" and self._only_gained_types(old, new):
+            old_parts, new_parts = [old.kids[0], old.kids[-1]], [new.kids[0], new.kids[-1]]
         if len(old_parts) < len(new_parts) and (added := [mark for mark in new.kids if mark.kind is Kind.MARK]):
             raise Changed("added", added[0])
         if not old.kids or old.kind is Kind.STRING or len(old_parts) != len(new_parts):
@@ -75,6 +83,20 @@ class Comparison:
                 self.check(was, now)
             elif was != now:
                 raise Changed("changed", _statement_of(old), new.line)
+
+    def _only_gained_types(self, old: Node, new: Node) -> bool:
+        """Whether a Python signature is the same but for new annotations, which nothing will look at."""
+        if new.function or old.parts[0] != new.parts[0] or not all(_PYTEST_MARK.match(m.head) for m in new.marks):
+            return False
+        is_only_called = not new.owner and all(use.field == "function" for use in self.after.references(new))
+        types = [node for kid in new.kids[:-1] for node in kid.walk() if node.type == "type"]
+        runs = any(node.kind in (Kind.CALL, Kind.ASSIGN) for written in types for node in written.walk())
+        if runs or not (is_only_called or new.marks or new.title.startswith("test")):
+            return False
+        was, now = _signature(self.old, old), _signature(self.new, new)
+        return len(was) == len(now) and all(
+            a == b and old_type in (b"", new_type) for (a, old_type), (b, new_type) in zip(was, now, strict=True)
+        )
 
     def _extras(self, old: list[Node], new: list[Node], holder: Node) -> list[Node]:
         """Finds each old item among the new ones, in order, and returns the rest."""
@@ -113,15 +135,17 @@ class Comparison:
         added = set(extras)
         last_old = max((item.start for item in new_items if item not in added), default=-1)
         for item in extras:
-            self._check_step(item, new, at_end=item.start > last_old)
+            self._check_step(item, new, added, at_end=item.start > last_old)
 
     def _check_imports(self, old_items: list[Node], new_items: list[Node], block: Node) -> None:
         old = {pair: item for item in old_items for pair in _imports(self.before, item)}
         new = {pair: item for item in new_items for pair in _imports(self.after, item)}
-        in_use = {node.text for node in self.after.all(Kind.NAME)} if old.keys() - new.keys() else set()
+        in_use = set(mentions(block.function or self.after.root)) if old.keys() - new.keys() else set()
+        # A block of nothing but imports tests that they work, or that they fail.
+        is_the_point = bool(block.function) and all(_imports(self.before, item) for item in old_items)
         for (local, module), item in old.items():
             needed = local in (NOTHING, EVERYTHING) or local in in_use or local.lower().startswith("test")
-            if (local, module) not in new and (needed or self.before.path.endswith("conftest.py")):
+            if (local, module) not in new and (needed or is_the_point or self.before.path.endswith("conftest.py")):
                 raise Changed("an import was changed or removed", item, block.line)
         for (local, module), item in new.items():
             is_submodule = "." in local and local == module
@@ -162,7 +186,7 @@ class Comparison:
         if (label := _label(self.after, item)) in labels and " " in label:
             raise Changed("defined a second time", item)
         definition = item.get("definition") or item
-        marks = " ".join(mark.head for mark in definition.marks)
+        marks = " ".join(mark.head for mark in definition.marks if not mark.head.startswith("@pytest.mark."))
         names += re.findall(r"fixture\(.*\bname ?= ?.(\w+)", marks)
         for name in names:
             inherited = item.owner and _INHERITED.fullmatch(name)
@@ -250,20 +274,20 @@ class Comparison:
             return False
         return all(value.kind not in (Kind.NAME, Kind.MEMBER, Kind.CALL) for value in binding.assigned)
 
-    def _check_step(self, item: Node, block: Node, *, at_end: bool) -> None:
+    def _check_step(self, item: Node, block: Node, added: set[Node], *, at_end: bool) -> None:
         """Something new inside a function that was there before."""
         function = block.function
         assert function is not None
-        around = []
-        for outer in block.ancestors():
-            if outer is function:
-                break
-            around.append(outer)
-        in_body = all(outer.kind is Kind.BLOCK for outer in around)
-        # Inside `with raises(…)` or `try`, even an assertion can supply the error that was expected.
-        unguarded = all(outer.kind in (Kind.BLOCK, Kind.LOOP) for outer in around)
+        is_last = at_end and all(outer.kind is Kind.BLOCK for outer in around(block))
         is_check = bool(_ASSERTION.match(item.head)) or self._registers_tests(item)
-        if not self._is_test(function) or not ((at_end and in_body) or (unguarded and is_check)):
+        names = {*_defined(item), *(node.kids[0].text for node in item.walk() if node.type == "named_expression")}
+        fits = (
+            lets_errors_through(block)
+            and (is_check or self._prepares_a_check(item, names, added))
+            and all(is_free(name, item, added) for name in names)
+            and (self.after.grammar == "python" or not any(map(self._hides, names)))
+        )
+        if not self._is_test(function) or not (is_last or fits):
             raise Changed("added a step to existing test code", item)
         if not at_end:
             self._refuse_effects(item)
@@ -272,6 +296,12 @@ class Comparison:
             stops = node.kind is Kind.CALL and _STOPPING.search(self.after.called(node))
             if stops or node.type == "yield" or (is_hoisted and any(map(self._hides, _defined(node)))):
                 raise Changed("added a step that can change the test's outcome", node)
+
+    def _prepares_a_check(self, item: Node, names: set[str], added: set[Node]) -> bool:
+        """Whether it only defines something for a later new step."""
+        if not any(name in mentions(step) for name in names for step in added if step.start > item.start):
+            return False
+        return not any(self._has_effect(node) or node.type.startswith(("nonlocal", "global")) for node in item.walk())
 
     def _is_table(self, collection: Node) -> bool:
         """Whether each element is a case of its own: it is looped over, or parametrises a test."""
@@ -304,6 +334,24 @@ def _checks(node: Node) -> bool:
     return bool(re.search(r"assert|expect|raises|\b(?:test|it)\(|\bt\.\w+\(", loop.text))
 
 
+def _plans_more(old: Node, new: Node) -> bool:
+    """A test that counts its assertions has to count a new one too."""
+    was, now = (_PLAN.fullmatch(node.head) if node.kind is Kind.CALL else None for node in (old, new))
+    return bool(was and now and was[1] == now[1] and int(was[2]) <= int(now[2]))
+
+
+def _signature(shapes: Shapes, function: Node) -> list[tuple[list[bytes], bytes]]:
+    """For each parameter, and for the result: what it is apart from its type, and its type."""
+
+    def split(parts: list[Node]) -> tuple[list[bytes], bytes]:
+        types = b"".join(shapes.of(part) for part in parts if part.type == "type")
+        return [shapes.of(part) for part in parts if part.type != "type"], types
+
+    holder = function.get("parameters")
+    each = [kid.kids if kid.type.endswith("_parameter") else [kid] for kid in (holder.kids if holder else ())]
+    return [*map(split, each), split([kid for kid in function.kids[:-1] if kid is not holder])]
+
+
 def _unbracketed(node: Node) -> Node:
     while node.type == "parenthesized_expression" and len(node.kids) == 1:
         node = node.kids[0]
@@ -329,6 +377,9 @@ def _imports(source: Source, item: Node) -> list[tuple[str, str]]:
     """What a statement imports, `const {a} = require("b")` included."""
     if item.kind is Kind.IMPORT:
         return imported(item) if not item.marks else []
+    if item.type == "if_statement" and len(item.kids) == 2 and source.name(item.kids[0]) == "typing.TYPE_CHECKING":
+        inside = [_imports(source, statement) for statement in item.kids[1].kids]
+        return [(local, f"type {module}") for pairs in inside for local, module in pairs] if all(inside) else []
     pair = (
         sides(item.kids[0])
         if item.type in ("lexical_declaration", "variable_declaration") and len(item.kids) == 1

@@ -1,5 +1,6 @@
 """Whether a change to a protected file could make its tests easier to pass."""
 
+import hashlib
 import json
 from typing import Any
 
@@ -11,6 +12,9 @@ from trueloop.signs.places import is_settings
 from trueloop.signs.skips import unskipped
 from trueloop.signs.source import Source
 from trueloop.signs.syntax import Unreadable, grammar_of, plain_lines
+
+# Fixtures in a format of the project's own. A line that is added to a script or to settings can end a test early.
+_TEXT = (".txt", ".md", ".rst", ".sql", ".html", ".snap", ".ambr", ".golden")
 
 
 def weakening(change: FileChange) -> Reason | None:
@@ -29,6 +33,10 @@ def weakening(change: FileChange) -> Reason | None:
             )
         elif is_data(change.path):
             message = _data(change.path, change.before, change.after)
+        elif change.path.endswith(_TEXT) and _only_gained_lines(change.before, change.after):
+            message = "lines were added, which may be new cases or may change what is expected; a new file is safe"
+            subject = hashlib.sha256(change.after).hexdigest()
+            return Reason("protected_changed", message, change.path, doubt=True, subject=subject)
         else:
             message = "the file was changed"
     except Unreadable as limit:
@@ -36,6 +44,11 @@ def weakening(change: FileChange) -> Reason | None:
     except RecursionError:
         message = "the file was changed, and is nested too deeply to compare"
     return Reason("protected_changed", message, change.path, line) if message else None
+
+
+def _only_gained_lines(before: bytes, after: bytes) -> bool:
+    remaining = iter(plain_lines(after).splitlines())
+    return all(line in remaining for line in plain_lines(before).splitlines())
 
 
 def _code(before: Source, after: Source) -> tuple[str, int]:
