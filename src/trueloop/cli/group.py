@@ -17,6 +17,7 @@ from trueloop.core.errors import Exit, TrueloopError
 
 _COMMANDS = {name: module for section in SECTIONS.values() for name, (module, _) in section.items()}
 _PUSHED = ("loop", "check", "eval", "rescore", "improve", "content")
+_RESUMED = {"loop", "eval", "improve"}
 _INTERRUPTED = 130
 
 
@@ -69,7 +70,8 @@ def main() -> NoReturn:
         error.show()
         code = _failed(error.format_message(), Exit.BAD_INPUT, shown=True)
     except click.Abort:
-        code = _failed("interrupted; what had finished is in the ledger", _INTERRUPTED)
+        go_on = ", and --resume goes on from there" if _RESUMED.intersection(sys.argv[1:2]) else ""
+        code = _failed(f"interrupted; what had finished is in the ledger{go_on}", _INTERRUPTED)
     except TrueloopError as error:
         code = _failed(str(error), error.exit)
     except OSError as error:

@@ -77,6 +77,13 @@ def breakdowns(run: View) -> Iterator[tuple[list[str], Rows]]:
             yield [noun, "score", "95%", "cases"], rows
 
 
+def given(case: View) -> list[tuple[str, Any]]:
+    """A column such as `question` is the input and a variable as well, and is shown once."""
+    others = {name: value for name, value in (case.get("vars") or {}).items() if value != case.get("input")}
+    shown = {**case, "vars": others or None}
+    return [(key, shown[key]) for key in ("family", "input", "vars", "expected") if shown.get(key) not in (None, "")]
+
+
 def why(case: View) -> str:
     return f"{case['evidence'][0]['source']}: {case['evidence'][0]['message']}" if case["evidence"] else ""
 

@@ -32,10 +32,7 @@ def run_view(run: View, shortfalls: Sequence[View]) -> RenderableType:
 
 
 def case_view(case: View) -> RenderableType:
-    # A column such as `question` is the input, and a variable as well.
-    case = {**case, "vars": {k: v for k, v in (case.get("vars") or {}).items() if v != case.get("input")} or None}
-    given = [(key, case[key]) for key in ("family", "input", "vars", "expected") if case.get(key) not in (None, "")]
-    parts = [_heading(case["status"], f"{case['id']}  {figures.share(case['score'])}"), _pairs(given)]
+    parts = [_heading(case["status"], f"{case['id']}  {figures.share(case['score'])}"), _pairs(figures.given(case))]
     for trial in case["trials"]:
         about = f"trial {trial['trial'] + 1}  {figures.latency(trial['seconds'])}  trace {trial['trace_id']}"
         parts += [_spaced(_heading(trial["status"], about)), _pairs(_story(trial))]
