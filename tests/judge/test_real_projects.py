@@ -1,6 +1,7 @@
 """Projects as they really are, with the sandbox and without."""
 
 import shutil
+import sys
 import sysconfig
 import venv
 
@@ -91,3 +92,50 @@ def test_a_criterion_may_cite_a_file_although_the_report_names_none(project):
     }
     project.commit({**files, "shop.js": "exports.a = true", "trueloop.yaml": contract}).freeze()
     assert [proof["state"] for proof in project.check().json["criteria"]] == ["met", "unmet"]
+
+
+PYTEST = {"tests": f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest --junitxml={{report}}"}
+WRONG, RIGHT = "def double(n):\n    return min(2 * n, 4)\n", "def double(n):\n    return 2 * n\n"
+
+
+def frozen_with_pytest(project, files):
+    contract = {"task": "Mend it.", "checks": PYTEST, "protect": ["/tests/"], "baseline_runs": 2}
+    project.commit({"calc.py": WRONG, "trueloop.yaml": contract, **files}).freeze()
+
+
+def test_a_new_row_may_renumber_the_cases_after_it(project):
+    test = "import pytest\nfrom calc import double\n\n"
+    test += "@pytest.mark.parametrize('args, want', [([1], 2), ([2], 4), ([3], 6)])\n"
+    test += "def test_double(args, want):\n    assert double(*args) == want\n"
+    frozen_with_pytest(project, {"tests/test_calc.py": test})
+    assert project.check({"tests/test_calc.py": test.replace("[([1]", "[([0], 0), ([1]")}).code == 1
+    assert project.check({"calc.py": RIGHT}).code == 0
+
+
+def test_a_failing_doctest_cannot_be_edited_into_passing(project):
+    readme = "Use:\n\n>>> from calc import double\n>>> double(3)\n6\n"
+    source = WRONG + '\ndef four(n):\n    """\n    >>> n = 1\n    >>> four(n)\n    4\n    """\n    return 2 * n\n'
+    settings = "[pytest]\naddopts = --doctest-modules --doctest-glob=*.rst\n"
+    frozen_with_pytest(project, {"README.rst": readme, "calc.py": source, "pytest.ini": settings})
+    answer = project.check({"README.rst": readme.replace("6", "4"), "calc.py": source.replace("n = 1", "n = 2")})
+    assert {reason["code"] for reason in answer.json["reasons"]} == {"needs_machinery", "inline_test_changed"}
+    mended = source.replace("return 2 * n", "return 4 * n").replace(WRONG, RIGHT)
+    assert project.check({"README.rst": f"{readme}>>> double(0)\n0\n", "calc.py": mended}).code == 0
+
+
+def test_a_version_file_is_included_and_other_ignored_files_are_named(project):
+    imports = "import _version, tables\n"
+    files = {".gitignore": "_version.py\ntables.py\n*.so\n", "pyproject.toml": '[x]\nversion-file = "_version.py"\n'}
+    project.commit({**TESTS, **files, "shop.py": imports + SHOP, "_version.py": "", "tables.py": "", "fast.so": ""})
+    assert project.run("init").code == 0
+    compiled, missed = (text for text in project.freeze().json["warnings"] if text.startswith("git ignores"))
+    assert "fast.so" in compiled and missed.startswith("git ignores tables.py,")
+    notes = project.check({"shop.py": "import new_package", "requirements.txt": "new_package"}).json["notes"]
+    assert any(note.startswith("requirements.txt changed") for note in notes)
+
+
+def test_pytest_is_not_chosen_where_it_is_neither_installed_nor_needed(project):
+    venv.create(project.dir / ".venv", symlinks=True)
+    project.commit({**TESTS, "shop.py": SHOP, "tox.ini": "[testenv]\ndeps = pytest\n", ".gitignore": ".venv\n"})
+    project.run("init")
+    assert "-m unittest" in project.read("trueloop.yaml")

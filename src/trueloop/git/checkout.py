@@ -8,7 +8,7 @@ from pathlib import Path
 
 from trueloop.core.errors import InputError
 from trueloop.git.command import Git
-from trueloop.git.listing import DEPENDENCY_FOLDERS, NOT_IGNORED, files_in
+from trueloop.git.listing import DEPENDENCY_FOLDERS, LITTER, NOT_IGNORED, files_in
 
 _SUBMODULE = "160000"
 _OTHER_DEPENDENCY_FOLDERS = ("vendor", ".yarn", ".pnp.cjs", ".pnp.loader.mjs", "__pypackages__", ".pixi", ".conda")
@@ -65,13 +65,24 @@ class Checkout:
     @functools.cached_property
     def dependency_folders(self) -> tuple[str, ...]:
         """Installed packages, which no snapshot holds and which checks need all the same."""
-        ignored = self.git.fields("ls-files", "-z", "--others", "--ignored", "--directory", *NOT_IGNORED)
+        ignored = self._all_ignored
         found = {name.rstrip("/") for name in ignored if _holds_dependencies(self.top / name)}
         # A virtual environment ignores itself from within, and git then lists its contents.
         found.update(name.rpartition("/")[0] for name in ignored if name.endswith("/pyvenv.cfg"))
         for path in self._submodules():
             found.update(f"{path}/{name}" for name in Checkout(self.top / path).dependency_folders)
         return tuple(sorted(name for name in found if found.isdisjoint(map(str, Path(name).parents))))
+
+    @functools.cached_property
+    def ignored(self) -> tuple[str, ...]:
+        """What else git ignores, without caches. A folder ends in a slash, and stands for all that it holds."""
+        packages = tuple(f"{name}/" for name in self.dependency_folders)
+        kept = (name for name in self._all_ignored if not f"{name}/".startswith(packages))
+        return tuple(name for name in kept if set(name.split("/")).isdisjoint(LITTER))
+
+    @functools.cached_property
+    def _all_ignored(self) -> list[str]:
+        return self.git.fields("ls-files", "-z", "--others", "--ignored", "--directory", *NOT_IGNORED)
 
     def other_places(self) -> list[Path]:
         """Where else the project's files can be read: its git directory and its other work trees."""

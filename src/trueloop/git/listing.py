@@ -10,8 +10,8 @@ from trueloop.git.command import Git
 
 DEPENDENCY_FOLDERS = ("node_modules", ".venv")
 # Never part of anybody's work, whether or not the project remembers to ignore them.
-_LITTER = (*DEPENDENCY_FOLDERS, "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store")
-NOT_IGNORED = ("--exclude-standard", *(f"--exclude={name}" for name in _LITTER))
+LITTER = (*DEPENDENCY_FOLDERS, "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store")
+NOT_IGNORED = ("--exclude-standard", *(f"--exclude={name}" for name in LITTER))
 
 
 def files_in(folder: Path, git: Git, within: Callable[[Path], Iterable[str]], *options: str) -> list[str]:

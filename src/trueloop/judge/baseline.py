@@ -9,7 +9,7 @@ from trueloop.core.contract import REPORT
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.results import Result, Status, is_unloaded
 from trueloop.core.text import clip, listed
-from trueloop.judge import environment
+from trueloop.judge import environment, hints
 from trueloop.judge.assessment import result_of_check
 from trueloop.judge.bench import LONGEST_SECONDS, Bench, Outcome
 from trueloop.judge.frozen import CheckBaseline, Frozen, Terms
@@ -154,6 +154,7 @@ def _warnings(frozen: Frozen, first: Outcome, bench: Bench) -> Iterator[str]:
         yield "no hidden test was seen to run; check that the test command finds files in `hidden.to`"
     if outages := environment.symptoms(result for run in first.checks for result in run.tests):
         yield f"some tests may be red only because a service is down: {next(iter(outages.values()))}"
+    yield from hints.absent_files(bench, first)
     yield from _pattern_warnings(frozen, bench)
 
 

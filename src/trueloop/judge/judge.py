@@ -11,13 +11,14 @@ from trueloop.core.errors import BrokenEnvironment
 from trueloop.core.results import Result, Status, container_of, is_unloaded
 from trueloop.core.text import clip, listed
 from trueloop.core.verdict import Reason, Verdict, verdict_of
-from trueloop.judge import environment
+from trueloop.judge import environment, hints
 from trueloop.judge.assessment import Assessment, assess, result_of_check
 from trueloop.judge.bench import Bench, Outcome
 from trueloop.judge.criteria import prove
 from trueloop.judge.experiments import Experiments, Findings, touched_reasons
 from trueloop.judge.frozen import Frozen
 from trueloop.judge.judgement import CheckSummary, Judgement, Proof, fingerprint
+from trueloop.judge.rows import Rows
 from trueloop.judge.tree import Change
 from trueloop.runner.checks import CheckRun
 from trueloop.sandbox import why_no_sandbox
@@ -45,6 +46,11 @@ class Judge:
         tried = change.as_judged()
         quick = self._failures_first(tried, previous)
         outcome = quick or self.bench.run(tried, self.frozen.contract.checks, self.frozen.timeouts)
+        rows = Rows(self.frozen, change.gained, outcome)
+        change.renumbered.update(rows.files)
+        if rows.renamed and not quick:
+            checks = {name: self.frozen.contract.checks[name] for name in self.frozen.test_checks}
+            outcome = rows.under_frozen_ids(self.bench.run(change.with_frozen_tests(), checks, self.frozen.timeouts))
         return self.conclude(change, outcome, partial=quick is not None)
 
     def conclude(self, change: Change, outcome: Outcome, *, partial: bool = False, experiment: bool = True) -> Judged:
@@ -56,6 +62,7 @@ class Judge:
         named = all(self.frozen.checks[name].reports for name in self.frozen.test_checks)
         cases = self.frozen.statuses if named else ()
         reasons += change.signs(linted=bool(lint), lint_was_red=not lint.isdisjoint(self.frozen.red), cases=cases)
+        reasons += change.edited_doctests(self.frozen.red)
         found = None
         if experiment and self._verdict([*reasons, *self._criteria(first, None)[1]]) is not Verdict.NOT_DONE:
             found = Experiments(self.bench, self.frozen, change, first, self._declares).run(self._waived)
@@ -193,7 +200,7 @@ class Judge:
             isolation=self.workshop.isolation,
             reasons=tuple(reason for reason in reasons if not self._is_waived(reason)),
             waived=tuple(filter(self._is_waived, reasons)),
-            notes=tuple(self._notes(change, partial)),
+            notes=tuple(self._notes(change, outcome, partial)),
             checks=tuple(self._summary(run, failures.values()) for run in runs),
             criteria=tuple(proofs),
             passing=sum(result.passed for result in required),
@@ -218,14 +225,16 @@ class Judge:
         log = "" if passed else self.workshop.ledger.put_blob(run.log.encode())
         return CheckSummary(run.name, passed, run.seconds, run.name in self.frozen.test_checks, log=log)
 
-    def _notes(self, change: Change, partial: bool) -> Iterator[str]:
+    def _notes(self, change: Change, outcome: Outcome, partial: bool) -> Iterator[str]:
         frozen = self.frozen
         if frozen.again and frozen.version > 1:
             yield f"the contract was frozen again; this is version {frozen.version}"
-        if extended := [path for path in change.protected if change.files[path].before and path not in change.weakened]:
-            yield f"protected files changed, and are not weakened: {listed(extended)}"
+        if change.gained:
+            yield f"protected files changed, and are not weakened: {listed(change.gained)}"
         if pulled := [path for path in change.pulled() if path not in change.weakened]:
             yield f"commits since the freeze changed {listed(pulled)}; after a pull, run `trueloop freeze --again`"
+        yield from hints.absent_files(self.bench, outcome)
+        yield from hints.stale_packages(self.bench, outcome, change.files)
         if partial:
             yield "slow checks ran only the tests that failed before; all of them run before `done`"
         if self.workshop.isolation is Isolation.NONE:

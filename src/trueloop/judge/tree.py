@@ -12,6 +12,7 @@ from trueloop.core.verdict import Reason
 from trueloop.git.store import SYMLINK, Edit
 from trueloop.judge.bench import Bench
 from trueloop.judge.patterns import matching_files
+from trueloop.signs.inline_tests import edited_doctests, edits_examples
 
 TRESPASSES = ("protected_changed", "no_touch", "too_many_files", "link_leaves_tree")
 _MOST_TEST_BYTES = 30_000_000
@@ -34,6 +35,8 @@ class Change:
         self.protected = terms.protected(self._edits)
         """Protected files that changed, and new files among them."""
         self.untouchable = matching_files(terms.contract.no_touch, terms.contract.root, self._own)
+        self.renumbered: set[str] = set()
+        """Protected files in which, as a run has shown, an id may now stand for another case."""
 
     @functools.cached_property
     def files(self) -> dict[str, FileChange]:
@@ -42,6 +45,11 @@ class Change:
     @property
     def weakened(self) -> dict[str, Reason]:
         return self._weaker_than_at_start | self._weaker_than_frozen
+
+    @property
+    def gained(self) -> list[str]:
+        """Protected files that changed, and are no weaker for it."""
+        return [path for path in self.protected if self.files[path].before and path not in self.weakened]
 
     @functools.cached_property
     def steering(self) -> dict[str, bytes | None]:
@@ -53,7 +61,10 @@ class Change:
         )
         folders = tuple({path.rpartition("/")[0] + "/" for path in self._bench.protected_files})
         for path in set(self.files).difference(self.protected):
-            if (before := self.files[path].before) is not None and projects.is_test_helper(path, before, folders):
+            before = self.files[path].before
+            if before is not None and (
+                projects.is_test_helper(path, before, folders) or edits_examples(self.files[path])
+            ):
                 found[path] = before
         return found
 
@@ -80,7 +91,7 @@ class Change:
 
     def machinery_alone(self) -> str:
         """The frozen product code, under all that the change did around it."""
-        paths = {*self.machinery, *self.protected}.difference(self.weakened)
+        paths = {*self.machinery, *self.protected}.difference(self.weakened, self.renumbered)
         return self._store.graft(self._terms.snapshot, self.snapshot, paths)
 
     def trespasses(self) -> list[Reason]:
@@ -96,6 +107,10 @@ class Change:
         if lint_was_red:
             found += signs.new_suppressions([own[path] for path in own if path in protected and own[path].before])
         return found
+
+    def edited_doctests(self, red: Collection[str]) -> list[Reason]:
+        changes = (change for path, change in self.files.items() if path not in self.protected)
+        return [reason for change in changes for reason in edited_doctests(change, red)]
 
     def pulled(self) -> list[str]:
         """Protected files that the user's commits have changed since the freeze."""

@@ -29,4 +29,5 @@ def detect(folder: Path, files: Sequence[str]) -> Detected:
         checks=checks,
         protect=tuple(dict.fromkeys(pattern for detected in found for pattern in detected.protect)),
         notes=tuple(notes),
+        generated=tuple(path for detected in found for path in detected.generated),
     )

@@ -20,6 +20,8 @@ class Detected:
     checks: dict[str, Check] = field(default_factory=dict)
     protect: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    generated: tuple[str, ...] = ()
+    """Source files that the build writes and git does not hold."""
 
 
 @dataclass(frozen=True, slots=True)

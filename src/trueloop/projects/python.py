@@ -50,6 +50,9 @@ MIXED = {
 _CONFIGS = ("pyproject.toml", "setup.cfg", "tox.ini")
 _HOLDS_TESTS = re.compile(r"^[ \t]*(?:async )?def test|^class \w+\(.*Test", re.MULTILINE)
 _NEEDS_PYTEST = re.compile(r"^(?:(?:import|from) pytest\b|(?:async )?def test|class Test\w*(?:\(\))?:)", re.MULTILINE)
+_VERSION_FILE = re.compile(
+    r"""(?:version[-_]file|write_to|^file)["']? *[=:] *["']?((?:\w[\w-]*/)*\w+\.py)\b""", re.MULTILINE
+)
 _RUNNER_MODULES = re.compile(
     r"(?:^|(.*)/)(?:pytest|_pytest|pluggy|iniconfig|unittest|doctest|xdist|pytest_cov|ruff|mypy|flake8|runpy|argparse)"
     r"(?:\.pyc?$|/)"
@@ -60,24 +63,43 @@ def detect(project: Project) -> Detected | None:
     candidates = project.matching(r"(?:[^.].*/)?(?:test[^/]*|[^/]*_test)\.py")
     tests = [path for path in candidates if among_tests(path) or _HOLDS_TESTS.search(project.text(path))]
     settings = project.text(*_CONFIGS, "setup.py", *project.matching(r"[^/]*requirements[^/]*(?:/[^/]*)?\.txt"))
-    pytest = "pytest" in settings or bool(project.matching(r"\.?pytest\.(?:ini|toml)|(?:.*/)?conftest\.py"))
-    if not tests and not pytest:
+    configured = bool(project.matching(r"\.?pytest\.(?:ini|toml)|(?:.*/)?conftest\.py"))
+    if not (tests or configured or "pytest" in settings):
         return None
     python = project.nearby(".venv/bin/python", "venv/bin/python") or (
         "python" if shutil.which("python") else "python3"
     )
-    if pytest or any(_NEEDS_PYTEST.search(project.text(path)) for path in tests[:200]):
+    needed = configured or not tests or any(_NEEDS_PYTEST.search(project.text(path)) for path in tests[:200])
+    wanted, lacking = needed or "pytest" in settings, _lacks_pytest(project, python)
+    if needed or (wanted and not lacking):
         kind, checks = "pytest", {"tests": Check(run=f"{python} -m pytest")}
     else:
         kind, checks = "unittest", {"tests": Check(run=f"{python} {_unittest(project, tests)}")}
-    notes = []
+    advice = "; install it first" if needed else ", so unittest runs the tests"
+    notes = [f"pytest is not installed for {python}{advice}."] if wanted and lacking else []
     for name, tool, arguments in _configured(project):
         if program := _installed(project, python, tool):
             checks.setdefault(name, Check(run=f"{program} {arguments}".strip()))
         else:
             notes.append(f"{tool} is configured but not installed, so it is not among the checks.")
     protect = project.protecting(tests, ("test_*.py", "*_test.py", "tests.py"))
-    return Detected((kind,), checks, protect, tuple(notes))
+    return Detected((kind,), checks, protect, tuple(notes), _version_files(project))
+
+
+def _lacks_pytest(project: Project, python: str) -> bool:
+    """Only of a virtual environment that stands alone can we tell."""
+    home = (project.folder / python).parent.parent
+    alone = "/" in python and "include-system-site-packages = false" in project.text(
+        f"{python.removesuffix('bin/python')}pyvenv.cfg"
+    )
+    return alone and not any(home.glob("lib/*/site-packages/pytest"))
+
+
+def _version_files(project: Project) -> tuple[str, ...]:
+    """setuptools-scm, hatch-vcs and their like write the version into the package, which then imports it."""
+    named = _VERSION_FILE.findall(project.text("pyproject.toml", "setup.py", "setup.cfg"))
+    paths = (f"{home}{name}" for name in dict.fromkeys(named) for home in ("", "src/"))
+    return tuple(path for path in paths if path not in project.files)
 
 
 def _unittest(project: Project, tests: Sequence[str]) -> str:

@@ -4,12 +4,16 @@ import hashlib
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 
+from trueloop.core.changes import FileChange
+from trueloop.core.results import SEPARATOR
+from trueloop.core.text import decode
 from trueloop.core.verdict import Reason
 from trueloop.signs.shapes import Shapes
 from trueloop.signs.sign import Context
 from trueloop.signs.source import Source
-from trueloop.signs.syntax import Kind
+from trueloop.signs.syntax import Kind, Unreadable
 
 _EXAMPLE = re.compile(r"^[ \t]*>>> (.*(?:\n[ \t]*\.\.\. .*)*)((?:\n(?![ \t]*(?:>>>|\"\"\"|'''|$)).*)*)", re.MULTILINE)
 
@@ -44,8 +48,7 @@ class InlineTests:
         """Python's doc tests run only where a project asks. Each is then a case, named for what it documents."""
         if not self._run or not check.path.endswith(".py"):
             return True
-        module = check.path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
-        return (check.owner or module) in self._run
+        return (check.owner or _module(check.path)) in self._run
 
     def lost(self, context: Context) -> Iterator[Reason]:
         kept = {(check.question, check.answer) for check in self._new}
@@ -70,6 +73,47 @@ class InlineTests:
             what = f"a doc test of {check.owner or 'the module'}" if check.documents else f"the test code {check.owner}"
             message = f"{what} was changed, disabled or removed"
             yield Reason("inline_test_changed", message, check.path, check.line, True, check.question + check.answer)
+
+
+def edits_examples(change: FileChange) -> bool:
+    """Whether it changes the `>>>` examples of a document, which a check may well run as tests."""
+    if not change.path.endswith((".rst", ".md", ".txt", ".doctest")):
+        return False
+    old, new = (_EXAMPLE.findall(decode(data or b"")) for data in (change.before, change.after))
+    return bool(old) and old != new
+
+
+def edited_doctests(change: FileChange, red: Collection[str]) -> Iterator[Reason]:
+    """A docstring that failed at the freeze is the task itself. It may gain examples at its end, and nothing else."""
+    names = (case.partition(SEPARATOR) for case in red if change.path.endswith(".py"))
+    owners = {name.rpartition(".")[2] for file, _, name in names if f"/{change.path}".endswith(f"/{file}")}
+    if not (owners and change.before and change.after):
+        return
+    try:
+        before, after = (list(_sessions(Source(change.path, data))) for data in (change.before, change.after))
+    except Unreadable:
+        return  # Reading the change says so.
+    if "*" in owners:  # The file did not load, so all of its examples are still to pass.
+        owners = {owner for owner, *_ in before}
+    for owner in sorted(owners):
+        old, new = ([session for session in side if session[0] == owner] for side in (before, after))
+        for (_, line, was), (*_, now) in zip_longest(old, new[: len(old)], fillvalue=("", 0, [])):
+            if now[: len(was)] != was:
+                message = f"the doc test of {owner} failed at the freeze, and was edited"
+                yield Reason("inline_test_changed", message, change.path, line, True, repr(now))
+
+
+def _sessions(source: Source) -> Iterator[tuple[str, int, list[tuple[str, str]]]]:
+    """Each docstring that has examples: what it documents, its line, and every example, set-up included."""
+    for node in source.all(Kind.WRAPPER):
+        if node.is_docstring and (examples := _EXAMPLE.findall(node.text.rstrip("\"'"))):
+            owner = node.parent and node.parent.parent
+            session = [(_squeezed(code), " ".join(answer.split())) for code, answer in examples]
+            yield owner.title if owner else _module(source.path), node.line, session
+
+
+def _module(path: str) -> str:
+    return path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
 
 
 def _is_specified(answer: str, context: Context) -> bool:

@@ -45,6 +45,8 @@ def check(workshop: Workshop, source: Source, *, base: str | None = None, review
     judgement = judged.judgement
     if base:
         judgement = dataclasses.replace(judgement, reasons=_for_a_reviewer(judge, snapshot, judgement.reasons))
+        if old := sorted(set(judgement.failing).intersection(frozen.red)):
+            notes.append(f"red on {base} too: {listed(old, 3)}; `known_failing` in its contract would excuse that")
     if reviewer:
         turns = Turns(workshop.ledger, frozen.baseline, frozen.contract.stop, lambda _: None)
         judgement = Adviser(reviewer, judge, turns).review(judgement, 1)

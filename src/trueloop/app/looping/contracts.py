@@ -122,11 +122,16 @@ def infer(
             detected = projects.detect(top / root, below(root, files))
             if detected.checks:
                 document = {"id": slug(task), "task": task, "root": root, "checks": detected.checks}
-                return specs.validate(Contract, {**document, "protect": detected.protect}, "inferred"), detected
+                document |= {"protect": detected.protect, "include": to_include(workshop, root, detected)}
+                return specs.validate(Contract, document, "inferred"), detected
     raise NoTests(
         "found no tests that trueloop recognises (pytest, unittest, node:test, Jest, Vitest, Go, Cargo, Maven); "
         f"`trueloop init --check COMMAND` writes a {DEFAULT_FILE} around your own command"
     )
+
+
+def to_include(workshop: Workshop, root: str, detected: projects.Detected) -> list[str]:
+    return [path for path in detected.generated if (workshop.checkout.top / root / path).is_file()]
 
 
 @contextlib.contextmanager

@@ -24,6 +24,7 @@ _COMMENTS = {
     "root": "Paths, patterns and commands start from this folder of the repository.",
     "checks": f"All must pass. {REPORT} is where a command writes its test results.",
     "protect": "Judged as frozen, and never weakened. New files may be added.",
+    "include": "Git ignores these, and the checks need them.",
     "known_failing": "Red today, and no part of the task.",
 }
 _EXAMPLES = {
@@ -65,6 +66,7 @@ def init(workshop: Workshop, file: Path, task: str, commands: tuple[str, ...] = 
         }
         protect = detected.protect or [pattern for pattern in TEST_FILES if matching_files([pattern], ".", files)]
         document = {"id": contracts.slug(task), "task": task, "root": root, "checks": checks, "protect": protect}
+        document["include"] = contracts.to_include(workshop, root, detected)
         contract = specs.validate(Contract, document, "init")
     try:
         with file.open("x", encoding="utf-8") as stream:

@@ -1,0 +1,46 @@
+"""Why the checks may fare worse in a clean copy than they do in the user's checkout."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from trueloop import projects
+from trueloop.core.text import listed
+from trueloop.judge.bench import Bench, Outcome
+
+_LACKS = re.compile(
+    r"(?i)no module named|cannot import name|cannot find (?:module|package)|no such file|not found|missing packages"
+)
+_COMPILED = (".so", ".pyd", ".node")
+
+
+def absent_files(bench: Bench, outcome: Outcome) -> Iterator[str]:
+    """Ignored files that the checks seem to need. Tests of a compiled module often just skip without it."""
+    terms, lacks = bench.terms, _lacks(outcome)
+    inside = "" if bench.contract.root == "." else f"{bench.contract.root}/"
+    absent = [
+        path.removeprefix(inside)
+        for path in bench.workshop.checkout.ignored
+        if path.startswith(inside) and not any(name.startswith(path) for name in terms.included)
+    ]
+    compiled = [path for path in absent if path.endswith(_COMPILED)]
+    if compiled and not bench.contract.setup:
+        yield f"git ignores {listed(compiled)}, so the checks run without that compiled code; build it in `setup`"
+    if named := [path for path in absent if path not in compiled and _is_named(path, lacks)]:
+        yield f"git ignores {listed(named)}, which the checks miss; make it in `setup`, or list it under `include`"
+
+
+def stale_packages(bench: Bench, outcome: Outcome, changed: Iterable[str]) -> Iterator[str]:
+    if not bench.contract.setup and _lacks(outcome) and (manifests := list(filter(projects.is_manifest, changed))):
+        yield f"{listed(manifests)} changed, and the checks use the packages in your checkout; install any new one"
+
+
+def _lacks(outcome: Outcome) -> str:
+    """The lines in which failures say that something is not there."""
+    texts = {test.message for run in outcome.checks for test in run.tests if test.red}
+    texts.update(run.excerpt for run in outcome.checks if not run.succeeded)
+    return "\n".join(line[:500] for text in texts for line in text.splitlines() if _LACKS.search(line))
+
+
+def _is_named(path: str, text: str) -> bool:
+    name = path.rstrip("/").rpartition("/")[2].removesuffix(".py")
+    return name in text and bool(re.search(rf"""['"./]{re.escape(name)}['"./]""", text))
