@@ -69,6 +69,12 @@ def test_a_stall_keeps_the_best_round_and_teaches_the_next_loop(project):
     assert project.loop(f'grep -q "brackets do not help" "$TRUELOOP_BRIEF" && {{ {FIX_BOTH}; }}').code == 0
 
 
+def test_a_loop_that_gained_nothing_has_nothing_to_merge(project):
+    name = project.shop().loop("echo 'oops(' >> shop.py", "--rounds", 1).json["id"]
+    answer = project.run("accept", name, "--anyway")
+    assert (answer.code, "nothing to merge" in answer.err) == (2, True)
+
+
 def test_after_a_conflict_a_person_amends_freezes_again_and_resumes(project):
     answer = project.shop().loop(f"{FIX_TOTAL}; {reply(conflict='shipping is 4 a kilo')}")
     assert (answer.code, answer.json["outcome"], answer.json["why"]) == (3, "conflict", "shipping is 4 a kilo")
@@ -130,6 +136,9 @@ def test_accept_checks_again_when_the_branch_has_moved(project):
     before, conflict = project.own_state(), project.run("accept", name)
     assert (conflict.code, project.own_state()) == (3, before)
     assert "merge conflict in shop.py" in conflict.err
+
+    project.commit({"shop.py": SHOP}).write({"shop.py": SHOP.replace("return 0", "return 2")})
+    assert "unsaved changes to shop.py" in project.run("accept", name).err
 
     project.commit({"shop.py": SHOP, "README": "hello"}).write({"draft.txt": "unsaved"})
     assert project.run("accept", name, "--json").json["checked"]

@@ -29,7 +29,8 @@ def states(answer):
 
 
 def test_a_stuck_feature_holds_up_only_those_that_need_it(project):
-    project.shop({"feature_list.json": {"features": FEATURES}, "tests/test_tax.py": TAX_TESTS}, stop={"stalled": 1})
+    features = json.dumps({"features": FEATURES}, indent="\t")
+    project.shop({"feature_list.json": features, "tests/test_tax.py": TAX_TESTS}, stop={"stalled": 1})
     answer = project.loop(by_feature(shipping=FIX_SHIPPING), "feature_list.json", "--html", "../plan.html")
     assert (answer.code, states(answer)) == (1, {"total": "stalled", "tax": "blocked", "shipping": "done"})
     written = json.loads(project.git("show", f"{answer.json['branch']}:feature_list.json"))["features"]
@@ -41,6 +42,7 @@ def test_a_stuck_feature_holds_up_only_those_that_need_it(project):
     assert (answer.code, set(states(answer).values())) == (0, {"done"})
     assert project.run("accept", answer.json["id"]).code == 0
     assert (project.read("shop.py"), project.read("progress.md").count("| done |")) == (FIXED_SHOP, 3)
+    assert project.read("feature_list.json").startswith('{\n\t"features"')
 
 
 def test_later_work_must_keep_finished_features_finished(project):

@@ -61,7 +61,7 @@ def check(files: tuple[Path, ...], source: Path | None, cases: Path | None, as_j
         pages = checking.check(verifier, samples)
     entry = checking.record(Home().ledger, str(Path.cwd()), str(cases or files[0]), pages)
     if options["junit"]:
-        output.save(options["junit"], report.junit([(page.id, page.page, page.verification) for page in pages]))
+        output.write_report(options["junit"], report.junit([(page.id, page.page, page.verification) for page in pages]))
     _show(entry, pages, output.Request(as_json, html=options["html"]), filtered=options["filtered"])
     return _EXITS[entry.state]
 
@@ -71,7 +71,9 @@ def show_entry(home: "Home", entry: "Entry", request: output.Request) -> None:
     if not pages:
         raise InputError(f"{entry.id} has no page '{request.part}'")
     if request.markdown:
-        output.save(request.markdown, report.markdown([(page.id, page.page, page.verification) for page in pages]))
+        output.write_report(
+            request.markdown, report.markdown([(page.id, page.page, page.verification) for page in pages])
+        )
     _show(entry, pages, request, filtered=True)
 
 
@@ -84,7 +86,9 @@ def _show(entry: "Entry", pages: Sequence[checking.CheckedPage], request: output
 
         views = [report.view_of(page.id, page.page, page.source, page.verification) for page in pages]
         totals = [("pages", len(pages)), *verdicts.items(), ("findings", found), ("set aside", aside)]
-        output.save(request.html, render("content.html", title=entry.subject, totals=totals, tables=[], views=views))
+        output.write_report(
+            request.html, render("content.html", title=entry.subject, totals=totals, tables=[], views=views)
+        )
     if request.as_json:
         results = [{"id": page.id, **page.verification.to_json()} for page in pages]
         alone = results[0] if len(results) == 1 else {}
@@ -136,7 +140,7 @@ def bench(path: Path, profile: Path | None, html: Path | None, as_json: bool, **
     if html:
         views = [report.view_of(s.page.id, s.page.page, s.page.source, s.page.verification, s.labels) for s in samples]
         totals = [(name, figures[name]) for name in ("risky", "clean", "unverified")] + [("run", run.id)]
-        output.save(html, render("content.html", title=path.name, totals=totals, tables=tables, views=views))
+        output.write_report(html, render("content.html", title=path.name, totals=totals, tables=tables, views=views))
     if options["experiment"]:
         output.say(f"wrote {Exporter(run).experiment(options['experiment'])}")
     for note in run.notes():
@@ -245,7 +249,7 @@ def init(folder: Path, as_json: bool) -> None:
 
     new = {folder / name: text for name, text in starting_files().items() if not (folder / name).exists()}
     for file, text in new.items():
-        output.save(file, text)
+        output.write_report(file, text)
     if as_json:
         output.print_json({"files": list(map(str, new))})
     else:

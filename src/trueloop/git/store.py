@@ -39,6 +39,7 @@ class Conflict(InputError):
 
     def __init__(self, paths: Sequence[str]) -> None:
         super().__init__(f"merge conflict in {listed(paths)}")
+        self.paths = paths
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from trueloop.app.looping import freeze, plans
 from trueloop.app.looping.waivers import waivers
 from trueloop.core import stored
 from trueloop.core.errors import InputError
+from trueloop.core.text import listed
 from trueloop.git import Conflict, Delivery
 from trueloop.judge import Judge, Judged
 from trueloop.ledger import Entry
@@ -40,12 +41,19 @@ def accept(workshop: Workshop, entry: Entry, *, anyway: bool = False) -> Accepta
             history.best.judgement.snapshot,
             [entry],
         )
+        if close.ending.outcome is not Outcome.DONE and not store.edits(start, tip):
+            raise InputError(f"{entry.id} has nothing to merge: no round was better than the start")
     now = workshop.snapshot()
     moved = bool(store.edits(start, now))
     try:
         merged = store.merge(start, now, tip) if moved else tip
     except Conflict as conflict:
-        conflict.args = (f"{conflict}; nothing was changed. Merge {close.branch} by hand, then run `trueloop check`",)
+        advice = f"Merge {close.branch} by hand, then run `trueloop check`"
+        if unsaved := sorted(set(conflict.paths).intersection(workshop.checkout.origin().unsaved)):
+            advice = (
+                f"You have unsaved changes to {listed(unsaved)}: stash them, or commit them and merge {close.branch}"
+            )
+        conflict.args = (f"{conflict}; nothing was changed. {advice}",)
         raise
     for loop in loops if moved else ():
         if refusal := _refusal(workshop, loop, now, merged):

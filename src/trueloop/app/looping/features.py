@@ -3,6 +3,7 @@
 import functools
 import json
 import posixpath
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,7 +63,9 @@ def with_progress(workshop: Workshop, read: Plan, start: str, tip: str, states: 
     progress = posixpath.join(posixpath.dirname(read.path), PROGRESS_FILE)
     files = {progress: with_section(decode(store.read(start, [progress]).get(progress, b"")), report)}
     if read.path and read.document:
-        files[read.path] = json.dumps(plan.with_states(read.document, states), ensure_ascii=False, indent=2) + "\n"
+        indented = re.search(r"\n([ \t]+)\S", decode(store.read(start, [read.path]).get(read.path, b"")))
+        indent = indented[1] if indented else "  "  # The file's own, so that a diff shows only the states.
+        files[read.path] = json.dumps(plan.with_states(read.document, states), ensure_ascii=False, indent=indent) + "\n"
     return store.write(tip, {path: text.encode(errors="replace") for path, text in files.items()})
 
 
