@@ -1,10 +1,13 @@
-"""A tuned profile on sources that it has not seen: python benchmarks/content_quality.py FOLDER [FAMILY...]
+"""A tuned profile on sources that it has not seen.
+
+python benchmarks/content_quality.py FOLDER [FAMILY...] [--entailment MODEL]
 
 FOLDER has a folder for each data set, with labelled rows in dev.jsonl and, line for line, what a verifier must not be
 shown in dev.meta.jsonl: the `writer`, and the spans that `llm_judges` returned. Every third source of a family is set
 aside, and the profile is tuned on the rest for a recall of 0.90. Recorded judges are replayed beside the rules.
 """
 
+import argparse
 import json
 import os
 import subprocess
@@ -54,11 +57,13 @@ def is_near_copy(row: dict) -> bool:
     return sum(stem not in known for stem in own) < 0.3 * len(own)
 
 
-def measure(family: str, rows: list[tuple[dict, dict]], scratch: Path) -> None:
+def measure(family: str, rows: list[tuple[dict, dict]], scratch: Path, entailment: str | None) -> None:
     aside = set(sorted({row["group"] for row, _ in rows})[::3])
     unseen = [(row, meta) for row, meta in rows if row["group"] in aside]
     (scratch / "known.json").write_text(json.dumps([row for row, _ in rows if row["group"] not in aside]))
     (scratch / "unseen.json").write_text(json.dumps([row for row, _ in unseen]))
+    (scratch / "profile").mkdir()
+    (scratch / "profile/profile.yaml").write_text(json.dumps({"entailment": entailment}))
     command = [sys.executable, "-m", "trueloop", "content", "tune", "known.json", "--profile", "profile", "--json"]
     env = {**os.environ, "TRUELOOP_HOME": str(scratch / "state"), "TRUELOOP_DB": ""}
     done = subprocess.run([*command, "--recall", "0.9"], cwd=scratch, env=env, check=True, capture_output=True)
@@ -74,8 +79,13 @@ def measure(family: str, rows: list[tuple[dict, dict]], scratch: Path) -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("families", nargs="*")
+    parser.add_argument("--entailment")
+    asked = parser.parse_args()
     print(f"| pages | risky | clean | {' | '.join(SHOWN).replace('_', ' ')} |\n{'|---' * (len(SHOWN) + 3)}|")
-    for family, rows in families(Path(sys.argv[1])).items():
-        if family in (sys.argv[2:] or [family]):
+    for family, rows in families(asked.folder).items():
+        if family in (asked.families or [family]):
             with tempfile.TemporaryDirectory() as scratch:
-                measure(family, rows, Path(scratch))
+                measure(family, rows, Path(scratch), asked.entailment)

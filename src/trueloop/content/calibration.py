@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from trueloop.content.measures import Compared
 from trueloop.content.profile import Profile, Support
@@ -48,19 +48,20 @@ def calibrate(profile: Profile, samples: Sequence[Sample], recall: float) -> Cal
     alone = Calibration(None, judged([None] * len(samples)))
     if min(sum(risky), len(risky) - sum(risky)) < FEWEST:
         return alone
-    bags = [list(_bags(*each)) for each in zip(samples, examined, groups, strict=True)]
+    entailment = profile.settings.entailment
+    bags = [list(_bags(*each, entailment)) for each in zip(samples, examined, groups, strict=True)]
     order = {group: number for number, group in enumerate(sorted(set(groups), key=digest))}
     folds = [order[group] % _FOLDS for group in groups]
     weighs = _noisy_finders(profile, examined, risky, groups)
     word_penalty, fitted = _fit_without_each_fold(bags, folds)
-    models = [Support(threshold=1, weighs=weighs, weights=weights) for weights in fitted]
+    models = [Support(threshold=1, weighs=weighs, entailment=entailment, weights=weights) for weights in fitted]
     scores = [page.risk(models[fold]) for page, fold in zip(examined, folds, strict=True)]
     bar = threshold(scores, risky, recall)
     held_out = judged([models[fold].model_copy(update={"threshold": bar}) for fold in folds])
     if _worth(alone.held_out, recall) >= _worth(held_out, recall):
         return alone
     weights = fit([bag for own in bags for bag in own], word_penalty, start=models[0].weights)
-    return replace(alone, support=Support(threshold=bar, weighs=weighs, weights=weights), held_out=held_out)
+    return Calibration(models[0].model_copy(update={"threshold": bar, "weights": weights}), held_out)
 
 
 def _fit_without_each_fold(bags: Sequence[list[Bag]], folds: Sequence[int]) -> tuple[float, list[dict[str, float]]]:
@@ -84,7 +85,7 @@ def _surprise(page: Bag, weights: dict[str, float]) -> float:
     return -math.log(max(1e-6, risky if page.faulty else 1 - risky))
 
 
-def _bags(sample: Sample, page: Examination, group: str) -> Iterator[Bag]:
+def _bags(sample: Sample, page: Examination, group: str, entailment: str | None) -> Iterator[Bag]:
     """The page as a whole, which is what is decided; and each claim, where the labels say which are at fault."""
     reading = page.reading
     if not reading.claims:
@@ -93,9 +94,10 @@ def _bags(sample: Sample, page: Examination, group: str) -> Iterator[Bag]:
     faulty = [
         any((each.start or 0) < end and start < (each.end or 0) for each in sample.labels) for start, end in spans
     ]
-    yield Bag(page.features, bool(sample.labels), group, _PAGE_WEIGHT)
+    features = page.features(entailment)
+    yield Bag(features, bool(sample.labels), group, _PAGE_WEIGHT)
     if len(spans) > 1 and (any(faulty) or not sample.labels):
-        yield from (Bag([claim], fault, group) for claim, fault in zip(page.features, faulty, strict=True))
+        yield from (Bag([claim], fault, group) for claim, fault in zip(features, faulty, strict=True))
 
 
 def _noisy_finders(

@@ -136,6 +136,8 @@ class Settings(Learned):
     glossary: dict[Text, Texts] = Field(default_factory=dict)
     """Each right term, with the wrong ones that are written for it."""
     judge: Judging | None = None
+    entailment: Text | None = None
+    """A local model for `tune` to fit the support model with: a folder, or a name on the Hugging Face hub."""
 
 
 class Support(Spec):
@@ -146,6 +148,8 @@ class Support(Spec):
     """A page is flagged when the chance that any of its claims is unsupported reaches this."""
     weighs: Texts = ()
     """Rules and judges that are wrong too often to decide alone. What only they find is evidence for the model."""
+    entailment: Text | None = None
+    """The model that the weights were fitted with."""
     weights: dict[str, float]
 
 
@@ -156,6 +160,7 @@ class Profile:
     support: Support | None = None
     prompts: Mapping[str, str] = field(default_factory=dict)
     """Those that replace the built-in ones."""
+    folder: Path | None = None
 
     @cached_property
     def aliases(self) -> dict[str, tuple[str, ...]]:
@@ -216,6 +221,7 @@ def read_profile(folder: Path | None) -> Profile:
         _read(Learned, folder / LEARNED) or Learned(),
         _read(Support, folder / SUPPORT),
         prompts,
+        folder.absolute(),
     )
 
 
@@ -242,5 +248,5 @@ def learned_text(learned: Learned) -> str:
 
 def support_text(support: Support) -> str:
     """A weight a line, by name, so that two versions can be compared."""
-    document = support.model_dump() | {"weights": dict(sorted(support.weights.items()))}
+    document = support.model_dump(exclude_none=True) | {"weights": dict(sorted(support.weights.items()))}
     return json.dumps(document, ensure_ascii=False, indent=1) + "\n"

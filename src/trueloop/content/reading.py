@@ -87,12 +87,22 @@ class Reading:
     def nearest(self, claim: Claim) -> list[Passage]:
         """The few passages that share most words with the claim, best first."""
         if claim.stems not in self._nearest:
-            shared: Counter[int] = Counter()
-            for stem in claim.stems:
-                shared.update(self.source.postings.get(stem, ())[:_COMMON])
-            best = sorted(shared, key=lambda number: (-shared[number], number))[:5]
-            self._nearest[claim.stems] = [self.source.passages[number] for number in best]
+            self._nearest[claim.stems] = [self.source.passages[number] for number in self._ranked(claim.stems)[:5]]
         return self._nearest[claim.stems]
+
+    def drawn_on(self, claim: Claim, most: int) -> list[Passage]:
+        """The passages that between them have most of the claim's words, in the source's order."""
+        left, chosen = claim.stems, list[int]()
+        while len(chosen) < most and (ranked := self._ranked(left)):
+            chosen.append(ranked[0])
+            left = left.difference(self.source.passages[ranked[0]].stems)
+        return [self.source.passages[number] for number in sorted(chosen)]
+
+    def _ranked(self, stems: frozenset[str]) -> list[int]:
+        shared: Counter[int] = Counter()
+        for stem in stems:
+            shared.update(self.source.postings.get(stem, ())[:_COMMON])
+        return sorted(shared, key=lambda number: (-shared[number], number))
 
     def quote(self, span: Span) -> str:
         return f"“{self.text[span[0] : span[1]][:80]}”"

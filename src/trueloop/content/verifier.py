@@ -5,12 +5,11 @@ import concurrent.futures
 import contextlib
 import difflib
 from collections.abc import AsyncIterator, Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from trueloop.content import support
+from trueloop.content import entailment, support
 from trueloop.content.filters import built_in_filters, merge, place, sift
 from trueloop.content.finding import Filtered, Finding, Verification
 from trueloop.content.judges import Panel
@@ -32,20 +31,26 @@ class Examination:
     reading: Reading
     findings: list[Finding]
     filtered: list[Filtered]
+    _features: dict[str | None, list[support.Features]] = field(default_factory=dict, init=False)
 
-    @cached_property
-    def features(self) -> list[support.Features]:
-        return support.features_of(self.reading, self.findings)
+    def features(self, entailment_model: str | None) -> list[support.Features]:
+        if entailment_model not in self._features:
+            every = support.features_of(self.reading, self.findings)
+            if entailment_model:
+                more = entailment.load(entailment_model, self.reading.profile.folder).features_of(self.reading)
+                every = [own | added for own, added in zip(every, more, strict=True)]
+            self._features[entailment_model] = every
+        return self._features[entailment_model]
 
     def risk(self, model: Support) -> float:
         if any(not support.is_weighed(finding, model) for finding in self.findings):
             return 1
-        return support.risk([support.chance(claim, model.weights) for claim in self.features])
+        return support.risk([support.chance(claim, model.weights) for claim in self.features(model.entailment)])
 
     def conclude(self, model: Support | None) -> Verification:
         if not model:
             return Verification(tuple(self.findings), tuple(self.filtered))
-        upheld, doubted = support.weigh(self.reading, self.features, self.findings, model)
+        upheld, doubted = support.weigh(self.reading, self.features(model.entailment), self.findings, model)
         own = (place(self.reading, finding) for finding in upheld if finding.by == (support.FINDER,))
         _, filtered = sift(own, self.reading.profile.settings.filters)
         kept = [finding for finding in upheld if all(finding is not each.finding for each in filtered)]
@@ -105,10 +110,15 @@ class Verifier:
 
     async def check(self, reading: Reading, panel: Panel | None, recorded: Sequence[Finding] = ()) -> Verification:
         if panel is None or not reading.claims:
-            return self.examine(reading, recorded).conclude(self.profile.support)
+            return await self._conclude(self.examine(reading, recorded))
         judged = await panel.judge(reading)
-        concluded = self.examine(reading, (*recorded, *judged.findings)).conclude(self.profile.support)
+        concluded = await self._conclude(self.examine(reading, (*recorded, *judged.findings)))
         return await panel.reconsider(reading, replace(concluded, failures=judged.failures, trace=judged.trace))
+
+    async def _conclude(self, examination: Examination) -> Verification:
+        if (model := self.profile.support) and model.entailment:  # It takes seconds, which other trials must not wait.
+            return await asyncio.to_thread(examination.conclude, model)
+        return examination.conclude(model)
 
     def verify(self, page: str, source: Any, *, page_name: str = "", source_name: str = "") -> Verification:
         reading = self.read(page, source, page_name, source_name)

@@ -21,6 +21,7 @@ _MERGES_FROM = (2, 38)
 _EXTRAS = {
     "browser": "playwright",
     "cluster": "distributed",
+    "entailment": "transformers",
     "http": "aiohttp",
     "mcp": "mcp",
     "models": "pydantic_ai",

@@ -11,7 +11,7 @@ from typing import Any
 
 from trueloop.app.improving import improve, promotion
 from trueloop.app.verifying import content_bench
-from trueloop.content import Verification, Verifier, mining
+from trueloop.content import Verification, Verifier, entailment, mining
 from trueloop.content.calibration import FEWEST, calibrate, groups_of
 from trueloop.content.measures import figures
 from trueloop.content.profile import (
@@ -94,8 +94,9 @@ def _tune(home: Home, samples: Sequence[Sample], folder: Path, request: Request)
 
 
 def _start_profile(folder: Path, *, with_prompts: bool) -> None:
-    if (folder / SETTINGS).exists():
-        Verifier(folder)  # A profile that does not load is refused before anything is added to it.
+    # A profile that does not load, or whose model does not, is refused before anything is added to it.
+    if (folder / SETTINGS).exists() and (model := Verifier(folder).profile.settings.entailment):
+        entailment.load(model, folder)
     files = {name: text for name, text in starting_files().items() if with_prompts or name == SETTINGS}
     for name, text in {**files, LEARNED: learned_text(Learned())}.items():
         if not (folder / name).exists():
