@@ -56,9 +56,12 @@ class Change:
         """Changed files that steer the checks, each with its frozen content."""
         contract = self._terms.contract
         commands = [*(check.run for check in contract.checks.values()), contract.setup or ""]
-        found = projects.machinery(
-            list(self.files.values()), commands, lambda path: self._store.read(self._terms.snapshot, [path]).get(path)
-        )
+        frozen = set(self._bench.files)  # Most paths that are asked for do not exist, and asking git takes a process.
+
+        def read(path: str) -> bytes | None:
+            return self._store.read(self._terms.snapshot, [path]).get(path) if path in frozen else None
+
+        found = projects.machinery(list(self.files.values()), commands, read)
         folders = tuple({path.rpartition("/")[0] + "/" for path in self._bench.protected_files})
         for path in set(self.files).difference(self.protected):
             before = self.files[path].before
