@@ -249,7 +249,7 @@ def init(folder: Path, as_json: bool) -> None:
 
     new = {folder / name: text for name, text in starting_files().items() if not (folder / name).exists()}
     for file, text in new.items():
-        output.write_report(file, text)
+        output.save(file, text)
     if as_json:
         output.print_json({"files": list(map(str, new))})
     else:
