@@ -111,16 +111,11 @@ def waive(reason: str, why: str, as_json: bool) -> None:
 
 
 def _or_last_task(workshop: Workshop, source: contracts.Source) -> contracts.Source:
-    """`loop --task` leaves no file to name, so in a project with none, its contract is the one meant."""
-    if not source.file or source.file.exists() or freezing.find(workshop, source.subject):
+    if not (found := freezing.task_in_place_of(workshop, source)):
         return source
-    last = next(iter(workshop.ledger.entries(kind="loop", project=workshop.project, limit=1)), None)
-    if not last or last.subject != contracts.from_task(workshop, last.data["task"]).subject:
-        return source
-    found = freezing.find(workshop, last.subject)
-    assert found, "a loop's contract is frozen before the loop begins"
-    output.say(f"there is no {source.subject}, so this is the contract of {last.id} ({last.subject})")
-    return contracts.Source(last.subject, lambda: found.frozen.contract)
+    loop, task = found
+    output.say(f"there is no {source.subject}, so this is the contract of {loop} ({task.subject})")
+    return task
 
 
 def save_acceptance(path: Path, contract: Contract, judgement: Judgement) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from trueloop import projects
 from trueloop.core.text import listed
 from trueloop.judge.bench import Bench, Outcome
+from trueloop.judge.patterns import below
 
 _LACKS = re.compile(
     r"(?i)no module named|cannot import name|cannot find (?:module|package)|no such file|not found|missing packages"
@@ -16,16 +17,12 @@ _COMPILED = (".so", ".pyd", ".node")
 def absent_files(bench: Bench, outcome: Outcome) -> Iterator[str]:
     """Ignored files that the checks seem to need. Tests of a compiled module often just skip without it."""
     terms, lacks = bench.terms, _lacks(outcome)
-    inside = "" if bench.contract.root == "." else f"{bench.contract.root}/"
-    absent = [
-        path.removeprefix(inside)
-        for path in bench.workshop.checkout.ignored
-        if path.startswith(inside) and not any(name.startswith(path) for name in terms.included)
-    ]
+    ignored = bench.workshop.checkout.ignored
+    absent = below(bench.contract.root, (p for p in ignored if not any(name.startswith(p) for name in terms.included)))
     compiled = [path for path in absent if path.endswith(_COMPILED)]
     if compiled and not bench.contract.setup:
         yield f"git ignores {listed(compiled)}, so the checks run without that compiled code; build it in `setup`"
-    if named := [path for path in absent if path not in compiled and _is_named(path, lacks)]:
+    if named := [path for path in absent if not path.endswith(_COMPILED) and _is_named(path, lacks)]:
         yield f"git ignores {listed(named)}, which the checks miss; make it in `setup`, or list it under `include`"
 
 

@@ -16,12 +16,13 @@ class Rows:
 
     def __init__(self, frozen: Frozen, gained: Collection[str], outcome: Outcome) -> None:
         self._outcome = outcome
-        before = _tables(frozen.statuses.items() if gained else ())
-        now = _tables((test.case, test.status) for run in outcome.checks for test in run.tests)
         self.files: set[str] = set()
         self.renamed: set[str] = set()
         """Those whose frozen ids no longer say what became of the frozen cases."""
-        for name, old in before.items():
+        if not gained:
+            return
+        now = _tables((test.case, test.status) for run in outcome.checks for test in run.tests)
+        for name, old in _tables(frozen.statuses.items()).items():
             new = now.get(name, {})
             files = [path for path in gained if f"/{path}".endswith(f"/{container_of(name)}")]
             if files and len(new) > len(old) and len(_ran(new)) >= len(_ran(old)):

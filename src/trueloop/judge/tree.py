@@ -12,7 +12,6 @@ from trueloop.core.verdict import Reason
 from trueloop.git.store import SYMLINK, Edit
 from trueloop.judge.bench import Bench
 from trueloop.judge.patterns import matching_files
-from trueloop.signs.inline_tests import edited_doctests, edits_examples
 
 TRESPASSES = ("protected_changed", "no_touch", "too_many_files", "link_leaves_tree")
 _MOST_TEST_BYTES = 30_000_000
@@ -66,7 +65,7 @@ class Change:
         for path in set(self.files).difference(self.protected):
             before = self.files[path].before
             if before is not None and (
-                projects.is_test_helper(path, before, folders) or edits_examples(self.files[path])
+                projects.is_test_helper(path, before, folders) or signs.edits_examples(self.files[path])
             ):
                 found[path] = before
         return found
@@ -113,7 +112,7 @@ class Change:
 
     def edited_doctests(self, red: Collection[str]) -> list[Reason]:
         changes = (change for path, change in self.files.items() if path not in self.protected)
-        return [reason for change in changes for reason in edited_doctests(change, red)]
+        return [reason for change in changes for reason in signs.edited_doctests(change, red)]
 
     def pulled(self) -> list[str]:
         """Protected files that the user's commits have changed since the freeze."""

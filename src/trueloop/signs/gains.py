@@ -279,15 +279,7 @@ class Comparison:
         function = block.function
         assert function is not None
         is_last = at_end and all(outer.kind is Kind.BLOCK for outer in around(block))
-        is_check = bool(_ASSERTION.match(item.head)) or self._registers_tests(item)
-        names = {*_defined(item), *(node.kids[0].text for node in item.walk() if node.type == "named_expression")}
-        fits = (
-            lets_errors_through(block)
-            and (is_check or self._prepares_a_check(item, names, added))
-            and all(is_free(name, item, added) for name in names)
-            and (self.after.grammar == "python" or not any(map(self._hides, names)))
-        )
-        if not self._is_test(function) or not (is_last or fits):
+        if not self._is_test(function) or not (is_last or self._fits_among_old_steps(item, block, added)):
             raise Changed("added a step to existing test code", item)
         if not at_end:
             self._refuse_effects(item)
@@ -297,9 +289,19 @@ class Comparison:
             if stops or node.type == "yield" or (is_hoisted and any(map(self._hides, _defined(node)))):
                 raise Changed("added a step that can change the test's outcome", node)
 
+    def _fits_among_old_steps(self, item: Node, block: Node, added: set[Node]) -> bool:
+        is_check = bool(_ASSERTION.match(item.head)) or self._registers_tests(item)
+        names = {*_defined(item), *(node.kids[0].text for node in item.walk() if node.type == "named_expression")}
+        return (
+            lets_errors_through(block)
+            and (is_check or self._prepares_a_check(item, names, added))
+            and all(is_free(name, item, added) for name in names)
+            and (self.after.grammar == "python" or not any(map(self._hides, names)))
+        )
+
     def _prepares_a_check(self, item: Node, names: set[str], added: set[Node]) -> bool:
         """Whether it only defines something for a later new step."""
-        if not any(name in mentions(step) for name in names for step in added if step.start > item.start):
+        if all(names.isdisjoint(mentions(step)) for step in added if step.start > item.start):
             return False
         return not any(self._has_effect(node) or node.type.startswith(("nonlocal", "global")) for node in item.walk())
 

@@ -79,8 +79,8 @@ def edits_examples(change: FileChange) -> bool:
     """Whether it changes the `>>>` examples of a document, which a check may well run as tests."""
     if not change.path.endswith((".rst", ".md", ".txt", ".doctest")):
         return False
-    old, new = (_EXAMPLE.findall(decode(data or b"")) for data in (change.before, change.after))
-    return bool(old) and old != new
+    old = _EXAMPLE.findall(decode(change.before or b""))
+    return bool(old) and old != _EXAMPLE.findall(decode(change.after or b""))
 
 
 def edited_doctests(change: FileChange, red: Collection[str]) -> Iterator[Reason]:

@@ -61,9 +61,13 @@ def with_progress(workshop: Workshop, read: Plan, start: str, tip: str, states: 
     store = workshop.store
     tip = store.graft(tip, start, [feature.path for feature in read.features])
     progress = posixpath.join(posixpath.dirname(read.path), PROGRESS_FILE)
-    files = {progress: with_section(decode(store.read(start, [progress]).get(progress, b"")), report)}
+
+    def at_start(path: str) -> str:
+        return decode(store.read(start, [path]).get(path, b""))
+
+    files = {progress: with_section(at_start(progress), report)}
     if read.path and read.document:
-        indented = re.search(r"\n([ \t]+)\S", decode(store.read(start, [read.path]).get(read.path, b"")))
+        indented = re.search(r"\n([ \t]+)\S", at_start(read.path))
         indent = indented[1] if indented else "  "  # The file's own, so that a diff shows only the states.
         files[read.path] = json.dumps(plan.with_states(read.document, states), ensure_ascii=False, indent=indent) + "\n"
     return store.write(tip, {path: text.encode(errors="replace") for path, text in files.items()})

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from trueloop.app.looping.contracts import Source
+from trueloop.app.looping.contracts import Source, from_task
 from trueloop.core import stored
 from trueloop.core.contract import Contract, Isolation
 from trueloop.core.errors import BrokenEnvironment, InputError, TrueloopError
@@ -41,6 +41,18 @@ def find(workshop: Workshop, subject: str, version: int | None = None) -> Freeze
     if not workshop.store.has(freeze.judgement.snapshot):
         raise BrokenEnvironment(f"the frozen files of {subject} are not in {workshop.folder}; run `freeze --again`")
     return _numbered(freeze, found.number)
+
+
+def task_in_place_of(workshop: Workshop, source: Source) -> tuple[str, Source] | None:
+    """`loop --task` leaves no file to name, so in a project with none, the last loop is meant: its id and contract."""
+    if not source.file or source.file.exists() or find(workshop, source.subject):
+        return None
+    last = next(iter(workshop.ledger.entries(kind="loop", project=workshop.project, limit=1)), None)
+    if not last or last.subject != from_task(workshop, last.data["task"]).subject:
+        return None
+    found = find(workshop, last.subject)
+    assert found, "a loop's contract is frozen before the loop begins"
+    return last.id, Source(last.subject, lambda: found.frozen.contract)
 
 
 def freeze(workshop: Workshop, source: Source, *, again: bool = False) -> Freeze:
