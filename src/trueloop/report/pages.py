@@ -1,4 +1,4 @@
-"""HTML from the templates in this package. Every value is escaped, and an unknown name is an error."""
+"""HTML from the templates in this package. Every value is escaped and plain, and an unknown name is an error."""
 
 import contextlib
 import functools
@@ -10,6 +10,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from trueloop.core.text import plain
 from trueloop.report.wording import moment
 
 
@@ -37,11 +38,19 @@ def framed(frame: Frame) -> Iterator[None]:
         _frame.reset(token)
 
 
+def _shown(value: object) -> str:
+    """Markup is made plain a piece at a time, so that an escape sequence cannot take a tag with it."""
+    if isinstance(value, Markup):
+        return Markup("<".join(map(plain, str(value).split("<"))))
+    return plain(str(value))
+
+
 @functools.cache
 def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("trueloop.report"),
         autoescape=True,
+        finalize=_shown,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

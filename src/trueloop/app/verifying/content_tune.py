@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from trueloop.app.improving import improve, promotion
+from trueloop.app.improving import companions, improve, promotion
 from trueloop.app.verifying import content_bench
 from trueloop.content import Verification, Verifier, entailment, mining
 from trueloop.content.calibration import FEWEST, calibrate, groups_of
@@ -20,6 +20,7 @@ from trueloop.content.profile import (
     SETTINGS,
     SUPPORT,
     Learned,
+    Support,
     learned_text,
     read_profile,
     starting_files,
@@ -84,13 +85,17 @@ def _tune(home: Home, samples: Sequence[Sample], folder: Path, request: Request)
             recorded = _with_judges_recorded(folder, samples)
     request.watcher.doing("fitting the support model")
     fitted = calibrate(read_profile(folder), recorded, request.recall)
-    if fitted.support:
-        (folder / SUPPORT).write_text(support_text(fitted.support), encoding="utf-8")
-    else:
-        (folder / SUPPORT).unlink(missing_ok=True)
+    _write_support(home, campaigns, folder, fitted.support)
     after = figures(fitted.held_out)
     threshold = fitted.support.threshold if fitted.support else None
     return Tuning(campaigns, threshold, after, _warnings(after, request.recall))
+
+
+def _write_support(home: Home, campaigns: Sequence[Entry], folder: Path, support: Support | None) -> None:
+    """It is fitted to what the campaigns learned, so rolling back any of them takes it back too."""
+    owners = [entry for entry in campaigns if entry.state == promotion.PROMOTED] or campaigns[-1:]
+    if companions.write(home.ledger, owners, folder / SUPPORT, support_text(support).encode() if support else None):
+        home.ledger.set_state(owners[-1].id, promotion.PROMOTED)
 
 
 def _start_profile(folder: Path, *, with_prompts: bool) -> None:
