@@ -18,7 +18,7 @@ from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.results import Usage
 from trueloop.core.text import clip, plain, redact, secrets_in
 from trueloop.process import Finished, shell
-from trueloop.sandbox import Room
+from trueloop.sandbox import Room, require_sandbox_or_leave
 
 LAST_WORDS_BYTES = 4_000
 TRANSCRIPT_BYTES = 200_000
@@ -123,11 +123,16 @@ class Agent:
         return usage
 
 
-def resolve(spec: str, *, price: Price | None = None) -> Agent:
-    """A preset, a preset followed by more arguments for it, or any shell command."""
+def resolve(spec: str, *, price: Price | None = None, ours: bool = False) -> Agent:
+    """A preset, a preset followed by more arguments for it, or any shell command.
+
+    Every agent comes from here, so here it is refused if it would run unconfined unasked. A script of `ours` is not.
+    """
     spec = spec.strip()
     if not spec or "\0" in spec:
         raise InputError(f"the agent must be one of {', '.join(PRESETS)}, or a shell command")
+    if not ours:
+        require_sandbox_or_leave("an agent")
     secrets = {key for name, value in _KEY_IN_COMMAND.findall(spec) for key in secrets_in({name: value})}
     return Agent(_preset(spec) or ShellCommand(spec), price, tuple(secrets))
 

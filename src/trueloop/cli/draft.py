@@ -8,6 +8,7 @@ from trueloop import agents
 from trueloop.app.looping import contracts
 from trueloop.app.looping import draft as drafting
 from trueloop.cli import output
+from trueloop.cli.confining import agent_options
 from trueloop.cli.loops import POSITIVE, price_option
 from trueloop.cli.watching import LiveWatcher
 from trueloop.core.errors import InputError
@@ -26,6 +27,7 @@ from trueloop.report import drafts
 @price_option
 @click.option("--markdown", type=output.OUTPUT_FILE, help="Also write the draft as Markdown.")
 @click.option("--html", type=output.OUTPUT_FILE, help="Also write it as one HTML file.")
+@agent_options
 @output.json_option
 def draft(
     requirement: str,

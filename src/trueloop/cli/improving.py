@@ -13,6 +13,7 @@ from trueloop.app.improving import diagnose as diagnosing
 from trueloop.app.improving import improve as improving
 from trueloop.app.improving import improve_view, new_cases, promotion
 from trueloop.cli import output
+from trueloop.cli.confining import agent_options
 from trueloop.cli.contracts import is_suite
 from trueloop.cli.loops import price_option
 from trueloop.cli.runs import cluster_option
@@ -54,6 +55,7 @@ class CampaignWatcher(LiveWatcher, improving.Watcher):
 @_model_url
 @_key_env
 @click.option("--html", type=output.OUTPUT_FILE, help="Also write it as one HTML file, with the traces.")
+@agent_options
 @output.json_option
 def diagnose(source: str, splits: tuple[str, ...], agent: str | None, html: Path | None, **options: Any) -> None:
     """Group a run's bad cases by cause, ranked by what fixing each would gain.
@@ -100,6 +102,7 @@ def diagnose(source: str, splits: tuple[str, ...], agent: str | None, html: Path
 @cluster_option
 @click.option("--markdown", type=output.OUTPUT_FILE, help="Also write the report as Markdown.")
 @click.option("--html", type=output.OUTPUT_FILE, help="Also write it as one HTML file.")
+@agent_options
 @output.json_option
 def improve(suite: Path, resume: bool, retry_rejected: bool, **options: Any) -> int:
     """Turn a suite's bad cases into small patches, and keep those that are really better.

@@ -12,6 +12,7 @@ from trueloop import agents, process
 from trueloop.app.looping import accept as accepting
 from trueloop.app.looping import contracts, features, freeze, loops, plans, views
 from trueloop.cli import output
+from trueloop.cli.confining import agent_options
 from trueloop.cli.contracts import acceptance_option, contract_argument, reviewer_option, save_acceptance
 from trueloop.cli.watching import LiveWatcher
 from trueloop.core.errors import BrokenEnvironment, Exit, InputError, TrueloopError
@@ -62,6 +63,7 @@ price_option = click.option(
 @click.option("--markdown", type=output.OUTPUT_FILE, help="Also write the handoff as Markdown.")
 @click.option("--html", type=output.OUTPUT_FILE, help="Also write it as one HTML file.")
 @acceptance_option
+@agent_options
 @output.json_option
 def loop(file: Path | None, task: str | None, resume: bool, notify: str | None, **options: Any) -> int:
     """Run an agent in a copy of the project, round after round, until the contract is met or a stop rule ends it.

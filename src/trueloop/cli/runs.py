@@ -13,6 +13,7 @@ from trueloop.app.evaluating import evaluate as evaluation
 from trueloop.app.evaluating import frozen_suites, suites
 from trueloop.app.evaluating.runs import KIND, Run
 from trueloop.cli import output
+from trueloop.cli.confining import agent_options
 from trueloop.cli.progress import watching
 from trueloop.core import stored
 from trueloop.core.errors import Exit, InputError
@@ -82,6 +83,7 @@ def _opener(home: Home, address: str | None) -> Iterator[Opener]:
 @click.option("--concurrency", type=click.IntRange(1, 2000), help="Trials at once.")
 @cluster_option
 @_export_options
+@agent_options
 @output.json_option
 def evaluate(path: Path, resume: bool, label: str | None, as_json: bool, **options: Any) -> Exit:
     """Score a system on a suite of cases."""
@@ -109,6 +111,7 @@ def evaluate(path: Path, resume: bool, label: str | None, as_json: bool, **optio
 @click.argument("path", metavar="[SUITE]", type=_FILE, required=False)
 @_min_score_option
 @_export_options
+@agent_options
 @output.json_option
 def rescore(name: str, path: Path | None, min_score: float | None, as_json: bool, **exports: Path | None) -> Exit:
     """Apply a suite's scorers, as they are now, to a run's stored outputs. The target is not called."""

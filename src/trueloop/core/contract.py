@@ -1,8 +1,9 @@
 """A contract: a task, and the checks that define "done"."""
 
 import posixpath
+from collections.abc import Mapping
 from enum import StrEnum
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
@@ -65,6 +66,18 @@ class Hidden(Spec):
     """Where it is laid over the snapshot when judging."""
 
 
+def _variable(name: str) -> str:
+    if "=" in name:
+        raise ValueError("list names only, such as DATABASE_URL; values come from your environment")
+    return name
+
+
+Variables = Annotated[
+    tuple[Annotated[Text, AfterValidator(_variable)], ...],
+    BeforeValidator(_one_or_more, json_schema_input_type=list[str] | str),
+]
+
+
 class SandboxRules(Spec):
     required: bool = False
     """Refuse to run where the sandbox does not start."""
@@ -120,14 +133,16 @@ class Contract(Spec):
     """Tests that the agent never sees."""
     known_failing: Texts = ()
     """Patterns of tests that are red at the freeze and no part of the task."""
-    env: Texts = ()
+    env: Variables = ()
     """Names of variables that the checks get, beyond the harmless ones."""
+    agent_env: Variables = ()
+    """Names of variables that agents get, beyond the harmless ones and their preset's. The checks do not get them."""
     include: Annotated[
         tuple[InnerPath, ...], BeforeValidator(_one_or_more, json_schema_input_type=list[str] | str)
     ] = ()
     """Ignored files that the checks need, taken at the freeze."""
     network: Literal["host", "none"] = "host"
-    """Whether the checks have a network."""
+    """Whether the checks have a network. Where there are hidden tests, the default is none."""
     sandbox: SandboxRules = SandboxRules()
     timeout: float | None = Field(default=None, gt=0, le=604_800)
     """Seconds for each check. By default it is derived from the baseline."""
@@ -137,8 +152,9 @@ class Contract(Spec):
     depends_on: Texts = ()
     """In a folder of contracts, the ids of those that must be done first."""
 
-    @model_validator(mode="after")
-    def _env_holds_names(self) -> Self:
-        if any("=" in name for name in self.env):
-            raise ValueError("env: list names only, such as DATABASE_URL; values come from your environment")
-        return self
+    @model_validator(mode="before")
+    @classmethod
+    def _hidden_tests_stay_here(cls, data: Any) -> Any:
+        """They run beside the agent's code, which could send them out."""
+        offline = isinstance(data, Mapping) and data.get("hidden") and data.get("network") is None
+        return {**data, "network": "none"} if offline else data

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from trueloop.core.contract import Patterns, SandboxRules, Text, Texts
+from trueloop.core.contract import Patterns, SandboxRules, Text, Texts, Variables
 from trueloop.core.specs import Spec
 from trueloop.core.target_specs import Seconds, TextsByName
 
@@ -93,6 +93,10 @@ class Improve(Spec):
     """Kept from proposers and candidates, as the suite, its cases and its scorers are."""
     include: Texts = ()
     """Ignored files that the system needs, such as .env. Candidates get them, and proposers do not."""
+    env: Variables = ()
+    """Names of variables that candidates get, beyond the harmless ones and those that the suite names."""
+    agent_env: Variables = ()
+    """Names of variables that proposers get, beyond the harmless ones and their preset's."""
     load: Text | None = None
     """A command that must succeed before any case runs."""
     max_lines: int = Field(default=200, ge=1)

@@ -24,7 +24,7 @@ from trueloop.git.command import Git
 from trueloop.improve.proposal import Proposal
 from trueloop.improve.task import FILE, SOURCE, Task
 from trueloop.loop.turns import Worker
-from trueloop.sandbox import Room
+from trueloop.sandbox import Room, require_sandbox_or_leave
 
 EXHAUSTED = "exhausted"
 """A key of the reply: there is nothing more to propose."""
@@ -174,6 +174,9 @@ class _Answer(BaseModel):
 @dataclass(frozen=True)
 class ModelProposer:
     model: models.Model
+
+    def __post_init__(self) -> None:
+        require_sandbox_or_leave("the code that a model proposes")
 
     @property
     def name(self) -> str:

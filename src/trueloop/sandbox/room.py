@@ -1,6 +1,5 @@
 """A copy of the project in which commands run as if it were the user's checkout."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,12 +8,6 @@ from trueloop import process
 from trueloop.core.contract import Isolation
 from trueloop.sandbox import bubblewrap, relocation
 from trueloop.sandbox.bubblewrap import Access
-
-
-def why_no_sandbox() -> str | None:
-    if os.environ.get("TRUELOOP_SANDBOX", "").lower() in ("off", "0", "no", "false", "none"):
-        return "TRUELOOP_SANDBOX turns it off"
-    return bubblewrap.why_unavailable()
 
 
 @dataclass(frozen=True)

@@ -176,13 +176,14 @@ class _Campaign:
         except CannotStart as failure:
             raise CannotStart(
                 f"the system does not start as it is: {failure}\nIt runs in a copy, without {listed(terms.withheld)} "
-                "and without ignored files; `improve.include` adds those that it needs"
+                "and without ignored files, your variables or paths outside the project; `improve.include`, "
+                "`improve.env` and `improve.sandbox` add those that it needs"
             ) from None
         firsts = [trials[0] for trials in lab.results(Sitting(start.snapshot)).values()]
         if 2 * len(errors := [result for result in firsts if result.status is Status.ERROR]) > len(firsts):
             self._watcher.warn(
                 f"most cases end in an error: {errors[0].message}. If they do not under `eval`, the system may need "
-                "`improve.include` or `improve.sandbox.write`"
+                "a variable (`improve.env`), an ignored file (`improve.include`) or a path (`improve.sandbox`)"
             )
         return start
 

@@ -74,7 +74,7 @@ def played(watcher: loops.Watcher) -> Iterator[tuple[Home, Entry]]:
         git("add", "--all")
         git("commit", "--quiet", "--no-gpg-sign", "--message", "A shop with a bug")
         workshop = contracts.open_workshop(project, Home(Path(scratch, "state")))
-        request = loops.Request([agents.resolve(f"{python} {shlex.quote(str(script))}")], watcher=watcher)
+        request = loops.Request([agents.resolve(f"{python} {shlex.quote(str(script))}", ours=True)], watcher=watcher)
         yield (
             workshop.home,
             loops.start(workshop, contracts.from_file(workshop, project / contracts.DEFAULT_FILE), request),

@@ -42,12 +42,12 @@ def examine() -> Iterator[Finding]:
     yield _tried("git", _git, "broken")
     yield _tried("ledger", _ledger, "broken")
     if why := why_no_sandbox():
-        yield Finding("sandbox", "missing", f"{why}; tampering is detected, not prevented")
+        yield Finding("sandbox", "missing", f"{why}; agents run only with --no-sandbox, and then unconfined")
     else:
         yield Finding("sandbox", "ok", "bubblewrap starts")
     yield _tried("project", _project, "missing")
-    for name in agents.PRESETS:  # Looked for and never started, since starting one could cost money.
-        missing = agents.resolve(name).missing(os.environ)
+    for name, preset in agents.PRESETS.items():  # Looked for and never started, since starting one could cost money.
+        missing = preset().missing(os.environ)
         yield Finding(f"agent {name}", "missing" if missing else "ok", missing or "on PATH")
     for extra, module in _EXTRAS.items():
         found = importlib.util.find_spec(module)
