@@ -3,7 +3,8 @@ from urllib.parse import quote, urlencode
 
 import pytest
 
-from trueloop.core.masking import Masks, masked, replaced, spellings
+from trueloop.core.masking import Masks, masked, replaced
+from trueloop.core.secrets import spellings
 from trueloop.core.suite import Suite
 from trueloop.core.text import clip
 

@@ -66,6 +66,9 @@ class Cases(Mapping[str, Case]):
         document: dict[str, Any] = json.loads(self._lines[start : self._lines.index(b"\n", start)].decode())
         return document
 
+    def mention(self, word: str) -> bool:
+        return word.encode() in self._lines
+
     def only(self, names: Iterable[str]) -> "Cases":
         return Cases(self.masks, map(self.document, names))
 

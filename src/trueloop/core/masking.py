@@ -1,13 +1,13 @@
 """Keeping the values of secrets out of what is stored."""
 
-import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
-from urllib.parse import parse_qsl, quote, quote_plus
+from urllib.parse import parse_qsl
 
+from trueloop.core.secrets import secrets_in
+from trueloop.core.secrets import spellings as spellings
 from trueloop.core.suite import Suite
-from trueloop.core.text import secrets_in
 
 SHORTEST = 4  # Masking less would garble ordinary text, and hide nothing.
 _MASK = re.compile(r"\[secret:([^\[\]]{1,200})\]")
@@ -60,18 +60,6 @@ def _written_out(place: str, value: Any) -> Iterator[tuple[str, str]]:
             secret for secret in secrets_in(candidates) if "{{" not in secret and not secret.startswith("[secret:")
         ]
         yield from ((re.sub(r"[^\w.-]", "_", place)[:190] + "+" * n, secret) for n, secret in enumerate(sorted(typed)))
-
-
-def spellings(secrets: Iterable[str]) -> list[tuple[str, str]]:
-    """What to replace, for `replaced`: each secret as it is, and as it looks inside JSON, a traceback or an address."""
-    forms = {form for each in secrets for secret in (each, each.strip()) for form in _spelled(secret)}
-    return [(form, "[secret]") for form in sorted(forms, key=len, reverse=True) if len(form) >= SHORTEST]
-
-
-def _spelled(secret: str) -> list[str]:
-    in_json = (json.dumps(secret, ensure_ascii=escaped)[1:-1] for escaped in (True, False))
-    in_address = (quote(secret, safe, errors="replace") for safe in ("", "/"))
-    return [secret, repr(secret)[1:-1], quote_plus(secret, errors="replace"), *in_json, *in_address]
 
 
 def masked(text: str, pairs: list[tuple[str, str]]) -> str:

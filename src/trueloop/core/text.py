@@ -1,12 +1,12 @@
 """Text on its way in from users' files and tools, and on its way out to a limited space."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
+
+from trueloop.core.secrets import redact as redact
+from trueloop.core.secrets import secrets_in as secrets_in
 
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f]")
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH(?!OR(?!I[SZ])|_SOCK)", re.IGNORECASE)
-_URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
-_SHORTEST_SECRET = 8  # Masking a shorter value, such as "true", would garble ordinary text.
 
 
 def decode(data: bytes, encoding: str | None = None) -> str:
@@ -40,19 +40,6 @@ def counted(number: int, noun: str) -> str:
 
 def listed(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
-def secrets_in(env: Mapping[str, str]) -> list[str]:
-    """The values that look like keys, by their variable's name or as the password in an address."""
-    found = {value for name, value in env.items() if _SECRET_NAME.search(name)}
-    found.update(password for value in env.values() for password in _URL_PASSWORD.findall(value))
-    return sorted((value for value in found if len(value) >= _SHORTEST_SECRET), key=len, reverse=True)
-
-
-def redact(text: str, secrets: Iterable[str]) -> str:
-    for secret in secrets:
-        text = text.replace(secret, "[secret]")
-    return text
 
 
 def with_section(text: str, section: str) -> str:

@@ -3,6 +3,7 @@
 from trueloop.git.checkout import Checkout, Origin
 from trueloop.git.copy import Copy, remove
 from trueloop.git.delivery import Delivery
+from trueloop.git.secrets import ProjectSecrets
 from trueloop.git.store import Conflict, Edit, Store
 
-__all__ = ["Checkout", "Conflict", "Copy", "Delivery", "Edit", "Origin", "Store", "remove"]
+__all__ = ["Checkout", "Conflict", "Copy", "Delivery", "Edit", "Origin", "ProjectSecrets", "Store", "remove"]

@@ -9,6 +9,7 @@ from typing import Any
 
 from trueloop.core.changes import FileChange
 from trueloop.core.improve_spec import Improve, Layer
+from trueloop.core.secrets import secrets_on
 from trueloop.core.suite import Suite
 from trueloop.core.template import names_in
 from trueloop.core.text import counted, listed
@@ -78,7 +79,8 @@ def refuse_secrets(changes: Sequence[FileChange], hidden: Sequence[tuple[str, st
     """It would reach the branch, and from there the repository's history."""
     for change in changes:
         before, after = _text(change.before), _text(change.after)
-        if any(len(secret) >= _TELLING_SECRET and secret in after and secret not in before for secret, _ in hidden):
+        new = [secret for secret, _ in hidden if len(secret) >= _TELLING_SECRET and secret not in before]
+        if any(secrets_on(line, new) for line in after.split("\n")):
             raise Rejected(Reason.BOUNDARY, f"it writes the value of a secret into {change.path}")
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from trueloop.core.masking import masked, replaced
 from trueloop.core.results import Evidence, Result, Status, Usage
+from trueloop.core.secrets import is_word
 from trueloop.core.text import clip, plain
 from trueloop.core.trace import Scored, Step
 from trueloop.core.trial import File, Trial
@@ -74,9 +75,11 @@ def _too_deep(value: Any) -> bool:
 def outcome_of(trial: Trial, output: Any, size: int, judgement: Judgement, hidden: Hidden) -> Outcome:
     """Secrets are masked before anything is cut short, which could leave half of one."""
     case = trial.case
+    # Guards and comparisons go by these names, so a weak password that happens to be one must not change them.
+    keys = [pair for pair in hidden if not is_word(pair[0])]
     evidence = tuple(
         Evidence(
-            replaced(item.source, hidden),
+            replaced(item.source, keys),
             clip(" ".join(plain(masked(item.message, hidden)).split()), _MESSAGE_BYTES),
             item.detail and clip(masked(item.detail, hidden), _DETAIL_BYTES),
         )
@@ -90,10 +93,10 @@ def outcome_of(trial: Trial, output: Any, size: int, judgement: Judgement, hidde
             for file in trial.files
         ],
         "scores": [
-            {"scorer": replaced(each.scorer, hidden), "score": each.score, "weight": each.weight, "passed": each.passed}
+            {"scorer": replaced(each.scorer, keys), "score": each.score, "weight": each.weight, "passed": each.passed}
             for each in judgement.scores
         ],
-        "metrics": judgement.metrics and replaced(judgement.metrics, hidden),
+        "metrics": {replaced(name, keys): value for name, value in judgement.metrics.items()},
         "scoring_from": judgement.scoring_from,
         "judging": judgement.usage and asdict(judgement.usage),
         "failure": judgement.failure,
@@ -103,7 +106,7 @@ def outcome_of(trial: Trial, output: Any, size: int, judgement: Judgement, hidde
         status=judgement.status,
         score=judgement.score,
         evidence=evidence,
-        family=replaced(case.family, hidden),
+        family=replaced(case.family, keys),
         split=case.split or "",
         weight=case.weight,
         trial=trial.number,

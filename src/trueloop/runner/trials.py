@@ -13,13 +13,15 @@ from typing import Any, Protocol
 from trueloop.core import stored
 from trueloop.core.backoff import Pace
 from trueloop.core.edition import Edition
-from trueloop.core.errors import BrokenEnvironment, TrueloopError
-from trueloop.core.masking import replaced, spellings
+from trueloop.core.errors import BrokenEnvironment, InputError, TrueloopError
+from trueloop.core.masking import replaced
 from trueloop.core.results import Evidence, Result, Status, Usage
+from trueloop.core.secrets import MASK, is_word, secrets_in, spellings
 from trueloop.core.suite import Case
-from trueloop.core.text import clip, plain, secrets_in
+from trueloop.core.text import clip, plain
 from trueloop.core.trace import Trace
 from trueloop.core.trial import Confine, File, Setting, Trial, unconfined
+from trueloop.git import ProjectSecrets
 from trueloop.process import shell
 from trueloop.runner.outcome import Hidden, Judgement, Outcome, measure, outcome_of
 from trueloop.runner.scoring import Panel
@@ -83,6 +85,11 @@ class Trials:
         trial = Trial(case, earlier.trial, trace.id, usage, steps, files, earlier.seconds)
         if trace.failure:
             judgement = Judgement(earlier.status, 0.0, list(earlier.evidence), failure=trace.failure)
+        elif MASK in repr(earlier.output):
+            raise InputError(
+                f"the output of case {case.id} held a secret, which was not stored, so a new score could be wrong; "
+                "run `trueloop eval` again"
+            )
         else:
             judgement = await self._panel.judge(trial, earlier.output)
         return self._outcome(trial, earlier.output, measure(earlier.output), judgement)
@@ -119,10 +126,17 @@ def load(command: str, room: Room, env: Mapping[str, str], seconds: float, hidde
         raise BrokenEnvironment(f"improve.load {how}\n{clip(said, 1_000)}".strip())
 
 
+def secrets_of(edition: Edition, folder: Path, env: Mapping[str, str]) -> list[str]:
+    """What is masked in a run of the suite in `folder`. A weak password that the cases use as a word is left alone."""
+    found = (*secrets_in(env), *ProjectSecrets(folder).all)
+    kept = (secret for secret in found if not (is_word(secret) and edition.cases.mention(secret)))
+    return [*edition.cases.masks.values.values(), *kept]
+
+
 @contextlib.asynccontextmanager
 async def open_trials(edition: Edition, site: Site, *, scorers_only: bool = False) -> AsyncIterator[Trials]:
     """The scorers come first: a mistake in one shows before a system is installed and started."""
-    secrets = [*edition.cases.masks.values.values(), *secrets_in(site.env)]
+    secrets = secrets_of(edition, site.suite_folder, site.env)
     async with contextlib.AsyncExitStack() as stack:
         place = site.folder, site.suite_folder, site.env
         setting = Setting(edition.suite, *place, stack, secrets=secrets, confine=site.confine, pace=site.pace)

@@ -1,14 +1,14 @@
 """Which code a run was made on. A suite needs no repository, so this records whatever there is."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from trueloop.app.evaluating.code_digests import target_digest
 from trueloop.core.edition import Edition
-from trueloop.core.masking import replaced, spellings
-from trueloop.core.text import clip, secrets_in
+from trueloop.core.secrets import redact
+from trueloop.core.text import clip
+from trueloop.git import ProjectSecrets
 from trueloop.git.command import Git, GitError
 from trueloop.ledger import Ledger
 
@@ -19,8 +19,8 @@ _NEVER_SHOWN = (":(top,exclude,glob)**/.env", ":(top,exclude,glob)**/.env.*")
 
 def record(ledger: Ledger, edition: Edition, folder: Path) -> dict[str, Any]:
     commit, diff = _repository(folder)
-    hidden = spellings([*edition.cases.masks.values.values(), *secrets_in(os.environ)])
-    kept = ledger.put_blob(clip(replaced(diff, hidden), _DIFF_BYTES).encode()) if diff else None
+    diff = ProjectSecrets(folder).masked(redact(diff, edition.cases.masks.values.values())) if diff else ""
+    kept = ledger.put_blob(clip(diff, _DIFF_BYTES).encode()) if diff else None
     return {"commit": commit, "diff": kept, "target": target_digest(edition.suite, folder)}
 
 
