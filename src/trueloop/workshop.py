@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from trueloop.core.contract import Isolation
-from trueloop.git import Checkout, Copy, Store, remove
+from trueloop.git import Checkout, Copy, ProjectSecrets, Store, remove
 from trueloop.ledger import Busy, Home
 from trueloop.sandbox import Access, Room, why_no_sandbox
 
@@ -24,6 +24,7 @@ class Workshop:
         self.project = str(checkout.top)
         self.folder = home.project_folder(checkout.top)
         self.store = Store(self.folder / "store.git")
+        self.secrets = ProjectSecrets(checkout.top, self.folder)
 
     @property
     def isolation(self) -> Isolation:

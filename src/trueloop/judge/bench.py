@@ -13,7 +13,7 @@ from pathlib import Path
 from trueloop import projects
 from trueloop.core.contract import Check
 from trueloop.core.results import SEPARATOR, container_of
-from trueloop.core.text import secrets_in
+from trueloop.core.secrets import longest_first, secrets_in_settings
 from trueloop.git import Copy
 from trueloop.judge.frozen import Terms
 from trueloop.judge.patterns import names_test
@@ -23,7 +23,7 @@ from trueloop.workshop import Workshop
 
 SETUP = "setup"
 LONGEST_SECONDS = 3600
-_ASSIGNMENT = re.compile(r"""^(?:export )?(\w+) *= *["']?([^"'\r\n]*)""", re.MULTILINE)
+_SETTINGS_BYTES = 200_000
 _CACHES = ("__pycache__", ".cache", ".vite", ".vite-temp", ".vitest")
 
 
@@ -165,9 +165,10 @@ class Bench:
 
     @functools.cached_property
     def masked(self) -> list[str]:
-        """Keys from our environment and from included files such as `.env.test`."""
-        dotenvs = (content.decode(errors="replace") for path, content in self.included.items() if "env" in path)
-        return [*secrets_in(os.environ), *secrets_in(dict(_ASSIGNMENT.findall("\n".join(dotenvs))))]
+        """The project's secrets, and those in included files such as `.env.test`."""
+        small = {path: content for path, content in self.included.items() if len(content) <= _SETTINGS_BYTES}
+        included = (secret for path, content in small.items() for secret in secrets_in_settings(path, content))
+        return longest_first([*self.workshop.secrets.all, *included])
 
     def _wipe(self, copy: Copy, snapshot: str) -> None:
         copy.move_to(snapshot)
