@@ -24,6 +24,8 @@ def import_config(config: Path, suite: Path | None, provider: int, prompt: int, 
     made = promptfoo.convert(config, suite, provider=provider, prompt=prompt)
     for line in made.not_carried:
         output.warn(f"not carried over: {line}")
+    if made.unfinished:
+        output.warn(f"{counted(made.unfinished, 'case')} cannot pass until each `todo` scorer is replaced or removed")
     if as_json:
         files = [str(file) for file in made.files]
         output.print_json({"suite": str(suite), "files": files, "cases": made.cases, "not_carried": made.not_carried})

@@ -8,7 +8,7 @@ from trueloop.core.suite import Case, Suite
 from trueloop.core.template import names_in, parts_of
 
 _ALWAYS = {"env", "id", "vars", "trial", "trace_id"}
-_UNFILLED = ("python", "command", "json_schema", "rubric")
+_UNFILLED = ("python", "command", "json_schema", "rubric", "todo")
 
 
 class Needs:
@@ -29,6 +29,8 @@ class Needs:
             return _complaint(name, "the target", case)
         if (case.steps or case.cleanup) and (mistake := mistake_in(case, self._suite)):
             return mistake
+        if self._suite.leaves_unscored(case):
+            return "has no scorer, since `score` is an empty list; name one, or leave `score` out to have `equals`"
         for spec in self._suite.scorers_of(case):
             if name := _first_absent(self._names(spec), case):
                 return _complaint(name, f"the scorer '{spec.label}'", case)

@@ -17,7 +17,7 @@ _BARE = {
     "json_schema": True,
     "content": {},
 }
-KINDS = (*_BARE, "max_seconds", "max_usd", "max_tokens", "python", "command", "rubric")
+KINDS = (*_BARE, "max_seconds", "max_usd", "max_tokens", "python", "command", "rubric", "todo")
 _ONLY_FOR = {
     "ignore_case": ("equals", "contains", "contains_any", "regex"),
     "trim": ("equals",),
@@ -57,6 +57,8 @@ class ScorerSpec(Spec):
     """The content verifier finds nothing wrong with the output, given its source."""
     findings: Any = None
     """For the target `content`: its findings are these labels. The score is their F1."""
+    todo: Text | None = None
+    """A check that is still to be written. Until it is replaced or removed, the trial is an error."""
 
     name: Text | None = None
     weight: float = Field(default=1, gt=0, le=1e9)

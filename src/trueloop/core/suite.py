@@ -110,7 +110,7 @@ class Suite(Spec):
     """Of the table of cases, such as gb18030. By default it is detected."""
     target: Annotated[TargetSpec, BeforeValidator(_bare_target, json_schema_input_type=TargetSpec | str)]
     score: Scorers = ()
-    """Scorers for every case. Its score is their weighted mean, and it passes if all do. With none, `equals`."""
+    """Scorers for every case. Its score is their weighted mean, and it passes if all do. Left out, `equals`."""
     repeats: int = Field(default=1, ge=1, le=1000)
     """Trials of each case."""
     concurrency: int = Field(default=16, ge=1, le=2000)
@@ -143,6 +143,11 @@ class Suite(Spec):
         if chosen := self.score + case.score:
             return chosen
         return () if not case.has_expected and any(step.checks for step in case.steps) else _equals()
+
+    def leaves_unscored(self, case: Case) -> bool:
+        """Whether an empty `score` leaves the case to `equals`, which is for those who have not said how to score."""
+        written = "score" in self.model_fields_set or "score" in case.model_fields_set
+        return written and self.scorers_of(case) is _equals()
 
 
 @cache

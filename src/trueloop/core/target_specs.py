@@ -281,6 +281,8 @@ class ModelTarget(Model):
     prompt: Text = "{{input}}"
     prompt_file: Text | None = None
     """Files let `improve` edit the prompts while the suite stays frozen."""
+    score_cut_replies: bool = False
+    """Score a reply that ran into its limit of tokens, as when `max_tokens: 1` is meant. Otherwise it is an error."""
 
 
 class AgentTarget(Spec):

@@ -75,12 +75,14 @@ async def ask_json(
             usage, text = usage + answer.usage, answer.text
             thoughts.append(answer.reasoning)
             try:
+                if answer.cut_short:
+                    raise ValueError("it was cut short at the limit of tokens")
                 value = read_json(text, shape)
                 if check:
                     check(value)
                 return Answer(value, text, "\n\n".join(filter(None, thoughts)), usage)
             except ValueError as error:
-                problem = "it was cut short at the limit of tokens" if answer.cut_short else explain(error)
+                problem = explain(error)
             retort = f"That answer cannot be used: {problem}. Answer again, with the JSON alone."
             messages += [Message("assistant", text or "(nothing)"), Message("user", retort)]
     raise ModelError("nonsense", f"the answer of {client.name} cannot be used: {problem}", usage=usage, text=text)

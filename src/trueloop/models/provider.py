@@ -6,8 +6,10 @@ It uses the library's direct interface. Its `Agent` would print a banner and che
 import asyncio
 import contextlib
 import os
+import re
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
+from urllib.parse import urlsplit
 
 from pydantic_ai import direct, exceptions, messages
 from pydantic_ai.models import Model as Backend
@@ -27,6 +29,8 @@ _PASSING = (
     exceptions.ModelServerError,
     exceptions.ModelConnectionError,
 )
+_END_OF_THINKING = re.compile(r"^</think>|</think>$", re.MULTILINE)  # Not one that is quoted inside a line.
+_OPENAI_HOSTS = (".openai.com", ".azure.com")
 _TIMEOUTS = (exceptions.ModelTimeoutError, exceptions.ModelRequestTimeout)
 
 
@@ -48,6 +52,7 @@ def _backend(spec: Model) -> Backend:
 
 def _compatible(spec: Model) -> Backend:
     from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai import OpenAIProvider
 
     if not is_address(str(spec.url)):
@@ -56,7 +61,10 @@ def _compatible(spec: Model) -> Backend:
     key = os.environ.get(spec.key_env, "").strip() if spec.key_env else "none"
     if not key:
         raise BrokenEnvironment(f"the variable {spec.key_env}, which holds the key for '{spec.name}', is not set")
-    return OpenAIChatModel(spec.name, provider=OpenAIProvider(base_url=spec.url, api_key=key))
+    # Ollama and others silently ignore OpenAI's newer name for `max_tokens`.
+    newer_name = (urlsplit(str(spec.url)).hostname or "").endswith(_OPENAI_HOSTS)
+    profile = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=newer_name)
+    return OpenAIChatModel(spec.name, provider=OpenAIProvider(base_url=spec.url, api_key=key), profile=profile)
 
 
 class _Client:
@@ -87,11 +95,11 @@ class _Client:
 
     def _answer(self, response: messages.ModelResponse) -> Answer[str]:
         usage = Usage(response.usage.input_tokens, response.usage.output_tokens, self._cost(response))
-        text = response.text or ""
+        thinking, text = _thinking_and_text(response)
         if response.finish_reason in ("content_filter", "error"):
             cause = f"{self.name} stopped without an answer ({response.finish_reason})"
             raise ModelError("refused", cause, usage=usage, text=text)
-        return Answer(text, text, response.thinking or "", usage, response.finish_reason == "length")
+        return Answer(text, text, thinking, usage, response.finish_reason == "length")
 
     def _cost(self, response: messages.ModelResponse) -> float | None:
         used = response.usage
@@ -116,6 +124,15 @@ class _Client:
         own_key = os.environ.get(self._spec.key_env or "", "").strip()
         cause = redact(str(error), filter(None, [own_key, *secrets_in(os.environ)]))
         return ModelError(kind, f"{self.name} gave no answer: {clip(cause, 1000)}")
+
+
+def _thinking_and_text(response: messages.ModelResponse) -> tuple[str, str]:
+    """Some chat templates open <think> themselves, so that the reply has only the closing tag."""
+    text = response.text or ""
+    *thoughts, rest = _END_OF_THINKING.split(text)
+    if response.thinking or not thoughts:
+        return response.thinking or "", text
+    return "\n".join(thoughts).strip(), rest.lstrip()
 
 
 def _translated(message: Message) -> messages.ModelMessage:

@@ -36,6 +36,13 @@ class Reply:
     seconds: float = 0.0
 
 
+@dataclass(slots=True)
+class Lease:
+    """Keeps the worker that takes its first call for the calls that follow, and for no others."""
+
+    channel: "Channel | None" = None
+
+
 class Call:
     def __init__(self, request: Any = None, trial: Trial | None = None, log: str = "") -> None:
         self.request, self.trial, self.log = json.dumps(request), trial, log
@@ -43,6 +50,7 @@ class Call:
         self.begun: asyncio.Future[None] = loop.create_future()
         self.answer: asyncio.Future[Reply | Exception] = loop.create_future()
         self.channel: Channel | None = None
+        self.lease: Lease | None = None
 
     def begin(self) -> None:
         if not self.begun.done():

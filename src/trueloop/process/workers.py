@@ -10,15 +10,15 @@ import struct
 import subprocess
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.trial import Confine, Setting, Trial, unconfined
-from trueloop.process.channel import MOST_AT_ONCE, Call, CallFailed, Channel, Reply
+from trueloop.process.channel import MOST_AT_ONCE, Call, CallFailed, Channel, Lease, Reply
 
-__all__ = ["RUN_COMMAND", "CallFailed", "open_workers"]
+__all__ = ["RUN_COMMAND", "CallFailed", "Lease", "Workers", "open_workers"]
 
 RUN_COMMAND = "__main__:run_command"
 START_SECONDS = 600
@@ -39,6 +39,7 @@ class Workers:
         self._control, self._most, self._loop = control, most, asyncio.get_running_loop()
         self._all: set[Channel] = set()
         self._idle: list[Channel] = []
+        self._leased: set[Channel] = set()
         self._starting: set[asyncio.Task[None]] = set()
         self._waiting: collections.deque[Call] = collections.deque()
         self._dispatching: asyncio.Handle | None = None
@@ -55,6 +56,7 @@ class Workers:
         *,
         log: str = "printed",
         unseen_vars: Collection[str] = (),
+        lease: Lease | None = None,
     ) -> Reply:
         """What the function prints becomes a step of `trial` called `log`. Cancelling the call ends its worker."""
         about = None
@@ -62,15 +64,40 @@ class Workers:
             given = {name: value for name, value in trial.case.vars.items() if name not in unseen_vars}
             about = {"id": trial.case.id, "number": trial.number, "vars": given}
         call = Call([args, kwargs or {}, trial.variables, about], trial, log)
-        self._waiting.append(call)
-        self._dispatch_soon()
+        call.lease = lease
         try:
+            self._send(call)
             with trial.waiting():
                 await call.begun
             return await call.reply()
         finally:
             if call.channel:
                 call.channel.end()
+            if lease and lease.channel and not lease.channel.alive:
+                self._give_back(lease)  # This call has failed, and a clean-up still needs a worker.
+
+    def _send(self, call: Call) -> None:
+        if not call.lease or not call.lease.channel:
+            self._waiting.append(call)
+            self._dispatch_soon()
+        elif call.lease.channel.alive:
+            call.lease.channel.ask([call])
+        else:
+            raise CallFailed("the worker process ended after the step before, and its memory with it", "", "crash")
+
+    @contextlib.contextmanager
+    def lease(self) -> Iterator[Lease]:
+        lease = Lease()
+        try:
+            yield lease
+        finally:
+            self._give_back(lease)
+
+    def _give_back(self, lease: Lease) -> None:
+        if channel := lease.channel:
+            lease.channel = None
+            self._leased.remove(channel)
+            self.release(channel)
 
     def answered(self, seconds: float, *, smoothly: bool) -> None:
         self._calls += 1
@@ -85,10 +112,10 @@ class Workers:
             self._dispatch_soon()
 
     def release(self, channel: Channel) -> None:
-        if channel.alive:
-            self._idle.append(channel)
-        else:
+        if not channel.alive:
             self._all.discard(channel)
+        elif channel not in self._leased:
+            self._idle.append(channel)
         self._dispatch_soon()
 
     def _dispatch_soon(self) -> None:
@@ -101,12 +128,22 @@ class Workers:
             if not self._idle[-1].alive:
                 self._idle.pop()
                 continue
-            size = min(self._at_once if self._at_once >= _QUICK_AFTER else 1, len(self._waiting))
-            taken = (self._waiting.popleft() for _ in range(size))
-            if calls := [call for call in taken if not call.begun.cancelled()]:
-                self._idle.pop().ask(calls)
+            if calls := [call for call in self._next_calls() if not call.begun.cancelled()]:
+                channel = self._idle.pop()
+                if lease := calls[0].lease:
+                    lease.channel = channel
+                    self._leased.add(channel)
+                channel.ask(calls)
         if self._waiting and self._most:
             self._review = self._review or self._loop.call_later(_PATIENCE_SECONDS, self._grow)
+
+    def _next_calls(self) -> list[Call]:
+        """Those for one worker. A call with a lease goes alone."""
+        most = self._at_once if self._at_once >= _QUICK_AFTER else 1
+        calls = [self._waiting.popleft()]
+        while self._waiting and len(calls) < most and not (calls[0].lease or self._waiting[0].lease):
+            calls.append(self._waiting.popleft())
+        return calls
 
     def _grow(self) -> None:
         slow = self._busy_seconds >= self._calls * _SLOW_CALL_SECONDS  # Also when no call has ended at all.

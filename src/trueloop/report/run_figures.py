@@ -28,12 +28,21 @@ def latency(seconds: float) -> str:
     return f"{seconds * 1000:.{1 if seconds < 0.01 else 0}f} ms" if seconds < 1 else duration(seconds)
 
 
+def _mostly_errors(run: View) -> str:
+    errors, trials = run["counts"].get("error", 0), sum(run["counts"].values())
+    return f"{errors:,} of {trials:,} trials erred" if 2 * errors > trials else ""
+
+
 def title(run: View) -> str:
-    return " · ".join(filter(None, (run["name"], run["label"])))
+    return " · ".join(filter(None, (_mostly_errors(run), run["name"], run["label"])))
 
 
 def run_figures(run: View) -> Iterator[tuple[str, str]]:
-    yield "score", f"{_within(run['score'], run['interval'])}, to pass {run['min_score']:g}"
+    if errors := _mostly_errors(run):
+        yield "errors", f"{errors}, so the score says little about the answers"
+        yield "score", f"{share(run['score'])} with each error as 0, to pass {run['min_score']:g}"
+    else:
+        yield "score", f"{_within(run['score'], run['interval'])}, to pass {run['min_score']:g}"
     counts = ", ".join(f"{count:,} {status}" for status, count in run["counts"].items() if count) or "none yet"
     yield "trials" if run["repeats"] else "cases", counts
     if repeats := run["repeats"]:
@@ -106,6 +115,8 @@ def comparison_figures(view: View) -> Iterator[tuple[str, str]]:
     if not view["cases"]:
         yield "score", "no cases to compare"
         return
+    if erring := [end for end in ("before", "after") if view["error_rate"][end] > 0.5]:
+        yield "errors", f"most trials erred {' and '.join(erring)}, so the scores say little about the answers"
     yield "score", f"{share(view['before'])} → {share(view['after'])} on {view['cases']:,} cases"
     yield "difference", f"{view['difference']:+.3f} (95%: {span(view['interval'], '+')}), p = {view['p']:.2g}"
     if view["cases_needed"]:

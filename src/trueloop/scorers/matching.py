@@ -6,6 +6,7 @@ import unicodedata
 from decimal import Decimal
 from typing import Any
 
+from trueloop.core.containing import Contents
 from trueloop.core.scorer_specs import ScorerSpec
 from trueloop.core.text import clip, listed
 from trueloop.core.values import as_json, as_text, structured
@@ -82,10 +83,10 @@ def _contains(spec: ScorerSpec, trial: Trial, output: Any) -> Mark:
     needles = [as_text(item) for item in (value if isinstance(value, list) else [value])]
     if not needles or not all(needle.strip() for needle in needles):
         raise ScorerFailure("there is no text to look for")
-    fold = str.casefold if spec.ignore_case else str
-    text = fold(as_text(output))
-    present = [shown(needle) for needle in needles if fold(needle) in text]
-    absent = [shown(needle) for needle in needles if fold(needle) not in text]
+    contents = Contents(output, ignore_case=spec.ignore_case)
+    found = {needle: needle in contents for needle in needles}
+    present = [shown(needle) for needle in found if found[needle]]
+    absent = [shown(needle) for needle in found if not found[needle]]
     if present and (not absent or spec.kind == "contains_any" or spec.negate):
         return Mark(1.0, f"contains {listed(present)}")
     return Mark(0.0, f"lacks {listed(absent)}")

@@ -56,6 +56,11 @@ def read_cases(path: Path, encoding: str | None = None) -> Iterator[tuple[Case, 
                 f"{row.place}: has neither input nor expected, so it would pass for nothing. Remove a total, a note or "
                 "an unfilled row; if the case is meant, put `equals` in a column `score`"
             )
+        if path.suffix.lower() == ".xls" and fields.get("expected") == fields.get("output") == "":
+            raise InputError(
+                f"{row.place}: expected and output are empty, or hold errors such as #N/A; "
+                "save the workbook as .xlsx, where the two can be told apart"
+            )
         yield validate(Case, fields, row.place), row.place
 
 
@@ -115,7 +120,8 @@ def _fields(row: Row) -> dict[str, Any]:
             if field == "input" and heading(name) != "input":
                 others[name] = value  # A prompt may ask for it as {{question}}.
     if _has_assertions(names) and (scorers := _assertions(row)):
-        fields["score"] = scorers
+        own = fields.get("score", [])
+        fields["score"] = [*(own if isinstance(own, list) else [own]), *scorers]
     if others and isinstance(given := fields.get("vars", {}), dict):
         fields["vars"] = others | given
     return fields

@@ -10,7 +10,7 @@ from trueloop.core import specs
 from trueloop.core.errors import InputError
 from trueloop.core.specs import parse
 from trueloop.core.text import decode
-from trueloop.tables import grids
+from trueloop.tables import delimited
 
 MAX_BYTES = 1_000_000_000
 _DOCUMENTS = (".json", ".yaml", ".yml")
@@ -42,11 +42,12 @@ def read_rows(path: Path, known: Collection[str] = (), encoding: str | None = No
     elif kind in _DOCUMENTS:
         yield from _listed(_json(decode(data, encoding), name, 1) if kind == ".json" else parse(data, name), name)
     else:
-        named = (
-            grids.workbook(data, name, known)
-            if kind in _WORKBOOKS
-            else grids.delimited(decode(data, encoding), name, known)
-        )
+        if kind in _WORKBOOKS:
+            from trueloop.tables import workbooks
+
+            named = workbooks.read(data, name, known)
+        else:
+            named = delimited.read(decode(data, encoding), name, known)
         del data  # A large file is not kept beside its text.
         yield from (Row(values, place, from_cells=True) for values, place in named)
 
@@ -76,7 +77,7 @@ def _json(text: str, name: str, first_line: int) -> Any:
 
 
 def _lines(text: str, name: str) -> Iterator[Row]:
-    for number, line in enumerate(grids.lines(text), 1):
+    for number, line in enumerate(delimited.lines(text), 1):
         if line.strip():
             yield _row(_json(line.rstrip(), name, number), f"{name}, line {number}")
 

@@ -56,15 +56,21 @@ class _Service(Stepper):
             cookie_jar=cookies,
             timeout=aiohttp.ClientTimeout(),
             proxy=proxy_for(self._form.origin),
-            middlewares=(self._stay_home,),
         )
 
-    async def _stay_home(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> Any:
-        """A redirect to another site would take the suite's keys there."""
+    async def _follow_safely(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> Any:
+        """A redirect to another site would take the suite's keys there, and a 301 or 302 would drop a POST's body."""
         url, home = request.url, self._form.origin
         if url.raw_host != home.raw_host or (url.port != home.port and (home.port, url.port) != (80, 443)):
             raise TargetFailure(f"it redirects to another site, {url.origin()}; point the suite there if that is meant")
-        return await send(request)
+        response = await send(request)
+        if request.method == "POST" and response.status in (301, 302):
+            response.close()
+            raise TargetFailure(
+                f"HTTP {response.status} redirects the POST to {response.headers.get('Location')}, where it would "
+                f"arrive as a GET with no body; point the suite there, or give `status: {response.status}` if it is meant"
+            )
+        return response
 
     async def describe(self) -> str:
         place = str(self._spec.openapi)
@@ -119,13 +125,15 @@ class _Service(Stepper):
 
     async def _exchange(self, client: aiohttp.ClientSession, trial: Trial, request: Request) -> Any:
         began, accepted = time.monotonic(), request.spec.status
+        follow = not any(300 <= status < 400 for status in accepted)
         try:
             async with client.request(
                 request.method,
                 request.url,
                 headers=request.headers,
                 data=request.data,
-                allow_redirects=not any(300 <= status < 400 for status in accepted),
+                allow_redirects=follow,
+                middlewares=(self._follow_safely,) if follow else (),
             ) as response:
                 text = await read_text(response)
         except (aiohttp.ClientSSLError, aiohttp.TooManyRedirects) as error:
@@ -139,7 +147,8 @@ class _Service(Stepper):
         self._down, status = False, response.status
         good = status in accepted if accepted else 200 <= status < 300
         problem = "" if good else f"HTTP {status} {response.reason or ''}".strip()
-        answer = decoded(text, response.content_type)
+        body = decoded(text, response.content_type)
+        answer = body.value
         seen = answer if request.spec.output or not good else None  # Otherwise it is the output, which is kept anyway.
         trial.step(
             "request", request.label, input=request.shown, output=seen, error=problem, seconds=time.monotonic() - began
@@ -155,7 +164,7 @@ class _Service(Stepper):
             raise TargetFailure(problem, text)
         if self._spec.usage:
             trial.usage += usage_in(answer, self._spec.usage)
-        return output_of(answer, response.content_type, request.spec.output)
+        return output_of(body, request.spec.output)
 
 
 def proxy_for(url: URL) -> str | None:

@@ -3,6 +3,8 @@
 import contextlib
 import json
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
@@ -13,6 +15,7 @@ from trueloop.core.target_specs import UsagePaths
 from trueloop.core.values import as_text, select
 from trueloop.targets.base import MAX_OUTPUT_BYTES, TargetFailure
 from trueloop.targets.filling import part_of
+from trueloop.targets.http_flaws import Event, Flaw, flaw_of_document, flaw_of_stream
 
 _EVENTS = "text/event-stream"
 _LINES = ("application/x-ndjson", "application/ndjson", "application/jsonl")
@@ -31,14 +34,33 @@ async def read_text(response: aiohttp.ClientResponse) -> str:
         return body.decode(errors="replace")
 
 
-def decoded(text: str, media_type: str) -> Any:
+@dataclass(frozen=True, slots=True)
+class Body:
+    value: Any
+    """For a stream, the list of its events."""
+    streamed: bool = False
+    flaw: Flaw | None = None
+
+
+def decoded(text: str, media_type: str) -> Body:
     if media_type == _EVENTS:
-        events = re.sub(r"\r\n?", "\n", text).split("\n\n")
-        data = (re.findall(r"^data: ?(.*)", event, re.MULTILINE) for event in events)
-        return [_event("\n".join(lines)) for lines in data if lines]
-    if media_type in _LINES:
-        return [_json(line) for line in text.split("\n") if line.strip()]
-    return _json(text) if media_type.endswith("json") else text
+        events = list(_events(text))
+    elif media_type in _LINES:
+        events = [Event("", _json(line)) for line in text.split("\n") if line.strip()]
+    elif media_type.endswith("json"):
+        value = _json(text)
+        return Body(value, flaw=flaw_of_document(value))
+    else:
+        return Body(text)
+    values = [event.data for event in events if event.data is not None]
+    return Body(values, True, flaw_of_stream(events, mid_line=not text.endswith(("\n", "\r"))))
+
+
+def _events(text: str) -> Iterator[Event]:
+    for block in re.sub(r"\r\n?", "\n", text).split("\n\n"):
+        names, data = (re.findall(rf"^{field}: ?(.*)", block, re.MULTILINE) for field in ("event", "data"))
+        if names or data:
+            yield Event(names[-1].strip() if names else "", _event("\n".join(data)) if data else None)
 
 
 def _event(data: str) -> Any:
@@ -53,10 +75,13 @@ def _json(text: str) -> Any:
         return text
 
 
-def output_of(answer: Any, media_type: str, path: str | None) -> Any:
+def output_of(body: Body, path: str | None) -> Any:
     """Texts that a path picks from a stream are the pieces of one text."""
+    answer = body.value
+    if body.flaw and not body.flaw.is_asked_for_by(path):
+        raise TargetFailure(body.flaw.message, as_text(answer), kind="bad_output")
     output = part_of(answer, path)
-    if not path or media_type not in (_EVENTS, *_LINES) or not isinstance(output, list):
+    if not path or not body.streamed or not isinstance(output, list):
         return output
     if not (pieces := [piece for piece in output if piece is not None]):
         raise TargetFailure(f"in the answer, nothing is at {path}", as_text(answer), kind="bad_output")

@@ -28,13 +28,14 @@ async def open_target(spec: ModelTarget, setting: Setting) -> AsyncIterator[Targ
     if spec.key_env and (key := setting.env.get(spec.key_env)):
         setting.secrets.append(key)
     async with models.connect(spec) as client:
-        yield _Conversation(client, system, prompt, setting)
+        yield _Conversation(client, system, prompt, spec.score_cut_replies, setting)
 
 
 class _Conversation(Stepper):
-    def __init__(self, client: models.Client, system: str, prompt: str, setting: Setting) -> None:
+    def __init__(self, client: models.Client, system: str, prompt: str, score_cut_replies: bool, setting: Setting) -> None:
         super().__init__(setting)
         self._client, self._system, self._prompt = client, system, prompt
+        self._score_cut_replies = score_cut_replies
 
     @contextlib.asynccontextmanager
     async def session(self, trial: Trial) -> AsyncIterator[Take]:
@@ -58,6 +59,9 @@ class _Conversation(Stepper):
         error_note = "cut short at the limit of tokens" if answer.cut_short else ""
         seconds = time.monotonic() - began - (trial.waited - waited)
         trial.step("model", self._client.name, input=prompt, output=answer.text, error=error_note, seconds=seconds)
+        if answer.cut_short and not self._score_cut_replies:
+            cause = "the reply was cut short at its limit of tokens; raise `max_tokens`, or set `score_cut_replies`"
+            raise TargetFailure(cause, answer.text, kind="bad_output")
         history.append(models.Message("assistant", answer.text))
         return answer.text
 

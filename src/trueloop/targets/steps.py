@@ -10,6 +10,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from typing import Any
 
+from trueloop.core.containing import Contents
 from trueloop.core.specs import Spec
 from trueloop.core.steps import action_of, labelled
 from trueloop.core.target_specs import Step
@@ -65,10 +66,10 @@ class Stepper(ABC):
 
 
 def with_steps(target: Target, setting: Setting) -> Target:
-    return target if isinstance(target, Stepper) else _Plain(target, setting)
+    return target if isinstance(target, Stepper) else Plain(target, setting)
 
 
-class _Plain(Stepper):
+class Plain(Stepper):
     """Each step is a call of its own."""
 
     def __init__(self, target: Target, setting: Setting) -> None:
@@ -147,7 +148,7 @@ def shortfall(expect: Any, output: Any) -> str:
     if expect is None:
         return ""
     if isinstance(expect, str) and expect:
-        return "" if expect in as_text(output) else f"the output does not contain {_shown(expect)}"
+        return "" if expect in Contents(output) else f"the output does not contain {_shown(expect)}"
     return _difference(expect, output if expect == "" else structured(output), "the output")
 
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from trueloop.app.evaluating.runs import Run
@@ -57,11 +57,14 @@ def compare(base: Run, new: Run) -> dict[str, Any]:
     documents = (run.edition.cases.document(case) for run in (base, new) for case in delta.broken)
     protected = {document["id"] for document in documents if document.get("split") == "protected"}
     comparison = Comparison.of(delta, new.edition.cases.groups, protected)
+    overall = comparison.overall
+    if new.missing and overall.verdict == "better":
+        overall = replace(overall, verdict="undecided")  # The trials that it lacks may be the ones that it fails.
     before, after = (burden.per_trial() for burden in burdens)
     return {
         "base": base.id,
         "new": new.id,
-        **asdict(comparison.overall),
+        **asdict(overall),
         "fixed": comparison.fixed,
         "broken": comparison.broken,
         "families": {name: asdict(shift) for name, shift in comparison.families.items()},

@@ -5,7 +5,7 @@ import itertools
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from trueloop.core.errors import InputError
 from trueloop.core.promptfoo import NotCarried
 from trueloop.core.promptfoo_providers import model_of, target_of
 from trueloop.core.text import decode, listed, plain
+from trueloop.core.values import as_text
 from trueloop.tables import read_rows
 
 MAX_CASES = 1_000_000
@@ -25,6 +26,11 @@ _MOST_IN_PLACE = 200
 _FILE = "file://"
 _KEYS = ("description", "prompts", "providers", "targets", "tests", "defaultTest", "evaluateOptions", "$schema")
 _TEST_KEYS = ("description", "vars", "assert", "options", "metadata")
+# Without one of these, the assertions would judge another text than promptfoo gave them, or judge it by another rule.
+_DECISIVE = (
+    *("transform", "postprocess", "transformResponse", "responseParser", "transformVars", "assertScoringFunction"),
+    *("prefix", "suffix", "__prefix", "__suffix", "providerOutput", "rubricPrompt"),
+)
 _NUNJUCKS = re.compile(r"\{\{|\{%|\{#")
 
 
@@ -33,6 +39,8 @@ class Conversion:
     files: list[Path]
     cases: int
     not_carried: list[str]
+    unfinished: int
+    """The cases that have a `todo` among their scorers."""
 
 
 def convert(config: Path, suite: Path, *, provider: int = 1, prompt: int = 1) -> Conversion:
@@ -47,7 +55,8 @@ def convert(config: Path, suite: Path, *, provider: int = 1, prompt: int = 1) ->
     if "command" in document["target"] and suite.absolute().parent != config.absolute().parent:
         converter.lost["the command's folder; it now runs in the suite's"].append("target")
     lost = [f"{listed(places)}: {what}" for what, places in converter.lost.items()]
-    if not (cases := document["cases"]):
+    cases = document["cases"]
+    if all("todo" in scorer for case in cases for scorer in case["score"]):
         raise InputError("\n".join([f"{config.name}: no test could be carried over", *lost]))
     suites.edition_of(suites.suite_of(document, config), suite.absolute().parent, config.name)
     files = {}
@@ -62,7 +71,8 @@ def convert(config: Path, suite: Path, *, provider: int = 1, prompt: int = 1) ->
     for file, text in files.items():
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(text, encoding="utf-8")
-    return Conversion(list(files), len(cases), lost)
+    unfinished = sum("score" in document or any("todo" in scorer for scorer in case["score"]) for case in cases)
+    return Conversion(list(files), len(cases), lost, unfinished)
 
 
 class _Converter:
@@ -99,6 +109,7 @@ class _Converter:
         document = {
             "name": config.get("description"),
             "target": target,
+            "score": _todos("the provider's", settings),
             "repeats": options.get("repeat"),
             "concurrency": options.get("maxConcurrency", 4),
             "timeout": (options.get("timeoutMs") or 300_000) / 1000,
@@ -142,6 +153,9 @@ class _Converter:
             if not (scorers := list(self._scorers(assertions, options.get("provider"), place))):
                 self.lost["left out, having no assertion that could judge it"].append(place)
                 continue
+            scorers += _todos("the test's", {**default, **test, **options})
+            if "provider" in test or "provider" in default:
+                scorers.append({"todo": "the test names a provider of its own"})
             values = {**(self._loaded(default.get("vars")) or {}), **(self._loaded(test.get("vars")) or {})}
             for each in _combinations(values, expand=not options.get("disableVarExpansion")):
                 try:
@@ -182,6 +196,9 @@ class _Converter:
                 yield promptfoo.scorer_of(assertion, judge and model_of(judge))
             except NotCarried as reason:
                 self.lost[str(reason)].append(place)
+                # In promptfoo, an assertion with no weight cannot fail its test.
+                if isinstance(assertion, str) or assertion.get("weight") != 0:
+                    yield {"todo": f"promptfoo's assertion {as_text(assertion)}"}
 
     def _tests(self, written: Any) -> Iterator[Mapping[str, Any]]:
         for item in _items(written):
@@ -219,6 +236,10 @@ class _Converter:
                 self.lost[key if " " in key else f"'{key}'"].append(place)
 
 
+def _todos(whose: str, keys: Collection[str]) -> list[dict[str, Any]]:
+    return [{"todo": f"{whose} '{key}' was not carried over"} for key in _DECISIVE if key in keys]
+
+
 def _items(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
@@ -232,7 +253,7 @@ def _is_plain(value: Any) -> bool:
 
 def _filled(key: str, value: Any, values: dict[str, Any]) -> Any:
     """A variable may be called `input` or `expected`, which mean something else in a suite."""
-    if key in ("rubric", "json_schema", "name"):
+    if key in ("rubric", "json_schema", "name", "todo"):
         return value
     if isinstance(value, list):
         return [_filled(key, item, values) for item in value]
