@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trueloop.core.errors import InputError
-from trueloop.tables import grids
+from trueloop.tables import delimited
 from trueloop.tables.cases import read_cases
 
 ROWS = [("a", "007"), ("b", "等待期为九十天，保额五十万元"), ("c", "NA"), ("d", "1.10"), ("e", "意外伤害医疗保险金")]
@@ -120,7 +120,11 @@ def test_a_damaged_table_is_explained(read, name, content, message):
 
 @settings(derandomize=True, deadline=None, max_examples=60, database=None)
 @given(st.lists(st.text('ab ,;\t"\n', max_size=8), min_size=1, max_size=5), st.sampled_from(",;\t"))
-def test_any_quoted_cell_comes_back_as_it_was(cells, separator):
+def test_any_quoted_cell_comes_back_as_it_was_unless_its_lines_could_be_rows(cells, separator):
     rows = [f'{n}{separator}"{cell.replace(chr(34), chr(34) * 2)}"' for n, cell in enumerate(cells)]
     text = "\n".join([f"id{separator}input", *rows])
-    assert [values["input"] for values, _ in grids.delimited(text, "a.csv", {"id", "input"})] == cells
+    try:
+        assert [values["input"] for values, _ in delimited.read(text, "a.csv", {"id", "input"})] == cells
+    except InputError as refusal:
+        assert "further rows" in str(refusal)
+        assert any(separator in cell.partition("\n")[2] for cell in cells)

@@ -32,7 +32,9 @@ class Contents:
 
     def _is_in(self, text: str, value: Any, leaf: Any, listed: bool) -> bool:
         if not isinstance(leaf, str):
-            return text == "null" if leaf is None else leaf == value and isinstance(leaf, bool) == isinstance(value, bool)
+            return (
+                text == "null" if leaf is None else leaf == value and isinstance(leaf, bool) == isinstance(value, bool)
+            )
         leaf = self._fold(leaf)
         if not listed:
             return text in leaf

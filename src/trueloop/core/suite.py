@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from trueloop.core.content_specs import ContentTarget
-from trueloop.core.contract import Text, Texts
+from trueloop.core.contract import SandboxRules, Text, Texts, Variables
 from trueloop.core.improve_spec import Improve
 from trueloop.core.scorer_specs import EXPECTED, Scorers, ScorerSpec
 from trueloop.core.specs import Spec
@@ -122,6 +122,10 @@ class Suite(Spec):
     """Numbers of cases, such as [10, 50], after which the run stops if it clearly cannot reach `min_score`."""
     secrets: Texts = ()
     """Names of variables whose values are masked in everything that is stored or exported."""
+    agent_env: Variables = ()
+    """Names of variables that an agent gets as the target or as a judge, beyond the harmless ones and its preset's."""
+    sandbox: SandboxRules = SandboxRules()
+    """More paths for an agent that is the target or a judge."""
     interpreter: Text | None = None
     """The Python that runs `python` targets and scorers. By default the `.venv` beside the suite, else trueloop's."""
     spans: bool | Annotated[int, Field(ge=1, le=65_535)] = False

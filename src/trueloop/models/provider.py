@@ -19,8 +19,9 @@ from pydantic_ai.settings import ModelSettings
 from trueloop.core import backoff
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.results import Usage
+from trueloop.core.secrets import redact, secrets_in
 from trueloop.core.target_specs import Model, is_address
-from trueloop.core.text import clip, redact, secrets_in
+from trueloop.core.text import clip
 from trueloop.models.answers import Answer, Message, ModelError, Trouble, Waiting
 
 _PASSING = (

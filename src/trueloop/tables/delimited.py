@@ -105,6 +105,8 @@ def _holds_rows(cells: list[str], reading: _Reading, width: int) -> bool:
     if whole.count(separator) - (len(cells) - 1) < (1 if separator == "\t" else 2):
         return False
     rows = [line.split(separator) for line in lines(whole) if line.strip()]
-    prose = separator != "\t" and not reading.spaced and any(cell.startswith(" ") for row in rows[1:] for cell in row[1:])
+    prose = (
+        separator != "\t" and not reading.spaced and any(cell.startswith(" ") for row in rows[1:] for cell in row[1:])
+    )
     alike = all(len(row) == width and filled(row) > 1 for row in rows[1:]) and len(rows[0]) >= width
     return len(rows) > 1 and alike and not prose

@@ -39,9 +39,7 @@ def find_header(rows: Iterable[Numbered], known: Collection[str]) -> Numbered:
     return (
         first
         if fitness(first[1], known)[0] > 1
-        else next(
-            (row for row in named if fitness(row[1], known)[0] > 1 and filled(row[1]) > filled(first[1])), first
-        )
+        else next((row for row in named if fitness(row[1], known)[0] > 1 and filled(row[1]) > filled(first[1])), first)
     )
 
 

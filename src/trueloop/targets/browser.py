@@ -10,9 +10,9 @@ from typing import Any
 
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.extras import needs
+from trueloop.core.secrets import redact
 from trueloop.core.target_specs import BrowserStep, BrowserTarget, is_address
 from trueloop.core.template import PLACEHOLDER
-from trueloop.core.text import redact
 from trueloop.targets.base import Setting, Target, TargetFailure, Trial
 from trueloop.targets.filling import bound, fill_address, read_file
 from trueloop.targets.steps import Stepper, Take, Unmet

@@ -10,8 +10,9 @@ from typing import Literal
 
 from trueloop.core.errors import BrokenEnvironment
 from trueloop.core.extras import needs
+from trueloop.core.secrets import redact, secrets_in
 from trueloop.core.target_specs import PORT, Dev, is_address
-from trueloop.core.text import plain, redact, secrets_in
+from trueloop.core.text import plain
 from trueloop.core.trial import Confine, unconfined
 from trueloop.process import shell
 from trueloop.process.service import Log, service

@@ -8,9 +8,10 @@ from urllib.parse import quote
 
 from trueloop.core import template
 from trueloop.core.errors import BrokenEnvironment, InputError
+from trueloop.core.secrets import secrets_in
 from trueloop.core.specs import Spec
 from trueloop.core.target_specs import PORT, VARIABLE
-from trueloop.core.text import decode, secrets_in
+from trueloop.core.text import decode
 from trueloop.core.values import as_text, select
 from trueloop.targets.base import Setting, TargetFailure
 

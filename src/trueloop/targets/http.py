@@ -68,7 +68,7 @@ class _Service(Stepper):
             response.close()
             raise TargetFailure(
                 f"HTTP {response.status} redirects the POST to {response.headers.get('Location')}, where it would "
-                f"arrive as a GET with no body; point the suite there, or give `status: {response.status}` if it is meant"
+                f"arrive as a GET with no body. Point the suite there, or expect `status: {response.status}`"
             )
         return response
 

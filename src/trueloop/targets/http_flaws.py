@@ -1,4 +1,4 @@
-"""Answers that came with a good status, and yet are not whole: they report an error, break off, or ran out of tokens."""
+"""Answers with a good status that are not whole: they report an error, break off, or ran out of tokens."""
 
 import json
 import re

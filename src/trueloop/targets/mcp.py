@@ -12,8 +12,9 @@ from typing import Any
 
 from trueloop.core.errors import BrokenEnvironment
 from trueloop.core.extras import needs
+from trueloop.core.secrets import redact
 from trueloop.core.target_specs import McpCall, McpTarget
-from trueloop.core.text import plain, redact
+from trueloop.core.text import plain
 from trueloop.core.values import as_text, json_path, structured
 from trueloop.process import shell
 from trueloop.process.service import Log, kept

@@ -32,7 +32,9 @@ async def open_target(spec: ModelTarget, setting: Setting) -> AsyncIterator[Targ
 
 
 class _Conversation(Stepper):
-    def __init__(self, client: models.Client, system: str, prompt: str, score_cut_replies: bool, setting: Setting) -> None:
+    def __init__(
+        self, client: models.Client, system: str, prompt: str, score_cut_replies: bool, setting: Setting
+    ) -> None:
         super().__init__(setting)
         self._client, self._system, self._prompt = client, system, prompt
         self._score_cut_replies = score_cut_replies

@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from trueloop.core.errors import BrokenEnvironment
+from trueloop.core.secrets import redact
 from trueloop.core.steps import ACTIONS
-from trueloop.core.text import redact
 from trueloop.targets import dev, open_target
 from trueloop.targets.base import Setting, Target, TargetFailure, Trial
 from trueloop.targets.filling import with_env

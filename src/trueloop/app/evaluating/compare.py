@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -41,9 +41,9 @@ class _Burden:
         }
 
 
-def compare(base: Run, new: Run) -> dict[str, Any]:
+def compare(base: Run, new: Run, leave_out: Collection[str] = ()) -> dict[str, Any]:
     revision = Revision.between(base.edition, new.edition)
-    tried = [base.home.ledger.cases_tried(run.id) for run in (base, new)]
+    tried = [base.home.ledger.cases_tried(run.id).difference(leave_out) for run in (base, new)]
     shared = {case for case in tried[0] & tried[1] if revision.is_alike(case)}
     burdens = _Burden(), _Burden()
 
