@@ -44,7 +44,7 @@ def freeze(file: Path | None, again: bool, acceptance: Path | None, as_json: boo
     with output.busy("running the baseline"):
         made = freezing.freeze(workshop, source, again=again)
     view = views.verdict_view(made.judgement, workshop.ledger.results(made.frozen.baseline))
-    kept = ("version", "failing", "failures", "known_failing", "flaky", "isolation")
+    kept = ("version", "failing", "failures", "known_failing", "flaky", "skipped", "isolation")
     view = {key: view[key] for key in kept}
     view |= {"total": len(made.frozen.statuses), "changes": list(made.changes), "warnings": list(made.warnings)}
     if as_json:

@@ -44,8 +44,21 @@ class Checkout:
     def commit(self, ref: str) -> str | None:
         return self.git.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
 
-    def merge_base(self, one: str, other: str) -> str | None:
-        return self.git.maybe("merge-base", one, other)
+    def fork_points(self, commit: str) -> list[str]:
+        """Where the histories of the commit and of HEAD last met. None is given if a shallow clone may hide one."""
+        head = self.git("rev-parse", "HEAD")
+        # The commit itself names its parents even where the clone has cut them off.
+        headers = self.git("cat-file", "commit", head).partition("\n\n")[0].splitlines()
+        if f"parent {commit}" in headers:
+            return [commit]
+        forks = (self.git.maybe("merge-base", "--all", commit, head) or "").split()
+        if forks and forks not in ([commit], [head]) and self.is_shallow():
+            cut_short = self.git("rev-list", "--max-parents=0", commit, head, "--not", *forks)
+            return [] if cut_short else forks
+        return forks
+
+    def is_shallow(self) -> bool:
+        return self.git("rev-parse", "--is-shallow-repository") == "true"
 
     def committed_since(self, commit: str) -> set[str]:
         """The paths that commits have changed since then."""

@@ -9,12 +9,13 @@ from trueloop.core.contract import REPORT
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.results import Result, Status, is_unloaded
 from trueloop.core.text import clip, listed
-from trueloop.judge import environment, hints
+from trueloop.judge import environment, hints, ids
 from trueloop.judge.assessment import result_of_check
 from trueloop.judge.bench import LONGEST_SECONDS, Bench, Outcome
 from trueloop.judge.frozen import CheckBaseline, Frozen, Terms
 from trueloop.judge.patterns import names_test
 from trueloop.judge.plants import Plants
+from trueloop.judge.withheld import runs_for_user
 from trueloop.runner.checks import CheckRun
 from trueloop.workshop import Workshop
 
@@ -52,14 +53,21 @@ def take_baseline(workshop: Workshop, terms: Terms) -> Baseline:
     green = [case for case, status in frozen.statuses.items() if status is Status.PASSED and case not in checks]
     plants = Plants(bench, terms.snapshot, [*green[:1], *(case for case in frozen.red if case not in checks)])
     trial = bench.run(terms.snapshot, testing, timeouts, overlay=plants.files, hidden=True)
-    frozen = _calibrated(frozen, trial, plants)
-
-    seen_again = {test.case for run in trial.checks for test in run.tests}
     # Only a plain run can tell ids that change every time from tests that a plant kept from running.
-    vanished = any(case not in seen_again for name in testing if checks[name].reports for case in checks[name].cases)
+    listed_tests = [case for name in testing if checks[name].reports for case in checks[name].cases]
+    vanished = not set(ids.ids_in(trial)).issuperset(listed_tests)
     repeats = [bench.run(terms.snapshot, testing, timeouts) for _ in range(max(vanished, _repeats(frozen)))]
-    frozen = _with_flaky(frozen, repeats, [] if terms.hidden else [trial])
-    frozen = dataclasses.replace(frozen, dependencies=bench.dependency_stamp())
+    volatile = {case for again in repeats for case in ids.replacements(again, listed_tests, frozen.statuses)}
+    frozen = dataclasses.replace(frozen, volatile=tuple(case for case in listed_tests if case in volatile))
+    planted = {test.case for run in trial.checks for test in plants.among(run.tests)}
+    trial, *repeats = (
+        ids.under_old_ids(outcome, ids.replacements(outcome, frozen.volatile, {*frozen.statuses, *planted}))
+        for outcome in (trial, *repeats)
+    )
+    frozen = _with_flaky(_calibrated(frozen, trial, plants), repeats, [] if terms.hidden else [trial])
+    frozen = dataclasses.replace(
+        frozen, runs_for_user=runs_for_user(bench, frozen, first), dependencies=bench.dependency_stamp()
+    )
     return Baseline(frozen, first, tuple(_warnings(frozen, first, bench)))
 
 
@@ -119,22 +127,30 @@ def _repeats(frozen: Frozen) -> int:
 
 
 def _with_flaky(frozen: Frozen, repeats: Sequence[Outcome], planted: Sequence[Outcome]) -> Frozen:
-    flaky, rewritten = set[str](), set(frozen.rewritten)
-    checks = dict(frozen.checks)
+    """A test is flaky if it both passed and did not. One that never passed is red, however it fell short."""
+    seen = {case: {status} for case, status in frozen.statuses.items()}
+    rewritten, absent = set(frozen.rewritten), set[str]()
     for outcome in (*repeats, *planted):
         rewritten.update(outcome.touched)
         for run in outcome.checks:
-            baseline = checks[run.name]
+            baseline = frozen.checks[run.name]
             if run.timed_out or bool(run.tests) != baseline.reports or (outcome in planted and not run.tests):
                 continue
             again = {result.case: result.status for result in _results(run)}
-            differing = [case for case, status in baseline.cases.items() if again.get(case, status) is not status]
-            # A whole check that comes and goes cannot be excused: nothing would be left to judge by.
-            flaky.update(case for case in differing if case != run.name)
-            if outcome not in planted:
-                # An id that holds an address or a time is never seen twice, and so cannot be required.
-                steady = {case: status for case, status in baseline.cases.items() if case in again or case in flaky}
-                checks[run.name] = dataclasses.replace(baseline, cases=steady if not differing else baseline.cases)
+            for case in baseline.cases.keys() & again:
+                seen[case].add(again[case])
+            # After a new failure, the runner may have stopped early.
+            if outcome not in planted and all(again.get(case, was) is was for case, was in baseline.cases.items()):
+                absent.update(baseline.cases.keys() - again)
+    flaky = {case for case, statuses in seen.items() if Status.PASSED in statuses and len(statuses) > 1}
+    # A whole check is never excused, so it matters only where luck could pass for a fix.
+    flaky -= {name for name in frozen.checks if frozen.statuses.get(name) is Status.PASSED}
+    # A green test that the frozen code lists only at times cannot be required. A red one stays the task.
+    optional = {case for case in absent if seen[case] == {Status.PASSED}}
+    checks = {
+        name: dataclasses.replace(check, cases={c: status for c, status in check.cases.items() if c not in optional})
+        for name, check in frozen.checks.items()
+    }
     return dataclasses.replace(frozen, checks=checks, flaky=tuple(sorted(flaky)), rewritten=tuple(sorted(rewritten)))
 
 
@@ -149,7 +165,7 @@ def _warnings(frozen: Frozen, first: Outcome, bench: Bench) -> Iterator[str]:
     if not bench.protected_files:
         yield "no file is protected, so tests can be rewritten; list them under `protect`"
     if frozen.flaky:
-        yield f"flaky: {listed(frozen.flaky)}; they decide nothing unless a criterion names them"
+        yield f"flaky: {listed(frozen.flaky)}; each must still pass at times, and always if a criterion names it"
     if frozen.terms.hidden and not frozen.hidden_cases and any(check.reports for check in frozen.checks.values()):
         yield "no hidden test was seen to run; check that the test command finds files in `hidden.to`"
     if outages := environment.symptoms(result for run in first.checks for result in run.tests):

@@ -8,15 +8,16 @@ import dataclasses
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from trueloop import projects
 from trueloop.core.contract import Check, Isolation
 from trueloop.core.results import Evidence, Result, Status, container_of, is_unloaded
 from trueloop.core.text import counted, listed
 from trueloop.core.verdict import Reason
 from trueloop.judge.assessment import Assessment, assess
 from trueloop.judge.bench import Bench, Outcome
+from trueloop.judge.flaky import flaky_reasons, rerun_flaky
 from trueloop.judge.frozen import Frozen
 from trueloop.judge.plants import Plants, failing_endings
+from trueloop.judge.runs import Runs
 from trueloop.judge.tree import Change
 
 _SOURCE = (".py", ".js", ".mjs", ".cjs", ".ts", ".jsx", ".tsx", ".go", ".rs", ".java", ".sh")
@@ -33,13 +34,21 @@ class Findings:
     """Visible tests that are still there when the test files are the frozen ones."""
     hidden: list[Result] = field(default_factory=list)
     hidden_failed: int = 0
+    hidden_skipped: list[Result] = field(default_factory=list)
 
 
 class Experiments:
     def __init__(
-        self, bench: Bench, frozen: Frozen, change: Change, first: Assessment, declares: Callable[[Result], bool]
+        self,
+        bench: Bench,
+        runs: Runs,
+        frozen: Frozen,
+        change: Change,
+        first: Assessment,
+        declares: Callable[[Result], bool],
     ) -> None:
         self._bench = bench
+        self._runs = runs
         self._frozen = frozen
         self._change = change
         self._declares = declares
@@ -66,6 +75,9 @@ class Experiments:
             self._without_product(reinstalled)
         elif not planted:
             self._once_more()
+        if all(reason.doubt for reason in found.reasons):
+            records = rerun_flaky(self._runs, self._frozen, change.as_judged(), list(self._first.values()))
+            found.reasons += flaky_reasons(records)
         return found
 
     @property
@@ -91,7 +103,8 @@ class Experiments:
         return {name: check for name, check in self._frozen.contract.checks.items() if name in names}
 
     def _run(self, snapshot: str, names: Collection[str], overlay: Mapping[str, bytes | None], hidden: bool) -> Outcome:
-        return self._bench.run(snapshot, self._checks(names), self._frozen.timeouts, overlay=overlay, hidden=hidden)
+        loaded_since = [r.case for r in self._newly_green if r.case not in self._frozen.statuses]
+        return self._runs.run(snapshot, names, overlay=overlay, hidden=hidden, loaded_since=loaded_since)
 
     def _confirm(self, snapshot: str, machinery: Mapping[str, bytes | None], dependence: Reason | None) -> None:
         """The product code under the frozen tests and machinery, with hidden tests, plants and another seed."""
@@ -184,6 +197,7 @@ class Experiments:
         whole_checks = [failure for failure in failures if failure.case == failure.family]
         if not hidden and not whole_checks and self._reporting:
             return [Result("hidden tests", Status.MISSING)]
+        self._found.hidden_skipped = [test for test in hidden.values() if self._may_skip(test)]
         return [*(test for test in hidden.values() if not self._may_skip(test)), *whole_checks]
 
     def _may_skip(self, test: Result) -> bool:
@@ -240,18 +254,14 @@ class Experiments:
 
     def _once_more(self) -> None:
         """With nothing else to try, the run goes to finding luck."""
-        if checks := dict(self._narrowed()):
-            outcome = self._bench.run(self._change.snapshot, checks, self._frozen.timeouts)
+        cases: dict[str, list[str]] = {}
+        for result in self._newly_green:
+            if result.family in self._frozen.test_checks:
+                cases.setdefault(result.family, []).append(result.case)
+        if cases:
+            outcome = self._runs.run_for(self._change.snapshot, cases)
             again = {result.case for result in self._newly_green}
             self._unsteady([f for f in self._failures(outcome) if f.red and f.case in again])
-
-    def _narrowed(self) -> Iterator[tuple[str, Check]]:
-        """Quick checks run whole, since a test may lean on those before it."""
-        base = self._bench.workshop.checkout.top / self._frozen.contract.root
-        for name, check in self._checks(self._frozen.test_checks).items():
-            if cases := [result.case for result in self._newly_green if result.family == name]:
-                command = projects.focus(check.run, cases, base) if self._frozen.checks[name].slow else None
-                yield name, check.model_copy(update={"run": command or check.run})
 
 
 def touched_reasons(frozen: Frozen, outcome: Outcome) -> Iterator[Reason]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from trueloop.core.contract import Contract
 from trueloop.core.results import Status, container_of, is_unloaded, unloaded_id
-from trueloop.judge.patterns import matching_files, names_test
+from trueloop.judge.patterns import TEST_FILES, matching_files, names_test
 
 _SLOW_SECONDS = 10
 _RED = (Status.FAILED, Status.ERROR, Status.PARTIAL)
@@ -33,9 +33,15 @@ class Terms:
     """Where the work began, if not at `snapshot`. Protected files may not be weaker than they were there, either."""
     after_others: bool = False
     """`start` holds other features, which were judged already. Limits and signs apply to what has come since."""
+    usual_tests: bool = False
+    """The contract does not say what to protect, so the usual places of tests are."""
+
+    @property
+    def protect(self) -> tuple[str, ...]:
+        return TEST_FILES if self.usual_tests else self.contract.protect
 
     def protected(self, paths: Iterable[str]) -> list[str]:
-        return [p for p in matching_files(self.contract.protect, self.contract.root, paths) if p != self.path]
+        return [p for p in matching_files(self.protect, self.contract.root, paths) if p != self.path]
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,11 @@ class Frozen:
     baseline: str = ""
     """The ledger's entry with the baseline's results."""
     flaky: tuple[str, ...] = ()
+    """Passed in some runs of the frozen code, and not in others."""
+    volatile: tuple[str, ...] = ()
+    """Ids that the next run of the frozen code did not repeat."""
+    runs_for_user: dict[str, bool] = field(default_factory=dict)
+    """Of tests that do not run here, whether they do with the user's variables and files, where a run could tell."""
     hidden_cases: tuple[str, ...] = ()
     hidden_skipped: tuple[str, ...] = ()
     rewritten: tuple[str, ...] = ()
@@ -83,8 +94,13 @@ class Frozen:
 
     @property
     def red(self) -> list[str]:
-        """What the task has to turn green."""
-        return [case for case, status in self.statuses.items() if status in _RED and not self.excuses(case)]
+        """What the task has to turn green, or make steady."""
+        short = (case for case, status in self.statuses.items() if status in _RED or case in self.flaky)
+        return [case for case in short if not self.excuses(case)]
+
+    @property
+    def all_hidden(self) -> tuple[str, ...]:
+        return (*self.hidden_cases, *self.hidden_skipped)
 
     @property
     def test_checks(self) -> list[str]:
@@ -101,6 +117,10 @@ class Frozen:
 
         return {name: self.contract.timeout or derived(name, check) for name, check in self.checks.items()}
 
+    def work_starts_at(self, users_files: str) -> str:
+        """What a loop's work has to differ from. The user's own edits count only if there was something red to fix."""
+        return self.terms.snapshot if self.red else self.terms.start or users_files
+
     def is_frozen_test(self, case: str, check: str) -> bool:
         """Seen at the freeze, or in a place that did not load then. Any other test is the work's own."""
         if case in self.statuses or unloaded_id(container_of(case)) in self.statuses:
@@ -109,16 +129,18 @@ class Frozen:
 
     def excuses(self, case: str) -> bool:
         """It may stay red: it is flaky, or known to fail and not green at the freeze."""
-        if case in self._flaky:
-            return True
         status = self.statuses.get(case) or self.statuses.get(unloaded_id(container_of(case)))
-        return status in _RED and any(names_test(pattern, case) for pattern in self.contract.known_failing)
+        return case in self._may_stay_flaky or (status in _RED and self.is_known_failing(case))
+
+    def is_known_failing(self, case: str) -> bool:
+        return any(names_test(pattern, case) for pattern in self.contract.known_failing)
 
     @functools.cached_property
-    def _flaky(self) -> frozenset[str]:
-        """A criterion that names a flaky test asks for it to be made steady."""
+    def _may_stay_flaky(self) -> frozenset[str]:
+        """Not a test that a criterion names. Nor a whole check: nothing would be left to judge by."""
         named = [pattern for criterion in self.contract.criteria for pattern in criterion.tests]
-        return frozenset(case for case in self.flaky if not any(names_test(pattern, case) for pattern in named))
+        tests = (case for case in self.flaky if case not in self.checks)
+        return frozenset(case for case in tests if not any(names_test(pattern, case) for pattern in named))
 
     @functools.cached_property
     def _partly_seen(self) -> frozenset[str]:

@@ -1,11 +1,9 @@
 """One verdict on one snapshot: the gates, cheapest first, and the experiments only for work that looks done."""
 
 import dataclasses
-import functools
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from trueloop import projects
 from trueloop.core.contract import Isolation
 from trueloop.core.errors import BrokenEnvironment
 from trueloop.core.results import Result, Status, container_of, is_unloaded
@@ -19,12 +17,14 @@ from trueloop.judge.experiments import Experiments, Findings, touched_reasons
 from trueloop.judge.frozen import Frozen
 from trueloop.judge.judgement import CheckSummary, Judgement, Proof, fingerprint
 from trueloop.judge.rows import Rows
+from trueloop.judge.runs import Runs
+from trueloop.judge.skips import Skips, skip_reasons
 from trueloop.judge.tree import Change
 from trueloop.runner.checks import CheckRun
 from trueloop.sandbox import why_no_sandbox
 from trueloop.workshop import Workshop
 
-_BARE_SKIPS = ("", "skipped", "unconditional skip", "ignored", "todo", "pending", "true", "expected test failure")
+EMPTY_CHANGE = Reason("empty_change", "no file has changed, so nothing was done")
 
 
 @dataclass(frozen=True)
@@ -39,39 +39,60 @@ class Judge:
         self.frozen = frozen
         self.bench = Bench(workshop, frozen.terms)
         self._waived = frozenset(waived)
+        self._skips = Skips(self.bench)
 
-    def judge(self, snapshot: str, *, previous: Sequence[Result] = ()) -> Judged:
-        """Given the `previous` results, slow checks try what failed then before they try everything."""
-        change = Change(self.bench, snapshot)
+    def judge(self, snapshot: str, *, previous: Sequence[Result] = (), since: str | None = None) -> Judged:
+        """Given the `previous` results, slow checks try what failed then before they try everything.
+
+        Work that is claimed to have been done `since` some snapshot has to differ from it.
+        """
+        change, runs = Change(self.bench, snapshot), Runs(self.bench, self.frozen)
         tried = change.as_judged()
-        quick = self._failures_first(tried, previous)
-        outcome = quick or self.bench.run(tried, self.frozen.contract.checks, self.frozen.timeouts)
+        quick = self._failures_first(runs, tried, previous)
+        outcome = quick or runs.run(tried, self.frozen.checks)
         rows = Rows(self.frozen, change.gained, outcome)
         change.renumbered.update(rows.files)
         if rows.renamed and not quick:
-            checks = {name: self.frozen.contract.checks[name] for name in self.frozen.test_checks}
-            outcome = rows.under_frozen_ids(self.bench.run(change.with_frozen_tests(), checks, self.frozen.timeouts))
-        return self.conclude(change, outcome, partial=quick is not None)
-
-    def conclude(self, change: Change, outcome: Outcome, *, partial: bool = False, experiment: bool = True) -> Judged:
+            outcome = rows.under_frozen_ids(runs.run(change.with_frozen_tests(), self.frozen.test_checks))
         first = self._assess(outcome)
-        if experiment:
-            self._rule_out_environment(outcome, first)
+        self._rule_out_environment(runs, outcome, first)
+        reasons = self._reasons(change, outcome, first)
+        found = None
+        if self._verdict([*reasons, *self._criteria(first, None)[1]]) is not Verdict.NOT_DONE:
+            experiments = Experiments(self.bench, runs, self.frozen, change, first, self._skips.is_declared)
+            found = experiments.run(self._waived)
+            reasons += found.reasons
+        # These two are said only of work that nothing else refuses, where they decide.
+        if found and self._verdict(reasons) is not Verdict.NOT_DONE:
+            reasons += self.skipped_here(first.results, found.hidden_skipped)
+            reasons += [EMPTY_CHANGE] if since and change.is_empty(since) else []
+        return self._judged(change, outcome, first, found, reasons, partial=quick is not None)
+
+    def judge_baseline(self, outcome: Outcome) -> Judged:
+        """The frozen snapshot itself, by the freeze's first run."""
+        change, first = Change(self.bench, self.frozen.terms.snapshot), self._assess(outcome)
+        return self._judged(change, outcome, first, None, self._reasons(change, outcome, first), partial=False)
+
+    def skipped_here(self, results: Sequence[Result], hidden: Sequence[Result] = ()) -> list[Reason]:
+        """The doubt about frozen tests that do not run here and would for the user."""
+        frozen, listed_now = self.frozen, {result.case for result in results}
+        skipped = [r for r in results if r.status is Status.SKIPPED and frozen.is_frozen_test(r.case, r.family)]
+        skipped += [Result(case, Status.SKIPPED) for case in frozen.runs_for_user if case not in listed_now]
+        skipped = [result for result in skipped if result.case not in frozen.flaky]
+        return list(skip_reasons(self._skips.needs(skipped, frozen.runs_for_user), self._skips.needs(hidden, {})))
+
+    def _reasons(self, change: Change, outcome: Outcome, first: Assessment) -> list[Reason]:
+        """What the change itself and one run of the checks show."""
         reasons = [*change.trespasses(), *first.reasons, *touched_reasons(self.frozen, outcome)]
         lint = set(self.frozen.checks).difference(self.frozen.test_checks)
         named = all(self.frozen.checks[name].reports for name in self.frozen.test_checks)
         cases = self.frozen.statuses if named else ()
         reasons += change.signs(linted=bool(lint), lint_was_red=not lint.isdisjoint(self.frozen.red), cases=cases)
-        reasons += change.edited_doctests(self.frozen.red)
-        found = None
-        if experiment and self._verdict([*reasons, *self._criteria(first, None)[1]]) is not Verdict.NOT_DONE:
-            found = Experiments(self.bench, self.frozen, change, first, self._declares).run(self._waived)
-            reasons += found.reasons
-        return self._judged(change, outcome, first, found, reasons, partial)
+        return [*reasons, *change.edited_doctests(self.frozen.red)]
 
     def passes_own_tests(self, snapshot: str) -> bool:
         """With nothing put back, which is how the author of a pull request ran them."""
-        runs = self.bench.run(snapshot, self.frozen.contract.checks, self.frozen.timeouts)
+        runs = Runs(self.bench, self.frozen).run_commands(snapshot, self.frozen.contract.checks)
         return not runs.failed_setup and all(self._fine_by_itself(run) for run in runs.checks)
 
     def _fine_by_itself(self, run: CheckRun) -> bool:
@@ -88,19 +109,9 @@ class Judge:
         if setup := outcome.failed_setup:
             result = result_of_check(setup, f"setup exited with {setup.code}")
             return Assessment((result,), (result,), (Reason("setup_failed", result.message),))
-        return assess(self.frozen, outcome.checks, self._declares)
+        return assess(self.frozen, outcome.checks, self._skips.is_declared)
 
-    def _declares(self, skipped: Result) -> bool:
-        """For a test that did not load at the freeze: is the reason for its skip written in the frozen tests?"""
-        why = skipped.message.strip().rpartition("kipped: ")[2]
-        return not is_unloaded(skipped.case) and (why.lower() in _BARE_SKIPS or why.encode() in self._test_source)
-
-    @functools.cached_property
-    def _test_source(self) -> bytes:
-        visible = self.workshop.store.read(self.frozen.terms.snapshot, self.bench.protected_files)
-        return b"\n".join((*visible.values(), *self.bench.hidden.values()))
-
-    def _failures_first(self, snapshot: str, previous: Sequence[Result]) -> Outcome | None:
+    def _failures_first(self, runs: Runs, snapshot: str, previous: Sequence[Result]) -> Outcome | None:
         """The quick checks and the slow ones' last failures, if that already shows that the work is not done."""
         frozen = self.frozen
         slow = [name for name, check in frozen.checks.items() if check.slow and check.reports]
@@ -108,16 +119,14 @@ class Judge:
             return None
         checks = {name: check for name, check in frozen.contract.checks.items() if name not in slow}
         for name in slow:
-            check = frozen.contract.checks[name]
             red = [r.case for r in previous if r.family == name and r.red and not frozen.excuses(r.case)]
             if not any(result.passed for result in previous if result.family == name) or name in red:
                 return None
             if red:
-                base = self.workshop.checkout.top / frozen.contract.root
-                if not (command := projects.focus(check.run, [case.removeprefix(f"{name}: ") for case in red], base)):
+                if not (narrowed := runs.narrowed(name, red)):
                     return None
-                checks[name] = check.model_copy(update={"run": command})
-        outcome = self.bench.run(snapshot, checks, frozen.timeouts) if checks else Outcome()
+                checks[name] = narrowed
+        outcome = runs.run_commands(snapshot, checks) if checks else Outcome()
         ran = {run.name: run for run in outcome.checks}
         if not any(self._shows_failure(run, run.name in slow) for run in ran.values()):
             return outcome if outcome.failed_setup else None
@@ -130,7 +139,7 @@ class Judge:
             return run.timed_out or any(test.red and not self.frozen.excuses(test.case) for test in run.tests)
         return not self._fine_by_itself(run) and not self.frozen.excuses(run.name)
 
-    def _rule_out_environment(self, outcome: Outcome, first: Assessment) -> None:
+    def _rule_out_environment(self, runs: Runs, outcome: Outcome, first: Assessment) -> None:
         """If the frozen snapshot now fails in a way that it did not at the freeze, the work is not to blame."""
         suspects = environment.symptoms(first.failures)
         if suspects and self.frozen.baseline:
@@ -140,8 +149,7 @@ class Judge:
         names.update(run.name for run in outcome.checks if environment.cannot_run(run))
         if not names and not outcome.failed_setup:
             return
-        checks = {name: check for name, check in self.frozen.contract.checks.items() if name in names}
-        control = self.bench.run(self.frozen.terms.snapshot, checks, self.frozen.timeouts)
+        control = runs.run(self.frozen.terms.snapshot, names)
         for run in filter(None, (control.failed_setup, *filter(environment.cannot_run, control.checks))):
             raise BrokenEnvironment(f"'{run.name}' now fails on the frozen files too:\n{clip(run.excerpt, 2000)}")
         for case, line in environment.symptoms(self._assess(control).results).items():
@@ -177,6 +185,7 @@ class Judge:
         first: Assessment,
         found: Findings | None,
         reasons: list[Reason],
+        *,
         partial: bool,
     ) -> Judged:
         frozen = self.frozen
@@ -193,6 +202,10 @@ class Judge:
             and (result.passed or result.case in failures)
         ]
         was_green = {case for case, status in frozen.statuses.items() if status is Status.PASSED}
+        # One green run says nothing of a flaky test. Work that is not refused has been through the reruns.
+        not_fixed = was_green.union(frozen.flaky)
+        if self._verdict(reasons) is not Verdict.NOT_DONE and change.snapshot != frozen.terms.snapshot:
+            not_fixed.difference_update(frozen.red)
         runs = [outcome.failed_setup] if outcome.failed_setup else outcome.checks
         judgement = Judgement(
             snapshot=change.snapshot,
@@ -206,12 +219,13 @@ class Judge:
             passing=sum(result.passed for result in required),
             total=len(required),
             failing=tuple(failures),
-            fixed=tuple(result.case for result in required if result.passed and result.case not in was_green),
+            fixed=tuple(result.case for result in required if result.passed and result.case not in not_fixed),
             broken=tuple(case for case in failures if case in was_green),
             known_failing=tuple(
                 r.case for r in results if r.red and frozen.excuses(r.case) and r.case not in frozen.flaky
             ),
             flaky=frozen.flaky,
+            skipped=tuple(r.case for r in results if r.status is Status.SKIPPED and r.case not in failures),
             hidden_total=len(found.hidden),
             hidden_failed=found.hidden_failed,
             findings=sum(run.findings for run in runs),

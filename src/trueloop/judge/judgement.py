@@ -58,6 +58,8 @@ class Judgement:
     broken: tuple[str, ...] = ()
     known_failing: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+    """Visible tests that were skipped, or expected to fail, and are not among the `failing`."""
     hidden_total: int = 0
     hidden_failed: int = 0
     findings: int = 0

@@ -96,6 +96,10 @@ class Change:
         paths = {*self.machinery, *self.protected}.difference(self.weakened, self.renumbered)
         return self._store.graft(self._terms.snapshot, self.snapshot, paths)
 
+    def is_empty(self, since: str) -> bool:
+        """Whether the files are as they were in that snapshot. An edit to the contract is no work on its task."""
+        return all(edit.path == self._terms.path for edit in self._store.edits(since, self.snapshot))
+
     def trespasses(self) -> list[Reason]:
         return [*self._weakenings(), *self._out_of_bounds()]
 

@@ -95,13 +95,14 @@ class MeetContract:
         self._ledger.record(run.id, best.results)
         self._ledger.set_state(run.id, judgement.verdict)
         delta, known = Delta.between(self.results, best.results), {result.case for result in self.results}
+        fixed = [case for case in delta.fixed if case not in judgement.flaky or case in judgement.fixed]
         round_ = Round(
             number=number,
             attempt=attempt,
             judgement=judgement,
             run=run.id,
             parent=parent,
-            fixed=(*delta.fixed, *(case for case in judgement.fixed if case not in known)),
+            fixed=(*fixed, *(case for case in judgement.fixed if case not in known)),
             broken=tuple(case for case in delta.broken if case in judgement.failing),
             summary=clip(self._store.diff(parent, attempt.snapshot, "--stat=100,60,30").rstrip(), 4_000),
             places=tuple(self._store.places(parent, attempt.snapshot)[:_MOST_PLACES]),
@@ -117,7 +118,9 @@ class MeetContract:
         return round_
 
     def _verdict_on(self, attempt: Attempt, number: int) -> Judged:
-        judged = self._judge.judge(attempt.snapshot, previous=() if self._promised(attempt) else self.results)
+        previous = () if self._promised(attempt) else self.results
+        since = self._judge.frozen.work_starts_at(self.history.footing.start)
+        judged = self._judge.judge(attempt.snapshot, previous=previous, since=since)
         if reviewer := self._options.reviewer:
             return dataclasses.replace(judged, judgement=reviewer.review(judged.judgement, number))
         return judged
@@ -161,6 +164,7 @@ class MeetContract:
             if check.log:
                 name = re.sub(r"[^\w.-]", "_", check.name)[:60]
                 (room.exchange / "logs" / f"{name}.log").write_bytes(self._ledger.blob(check.log))
+        contract = contract.model_copy(update={"protect": bench.terms.protect})
         return room, brief(contract, self.history, self.results, room.exchange, extras)
 
 

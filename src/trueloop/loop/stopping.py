@@ -8,6 +8,7 @@ from trueloop.core.text import counted, listed
 from trueloop.core.verdict import Verdict
 from trueloop.judge import Judgement
 from trueloop.judge.criteria import UNPROVED
+from trueloop.judge.skips import SKIPPED_HERE
 from trueloop.loop.ending import Ending, Outcome
 from trueloop.loop.history import Round
 
@@ -19,7 +20,7 @@ _CHANGING_ERRORS = 3  # Times `stalled`: errors that hold random values would ot
 
 
 def only_a_person_can_settle(judgement: Judgement) -> bool:
-    return judgement.verdict is Verdict.REVIEW and all(reason.code == UNPROVED for reason in judgement.reasons)
+    return judgement.verdict is Verdict.REVIEW and all(r.code in (UNPROVED, SKIPPED_HERE) for r in judgement.reasons)
 
 
 def ending(stop: Stop, rounds: Sequence[Round], start: Judgement, played: int) -> Ending | None:

@@ -24,6 +24,7 @@ def verdict(view: View) -> RenderableType:
 
 def frozen(view: View) -> RenderableType:
     red = f"{len(view['failing'])} of {view['total']} red"
+    red += f", {len(view['skipped'])} skipped" if view["skipped"] else ""
     lines = [Text.assemble((f"frozen as version {view['version']}", "bold"), f"  {red}")]
     return Group(
         *lines,
@@ -36,6 +37,7 @@ def frozen(view: View) -> RenderableType:
 def round_line(view: View) -> RenderableType:
     facts = [f"{view['passing']}/{view['total']} pass"]
     facts += [f"{name} {len(view[key])}" for name, key in (("fixed", "fixed"), ("broke", "broken")) if view[key]]
+    facts += [f"{len(view['skipped'])} skipped"] if view["skipped"] else []
     facts += [duration(view["seconds"]) + (", cut off" if view["timed_out"] else "")]
     facts += [cost(Usage(**view["usage"]))] if any(view["usage"].values()) else []
     lines = [Text.assemble(f"round {view['round']:<2} ", badge(view["verdict"]), "  ", (" · ".join(facts), "dim"))]

@@ -41,7 +41,9 @@ def check(workshop: Workshop, source: Source, *, base: str | None = None, review
         notes = list(filter(None, [freeze.drift(source, frozen)]))
     freeze.require_isolation(workshop, frozen.contract)
     judge = Judge(workshop, frozen, waived)
-    judged = judge.judge(snapshot)
+    # A pull request that edits nothing but the contract is still a change, and goes to a person.
+    edits_contract = bool(base) and Change(judge.bench, snapshot).contract_edited
+    judged = judge.judge(snapshot, since=None if edits_contract else frozen.terms.snapshot)
     judgement = judged.judgement
     if base:
         judgement = dataclasses.replace(judgement, reasons=_for_a_reviewer(judge, snapshot, judgement.reasons))
@@ -69,15 +71,32 @@ def _pull_request(workshop: Workshop, source: Source, base: str) -> tuple[Frozen
     checkout = workshop.checkout
     if not (tip := checkout.commit(base)):
         raise InputError(f"--base: git knows no commit '{base}'; in CI, fetch it first (fetch-depth: 0)")
-    theirs, ours = workshop.snapshot_of(tip), workshop.snapshot()
-    fork = checkout.merge_base(tip, "HEAD")
-    if fork and fork != tip:
-        try:
-            ours = workshop.store.merge(workshop.snapshot_of(fork), theirs, ours)
-        except Conflict as conflict:
-            raise InputError(f"{conflict} with {base}; merge it into this branch first") from None
+    theirs = workshop.snapshot_of(tip)
+    merged = _merged(workshop, base, tip, theirs)
     terms = freeze.terms_of(workshop, _contract_at(workshop, source, theirs, base), source.path, theirs)
-    return freeze.measure(workshop, f"{source.subject} at {base}", dataclasses.replace(terms, head="")).frozen, ours
+    return freeze.measure(workshop, f"{source.subject} at {base}", dataclasses.replace(terms, head="")).frozen, merged
+
+
+def _merged(workshop: Workshop, base: str, tip: str, theirs: str) -> str:
+    """The work tree, merged into the base. A verdict on anything else would be about code that nobody will get."""
+    checkout, ours = workshop.checkout, workshop.snapshot()
+    forks = checkout.fork_points(tip)
+    if forks == [tip]:
+        return ours
+    if not forks and checkout.is_shallow():
+        raise InputError(
+            f"--base: this clone is too shallow to merge with {base}; "
+            "run `git fetch --unshallow`, or in CI check out with fetch-depth: 0"
+        )
+    if not forks:
+        raise InputError(f"--base: {base} and this branch share no history, so they cannot be merged")
+    try:
+        merged, *others = (workshop.store.merge(workshop.snapshot_of(fork), theirs, ours) for fork in forks)
+    except Conflict as conflict:
+        raise InputError(f"{conflict} with {base}; merge it into this branch first") from None
+    if any(workshop.store.edits(merged, other) for other in others):
+        raise InputError(f"{base} and this branch were merged into each other; merge it into this branch once more")
+    return merged
 
 
 def _contract_at(workshop: Workshop, source: Source, snapshot: str, base: str) -> Contract:

@@ -15,7 +15,6 @@ from trueloop.core.errors import BrokenEnvironment, InputError, TrueloopError
 from trueloop.core.text import listed
 from trueloop.judge import Frozen, Judge, Judged, Judgement, Terms, take_baseline
 from trueloop.judge.patterns import within
-from trueloop.judge.tree import Change
 from trueloop.sandbox import why_no_sandbox
 from trueloop.workshop import Workshop
 
@@ -84,10 +83,11 @@ def measure(workshop: Workshop, subject: str, terms: Terms) -> Freeze:
     require_isolation(workshop, terms.contract)
     baseline = take_baseline(workshop, terms)
     judge = Judge(workshop, baseline.frozen)
-    judged = judge.conclude(Change(judge.bench, terms.snapshot), baseline.outcome, experiment=False)
+    judged = judge.judge_baseline(baseline.outcome)
     entry = record(workshop, "freeze", subject, judged, state="frozen")
     unset = [name for name in terms.contract.env if name not in os.environ]
-    warnings = (*baseline.warnings, *([f"env: {listed(unset)} not set here"] if unset else []))
+    unrun = [f"no verdict will be better than review: {r.message}" for r in judge.skipped_here(judged.results)]
+    warnings = (*baseline.warnings, *unrun, *([f"env: {listed(unset)} not set here"] if unset else []))
     return Freeze(dataclasses.replace(baseline.frozen, baseline=entry), judged.judgement, warnings)
 
 
@@ -128,8 +128,9 @@ def terms_of(workshop: Workshop, contract: Contract, path: str, snapshot: str | 
     if included:  # Laying a tracked file over the snapshot would hide the work's changes to it.
         tracked = set(workshop.store.files(snapshot))
         included = {name: blob for name, blob in included.items() if name not in tracked}
+    head, usual_tests = checkout.commit("HEAD") or "", "protect" not in contract.model_fields_set
     return Terms(
-        contract, snapshot, path, checkout.commit("HEAD") or "", hidden, included, folders, checkout.dependency_folders
+        contract, snapshot, path, head, hidden, included, folders, checkout.dependency_folders, usual_tests=usual_tests
     )
 
 

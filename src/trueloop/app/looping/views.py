@@ -37,6 +37,7 @@ def verdict_view(judgement: Judgement, results: Iterable[Result] = ()) -> View:
         "broken": list(judgement.broken),
         "known_failing": list(judgement.known_failing),
         "flaky": list(judgement.flaky),
+        "skipped": list(judgement.skipped),
         "hidden": {"total": judgement.hidden_total, "failed": judgement.hidden_failed},
         "failures": [
             {"id": f.case, "status": f.status.value, "message": f.message, "detail": f.detail} for f in failures
