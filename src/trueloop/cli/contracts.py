@@ -10,6 +10,7 @@ from trueloop.app.looping import check as checking
 from trueloop.app.looping import contracts, views, waivers
 from trueloop.app.looping import freeze as freezing
 from trueloop.cli import output
+from trueloop.cli.confining import agent_options
 from trueloop.core.contract import Contract
 from trueloop.judge import Judgement
 from trueloop.ledger import Entry, Home
@@ -65,6 +66,7 @@ def freeze(file: Path | None, again: bool, acceptance: Path | None, as_json: boo
 @click.option("--markdown", type=output.OUTPUT_FILE, help="Also write the verdict as Markdown.")
 @click.option("--junit", type=output.OUTPUT_FILE, help="Also write it as JUnit XML.")
 @acceptance_option
+@agent_options
 @output.json_option
 def check(
     file: Path | None,

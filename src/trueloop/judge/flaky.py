@@ -1,5 +1,6 @@
 """The gate on tests that were flaky at the freeze: each must still be able to pass, or, if it is the task, always."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,9 +11,9 @@ from trueloop.core.verdict import Reason
 from trueloop.judge.frozen import Frozen
 from trueloop.judge.runs import Runs
 
-_SECONDS_FOR_RERUNS = 60
+_SECONDS_FOR_RERUNS = 15
 _FEWEST_RERUNS, _MOST_RERUNS = 5, 20
-# If a test is equally flaky on both sides, its first four passes all fall to the frozen code one time in 16 at most.
+# With fewer passes on the frozen code, none on the work may well be chance.
 _PASSES_THAT_BLAME = 4
 
 
@@ -25,7 +26,7 @@ class Record:
     passes: int
     must_be_steady: bool = False
     frozen_passes: int = 0
-    """On the frozen code, in as many runs at most. Measured only if it never passed on the work."""
+    """On the frozen code. Measured only if it never passed on the work."""
 
 
 def flaky_reasons(records: Iterable[Record]) -> Iterator[Reason]:
@@ -63,11 +64,10 @@ def _repeat(
 ) -> tuple[Counter[str], Counter[str]]:
     """The tries and the passes of each test, for as long as it `is_open` given those two."""
     tries, passes = Counter[str](), Counter[str]()
-    seconds = sum(check.seconds for check in frozen.checks.values() if any(case in check.cases for case in cases))
-    affordable = int(_SECONDS_FOR_RERUNS / max(seconds, 0.1))
-    for _ in range(max(_FEWEST_RERUNS, min(_MOST_RERUNS, affordable))):
+    deadline = time.monotonic() + _SECONDS_FOR_RERUNS
+    for number in range(_MOST_RERUNS):
         wanted = [case for case in cases if is_open(case, tries[case], passes[case])]
-        if not wanted:
+        if not wanted or (number >= _FEWEST_RERUNS and time.monotonic() > deadline):
             break
         by_check = {name: [case for case in wanted if case in check.cases] for name, check in frozen.checks.items()}
         outcome = runs.run_for(snapshot, {name: tests for name, tests in by_check.items() if tests})

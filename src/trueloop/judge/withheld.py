@@ -10,7 +10,7 @@ from pathlib import Path
 
 from trueloop.core.contract import Isolation
 from trueloop.core.results import Result, Status, container_of, is_unloaded, unloaded_id
-from trueloop.core.text import secrets_in
+from trueloop.core.secrets import secrets_in
 from trueloop.judge import ids
 from trueloop.judge.bench import Bench, Outcome
 from trueloop.judge.frozen import Frozen

@@ -43,7 +43,7 @@ def check(workshop: Workshop, source: Source, *, base: str | None = None, review
     judge = Judge(workshop, frozen, waived)
     # A pull request that edits nothing but the contract is still a change, and goes to a person.
     edits_contract = bool(base) and Change(judge.bench, snapshot).contract_edited
-    judged = judge.judge(snapshot, since=None if edits_contract else frozen.terms.snapshot)
+    judged = judge.judge(snapshot, since=None if edits_contract else _task_began_at(workshop, source, frozen))
     judgement = judged.judgement
     if base:
         judgement = dataclasses.replace(judgement, reasons=_for_a_reviewer(judge, snapshot, judgement.reasons))
@@ -64,6 +64,17 @@ def frozen_or_explain(workshop: Workshop, source: Source) -> Frozen:
         return found.frozen
     source.read()  # A missing or bad file is the better thing to say.
     raise InputError(f"{source.subject} is not frozen; run `trueloop freeze` before the work, or check with --base REF")
+
+
+def _task_began_at(workshop: Workshop, source: Source, frozen: Frozen) -> str:
+    """A contract that was amended and frozen again may have been so with the work already in place."""
+    began = frozen.terms.snapshot
+    for version in range(frozen.version - 1, 0, -1):
+        earlier = freeze.terms_at(workshop, source.subject, version)
+        if earlier.contract.task != frozen.contract.task or not workshop.store.has(earlier.snapshot):
+            break
+        began = earlier.snapshot
+    return began
 
 
 def _pull_request(workshop: Workshop, source: Source, base: str) -> tuple[Frozen, str]:

@@ -13,8 +13,10 @@ from trueloop.app.looping.check import frozen_or_explain
 from trueloop.app.looping.contracts import Source
 from trueloop.app.looping.waivers import waivers
 from trueloop.core import stored
-from trueloop.core.text import clip, plain, redact, secrets_in
+from trueloop.core.secrets import redact
+from trueloop.core.text import clip, plain
 from trueloop.core.verdict import Verdict
+from trueloop.git import ProjectSecrets
 from trueloop.judge import Judge
 from trueloop.ledger import RUNNING, Entry
 from trueloop.loop.ending import Ending, Outcome
@@ -69,7 +71,7 @@ def on_stop(workshop: Workshop, source: Source, session: str, last_words: str) -
         if not (entry := _conversation(workshop, source, session)):
             return Answer()
         with workshop.home.claim(entry.id):
-            return _judge(workshop, entry, redact(plain(last_words), secrets_in(os.environ)))
+            return _judge(workshop, entry, redact(plain(last_words), ProjectSecrets(workshop.checkout.top).all))
 
 
 def _conversation(workshop: Workshop, source: Source, session: str) -> Entry | None:

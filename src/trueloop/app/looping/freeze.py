@@ -42,6 +42,13 @@ def find(workshop: Workshop, subject: str, version: int | None = None) -> Freeze
     return _numbered(freeze, found.number)
 
 
+def terms_at(workshop: Workshop, subject: str, version: int) -> Terms:
+    """Of an earlier version, whose files may be gone."""
+    found = workshop.ledger.version(_KIND, workshop.project, subject, version)
+    assert found, "versions are never removed"
+    return stored.load(Freeze, found.data).frozen.terms
+
+
 def task_in_place_of(workshop: Workshop, source: Source) -> tuple[str, Source] | None:
     """`loop --task` leaves no file to name, so in a project with none, the last loop is meant: its id and contract."""
     if not source.file or source.file.exists() or find(workshop, source.subject):
