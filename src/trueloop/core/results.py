@@ -73,6 +73,10 @@ class Result:
 # loaded stands in for the tests inside it, which nobody has seen yet, as `CONTAINER::*`.
 SEPARATOR = "::"
 _UNLOADED = SEPARATOR + "*"
+# Of the subtests of unittest and pytest, only the skipped ones are results of their own, as `TEST (subtest LABEL)`.
+SUBTEST = " (subtest "
+# The message of a Go test that is red and has said nothing itself. Its subtests are `TEST/NAME`.
+RED_BY_SUBTEST = "failed, or a subtest did"
 
 
 def unloaded_id(container: str) -> str:
@@ -81,6 +85,10 @@ def unloaded_id(container: str) -> str:
 
 def is_unloaded(case: str) -> bool:
     return case.endswith(_UNLOADED)
+
+
+def without_subtest(case: str) -> str:
+    return case.partition(SUBTEST)[0]
 
 
 def container_of(case: str) -> str:

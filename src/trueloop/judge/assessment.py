@@ -1,16 +1,14 @@
 """The gate on one run of the checks: every frozen test must be seen to pass."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from trueloop.core.contract import REPORT
-from trueloop.core.results import Evidence, Result, Status, container_of, is_unloaded
+from trueloop.core.results import RED_BY_SUBTEST, Evidence, Result, Status, container_of, is_unloaded, without_subtest
 from trueloop.core.text import counted, listed
 from trueloop.core.verdict import Reason
 from trueloop.judge.frozen import Frozen, names_its_tests
 from trueloop.runner.checks import CheckRun
-
-_MOST_TRIED = (Status.FAILED, Status.PARTIAL, Status.ERROR)
 
 
 @dataclass(frozen=True)
@@ -37,6 +35,7 @@ def assess(frozen: Frozen, runs: Sequence[CheckRun], declares: Callable[[Result]
             explained.add(run.name)
         results += [*run.tests, *_missing(frozen, run)]
     failures = [result for result in results if _stands_in_the_way(frozen, result, declares)]
+    failures = _without_excused_parents(failures, results)
     tests = [failure for failure in failures if failure.case != failure.family and failure.family not in explained]
     return Assessment(tuple(results), tuple(failures), (*reasons, *reasons_for(tests)))
 
@@ -49,14 +48,16 @@ def result_of_check(run: CheckRun, problem: str) -> Result:
 
 
 def reasons_for(failures: Sequence[Result]) -> Iterator[Reason]:
-    kinds = (
-        ("tests_failed", "failed", _MOST_TRIED),
-        ("tests_missing", "did not run", (Status.MISSING,)),
-        ("tests_skipped", "newly skipped", (Status.SKIPPED,)),
+    def tests(words: str, *statuses: Status) -> str:
+        cases = [failure.case for failure in failures if failure.status in statuses]
+        return f"{counted(len(cases), 'test')} {words}: {listed(cases, 3)}" if cases else ""
+
+    reasons = (
+        Reason("tests_failed", tests("failed", Status.FAILED, Status.PARTIAL, Status.ERROR)),
+        Reason("tests_missing", tests("did not run", Status.MISSING)),
+        Reason("tests_skipped", tests("newly skipped", Status.SKIPPED)),
     )
-    for code, words, statuses in kinds:
-        if cases := [failure.case for failure in failures if failure.status in statuses]:
-            yield Reason(code, f"{counted(len(cases), 'test')} {words}: {listed(cases, 3)}")
+    return (reason for reason in reasons if reason.message)
 
 
 def _problem(frozen: Frozen, run: CheckRun) -> Reason | None:
@@ -95,6 +96,18 @@ def _has_loaded(unloaded: str, containers: set[str], seen: set[str], frozen: Fro
     return not names_its_tests(unloaded) and not seen.issubset(frozen.statuses)
 
 
+def _without_excused_parents(failures: Sequence[Result], results: Sequence[Result]) -> list[Result]:
+    """Leave out a test that is red only because of subtests that may stay red."""
+
+    def parents(tests: Iterable[Result]) -> set[str]:
+        red = (test.case for test in tests if test.red and test.message != RED_BY_SUBTEST)
+        return {case[:at] for case in red for at, character in enumerate(case) if character == "/"}
+
+    silent = {failure.case for failure in failures if failure.message == RED_BY_SUBTEST}
+    excused = silent & (parents(results) - parents(failures)) if silent else set()
+    return [failure for failure in failures if failure.case not in excused]
+
+
 def _stands_in_the_way(frozen: Frozen, result: Result, declares: Callable[[Result], bool]) -> bool:
     if result.passed:
         return False
@@ -105,4 +118,7 @@ def _stands_in_the_way(frozen: Frozen, result: Result, declares: Callable[[Resul
         return False
     if result.status is Status.MISSING or before is not None:
         return True
+    test = without_subtest(result.case)
+    if test in frozen.statuses:  # At the freeze the test ran, and did not skip this subtest.
+        return frozen.statuses[test] is not Status.SKIPPED and not frozen.excuses(test)
     return frozen.is_frozen_test(result.case, result.family) and not declares(result)

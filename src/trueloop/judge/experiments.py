@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from trueloop.core.contract import Check, Isolation
-from trueloop.core.results import Evidence, Result, Status, container_of, is_unloaded
+from trueloop.core.results import Evidence, Result, Status, container_of, is_unloaded, without_subtest
 from trueloop.core.text import counted, listed
 from trueloop.core.verdict import Reason
 from trueloop.judge.assessment import Assessment, assess
@@ -201,9 +201,11 @@ class Experiments:
         return [*(test for test in hidden.values() if not self._may_skip(test)), *whole_checks]
 
     def _may_skip(self, test: Result) -> bool:
-        if test.status is not Status.SKIPPED or test.case in self._frozen.hidden_cases:
+        if test.status is not Status.SKIPPED:
             return False
-        return test.case in self._frozen.hidden_skipped or self._declares(test)
+        if test.case in self._frozen.hidden_skipped:
+            return True
+        return without_subtest(test.case) not in self._frozen.hidden_cases and self._declares(test)
 
     def _failures(self, outcome: Outcome) -> list[Result]:
         """Of what is required. The work's own tests may well need the files that an experiment takes away."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from trueloop.core.contract import Isolation
 from trueloop.core.errors import BrokenEnvironment
-from trueloop.core.results import Result, Status, container_of, is_unloaded
+from trueloop.core.results import SUBTEST, Result, Status, container_of, is_unloaded
 from trueloop.core.text import clip, listed
 from trueloop.core.verdict import Reason, Verdict, verdict_of
 from trueloop.judge import environment, hints
@@ -172,6 +172,8 @@ class Judge:
 
         again = {failure.case: failure for failure in found.failures} if found else {}
         results = [again.get(result.case, result) for result in (*first.results, *whole_checks)]
+        # A subtest that was skipped all along takes nothing away from its test.
+        results = [r for r in results if SUBTEST not in r.case or r in first.failures]
         hidden = found.hidden if found else None if frozen.terms.hidden else []
         proved = [
             prove(criterion, results, hidden, is_frozen, self.bench.names) for criterion in frozen.contract.criteria

@@ -1,0 +1,46 @@
+"""Freezing and checking a `Project` in this process, which spares each verdict the start of the command."""
+
+import os
+from unittest import mock
+
+from trueloop import agents
+from trueloop.app.looping import check, contracts, freeze, views
+
+from support.project import UNITTEST
+
+
+class Gate:
+    def __init__(self, project):
+        self.project = project
+
+    def freeze(self, **options):
+        with mock.patch.dict(os.environ, self.project.env, clear=True):
+            return freeze.freeze(*self._contract(), **options)
+
+    def check(self, files=None, *, base=None, reviewer=None):
+        """The verdict as `--json` gives it, and the set of its reasons' codes as `codes`."""
+        self.project.write(files or {})
+        with mock.patch.dict(os.environ, self.project.env, clear=True):
+            workshop, source = self._contract()
+            judged = check.check(workshop, source, base=base, reviewer=reviewer and agents.resolve(reviewer)).judged
+        view = views.verdict_view(judged.judgement, judged.results)
+        return {**view, "codes": {reason["code"] for reason in view["reasons"]}}
+
+    def outcome(self, files=None, **options):
+        view = self.check(files, **options)
+        return view["verdict"], view["codes"]
+
+    def _contract(self):
+        workshop = contracts.open_workshop(self.project.dir, self.project.home)
+        return workshop, contracts.from_file(workshop, self.project.dir / "trueloop.yaml")
+
+
+DONE = ("done", set())
+
+
+def counter(project):
+    """A contract's keys by which each run of the tests leaves a mark, and Python code that counts the marks."""
+    marks = project.top / "marks"
+    marks.mkdir()
+    keys = {"checks": {"tests": f"mktemp {marks}/XXXXXX; {UNITTEST}"}, "sandbox": {"write": [str(marks)]}}
+    return keys, f"len(__import__('os').listdir('{marks}'))"
