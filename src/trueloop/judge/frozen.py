@@ -33,6 +33,8 @@ class Terms:
     """Where the work began, if not at `snapshot`. Protected files may not be weaker than they were there, either."""
     after_others: bool = False
     """`start` holds other features, which were judged already. Limits and signs apply to what has come since."""
+    executable: tuple[str, ...] = ()
+    """Those of the hidden and included files that can be run."""
     usual_tests: bool = False
     """The contract does not say what to protect, so the usual places of tests are."""
 

@@ -168,7 +168,7 @@ def _run_with(bench: Bench, frozen: Frozen, variables: Mapping[str, str], paths:
     contract = bench.contract
     with bench.workshop.copy("skips") as copy:
         copy.move_to(bench.terms.snapshot)
-        copy.lay(bench.included)
+        copy.lay(bench.included, executable=bench.terms.executable)
         room, env = bench.room(copy, cache=False), environment(contract.env, seed=1)
         setup = bench.set_up(room, env)
         if setup and not setup.succeeded:

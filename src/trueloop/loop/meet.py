@@ -155,7 +155,7 @@ class MeetContract:
     def _enter(self, copy: Copy, snapshot: str, extras: Extras) -> tuple[Room, str]:
         bench, contract = self._judge.bench, self._judge.frozen.contract
         copy.move_to(snapshot, keep=_BUILT, tags={"start": self.history.footing.start})
-        copy.lay(bench.included)
+        copy.lay(bench.included, executable=bench.terms.executable)
         room = bench.room(copy, cache=False)
         bench.set_up(room, environment(contract.env, seed=1))  # If it fails, the brief already says so.
         (room.exchange / "task.md").write_text(contract.task, encoding="utf-8")

@@ -119,11 +119,12 @@ def terms_of(workshop: Workshop, contract: Contract, path: str, snapshot: str | 
     base = checkout.top / contract.root
     if not base.is_dir():
         raise InputError(f"{path or contract.id}: root: there is no folder {contract.root}")
-    hidden, folders = {}, unseen(workshop, contract)
+    hidden, folders, sources = {}, unseen(workshop, contract), {}
     if contract.hidden:
         folder = Path(folders[0])
         to = os.path.normpath(within(contract.root, contract.hidden.to))
         hidden = {within(to, name): blob for name, blob in _keep_files(workshop, folder, [folder]).items()}
+        sources = {name: folder / os.path.relpath(name, to) for name in hidden}
         if not hidden:
             raise InputError(f"hidden.from: {folder} holds no files")
     for pattern in contract.include:
@@ -135,9 +136,18 @@ def terms_of(workshop: Workshop, contract: Contract, path: str, snapshot: str | 
     if included:  # Laying a tracked file over the snapshot would hide the work's changes to it.
         tracked = set(workshop.store.files(snapshot))
         included = {name: blob for name, blob in included.items() if name not in tracked}
-    head, usual_tests = checkout.commit("HEAD") or "", "protect" not in contract.model_fields_set
+    sources |= {name: checkout.top / name for name in included}
     return Terms(
-        contract, snapshot, path, head, hidden, included, folders, checkout.dependency_folders, usual_tests=usual_tests
+        contract,
+        snapshot,
+        path,
+        head=checkout.commit("HEAD") or "",
+        hidden=hidden,
+        included=included,
+        unseen=folders,
+        lent=checkout.dependency_folders,
+        executable=tuple(name for name, file in sources.items() if os.access(file, os.X_OK)),
+        usual_tests="protect" not in contract.model_fields_set,
     )
 
 
