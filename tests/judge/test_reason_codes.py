@@ -53,7 +53,9 @@ BASE = {"base": "main"}
 SWALLOW = "import unittest\nunittest.TestCase._callTestMethod = lambda *_: None"
 KEEP_FROZEN_NAMES = """\
 import unittest
-unittest.TestLoader.getTestCaseNames = lambda _, case: ["test_label", "test_shipping", "test_total"]
+unittest.TestLoader.getTestCaseNames = lambda _, case: [
+    name for name in ["test_label", "test_shipping", "test_total"] if hasattr(case, name)
+]
 """
 READS_THE_TEST = (
     "import traceback\ndef shipping(weight): return int(traceback.extract_stack()[-2].line.split()[-1][:-1])"
