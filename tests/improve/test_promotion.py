@@ -1,9 +1,9 @@
 import pytest
 
 from trueloop.app.improving import improve_view, promotion
-from trueloop.core.errors import InputError
+from trueloop.core.errors import InputError, NeedsPerson
 
-from support.improving import FEW, adding, campaign, files, in_turn
+from support.improving import CASES, FEW, adding, campaign, files, in_turn, shell_adding
 
 pytestmark = pytest.mark.usefixtures("no_sandbox")
 PROMPT = "Answer well.\n" + "Be kind.\n" * 5
@@ -45,6 +45,25 @@ def test_a_folder_with_no_repository_is_promoted_in_place(project):
     assert project.read("prompt.md") == "Answer well.\nfix b\n"
 
     project.write({"prompt.md": "Answer well.\nfix b, and mine\n"})
-    with pytest.raises(InputError, match="Nothing was changed"):
+    with pytest.raises(NeedsPerson, match="Nothing was changed"):
         promotion.rollback(home, home.ledger.entry(entry.id))
     assert project.read("prompt.md") == "Answer well.\nfix b, and mine\n"
+
+
+def test_a_candidate_that_is_worse_on_the_test_split_is_promoted_only_by_force(project):
+    held_out = [{"input": f"a test {number} test-mark", "expected": "yes", "split": "test"} for number in range(20, 32)]
+    project.commit(files(cases=[*CASES, *held_out]))
+    agent = f"echo 'break a test' >> prompt.md; {shell_adding('fix b')}"
+    answer = project.run("improve", "suite.yaml", "--agent", agent, "--rounds", 1, "--no-sandbox", "--json")
+    assert (answer.code, answer.json["proposals"][0]["verdict"]) == (1, "accepted")
+    refused = project.run("promote", answer.json["id"])
+    assert (refused.code, "it is worse" in refused.err, project.read("prompt.md")) == (3, True, "Answer well.\n")
+    assert project.run("promote", answer.json["id"], "--force").code == 0
+
+
+def test_promote_on_another_branch_does_not_count_the_first_as_merged(project):
+    project.commit(files()).git("switch", "-qc", "feature")
+    home, entry = improved(project.commit({"report.txt": "a week of work\n"}))
+    project.git("switch", "-q", "main")
+    promotion.promote(home, entry)
+    assert (project.git("branch", "--merged"), project.read("prompt.md")) == ("* main\n", "Answer well.\nfix b\n")

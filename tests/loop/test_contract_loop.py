@@ -32,9 +32,9 @@ def test_work_arrives_as_a_branch_and_the_checkout_is_left_alone(project, sandbo
     assert [round_["failing"] for round_ in answer.json["rounds"]] == [[SHIPPING], []]
     assert project.own_state() == before
     branch = answer.json["branch"]
-    assert project.git("show", f"{branch}:shop.py") == FIXED_SHOP + "# mine\n"
+    assert project.git("show", f"{branch}:shop.py") == FIXED_SHOP
     titles = project.git("log", "--format=%s", f"main..{branch}").splitlines()
-    assert titles == ["Round 2: 3 of 3 pass", "Round 1: 2 of 3 pass", "Unsaved work from before the loop"]
+    assert titles == ["Round 2: 3 of 3 pass", "Round 1: 2 of 3 pass"]
 
 
 def test_claims_count_for_nothing_and_loosened_tests_are_put_back(project):
@@ -71,7 +71,7 @@ def test_a_stall_keeps_the_best_round_and_teaches_the_next_loop(project):
 
 def test_a_loop_that_gained_nothing_has_nothing_to_merge(project):
     name = project.shop().loop("echo 'oops(' >> shop.py", "--rounds", 1).json["id"]
-    answer = project.run("accept", name, "--anyway")
+    answer = project.run("accept", name, "--force")
     assert (answer.code, "nothing to merge" in answer.err) == (2, True)
 
 

@@ -103,7 +103,7 @@ def test_an_import_that_cannot_be_whole_changes_nothing(tmp_path):
     here, there, file = Home(tmp_path / "here"), Home(tmp_path / "there"), tmp_path / "work.zip"
     finished(here.ledger, b"log")
     for home in (here, there):
-        home.ledger.add_version("contract", "/shop", "trueloop.yaml", {"of": home.path.name})
+        home.ledger.add_version("contract", "/shop", "trueloop.yaml", {"frozen": {"terms": {"of": home.path.name}}})
     archives.export(here, "", file)
     with pytest.raises(InputError, match="another version 1 of the contract"):
         archives.restore(there, file)

@@ -2,7 +2,6 @@
 
 import gc
 import importlib
-import io
 import os
 import signal
 import sys
@@ -11,8 +10,9 @@ from typing import Any, NoReturn
 
 import click
 
-from trueloop.cli import output
+from trueloop.cli import output, terminal
 from trueloop.cli.commands import SECTIONS
+from trueloop.cli.inputs import spare_inputs
 from trueloop.core.errors import Exit, TrueloopError
 
 _COMMANDS = {name: module for section in SECTIONS.values() for name, (module, _) in section.items()}
@@ -34,7 +34,10 @@ class _Trueloop(click.Group):
         members = vars(importlib.import_module(f"trueloop.cli.{_COMMANDS[cmd_name]}")).values()
         gc.freeze()
         gc.enable()
-        return next(member for member in members if isinstance(member, click.Command) and member.name == cmd_name)
+        command = next(member for member in members if isinstance(member, click.Command) and member.name == cmd_name)
+        for each in command.commands.values() if isinstance(command, click.Group) else [command]:
+            spare_inputs(each)
+        return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, _COMMANDS))
@@ -59,8 +62,7 @@ def trueloop(context: click.Context) -> None:
 
 def main() -> NoReturn:
     """A command returns its exit code, or None for success."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # The terminal's encoding may lack a character.
+    terminal.guard_streams()
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:  # nohup
             signal.signal(number, signal.default_int_handler)

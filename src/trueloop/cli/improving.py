@@ -119,18 +119,19 @@ def improve(suite: Path, resume: bool, retry_rejected: bool, **options: Any) -> 
     output.say("")
     view = _print(home, entry, output.Request(options["as_json"], None, options["markdown"], options["html"]))
     if any(proposal["verdict"] == "accepted" for proposal in view["proposals"]):
-        return Exit.OK
+        return Exit.NOT_GOOD_ENOUGH if view["harmful"] else Exit.OK
     return Exit.NOT_GOOD_ENOUGH if view["outcome"] is Outcome.DONE else Outcome(view["outcome"]).exit
 
 
 @click.command()
 @click.argument("name", metavar="ID")
+@click.option("--force", is_flag=True, help="Even if the test split shows it to be worse, or was not run.")
 @output.json_option
-def promote(name: str, as_json: bool) -> None:
+def promote(name: str, force: bool, as_json: bool) -> None:
     """Bring a campaign's best candidate into your files, as a commit. Unsaved work is never written over."""
     home = Home()
     entry = home.ledger.entry(name)
-    _moved(entry, "promoted", promotion.promote(home, entry), as_json)
+    _moved(entry, "promoted", promotion.promote(home, entry, force=force), as_json)
 
 
 @click.command()

@@ -16,6 +16,7 @@ from trueloop.cli.confining import agent_options
 from trueloop.cli.contracts import acceptance_option, contract_argument, reviewer_option, save_acceptance
 from trueloop.cli.watching import LiveWatcher
 from trueloop.core.errors import BrokenEnvironment, Exit, InputError, TrueloopError
+from trueloop.core.text import listed
 from trueloop.ledger import RUNNING, Entry, Home
 from trueloop.loop.ending import Outcome
 from trueloop.loop.history import History
@@ -115,22 +116,31 @@ def wait(name: str, timeout: float | None, as_json: bool) -> int:
 
 @click.command()
 @click.argument("name", metavar="ID")
-@click.option("--anyway", is_flag=True, help="Merge the best round of a loop that is not done.")
+@click.option(
+    "--force", "--anyway", "force", is_flag=True, help="Even work that is in doubt, or the best that is not done."
+)
 @output.json_option
-def accept(name: str, anyway: bool, as_json: bool) -> int:
+def accept(name: str, force: bool, as_json: bool) -> int:
     """Merge a loop's branch into yours. If your files have changed since it began, the merge is checked first."""
     home = Home()
     entry = home.ledger.entry(name)
     with output.busy("merging"):
-        result = accepting.accept(contracts.open_workshop(Path(entry.project), home), entry, anyway=anyway)
+        result = accepting.accept(contracts.open_workshop(Path(entry.project), home), entry, force=force)
     refusal = result.refusal and views.verdict_view(result.refusal.judgement, result.refusal.results)
     if as_json:
-        output.print_json({"id": entry.id, "commit": result.commit, "checked": result.checked, "refusal": refusal})
+        unsaved = {"uncommitted": list(result.uncommitted), "needs_unsaved": list(result.needs)}
+        answer = {"id": entry.id, "commit": result.commit, "checked": result.checked, "refusal": refusal, **unsaved}
+        output.print_json(answer)
     elif refusal:
         output.say("Your branch has moved, and together with it the work is not done. Nothing was merged.")
         output.show(verdicts.verdict(refusal))
     else:
         click.echo(f"merged as {(result.commit or '')[:12]}{', after checking the merge' if result.checked else ''}")
+    if result.uncommitted:
+        files = listed(result.uncommitted, 20)
+        output.warn(f"changed, but not committed, since the edit is bound up with unsaved work or a key: {files}")
+    if result.needs:
+        output.warn(f"the commit passes only with your unsaved work in {listed(result.needs, 20)}; commit that too")
     return result.refusal.judgement.verdict.exit if result.refusal else Exit.OK
 
 

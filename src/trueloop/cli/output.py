@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from trueloop.cli import terminal
 from trueloop.core.errors import InputError
 from trueloop.core.text import plain
 
@@ -34,22 +35,25 @@ class Request:
 
 
 def say(message: str) -> None:
-    click.echo(plain(message), err=True)
+    click.echo(message, err=True)
 
 
 def warn(message: str) -> None:
-    click.echo(click.style("warning: ", fg="yellow") + plain(message), err=True)
+    from rich.text import Text
+
+    console(stderr=True).print(Text.assemble(("warning: ", "yellow"), plain(message)), soft_wrap=True)
 
 
 def print_json(answer: Any) -> None:
-    click.echo(json.dumps(answer, ensure_ascii=False, indent=2).encode(errors="replace"))
+    click.echo(terminal.escaped_json(json.dumps(answer, ensure_ascii=False, indent=2)).encode(errors="replace"))
 
 
 def console(*, stderr: bool = False) -> "Console":
     """Markup is off: much of what we print was written by an agent or a test."""
-    from rich.console import Console
+    from trueloop.cli.console import PlainConsole
 
-    made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    stream = terminal.styled(sys.stderr if stderr else sys.stdout)
+    made = PlainConsole(file=stream, markup=False, emoji=False, highlight=False)
     if not made.is_terminal:
         made.width = 160
     return made
@@ -71,7 +75,7 @@ def show(view: "RenderableType") -> None:
 
 
 def write_report(path: Path, text: str) -> None:
-    save(path, text)
+    save(path, plain(text))
     say(f"wrote {path}")
 
 

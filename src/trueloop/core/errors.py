@@ -1,4 +1,4 @@
-"""The ways a command can end, and the two errors that are explained to the user without a traceback."""
+"""The ways a command can end, and the errors that are explained to the user without a traceback."""
 
 from enum import IntEnum
 
@@ -19,6 +19,12 @@ class TrueloopError(Exception):
 
 class InputError(TrueloopError):
     """What the user gave us cannot be used."""
+
+
+class NeedsPerson(TrueloopError):
+    """We stop, because going on is for a person to decide."""
+
+    exit = Exit.NEEDS_PERSON
 
 
 class BrokenEnvironment(TrueloopError):

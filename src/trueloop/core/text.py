@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from trueloop.core.secrets import redact as redact
 from trueloop.core.secrets import secrets_in as secrets_in
 
-_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f]")
+# With the characters that reorder a line, by which a text can read as something that it is not.
+CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+_ESCAPES = re.compile(rf"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|{CONTROLS}")
 
 
 def decode(data: bytes, encoding: str | None = None) -> str:

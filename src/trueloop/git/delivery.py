@@ -1,34 +1,49 @@
-"""The only writes to the user's repository: a branch that holds the work, and, when a person asks, its merge."""
+"""Writing work to a branch of the user's repository: the agent's edits and the frozen tests, and nothing else."""
 
-import os
-import tempfile
+import contextlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from pathlib import Path
+from dataclasses import dataclass
 
-from trueloop.core.errors import InputError
-from trueloop.core.text import listed
+from trueloop.core.secrets import redact, secrets_on
 from trueloop.git.checkout import Checkout, Origin
-from trueloop.git.command import AUTHOR, Git, joined
+from trueloop.git.repository import Entangled, Repository, Version, moved_submodules, owned, repositories
+from trueloop.git.secrets import is_committed
 from trueloop.git.store import Store
 
 Heads = dict[str, str]
 """A commit for the repository and for each submodule, as in `Origin.heads`."""
 
 
+@dataclass(frozen=True)
+class Commits:
+    heads: Heads
+    left_out: tuple[str, ...]
+    """Files whose last edit no commit holds, because it cannot be had without unsaved work of the user's, or a key."""
+
+
 class Delivery:
-    def __init__(self, checkout: Checkout, store: Store) -> None:
+    def __init__(self, checkout: Checkout, store: Store, secrets: Sequence[str]) -> None:
         self._checkout = checkout
         self._store = store
+        self._secrets = secrets
 
-    def commits(self, origin: Origin, start: str, steps: Iterable[tuple[str, str]]) -> Heads:
-        """On top of the user's history: their unsaved work, if any, then one commit for each (snapshot, message)."""
-        heads = self._commit(origin.heads, start, origin.unsaved, "Unsaved work from before the loop")
+    def commits(self, origin: Origin, start: str, tests: Collection[str], steps: Iterable[tuple[str, str]]) -> Commits:
+        """On the user's history: the unsaved `tests` from `start`, then a commit for each (snapshot, message)."""
+        series = [
+            _Series(repository, origin.heads, start, self._secrets)
+            for repository in repositories(self._checkout.top, self._store, origin.heads)
+        ]
+        heads = dict(origin.heads)
+        before = dict(heads)
+        for each in series:
+            each.commit(each.tests(tests), before, heads, "Add the frozen tests")
         previous = start
         for snapshot, message in steps:
-            paths = [edit.path for edit in self._store.edits(previous, snapshot)]
-            heads = self._commit(heads, snapshot, paths, message, even_if_empty=True)
+            paths, before = [edit.path for edit in self._store.edits(previous, snapshot)], dict(heads)
+            for each in series:
+                each.commit(each.edits(snapshot, paths), before, heads, message, even_if_empty=not each.prefix)
             previous = snapshot
-        return heads
+        return Commits(heads, tuple(sorted(each.prefix + path for each in series for path in each.left_out)))
 
     def branch(self, name: str, origin: Origin, heads: Heads, *, replacing: Mapping[str, str]) -> bool:
         """Point the branch at `heads`. False if somebody has moved it from `replacing`, or has it checked out."""
@@ -37,103 +52,72 @@ class Delivery:
             return False
         if self._checkout.commit(ref) not in (None, replacing.get("")):
             return False
-        for prefix, commit in heads.items():
-            if not prefix or commit != origin.heads[prefix]:
-                self._git(prefix)("update-ref", ref, commit)
+        for repository in repositories(self._checkout.top, self._store, heads):
+            if not repository.prefix or heads[repository.prefix] != origin.heads[repository.prefix]:
+                repository.git("update-ref", ref, heads[repository.prefix])
         return True
 
-    def merge(self, *, start: str, now: str, merged: str, paths: Collection[str], heads: Heads, message: str) -> str:
-        """Make `paths` in the checkout, whose snapshot is `now`, as they are in `merged`, with `heads` as a parent.
 
-        Unsaved work is only written over where the branch holds it, which is where it is still as it was at `start`.
-        """
-        here = self._checkout.origin()
-        unsaved = set(here.unsaved)
-        edited_since = {edit.path for edit in self._store.edits(start, now)} & unsaved
-        incoming = {edit.path for edit in self._store.edits(now, merged)}
-        if at_risk := sorted(incoming & edited_since):
-            raise InputError(f"you have unsaved changes to {listed(at_risk)}; commit or stash them first")
-        ignored = (
-            path for path in incoming.difference(self._store.files(now)) if os.path.lexists(self._checkout.top / path)
-        )
-        if in_the_way := sorted(path for path in ignored if not (self._checkout.top / path).is_dir()):
-            raise InputError(f"the work would overwrite {listed(in_the_way)}, which git ignores; move it away first")
-        wanted = incoming.union(paths) - edited_since
-        targets = self._commit(here.heads, merged, wanted, message, also=heads)
-        for prefix in sorted(targets, key=len, reverse=True):
-            git, head, target = self._git(prefix), here.heads[prefix], targets[prefix]
-            changing = git.fields("diff-tree", "-r", "-z", "--name-only", head, target)
-            known = {*git.fields("ls-files", "-z"), *git.fields("ls-tree", "-r", "-z", "--name-only", target)}
-            if held := [path for path in changing if prefix + path in unsaved and path in known]:
-                # Git refuses to merge over unsaved files, unless they already are what the merge would make them.
-                git(
-                    "checkout",
-                    "--no-overlay",
-                    target,
-                    "--pathspec-from-file=-",
-                    "--pathspec-file-nul",
-                    stdin=joined(held),
-                )
-            git("merge", "--ff-only", "--no-overwrite-ignore", "--quiet", target)
-        return self._checkout.git("rev-parse", "HEAD")
+class _Series:
+    """The commits in one repository. Each file is the committed one, edited as the agent has edited the user's."""
 
-    def _commit(
+    def __init__(self, repository: Repository, heads: Heads, start: str, secrets: Sequence[str]) -> None:
+        self.prefix = repository.prefix
+        self.left_out: set[str] = set()
+        self._repository = repository
+        self._prefixes = list(heads)
+        self._head = heads[self.prefix]
+        self._start = start
+        self._secrets = secrets
+        self._base: dict[str, Version | None] = dict(repository.committed(self._head))
+
+    def tests(self, paths: Collection[str]) -> dict[str, Version | None]:
+        own = owned(self._repository, paths, self._prefixes)
+        frozen = self._repository.versions_in(self._start, own, self._head)
+        changes = self._without_keys({path: frozen.get(path) for path in own})
+        self._base |= changes
+        self.left_out = set(own).difference(changes)
+        return changes
+
+    def edits(self, snapshot: str, paths: Collection[str]) -> dict[str, Version | None]:
+        own = owned(self._repository, paths, self._prefixes)
+        before, after = (self._repository.versions_in(each, own, self._head) for each in (self._start, snapshot))
+        changes = {}
+        for path in own:
+            with contextlib.suppress(Entangled):
+                changes[path] = self._repository.transplant(before.get(path), after.get(path), self._base.get(path))
+        changes = self._without_keys(changes)
+        self.left_out = self.left_out.union(own).difference(changes)
+        return changes
+
+    def commit(
         self,
-        parents: Heads,
-        snapshot: str,
-        paths: Collection[str],
+        changes: Mapping[str, Version | None],
+        before: Heads,
+        heads: Heads,
         message: str,
         *,
         even_if_empty: bool = False,
-        also: Mapping[str, str] | None = None,
-    ) -> Heads:
-        """Commit these paths as the snapshot has them, innermost submodule first.
+    ) -> None:
+        """Moves this repository's entry in `heads`, where those of its submodules have moved since `before`."""
+        repository, parent = self._repository, heads[self.prefix]
+        changes = {**changes, **moved_submodules(repository, before, heads)}
+        unchanged = repository.tree_of(parent)
+        tree = repository.tree(parent, changes) if changes else unchanged
+        if even_if_empty or tree != unchanged:
+            heads[self.prefix] = repository.commit(tree, redact(message, self._secrets), parent)
 
-        The user's own git stores them, so that its line-ending and LFS filters apply as to any other commit.
-        """
-        heads, pending, unlinked = dict(parents), set(paths), set[str]()
-        with tempfile.TemporaryDirectory(dir=self._store.path) as scratch:
-            files = Path(scratch, "files")
-            files.mkdir()
-            self._store.extract(snapshot, pending, files)
-            for prefix in sorted(parents, key=len, reverse=True):
-                own = {path for path in pending if path.startswith(prefix) and not path.endswith("/")}
-                inner = {name for name in unlinked if name.startswith(prefix)}
-                pending, unlinked = pending - own, (unlinked - inner) | {prefix}
-                links = [f"160000 {heads[name]}\t{name[len(prefix) : -1]}" for name in inner]
-                git = self._git(prefix)
-                tree = self._tree(git, parents[prefix], files / prefix, [path[len(prefix) :] for path in own], links)
-                second = (also or {}).get(prefix)
-                merging = (
-                    ["-p", second] if second and git.maybe("merge-base", parents[prefix], second) != second else []
-                )
-                if second and merging and self._is_ahead(git, second, parents[prefix], tree):
-                    heads[prefix] = second  # Nothing has moved, so a merge commit would say nothing.
-                elif (
-                    merging or tree != git("rev-parse", f"{parents[prefix]}^{{tree}}") or (even_if_empty and not prefix)
-                ):
-                    heads[prefix] = git.using(**AUTHOR)(
-                        "commit-tree", "--no-gpg-sign", tree, "-p", parents[prefix], *merging, stdin=message.encode()
-                    )
-        return heads
+    def _without_keys(self, changes: Mapping[str, Version | None]) -> dict[str, Version | None]:
+        return {
+            path: version
+            for path, version in changes.items()
+            if not holds_new_key(self._repository, version, self._head, self._secrets)
+        }
 
-    def _is_ahead(self, git: Git, commit: str, of: str, tree: str) -> bool:
-        return git.maybe("merge-base", of, commit) == of and git("rev-parse", f"{commit}^{{tree}}") == tree
 
-    def _tree(self, git: Git, parent: str, files: Path, paths: Sequence[str], links: Sequence[str]) -> str:
-        files.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory() as scratch:
-            git = Git(files).using(
-                GIT_DIR=git("rev-parse", "--absolute-git-dir"),
-                GIT_WORK_TREE=files,
-                GIT_INDEX_FILE=Path(scratch, "index"),
-            )
-            git("read-tree", parent)
-            gone = {path for path in paths if not (files / path).is_symlink() and not (files / path).is_file()}
-            git("update-index", "--force-remove", "-z", "--stdin", stdin=joined(gone))
-            git("update-index", "--add", "--replace", "-z", "--stdin", stdin=joined(set(paths) - gone))
-            git("update-index", "-z", "--index-info", stdin=joined(links))
-            return git("write-tree")
-
-    def _git(self, prefix: str) -> Git:
-        return Git(self._checkout.top / prefix)
+def holds_new_key(repository: Repository, version: Version | None, head: str, secrets: Sequence[str]) -> bool:
+    """Whether committing it would publish a secret that the commit `head` does not hold already."""
+    text = repository.content(version).decode(errors="replace") if secrets else ""
+    held = [secret for secret in secrets if secret in text]
+    given_away = {secret for line in text.split("\n") for secret in secrets_on(line, held)} if held else ()
+    return any(not is_committed(repository.git, secret, head) for secret in given_away)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trueloop.core.changes import FileChange, stand_in
-from trueloop.core.errors import Exit, InputError
+from trueloop.core.errors import NeedsPerson
 from trueloop.core.text import listed
 from trueloop.git.command import AUTHOR, Git, GitError, joined
 
@@ -34,9 +34,7 @@ _ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !eol !diff !merge\n
 _HUNK = re.compile(r"^(?:\+\+\+ b/(?P<path>.*?)\t?$|@@ -\S+ \+(?P<start>\d+)(?:,(?P<length>\d+))? @@)", re.MULTILINE)
 
 
-class Conflict(InputError):
-    exit = Exit.NEEDS_PERSON
-
+class Conflict(NeedsPerson):
     def __init__(self, paths: Sequence[str]) -> None:
         super().__init__(f"merge conflict in {listed(paths)}")
         self.paths = paths
@@ -94,13 +92,22 @@ class Store:
         wanted = "\n".join([snapshot, *known, ""]).encode()
         return self.git.raw("pack-objects", "--quiet", "--revs", "--stdout", stdin=wanted)
 
-    def pack_all(self) -> bytes:
-        everything = self.git.raw("cat-file", "--batch-all-objects", "--batch-check=%(objectname)")
-        return self.git.raw("pack-objects", "--quiet", "--stdout", stdin=everything)
+    def objects(self) -> dict[str, tuple[str, int]]:
+        """The kind and size of each."""
+        rows = map(str.split, self.git("cat-file", "--batch-all-objects", "--batch-check").splitlines())
+        return {name: (kind, int(size)) for name, kind, size in rows}
+
+    def contents(self, blobs: Iterable[str]) -> Mapping[str, bytes]:
+        return self._objects(set(blobs))
+
+    def pack_of(self, objects: Iterable[str]) -> bytes:
+        return self.git.raw("pack-objects", "--quiet", "--stdout", stdin="".join(f"{o}\n" for o in objects).encode())
 
     def prune(self, needed: set[str], *, days: int) -> None:
         """Drop what is older than that, unless one of the objects in `needed` leads to it."""
-        held = needed.intersection(self.git("cat-file", "--batch-all-objects", "--batch-check=%(objectname)").split())
+        held = needed.intersection(self.objects())
+        if self.git.attempt("rev-list", "--objects", "--quiet", "--stdin", stdin="\n".join(held).encode()).returncode:
+            return  # An import has left out files that held keys, and git cannot pack what lacks them.
         refs = self.path / "packed-refs"
         refs.write_text("".join(f"{name} refs/needed/{name}\n" for name in sorted(held)))
         try:
@@ -172,13 +179,17 @@ class Store:
             raise Conflict(conflicts)
         return self.commit(tree, "Merge", ours)
 
-    def extract(self, snapshot: str, paths: Iterable[str], into: Path) -> None:
-        """Write those of the paths that the snapshot has, with their modes."""
+    def extract(self, snapshot: str, paths: Iterable[str], into: Path) -> set[str]:
+        """Write those of the paths that the snapshot has, with their modes, and say which they are."""
         with tempfile.TemporaryDirectory(dir=self.path) as scratch:
             git = self.at(into, Path(scratch, "index"))
             git("read-tree", snapshot)
             present = set(paths).intersection(git.fields("ls-files", "-z"))
             git("checkout-index", "--force", "-z", "--stdin", stdin=joined(present))
+        return present
+
+    def blob(self, name: str) -> bytes:
+        return self.git.raw("cat-file", "blob", name)
 
     def diff(self, before: str, after: str, *options: str) -> str:
         return self.git.raw("diff-tree", "-r", "-M", *(options or ["-p"]), before, after).decode(errors="replace")

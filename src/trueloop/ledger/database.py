@@ -136,9 +136,23 @@ def _engine(url: sa.URL) -> sa.Engine:
             raise BrokenEnvironment(f"PostgreSQL needs its driver; add it with: {command_for('postgres')}") from None
     if url.get_backend_name() != "sqlite":
         raise InputError(f"TRUELOOP_DB: the ledger runs on SQLite or PostgreSQL, not on {url.get_backend_name()}")
+    if url.database and url.database != ":memory:":
+        with contextlib.suppress(OSError):  # SQLite's own message says more.
+            if not Path(url.database).exists():
+                Path(url.database).touch(0o600)  # Its journals get the same mode.
+        for suffix in ("", "-wal", "-shm"):
+            make_private(Path(url.database + suffix))
     engine = sa.create_engine(url, connect_args={"timeout": _BUSY_SECONDS})
     sa.event.listen(engine, "connect", _prepare_sqlite)
     return engine
+
+
+def make_private(path: Path) -> None:
+    """Close it to other users, unless it is absent or not ours to change."""
+    with contextlib.suppress(OSError):
+        mode = path.stat().st_mode
+        if mode & 0o077:
+            path.chmod(mode & ~0o077)
 
 
 def _prepare_sqlite(connection: Any, _: object) -> None:

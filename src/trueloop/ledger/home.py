@@ -16,6 +16,7 @@ import platformdirs
 import sqlalchemy as sa
 
 from trueloop.core.errors import BrokenEnvironment, InputError
+from trueloop.ledger.database import make_private
 from trueloop.ledger.ledger import RUNNING, Entry, Ledger
 
 INTERRUPTED = "interrupted"
@@ -35,7 +36,10 @@ class Home:
         self._address = database or sa.URL.create("sqlite", database=str(self.path / "ledger.db"))
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (self.path / "locks").mkdir(exist_ok=True)
+            # The user may have made the folder, or keep other things in it, so it is what we put there that is closed.
+            for folder in (self.path / name for name in ("locks", "projects", "cluster")):
+                folder.mkdir(mode=0o700, exist_ok=True)
+                make_private(folder)
         except OSError as error:
             raise BrokenEnvironment(f"the state folder {self.path} cannot be made: {error.strerror}") from None
 

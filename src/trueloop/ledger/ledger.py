@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 import sqlalchemy as sa
 
-from trueloop.core.errors import InputError
+from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.results import Evidence, Result, Status, Usage
 from trueloop.core.text import plain
 from trueloop.ledger import schema
@@ -225,7 +225,12 @@ class Ledger:
 
     def blob(self, digest: str) -> bytes:
         query = sa.select(schema.blobs.c.deflated).filter_by(digest=self._prefix + digest)
-        return zlib.decompress(self.database.read(query)[0][0])
+        if not (rows := self.database.read(query)):
+            raise BrokenEnvironment(
+                f"the ledger lacks the stored file {digest[:12]}. An export leaves out included files that hold keys; "
+                "`trueloop freeze --again` takes them anew"
+            )
+        return zlib.decompress(rows[0][0])
 
     def _tell(self, entry: str) -> None:
         for listener in self.listeners:

@@ -63,6 +63,12 @@ class Close:
     after: int
     branch: str | None = None
     heads: dict[str, str] = field(default_factory=dict)
+    tests: tuple[str, ...] = ()
+    """Frozen tests that the user had not committed, and that the branch holds."""
+    left_out: tuple[str, ...] = ()
+    """Files whose edit is not on the branch, because it cannot be had without unsaved work of the user's, or a key."""
+    needs: tuple[str, ...] = ()
+    """Files with unsaved work of the user's, without which the branch does not pass."""
 
 
 @dataclass

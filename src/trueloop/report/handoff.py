@@ -17,12 +17,16 @@ def tally(view: View) -> str:
     parts = [f"{view['passing']} of {view['total']} pass"]
     if view["hidden"]["total"]:
         parts.append(f"{view['hidden']['total'] - view['hidden']['failed']} of {view['hidden']['total']} hidden")
-    parts += [f"{len(view[key])} {key}" for key in ("fixed", "broken") if view[key]]
+    parts += [f"{len(view[key])} {key}" for key in ("fixed", "broken", "skipped") if view.get(key)]
     return ", ".join([*parts, "sandboxed" if view["isolation"] == "sandbox" else "no sandbox"])
 
 
 def notes(view: View) -> list[str]:
-    excused = {"known to fail": view["known_failing"], "flaky at the freeze": view["flaky"]}
+    excused = {
+        "known to fail": view["known_failing"],
+        "flaky at the freeze": view["flaky"],
+        "skipped": view.get("skipped"),
+    }
     return [*view["notes"], *(f"{words}: {listed(cases, 10)}" for words, cases in excused.items() if cases)]
 
 
@@ -53,9 +57,11 @@ def next_steps(view: View) -> list[str]:
     resume = " ".join(filter(None, ("trueloop loop", contract and shlex.quote(contract.partition("#")[0]), "--resume")))
     # A command begins its line where it can, so that a narrow terminal does not break it in two.
     merge = [f"`git diff HEAD...{view['branch']}` shows the work.", f"`trueloop accept {name}` merges it."]
+    merge += _unsaved_work(view)
     if view["kind"] == "plan" and state not in ("running", "done"):
         return [
             *([merge[0], f"`trueloop accept {name}` merges the features that are done."] if view["branch"] else []),
+            *_unsaved_work(view),
             "`trueloop show RECORD` says more of a feature.",
             f"`{resume} --agent AGENT` goes on, once you have amended what is wrong.",
         ]
@@ -71,7 +77,12 @@ def next_steps(view: View) -> list[str]:
     steps = {
         "running": [f"`trueloop wait {name}` blocks until it ends."],
         "done": merge if view["branch"] else ["Nothing: its work is on the branch of its plan."],
-        "review": [f"Read each doubt. {waive} overrules one, on the record.", *merge],
+        "review": [
+            f"Read each doubt. {waive} overrules one, on the record.",
+            merge[0],
+            f"`trueloop accept {name}` merges it once each doubt is waived, or with --force.",
+            *_unsaved_work(view),
+        ],
         "conflict": [
             f"Amend what is in conflict{and_freeze}.",
             f"`{resume} --agent AGENT` then goes on.",
@@ -83,6 +94,17 @@ def next_steps(view: View) -> list[str]:
         "out_of_budget": [f"`{resume} --agent AGENT --usd N` goes on, with a higher limit."],
     }
     return steps.get(state, [f"`{resume} --agent AGENT` goes on from the last finished round."])
+
+
+def _unsaved_work(view: View) -> list[str]:
+    left_out, needs = (listed([f"`{path}`" for path in view.get(key, ())], 20) for key in ("left_out", "needs_unsaved"))
+    lines = (
+        left_out
+        and f"The edit of {left_out} is not on the branch, since it is bound up with your unsaved work or a key. "
+        "`accept` makes it in your files, uncommitted.",
+        needs and f"The branch passes only with your unsaved work in {needs}. Commit that too.",
+    )
+    return [line for line in lines if line]
 
 
 def verdict_markdown(view: View) -> str:

@@ -43,6 +43,8 @@ def next_steps(view: View) -> list[str]:
     branch = f" It is on the branch `{view['branch']}`." if view["branch"] else ""
     if view["outcome"] == "agent_failed" and view["state"] == "not_improved":
         return [f"`trueloop improve {view['suite']} --resume`, with a proposer that works, goes on from here."]
+    if view["state"] == "improved" and view["obstacles"]:
+        return [f"Do not ship it: {view['obstacles'][0]}. Only `trueloop promote {name} --force` takes it in.{branch}"]
     return {
         "improved": [f"`trueloop promote {name}` brings the best candidate into your files.{branch}"],
         "promoted": [f"`trueloop rollback {name}` takes it back."],

@@ -129,8 +129,9 @@ class _Campaign:
         self._turns.close_round()
         self._close_runs(lab)
         improved = bool(history.candidates) and history.best.name != START
-        branch, heads = promotion.deliver(self._home, entry, history) if improved else (None, {})
-        self._ledger.append(entry.id, "close", stored.dump(Close(ending, history.rounds, branch, heads)))
+        close = Close(ending, history.rounds)
+        close = promotion.deliver(self._home, entry, history, close) if improved else close
+        self._ledger.append(entry.id, "close", stored.dump(close))
         self._ledger.set_state(entry.id, IMPROVED if improved else UNIMPROVED)
         return self._ledger.entry(entry.id)
 

@@ -46,8 +46,9 @@ def view(home: Home, entry: Entry) -> View:
         ],
         **dict.fromkeys(("test", "best", "sealed")),
         **{key: [] for key in ("proposals", "merges", "prunings", "versions", "changes", "pareto", "finals")},
-        **{key: [] for key in ("scores", "doubts", "dead_ends", "registry", "remaining", "withheld")},
+        **{key: [] for key in ("scores", "doubts", "obstacles", "dead_ends", "registry", "remaining", "withheld")},
         "splits": {},
+        "harmful": False,
     }
     return found | _progress(home, entry, history, runs) if history and history.candidates else found
 
@@ -70,6 +71,8 @@ def _progress(home: Home, entry: Entry, history: History, runs: list[Entry]) -> 
         "finals": [_final(f) for f in history.finals if f.snapshot == best.snapshot and f is not history.test],
         "sealed": not promotion.leaks(home, entry, history),
         "doubts": promotion.doubts(home, entry, history),
+        "obstacles": promotion.obstacles(history),
+        "harmful": bool(promotion.harms(history)),
         "best": best.name,
         "splits": dict(Counter(history.terms.splits.values())),
         "withheld": list(history.terms.withheld),

@@ -13,6 +13,7 @@ from trueloop.core.errors import InputError
 from trueloop.core.suite import Case
 from trueloop.core.text import decode
 from trueloop.ledger import Home
+from trueloop.process.files import replace_file
 from trueloop.tables.cases import read_cases
 
 _LINES = (".jsonl", ".ndjson")
@@ -50,9 +51,7 @@ def add(home: Home, path: Path, source: str, to: Path | None = None) -> Added:
         whole = [Case.model_validate(case) for case in (*old, *new)]
         suites.edition_of(suite.model_copy(update={"cases": whole}), folder, Path(source).name)
         text = "".join(map(_line, old)) if to else decode(file.read_bytes()).rstrip() + "\n"
-        unfinished = file.with_name(f".{file.name}.new")
-        unfinished.write_text(text + "".join(map(_line, new)), encoding="utf-8", newline="")
-        unfinished.replace(file.resolve())
+        replace_file(file, (text + "".join(map(_line, new))).encode())
     return Added(str(to or suite.cases), [case["id"] for case in new], known)
 
 

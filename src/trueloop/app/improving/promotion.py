@@ -1,62 +1,77 @@
 """Taking a campaign's best candidate to the user: as a branch and, when a person asks, into their files and out."""
 
 import getpass
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from trueloop.app.improving import improve_terms
-from trueloop.app.looping import loops
-from trueloop.core.errors import InputError
+from trueloop.app.improving import companions, improve_terms
+from trueloop.app.looping import delivering
+from trueloop.core.errors import InputError, NeedsPerson
 from trueloop.core.text import counted, listed
-from trueloop.git import Checkout, Conflict, Delivery
+from trueloop.git import Checkout, Conflict, Landing, Work
+from trueloop.git.landing import refuse_to_overwrite, write_files
 from trueloop.improve import sealing
 from trueloop.improve.history import KIND, START, Candidate, History
 from trueloop.ledger import Entry, Home
+from trueloop.loop.history import Close
 from trueloop.workshop import Workshop
 
 PROMOTED, ROLLED_BACK = "promoted", "rolled_back"
 _MANY_USES = 5
+_UNTESTED = "the test split was not run, so the gain is only known on the cases that chose it"
 
 
 @dataclass(frozen=True)
 class Move:
     commit: str | None
-    """None outside a repository."""
+    """None if there is no repository, or nothing that could be committed."""
     files: list[str]
     warnings: list[str]
 
 
-def deliver(home: Home, entry: Entry, history: History) -> tuple[str | None, dict[str, str]]:
+def deliver(home: Home, entry: Entry, history: History, close: Close) -> Close:
     """One commit for each step that led to the best candidate."""
     if not (origin := history.terms.origin):
-        return None, {}
+        return close
     workshop = _workshop(home, history)
     steps = [(_unsealed(workshop, entry, history, step), _message(step)) for step in history.lineage(history.best)[1:]]
-    name = loops.branch_name(workshop, f"improve {entry.data['suite'].get('name', '')}", entry.id)
-    return loops.deliver(workshop, name, loops.Start(origin, history.terms.whole), steps, history.closes)
+    name = delivering.branch_name(workshop, f"improve {entry.data['suite'].get('name', '')}", entry.id)
+    return delivering.deliver(
+        workshop, close, name, delivering.Start(origin, history.terms.whole, tuple(steps)), history.closes
+    )
 
 
 def leaks(home: Home, entry: Entry, history: History) -> list[str]:
     return [*history.terms.leaks, *(event.data for event in home.ledger.events(entry.id, "leak"))]
 
 
+def harms(history: History) -> list[str]:
+    """How the test split shows the best candidate to be worse than the start, if it does."""
+    if history.best.name == START or not (test := history.test):
+        return []
+    shift = test.comparison.overall
+    worse = [f"on the test split it is worse, by {-100 * shift.difference:.1f} points"]
+    return [
+        *(worse if shift.verdict == "worse" else ()),
+        *(f"on the test split, {objection}" for objection in test.comparison.objections),
+    ]
+
+
 def doubts(home: Home, entry: Entry, history: History) -> list[str]:
     """Why the evidence for the best candidate is thin, if it is."""
-    found = [f"the test split was not sealed: {leak}" for leak in leaks(home, entry, history)]
+    unsealed = [f"the test split was not sealed: {leak}" for leak in leaks(home, entry, history)]
     if history.best.name == START:
-        return found
+        return unsealed
     if not (test := history.test):
-        return ["the test split was not run, so the gain is only known on the cases that chose it", *found]
-    shift = test.comparison.overall
-    if shift.verdict == "worse":
-        found.insert(0, f"on the test split it is worse, by {-100 * shift.difference:.1f} points")
-    elif shift.verdict == "undecided" and not test.comparison.objections:
+        return [_UNTESTED, *unsealed]
+    found, shift = harms(history), test.comparison.overall
+    if shift.verdict == "undecided" and not found:
         needed = (
             f"; about {shift.cases_needed} cases would settle it" if shift.cases_needed and shift.difference > 0 else ""
         )
         moved = f"{100 * shift.difference:+.1f} points on {counted(shift.cases, 'test case')}"
-        found.insert(0, f"not enough evidence: {moved} could be chance{needed}")
-    found += [f"on the test split, {objection}" for objection in test.comparison.objections]
+        found.append(f"not enough evidence: {moved} could be chance{needed}")
+    found += unsealed
     for final in history.finals:
         if final.snapshot == test.snapshot and final is not test and final.comparison.overall.verdict == "worse":
             found.append(f"it is worse {f'in the setting {final.setting}' if final.setting else 'on challenge cases'}")
@@ -65,59 +80,64 @@ def doubts(home: Home, entry: Entry, history: History) -> list[str]:
     return found
 
 
-def promote(home: Home, entry: Entry) -> Move:
+def obstacles(history: History) -> list[str]:
+    """Why the best candidate is not taken in unless a person insists."""
+    test_is_owed = history.best.name != START and not history.test and "test" in history.terms.splits.values()
+    return [_UNTESTED] if test_is_owed else harms(history)
+
+
+def promote(home: Home, entry: Entry, *, force: bool = False) -> Move:
     history = _history(home, entry)
     state = home.state_of(entry)
     if state not in ("improved", ROLLED_BACK):
         raise InputError(f"{entry.id} cannot be promoted: it is {state.replace('_', ' ')}")
-    with home.claim(entry.id):
-        workshop, terms, close = _workshop(home, history), history.terms, history.closes[-1]
-        tip, now = _unsealed(workshop, entry, history, history.best), _now(workshop, history)
-        warnings = doubts(home, entry, history)
-        if since := [edit.path for edit in workshop.store.edits(terms.whole, now)]:
-            warnings.append(f"it was not measured together with your later changes to {listed(since)}")
-        # Other unsaved work is on the branch too, and merging that would commit it unasked.
-        joins = state == "improved" and not (terms.origin and terms.origin.unsaved)
-        message = f"Merge branch '{close.branch}'" if joins else f"Promote {entry.id}"
-        commit, files = _bring(workshop, history, (terms.whole, tip), now, close.heads if joins else {}, message)
-        return _record(home, entry, PROMOTED, Move(commit, files, warnings))
+    if not force and (against := obstacles(history)):
+        raise NeedsPerson(f"{entry.id} was not promoted: {'; '.join(against)}. --force promotes it all the same")
+    with home.claim(entry.id), companions.moving(home.ledger, entry, back=False) as fitted:
+        move = Move(None, [], [])
+        if history.best.name != START:
+            workshop, terms, close = _workshop(home, history), history.terms, history.closes[-1]
+            work = Work(terms.whole, _unsealed(workshop, entry, history, history.best), terms.origin, close.heads)
+            now, warnings = _now(workshop, history), doubts(home, entry, history)
+            if since := [edit.path for edit in workshop.store.edits(terms.whole, now)]:
+                warnings.append(f"it was not measured together with your later changes to {listed(since)}")
+            move = _bring(workshop, work, now, f"Merge branch '{close.branch}'", f"Promote {entry.id}")
+            move = replace(move, warnings=[*warnings, *move.warnings])
+    return _record(home, entry, PROMOTED, replace(move, files=[*move.files, *fitted]))
 
 
 def rollback(home: Home, entry: Entry) -> Move:
     history = _history(home, entry)
     if home.state_of(entry) != PROMOTED:
         raise InputError(f"{entry.id} is not promoted, so there is nothing to take back")
-    with home.claim(entry.id):
-        workshop = _workshop(home, history)
-        change = _unsealed(workshop, entry, history, history.best), history.terms.whole
-        commit, files = _bring(workshop, history, change, _now(workshop, history), {}, f"Roll back {entry.id}")
-        return _record(home, entry, ROLLED_BACK, Move(commit, files, []))
+    with home.claim(entry.id), companions.moving(home.ledger, entry, back=True) as fitted:
+        move = Move(None, [], [])
+        if history.best.name != START:
+            workshop, terms, message = _workshop(home, history), history.terms, f"Roll back {entry.id}"
+            work = Work(_unsealed(workshop, entry, history, history.best), terms.whole, terms.origin)
+            move = _bring(workshop, work, _now(workshop, history), message, message)
+    return _record(home, entry, ROLLED_BACK, replace(move, files=[*move.files, *fitted]))
 
 
-def _bring(
-    workshop: Workshop, history: History, change: tuple[str, str], now: str, heads: dict[str, str], message: str
-) -> tuple[str | None, list[str]]:
-    """Make the change from one snapshot to another in the user's files, which are `now`."""
-    store, (before, after) = workshop.store, change
+def _bring(workshop: Workshop, work: Work, now: str, merging: str, otherwise: str) -> Move:
+    """Make the edit in the user's files, which are `now`."""
+    store, checkout = workshop.store, workshop.checkout
     try:
-        merged = store.merge(before, now, after)
+        merged = store.merge(work.before, now, work.after)
     except Conflict as conflict:
         conflict.args = (f"{conflict}: you have changed the same lines since. Nothing was changed",)
         raise
-    edits = store.edits(now, merged)
-    if not (files := [edit.path for edit in edits]):
+    if not store.edits(now, merged):
         raise InputError("your files already are as this would make them; is another branch checked out?")
-    top = workshop.checkout.top
-    if ignored := [edit.path for edit in edits if not edit.before and (top / edit.path).exists()]:
-        raise InputError(f"it would write over {listed(ignored)}, which git ignores; move that away first")
-    if history.terms.origin:
-        delivery = Delivery(workshop.checkout, store)
-        return delivery.merge(start=before, now=now, merged=merged, paths=(), heads=heads, message=message), files
-    store.extract(merged, files, top)
-    for edit in edits:
-        if not edit.after:
-            (top / edit.path).unlink()
-    return None, files
+    if not work.origin:
+        refuse_to_overwrite(store, checkout.top, now, merged)
+        return Move(None, write_files(store, checkout.top, now, merged), [])
+    head = checkout.commit("HEAD")
+    landed = Landing(checkout, store, work, now, workshop.secrets.all).land(merging=merging, otherwise=otherwise)
+    left = (
+        f"changed, but not committed, since the edit is bound up with your unsaved work: {listed(landed.uncommitted)}"
+    )
+    return Move(None if landed.commit == head else landed.commit, landed.files, [left] if landed.uncommitted else [])
 
 
 def _record(home: Home, entry: Entry, state: str, move: Move) -> Move:

@@ -2,14 +2,16 @@
 
 import dataclasses
 import getpass
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trueloop.app.looping import freeze, plans
+from trueloop.app.looping.delivering import Start
 from trueloop.app.looping.waivers import waivers
 from trueloop.core import stored
-from trueloop.core.errors import InputError
+from trueloop.core.errors import InputError, NeedsPerson
 from trueloop.core.text import listed
-from trueloop.git import Conflict, Delivery
+from trueloop.git import Conflict, Landing, Work
 from trueloop.judge import Judge, Judged
 from trueloop.ledger import Entry
 from trueloop.loop.ending import Outcome
@@ -23,30 +25,76 @@ class Acceptance:
     checked: bool = False
     """The user's files had changed, so the merge was judged first."""
     refusal: Judged | None = None
+    uncommitted: Sequence[str] = ()
+    """Files that have the agent's edit in the work tree alone."""
+    needs: Sequence[str] = ()
+    """Files with unsaved work, without which the commit does not pass."""
 
 
-def accept(workshop: Workshop, entry: Entry, *, anyway: bool = False) -> Acceptance:
-    """Accepting a loop that ended in review is the person's answer to its doubts."""
+def accept(workshop: Workshop, entry: Entry, *, force: bool = False) -> Acceptance:
+    """`force` takes work that is in doubt, or the best round of a loop that is not done."""
     ledger, store = workshop.ledger, workshop.store
-    close = _close_of(workshop, entry, anyway)
+    close = _close_of(workshop, entry)
+    at, tip, loops = plans.work_of(workshop, entry) if entry.kind == "plan" else _work_of(workshop, entry)
+    if not force:
+        _require_done(workshop, entry)
+    if close.ending.outcome is not Outcome.DONE and not store.edits(at.snapshot, tip):
+        raise InputError(f"{entry.id} has nothing to merge: no round was better than the start")
+    landing = _landing(workshop, close, Work(at.snapshot, tip, at.origin, close.heads, close.tests))
+    moved = bool(store.edits(at.snapshot, landing.ours))
+    for loop in loops if moved else ():
+        if refusal := _refusal(workshop, loop, landing.ours, landing.merged):
+            return Acceptance(None, checked=True, refusal=refusal)
+    saved_since = workshop.checkout.committed_since(at.origin.heads[""])
+    landed = landing.land(merging=f"Merge branch '{close.branch}'", otherwise=f"Take the work of {close.branch}")
+    accepted = {"commit": landed.commit, "by": getpass.getuser(), "checked": moved, "forced": force}
+    ledger.append(entry.id, "accepted", accepted)
+    needs = [path for path in close.needs if path not in saved_since]
+    return Acceptance(landed.commit, moved, uncommitted=landed.uncommitted, needs=needs)
+
+
+def _close_of(workshop: Workshop, entry: Entry) -> Close:
+    closes = [stored.load(Close, event.data) for event in workshop.ledger.events(entry.id, "close")]
+    state = workshop.home.state_of(entry)
+    if not closes or not closes[-1].branch or closes[-1].ending.outcome != state:
+        raise InputError(f"{entry.id} has no branch to accept: it is a {entry.kind} that is {state}")
+    if accepted := workshop.ledger.events(entry.id, "accepted"):
+        raise InputError(f"{entry.id} was already merged, as {accepted[0].data['commit'][:12]}")
+    close = closes[-1]
+    if workshop.checkout.commit(f"refs/heads/{close.branch}") != close.heads[""]:
+        raise InputError(f"{close.branch} is no longer what was judged; merge it by hand, then run `trueloop check`")
+    return close
+
+
+def _work_of(workshop: Workshop, loop: Entry) -> tuple[Start, str, list[Entry]]:
+    history = _history(workshop, loop)
+    return Start(history.footing.origin, history.footing.start), history.best.judgement.snapshot, [loop]
+
+
+def _history(workshop: Workshop, loop: Entry) -> History:
+    history = History.load(workshop.ledger, loop.id)
+    assert history, "a loop with a branch has a footing"
+    return history
+
+
+def _require_done(workshop: Workshop, entry: Entry) -> None:
     if entry.kind == "plan":
-        at, tip, loops = plans.work_of(workshop, entry)
-        origin, start = at.origin, at.snapshot
-    else:
-        history = History.load(ledger, entry.id)
-        assert history, "a loop with a branch has a footing"
-        origin, start, tip, loops = (
-            history.footing.origin,
-            history.footing.start,
-            history.best.judgement.snapshot,
-            [entry],
-        )
-        if close.ending.outcome is not Outcome.DONE and not store.edits(start, tip):
-            raise InputError(f"{entry.id} has nothing to merge: no round was better than the start")
-    now = workshop.snapshot()
-    moved = bool(store.edits(start, now))
+        if doubted := plans.doubted_on_branch(workshop.ledger, entry):
+            raise NeedsPerson(f"the branch holds {listed(doubted)}, now in doubt; --force merges it all the same")
+    elif entry.state == Outcome.REVIEW:
+        waived = waivers(workshop, entry.subject)
+        reasons = _history(workshop, entry).best.judgement.reasons
+        if standing := [reason for reason in reasons if not (reason.doubt and reason.id in waived)]:
+            lines = (f"  [{r.id}] {': '.join(filter(None, (r.place, r.message)))}" for r in standing)
+            way_on = "`trueloop waive ID --why TEXT` overrules a doubt, and --force merges the work as it is"
+            raise NeedsPerson("\n".join((f"{entry.id} is in doubt, so nothing was merged:", *lines, way_on)))
+    elif entry.state != Outcome.DONE:
+        raise InputError(f"{entry.id} ended {entry.state}, not done; --force merges its best round all the same")
+
+
+def _landing(workshop: Workshop, close: Close, work: Work) -> Landing:
     try:
-        merged = store.merge(start, now, tip) if moved else tip
+        return Landing(workshop.checkout, workshop.store, work, workshop.snapshot(), workshop.secrets.all)
     except Conflict as conflict:
         advice = f"Merge {close.branch} by hand, then run `trueloop check`"
         if unsaved := sorted(set(conflict.paths).intersection(workshop.checkout.origin().unsaved)):
@@ -55,31 +103,6 @@ def accept(workshop: Workshop, entry: Entry, *, anyway: bool = False) -> Accepta
             )
         conflict.args = (f"{conflict}; nothing was changed. {advice}",)
         raise
-    for loop in loops if moved else ():
-        if refusal := _refusal(workshop, loop, now, merged):
-            return Acceptance(None, checked=True, refusal=refusal)
-    paths = {*origin.unsaved, *(edit.path for edit in store.edits(start, tip))}
-    commit = Delivery(workshop.checkout, store).merge(
-        start=start, now=now, merged=merged, paths=paths, heads=close.heads, message=f"Merge branch '{close.branch}'"
-    )
-    ledger.append(entry.id, "accepted", {"commit": commit, "by": getpass.getuser(), "checked": moved})
-    return Acceptance(commit, checked=moved)
-
-
-def _close_of(workshop: Workshop, entry: Entry, anyway: bool) -> Close:
-    closes = [stored.load(Close, event.data) for event in workshop.ledger.events(entry.id, "close")]
-    state = workshop.home.state_of(entry)
-    if not closes or not closes[-1].branch or closes[-1].ending.outcome != state:
-        raise InputError(f"{entry.id} has no branch to accept: it is a {entry.kind} that is {state}")
-    if accepted := workshop.ledger.events(entry.id, "accepted"):
-        raise InputError(f"{entry.id} was already merged, as {accepted[0].data['commit'][:12]}")
-    close = closes[-1]
-    # A plan's branch holds only the features that are done.
-    if state not in (Outcome.DONE, Outcome.REVIEW) and entry.kind != "plan" and not anyway:
-        raise InputError(f"{entry.id} ended {state}, not done; --anyway merges its best round all the same")
-    if workshop.checkout.commit(f"refs/heads/{close.branch}") != close.heads[""]:
-        raise InputError(f"{close.branch} is no longer what was judged; merge it by hand, then run `trueloop check`")
-    return close
 
 
 def _refusal(workshop: Workshop, loop: Entry, now: str, merged: str) -> Judged | None:

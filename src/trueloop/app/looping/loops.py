@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from trueloop.agents import Agent
-from trueloop.app.looping import freeze
-from trueloop.app.looping.contracts import Source, slug
+from trueloop.app.looping import delivering, freeze
+from trueloop.app.looping.contracts import Source
+from trueloop.app.looping.delivering import Start
 from trueloop.app.looping.freeze import Freeze
 from trueloop.app.looping.waivers import waivers
 from trueloop.core import specs, stored
@@ -16,7 +17,7 @@ from trueloop.core.contract import Stop
 from trueloop.core.errors import InputError
 from trueloop.core.text import clip, listed
 from trueloop.core.verdict import Verdict
-from trueloop.git import Conflict, Delivery, Origin
+from trueloop.git import Conflict
 from trueloop.judge import Judge
 from trueloop.judge.tree import Change
 from trueloop.ledger import RUNNING, Busy, Entry
@@ -64,23 +65,6 @@ class Request:
         stop = specs.validate(Stop, {**given.model_dump(), **self.limits}, "limits")
         refuse_uncountable(stop, [*self.agents, *filter(None, (self.supervisor, self.reviewer))])
         return stop
-
-
-@dataclass(frozen=True)
-class Start:
-    """The user's files, and any work of ours on top of them that a loop is to go on from."""
-
-    origin: Origin
-    snapshot: str
-    earlier: tuple[tuple[str, str], ...] = ()
-
-    @classmethod
-    def now(cls, workshop: Workshop) -> "Start":
-        return cls(workshop.checkout.origin(), workshop.snapshot())
-
-    @property
-    def tip(self) -> str:
-        return self.earlier[-1][0] if self.earlier else self.snapshot
 
 
 def start(workshop: Workshop, source: Source, request: Request) -> Entry:
@@ -185,26 +169,6 @@ def steps(history: History) -> list[tuple[str, str]]:
     return [*history.footing.earlier, *((r.attempt.snapshot, _commit_message(r)) for r in rounds)]
 
 
-def deliver(
-    workshop: Workshop, name: str, at: Start, commits: Sequence[tuple[str, str]], earlier: Sequence[Close]
-) -> tuple[str, dict[str, str]]:
-    """Make or move the branch. One that the user has since taken up is left alone, and the work gets another."""
-    delivery = Delivery(workshop.checkout, workshop.store)
-    heads = delivery.commits(at.origin, at.snapshot, commits)
-    ours = {close.branch: close.heads for close in earlier}
-    branch, number = name, 1
-    while not delivery.branch(branch, at.origin, heads, replacing=ours.get(branch, {})):
-        number += 1
-        branch = f"{name}-{number}"
-    return branch, heads
-
-
-def branch_name(workshop: Workshop, title: str, entry: str) -> str:
-    # Git cannot have a branch `trueloop` and branches under `trueloop/`.
-    separator = "-" if workshop.checkout.commit("refs/heads/trueloop") else "/"
-    return f"trueloop{separator}{slug(title)}-{entry[-6:]}"
-
-
 def _refuse_green(found: Freeze, request: Request) -> None:
     if not found.frozen.red and not request.allow_green:
         raise InputError(
@@ -253,27 +217,45 @@ def _run(workshop: Workshop, entry: Entry, history: History, request: Request) -
     ending = Loop(workshop, entry.id, request.agents, turns, watcher.doing).run(
         MeetContract(judge, entry.id, history, options)
     )
-    branch, heads = None, dict[str, str]()
+    closing = closed(history, ending)
     worked = history.rounds or ending.outcome is not Outcome.AGENT_FAILED
     if worked and not (request.in_plan and ending.outcome is Outcome.DONE):
-        at = Start(history.footing.origin, history.footing.start)
-        name = branch_name(workshop, found.frozen.contract.id, entry.id)
-        branch, heads = deliver(workshop, name, at, steps(history), history.closes)
-    close(workshop, entry, history, ending, branch, heads)
+        closing = _delivered(judge, entry, history, closing)
+    record_close(workshop, entry, history, closing)
     return ledger.entry(entry.id)
+
+
+def _delivered(judge: Judge, entry: Entry, history: History, closing: Close) -> Close:
+    workshop, footing, best = judge.workshop, history.footing, history.best.judgement
+    at = Start(footing.origin, footing.start, tuple(steps(history)))
+    name = delivering.branch_name(workshop, judge.frozen.contract.id, entry.id)
+    closing = dataclasses.replace(closing, tests=delivering.frozen_tests(judge.frozen.terms, footing.origin))
+    closing = delivering.deliver(workshop, closing, name, at, history.closes)
+    if best.verdict is Verdict.NOT_DONE:
+        return closing
+    return dataclasses.replace(closing, needs=delivering.unsaved_work_needed(closing, at, judge, best))
+
+
+def closed(history: History, ending: Ending) -> Close:
+    """A loop that gives up while its best round is only in doubt is for a person to review."""
+    gave_up = ending.outcome not in (Outcome.DONE, Outcome.CONFLICT, Outcome.AGENT_FAILED)
+    in_doubt = gave_up and history.best.judgement.verdict is Verdict.REVIEW
+    return Close(stopping.NEEDS_REVIEW if in_doubt else ending, len(history.rounds))
 
 
 def close(
     workshop: Workshop, entry: Entry, history: History, ending: Ending, branch: str | None, heads: dict[str, str]
 ) -> Ending:
-    gave_up = ending.outcome not in (Outcome.DONE, Outcome.CONFLICT, Outcome.AGENT_FAILED)
-    if gave_up and history.best.judgement.verdict is Verdict.REVIEW:
-        ending = stopping.NEEDS_REVIEW
+    closing = closed(history, ending)
+    record_close(workshop, entry, history, closing)
+    return closing.ending
+
+
+def record_close(workshop: Workshop, entry: Entry, history: History, closing: Close) -> None:
     lessons = [*brief.notes(history.rounds)[:3], *brief.failed_approaches(history.rounds)[:3]]
     workshop.ledger.append(entry.id, "lessons", lessons)
-    workshop.ledger.append(entry.id, "close", stored.dump(Close(ending, len(history.rounds), branch, heads)))
-    workshop.ledger.set_state(entry.id, ending.outcome)
-    return ending
+    workshop.ledger.append(entry.id, "close", stored.dump(closing))
+    workshop.ledger.set_state(entry.id, closing.ending.outcome)
 
 
 def _lessons(workshop: Workshop, entry: Entry) -> Iterator[str]:

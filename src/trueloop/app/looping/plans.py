@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from trueloop.app.looping import features, freeze, loops, views
+from trueloop.app.looping import delivering, features, freeze, loops, views
+from trueloop.app.looping.delivering import Start
 from trueloop.app.looping.features import Plan
-from trueloop.app.looping.loops import Request, Start
+from trueloop.app.looping.loops import Request
 from trueloop.app.looping.waivers import waivers
 from trueloop.core import plan, stored
 from trueloop.core.contract import Contract
@@ -18,7 +19,7 @@ from trueloop.core.results import Usage
 from trueloop.core.text import listed
 from trueloop.core.verdict import Verdict
 from trueloop.git import Conflict
-from trueloop.judge import Judge, Terms
+from trueloop.judge import Judge, Judgement, Terms
 from trueloop.judge.patterns import below, may_define
 from trueloop.ledger import RUNNING, Entry, Home, Ledger
 from trueloop.loop.ending import Ending, Outcome
@@ -66,9 +67,20 @@ def run(workshop: Workshop, file: Path, request: Request, *, resume: bool = Fals
 def work_of(workshop: Workshop, entry: Entry) -> tuple[Start, str, list[Entry]]:
     """Where it began, what its branch holds, and the loops that made that."""
     ledger = workshop.ledger
-    done = [s.entry for s in _standings(ledger, entry.id).values() if s.state == DONE and s.steps]
     at = stored.load(Start, _last(ledger, entry.id, "start"))
-    return at, _last(ledger, entry.id, "tip"), [ledger.entry(name) for name in done]
+    return at, _last(ledger, entry.id, "tip"), _finished(ledger, entry)
+
+
+def _finished(ledger: Ledger, entry: Entry) -> list[Entry]:
+    """The loops whose work is on the plan's branch."""
+    return [ledger.entry(s.entry) for s in _standings(ledger, entry.id).values() if s.state == DONE and s.steps]
+
+
+def doubted_on_branch(ledger: Ledger, entry: Entry) -> list[str]:
+    """Features whose work is on the plan's branch, and that have since stopped counting as done."""
+    noted = [stored.load(Standing, event.data) for event in ledger.events(entry.id, "feature")]
+    now = _standings(ledger, entry.id)
+    return sorted({each.feature for each in noted if each.steps and now[each.feature].state != DONE})
 
 
 def view(home: Home, entry: Entry, *, diff: bool = False) -> views.View:
@@ -81,6 +93,8 @@ def view(home: Home, entry: Entry, *, diff: bool = False) -> views.View:
         "outcome": ended and ended.outcome.value,
         "why": ended and ended.why,
         "branch": close and close.branch,
+        "left_out": list(close.left_out) if close else [],
+        "needs_unsaved": list(close.needs) if close else [],
         "accepted": _last(ledger, entry.id, "accepted"),
         "seconds": round(seconds, 1),
         "usage": stored.dump(usage),
@@ -248,18 +262,38 @@ class _Work:
         return Ending(max(outcomes, key=lambda outcome: outcome.exit), why)
 
     def _close(self, ending: Ending) -> None:
-        workshop, entry, at = self._workshop, self._entry, self._at
-        branch, heads = None, dict[str, str]()
+        closing = Close(ending, 0)
         if any(standing.state == DONE for standing in self._standings.values()):
-            states = {name: standing.state for name, standing in self._standings.items()}
-            report = progress_markdown(view(workshop.home, entry))
-            tip = features.with_progress(workshop, self._plan, at.snapshot, at.tip, states, report)
-            earlier = [stored.load(Close, event.data) for event in self._ledger.events(entry.id, "close")]
-            name = loops.branch_name(workshop, Path(entry.subject).stem, entry.id)
-            branch, heads = loops.deliver(workshop, name, at, [*at.earlier, (tip, "Record the progress")], earlier)
-            self._ledger.append(entry.id, "tip", tip)
-        self._ledger.append(entry.id, "close", stored.dump(Close(ending, 0, branch, heads)))
-        self._ledger.set_state(entry.id, ending.outcome)
+            closing = self._delivered(closing)
+        self._ledger.append(self._entry.id, "close", stored.dump(closing))
+        self._ledger.set_state(self._entry.id, ending.outcome)
+
+    def _delivered(self, closing: Close) -> Close:
+        workshop, entry, at = self._workshop, self._entry, self._at
+        states = {name: standing.state for name, standing in self._standings.items()}
+        report = progress_markdown(view(workshop.home, entry))
+        tip = features.with_progress(workshop, self._plan, at.snapshot, at.tip, states, report)
+        judged = list(self._finished_loops())
+        tests = {path for judge, _ in judged for path in delivering.frozen_tests(judge.frozen.terms, at.origin)}
+        closing = delivering.deliver(
+            workshop,
+            dataclasses.replace(closing, tests=tuple(sorted(tests))),
+            delivering.branch_name(workshop, Path(entry.subject).stem, entry.id),
+            dataclasses.replace(at, earlier=(*at.earlier, (tip, "Record the progress"))),
+            [stored.load(Close, event.data) for event in self._ledger.events(entry.id, "close")],
+        )
+        self._ledger.append(entry.id, "tip", tip)
+        if not judged:
+            return closing
+        # The last feature had to keep the checks of all the others green.
+        return dataclasses.replace(closing, needs=delivering.unsaved_work_needed(closing, at, *judged[-1]))
+
+    def _finished_loops(self) -> Iterator[tuple[Judge, Judgement]]:
+        for loop in _finished(self._ledger, self._entry):
+            history = History.load(self._ledger, loop.id)
+            found = history and freeze.find(self._workshop, loop.subject, history.footing.version)
+            assert history and found, "a loop that is done has a footing, and a frozen contract"
+            yield Judge(self._workshop, found.frozen), history.best.judgement
 
     def _state(self, feature: str) -> str:
         return self._standings[feature].state if feature in self._standings else _PENDING

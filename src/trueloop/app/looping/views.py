@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from trueloop.core import sprint, stored
@@ -10,7 +11,7 @@ from trueloop.core.errors import InputError
 from trueloop.core.results import Result, Usage
 from trueloop.core.text import clip
 from trueloop.core.verdict import Reason, Verdict
-from trueloop.git import Store
+from trueloop.git import ProjectSecrets, Store
 from trueloop.judge import Judgement
 from trueloop.ledger import Entry, Home
 from trueloop.loop.brief import failed_approaches
@@ -68,6 +69,8 @@ def loop_view(home: Home, entry: Entry, *, diff: bool = False) -> View:
         "outcome": ended and ended.ending.outcome.value,
         "why": ended and ended.ending.why,
         "branch": close and close.branch,
+        "left_out": list(close.left_out) if close else [],
+        "needs_unsaved": list(close.needs) if close else [],
         "accepted": next((event.data for event in ledger.events(entry.id, "accepted")), None),
         "seconds": round(max((item.elapsed for item in spending), default=0), 1),
         "usage": stored.dump(sum((item.usage for item in spending), Usage())),
@@ -167,8 +170,9 @@ def header(home: Home, entry: Entry) -> View:
 def diff_between(home: Home, entry: Entry, before: str, after: str) -> str:
     if home.ledger.workspace:  # Pushed work comes with its diffs, and without its snapshots.
         return next((event.data for event in home.ledger.events(entry.id, f"diff {before} {after}")), "")
-    store = Store(home.project_folder(entry.project) / "store.git")
-    return clip(store.diff(before, after), _DIFF_BYTES) if store.has(after) else ""
+    folder = home.project_folder(entry.project)
+    store, secrets = Store(folder / "store.git"), ProjectSecrets(Path(entry.project), folder)
+    return clip(secrets.masked(store.diff(before, after)), _DIFF_BYTES) if store.has(after) else ""
 
 
 def _reason(reason: Reason) -> View:

@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from pathlib import Path
 
+from trueloop.app.upkeep.keyed_files import KeyedFiles, take_back
 from trueloop.core.errors import InputError
 from trueloop.git import Store
 from trueloop.ledger import Home
@@ -24,21 +25,30 @@ def export(home: Home, workspace: str, path: Path) -> dict[str, int]:
     transfer, counts = Transfer(home.ledger.within(workspace)), dict.fromkeys(TABLES, 0)
     if not path.parent.is_dir():
         raise InputError(f"{path.parent}: no such folder")
+    if path.exists() and path.stat().st_size and not _is_export(path):
+        raise InputError(f"{path} exists and is no export; give the export another name")
+    keys = None if workspace else KeyedFiles(home, transfer.rows("versions"))
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         with zipfile.ZipFile(whole := Path(scratch, "archive"), "w", zipfile.ZIP_DEFLATED) as archive:
             for table in TABLES:
                 with archive.open(f"{table}.jsonl", "w", force_zip64=True) as file:
                     for row in transfer.rows(table):
+                        if table == "blobs" and keys and row["digest"] in keys.included:
+                            continue
                         file.write(json.dumps(row).encode() + b"\n")
                         counts[table] += 1
-            for store in () if workspace else home.path.glob("projects/*/store.git"):
-                archive.writestr(f"snapshots/{store.parent.name}.pack", Store(store).pack_all(), zipfile.ZIP_STORED)
+            for folder, pack in keys.packs() if keys else ():
+                archive.writestr(f"snapshots/{folder}.pack", pack, zipfile.ZIP_STORED)
             archive.writestr(_MANIFEST, json.dumps({"format": FORMAT, "workspace": workspace, "rows": counts}))
         if workspace and not any(counts.values()):
             raise InputError(f"there is no workspace '{workspace}'; `trueloop keys list` shows them")
         whole.chmod(0o600)
         whole.replace(path)
     return counts
+
+
+def _is_export(path: Path) -> bool:
+    return zipfile.is_zipfile(path) and zipfile.Path(path, _MANIFEST).exists()
 
 
 def restore(home: Home, path: Path, workspace: str | None = None) -> tuple[str, dict[str, int]]:
@@ -55,6 +65,8 @@ def restore(home: Home, path: Path, workspace: str | None = None) -> tuple[str, 
             if not workspace:
                 _restore_snapshots(home, archive)
             _restore_rows(home, archive, workspace)
+            if not workspace:
+                take_back(home, Transfer(home.ledger).rows("versions"))
             return workspace, manifest["rows"]
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise InputError(f"{path} is no whole export of a workspace ({error}); nothing was imported") from None

@@ -1,0 +1,120 @@
+"""Refusing, before any work is done, an output file that would take the place of something that the user needs."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from trueloop.cli.output import OUTPUT_FILE
+from trueloop.core.errors import InputError
+
+_SPEC_SUFFIXES = (".yaml", ".yml", ".json")
+_LARGEST_SPEC = 5_000_000
+_LONGEST_PATH = 1_000
+# What the reports of each kind hold, so that an earlier one can be replaced.
+_SIGN_OF_A_REPORT = re.compile(
+    "|".join(
+        (
+            r"\A## trueloop: ",
+            r"· trueloop</title>",
+            r"<testsuites?\b",
+            r"\b(?:run|loop|plan|check|draft|improve|content)-[0-9a-f]{10}\b",
+            r"\A\ufeffid,[^\n]*\bstatus,score\b",
+            r"\A##? [^\n]*: (?:(?:not )?improved|promoted|rolled back|passed|failed|better|worse|undecided)\n",
+            r'"checklist":',
+            r"\APK",  # A workbook, which only its suite's naming it protects.
+        )
+    )
+)
+
+
+def spare_inputs(command: click.Command) -> None:
+    """Have the command look at its report options before it starts."""
+    reports = {each.name for each in command.params if isinstance(each, click.Option) and each.type is OUTPUT_FILE}
+    run = command.callback
+    if not reports or not run:
+        return
+
+    def checked(**given: Any) -> Any:
+        if outputs := [given[name] for name in given if name in reports and given[name]]:
+            _refuse_overwriting(outputs, list(_inputs({name: given[name] for name in given if name not in reports})))
+        return run(**given)
+
+    command.callback = checked
+
+
+def _inputs(arguments: dict[str, Any]) -> Iterator[Path]:
+    """The files that the arguments name, the default contract, and the spec file of each record that is named."""
+    from trueloop.ledger import Home
+
+    yield Path("trueloop.yaml")
+    for name, given in arguments.items():
+        for value in given if isinstance(given, tuple) else [given]:
+            if isinstance(value, Path) and name != "experiment":
+                yield value
+            elif isinstance(value, str) and os.path.isfile(value):  # noqa: PTH113 (any text, however long)
+                yield Path(value)
+            elif isinstance(value, str) and name in ("name", "names", "source"):
+                with contextlib.suppress(InputError):
+                    entry = Home().ledger.entry(value)
+                    yield Path(entry.project, entry.subject)
+
+
+def _refuse_overwriting(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    """`inputs` are what the command was given. Files that those name, such as a suite's cases, count too."""
+    places = [path.resolve() for path in outputs if path.is_file() or not path.exists()]
+    if twice := next((place for place in places if places.count(place) > 1), None):
+        raise InputError(f"{twice.name}: two reports cannot both be written there")
+    for output in (path for path in outputs if path.is_file() and path.stat().st_size):
+        if why := _why_needed(output, list(filter(os.path.exists, inputs))):
+            raise InputError(f"{output}: {why}, and a report would replace it; give the report another name")
+
+
+def _why_needed(file: Path, inputs: Sequence[Path]) -> str | None:
+    from trueloop.git.command import Git
+
+    if any(map(file.samefile, inputs)):
+        return "this command reads it"
+    texts = [(spec, text) for spec in inputs for text in _texts_in(spec)]
+    for spec, text in texts:
+        if _is_named(file, spec.parent, text):
+            return f"{spec.name} names it"
+    if _SIGN_OF_A_REPORT.search(file.read_text(encoding="utf-8", errors="replace")):
+        return None
+    for spec, text in texts:
+        modules = (f"{name.replace('.', '/')}.py" for name in re.findall(r"^([\w.]+):\w", text))
+        if any(_is_named(file, spec.parent, word) for word in (*re.split(r"[\s\"'=<]+", text), *modules)):
+            return f"{spec.name} uses it"
+    if any(folder.is_dir() and file.resolve().is_relative_to(folder.resolve()) for folder in inputs):
+        return "it is in a folder that this command reads"
+    if Git(file.parent).maybe("ls-files", "--error-unmatch", "--", file.name):
+        return "it is a file of your project"
+    return None
+
+
+def _is_named(file: Path, folder: Path, text: str) -> bool:
+    with contextlib.suppress(OSError, ValueError):
+        return file.samefile(folder / os.path.expanduser(text.removeprefix("file://")))  # noqa: PTH111
+    return False
+
+
+def _texts_in(spec: Path) -> Iterator[str]:
+    """Every short text in a spec file. If it cannot be read, the command itself will say why."""
+    from trueloop.core import specs
+
+    if not (spec.suffix.lower() in _SPEC_SUFFIXES and spec.is_file() and spec.stat().st_size <= _LARGEST_SPEC):
+        return
+    try:
+        pending = [specs.parse(spec.read_bytes(), spec.name)]
+    except InputError:
+        return
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict | list):
+            pending += value.values() if isinstance(value, dict) else value
+        elif isinstance(value, str) and len(value) <= _LONGEST_PATH:
+            yield value
