@@ -58,7 +58,7 @@ def test_removing_or_easing_the_hard_cases_is_no_gain(folder):
 def test_another_scorer_leaves_nothing_to_compare_until_rescored(folder):
     base, new = version(folder, range(40)), version(folder, range(40), score=[{"contains_any": ["yes", "no"]}])
     view = folder.json("compare", base, new)
-    assert (view["verdict"], view["cases"]) == ("undecided", 0)
+    assert (view["verdict"], view["cases"], folder.exit) == ("undecided", 0, 3)
     assert "no cases to compare" in folder.printed("compare", base, new)
     view = folder.json("compare", folder.json("rescore", base)["id"], new)
     assert (view["cases"], view["difference"], view["same_suite"]) == (200, 0, True)
@@ -89,3 +89,16 @@ def test_a_family_too_small_to_tell_says_so(folder):
     runs = (version(folder, failing, 20, label, mark) for label, failing in (("old", range(4)), ("new", ())))
     printed = folder.printed("compare", *runs)
     assert all(words in printed for words in ("(old) →", "undecided: too few cases", "same score"))
+
+
+def test_a_run_that_lacks_trials_is_never_better(folder):
+    base, stopped = version(folder, range(200)), version(folder, range(100), stages=[50])
+    view = folder.json("compare", base, stopped)
+    assert (view["verdict"], view["cases"], view["p"] < 0.001) == ("undecided", 50, True)
+
+
+def test_a_comparison_leads_with_the_errors_of_a_run_that_mostly_erred(folder):
+    runs = [
+        folder.suite(echoes(*"abc"), f"answer = lambda text: {result}").eval()["id"] for result in ("1 / 0", "text")
+    ]
+    assert "most trials erred before" in folder.printed("compare", *runs).splitlines()[1]

@@ -92,3 +92,28 @@ def test_http_and_model_providers(folder):
 def test_what_cannot_be_converted_is_explained(folder, config, message):
     with pytest.raises(InputError, match=message):
         convert(folder, **config)
+
+
+HOLDS = {"type": "contains", "value": "hi"}
+
+
+@pytest.mark.parametrize(
+    ("test", "status"),
+    [
+        ({"assert": [HOLDS, {"type": "javascript", "value": "output.length > {{n}}"}]}, "error"),
+        ({"assert": [{"type": "similar", "value": "a"}]}, "error"),
+        ({"assert": [HOLDS, {"type": "assert-set", "assert": [HOLDS]}]}, "error"),
+        ({"assert": [HOLDS], "options": {"transform": "output.slice(0, 1)"}}, "error"),
+        ({"assert": [HOLDS], "provider": "openai:gpt-5"}, "error"),
+        ({"assert": [HOLDS, {"type": "javascript", "value": "false", "weight": 0}]}, "passed"),
+    ],
+)
+def test_a_test_does_not_pass_without_what_was_lost(folder, test, status):
+    convert(folder, tests=[{"vars": {"q": "hi"}, "assert": [HOLDS]}, {"vars": {"q": "hi!"}, **test}])
+    assert ("1 case cannot pass" in folder.stderr) == (status == "error")
+    assert [case["status"] for case in folder.cases(folder.eval()).values()] == ["passed", status]
+
+
+def test_no_test_passes_without_its_providers_transform(folder):
+    convert(folder, providers=[{"id": "echo", "transform": "output.slice(0, 1)"}])
+    assert folder.eval()["counts"]["error"] == 1

@@ -153,15 +153,12 @@ def test_a_resumed_run_pays_once_and_keeps_the_version_that_it_began_with(folder
     assert (folder.path / "calls").read_text().startswith("012345")
 
 
-def test_resuming_refuses_another_scorer_and_notes_another_system(folder):
+def test_resuming_refuses_another_scorer(folder):
     folder.write("judge.py", "def fair(output, expected): return output == expected")
     cut_off_at_five(folder.suite(echoes(*"0123456"), PAID, concurrency=1, score=[{"python": "judge:fair"}]))
     folder.write("judge.py", "def fair(output, expected): return True")
     with pytest.raises(InputError, match="the code of its scorer judge:fair has changed"):
         folder.eval("--resume")
-    folder.write("judge.py", "def fair(output, expected): return output == expected")
-    folder.write("bot.py", ECHO)
-    assert "results are of two versions" in folder.eval("--resume")["notes"][0]
 
 
 def test_rescoring_calls_no_target_and_keeps_errors_as_errors(folder):
@@ -200,3 +197,37 @@ def test_the_failures_shown_come_from_every_family(folder):
     cases[-1]["family"] = "rare"
     printed = folder.suite(cases, concurrency=1).printed("eval")
     assert ("c29" in printed, "groups all 30" in printed) == (True, True)
+
+
+@pytest.mark.parametrize(("of_suite", "of_case"), [({"score": []}, {}), ({}, {"score": []})])
+def test_an_empty_list_of_scorers_is_not_equals(folder, of_suite, of_case):
+    folder.suite(recorded(True, **of_case), **of_suite)
+    with pytest.raises(InputError, match=r"cases\[0\]: has no scorer"):
+        folder.eval()
+    assert folder.suite(recorded(True, score=["contains"]), score=[]).eval()["score"] == 1
+
+
+def test_a_run_that_mostly_erred_leads_with_its_errors(folder):
+    bot = "def answer(text):\n    assert text == 'a'\n    return text"
+    printed = folder.suite(echoes(*"abc"), bot).printed("eval", "--markdown", "r.md", "--html", "r.html")
+    assert "2 of 3 trials erred" in printed.splitlines()[0]
+    assert ("95%:" in printed, folder.exit) == (False, 1)
+    assert (folder.path / "r.md").read_text().startswith("# 2 of 3 trials erred")
+    assert "<h1>2 of 3 trials erred" in (folder.path / "r.html").read_text()
+    assert "erred" not in folder.suite(echoes(*"ab"), bot).printed("eval")
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [("c0,a\nc0,b\nc0,b\n", "has 3 rows for the id 'c0'.*repeats: 3"), ("c0,a\n,b\n", "line 3: has no id")],
+)
+def test_a_recorded_row_that_no_trial_would_read_is_refused(folder, rows, message):
+    folder.write("outputs.csv", "id,output\n" + rows)
+    with pytest.raises(InputError, match=message):
+        folder.suite(echoes("a"), target={"recorded": "outputs.csv"}).eval()
+
+
+def test_a_recorded_null_is_no_output(folder):
+    folder.write("outputs.jsonl", '{"id": "c0", "output": null}')
+    folder.suite(echoes("a"), target={"recorded": "outputs.jsonl"}, score=[{"contains": "sorry", "not": True}])
+    assert folder.eval()["counts"]["error"] == 1

@@ -53,6 +53,25 @@ def test_contains(folder):
     )
 
 
+def test_a_list_contains_its_members_and_no_part_of_a_name(folder):
+    spellings = (["d10", "d12"], '["d10", "d12"]', "['d10', 'd12']", "[d10, d12]", {"hits": [{"id": "d10"}, "d12"]})
+    check(
+        folder,
+        *(({"contains": "d1"}, output, FAIL) for output in spellings),
+        *(({"contains": ["d12", "d10"]}, output, PASS) for output in spellings),
+        ({"contains": "d1", "not": True}, ["d10"], PASS),
+        ({"contains": 1}, [10, -1, 1.5, True], FAIL),
+        ({"contains": "1.50"}, '{"price": 1.50}', PASS),
+        ({"contains": "文档1"}, ["文档10"], FAIL),
+        ({"contains": "Refund"}, ["Refunds take a week"], PASS),
+        ({"contains": '"n": 1'}, {"n": 12}, FAIL),
+        ({"contains": '"n": 12'}, {"n": 12}, PASS),
+        ({"contains": 'say "no"', "not": True}, {"text": 'I say "no"'}, FAIL),
+        ({"contains": "保险"}, '{"text": "\\u4fdd\\u9669"}', PASS),
+        ({"contains": "d1"}, "see d10", PASS),
+    )
+
+
 def test_number(folder):
     check(
         folder,

@@ -1,6 +1,7 @@
 import datetime
 import json
 import re
+import zipfile
 
 import openpyxl
 import pytest
@@ -99,6 +100,11 @@ def test_a_workbooks_cells_read_as_they_are_shown(tmp_path):
     ("name", "content", "message"),
     [
         ("a.csv", 'input,expected\n"open,x\ny,y\n', 'a.csv, line 2: a cell opens with " and is never closed'),
+        ("a.csv", 'input,expected\n"Wait,x\ny,y\nA 27" screen,z\n', 'line 2: a cell opens with "'),
+        ("a.csv", 'input,expected\n"Hello" she said,x\n', 'line 2: a cell opens with "'),
+        ("a.csv", 'input,expected\n"Wait,x\ny,y\nIt is 27",z\n', "look like further rows"),
+        ("a.tsv", 'input\texpected\n"Wait\tx\nIt is 27"\tz\n', "look like further rows"),
+        ("a.tsv", 'input\texpected\n"a ""b"""\tx\n"Wait\tz\n', 'line 3: a cell opens with "'),
         ("a.csv", "input,expected\nx,1,000\n", "a.csv, line 2: 3 cells under 2 column names"),
         ("a.csv", "id,input,expected,weight\na,x,x,2\nTotal,,,2\n", "line 3: has neither input nor expected"),
         ("a.csv", "input,Input\nx,y\n", "two columns are called 'input'"),
@@ -128,3 +134,83 @@ def test_any_quoted_cell_comes_back_as_it_was_unless_its_lines_could_be_rows(cel
     except InputError as refusal:
         assert "further rows" in str(refusal)
         assert any(separator in cell.partition("\n")[2] for cell in cells)
+
+
+def test_quotes_are_text_in_a_tsv_that_does_no_quoting(read):
+    texts = ['"Wait, she said', '"Hello" she said', '"Whole"', 'A 27" screen']
+    assert [case.input for case in read("input\texpected\n" + "".join(f"{t}\tx\n" for t in texts), "a.tsv")] == texts
+
+
+@pytest.mark.parametrize(("separator", "cell"), [(",", "Dear Ann,\nyes, gladly\nBob"), ("\t", "def f():\n\treturn 1")])
+def test_a_cell_of_several_lines_may_hold_the_separator(read, separator, cell):
+    assert read(f'input{separator}expected\nq{separator}"{cell}"\n')[0].expected == cell
+
+
+def test_assertion_columns_add_to_a_cases_own_scorers(read):
+    [case] = read("input,score,__expected1\nq,json_schema,contains: a\n")
+    assert [spec.kind for spec in case.score] == ["json_schema", "contains"]
+
+
+def saved(tmp_path, change=lambda book: None, **sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    change(book)
+    book.save(tmp_path / "cases.xlsx")
+    return [case for case, _ in read_cases(tmp_path / "cases.xlsx")]
+
+
+def test_every_visible_sheet_with_the_tables_columns_is_read(tmp_path):
+    def hide(book):
+        book["Old"].sheet_state = "hidden"
+
+    cases = saved(
+        tmp_path,
+        hide,
+        Old=[["input", "expected"], ["old", "x"]],
+        May=[["input", "expected"], ["a", "x"]],
+        Notes=[["Author", "Ann"], ["input", "what is asked"]],
+        June=[["June"], ["Expected", "Input"], ["x", "b"]],
+    )
+    assert [case.input for case in cases] == ["a", "b"]
+
+
+def test_a_second_sheet_with_other_columns_is_not_passed_over(tmp_path):
+    with pytest.raises(InputError, match="the sheets May and June both look like the table"):
+        saved(tmp_path, May=[["input", "expected"], ["a", "x"]], June=[["question", "answer"], ["b", "x"]])
+
+
+@pytest.mark.parametrize("cell", ["#N/A", "#DIV/0!", "=1+1"])
+def test_an_error_or_a_formula_with_no_value_is_not_an_empty_cell(tmp_path, cell):
+    with pytest.raises(InputError, match=re.escape(f"sheet May, row 3: expected holds {cell}")):
+        saved(tmp_path, May=[[], [None, "input", "expected"], [None, "a", cell]])
+    assert saved(tmp_path, May=[["input", "ratio"], ["a", cell]])[0].vars == {"ratio": cell}
+
+
+def test_an_error_in_an_open_document_is_not_an_empty_cell(tmp_path):
+    def cell(text, attributes=""):
+        return f'<table:table-cell office:value-type="string" {attributes}><text:p>{text}</text:p></table:table-cell>'
+
+    error = cell("#N/A", 'office:string-value="" calcext:value-type="error"')
+    rows = [cell("id") + cell("input") + cell("expected"), cell("a", 'table:number-columns-repeated="2"') + error]
+    spaces = [f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table", "text")]
+    spaces.append('xmlns:calcext="urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0"')
+    table = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(tmp_path / "cases.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr(
+            "content.xml",
+            f'<office:document-content {" ".join(spaces)}><table:table table:name="May">{table}</table:table>'
+            "</office:document-content>",
+        )
+    with pytest.raises(InputError, match="sheet May, row 2: expected holds #N/A"):
+        list(read_cases(tmp_path / "cases.ods"))
+
+
+def test_a_cell_merged_over_rows_stands_in_each(tmp_path):
+    rows = [[None, "input", "expected"], [None, "a", "yes"], [None, "b"], [None, "c"]]
+    cases = saved(tmp_path, lambda book: book["May"].merge_cells("C2:C3"), May=rows)
+    assert [case.expected for case in cases] == ["yes", "yes", ""]

@@ -225,3 +225,55 @@ def test_a_trial_that_runs_out_of_time_is_cleaned_up(notes, evaluate):
 def test_cookies_last_for_one_trial(notes, evaluate):
     evaluate(notes.target, {"a": {"input": "x", "steps": [CREATE, READ]}}, repeats=2, concurrency=1)
     assert [seen.headers.get("cookie") for seen in notes.seen] == [None, "last=1", None, "last=2"]
+
+
+def events(*items):
+    return "".join(item if isinstance(item, str) else f"data: {json.dumps(item)}\n\n" for item in items)
+
+
+def chunk(reason):
+    return {"say": "", "choices": [{"finish_reason": reason}]}
+
+
+EVENTS, LINES, SAY = "text/event-stream", "application/x-ndjson", {"say": "Refunds"}
+BROKEN = {
+    "named error": (EVENTS, events(SAY, "event: error\ndata: busy\n\n")),
+    "error with no data": (EVENTS, events(SAY, "event: error\n\n")),
+    "typed error": (EVENTS, events(SAY, {"type": "error"}, "data: [DONE]\n\n")),
+    "error field": (LINES, '{"say": "Refunds"}\n{"error": "busy"}\n'),
+    "inside an event": (EVENTS, events(SAY, 'data: {"say": " ta')),
+    "inside a text": (EVENTS, events(SAY, "data: ta")),
+    "inside a line": (LINES, '{"say": "Refunds"}\n{"say'),
+    "no finish": (EVENTS, events(SAY, chunk(None))),
+    "no stop": (EVENTS, events({"type": "message_start"}, SAY)),
+    "not done": (LINES, '{"say": "Refunds", "done": false}\n'),
+    "out of tokens": (EVENTS, events(SAY, chunk("length"), "data: [DONE]\n\n")),
+    "whole, out of tokens": ("application/json", '{"say": "Refunds", "stop_reason": "max_tokens"}'),
+    "inside a document": ("application/json", '{"say": "Refunds", "more'),
+}
+WHOLE = {
+    "finished": (EVENTS, events(SAY, chunk(None), chunk("stop"))),
+    "done": (EVENTS, events(SAY, chunk(None), "data: [DONE]")),
+    "no last line break": (EVENTS, 'data: {"say": "Refunds"}'),
+    "no error": (LINES, '{"say": "Refunds", "error": null, "done": true}'),
+    "a tool's error": (EVENTS, events({"type": "tool_result", "error": "none found"}, SAY)),
+}
+
+
+def test_an_answer_that_is_not_whole_is_an_error(serve, evaluate):
+    answers = BROKEN | WHOLE
+    server = serve(lambda seen: (200, {"Content-Type": answers[seen.body][0]}, answers[seen.body][1]))
+    cases = {name: {"input": name, "expected": "Refunds"} for name in answers}
+    results = evaluate({"http": server.url}, cases, score=["contains"])
+    assert results.statuses == dict.fromkeys(BROKEN, "error") | dict.fromkeys(WHOLE, "passed")
+    asking_for_it = {"http": {"url": server.url, "output": "$[*].error"}}
+    evaluate(asking_for_it, {"a": {"input": "error field", "expected": "busy"}}).run.assert_passed()
+
+
+def test_a_post_is_not_sent_again_as_a_get_unless_the_service_says_see_other(serve, evaluate):
+    server = serve(lambda seen: (int(seen.body), {"Location": "/there"}, "") if seen.path == "/" else "fine")
+    cases = {code: {"input": code, "expected": "fine"} for code in ("301", "302", "303", "307")}
+    cases["meant"] = {"steps": [{"body": "302", "headers": {"Content-Type": "text/plain"}, "status": 302}]}
+    results = evaluate({"http": server.url}, cases)
+    assert results.statuses == {"301": "error", "302": "error", "303": "passed", "307": "passed", "meant": "passed"}
+    assert sorted(seen.method for seen in server.seen if seen.path == "/there") == ["GET", "POST"]

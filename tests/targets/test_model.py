@@ -1,5 +1,7 @@
 """A real client against a scripted server: this proves the plumbing, not any model's answers."""
 
+import json
+
 import pytest
 
 from trueloop import InputError
@@ -58,3 +60,38 @@ def test_a_server_that_is_no_model_is_explained(content, kind, serve, evaluate):
 def test_a_prompt_that_shows_no_case_is_refused(evaluate):
     with pytest.raises(InputError, match="no case would be seen"):
         evaluate({"model": {"name": "openai:m", "prompt": "Answer {input}"}}, {"a": {"input": "x", "expected": "x"}})
+
+
+def replying(text, reason="stop"):
+    choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": reason}
+    return lambda seen: {"id": "1", "object": "chat.completion", "created": 0, "model": "m", "choices": [choice]}
+
+
+def test_a_reply_cut_at_its_limit_is_an_error_unless_that_is_meant(serve, evaluate):
+    server, case = (
+        serve(replying("I am", "length")),
+        {"a": {"input": "x", "score": [{"contains": "sorry", "not": True}]}},
+    )
+    assert evaluate(at(server, max_tokens=2), case).why("a").startswith("error: the reply was cut short")
+    assert json.loads(server.seen[0].body)["max_tokens"] == 2
+    assert evaluate(at(server, max_tokens=2, score_cut_replies=True), case).statuses == {"a": "passed"}
+
+
+def test_a_judge_cut_at_its_limit_has_not_judged(serve, evaluate):
+    draft = '```json\n{"score": 1, "evidence": ["Lima"]}\n```\nOn second thoughts'
+    rubric = {**at(serve(replying(draft, "length"))), "dimensions": ["It names the city"]}
+    assert "cut short" in evaluate("recorded", {"a": {"output": "Lima", "score": [{"rubric": rubric}]}}).why("a")
+
+
+@pytest.mark.parametrize(
+    ("reply", "output"), [("Lima? No.\n</think>\n\nQuito", "Quito"), ("Write </think> last", "Write </think> last")]
+)
+def test_thinking_with_only_a_closing_tag_is_no_part_of_the_answer(reply, output, serve, evaluate):
+    evaluate(at(serve(replying(reply))), {"a": {"input": "x", "expected": output}}).run.assert_passed()
+
+
+def test_a_prompt_that_the_server_cut_to_its_context_is_an_error(serve, evaluate):
+    usage = {"prompt_tokens": 1024, "completion_tokens": 1, "total_tokens": 1025}
+    server = serve(lambda seen: replying("a")(seen) | {"usage": usage})
+    cases = {name: {"input": "word " * size, "expected": "a"} for name, size in (("fits", 1000), ("long", 2400))}
+    assert evaluate(at(server), cases).statuses == {"fits": "passed", "long": "error"}

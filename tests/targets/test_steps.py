@@ -58,6 +58,7 @@ def test_a_step_may_use_a_listed_secret_which_is_not_kept(evaluate, serve, monke
     [
         ("ok", "all ok", True),
         ("ok", "fine", False),
+        ("d1", ["d10"], False),
         ("", "", True),
         ("", "x", False),
         ({"a": {"b": 1}}, '{"a": {"b": 1, "c": 2}}', True),
@@ -71,3 +72,37 @@ def test_a_step_may_use_a_listed_secret_which_is_not_kept(evaluate, serve, monke
 )
 def test_what_a_step_expects(expect, output, met):
     assert (not shortfall(expect, output)) is met
+
+
+REMEMBERS = """
+import os, time
+
+said = []
+
+def answer(text):
+    if text == "crash":
+        os._exit(1)
+    if text == "begin":
+        said.clear()
+    time.sleep(0.005)
+    said.append(text)
+    return " ".join(said)
+"""
+
+
+def test_a_conversation_has_one_worker_to_itself(evaluate, folder):
+    (folder / "bot.py").write_text(REMEMBERS)
+    cases = {f"talk {n}": {"steps": ["begin", str(n), "end"], "expected": f"begin {n} end"} for n in range(40)}
+    cases |= {f"talk {n}, alone": {"input": "begin", "expected": "begin"} for n in range(40)}
+    evaluate({"python": "bot:answer"}, dict(sorted(cases.items()))).run.assert_passed()
+
+
+def test_a_conversation_that_loses_its_worker_is_an_error_and_is_cleaned_up(evaluate, folder):
+    (folder / "bot.py").write_text(REMEMBERS)
+    cases = {
+        "lost": {"steps": ["begin", "crash", "end"], "cleanup": ["tidy"], "expected": "end"},
+        "next": {"steps": ["begin", "end"], "expected": "begin end"},
+    }
+    results = evaluate({"python": "bot:answer"}, cases, concurrency=1)
+    assert results.statuses == {"lost": "error", "next": "passed"}
+    assert results.steps("lost", "step")[-1]["output"] == "tidy"

@@ -230,6 +230,8 @@ def compare(names: tuple[str, ...], last: int, markdown: Path | None, html: Path
         from trueloop.report.run_terminal import comparison_view
 
         output.show(comparison_view(view, output.console().width))
+    if not view["cases"]:
+        return Exit.NEEDS_PERSON  # Nothing was compared, which must not pass for "no worse".
     return Exit.NOT_GOOD_ENOUGH if view["verdict"] == "worse" else Exit.OK
 
 

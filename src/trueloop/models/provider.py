@@ -31,6 +31,8 @@ _PASSING = (
     exceptions.ModelConnectionError,
 )
 _END_OF_THINKING = re.compile(r"^</think>|</think>$", re.MULTILINE)  # Not one that is quoted inside a line.
+_SMALLEST_CONTEXT = 1024
+_MOST_BYTES_A_TOKEN = 6  # English takes four or five.
 _OPENAI_HOSTS = (".openai.com", ".azure.com")
 _TIMEOUTS = (exceptions.ModelTimeoutError, exceptions.ModelRequestTimeout)
 
@@ -84,7 +86,7 @@ class _Client:
                 response = await direct.model_request(
                     self._backend, history, model_settings=self._settings, instrument=False
                 )
-                return self._answer(response)
+                return self._answer(response, conversation)
             except (exceptions.AgentRunError, exceptions.UserError) as error:
                 failures += 1
                 again = isinstance(error, _PASSING) and failures <= self._spec.retries
@@ -94,11 +96,14 @@ class _Client:
             with waiting():
                 await asyncio.sleep(seconds)
 
-    def _answer(self, response: messages.ModelResponse) -> Answer[str]:
+    def _answer(self, response: messages.ModelResponse, conversation: Sequence[Message]) -> Answer[str]:
         usage = Usage(response.usage.input_tokens, response.usage.output_tokens, self._cost(response))
         thinking, text = _thinking_and_text(response)
         if response.finish_reason in ("content_filter", "error"):
             cause = f"{self.name} stopped without an answer ({response.finish_reason})"
+            raise ModelError("refused", cause, usage=usage, text=text)
+        if self._spec.url and _was_cut_to_fit(conversation, usage.input_tokens):
+            cause = f"{self.name} read only {usage.input_tokens:,} tokens of a longer prompt; give it a larger context"
             raise ModelError("refused", cause, usage=usage, text=text)
         return Answer(text, text, thinking, usage, response.finish_reason == "length")
 
@@ -125,6 +130,14 @@ class _Client:
         own_key = os.environ.get(self._spec.key_env or "", "").strip()
         cause = redact(str(error), filter(None, [own_key, *secrets_in(os.environ)]))
         return ModelError(kind, f"{self.name} gave no answer: {clip(cause, 1000)}")
+
+
+def _was_cut_to_fit(conversation: Sequence[Message], tokens_read: int) -> bool:
+    """Ollama cuts a prompt to its context unsaid. It then reports just a context's size, too little for the text."""
+    if tokens_read < _SMALLEST_CONTEXT or tokens_read.bit_count() != 1:
+        return False
+    size = sum(len(" ".join(message.text.split()).encode(errors="replace")) for message in conversation)
+    return size > tokens_read * _MOST_BYTES_A_TOKEN
 
 
 def _thinking_and_text(response: messages.ModelResponse) -> tuple[str, str]:

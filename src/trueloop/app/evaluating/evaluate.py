@@ -12,6 +12,7 @@ from typing import Any, Protocol, TypeVar
 from trueloop.app.evaluating import frozen_suites, provenance, suites
 from trueloop.app.evaluating.code_digests import require_judges
 from trueloop.app.evaluating.runs import KIND, Run, finish
+from trueloop.app.evaluating.system_watch import SystemWatch
 from trueloop.core import stats, stored
 from trueloop.core.edition import Edition, Revision, digest
 from trueloop.core.errors import InputError
@@ -80,19 +81,20 @@ class Evaluator:
         """Every case of `edition`. `about` is stored with the run. If the target cannot start, nothing is."""
         async with self.opener(edition, self._site) as trials:
             with self._claimed(self._begin(edition, about)) as entry:
-                return await self._work(entry, edition, trials)
+                watch = SystemWatch(self.home.ledger, entry, edition.suite, self._site.folder)
+                watch.begin(self.path)
+                return await self._work(entry, edition, trials, watch)
 
     async def resume(self, entry: Entry) -> Run:
-        """With the cases and settings that it began with, whatever the files say now."""
+        """With the cases and settings that it began with, whatever the suite says now, and on the same system."""
         ledger = self.home.ledger
         with self._claimed(entry):
             edition = suites.restore(ledger, entry.data, secrets_from=self.path)
             require_judges(edition, self._site.suite_folder, entry.id)
-            if provenance.has_changed(entry.data.get("source"), edition, self._site.folder):
-                note = "the system was edited before this run was resumed, so its results are of two versions"
-                ledger.append(entry.id, "note", note, key="edited")
+            watch = SystemWatch(ledger, entry, edition.suite, self._site.folder)
+            watch.require_unchanged()
             async with self.opener(edition, self._site) as trials:
-                return await self._work(entry, edition, trials)
+                return await self._work(entry, edition, trials, watch)
 
     async def rescore(self, earlier: Run, edition: Edition, **about: Any) -> Run:
         """A new run: `earlier`'s outputs, under `edition`'s scorers, expected values and weights."""
@@ -133,7 +135,7 @@ class Evaluator:
         with contextlib.nullcontext() if self.parent else self.home.claim(entry.id):
             yield entry
 
-    async def _work(self, entry: Entry, edition: Edition, trials: Attempts) -> Run:
+    async def _work(self, entry: Entry, edition: Edition, trials: Attempts, watch: SystemWatch) -> Run:
         suite, tally = edition.suite, Tally(groups=edition.cases.groups)
         done: defaultdict[int, set[str]] = defaultdict(set)
         for result in self.home.ledger.results(entry.id):
@@ -146,6 +148,11 @@ class Evaluator:
                     case = edition.cases[name]
                     yield from ((case, number) for number in numbers)
 
+        async def attempt(job: tuple[Case, int]) -> Outcome:
+            outcome = await trials.attempt(*job)
+            watch.note_own_files()
+            return outcome
+
         ends = sorted({size for size in suite.stages if size < len(edition.cases)})
         names = _shuffled(edition.cases) if ends else list(edition.cases)
         for start, end in zip([0, *ends], [*ends, len(names)], strict=True):
@@ -153,7 +160,8 @@ class Evaluator:
                 note = f"stopped after {start} of {len(names)} cases: the score is clearly below {suite.min_score:g}"
                 self.home.ledger.append(entry.id, "note", note, key="stopped")
                 break
-            await self._carry_out(entry, edition, tally, jobs(names[start:end]), lambda job: trials.attempt(*job))
+            await self._carry_out(entry, edition, tally, jobs(names[start:end]), attempt)
+        watch.note_edits()
         return finish(self.home, entry, tally.summary())
 
     async def _carry_out(

@@ -73,7 +73,8 @@ def edition_of(suite: Suite, folder: Path, name: str) -> Edition:
         raise InputError(f"{source}: every case has the weight 0")
     if not expects:
         raise InputError(f"{source}: 'expected' is empty in every case; to ask for no output, score with `equals: ''`")
-    return Edition(suite.model_copy(update={"cases": []}), cases, judges_of(suite, cases, folder))
+    table = suite.cases if isinstance(suite.cases, str) else []
+    return Edition(suite.model_copy(update={"cases": table}), cases, judges_of(suite, cases, folder))
 
 
 def _document(case: Case, place: str) -> dict[str, Any]:
