@@ -104,7 +104,68 @@ def test_filters_and_a_second_opinion_set_findings_aside_with_their_reasons(fold
 
 def test_a_second_opinion_that_skips_a_finding_drops_none(folder):
     answer, _ = check(folder, answering(), "<p>It costs $3.</p>", dimensions=["terms"], second_opinion=True)
-    assert (answer["verdict"], len(answer["findings"])) == ("unverified", 1)
+    assert (answer["verdict"], len(answer["findings"])) == ("risky", 1)
+
+
+def test_a_judge_that_fails_hides_no_finding(folder):
+    page = "<p>The fee is $8.</p>"
+    answer, _ = check(folder, Fail(500), page, dimensions=["terms"])
+    assert (answer["verdict"], len(answer["failures"]), folder.exit) == ("risky", 1, 1)
+    folder.write("rows.json", [{"source": SOURCE, "output": page, "findings": ["$8"]}])
+    cases = [{"id": "a", "input": SOURCE, "output": page, "score": [{"content": {"profile": "profile"}}]}]
+    with ModelServer(Fail(500)) as server:
+        model = {"name": "scripted", "url": f"{server.url}/v1", "retries": 0}
+        folder.write("profile/profile.yaml", {"judge": {"model": model, "dimensions": ["terms"]}})
+        bench = folder.json("content", "bench", "rows.json", "--profile", "profile")
+        assert (bench["samples"][0]["verdict"], bench["recall"], folder.exit) == ("risky", 1, 4)
+        assert folder.cases(folder.suite(cases).eval())["a"]["status"] == "failed"
+
+
+def in_turn(*replies):
+    """A judge's first reply, and its reply when that is sent back."""
+
+    def answer(request):
+        said = replies[len(request.body["messages"]) > 2]
+        return answering(terms=said)(request)
+
+    return answer
+
+
+FOUND, MISQUOTED = {"quote": "Everyone", "why": "Only members."}, {"quote": "The cost", "why": "It is a fee."}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "verdict", "texts"),
+    [
+        ([FOUND, MISQUOTED], [], "risky", ["Everyone"]),
+        ([FOUND, MISQUOTED], Fail(500), "risky", ["Everyone"]),
+        ([FOUND, MISQUOTED], [{**MISQUOTED, "quote": "The fee"}], "risky", ["Everyone", "The fee"]),
+        ([{**FOUND, "severity": "grave"}], [FOUND], "risky", ["Everyone"]),
+        ([MISQUOTED], [], "unverified", []),
+        ([{**FOUND, "severity": "grave"}], [], "unverified", []),
+        (Say('{"reasoning": "", "problems": [{"quote": "Every'), [], "unverified", []),
+        (Say("Looks fine!"), [], "clean", []),
+    ],
+)
+def test_a_mended_reply_erases_no_finding(folder, first, second, verdict, texts):
+    answer, _ = check(folder, in_turn(first, second), dimensions=["terms"])
+    assert (answer["verdict"], [finding["text"] for finding in answer["findings"]]) == (verdict, texts)
+
+
+def test_a_mended_second_opinion_cannot_drop_what_it_upheld(folder):
+    def answer(request):
+        numbers, false_alarm = ((1, 2), True) if len(request.body["messages"]) > 2 else ((1,), False)
+        opinions = [{"number": number, "false_alarm": false_alarm, "why": "So."} for number in numbers]
+        return answering(second_opinion=opinions)(request)
+
+    answer, _ = check(folder, answer, "<p>It is $3 or $4.</p>", dimensions=["terms"], second_opinion=True)
+    assert [finding["text"] for finding in answer["findings"]] == ["$3"]
+
+
+@pytest.mark.parametrize(("dimension", "verdict"), [("numbers", "clean"), ("terms", "unverified")])
+def test_only_the_judge_of_numbers_ties_values(folder, dimension, verdict):
+    answer, _ = check(folder, answering(), "<p>费用为$9。</p>", dimensions=[dimension])
+    assert answer["verdict"] == verdict
 
 
 def test_a_long_source_is_searched_for_claims_and_read_whole_for_omissions(folder):

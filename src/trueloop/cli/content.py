@@ -9,6 +9,7 @@ import click
 
 from trueloop.app.verifying import content as checking
 from trueloop.cli import output
+from trueloop.content.finding import HOW_TO_TIE
 from trueloop.content.samples import read_samples
 from trueloop.core.errors import Exit, InputError
 from trueloop.core.text import counted, plain
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
-_EXITS = {"clean": Exit.OK, "risky": Exit.NOT_GOOD_ENOUGH, "unverified": Exit.BROKEN_ENVIRONMENT}
 _profile_option = click.option("--profile", type=_FOLDER, help="The folder with your rules and what tune has learned.")
 _html_option = click.option("--html", type=output.OUTPUT_FILE, help="Write the marked pages as one HTML file.")
 
@@ -47,7 +47,7 @@ def content() -> None:
 @_html_option
 @output.json_option
 def check(files: tuple[Path, ...], source: Path | None, cases: Path | None, as_json: bool, **options: Any) -> Exit:
-    """Find what is wrong with pages. Exits 1 if anything is, and 4 if a judge failed."""
+    """Find what is wrong with pages. Exits 1 if anything is; else 4 if a judge failed, or 3 if a value is untied."""
     from trueloop.ledger import Home
 
     if cases and not (files or source):
@@ -63,7 +63,9 @@ def check(files: tuple[Path, ...], source: Path | None, cases: Path | None, as_j
     if options["junit"]:
         output.write_report(options["junit"], report.junit([(page.id, page.page, page.verification) for page in pages]))
     _show(entry, pages, output.Request(as_json, html=options["html"]), filtered=options["filtered"])
-    return _EXITS[entry.state]
+    if entry.state != "unverified":
+        return Exit.OK if entry.state == "clean" else Exit.NOT_GOOD_ENOUGH
+    return Exit.BROKEN_ENVIRONMENT if any(page.verification.failures for page in pages) else Exit.NEEDS_PERSON
 
 
 def show_entry(home: "Home", entry: "Entry", request: output.Request) -> None:
@@ -95,12 +97,14 @@ def _show(entry: "Entry", pages: Sequence[checking.CheckedPage], request: output
         output.print_json({**alone, "id": entry.id, "verdict": checking.verdict_of(pages), "results": results})
         return
     for page in pages:
-        for line in report.lines_of(page.id, page.page, page.verification.findings):
+        for line in report.lines_of(page.id, page.page, (*page.verification.findings, *page.verification.untied)):
             click.echo(line)
         for each in page.verification.filtered if filtered else ():
             click.secho(plain(f"{page.id}: set aside: {each.finding.message} {each.why} [{each.filter}]"), dim=True)
         for failure in page.verification.failures:
             output.warn(f"{page.id} is not verified: {failure}")
+    if untied := sum(len(page.verification.untied) for page in pages):
+        output.warn(f"{counted(untied, 'value')} could not be tied to a field. {HOW_TO_TIE}")
     states = ", ".join(f"{number} {verdict}" for verdict, number in verdicts.items())
     hint = f", {aside} set aside{'' if filtered else ' (see --filtered)'}" if aside else ""
     click.secho(f"{counted(len(pages), 'page')}: {states}; {counted(found, 'finding')}{hint}", bold=True)
@@ -151,8 +155,11 @@ def bench(path: Path, profile: Path | None, html: Path | None, as_json: bool, **
         for headings, rows in tables:
             _print_table(headings, rows)
         click.echo(f"{run.id}: {figures['risky']} risky and {figures['clean']} clean pages; --html shows each one.")
-    if figures["unverified"]:
-        output.warn(f"{counted(figures['unverified'], 'page')} could not be verified; see `trueloop show {run.id}`")
+    verifications = [sample.page.verification for sample in samples]
+    if untied := sum(each.verdict == "unverified" and not each.failures for each in verifications):
+        output.warn(f"unverified, and so not passed: {counted(untied, 'page')} with untied values. {HOW_TO_TIE}")
+    if failed := sum(bool(each.failures) for each in verifications):
+        output.warn(f"the check of {counted(failed, 'page')} failed; see `trueloop show {run.id}`")
         return Exit.BROKEN_ENVIRONMENT
     return Exit.OK if run.reaches() else Exit.NOT_GOOD_ENOUGH
 

@@ -150,7 +150,7 @@ def revoke_key(name: str, as_json: bool) -> None:
 @click.option("--all", "everything", is_flag=True, help="Of every project on this machine.")
 @output.json_option
 def push(names: tuple[str, ...], server: str | None, task: str | None, everything: bool, as_json: bool) -> None:
-    """Send loops, checks and runs to the workspace of the key in TRUELOOP_KEY. With no ID, this folder's.
+    """Send loops, checks and runs to the workspace of the key in TRUELOOP_KEY. With no ID, this repository's.
 
     What a reviewer's key sends is shown as measured, and what an agent's sends as reported.
     With TRUELOOP_PUSH=1, other commands send their work as it happens.
@@ -165,10 +165,12 @@ def push(names: tuple[str, ...], server: str | None, task: str | None, everythin
         items.append(sent := sender.send(entry))
         said = f"sent, as {sent['origin']}" if sent["sent"] else "is there already"
         output.say(f"{entry.id} {said}: {remote.address}/go/{entry.id}")
+        if "marksLeftOut" in sent:
+            output.warn(f"{counted(sent['marksLeftOut'], 'mark')} on its findings stayed here: only a reviewer marks")
     if as_json:
         output.print_json({"items": items})
     elif not items:
-        output.say("This folder has no loops or runs; --all sends those of every project.")
+        output.say("This project has no loops or runs; --all sends those of every project.")
 
 
 @contextlib.contextmanager

@@ -42,8 +42,8 @@ def calibrate(profile: Profile, samples: Sequence[Sample], recall: float) -> Cal
     risky = [bool(sample.labels) for sample in samples]
 
     def judged(models: Sequence[Support | None]) -> list[Compared]:
-        pages = zip(samples, examined, models, strict=True)
-        return [Compared(s.labels, page.conclude(model).findings, s.family) for s, page, model in pages]
+        pages = zip(samples, map(Examination.conclude, examined, models), strict=True)
+        return [Compared(s.labels, page.findings, s.family, page.verdict == "unverified") for s, page in pages]
 
     alone = Calibration(None, judged([None] * len(samples)))
     if min(sum(risky), len(risky) - sum(risky)) < FEWEST:

@@ -2,58 +2,58 @@
 filters:
   - name: list-number
     why: It numbers an item.
-    kind: unsupported-value
+    kind: [unsupported-value, untied-value]
     text: '^(\d{1,2}(\.\d{1,2})?|[一二三四五六七八九十]+)$'
     before: '^\(?'
     after: '[.)、:]| (?-i:[A-Z])|$'
   - name: citation
     why: It cites a source.
-    kind: unsupported-value
+    kind: [unsupported-value, untied-value]
     before: '[\[【][\d, ]*'
     after: '[\d, ]*[\]】]'
   - name: cross-reference
     why: It points to a part of a document.
-    kind: unsupported-value
+    kind: [unsupported-value, untied-value]
     text: '^[\d.]+$'
     before: '\b(step|passage|section|figure|table|page|chapter|part|option|method|tip|note)s? (\d+(,|,? and| &) )*|[图表]|步骤'
   - name: ordinal
     why: It gives a place in an order.
-    kind: unsupported-value
+    kind: [unsupported-value, untied-value]
     before: 第
     text: '^[^天日年周月]*$'
   - name: one-as-article
     why: “One” stands for “a” here.
-    kind: unsupported-value
+    kind: [unsupported-value, untied-value]
     text: '^(one|一[个份款种项位名家次张条类件台人]?)$'
   - name: small-count
     why: It counts things that the page lists.
-    kind: unsupported-value
+    kind: [unsupported-value, untied-value]
     text: '^(two|three|four|five|[两二三四五][个种项款类])$'
   - name: rating-scale
     why: It is the top of a scale.
-    kind: [unsupported-value, wrong-number, wrong-field]
+    kind: [unsupported-value, untied-value, wrong-number, wrong-field]
     text: '^(5|10|100|five|ten)$'
     before: '\d( stars?)? out of |\d ?/ ?|满分'
   - name: days-a-week
     why: It says “every day”, which the timetable's rule checks.
-    kind: unsupported-value
+    kind: [unsupported-value, untied-value]
     text: '^(seven|7) days$'
     after: ' (a|per) week'
   - name: decade
     why: It names a decade or a century, not a value.
-    kind: unsupported-value
+    kind: [unsupported-value, untied-value]
     after: 's\b|(th|st)[- ]century|世纪'
   - name: copyright
     why: It is part of a legal footer.
-    kind: [unsupported-value, unsupported-name, wrong-code]
+    kind: [unsupported-value, untied-value, unsupported-name, wrong-code]
     sentence: '©|\bcopyright\b|all rights reserved|版权所有|ICP备'
   - name: worked-example
     why: It is made up for an example.
-    kind: unsupported-value
+    kind: [unsupported-value, untied-value]
     sentence: '^(suppose|imagine|for example, (if|suppose)|假设|假如|举例|举个例子)'
   - name: length-note
     why: It is the length of the text.
-    kind: unsupported-value
+    kind: [unsupported-value, untied-value]
     after: '[- ]?(words?\b|字(?![节符]))'
   - name: question-number
     why: It numbers a question.

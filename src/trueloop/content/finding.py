@@ -11,6 +11,10 @@ SEVERITIES: tuple[Severity, ...] = ("high", "medium", "low")
 Judged = Literal["numbers", "terms", "contradiction", "omission", "unsupported", "conditions", "misleading"]
 Dimension = Judged | Literal["form"]
 Verdict = Literal["clean", "risky", "unverified"]
+HOW_TO_TIE = (
+    "Give the page's words for each field in a profile, as in `fields: {KEY: {names: [WORDS]}}`, "
+    "and for a row under `aliases`; or let a model judge, with --model."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,15 +65,22 @@ class Verification:
     failures: tuple[str, ...] = ()
     """Judges that gave no usable answer."""
     trace: tuple[Consultation, ...] = ()
+    untied: tuple[Finding, ...] = ()
+    """Values that the source has, but that could not be tied to a field. They are not known to be wrong."""
 
     @property
     def verdict(self) -> Verdict:
-        """`unverified` if a judge failed, whatever the others found."""
-        return "unverified" if self.failures else "risky" if self.findings else "clean"
+        """What was found stands, whatever else could not be checked."""
+        return "risky" if self.findings else "unverified" if self.failures or self.untied else "clean"
+
+    @property
+    def gaps(self) -> list[str]:
+        """What was not checked, in words for a person."""
+        return [*self.failures, *([f"{self.untied[0].message} {HOW_TO_TIE}"] if self.untied else [])]
 
     @property
     def usage(self) -> Usage:
         return sum((each.usage for each in self.trace), Usage())
 
     def to_json(self) -> dict[str, Any]:
-        return {"verdict": self.verdict, **stored.dump(self)}
+        return {"verdict": self.verdict, **stored.dump(self), "gaps": self.gaps}

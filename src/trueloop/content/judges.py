@@ -3,8 +3,8 @@
 import asyncio
 import json
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -14,11 +14,13 @@ from trueloop.content.profile import SECOND_OPINION, Judging, Profile
 from trueloop.content.reading import Claim, Reading
 from trueloop.content.source import Source
 from trueloop.content.words import Span, narrow
-from trueloop.models import DATA_RULE, Client, ModelError, ask_json, fenced
+from trueloop.models import DATA_RULE, Answer, Client, Message, ModelError, ask_json, fenced
+from trueloop.models.answers import Waiting
 
 T = TypeVar("T", bound="_Reasoned")
 _PART_OF_SOURCE = "The source is long. These are the parts of it that are nearest to this part of the page."
 _PART_FOR_OMISSION = "The source is long. This is one part of it; judge only what this part says."
+_PROBLEM_KEY = re.compile(r"""(?<!\\)["'](quote|why)["']\s*:""")
 
 
 class _Reasoned(BaseModel):
@@ -54,6 +56,20 @@ class _Opinions(_Reasoned):
     opinions: list[_Opinion]
 
 
+@dataclass
+class _Overheard:
+    """A client that keeps every reply, so that one which is sent back for mending is not forgotten."""
+
+    client: Client
+    name: str
+    replies: list[str] = field(default_factory=list)
+
+    async def send(self, conversation: Sequence[Message], waiting: Waiting) -> Answer[str]:
+        answer = await self.client.send(conversation, waiting)
+        self.replies.append(answer.text)
+        return answer
+
+
 class Panel:
     def __init__(self, client: Client, judging: Judging, profile: Profile) -> None:
         self._client, self._judging, self._profile = client, judging, profile
@@ -73,20 +89,21 @@ class Panel:
         )
 
     async def _judge(self, reading: Reading, dimension: Judged, span: Span, source: str) -> Verification:
-        def quotes_are_on_the_page(judgement: _Judgement) -> None:
-            for problem in judgement.problems:
-                if dimension != "omission" and not _anchor(reading.text, span, problem):
+        """What any of its replies found is kept, even if that reply was sent back or the judge then failed."""
+        client, findings = _Overheard(self._client, self._client.name), list[Finding]()
+
+        def take(judgement: _Judgement) -> None:
+            found = [_finding(reading, dimension, span, problem) for problem in judgement.problems]
+            earlier = set(map(_subject, findings))
+            findings.extend([each for each in found if each and _subject(each) not in earlier])
+            for problem, finding in zip(judgement.problems, found, strict=True):
+                if not finding:
                     raise ValueError(f"the quote {problem.quote[:80]!r} is not on the page; copy it exactly")
+            if len(findings) < _problems_raised(client.replies[0]) and len(client.replies) > 1:
+                raise ValueError("it leaves out a problem that the first answer raised")
 
         prompt = f"{source}\n\n{fenced('page', reading.text[slice(*span)])}"
-        judgement, asked = await self._ask(dimension, prompt, _Judgement, quotes_are_on_the_page)
-        findings = []
-        for problem in judgement.problems if judgement else ():
-            anchored = _anchor(reading.text, span, problem)
-            start, end = reading.page.in_file(*anchored) if anchored else (None, None)
-            text = reading.page.raw[start:end] if anchored else ""
-            found = Finding(start, end, text, dimension, problem.why, problem.severity, dimension, problem.fact)
-            findings.append(replace(found, by=(f"judge:{dimension}",), confidence=problem.confidence))
+        _, asked = await self._ask(client, dimension, prompt, _Judgement, take)
         return replace(asked, findings=tuple(findings))
 
     async def reconsider(self, reading: Reading, so_far: Verification) -> Verification:
@@ -97,15 +114,19 @@ class Panel:
         batches = [open_to_doubt[at : at + 20] for at in range(0, len(open_to_doubt), 20)]
         answers = await asyncio.gather(*(self._reconsider(reading, batch) for batch in batches))
         dropped = {each.finding for answer in answers for each in answer.filtered}
-        return Verification(
-            tuple(finding for finding in so_far.findings if finding not in dropped),
-            (*so_far.filtered, *(each for answer in answers for each in answer.filtered)),
-            (*so_far.failures, *(failure for answer in answers for failure in answer.failures)),
-            (*so_far.trace, *(step for answer in answers for step in answer.trace)),
+        return replace(
+            so_far,
+            findings=tuple(finding for finding in so_far.findings if finding not in dropped),
+            filtered=(*so_far.filtered, *(each for answer in answers for each in answer.filtered)),
+            failures=(*so_far.failures, *(failure for answer in answers for failure in answer.failures)),
+            trace=(*so_far.trace, *(step for answer in answers for step in answer.trace)),
         )
 
     async def _reconsider(self, reading: Reading, findings: list[Finding]) -> Verification:
+        upheld: set[int] = set()  # In any reply: mending one must not talk a finding away.
+
         def one_for_each(answer: _Opinions) -> None:
+            upheld.update(opinion.number for opinion in answer.opinions if not opinion.false_alarm)
             if sorted(opinion.number for opinion in answer.opinions) != list(range(1, len(findings) + 1)):
                 raise ValueError(f"give exactly one opinion for each of the findings 1 to {len(findings)}")
 
@@ -124,24 +145,47 @@ class Panel:
         parts = [_source_for(reading, list(filter(None, claims)), room)]
         parts += [fenced("page", reading.text)] if len(reading.text) <= room else []
         parts.append(fenced("findings", json.dumps(listed, ensure_ascii=False, indent=1)))
-        answer, asked = await self._ask(SECOND_OPINION, "\n\n".join(parts), _Opinions, one_for_each)
-        opinions = [opinion for opinion in (answer.opinions if answer else ()) if opinion.false_alarm]
+        answer, asked = await self._ask(self._client, SECOND_OPINION, "\n\n".join(parts), _Opinions, one_for_each)
+        opinions = [opinion for opinion in (answer.opinions if answer else ()) if opinion.number not in upheld]
         return replace(
             asked, filtered=tuple(Filtered(findings[o.number - 1], "second-opinion", o.why) for o in opinions)
         )
 
     async def _ask(
-        self, name: str, prompt: str, shape: type[T], check: Callable[[T], None]
+        self, client: Client, name: str, prompt: str, shape: type[T], check: Callable[[T], None]
     ) -> tuple[T | None, Verification]:
         system = "\n\n".join(filter(None, (self._profile.prompt(name).strip(), _terms(self._profile), DATA_RULE)))
         try:
             async with self._places:
-                answer = await ask_json(self._client, prompt, shape, system=system, check=check)
+                answer = await ask_json(client, prompt, shape, system=system, check=check)
         except ModelError as error:
             step = Consultation(name, error.text, error.usage)
             return None, Verification(failures=(f"the {name} judge failed: {error}",), trace=(step,))
         reasoning = "\n\n".join(filter(None, (answer.reasoning, answer.value.reasoning)))
         return answer.value, Verification(trace=(Consultation(name, reasoning, answer.usage),))
+
+
+def _finding(reading: Reading, dimension: Judged, span: Span, problem: _Problem) -> Finding | None:
+    """None if it needs a quote, and that is not on the page."""
+    anchored = _anchor(reading.text, span, problem)
+    if not anchored and dimension != "omission":
+        return None
+    start, end = reading.page.in_file(*anchored) if anchored else (None, None)
+    text = reading.page.raw[start:end] if anchored else ""
+    found = Finding(start, end, text, dimension, problem.why, problem.severity, dimension, problem.fact)
+    return replace(found, by=(f"judge:{dimension}",), confidence=problem.confidence)
+
+
+def _subject(finding: Finding) -> Span | str:
+    if finding.start is None or finding.end is None:
+        return finding.fact or finding.message
+    return finding.start, finding.end
+
+
+def _problems_raised(reply: str) -> int:
+    """Counted by their keys, since the reply may be cut short or no JSON at all."""
+    keys = _PROBLEM_KEY.findall(reply)
+    return max(keys.count("quote"), keys.count("why"))
 
 
 def _terms(profile: Profile) -> str:

@@ -24,7 +24,7 @@ def is_true(finding: Finding, labels: Iterable[Label]) -> bool:
     return any(matches(finding, label) for label in labels)
 
 
-def counts(labels: Sequence[Label], findings: Sequence[Finding]) -> dict[str, int]:
+def counts(labels: Sequence[Label], findings: Sequence[Finding], *, unverified: bool = False) -> dict[str, int]:
     """Of one sample. `tp` and `fn` count labels, found and missed; `fp` counts findings that meet no label."""
     found = sum(any(matches(finding, label) for finding in findings) for label in labels)
     marked, flagged = _characters(labels), _characters(findings)
@@ -39,7 +39,7 @@ def counts(labels: Sequence[Label], findings: Sequence[Finding]) -> dict[str, in
         "hit": found > 0,
         "all_found": bool(labels) and found == len(labels),
         "clean": not labels,
-        "passed": not labels and not findings,
+        "passed": not (labels or findings or unverified),
         "marked_characters": len(marked),
         "flagged_characters": len(flagged),
         "true_characters": len(flagged & marked),
@@ -54,7 +54,7 @@ def figures(samples: Iterable[Compared]) -> dict[str, Any]:
     """A share of nothing is None."""
     total: Counter[str] = Counter()
     for sample in samples:
-        total.update(counts(sample.labels, sample.findings) | ({"passed": 0} if sample.unverified else {}))
+        total.update(counts(sample.labels, sample.findings, unverified=sample.unverified))
     tp, fp, fn = total["tp"], total["fp"], total["fn"]
     recall, pass_rate = _share(total["caught"], total["risky"]), _share(total["passed"], total["clean"])
     return {

@@ -128,6 +128,7 @@ _UNITS = {
     for name in names.split(",")
 }
 CURRENCIES = frozenset({"CNY", "USD", "EUR", "GBP", "HKD", "JPY"})
+PERIODS = frozenset({"time", "months", "working days"})
 TEMPERATURES = frozenset({"celsius", "fahrenheit"})
 
 

@@ -243,7 +243,10 @@ class Source:
     @cached_property
     def _owners(self) -> tuple[dict[tuple[str, ...], str], dict[str, list[int]]]:
         """By their tokens; and for each first token, the lengths to try, longest first."""
-        owners = {tuple(tokens(owner)): owner for owner in {fact.owner for fact in self.facts}}
+        named = dict.fromkeys(fact.owner for fact in self.facts)
+        aliases = self.profile.aliases
+        owners = {tuple(tokens(alias)): owner for owner in named for alias in aliases.get(owner.lower(), ())}
+        owners |= {tuple(tokens(owner)): owner for owner in named}
         lengths = defaultdict(set)
         for name in filter(None, owners):
             lengths[name[0]].add(len(name))

@@ -16,7 +16,7 @@ from trueloop.content.judges import Panel
 from trueloop.content.markup import read_page
 from trueloop.content.profile import SETTINGS, Profile, Support, read_profile
 from trueloop.content.reading import Reading
-from trueloop.content.rules import KINDS, apply_rules
+from trueloop.content.rules import KINDS, apply_rules, ties, untied_values
 from trueloop.content.source import Source, parse_source
 from trueloop.core.errors import InputError
 from trueloop.models import connect
@@ -31,6 +31,7 @@ class Examination:
     reading: Reading
     findings: list[Finding]
     filtered: list[Filtered]
+    untied: list[Finding]
     _features: dict[str | None, list[support.Features]] = field(default_factory=dict, init=False)
 
     def features(self, entailment_model: str | None) -> list[support.Features]:
@@ -49,12 +50,17 @@ class Examination:
 
     def conclude(self, model: Support | None) -> Verification:
         if not model:
-            return Verification(tuple(self.findings), tuple(self.filtered))
+            return self._verification(self.findings, self.filtered)
         upheld, doubted = support.weigh(self.reading, self.features(model.entailment), self.findings, model)
         own = (place(self.reading, finding) for finding in upheld if finding.by == (support.FINDER,))
         _, filtered = sift(own, self.reading.profile.settings.filters)
         kept = [finding for finding in upheld if all(finding is not each.finding for each in filtered)]
-        return Verification(tuple(merge(kept)), (*self.filtered, *doubted, *filtered))
+        return self._verification(merge(kept), [*self.filtered, *doubted, *filtered])
+
+    def _verification(self, findings: list[Finding], filtered: list[Filtered]) -> Verification:
+        flagged = {finding.start for finding in findings}
+        untied = tuple(value for value in self.untied if value.start not in flagged)
+        return Verification(tuple(findings), tuple(filtered), untied=untied)
 
 
 class Verifier:
@@ -74,6 +80,7 @@ class Verifier:
         # cannot take a true finding with it.
         self._before_merging = [rule for rule in filters if not rule.finders_below]
         self._after_merging = [rule for rule in filters if rule.finders_below]
+        self._for_untied = [rule for rule in filters if ties.KIND in rule.kind]
 
     def read(self, page: str, source: Any, page_name: str = "", source_name: str = "") -> Reading:
         return Reading(read_page(page, page_name), self._source(source, source_name))
@@ -97,7 +104,8 @@ class Verifier:
         findings, late = merge(kept), list[Filtered]()
         if self._after_merging:
             findings, late = sift((place(reading, finding) for finding in findings), self._after_merging)
-        return Examination(reading, findings, early + late)
+        untied, _ = sift((place(reading, value) for value in untied_values(reading)), self._for_untied)
+        return Examination(reading, findings, early + late, untied)
 
     @contextlib.asynccontextmanager
     async def panel(self) -> AsyncIterator[Panel | None]:

@@ -110,7 +110,7 @@ class TaskCase(Body):
     family: Label = ""
     """Cases of one kind. Scores are also given by family."""
     added_after_freeze: Any = Field(default=None, exclude=True)
-    """Ignored: the server keeps it."""
+    """The server keeps it. It may be sent back as it was listed."""
 
     @model_validator(mode="after")
     def _can_be_judged(self) -> Self:

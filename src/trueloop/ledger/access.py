@@ -10,7 +10,6 @@ import sqlalchemy as sa
 
 from trueloop.ledger import schema
 from trueloop.ledger.database import Database, select
-from trueloop.ledger.ledger import new_id
 
 _SECRET = re.compile(rb"tl_[0-9a-f]{48}")
 
@@ -51,8 +50,8 @@ class Access:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def issue(self, workspace: str, role: str, name: str, expires: datetime | None) -> tuple[Key, str]:
-        key, secret = Key(new_id("key"), workspace, role, name, _now(), expires), f"tl_{secrets.token_hex(24)}"
+    def issue(self, key_id: str, workspace: str, role: str, name: str, expires: datetime | None) -> tuple[Key, str]:
+        key, secret = Key(key_id, workspace, role, name, _now(), expires), f"tl_{secrets.token_hex(24)}"
         self._database.write(schema.keys.insert(), [{**vars(key), "digest": _digest(secret)}])
         return key, secret
 

@@ -51,6 +51,9 @@ def junit(pages: Sequence[tuple[str, str, Verification]]) -> str:
             failure.text = xml_text("\n".join(lines_of(name, page, found)))
         elif verification.failures:
             ElementTree.SubElement(test, "error", message=xml_text("; ".join(verification.failures)))
+        elif verification.untied and dimension == "numbers":
+            error = ElementTree.SubElement(test, "error", message=xml_text(verification.gaps[0]))
+            error.text = xml_text("\n".join(lines_of(name, page, verification.untied)))
     ElementTree.indent(suite)
     return ElementTree.tostring(suite, encoding="unicode", xml_declaration=True) + "\n"
 
@@ -58,7 +61,7 @@ def junit(pages: Sequence[tuple[str, str, Verification]]) -> str:
 def markdown(pages: Sequence[tuple[str, str, Verification]]) -> str:
     parts = []
     for name, page, verification in pages:
-        lines = [*verification.failures, *lines_of(name, page, verification.findings)]
+        lines = [*verification.gaps, *lines_of(name, page, verification.findings)]
         parts += [f"### {markdown_text(name)}: {verification.verdict}", *([fenced("\n".join(lines))] if lines else [])]
     return "\n\n".join(parts) + "\n"
 
@@ -83,7 +86,8 @@ def view_of(
         "findings": [{"finding": f, "true": None if labels is None else is_true(f, labels)} for f in findings],
         "missed": [label for label in labels or () if not any(matches(f, label) for f in verification.findings)],
         "filtered": verification.filtered[:_SHOWN_FINDINGS],
-        "failures": verification.failures,
+        "gaps": verification.gaps,
+        "untied": verification.untied[1:_SHOWN_FINDINGS],
         "trace": verification.trace,
         "facts": sorted(facts, key=lambda fact: not fact["cited"])[:_SHOWN_FACTS],
         "all_facts": len(facts),

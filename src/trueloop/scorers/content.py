@@ -32,31 +32,36 @@ async def make_scorer(spec: ScorerSpec, setting: Setting) -> Scorer:
             raise ScorerFailure(str(error)) from None
         for step in verification.trace:
             trial.step("reasoning", step.judge, output=step.reasoning)
-        if verification.failures:
-            raise ScorerFailure(verification.failures[0], "\n".join(verification.failures), usage=verification.usage)
+        if verification.verdict == "unverified":
+            gaps = verification.gaps
+            raise ScorerFailure(f"unverified: {gaps[0]}", "\n".join(gaps), usage=verification.usage)
         found = verification.findings
         message = f"{counted(len(found), 'finding')}: {found[0].message}" if found else "nothing was found"
-        detail = "\n".join(f"{each.kind}: {each.message}" for each in found)
+        detail = "\n".join([*(f"{each.kind}: {each.message}" for each in found), *verification.gaps])
         return Mark(float(not found), message, detail, {"findings": len(found)}, verification.usage)
 
     return score
 
 
 def _against_labels(spec: ScorerSpec, setting: Setting, trial: Trial, output: Any) -> Mark:
-    """The score is the page's F1, and 1 for a clean page that is passed."""
+    """The score is the page's F1, and 1 for a clean page with no finding."""
     if not (target := setting.suite.target.content):
         raise ScorerFailure("the scorer 'findings' is for the target 'content'")
     try:
         labels = labels_in(wanted(spec, trial), as_text(template.fill(target.page, trial.values)))
     except InputError as error:
         raise ScorerFailure(str(error)) from None
-    findings = stored.load(Verification, output).findings
+    verification = stored.load(Verification, output)
+    if verification.failures:  # The labels that the judge would have found are not misses.
+        raise ScorerFailure(verification.failures[0], "\n".join(verification.failures))
+    findings = verification.findings
     lines = [
         f"{'found' if any(matches(f, label) for f in findings) else 'missed'}: {label.text or label.kind}"
         for label in labels
     ]
     lines += [f"false alarm: {f.kind}: {f.message}" for f in findings if not is_true(f, labels)]
-    tally = counts(labels, findings)
+    lines += verification.gaps
+    tally = counts(labels, findings, unverified=verification.verdict == "unverified")
     tp, errors = tally["tp"], tally["fp"] + tally["fn"]
     message = f"{tp} of {counted(len(labels), 'label')} found, with {counted(tally['fp'], 'false alarm')}"
     return Mark(2 * tp / (2 * tp + errors) if errors else 1, message, "\n".join(lines), tally)

@@ -16,6 +16,7 @@ from trueloop.core.errors import BrokenEnvironment, TrueloopError
 from trueloop.core.text import clip
 from trueloop.server import limits, pages, replies, rest, team_tools
 from trueloop.server.gate import Gate, is_api
+from trueloop.server.owner import Owner
 from trueloop.server.settings import Settings
 
 
@@ -29,7 +30,8 @@ def create(settings: Settings) -> FastAPI:
 
     # FastAPI's own documentation pages load from a CDN.
     app = FastAPI(title="trueloop", version=version("trueloop"), docs_url=None, redoc_url=None, lifespan=lifespan)
-    app.state.settings = settings
+    app.state.settings, app.state.owner = settings, Owner(settings.owner_token)
+    app.state.unshown_keys = {}
 
     @app.head("/health", include_in_schema=False)
     @app.get("/health", operation_id="health")

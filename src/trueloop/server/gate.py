@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import hmac
 from collections.abc import Callable
 from urllib.parse import unquote, urlsplit
 
@@ -36,11 +35,6 @@ _HEADERS = {
 
 def is_api(request: Request) -> bool:
     return request.scope["path"].split("/")[1:2] in (["api"], ["mcp"])
-
-
-def is_owner(settings: Settings, token: str) -> bool:
-    own = settings.owner_token
-    return own is not None and hmac.compare_digest(token.encode(errors="replace"), own.encode())
 
 
 class Gate:
@@ -113,7 +107,7 @@ class Gate:
             raise Unauthorized("send your key in the header `Authorization: Bearer KEY`")
         if not (session := request.cookies.get(COOKIE)):
             raise Unauthorized("")
-        if is_owner(self._settings, session):
+        if request.app.state.owner.has_session(session):
             return None
         if not (key := Access(home.ledger.database).key_of_session(session)):
             raise Unauthorized("your session has ended")

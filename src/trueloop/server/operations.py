@@ -20,6 +20,11 @@ class Operation:
         """Those after the caller."""
         return list(inspect.signature(self.use_case).parameters.values())[1:]
 
+    @property
+    def refuses_a_body(self) -> bool:
+        """It changes something, and its address says all that it needs."""
+        return self.method == "DELETE" or (self.method == "POST" and all(p.annotation is str for p in self.parameters))
+
 
 _TASK = "/api/tasks/{task_id}"
 OPERATIONS = (

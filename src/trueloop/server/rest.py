@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
 from trueloop.app.team import attachments, findings
+from trueloop.app.team.answers import Refusal
 from trueloop.app.team.caller import role_for
 from trueloop.server import replies
 from trueloop.server.gate import UPLOADS
@@ -49,6 +50,12 @@ def router() -> APIRouter:
     return routes
 
 
+async def _has_no_body(request: Request) -> None:
+    """Or what it says would be dropped, and the call answered as if all were well."""
+    if await request.body() and await request.json():
+        raise Refusal("this call takes no body; give any parameter in the address, as in ?reason=TEXT")
+
+
 def _add(routes: APIRouter, operation: Operation) -> None:
     use_case: Callable[..., Any] = operation.use_case
 
@@ -69,6 +76,6 @@ def _add(routes: APIRouter, operation: Operation) -> None:
         name=use_case.__name__,
         operation_id=use_case.__name__,
         description=f"{inspect.getdoc(use_case)}\n\nThe least role: {role_for(use_case)}.",
-        dependencies=[Depends(has_role)],
+        dependencies=[Depends(has_role), *([Depends(_has_no_body)] if operation.refuses_a_body else [])],
         responses={} if operation.method == "GET" else {"2XX": {"description": "Created (201), or waiting (202)"}},
     )

@@ -30,8 +30,6 @@ async def open_target(spec: ContentTarget, setting: Setting) -> AsyncIterator[Ta
             trial.usage += verification.usage
             for step in verification.trace:
                 trial.step("reasoning", step.judge, output=step.reasoning)
-            if verification.failures:
-                raise TargetFailure(verification.failures[0], "\n".join(verification.failures))
             return {key: value for key, value in verification.to_json().items() if key != "trace"}
 
         yield verify

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from trueloop.app.team.answers import PAGE, Conflict, Cursor, Limit, View, Waiting, moment
-from trueloop.app.team.caller import Caller, needs
+from trueloop.app.team.caller import Caller, id_for, needs
 from trueloop.app.team.casebook import Casebook
 from trueloop.core.team import Decision, Role
 from trueloop.ledger import Entry
@@ -14,13 +14,15 @@ State = Literal["pending", "approved", "rejected", "outdated"]
 
 def _view(caller: Caller, entry: Entry) -> View:
     decisions = [] if entry.state == PENDING else caller.ledger.events(entry.id, "decision")
+    reasons = [entry.data["reason"], *(event.data for event in caller.ledger.events(entry.id, "reason"))]
     return {
         "id": entry.id,
         "status": entry.state,
         "taskId": entry.project,
         "caseId": entry.subject,
         "action": "change" if entry.data["after"] else "remove",
-        **{key: entry.data[key] for key in ("taskName", "before", "after", "reason")},
+        **{key: entry.data[key] for key in ("taskName", "before", "after")},
+        "reason": "\n\n".join(filter(None, reasons)),
         "requestedBy": entry.data["by"],
         "requestedAt": moment(entry.started),
         "decision": next(({**event.data, "at": moment(event.at)} for event in decisions), None),
@@ -32,13 +34,15 @@ def _pending(caller: Caller, book: Casebook, case_id: str) -> list[Entry]:
 
 
 def ask(caller: Caller, book: Casebook, old: Entry, new: View | None, reason: str) -> View:
-    """To ask again for the same change adds nothing to the queue."""
+    """To ask again for the same change adds nothing to the queue, but for a new reason."""
     entry = next((each for each in _pending(caller, book, old.subject) if each.data["after"] == new), None)
     if entry is None:
         data = {"taskName": book.task.subject, "before": old.data["case"], "after": new, "reason": reason}
         entry = caller.draft(APPROVAL, PENDING, old.subject, data, project=book.task.id)
         caller.ledger.add([entry])
         caller.audit("approval requested", entry.id, f"{'change' if new else 'remove'} {old.subject}")
+    elif reason not in ("", entry.data["reason"]):
+        caller.ledger.append(entry.id, "reason", reason, key=id_for("reason", reason))
     return Waiting(_view(caller, entry))
 
 
@@ -66,6 +70,8 @@ def decide_approval(caller: Caller, approval_id: str, decision: Decision) -> Vie
         entry = caller.entry(approval_id, APPROVAL)
         if entry.state not in (PENDING, state):
             raise Conflict(f"this request is already {entry.state}")
+        if entry.state == state and decision.note not in ("", _view(caller, entry)["decision"]["note"]):
+            raise Conflict(f"this request is already {entry.state}, with another note; yours was not kept")
         if entry.state == PENDING:
             caller.ledger.set_state(entry.id, state)
             caller.ledger.append(entry.id, "decision", {"by": caller.name, "note": decision.note})

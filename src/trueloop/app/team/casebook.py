@@ -33,6 +33,12 @@ class Casebook:
         own = {"project": self.task.id, "kind": CASE, "state": CURRENT}
         return self._ledger.entries(parent=self.task.id, limit=None, after=None, oldest_first=True, **own, **narrowed)
 
+    def added_late(self) -> set[str]:
+        """The ids of the cases that an agent added after the freeze, whether or not they are still there."""
+        wordings = self._ledger.entries(parent=self.task.id, kind=CASE, oldest_first=True)
+        late = {entry.subject: entry.data["late"] for entry in wordings}
+        return {name for name in late if late[name]}
+
     def case(self, case_id: str) -> Entry:
         if not (found := self.current(subject=case_id)):
             raise NotFound(f"the task has no case '{case_id}'")

@@ -8,7 +8,8 @@ from trueloop.app.evaluating import compare, runs
 from trueloop.app.team import issues, reports, work
 from trueloop.app.team.answers import Conflict, NotFound, View
 from trueloop.app.team.caller import Caller
-from trueloop.app.team.casebook import TASK
+from trueloop.app.team.casebook import TASK, Casebook
+from trueloop.core.text import listed
 from trueloop.ledger import Entry
 
 WEAK = 0.8
@@ -16,12 +17,21 @@ _LABELS_SEARCHED = 1_000
 
 
 def compare_runs(caller: Caller, base: str, new: str) -> View:
-    """Two runs or reports, on the cases whose scores mean the same in both. Scores here are from 0 to 1."""
+    """Two runs or reports, on the cases whose scores mean the same in both. Scores here are from 0 to 1.
+
+    Cases that an agent added after the freeze are left out: it could add those that its next version passes.
+    """
     entries = [work.find(caller, name, runs.KIND) for name in (base, new)]
+    tasks = set(filter(None, map(work.task_of, entries)))
+    late = {name for task in tasks for name in Casebook(caller, task).added_late()}
+    added = sorted(late.intersection(name for entry in entries for name in caller.ledger.cases_tried(entry.id)))
     with work.reading(*entries):
         before, after = (runs.Run(caller.home, entry) for entry in entries)
-        view = compare.compare(before, after)
+        view = compare.compare(before, after, leave_out=added)
+        view["not_compared"] = sorted([*view["not_compared"], *added])
         old, now = (_dimensions(run, set(view["not_compared"])) for run in (before, after))
+    if added:
+        view["notes"].append(f"left out, because an agent added them after the freeze: {listed(added)}")
     sides = work.rows(caller, entries)
     if sides[0]["origin"] != sides[1]["origin"]:
         view["notes"].insert(0, "one of these was measured and the other only reported")

@@ -94,6 +94,8 @@ def mark_finding(caller: Caller, check_id: str, mark: Mark) -> View:
         raise NotFound("the check has no such page or finding")
     if mark.missed and (mark.finding is not None or mark.missed not in page.page):
         raise Refusal("missed: quote a passage exactly as the page's text has it, and name no finding")
+    if mark.finding is None and not mark.missed and page.verification.findings:
+        raise Refusal("this page has findings, so mark each of them; to call it clean, mark them all wrong")
     with caller.ledger.atomically(check_id):
         caller.ledger.append(check_id, MARK, {"mark": mark.document(), "by": caller.name})
         caller.audit("finding marked", check_id, "right" if mark.right else "wrong")

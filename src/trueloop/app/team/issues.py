@@ -15,24 +15,30 @@ UNCLOSED = (OPEN, "fixed")
 def issue_view(caller: Caller, entry: Entry) -> View:
     history = [{**event.data, "at": moment(event.at)} for event in caller.ledger.events(entry.id, "change")]
     opened = {"openedBy": entry.data["by"], "openedAt": moment(entry.started), "version": entry.data["version"]}
-    return {"id": entry.id, "status": entry.state, **entry.data["issue"], **opened, "history": history}
+    revised = {name: value for change in history for name, value in change.get("revised", {}).items()}
+    return {"id": entry.id, "status": entry.state, **entry.data["issue"], **revised, **opened, "history": history}
 
 
 def raise_issue(caller: Caller, task_id: str, issue: NewIssue, version: str = "") -> str:
-    """The same fault in the same words is one issue, which opens again."""
+    """The same fault in the same words is one issue, which opens again and takes a new severity or fix."""
     name = id_for(ISSUE, task_id, issue.module.casefold(), issue.description.casefold().split())
     if not (known := caller.ledger.find(name)):
         data = {"issue": issue.document(), "version": version}
         caller.ledger.add([caller.draft(ISSUE, OPEN, "", data, id=name, project=task_id, parent=task_id)])
         caller.audit("issue opened", name, issue.description)
-    elif known.state != OPEN:
-        _move(caller, name, OPEN, f"found again{version and ' in ' + version}")
+        return name
+    now, said = issue_view(caller, known), issue.document()
+    revised = {key: said[key] for key in ("severity", "recommendedFix") if said[key] not in ("", now[key])}
+    if revised or known.state != OPEN:
+        was = f"; its severity was {now['severity']}" if "severity" in revised else ""
+        _move(caller, name, OPEN, f"found again{version and ' in ' + version}{was}", revised)
     return name
 
 
-def _move(caller: Caller, name: str, state: str, evidence: str) -> None:
+def _move(caller: Caller, name: str, state: str, evidence: str, revised: View | None = None) -> None:
+    change = {"status": state, "by": caller.name, "evidence": evidence}
     caller.ledger.set_state(name, state)
-    caller.ledger.append(name, "change", {"status": state, "by": caller.name, "evidence": evidence})
+    caller.ledger.append(name, "change", {**change, "revised": revised} if revised else change)
     caller.audit(f"issue marked {state}", name, evidence)
 
 
@@ -73,6 +79,7 @@ def update_issue(caller: Caller, task_id: str, issue_id: str, change: IssueChang
             caller.require(Role.REVIEWER)
         if change.status == "fixed" and not change.evidence.strip():
             raise Refusal("evidence: say what shows that it is fixed")
-        if entry.state != change.status:
+        last = [each["evidence"] for each in issue_view(caller, entry)["history"][-1:]]
+        if entry.state != change.status or change.evidence not in ("", *last):
             _move(caller, entry.id, change.status, change.evidence)
         return issue_view(caller, caller.entry(issue_id, ISSUE))

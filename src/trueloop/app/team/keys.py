@@ -1,6 +1,7 @@
 """Keys, and the audit log."""
 
 import re
+import secrets
 import unicodedata
 from datetime import UTC, datetime, timedelta
 
@@ -17,7 +18,7 @@ from trueloop.app.team.answers import (
     paged,
     serial_of,
 )
-from trueloop.app.team.caller import Caller, needs
+from trueloop.app.team.caller import Caller, id_for, needs
 from trueloop.core.team import NewKey, Role
 from trueloop.ledger import Act, Key
 
@@ -42,12 +43,21 @@ def whoami(caller: Caller) -> View:
 @needs(Role.REVIEWER)
 def create_key(caller: Caller, key: NewKey) -> View:
     """Make a key for this workspace. It is shown this once."""
+    return create_key_once(caller, key, secrets.token_hex(16))
+
+
+@needs(Role.REVIEWER)
+def create_key_once(caller: Caller, key: NewKey, request: str) -> View:
+    """The same `request` again is answered with the key that it made, without the secret."""
+    name = id_for("key", caller.workspace, caller.key, request, key.document())
     expires = datetime.now(UTC) + timedelta(days=key.days) if key.days else None
     own = caller.access.key(caller.key)
     if own and own.expires:  # Or a key could outlive itself.
         expires = min(expires or own.expires, own.expires)
     with caller.ledger.atomically("keys"):
-        made, secret = caller.access.issue(workspace_name(caller.workspace), key.role.value, key.name, expires)
+        if earlier := caller.access.key(name):
+            return key_view(earlier)
+        made, secret = caller.access.issue(name, workspace_name(caller.workspace), key.role.value, key.name, expires)
         caller.audit("key created", made.id, f"{made.role} {made.name}".strip())
     return Created(key_view(made), key=secret)
 

@@ -1,18 +1,19 @@
 """Taking in work that was done elsewhere. It is only ever stored and shown."""
 
 import dataclasses
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from trueloop.app.evaluating import runs
 from trueloop.app.team import findings, reports, work
-from trueloop.app.team.answers import Conflict, Refusal, View
+from trueloop.app.team.answers import Conflict, Forbidden, Refusal, View
 from trueloop.app.team.caller import Caller, needs
 from trueloop.app.team.casebook import Casebook
 from trueloop.core.pushed import Id, Push, PushedResult
 from trueloop.core.results import Evidence, Result, Usage
 from trueloop.core.team import Role
 from trueloop.core.text import listed
-from trueloop.ledger import RUNNING, Entry, Event
+from trueloop.ledger import RUNNING, Entry, Event, Ledger
 
 
 @needs(Role.AGENT)
@@ -21,23 +22,50 @@ def get_pushed(caller: Caller, work_id: Id) -> View:
     entry = _own(caller, work_id)
     events, results = caller.ledger.extent(work_id)
     known = {"state": entry and entry.state, "taskId": entry and work.task_of(entry)}
-    return {**known, "events": events, "results": results, "workspace": caller.workspace}
+    held = [(event.kind, event.key) for event in caller.ledger.events(work_id)]
+    asker = {"workspace": caller.workspace, "role": caller.role.value}
+    return {**known, "events": events, "results": results, "eventKeys": held, **asker}
 
 
 @needs(Role.AGENT)
 def push(caller: Caller, work_id: Id, piece: Push) -> View:
-    """What `trueloop push` calls. Rows that are here already stay as they are."""
+    """What `trueloop push` calls. A row may be sent again, but not changed."""
     if piece.kind not in work.PUSHED or not work_id.startswith(f"{piece.kind}-") or piece.state == reports.REPORTED:
         raise Refusal(f"only these can be pushed, under their own ids: {', '.join(work.PUSHED)}")
     ledger = caller.ledger
-    events = [each for each in piece.events if caller.reviews or each.kind != findings.MARK]
+    events = [Event(each.kind, each.key, _moment(each.at), each.data) for each in piece.events]
+    results = list(map(_result, piece.results))
+    if not caller.reviews and any(event.kind == findings.MARK for event in events):
+        raise Forbidden("marks on findings are a reviewer's, and need a reviewer's key")
     with ledger.atomically(work_id):
         known = _own(caller, work_id) or _begin(caller, work_id, piece)
-        ledger.record(work_id, map(_result, piece.results))
-        ledger.extend(work_id, (Event(each.kind, each.key, _moment(each.at), each.data) for each in events))
+        if not _is_the_same(known, piece):
+            raise Conflict(f"{work_id} is here already, as other work; what was pushed is never changed")
+        if changed := list(_keep(ledger, work_id, events, results)):
+            raise Conflict(f"{work_id} has {listed(changed)} already, with other content; nothing was changed")
         if piece.state != known.state:
             ledger.set_state(work_id, piece.state, at=_moment(piece.ended) if piece.ended else None)
     return {"id": work_id, "origin": work.origin(known)}
+
+
+def _is_the_same(known: Entry, piece: Push) -> bool:
+    """A later piece may name the folder, where the first placed the work under a task."""
+    placed = piece.project.startswith("/") or piece.project == known.project
+    data = {**piece.data, "pushed": known.data["pushed"]}
+    return placed and (piece.subject, piece.parent, data) == (known.subject, known.parent, known.data)
+
+
+def _keep(ledger: Ledger, name: str, events: list[Event], results: list[Result]) -> Iterator[str]:
+    """Adds the rows, and names those that the ledger dropped for an earlier one that says something else."""
+    before = ledger.extent(name)
+    ledger.extend(name, events)
+    ledger.record(name, results)
+    after = ledger.extent(name)
+    if after[0] - before[0] < len(events):
+        held = {(event.kind, event.key): event.data for event in ledger.events(name)}
+        yield from (f"the event {each.kind}" for each in events if held[each.kind, each.key] != each.data)
+    if after[1] - before[1] < len(results):
+        yield from (f"the case {r.case}" for r in results if r not in ledger.results(name, case=r.case))
 
 
 def _own(caller: Caller, name: str) -> Entry | None:

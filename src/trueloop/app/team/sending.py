@@ -10,11 +10,13 @@ from typing import Any
 
 from trueloop.app.looping import views
 from trueloop.app.team.attachments import DIGEST
+from trueloop.app.team.findings import MARK
 from trueloop.app.team.remote import Remote
 from trueloop.app.team.work import PUSHED
 from trueloop.core import pushed
 from trueloop.core.errors import InputError, TrueloopError
 from trueloop.core.results import Result
+from trueloop.core.team import Role
 from trueloop.core.text import listed
 from trueloop.ledger import RUNNING, Entry, Event, Home, Ledger
 from trueloop.ledger.home import INTERRUPTED
@@ -28,7 +30,8 @@ class Sender:
     def __init__(self, home: Home, remote: Remote, task: str | None = None) -> None:
         """With `task`, the work is shown on that task's page."""
         self._home, self._ledger, self._remote, self._task = home, home.ledger, remote, task
-        self._sent: set[tuple[str, ...]] = set()
+        self._sent: set[tuple[str, str]] = set()
+        """The ids and states of the children that have ended, and were sent whole."""
         self._digests: dict[str, str] = {}
         """What the server calls each file. It differs where a key in the file was masked."""
 
@@ -36,14 +39,23 @@ class Sender:
         """The new state goes last, so that what the server shows as ended is whole."""
         state = self._home.state_of(entry)
         entry = self._ledger.entry(entry.id)
-        events, diffs = self._ledger.events(entry.id), list(self._diffs(entry))
+        events, diffs = self._ledger.events(entry.id), self._diffs(entry)
         there = self._remote.call("GET", f"/api/pushed/{entry.id}")
         if self._task and there["state"] and there["taskId"] != self._task:
             raise InputError(
                 f"{entry.id} is on the server already, and not under that task; only a first push places it"
             )
-        whole = there["events"] >= len(events) + len(diffs) and there["results"] >= self._ledger.extent(entry.id)[1]
-        answer = {"id": entry.id, "kind": entry.kind, "state": state, "workspace": there["workspace"]}
+        held = set(map(tuple, there.get("eventKeys", ())))
+        events = [event for event in events if (event.kind, event.key) not in held]
+        marks = [event for event in events if event.kind == MARK and there.get("role") == Role.AGENT]
+        events = [event for event in events if event not in marks]
+        for before, after in diffs:
+            kind = f"diff {before} {after}"
+            if (kind, "only") not in held:
+                events.append(Event(kind, "only", entry.started, views.diff_between(self._home, entry, before, after)))
+        whole = not events and there["results"] >= self._ledger.extent(entry.id)[1]
+        answer: dict[str, Any] = {"id": entry.id, "kind": entry.kind, "state": state, "workspace": there["workspace"]}
+        answer |= {"marksLeftOut": len(marks)} if marks else {}
         if whole and there["state"] == state != RUNNING:
             return {**answer, "sent": False}
         meanwhile = there["state"] or RUNNING
@@ -54,17 +66,9 @@ class Sender:
             if (child.id, child.state) not in self._sent:
                 self.send(child)
                 self._sent.update([] if child.state == RUNNING else [(child.id, child.state)])
-        self._send_events(entry, meanwhile, events, diffs)
+        for batch in _batches({**vars(event), "at": event.at.timestamp()} for event in events):
+            self._put(entry, meanwhile, events=batch)
         return {**answer, **self._put(entry, state), "sent": True}
-
-    def _send_events(self, entry: Entry, state: str, events: list[Event], diffs: list[tuple[str, str]]) -> None:
-        new = [event for event in events if (entry.id, event.kind, event.key) not in self._sent]
-        for before, after in diffs:
-            if (entry.id, kind := f"diff {before} {after}", "only") not in self._sent:
-                new.append(Event(kind, "only", entry.started, views.diff_between(self._home, entry, before, after)))
-        for batch in _batches({**vars(event), "at": event.at.timestamp()} for event in new):
-            self._put(entry, state, events=batch)
-        self._sent.update((entry.id, event.kind, event.key) for event in new)
 
     def _diffs(self, entry: Entry) -> set[tuple[str, str]]:
         """The pairs of snapshots that its pages compare."""
@@ -126,17 +130,28 @@ def _batches(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
 
 
 def chosen(home: Home, names: Sequence[str], folder: Path | None) -> list[Entry]:
-    """Those named; or else, oldest first, those of the projects in or around `folder`, or of all."""
+    """Those named; or else, oldest first, those of `folder`'s repository, or with None of all."""
     if names:
         entries = [home.ledger.entry(name) for name in names]
         if unfit := [entry.id for entry in entries if entry.kind not in PUSHED or entry.parent]:
             raise InputError(f"{listed(unfit)} cannot be pushed; these kinds can, whole: {', '.join(PUSHED)}")
         return entries
 
-    def near(project: Path) -> bool:
-        return folder is None or project.is_relative_to(folder) or folder.is_relative_to(project)
+    every = home.ledger.entries(kind=PUSHED, oldest_first=True)
+    if folder is None:
+        return every
+    own = {project for project in {entry.project for entry in every} if _belongs(Path(project), folder.resolve())}
+    return [entry for entry in every if entry.project in own]
 
-    return [entry for entry in home.ledger.entries(kind=PUSHED, oldest_first=True) if near(Path(entry.project))]
+
+def _belongs(project: Path, folder: Path) -> bool:
+    """Outside any repository, it must be in or below `folder`. One that is gone may have been a repository."""
+    top = _repository_of(folder)
+    return project.is_relative_to(top or folder) and project.is_dir() and _repository_of(project) == top
+
+
+def _repository_of(folder: Path) -> Path | None:
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
 
 
 @contextlib.contextmanager

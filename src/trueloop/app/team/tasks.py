@@ -64,6 +64,8 @@ def list_cases(caller: Caller, task_id: str, limit: Limit = PAGE, after: Cursor 
 @needs(Role.AGENT)
 def update_case(caller: Caller, task_id: str, case_id: str, case: TaskCase, reason: Reason = "") -> View:
     """Replace a case. After the freeze, an agent's change waits for a reviewer, who sees `reason`."""
+    if case.added_after_freeze not in (None, Casebook(caller, task_id).case(case_id).data["late"]):
+        raise Refusal("addedAfterFreeze: cannot be changed; a case that a reviewer removes and adds again counts")
     return _change(caller, task_id, case_id, case.document(), reason)
 
 

@@ -70,7 +70,7 @@ def check(verifier: Verifier, samples: Sequence[Sample]) -> list[CheckedPage]:
 
 def verdict_of(pages: Sequence[CheckedPage]) -> str:
     verdicts = {page.verification.verdict for page in pages}
-    return next((verdict for verdict in ("unverified", "risky") if verdict in verdicts), "clean")
+    return next((verdict for verdict in ("risky", "unverified") if verdict in verdicts), "clean")
 
 
 def record(ledger: "Ledger", project: str, subject: str, pages: Sequence[CheckedPage]) -> "Entry":

@@ -13,7 +13,6 @@ from trueloop.content.measures import Compared, breakdown, is_true, matches
 from trueloop.content.samples import Label, Sample, labels_in
 from trueloop.core import stored
 from trueloop.core.edition import Edition
-from trueloop.core.results import Status
 from trueloop.core.suite import Suite
 
 _SECONDS_FOR_JUDGES = 3600
@@ -52,6 +51,7 @@ class Benched:
             "id": self.page.id,
             "family": self.family,
             "verdict": self.page.verification.verdict,
+            "gaps": self.page.verification.gaps,
             "labels": [stored.dump(each) | {"found": any(matches(f, each) for f in findings)} for each in self.labels],
             "findings": [stored.dump(each) | {"true": is_true(each, self.labels)} for each in findings],
         }
@@ -61,8 +61,7 @@ def samples_of(run: Run) -> list[Benched]:
     benched = []
     for result in run.results():
         case = run.edition.cases[result.case]
-        failed = result.status is Status.ERROR
-        verification = Verification(failures=(result.message,)) if failed else stored.load(Verification, result.output)
+        verification = stored.load(Verification, result.output or {"failures": [result.message]})
         page = CheckedPage(case.id, case.input["page"], case.input["source"], verification)
         benched.append(Benched(page, labels_in(case.expected, page.page), case.family))
     order = {name: number for number, name in enumerate(run.edition.cases)}
@@ -72,6 +71,7 @@ def samples_of(run: Run) -> list[Benched]:
 def figures_of(samples: Sequence[Benched]) -> dict[str, Any]:
     """A page that could not be verified is neither caught nor passed."""
     compared = [
-        Compared(s.labels, s.page.verification.findings, s.family, bool(s.page.verification.failures)) for s in samples
+        Compared(s.labels, s.page.verification.findings, s.family, s.page.verification.verdict == "unverified")
+        for s in samples
     ]
     return {**breakdown(compared), "unverified": sum(each.unverified for each in compared)}

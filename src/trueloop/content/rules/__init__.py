@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from trueloop.content.finding import Dimension, Finding, Severity
 from trueloop.content.reading import Hit, Reading
-from trueloop.content.rules import figures, flags, form, names, schedules, terms
+from trueloop.content.rules import figures, flags, form, names, schedules, terms, ties
 from trueloop.content.source import Fact
 
 
@@ -58,6 +58,7 @@ KINDS = {
     "missing-fact": Kind("high", "omission", "A `required` field that the page leaves out"),
     "banned-term": Kind("high", "misleading", "A `banned` term"),
     "wrong-term": Kind("medium", "terms", "A wording that the `glossary` replaces"),
+    ties.KIND: Kind("low", "numbers", "A value that no word ties to its field: the page is unverified, not risky"),
 }
 _RULES = (
     form.leftovers,
@@ -85,6 +86,14 @@ def apply_rules(reading: Reading) -> list[Finding]:
     for rule in _RULES:
         found += [_finding(reading, hit, hit.span and page.in_file(*hit.span)) for hit in rule(reading)]
     return [finding for finding in (*found, *_own_rules(reading)) if finding.kind not in settings.off]
+
+
+def untied_values(reading: Reading) -> list[Finding]:
+    """None where a judge reads the numbers: it ties them by their meaning."""
+    settings = reading.profile.settings
+    if ties.KIND in settings.off or (settings.judge and "numbers" in settings.judge.dimensions):
+        return []
+    return [_finding(reading, hit, hit.span and reading.page.in_file(*hit.span)) for hit in ties.untied_values(reading)]
 
 
 def _own_rules(reading: Reading) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from trueloop.content import numerals
-from trueloop.content.numerals import CURRENCIES
+from trueloop.content.numerals import CURRENCIES, PERIODS
 from trueloop.content.reading import Claim, Hit, Reading
 from trueloop.content.source import Fact, Slot, Source
 from trueloop.content.values import BOUND, Value, same
@@ -24,7 +24,7 @@ _LINKING_CHINESE = re.compile(
     r"(?:时间|期限|金额|时长|额度|范围|上限|下限|日期|比例|每[年月]|不超过|多久|[为是约共计仅只需要有即达高低至长最多少可均则设定从自于在])*"
 )
 _BEFORE_A_LABEL = ("", "的", "of", "为", "是", "内为", "内是")
-_IN_TURN = re.compile("respectively|分别")
+IN_TURN = re.compile("respectively|分别")
 _COMPARING = re.compile(r"respectively|分别|(?<!more )(?<!less )\bthan\b|相比|(?<!分)比(?![例率])")
 _RELATING = re.compile(
     r"\b(?:after|before|above|below|beyond|once|during|for|in|on|from|to|by|within|per|each|if|when|we|you|no)\b"
@@ -130,6 +130,14 @@ def _label_between(before: str, after: str) -> Label:
 
 
 def figures(reading: Reading) -> Iterator[Hit]:
+    for claim, caption in zip(reading.claims, captions(reading), strict=True):
+        for index, said in enumerate(claim.values):
+            if not said.loose and (hit := _check(reading, claim, index, caption)):
+                yield hit
+
+
+def captions(reading: Reading) -> Iterator[Claim | None]:
+    """For each claim that is only a value, the claim that labels it."""
     claims, taken = reading.claims, None
     for number, claim in enumerate(claims):
         caption = None
@@ -137,9 +145,7 @@ def figures(reading: Reading) -> Iterator[Hit]:
             # Its label is a block of its own: the one before, or on a card that leads with its figure, the one after.
             around = (each for each in claims[max(0, number - 1) : number + 2] if each is not taken)
             caption = taken = next((each for each in around if _is_a_caption(reading, each)), None)
-        for index, said in enumerate(claim.values):
-            if not said.loose and (hit := _check(reading, claim, index, caption)):
-                yield hit
+        yield caption
 
 
 def _is_only_a_value(claim: Claim) -> bool:
@@ -204,7 +210,7 @@ def _check(reading: Reading, claim: Claim, index: int, caption: Claim | None) ->
             return _check_sense(reading, claim, said, fitting) or _other_row(reading, claim, said, agreeing)
         if comparable := [slot for slot in slots if _is_meant(claim, said, slot.value, mention)]:
             elsewhere = (slot for slot in agreeing if mention.label not in labels.of[slot])
-            in_turn = agreeing and _IN_TURN.search(claim.text)
+            in_turn = agreeing and IN_TURN.search(claim.text)
             if not in_turn and not any(_is_named_too(claim, said, slot, mention) for slot in elsewhere):
                 return _conflict(said, quote, comparable, agreeing)
     if agreeing:
@@ -345,7 +351,7 @@ def _comparable(said: Value, known: Value, mention: Mention) -> bool:
     if said.kind != "number" or known.kind != "number":
         return said.kind == known.kind
     if said.unit and known.unit:
-        periods = {said.unit.dimension, known.unit.dimension} <= {"time", "months", "working days"}
+        periods = {said.unit.dimension, known.unit.dimension} <= PERIODS
         return _same_sort(said, known) or periods or said.number == known.number
     if said.unit and said.unit.dimension == "share":
         return known.number <= 100 and not mention.label.from_prose

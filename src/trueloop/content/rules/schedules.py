@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from trueloop.content.reading import Claim, Hit, Reading
-from trueloop.content.source import Fact
+from trueloop.content.source import Fact, Source
 from trueloop.content.values import Value, same
 
 _ENGLISH = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -45,13 +45,22 @@ def _days_in(text: str, start: int, end: int) -> Iterator[Days]:
             yield Days(*match.span(), list(_GROUPS[match.lastgroup or ""]))
 
 
-def schedules(reading: Reading) -> Iterator[Hit]:
+def _week(source: Source) -> dict[int, list[Fact]]:
     week: dict[int, list[Fact]] = {}
-    for fact in reading.source.fields:
+    for fact in source.fields:
         if _DAYS.fullmatch(fact.label) and any(value.kind == "time" for value in fact.values):
             for day in next(_days_in(fact.label, 0, len(fact.label))).days:
                 week.setdefault(day, []).append(fact)
-    if week:
+    return week
+
+
+def is_scheduled(reading: Reading, claim: Claim, value: Value) -> bool:
+    """Whether it is a time that this rule holds against the timetable."""
+    return value.kind == "time" and bool(reading.source.derived(_week)) and _DAYS.search(claim.text) is not None
+
+
+def schedules(reading: Reading) -> Iterator[Hit]:
+    if week := reading.source.derived(_week):
         for claim in reading.claims:
             yield from _check(reading, claim, week)
 

@@ -13,7 +13,7 @@ from trueloop.app.team.answers import NotFound, Unauthorized
 from trueloop.app.team.caller import Caller
 from trueloop.app.team.casebook import TASK
 from trueloop.ledger import Access
-from trueloop.server.gate import COOKIE, is_owner
+from trueloop.server.gate import COOKIE
 from trueloop.server.pages.visit import bare, root_of, workspaces_of
 from trueloop.server.replies import address_of
 
@@ -31,9 +31,10 @@ def way_back(request: Request) -> str:
 def sign_in_page(request: Request, token: str | None = None) -> Response:
     if token is None:
         return bare("login.html", message="", then="/")
-    if not is_owner(request.app.state.settings, token):
+    session = request.app.state.owner.open_session(token)
+    if session is None:
         raise Unauthorized("this link is not the one that the running server printed")
-    return _signed_in(request, token, "/")
+    return _signed_in(request, session, "/")
 
 
 @routes.post("/login")
@@ -47,15 +48,22 @@ def sign_in(request: Request, key: Annotated[str, Form()] = "", then: Annotated[
 
 
 def _signed_in(request: Request, session: str, then: str) -> Response:
+    _end_session(request)  # Its cookie is about to be replaced, and Sign out could never end it.
     reply = RedirectResponse(then, 303)
     secure = address_of(request).startswith("https:")
     reply.set_cookie(COOKIE, session, int(_SESSION.total_seconds()), secure=secure, httponly=True, samesite="lax")
     return reply
 
 
+def _end_session(request: Request) -> None:
+    if session := request.cookies.get(COOKIE):
+        request.app.state.owner.close_session(session)
+        Access(request.app.state.settings.home.ledger.database).close_session(session)
+
+
 @routes.post("/logout")
 def sign_out(request: Request) -> Response:
-    Access(request.app.state.settings.home.ledger.database).close_session(request.cookies.get(COOKIE, ""))
+    _end_session(request)
     reply = RedirectResponse("/login", 303)
     reply.delete_cookie(COOKIE)
     return reply
