@@ -261,7 +261,7 @@ def test_a_fault_is_found_in_its_place_and_nothing_else_is(source, marked, kind)
 
 
 def test_every_rule_is_tried_here_or_with_a_profile():
-    elsewhere = {"empty-page", "missing-fact", "banned-term", "wrong-term"}
+    elsewhere = {"empty-page", "missing-fact", "banned-term", "wrong-term", "untied-value"}
     assert {kind for *_, kind in FAULTY} | elsewhere == set(KINDS)
 
 

@@ -144,7 +144,7 @@ def test_a_form_from_another_site_is_refused(server, alpha):
             assert server.nobody.status("POST", address(path, alpha.ids), headers=cookie | sent, data=FORM) == 403
     assert server.nobody.status("POST", "/api/tasks", TASK, headers=cookie | OURS) == 401
     assert alpha.reviewer.get("/api/audit") == before
-    assert server.nobody.status("POST", f"{alpha.root}/keys", headers=cookie | {"Origin": server.url}, data=FORM) == 200
+    assert server.nobody.status("POST", f"{alpha.root}/keys", headers=cookie | {"Origin": server.url}, data=FORM) == 303
 
 
 def test_a_session_ends_with_its_key_or_by_signing_out(server, team):

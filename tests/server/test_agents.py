@@ -92,7 +92,7 @@ sys.exit(code)
 
 def test_claude_code_completes_the_flow_on_a_scripted_model(tmp_path):
     claude, caller = RealAgent("claude", tmp_path), Caller.owner(Home(tmp_path / "state"), "alpha")
-    _, key = caller.access.issue("alpha", "agent", "claude", None)
+    _, key = caller.access.issue("key-0123456789", "alpha", "agent", "claude", None)
 
     def on_the_task(tool, **arguments):
         def step(request):

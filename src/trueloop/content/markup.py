@@ -12,6 +12,7 @@ from pathlib import PurePath
 from trueloop.content.page import (
     MAX_BLOCKS,
     MAX_CHARACTERS,
+    MAX_HEADING,
     BlockKind,
     Cell,
     Flaw,
@@ -72,9 +73,10 @@ def read_page(raw: str, name: str = "") -> Page:
     return page.finish()
 
 
-def _comment(page: Page, start: int) -> int:
-    close = page.raw.find("-->", start + 4)
-    end = len(page.raw) if close < 0 else close + 3
+def _comment(page: Page, start: int, limit: int) -> int:
+    """Returns its end, which is `limit` if it is not closed before."""
+    close = page.raw.find("-->", start + 4, limit)
+    end = limit if close < 0 else close + 3
     page.flaws.append(Flaw("leftover-comment", start, end, "A comment was left in the page."))
     return end
 
@@ -96,7 +98,7 @@ class _Html:
             self._text(at, match.start())
             at = match.end()
             if match["comment"]:
-                at = _comment(self.page, match.start())
+                at = _comment(self.page, match.start(), len(raw))
             elif match["entity"]:
                 self.pieces.append(Piece(html.unescape(match[0]), *match.span()))
             elif match["cut"]:
@@ -202,11 +204,12 @@ class _Html:
         self.rows = []
 
 
-def _inline(page: Page, start: int, end: int) -> list[Piece]:
+def _inline(page: Page, start: int, end: int, *, in_block: bool = False) -> list[Piece]:
+    """A comment in a block may run on past `end`. In a cell it may not."""
     raw, pieces = page.raw, []
     while (opening := raw.find("<!--", start, end)) >= 0:
         pieces += _inline(page, start, opening)
-        start = min(end, _comment(page, opening))
+        start = min(end, _comment(page, opening, len(raw) if in_block else end))
     if raw.count("**", start, end) % 2 and not raw.count("***", start, end):
         at = raw.rfind("**", start, end)
         page.flaws.append(Flaw("broken-markup", at, at + 2, "This emphasis is never closed."))
@@ -265,7 +268,7 @@ def _markdown_block(page: Page, lines: list[tuple[int, int]], index: int) -> int
             break
         end, index = lines[index][1], index + 1
     flaws = len(page.flaws)
-    pieces = [p._replace(text=re.sub(r"[\r\n]", " ", p.text)) for p in _inline(page, opening.end(), end)]
+    pieces = [p._replace(text=re.sub(r"[\r\n]", " ", p.text)) for p in _inline(page, opening.end(), end, in_block=True)]
     kind: BlockKind = "heading" if opening["heading"] else "item" if opening["item"] else "text"
     page.add(kind, pieces, level=len(opening["heading"] or ""))
     commented = max((flaw.end for flaw in page.flaws[flaws:]), default=0)
@@ -306,11 +309,12 @@ def _read_json(page: Page) -> None:
     for match in _JSON_TOKEN.finditer(raw):
         token = match[0]
         if match["key"]:
-            keys[-1], key_start = spaced(text_of(_json_string(raw, *match.span("string")))), match.start()
+            key = text_of(_json_string(raw, *match.span("string")))
+            keys[-1], key_start = spaced(key[:MAX_HEADING]), match.start()
         elif token in ("{", "["):
             keys.append("")
         elif token in ("}", "]"):
-            keys = keys[:-1] or [""]
+            keys[-1:] = [] if len(keys) > 1 else [""]
         elif token != "null":
             pieces = _json_string(raw, *match.span()) if match["string"] else [Piece(token, *match.span())]
             page.add("cell", pieces, " ".join(filter(None, keys[-3:])))

@@ -11,6 +11,8 @@ from trueloop.core.errors import InputError
 MAX_CHARACTERS = 25_000_000
 MAX_VISIBLE = 1_000_000
 MAX_BLOCKS = 200_000
+MAX_HEADING = 120
+"""So much of a heading or a key is repeated with each thing under it."""
 
 Format = Literal["html", "markdown", "json"]
 BlockKind = Literal["text", "item", "heading", "label", "cell", "code"]
@@ -67,7 +69,7 @@ class Page:
             return
         start = self._length
         if headings:
-            self._append(Piece(f"{headings[:120]}: ", pieces[0].start, pieces[0].start))
+            self._append(Piece(f"{headings[:MAX_HEADING]}: ", pieces[0].start, pieces[0].start))
         whole = "".join(piece.text for piece in pieces)
         body = self._length + len(whole) - len(whole.lstrip())
         for piece in pieces:
@@ -75,7 +77,7 @@ class Page:
         self.blocks.append(Block(kind, start if headings else body, body, body + len(own), self._section, level))
         self._append(Piece("\n", pieces[-1].end, pieces[-1].end))
         if kind == "heading":
-            self._section = narrow(own[:120])
+            self._section = narrow(own[:MAX_HEADING])
         if self._length > MAX_VISIBLE:
             raise InputError(f"the page shows more than the limit of {MAX_VISIBLE:,} characters; check it in parts")
 
@@ -157,11 +159,11 @@ def add_table(page: Page, rows: list[Row], span: Span, *, merged_cells: bool = F
             if (headed and number == 0) or cell.is_heading or (column == 0 and len(cells) > 1 and not headed):
                 page.add("label", cell.pieces)
             elif headed:
-                above = texts[0][column] if fits else ""
+                above = texts[0][column][:MAX_HEADING] if fits else ""
                 page.add(
                     "cell" if column else "label",
                     cell.pieces,
-                    " / ".join(filter(None, (cells[0] * bool(column), above))),
+                    " / ".join(filter(None, (cells[0][:MAX_HEADING] * bool(column), above))),
                 )
             else:
                 page.add("cell", cell.pieces, cells[column - 1] if column % 2 else "")

@@ -334,7 +334,7 @@ def _label(key: str) -> tuple[str, tuple[Unit, float] | None]:
     """`waiting_period_days` is a waiting period, in days. A second line is the heading of the value's column."""
     label, _, column = spaced(key).strip().partition("\n")
     for name in (label, column):
-        match = _UNIT_IN_KEY.search(name)
+        match = _UNIT_IN_KEY.search(name, max(0, len(name) - _SHORT))
         if match and (word := match[match.lastindex or 0]) != "min" and (unit := numerals.unit_in(word)):
             return (label[: match.start()] if name is label else label), unit
     return label, None

@@ -157,7 +157,8 @@ def _read(match: re.Match[str]) -> Value:
         case "time":
             return Value("time", *span, _time(text))
         case "share":
-            number = numerals.chinese(text[3:].replace(",", "")) * {"百": 1, "千": 0.1, "万": 0.01}[text[0]]
+            said = _decimal(text[3:]) if text[3] in "0123456789." else text[3:]
+            number = numerals.chinese(said) * {"百": 1, "千": 0.1, "万": 0.01}[text[0]]
             return Value("number", *span, number=number, unit=numerals.unit("%"))
         case "tenths":
             number = numerals.chinese(text[0] + text[2].replace("半", "五"))
@@ -206,13 +207,17 @@ def _join_parts(text: str, first: Value, rest: Value) -> bool:
     return True
 
 
+def _decimal(figures: str) -> str:
+    """1,299, 1.299,00 and 3½ as `float` reads them."""
+    if re.fullmatch(_DOTTED, figures) or re.fullmatch(r"\d+,\d\d", figures):
+        figures = figures.replace(".", "").replace(",", ".")
+    return re.sub(r"[^\d.]", "", figures) + str(FRACTIONS.get(figures.lower().replace("half", "½")[-1], 0))[1:]
+
+
 def _quantity(match: re.Match[str]) -> Value:
     value = Value("number", *match.span(), step=1)
     if match["figures"]:
-        figures = match["figures"]
-        if re.fullmatch(_DOTTED, figures) or re.fullmatch(r"\d+,\d\d", figures):
-            figures = figures.replace(".", "").replace(",", ".")
-        figures = re.sub(r"[^\d.]", "", figures) + str(FRACTIONS.get(figures.replace("half", "½")[-1], 0))[1:]
+        figures = _decimal(match["figures"])
         value.number = plain = float(figures)
         if match["zh_scale"]:
             value.number = numerals.chinese(figures + re.sub(r"[\s多余]", "", match["zh_scale"]))

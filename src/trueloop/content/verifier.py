@@ -90,8 +90,8 @@ class Verifier:
         document = parse_source(given, name)
         try:
             key = repr(document)
-        except RecursionError:
-            raise InputError("the source is nested too deeply") from None
+        except (RecursionError, ValueError):
+            raise InputError("the source is nested too deeply, or holds too long a number") from None
         if (source := self._sources.get(key)) is None:
             if len(self._sources) >= _SOURCES_KEPT or sum(map(len, self._sources)) > _CHARACTERS_KEPT:
                 self._sources = {}

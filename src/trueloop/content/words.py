@@ -23,7 +23,7 @@ _HAS_HAN = re.compile(f"[{HAN}]")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _SUFFIX = re.compile(r"(?<=...)(?:ations?|ments?|ings?|ions?|ness|ers?|ed|ly|al|(?<![su])s)$")
 _SENTENCE_END = re.compile(
-    r"[。！？]+[”」)]?|[!?]+[\"”)]?(?=\s|$)|\n"
+    r"[。！？]+[”」)]?|(?<![!?])[!?]++[\"”)]?(?=\s|$)|\n"
     r"|(?<!\b[A-Z])(?<!\b(?:Mr|Ms|Dr|St|No|vs|Jr|Lt|Mt))(?<!\b(?:Mrs|Inc|Gen|Sen|Rep|Gov|e\.g|i\.e))"
     r"(?!(?<=\b(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sep|Oct|Nov|Dec))\. \d|(?<=\bSept)\. \d)"
     r"\.[\"”')]?(?=\s+[^a-z\s]|\s*$)"

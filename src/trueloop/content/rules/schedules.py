@@ -11,7 +11,7 @@ from trueloop.content.values import Value, same
 
 _ENGLISH = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _DAY = (
-    r"\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun)days?|(?-i:Mon|Tues?|Wed|Thu(?:rs?)?|Fri|Sat|Sun))\b"
+    r"\b(?:(?a:(?:mon|tues|wednes|thurs|fri|satur|sun)days?)|(?-i:Mon|Tues?|Wed|Thu(?:rs?)?|Fri|Sat|Sun))\b"
     r"|(?:周|星期|礼拜)[一二三四五六日天]"
 )
 _DAYS = re.compile(

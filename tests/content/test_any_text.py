@@ -1,0 +1,75 @@
+"""No text crashes the verifier, as a page or as a source."""
+
+import json
+import random
+
+import pytest
+
+from trueloop.content import Verifier
+from trueloop.core.errors import InputError
+from trueloop.report.content import junit, view_of
+
+PIECES = [
+    *"0123456789½¼¾²①٣零〇一两二五九十百千万亿点半成折年月日号时分天元%‰$¥€.,，。:：-–~/+()[]{}<>|#*_`\\\"'&;!?@ \n\t\r",
+    *"\0\x1b\x85\xa0\u200b\u202e\u2028\ud800\ufeff３ıİſKßǅ😀",
+    *("百分之", "千分之", "1.000.000", "1.299,00", "1,000", " 000", "1 000", ".5", "9" * 40, "0.0", "1e999", "1.2E+99"),
+    *(" and a half", "-and-a-half", "twenty", " million", "a dozen", " point ", "one", "ſix", "fıve", "half an hour"),
+    *("2026-02-30", "13/13/2026", "2026年", "Sept", "ſep", "May ", "24:00", "9 pm", "noon", "下午", "o'clock", "1h30m"),
+    *("Monday", "ſunday", "frıday", "周日", " to ", "至", "between ", " and ", "分别", "respectively", "与", "约", "零下"),
+    *(" days", " GB", " kb", "°C", "℉", "W", "k", "M", "USD", "v1.2", "A-1", "a@b.co", "www.a.co", "400-800-1234"),
+    *("<p>", "</p>", "<table>", "</table>", "<tr>", "<td>", "<th>", "<dd>", "<!--", "-->", "<meta name=title content='"),
+    *("&amp;", "&#0;", "&#x110000;", "\\u00e9", "\\ud83d", "\\n", "|---|", "```", "## ", "- ", "**", "](", '": '),
+    *("fee", "The fee is ", "等待期", "Basic", "no ", "不", "Ann Lee", "yes", "null", "由", "保险", "承保", "、"),
+]  # fmt: skip
+
+
+def text_of(chance, most):
+    # Mostly neighbours in the list, since those combine into one value.
+    near = chance.randrange(len(PIECES))
+    pool = [*PIECES[max(0, near - 12) : near + 12], *chance.sample(PIECES, 12), *"135."]
+    return "".join(chance.choices(pool, k=chance.randint(1, most)))
+
+
+def source_of(chance, page):
+    def leaf():
+        return chance.choice([text_of(chance, 4), text_of(chance, 4), page, True, None, 0, 1e308, 10**400, -0.5, []])
+
+    def record():
+        return {chance.choice(["fee", "等待期", "Monday", text_of(chance, 3)]): leaf() for _ in range(3)}
+
+    return chance.choice([text_of(chance, 20), record(), [record(), record()], {"a": record()}, json.dumps(record())])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_page_and_source_get_a_verdict_or_a_refusal(seed):
+    chance, verifier, judged = random.Random(seed), Verifier(), 0
+    for _ in range(400):
+        page, name = text_of(chance, 14), chance.choice(["", "a.md", "a.html", "a.json"])
+        source = source_of(chance, page)
+        try:
+            verification = verifier.verify(page, source, page_name=name)
+        except InputError:
+            continue
+        judged += 1
+        for finding in (*verification.findings, *verification.untied):
+            assert finding.start is None or page[finding.start : finding.end] == finding.text, (page, source)
+        json.dumps(verification.to_json())
+        view_of(name, page, source, verification)
+        junit([(name, page, verification)])
+    assert judged > 300
+
+
+@pytest.mark.parametrize(
+    ("said", "known"),
+    [
+        ("百分之3½", "3.5%"),
+        ("百分之3 ½", "3.5%"),
+        ("百分之1.000.000", "1000000%"),
+        ("百分之1.299,50", "1299.5%"),
+        ("千分之2 and a half", "0.25%"),
+        ("百分之1 000", "1000%"),
+    ],
+)
+def test_a_chinese_share_takes_figures_in_any_spelling(said, known):
+    assert Verifier().verify(f"年利率为{said}。", {"年利率": known}).verdict == "clean"
+    assert Verifier().verify(f"年利率为{said}。", {"年利率": "7%"}).verdict == "risky"
