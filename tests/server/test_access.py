@@ -111,7 +111,8 @@ def test_another_workspace_sees_and_changes_nothing(server, alpha):
             own_list = (
                 workspace == beta.name and path.count("{") == 1 and path.startswith("/w") and "compare" not in path
             )
-            assert SECRET not in reply.text and reply.status_code == (200 if own_list else 404), (method, path)
+            allowed = 303 if method == "POST" else 200
+            assert SECRET not in reply.text and reply.status_code == (allowed if own_list else 404), (method, path)
     assert alpha.reviewer.get("/api/audit") == before
 
 
@@ -159,6 +160,15 @@ def test_a_session_ends_with_its_key_or_by_signing_out(server, team):
     assert statuses() == [401, 200]
     team.reviewer.ok("DELETE", f"/api/keys/{team.viewer.key_id}")
     assert statuses() == [401, 401]
+
+
+def test_signing_out_ends_the_owners_session(server):
+    first, second = (
+        {"Cookie": server.nobody.send("GET", server.link).headers["set-cookie"].partition(";")[0]} for _ in range(2)
+    )
+    token = {"Cookie": f"trueloop_session={server.link.partition('=')[2]}"}
+    server.nobody.send("POST", "/logout", headers=first | OURS)
+    assert [server.nobody.status("GET", "/w/~/", headers=each) for each in (first, second, token)] == [401, 200, 401]
 
 
 def test_only_the_printed_link_opens_every_workspace(server, alpha):

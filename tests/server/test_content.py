@@ -33,6 +33,13 @@ def test_marked_findings_become_labels_that_tune_reads(team, tmp_path):
     assert team.agent.status("GET", "/api/content/labels") == 403
 
 
+def test_a_page_with_untied_values_is_unverified_and_says_why(team):
+    source = {"waiting_period": "90 days", "cooling_off": "15 days"}
+    check = team.agent.post("/api/content/checks", {"output": "等待期为15天，犹豫期为90天。", "source": source})
+    assert (check["verdict"], [value["text"] for value in check["untied"]]) == ("unverified", ["15天", "90天"])
+    assert "so a swap would go unseen" in team.viewer.page(f"/go/{check['id']}")
+
+
 def test_a_broken_source_is_refused_and_not_kept(agent):
     for source in ('{"a": ', "", {}):
         assert agent.status("POST", "/api/content/checks", {"output": PAGE, "source": source}) == 422

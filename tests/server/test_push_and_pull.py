@@ -1,16 +1,19 @@
 import json
 import math
+import subprocess
 
 import pytest
 
 from trueloop.app.evaluating import runs, suites
 from trueloop.app.looping import views
-from trueloop.app.team import pulling, sending
+from trueloop.app.team import findings, pulling, sending
+from trueloop.app.team.caller import Caller
 from trueloop.app.team.remote import Remote
 from trueloop.app.team.sending import Sender, chosen, following
 from trueloop.core.errors import InputError
 from trueloop.core.results import Result, Status
 from trueloop.core.summary import Tally
+from trueloop.core.team import Mark, PageToCheck
 from trueloop.ledger import Home
 
 from support.project import FIX_SHIPPING, FIX_TOTAL, Project, by_round, eventually, reply
@@ -242,3 +245,41 @@ def test_pulled_cases_bring_no_command_and_read_no_variable(server, team, tmp_pa
         "my-judge",
         pytest.approx(0.5),
     )
+
+
+def test_marks_made_on_both_sides_all_arrive_and_an_agent_is_told_that_its_own_stay(team, tmp_path):
+    def marked_check(number):
+        caller = Caller.owner(home, "")
+        page = PageToCheck(output="It costs $45, or $46.", source={"cost": "$42"})
+        name = findings.check_content(caller, page)["id"]
+        return name, lambda: findings.mark_finding(caller, name, Mark(finding=number, right=True))
+
+    home = Home(tmp_path)
+    name, mark_here = marked_check(1)
+    push(home, team.reviewer, name)
+    team.reviewer.post(f"/api/content/checks/{name}/marks", {"finding": 0, "right": False})
+    mark_here()
+    assert push(home, team.reviewer, name)[0]["sent"]
+    there = team.viewer.get(f"/api/content/checks/{name}")["results"][0]["findings"]
+    assert [finding["right"] for finding in there] == [False, True]
+    name, mark_here = marked_check(0)
+    mark_here()
+    assert push(home, team.agent, name)[0]["marksLeftOut"] == 1
+
+
+def test_only_the_work_of_this_repository_is_chosen(tmp_path):
+    home, top = Home(tmp_path / "state"), tmp_path.resolve()
+    folders = ["", "notes", "shop", "shop/evals", "shop/web", "shop/vendor/lib", "shop-old"]
+    for name in folders:
+        (top / name).mkdir(parents=True, exist_ok=True)
+    for name in ("shop", "shop/vendor/lib", "shop-old"):
+        subprocess.run(["git", "init", "-q", top / name], check=True)
+    for name in (*folders, "deleted"):
+        home.ledger.begin("run", str(top / name), name, {})
+
+    def sent_from(name):
+        return [entry.subject for entry in chosen(home, (), top / name)]
+
+    assert sent_from("shop") == sent_from("shop/web") == ["shop", "shop/evals", "shop/web"]
+    assert sent_from("shop/vendor/lib") == ["shop/vendor/lib"]
+    assert (sent_from(""), sent_from("notes")) == (["", "notes"], ["notes"])

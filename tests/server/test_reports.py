@@ -106,6 +106,18 @@ def test_easy_cases_added_later_do_not_pass_for_progress(team, agent):
     assert "+99.6" not in team.viewer.page(f"{team.root}/")
 
 
+def test_added_cases_that_both_versions_tried_decide_nothing(team, agent):
+    task, names = agent.task(), [f"easy{number}" for number in range(12)]
+    agent.post(f"{task}/freeze")
+    agent.post(f"{task}/cases", [{**CASES[0], "caseId": name} for name in names])
+    old = agent.post(f"{task}/reports", report(**dict.fromkeys(names, 0)))["id"]
+    new = agent.post(f"{task}/reports", report("v2", book=2, **dict.fromkeys(names, 10)))["id"]
+    team.reviewer.ok("DELETE", f"{task}/cases/easy0")
+    for compared in (agent.get(f"{task}/compare"), agent.get(f"/api/compare?base={old}&new={new}")):
+        assert (compared["verdict"], compared["fixed"], compared["broken"]) == ("undecided", [], ["book"])
+        assert compared["difference"] < 0 and "an agent added" in compared["notes"][-1]
+
+
 def test_added_rubric_cases_hide_no_weak_dimension(agent):
     task = agent.task([*CASES, RUBRIC])
     for facts in (9, 7):

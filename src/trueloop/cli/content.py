@@ -9,6 +9,7 @@ import click
 
 from trueloop.app.verifying import content as checking
 from trueloop.cli import output
+from trueloop.cli.confining import agent_options
 from trueloop.content.finding import HOW_TO_TIE
 from trueloop.content.samples import read_samples
 from trueloop.core.errors import Exit, InputError
@@ -100,14 +101,14 @@ def _show(entry: "Entry", pages: Sequence[checking.CheckedPage], request: output
         for line in report.lines_of(page.id, page.page, (*page.verification.findings, *page.verification.untied)):
             click.echo(line)
         for each in page.verification.filtered if filtered else ():
-            click.secho(plain(f"{page.id}: set aside: {each.finding.message} {each.why} [{each.filter}]"), dim=True)
+            click.echo(plain(f"{page.id}: set aside: {each.finding.message} {each.why} [{each.filter}]"))
         for failure in page.verification.failures:
             output.warn(f"{page.id} is not verified: {failure}")
     if untied := sum(len(page.verification.untied) for page in pages):
         output.warn(f"{counted(untied, 'value')} could not be tied to a field. {HOW_TO_TIE}")
     states = ", ".join(f"{number} {verdict}" for verdict, number in verdicts.items())
     hint = f", {aside} set aside{'' if filtered else ' (see --filtered)'}" if aside else ""
-    click.secho(f"{counted(len(pages), 'page')}: {states}; {counted(found, 'finding')}{hint}", bold=True)
+    click.echo(f"{counted(len(pages), 'page')}: {states}; {counted(found, 'finding')}{hint}")
 
 
 @content.command()
@@ -178,6 +179,7 @@ def bench(path: Path, profile: Path | None, html: Path | None, as_json: bool, **
 @click.option("--agent", help="An agent that proposes too, and may edit prompts and rules: a preset or a command.")
 @click.option("--rounds", type=click.IntRange(min=1), help="Most rounds of proposals.")
 @click.option("--usd", type=click.FloatRange(0, min_open=True), help="With --agent: its cost and the judges' together.")
+@agent_options
 @output.json_option
 def tune(path: Path, profile: Path, recall: float, agent: str | None, as_json: bool, **options: Any) -> Exit:
     """Fit a profile to labelled pages: hold the recall, and pass as many clean pages as that allows."""

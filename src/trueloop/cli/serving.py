@@ -14,6 +14,7 @@ import click
 from trueloop.app.team import keys as keyring
 from trueloop.app.team.caller import Caller
 from trueloop.cli import output
+from trueloop.cli.confining import agent_options
 from trueloop.core import specs
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.extras import needs
@@ -221,6 +222,7 @@ def pull(
 
 
 @click.command()
+@agent_options
 def mcp() -> None:
     """Offer check, eval, diagnose and content checks as MCP tools on stdio, for the project in this folder."""
     with needs("mcp", "`trueloop mcp`"):
