@@ -6,8 +6,8 @@ and time that goes with its square 64. WORD picks the shapes whose names have it
 
 import contextlib
 import gc
-import itertools
 import json
+import random
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -15,8 +15,8 @@ from collections.abc import Callable, Iterator
 from trueloop.content import Verifier
 from trueloop.core.errors import InputError
 
-SIZE, TIMES, BAR = 12_000, 8, 16
-SHORTEST = 0.01  # Seconds. A shorter time is mostly noise, so the smaller size is doubled until it takes this long.
+SIZE, TIMES, BAR = 3_000, 8, 16
+SHORTEST = 0.02  # Seconds. A shorter time is mostly noise, so the smaller size is doubled until it takes this long.
 LARGEST = 120_000
 SOURCE = {"fee": "$9", "late_fee": "$20", "renewable": False, "等待期": "90天", "Monday": "9:00-17:00"}
 RUNS = [
@@ -32,14 +32,14 @@ def run(unit: str, size: int) -> str:
     return unit * (size // len(unit))
 
 
-def words(count: int, first: str = "q") -> list[str]:
+def words(count: int) -> list[str]:
     """All different, and of letters only."""
-    spelled = itertools.product("bcdfghjkmp", repeat=6)
-    return [first + "".join(letters) for letters in itertools.islice(spelled, count)]
+    chance = random.Random(0)
+    return ["".join(chance.choices("bcdfghjklmnpqrtvwxz", k=8)) for _ in range(count)]
 
 
-def page_of(sentence: str, size: int, first: str = "q") -> str:
-    return "\n".join(sentence.format(word, number) for number, word in enumerate(words(size // 30, first)))
+def page_of(sentence: str, size: int) -> str:
+    return "\n".join(sentence.format(word, number) for number, word in enumerate(words(size // 30)))
 
 
 def shapes() -> Iterator[tuple[str, Shape]]:
@@ -71,11 +71,12 @@ def shapes() -> Iterator[tuple[str, Shape]]:
         "flags": ("It has {0} today.", lambda n: dict.fromkeys(words(n // 30), True)),
         "flags in names": ("See Big Renewable {0}.", lambda n: {**fields("a")(n), "renewable": True}),
         "untied amounts": ("费用为${1}。", lambda n: {word: f"${i}" for i, word in enumerate(words(n // 30))}),
-        "rows": ("{0} has a fee of ${1}.", lambda n: [{"a": w, "fee": f"${i}", "b": 1} for i, w in enumerate(words(n // 30))]),
+        "rows": ("{0} has a fee of $5.", lambda n: [{"a": w, "fee": "$5", "b": 1} for w in words(n // 30)]),
         "hours": ("{0} opens Monday 9 am.", lambda n: [{"a": w, "b": 1, "Monday": "8:00"} for w in words(n // 30)]),
     }  # fmt: skip
     for name, (sentence, source) in both.items():
-        yield f"page and source of {name}", lambda n, s=sentence, source=source: (page_of(s, n), source(n), "a.md")
+        # A search is so quick that one for each sentence shows only in a long text.
+        yield f"page and source of {name}", lambda n, s=sentence, of=source: (page_of(s, 12 * n), of(12 * n), "a.md")
 
 
 def seconds(shape: Shape, size: int) -> float:

@@ -2,22 +2,28 @@
 
 import json
 import random
+import re
 
 import pytest
 
 from trueloop.content import Verifier
+from trueloop.content.searching import Searchable
 from trueloop.core.errors import InputError
 from trueloop.report.content import junit, view_of
 
 PIECES = [
-    *"0123456789½¼¾²①٣零〇一两二五九十百千万亿点半成折年月日号时分天元%‰$¥€.,，。:：-–~/+()[]{}<>|#*_`\\\"'&;!?@ \n\t\r",
+    *"0123456789½¼¾²①٣零〇一两二五九十百千万亿点半成折年月日号时分天元",
+    *"%‰$¥€.,，。:：-–~/+()[]{}<>|#*_`\\\"'&;!?@ \n\t\r",
     *"\0\x1b\x85\xa0\u200b\u202e\u2028\ud800\ufeff３ıİſKßǅ😀",
     *("百分之", "千分之", "1.000.000", "1.299,00", "1,000", " 000", "1 000", ".5", "9" * 40, "0.0", "1e999", "1.2E+99"),
     *(" and a half", "-and-a-half", "twenty", " million", "a dozen", " point ", "one", "ſix", "fıve", "half an hour"),
-    *("2026-02-30", "13/13/2026", "2026年", "Sept", "ſep", "May ", "24:00", "9 pm", "noon", "下午", "o'clock", "1h30m"),
-    *("Monday", "ſunday", "frıday", "周日", " to ", "至", "between ", " and ", "分别", "respectively", "与", "约", "零下"),
+    *("2026-02-30", "13/13/2026", "2026年", "Sept", "ſep", "May ", "24:00", "9 pm", "noon"),
+    *("下午", "o'clock", "1h30m"),
+    *("Monday", "ſunday", "frıday", "周日", " to ", "至", "between ", " and ",),
+    *("分别", "respectively", "与", "约", "零下"),
     *(" days", " GB", " kb", "°C", "℉", "W", "k", "M", "USD", "v1.2", "A-1", "a@b.co", "www.a.co", "400-800-1234"),
-    *("<p>", "</p>", "<table>", "</table>", "<tr>", "<td>", "<th>", "<dd>", "<!--", "-->", "<meta name=title content='"),
+    *("<p>", "</p>", "<table>", "</table>", "<tr>", "<td>", "<th>", "<dd>", "<!--", "-->"),
+    *("<meta name=title content='",),
     *("&amp;", "&#0;", "&#x110000;", "\\u00e9", "\\ud83d", "\\n", "|---|", "```", "## ", "- ", "**", "](", '": '),
     *("fee", "The fee is ", "等待期", "Basic", "no ", "不", "Ann Lee", "yes", "null", "由", "保险", "承保", "、"),
 ]  # fmt: skip
@@ -57,6 +63,16 @@ def test_any_page_and_source_get_a_verdict_or_a_refusal(seed):
         view_of(name, page, source, verification)
         junit([(name, page, verification)])
     assert judged > 300
+
+
+def test_an_indexed_search_finds_what_a_plain_one_does():
+    chance = random.Random(5)
+    text = "".join(chance.choices("abcdefgh 天", k=60_000))
+    searchable = Searchable(text)
+    for _ in range(300):
+        start = chance.choice([chance.randrange(len(text)), max(0, 2_000 * chance.randrange(31) - chance.randrange(9))])
+        wanted = text[start : start + chance.choice([4, 6, 9, 2_500])] + chance.choice(["", "a"]) or "a"
+        assert list(searchable.places(wanted)) == [at.start() for at in re.finditer(f"(?={wanted})", text)]
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ class Placed:
 
     @property
     def in_source(self) -> bool:
-        return bool(self.text and self.source and self.text.lower() in self.source.text)
+        return bool(self.text and self.source and self.text.lower() in self.source.searchable)
 
     @property
     def sentence(self) -> str:

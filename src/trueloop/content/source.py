@@ -17,6 +17,7 @@ from trueloop.content import numerals
 from trueloop.content.markup import read_page
 from trueloop.content.numerals import TEMPERATURES, Unit
 from trueloop.content.profile import Profile
+from trueloop.content.searching import Searchable
 from trueloop.content.values import Value, as_numbers, same, slack, values, with_unit
 from trueloop.content.words import INVISIBLE, narrow, phrase, sentences, spaced, squashed, stems, stretches, tokens
 from trueloop.core import specs
@@ -27,6 +28,7 @@ from trueloop.tables import read_rows
 MAX_CHARACTERS = 5_000_000
 MAX_FACTS = 200_000
 _TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".jsonl", ".ndjson")
+_LONGEST_KEY = 300  # The rest is cut: a key is repeated in the path of everything under it.
 _SHORT = 80  # A longer text is prose, whatever its key.
 _LOOKS_JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[{"])')
 _YAML_LINE = re.compile(r" *(?:#|- |-{3}$|[^\s:][^:]{0,39}:(?: |$))")
@@ -153,14 +155,15 @@ class Source:
             raise InputError(f"the source is nested deeper than the limit of {specs.MAX_DEPTH} levels")
         if isinstance(node, dict) and node:
             row = _name_of(node) if path.endswith("]") else ""
-            for name, item in node.items():
+            for whole, item in node.items():
+                name = str(whole)[:_LONGEST_KEY]
                 inner = (f"{path}.{name}".removeprefix("."), f"{field}.{name}".removeprefix("."))
                 if row and len(node) == 2 and item is not next(iter(node.values())):  # {name: Weight, value: 9 g}
                     self._add(
                         item, f"{path}.{row}", f"{field}.{row}".removeprefix("."), f"{row}\n{name}", row, depth + 1
                     )
                 else:
-                    self._add(item, *inner, str(name), row or _label(key)[0] or owner, depth + 1)
+                    self._add(item, *inner, name, row or _label(key)[0] or owner, depth + 1)
         elif isinstance(node, list) and node:
             for number, item in enumerate(node):
                 self._add(item, f"{path}[{number}]", field, key, owner, depth + 1)
@@ -201,8 +204,16 @@ class Source:
         return frozenset(stems(self.text))
 
     @cached_property
-    def letters(self) -> str:
-        return squashed(self.text)
+    def searchable(self) -> Searchable:
+        return Searchable(self.text)
+
+    @cached_property
+    def letters(self) -> Searchable:
+        return Searchable(squashed(self.text))
+
+    @cached_property
+    def latin_words(self) -> frozenset[str]:
+        return frozenset(re.findall("[a-z0-9]+", self.text))
 
     @cached_property
     def characters(self) -> frozenset[str]:

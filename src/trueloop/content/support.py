@@ -135,7 +135,7 @@ def _particulars(reading: Reading, claim: Claim) -> Features:
     items = [squashed(item) in source.letters for item in _ITEM.findall(text)]
     counts = {
         "exact:count": len(exact),
-        "exact:new": sum(each not in source.text for each in exact),
+        "exact:new": sum(each not in source.searchable for each in exact),
         "exact:far": sum(each not in near for each in exact),
         "items:new": items.count(False),
         "items:known": items.count(True),

@@ -6,6 +6,7 @@ import contextlib
 import difflib
 from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from trueloop.content.filters import built_in_filters, merge, place, sift
 from trueloop.content.finding import Filtered, Finding, Verification
 from trueloop.content.judges import Panel
 from trueloop.content.markup import read_page
-from trueloop.content.profile import SETTINGS, Profile, Support, read_profile
+from trueloop.content.profile import SETTINGS, Filter, Profile, Support, read_profile
 from trueloop.content.reading import Reading
 from trueloop.content.rules import KINDS, apply_rules, ties, untied_values
 from trueloop.content.source import Source, parse_source
@@ -31,7 +32,7 @@ class Examination:
     reading: Reading
     findings: list[Finding]
     filtered: list[Filtered]
-    untied: list[Finding]
+    filters: Sequence[Filter]
     _features: dict[str | None, list[support.Features]] = field(default_factory=dict, init=False)
 
     def features(self, entailment_model: str | None) -> list[support.Features]:
@@ -58,9 +59,16 @@ class Examination:
         return self._verification(merge(kept), [*self.filtered, *doubted, *filtered])
 
     def _verification(self, findings: list[Finding], filtered: list[Filtered]) -> Verification:
-        flagged = {finding.start for finding in findings}
-        untied = tuple(value for value in self.untied if value.start not in flagged)
+        """Ties are looked for only where they could decide: a second opinion may yet drop every finding."""
+        judging, flagged = self.reading.profile.settings.judge, {finding.start for finding in findings}
+        decided = findings and not (judging and judging.second_opinion)
+        untied = () if decided else tuple(value for value in self._untied if value.start not in flagged)
         return Verification(tuple(findings), tuple(filtered), untied=untied)
+
+    @cached_property
+    def _untied(self) -> list[Finding]:
+        own = [rule for rule in self.filters if ties.KIND in rule.kind]
+        return sift((place(self.reading, value) for value in untied_values(self.reading)), own)[0]
 
 
 class Verifier:
@@ -80,7 +88,6 @@ class Verifier:
         # cannot take a true finding with it.
         self._before_merging = [rule for rule in filters if not rule.finders_below]
         self._after_merging = [rule for rule in filters if rule.finders_below]
-        self._for_untied = [rule for rule in filters if ties.KIND in rule.kind]
 
     def read(self, page: str, source: Any, page_name: str = "", source_name: str = "") -> Reading:
         return Reading(read_page(page, page_name), self._source(source, source_name))
@@ -104,8 +111,7 @@ class Verifier:
         findings, late = merge(kept), list[Filtered]()
         if self._after_merging:
             findings, late = sift((place(reading, finding) for finding in findings), self._after_merging)
-        untied, _ = sift((place(reading, value) for value in untied_values(reading)), self._for_untied)
-        return Examination(reading, findings, early + late, untied)
+        return Examination(reading, findings, early + late, self._before_merging)
 
     @contextlib.asynccontextmanager
     async def panel(self) -> AsyncIterator[Panel | None]:

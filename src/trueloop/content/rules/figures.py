@@ -11,11 +11,13 @@ from typing import NamedTuple
 from trueloop.content import numerals
 from trueloop.content.numerals import CURRENCIES, PERIODS
 from trueloop.content.reading import Claim, Hit, Reading
+from trueloop.content.searching import Searchable
 from trueloop.content.source import Fact, Slot, Source
 from trueloop.content.values import BOUND, Value, same
 from trueloop.content.words import FUNCTION_WORDS, Span, Word, clauses, is_chinese, stems, words
 
 _MOST = 300  # Of the slots that share a value or a name, only so many are looked at.
+_DENIAL = 16  # Characters that `without any ` and the like may take.
 _LINKING_WORDS = FUNCTION_WORDS - {"after", "before", "if", "when", "than", "once", "during", "per", "each"} | {
     *("up", "least", "max", "maximum", "min", "minimum", "around", "approximately", "set", "total", "totals"),
     *("lasts", "costs", "comes", "starts", "begins", "stands", "runs", "ranges", "amount", "limit", "capped", "aged"),
@@ -168,13 +170,17 @@ def denied_values(reading: Reading) -> Iterator[Hit]:
     for fact in reading.source.fields:
         for name in fact.names:
             fields[name.lower()].append(fact)
-    lower = reading.text.lower()
+    text = reading.text
+    lower = Searchable(text.replace("İ", "I").lower())  # İ alone grows in lower case, and offsets have to hold.
     for name, facts in fields.items():
         short = name.removesuffix("额") if len(name) > 2 else name  # 零免赔
         if len(short) > 1 and short in lower and all(map(_is_an_amount, facts)):
             pattern = rf"{_NONE}{re.escape(short)}(?:额|s?(?![a-z]| {_NOUN}))|{re.escape(name)}{_NONE_AFTER}"
-            for match in re.finditer(pattern, reading.text, re.IGNORECASE | re.MULTILINE):
-                if match[0].lower() not in reading.source.text:
+            denial = re.compile(pattern, re.IGNORECASE | re.MULTILINE)
+            for at in lower.places(short):
+                near = denial.finditer(text, max(0, at - _DENIAL), at + len(name) + 2 * _DENIAL)
+                match = next((each for each in near if each.start() <= at < each.end()), None)
+                if match and match[0].lower() not in reading.source.searchable:
                     message = f"The page says {reading.quote(match.span())}, and the source says “{facts[0]}”."
                     yield Hit("value-denied", match.span(), message, facts[0])
 
@@ -258,9 +264,18 @@ def _other_row(reading: Reading, claim: Claim, said: Value, agreeing: list[Slot]
 
 
 def _is_spaced_otherwise(code: str, source: Source) -> bool:
-    if code not in source.letters:
-        return False
-    return re.search(r"[\W_]?".join(map(re.escape, code)) + r"(?!\.?\d)", source.text) is not None
+    return code in source.letters and code in source.derived(_joined_codes)
+
+
+def _joined_codes(source: Source) -> frozenset[str]:
+    """Each stretch of a few words and numbers that ends where a code could, without its spaces and marks."""
+    text, found, parts, end = source.text, set[str](), list[str](), 0
+    for part in re.finditer(r"[a-z]+|[0-9]+", text):
+        parts, end = [*parts[-7:], part[0]] if part.start() - end <= 1 else [part[0]], part.end()
+        if not re.match(r"\.\d", text[end : end + 2]):
+            joined = ("".join(parts[first:]) for first in range(len(parts)) if parts[first].isalpha())
+            found.update(code for code in joined if not code.isalpha())
+    return frozenset(found)
 
 
 def _mentions(reading: Reading, claim: Claim, index: int, caption: Claim | None) -> list[Mention]:

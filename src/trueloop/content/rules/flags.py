@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from trueloop.content.reading import Claim, Hit, Reading
+from trueloop.content.searching import Searchable
 from trueloop.content.source import Fact, Source
 from trueloop.content.words import HAN, NEGATION, Span, clauses, is_chinese, phrase, squashed, stems, trimmed
 
@@ -40,6 +41,7 @@ _DENIED_BY_VERB = re.compile(
     re.IGNORECASE,
 )
 _MOST_IN_A_SENTENCE = 5
+_CUE = 3
 _FULL_STOP = re.compile(r"[。！？]|[.!?] ")
 _INFLECTION = re.compile(r" (?:do|does|did)\b|s\b")
 _HAS_VERB = re.compile(rf"\b{_VERB}", re.IGNORECASE)
@@ -98,14 +100,29 @@ def _named(name: str) -> tuple[frozenset[str], re.Pattern[str], str] | None:
         pattern = re.compile(rf"\b(?:in[-\s]|(?<=out of )){re.escape(parts[1])}\b", re.IGNORECASE)
     # `Take Out` has one stem, which alone would be found everywhere.
     whole = len(own) == len(parts) or len(own) > 1
-    return frozenset(own if whole else ()), pattern, squashed(own[0])[:3]
+    return frozenset(own if whole else ()), pattern, squashed(own[0])[:_CUE]
+
+
+def _numbers_by_cue(source: Source) -> dict[str, list[int]]:
+    numbers: dict[str, list[int]] = {}
+    for number, flag in enumerate(source.derived(_flags)):
+        numbers.setdefault(flag.cue, []).append(number)
+    return numbers
+
+
+def _flags_cued(source: Source, lower: str) -> list[Flag]:
+    """Those whose cue is in a sentence. Of very many, it is quicker to look up the sentence's letters."""
+    every, by_cue = source.derived(_flags), source.derived(_numbers_by_cue)
+    if len(by_cue) <= len(lower):
+        cues = {cue for cue in by_cue if cue in lower}
+    else:
+        cues = {lower[at : at + size] for at in range(len(lower)) for size in range(_CUE + 1)}
+    return [every[number] for number in sorted(n for cue in cues for n in by_cue.get(cue, ()))]
 
 
 def mentions(reading: Reading, claim: Claim) -> Iterator[Mention]:
     text, lower = reading.text, claim.text.lower()
-    for flag in reading.source.derived(_flags):
-        if flag.cue not in lower:
-            continue
+    for flag in _flags_cued(reading.source, lower):
         spans = [match.span() for match in flag.pattern.finditer(text, claim.start, claim.end)]
         if not spans and flag.stems and flag.stems <= claim.stems:
             for start, end in claim.clauses:
@@ -125,7 +142,11 @@ def _is_part_of_a_name(reading: Reading, span: Span) -> bool:
     before = re.search(r"[A-Z]\w+ $", reading.text[max(0, span[0] - 20) : span[0]])
     if not before or not reading.text[span[0]].isupper():
         return False
-    return any(before[0] in fact.text for fact in reading.source.fields)
+    return before[0] in reading.source.derived(_texts_of_fields)
+
+
+def _texts_of_fields(source: Source) -> Searchable:
+    return Searchable("\n".join(fact.text for fact in source.fields))
 
 
 def _agreed(facts: list[Fact]) -> Fact | None:
@@ -200,7 +221,7 @@ def flipped_negations(reading: Reading) -> Iterator[Hit]:
             core, negated = _without_negation(clause)
             # Taking the whole source apart is slow, and seldom needed.
             if negated:
-                likely = NEGATION.split(clause)[-1].lower().strip(" .。")[-12:] in source.text
+                likely = NEGATION.split(clause)[-1].lower().strip(" .。")[-12:] in source.searchable
             else:
                 likely = core in source.derived(_negated_clauses_of)
             if likely and (found := source.derived(_clauses_of).get(core)) and negated not in found:

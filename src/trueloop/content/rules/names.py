@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from trueloop.content.reading import Hit, Reading
+from trueloop.content.searching import Searchable
 from trueloop.content.source import Fact, Source
-from trueloop.content.words import HAN, is_chinese, phrase, squashed, stem, stems, trimmed
+from trueloop.content.words import HAN, is_chinese, squashed, stem, stems, trimmed
 
 _LINK = re.compile(r":\s*|[为是]|\s(?:is|are)\s(?=[A-Z])")
 _CHINESE_NAME = re.compile(rf"[{HAN}]{{4,20}}")
@@ -54,7 +55,7 @@ def _says(reading: Reading, said: str, fact: Fact) -> bool:
 
 def near_misses(reading: Reading) -> Iterator[Hit]:
     """A Chinese name with a character or two changed. Chinese has no capitals to tell names by."""
-    text = reading.text
+    text, page = reading.text, Searchable(reading.text)
     names = {fact.text: fact for fact in _texts(reading) if _CHINESE_NAME.fullmatch(fact.text)}
     if not names:
         return
@@ -70,10 +71,12 @@ def near_misses(reading: Reading) -> Iterator[Hit]:
             if len(said) < len(name) or not changed or changed[-1] - changed[0] > 1 or len(changed) * 3 > len(name):
                 continue
             # A name that is given rightly elsewhere may well be shortened here.
-            shortened = name in text and (changed[-1] == len(name) - 1 or changed == [0, 1])
+            shortened = name in page and (changed[-1] == len(name) - 1 or changed == [0, 1])
             shortened |= name.endswith(("保险", "公司", "集团")) and changed[0] >= len(name) - 2
             if not (
-                shortened or _CHINESE_GLUE.search(said, changed[0], changed[-1] + 1) or said in reading.source.text
+                shortened
+                or _CHINESE_GLUE.search(said, changed[0], changed[-1] + 1)
+                or said in reading.source.searchable
             ):
                 span = start, start + len(name)
                 yield Hit("wrong-name", span, f"The page says “{said}”, and the source says “{fact}”.", fact)
@@ -82,8 +85,16 @@ def near_misses(reading: Reading) -> Iterator[Hit]:
 def chinese_companies(reading: Reading) -> Iterator[Hit]:
     for match in _CHINESE_COMPANY.finditer(reading.text):
         own = match["own"].removeprefix("中国") or match["own"]
-        if own[:2] not in reading.source.text and not _ANY_COMPANY.search(own) and is_chinese(reading.source.text):
+        if (
+            own[:2] not in reading.source.searchable
+            and not _ANY_COMPANY.search(own)
+            and reading.source.derived(_has_chinese)
+        ):
             yield Hit("unsupported-name", match.span("name"), f"“{match['name']}” is nowhere in the source.")
+
+
+def _has_chinese(source: Source) -> bool:
+    return is_chinese(source.text)
 
 
 def added_items(reading: Reading) -> Iterator[Hit]:
@@ -118,17 +129,18 @@ def proper_names(reading: Reading) -> Iterator[Hit]:
         if fact.text[0].isupper() and 1 < len(parts := fact.text.split()) < 7
         for gap in range(len(parts))
     }
+    page = Searchable(reading.text)
     for run in runs:
         parts, start = run[0].split(), run.start()
         opens = not re.match(r"[a-z,;] ", reading.text[max(0, start - 2) : start])
         new = [n for n, part in enumerate(parts) if (n or not opens) and not _is_known(source, part)]
         initials = "".join(part[0] for part in parts[opens:]).lower()
-        if not new or (len(initials) > 1 and phrase(initials).search(source.text)):
+        if not new or (len(initials) > 1 and initials in source.latin_words):
             continue
         near = (gapped.get((*parts[skip : new[0]], "", *parts[new[0] + 1 :])) for skip in range(opens + 1))
         fact, block = next(filter(None, near), None), reading.page.block_at(start)
         # A heading may well be a part of the name and another word.
-        if fact and not (block and block.kind != "text" and fact.text in reading.text):
+        if fact and not (block and block.kind != "text" and fact.text in page):
             span = run.end() - len(" ".join(parts[-len(fact.text.split()) :])), run.end()
             yield Hit("wrong-name", span, f"The page says {reading.quote(span)}, and the source says “{fact}”.", fact)
         else:
@@ -143,5 +155,6 @@ def _is_known(source: Source, word: str) -> bool:
     if word.endswith(("an", "ese", "ish")) and len(word) > 5:  # Korean, of Korea.
         root = root[: max(4, len(root) - 3)]
     if len(root) <= 3:
-        return word.lower() in source.text and re.search(rf"\b{root}(?:e|e?s|ed|er|ing|ly)?\b", source.text) is not None
-    return root in source.text or root in source.letters
+        forms = (root + ending for ending in ("", "e", "s", "es", "ed", "er", "ing", "ly"))
+        return word.lower() in source.searchable and not source.latin_words.isdisjoint(forms)
+    return root in source.letters

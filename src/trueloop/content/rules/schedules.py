@@ -47,7 +47,10 @@ def _days_in(text: str, start: int, end: int) -> Iterator[Days]:
 
 def _week(source: Source) -> dict[int, list[Fact]]:
     week: dict[int, list[Fact]] = {}
+    distinct: dict[tuple[str, str], Fact] = {}  # Many rows keep the same hours.
     for fact in source.fields:
+        distinct.setdefault((fact.label, fact.text), fact)
+    for fact in distinct.values():
         if _DAYS.fullmatch(fact.label) and any(value.kind == "time" for value in fact.values):
             for day in next(_days_in(fact.label, 0, len(fact.label))).days:
                 week.setdefault(day, []).append(fact)

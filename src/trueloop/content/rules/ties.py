@@ -166,10 +166,11 @@ def _rivals(said: _Said, own: _Place, places: _Places, taken: set[_Place]) -> It
     shared = frozenset() if own.in_prose else own.cues & said.cues
     for sort in sorted({own.sort, _sort_of(said.value.unit) or own.sort}):
         postings = (places.by_cue.get((sort, cue), []) for cue in shared)
-        for other in min(postings, key=len, default=places.by_sort.get(sort, []))[:_MOST]:
-            if other in taken or other.in_prose != own.in_prose or other.field in said.fields:
+        others = min(postings, key=len, default=places.by_sort.get(sort, []))
+        for other in others[:_MOST]:
+            if other in taken and len(others) <= _MOST:  # Of more, one that is not looked at may be free.
                 continue
-            if same(said.value, other.slot.value):
+            if other.in_prose != own.in_prose or other.field in said.fields or same(said.value, other.slot.value):
                 continue
             if shared <= other.cues and not (shared and _is_plainer(own, other, said.cues)):
                 yield other
