@@ -89,3 +89,8 @@ def test_an_indexed_search_finds_what_a_plain_one_does():
 def test_a_chinese_share_takes_figures_in_any_spelling(said, known):
     assert Verifier().verify(f"年利率为{said}。", {"年利率": known}).verdict == "clean"
     assert Verifier().verify(f"年利率为{said}。", {"年利率": "7%"}).verdict == "risky"
+
+
+@pytest.mark.parametrize(("source", "verdict"), [("2.0GHzA75", "clean"), ("A 75", "clean"), ("A 75.1", "risky")])
+def test_a_code_is_found_however_the_source_spaces_it(source, verdict):
+    assert Verifier().verify("核心是A75。", f"核心：{source}").verdict == verdict

@@ -1,11 +1,12 @@
 """Numbers, dates, times, codes and contacts: is each in the source, and given there for the same thing?"""
 
+import array
 import functools
 import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from trueloop.content import numerals
@@ -264,18 +265,15 @@ def _other_row(reading: Reading, claim: Claim, said: Value, agreeing: list[Slot]
 
 
 def _is_spaced_otherwise(code: str, source: Source) -> bool:
-    return code in source.letters and code in source.derived(_joined_codes)
+    places = list(itertools.islice(source.letters.places(code), _MOST))
+    if not places:
+        return False
+    spaced = re.compile(r"[\W_]?".join(map(re.escape, code)) + r"(?!\.?\d)")
+    return any(spaced.match(source.text, source.derived(_offsets_of_letters)[at]) for at in places)
 
 
-def _joined_codes(source: Source) -> frozenset[str]:
-    """Each stretch of a few words and numbers that ends where a code could, without its spaces and marks."""
-    text, found, parts, end = source.text, set[str](), list[str](), 0
-    for part in re.finditer(r"[a-z]+|[0-9]+", text):
-        parts, end = [*parts[-7:], part[0]] if part.start() - end <= 1 else [part[0]], part.end()
-        if not re.match(r"\.\d", text[end : end + 2]):
-            joined = ("".join(parts[first:]) for first in range(len(parts)) if parts[first].isalpha())
-            found.update(code for code in joined if not code.isalpha())
-    return frozenset(found)
+def _offsets_of_letters(source: Source) -> Sequence[int]:
+    return array.array("I", (letter.start() for letter in re.finditer(r"[^\W_]", source.text)))
 
 
 def _mentions(reading: Reading, claim: Claim, index: int, caption: Claim | None) -> list[Mention]:
