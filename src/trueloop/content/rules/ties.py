@@ -106,12 +106,12 @@ def untied_values(reading: Reading) -> Iterator[Hit]:
     for said in doubtful:
         rivals = [next(_rivals(said, place, places, tied), None) for place in said.places]
         if all(rivals) and rivals[0]:
-            span, own = (said.value.start, said.value.end), said.places[0].slot
+            span, slot = (said.value.start, said.value.end), said.places[0].slot
             message = (
-                f"Nothing ties {reading.quote(span)} to “{str(own)[:120]}” "
+                f"Nothing ties {reading.quote(span)} to “{str(slot)[:120]}” "
                 f"rather than “{str(rivals[0].slot)[:120]}”, so a swap would go unseen."
             )
-            yield Hit(KIND, span, message, own)
+            yield Hit(KIND, span, message, slot)
 
 
 def _values_said(reading: Reading, places: _Places) -> Iterator[_Said]:
