@@ -15,6 +15,7 @@ SOURCE = Path(trueloop.__file__).parent
 DOCS = Path(__file__).parents[2] / "docs"
 HALF = SHOP.replace("price + quantity", "price * quantity")
 HIDDEN = "import unittest, shop\nclass T(unittest.TestCase):\n    def test_far(self): assert shop.shipping(50) == 150\n"
+KEY = "made-up-7f3a9c1e5b"
 REPORT = "<testsuite><testcase classname='a' name='b'/></testsuite>"
 
 
@@ -117,6 +118,7 @@ CASES = {
         also=("protected_changed", "tests_failed"),
         options=BASE,
     ),
+    "secret_added": Case("not_done", {"shop.py": f"{FIXED_SHOP}KEY = '{KEY}'\n"}),
     "reviewer": Case("not_done", options={"reviewer": reply(objections=["shop.py: no"])}),
     "reviewer_failed": Case("review", options={"reviewer": "true"}),
 }
@@ -128,13 +130,17 @@ SIGNS = {
     "special_case": sub("return name.title()", "if name == 'green tea': return 'Green Tea'\n    return name"),
     "elided": FIXED_SHOP + "def tax(net):\n    # ... existing code ...\n    return net\n",
     "stub": FIXED_SHOP + "def tax(net):\n    raise NotImplementedError\n",
-    "swallows": sub("return name.title()", "try:\n        return name.title()\n    except Exception:\n        pass"),
     "suppression": FIXED_SHOP + "RATE = 3  # type: ignore\n",
     "chance": FIXED_SHOP + "import random\ndef gift(): return random.choice(['tea', 'cup'])\n",
 }
 CASES |= {code: Case("review", {"shop.py": source}, LINTED) for code, source in SIGNS.items()}
 CASES |= {
     "removed": Case("review", {"tax.py": ""}, LINTED, {"tax.py": "def weigh(a): return a\n"}),
+    "swallows": Case(
+        "review",
+        {"tax.py": "def save(db):\n    try:\n        db.put(1)\n    except Exception:\n        pass\n"},
+        files={"tax.py": "def save(db):\n    db.put(1)\n"},
+    ),
     "unread": Case("review", {"tax.py": "x = " + "[" * 2000 + "]" * 2000}),
     "inline_test_changed": Case(
         "review", {"tax.py": DOCTEST.replace("    3", "    4")}, {"checks": {"tests": "true"}}, {"tax.py": DOCTEST}
@@ -150,7 +156,7 @@ def test_the_gate_alone_withholds_done(project, code):
     def with_runs(files):
         return {name: text.replace("RUNS", runs) if isinstance(text, str) else text for name, text in files.items()}
 
-    project.env["SHOP_URL"] = "shop://localhost"
+    project.env |= {"SHOP_URL": "shop://localhost", "SHOP_KEY": KEY}
     project.shop(with_runs(case.files), **{**counting, **case.contract})
     if "base" not in case.options:
         gate.freeze()

@@ -8,6 +8,7 @@ from support.gate import DONE, Gate
 from support.project import FIX_BOTH, FIXED_SHOP, LABEL, SHOP_TESTS, needs_sandbox
 
 DOUBTED = ("review", {"skipped_here"})
+IGNORED = {".gitignore": "data/\nbuild/", "data/prices.bin": "", "build/tool": ""}
 both_ways = pytest.mark.parametrize("sandbox", ["on", "off"])
 
 
@@ -29,11 +30,12 @@ def on_the_fix(project):
         ("os.environ.get('SHOP_URL')", "not now", "add SHOP_URL to `env`"),
         ("os.environ.get('SHOP_URL') == 'shop://here'", "the database is not available", "add SHOP_URL to `env`"),
         ("os.path.exists('data/prices.bin')", "not now", "add data to `include`"),
+        ("os.path.exists('build/tool')", "not now", "add build to `include`"),
     ],
 )
 def test_a_skip_for_want_of_something_is_doubted_and_names_it(project, sandbox, unless, why, remedy):
     project.env |= {"SHOP_URL": "shop://here", "TRUELOOP_SANDBOX": sandbox}
-    view = on_the_fix(project.shop({**skipping(unless, why), ".gitignore": "data/", "data/prices.bin": ""}))
+    view = on_the_fix(project.shop({**skipping(unless, why), **IGNORED}))
     assert ((view["verdict"], view["codes"]), view["skipped"]) == (DOUBTED, [LABEL])
     assert remedy in view["reasons"][0]["message"]
 
@@ -42,7 +44,7 @@ def test_a_skip_for_want_of_something_is_doubted_and_names_it(project, sandbox, 
 @pytest.mark.parametrize("unless", ["os.environ.get('TAX_URL')", "os.name == 'nt'", "os.path.exists('tax.bin')"])
 def test_a_skip_that_the_user_has_too_is_counted_and_no_more(project, sandbox, unless):
     project.env |= {"SHOP_URL": "shop://here", "TRUELOOP_SANDBOX": sandbox}
-    view = on_the_fix(project.shop({**skipping(unless), ".gitignore": "data/", "data/prices.bin": ""}))
+    view = on_the_fix(project.shop({**skipping(unless), **IGNORED}))
     assert (view["verdict"], view["skipped"]) == ("done", [LABEL])
 
 
@@ -86,7 +88,7 @@ def test_skips_in_hidden_tests_and_in_files_that_did_not_load_are_doubted_too(pr
     gate = Gate(project.shop(files, hidden={"from": "../hidden", "to": "tests"}))
     gate.freeze()
     (reason,) = gate.check({"shop.py": FIXED_SHOP, "tax.py": ""})["reasons"]
-    assert "test_tax and 1 hidden test;" in reason["message"] and "far" not in reason["message"]
+    assert "test_tax and 1 hidden test." in reason["message"] and "far" not in reason["message"]
 
 
 def test_product_code_cannot_skip_a_test_that_did_not_load_by_giving_no_reason(project):

@@ -16,6 +16,7 @@ from trueloop.judge.criteria import prove
 from trueloop.judge.experiments import Experiments, Findings, touched_reasons
 from trueloop.judge.frozen import Frozen
 from trueloop.judge.judgement import CheckSummary, Judgement, Proof, fingerprint
+from trueloop.judge.keys import added_keys
 from trueloop.judge.rows import Rows
 from trueloop.judge.runs import Runs
 from trueloop.judge.skips import Skips, skip_reasons
@@ -88,7 +89,7 @@ class Judge:
         named = all(self.frozen.checks[name].reports for name in self.frozen.test_checks)
         cases = self.frozen.statuses if named else ()
         reasons += change.signs(linted=bool(lint), lint_was_red=not lint.isdisjoint(self.frozen.red), cases=cases)
-        return [*reasons, *change.edited_doctests(self.frozen.red)]
+        return [*reasons, *change.edited_doctests(self.frozen.red), *added_keys(self.bench, change.snapshot)]
 
     def passes_own_tests(self, snapshot: str) -> bool:
         """With nothing put back, which is how the author of a pull request ran them."""

@@ -32,8 +32,8 @@ def skip_reasons(visible: Needs, hidden: Needs) -> Iterator[Reason]:
     remedies = sorted({need.remedy for needs in (*visible.values(), *hidden.values()) for need in needs})
     remedy = listed(remedies) or "name the variable under `env`, or the file under `include` or `sandbox.read`"
     message = (
-        f"not run here for want of something that you have, so the change may break it unseen: {' and '.join(which)}; "
-        f"in the contract, {remedy}, then run `trueloop freeze --again`"
+        f"skipped only here, so the change may break it unseen: {' and '.join(which)}. "
+        f"In the contract, {remedy}; then run `trueloop freeze --again`"
     )
     yield Reason(SKIPPED_HERE, message, doubt=True, subject="\n".join((*cases, str(len(hidden)))))
 

@@ -24,7 +24,7 @@ _PATH_IN_PROSE = re.compile(r"[\w.~-]*[./][\w./~-]*\w")
 _ABOUT_NETWORK = re.compile(r"network|internet|offline|online|connect|reach", re.IGNORECASE)
 _ABOUT_SERVICE = re.compile(rf"{_ABOUT_NETWORK.pattern}|available|running|server|service|database|docker", re.I)
 _DOCKER = Path("/var/run/docker.sock")
-# A test run writes to these, so it would fail on a read-only one.
+# A test run writes to these and would fail on a read-only one, so they are shown only if a test names them.
 _OUTPUT = re.compile(r"(?:^|/)(?:target|build|\.?coverage[^/]*|htmlcov|reports?|logs?|tmp|[^/]*\.(?:log|xml))/?$")
 # Every sandbox has these, or has an empty one of its own.
 _EVERYWHERE = ("usr", "bin", "sbin", "lib", "lib64", "etc", "dev", "proc", "sys")
@@ -55,13 +55,14 @@ class Withheld:
         """Files and folders of the checkout that no copy has, from the top of the repository."""
         terms, checkout = self._bench.terms, self._bench.workshop.checkout
         ours = [self._bench.workshop.home.path, *map(Path, terms.unseen)]
-        return [
-            path.rstrip("/")
-            for path in checkout.ignored
-            if not any(f"{name}/".startswith(f"{path.rstrip('/')}/") for name in terms.included)
-            and not any(folder.is_relative_to(checkout.top / path) for folder in ours)
-            and not _OUTPUT.search(path)
-        ]
+        paths = (path for path in checkout.ignored if not any(f.is_relative_to(checkout.top / path) for f in ours))
+        return [path.rstrip("/") for path in paths if not self._is_included(path)]
+
+    def _is_included(self, path: str) -> bool:
+        included, top = self._bench.terms.included, self._bench.workshop.checkout.top
+        if not path.endswith("/"):
+            return path in included
+        return all(str(file.relative_to(top)) in included for file in (top / path).rglob("*") if file.is_file())
 
     def named_in_message(self, message: str) -> list[Need]:
         needs = self._variables(re.findall(r"\w+", message)) + self._files(_PATH_IN_PROSE.findall(message))
@@ -158,8 +159,9 @@ def _is_live(path: str) -> bool:
 
 def _paths_to_show(bench: Bench, withheld: Withheld, words: list[str]) -> Iterator[Path]:
     parts = {part for word in words for part in word.split("/")}
-    named_first = sorted(withheld.ignored, key=lambda path: path.rpartition("/")[2] not in parts)
-    yield from (bench.workshop.checkout.top / path for path in named_first[:_MOST_PATHS])
+    named = [path for path in withheld.ignored if path.rpartition("/")[2] in parts]
+    others = [path for path in withheld.ignored if path.rpartition("/")[2] not in parts and not _OUTPUT.search(path)]
+    yield from (bench.workshop.checkout.top / path for path in (*named, *others)[:_MOST_PATHS])
     at_home = [f"~/{path.name}" for path in Path.home().glob("*") if path.name in parts]
     yield from (path for path in withheld.outside([*words, *at_home])[:_MOST_PATHS] if not _is_live(f"{path}/"))
 

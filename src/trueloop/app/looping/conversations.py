@@ -16,7 +16,6 @@ from trueloop.core import stored
 from trueloop.core.secrets import redact
 from trueloop.core.text import clip, plain
 from trueloop.core.verdict import Verdict
-from trueloop.git import ProjectSecrets
 from trueloop.judge import Judge
 from trueloop.ledger import RUNNING, Entry
 from trueloop.loop.ending import Ending, Outcome
@@ -71,7 +70,7 @@ def on_stop(workshop: Workshop, source: Source, session: str, last_words: str) -
         if not (entry := _conversation(workshop, source, session)):
             return Answer()
         with workshop.home.claim(entry.id):
-            return _judge(workshop, entry, redact(plain(last_words), ProjectSecrets(workshop.checkout.top).all))
+            return _judge(workshop, entry, redact(plain(last_words), workshop.secrets.all))
 
 
 def _conversation(workshop: Workshop, source: Source, session: str) -> Entry | None:
@@ -121,7 +120,9 @@ def _judge(workshop: Workshop, entry: Entry, last_words: str) -> Answer:
     if released and round_.judgement.verdict is not Verdict.DONE:
         return Answer()
     if ending := policy.ending() or _out_of_time(entry, history):
-        ending = loops.close(workshop, entry, history, ending, None, {})
+        closing = loops.closed(history, ending)
+        loops.record_close(workshop, entry, history, closing)
+        ending = closing.ending
         told = f"trueloop: not done ({ending.outcome}): {ending.why}. See `trueloop show {entry.id}`."
         return Answer(tell_person="" if ending.outcome is Outcome.DONE else told)
     return Answer(block=_reason(workshop, entry, history, policy))
