@@ -62,8 +62,16 @@ class Workshop:
                 held.callback(remove, place)
             yield Copy(self.store, place)
 
-    def room(self, copy: Copy, *, root: str = ".", lent: Sequence[str] = (), access: Access | None = None) -> Room:
-        """With an empty exchange folder, and with all of our own state out of sight."""
+    def room(
+        self,
+        copy: Copy,
+        *,
+        root: str = ".",
+        lent: Sequence[str] = (),
+        access: Access | None = None,
+        secrets: Sequence[str] | None = None,
+    ) -> Room:
+        """With an empty exchange folder, and with our own state out of sight. `secrets` replace the project's."""
         exchange = copy.place / "exchange"
         remove(exchange)
         exchange.mkdir(parents=True)
@@ -71,7 +79,8 @@ class Workshop:
         access = dataclasses.replace(
             access, read=(*access.read, copy.store.path / "objects"), hide=(*access.hide, *self.home.private_paths)
         )
-        return Room(copy.folder, self.checkout.top, exchange, self.isolation, root, tuple(lent), access)
+        secrets = tuple(self.secrets.all if secrets is None else secrets)
+        return Room(copy.folder, self.checkout.top, exchange, self.isolation, root, tuple(lent), access, secrets)
 
     def sweep(self) -> None:
         """Remove the copies, of any project, that nobody has used for a week."""

@@ -2,6 +2,7 @@ import subprocess
 
 import pytest
 
+from trueloop.agents import Turn, resolve
 from trueloop.core.contract import Isolation
 from trueloop.sandbox import Access, Room, why_unavailable
 
@@ -10,7 +11,7 @@ from trueloop.sandbox import Access, Room, why_unavailable
 def make_room(tmp_path):
     """A room whose copy is a git repository that holds calc.py. `secret` stands for the ledger."""
 
-    def make(isolation=Isolation.NONE):
+    def make(isolation=Isolation.NONE, **access):
         if isolation is Isolation.SANDBOX and (reason := why_unavailable()):
             pytest.skip(reason)
         copy, checkout, state = tmp_path / "state/copy", tmp_path / "checkout", tmp_path / "state"
@@ -20,9 +21,38 @@ def make_room(tmp_path):
         (state / "secret").write_text("the ledger")
         script = "git init -q && git add . && git -c user.name=T -c user.email=t@example.com commit -qm Start"
         subprocess.run(script, shell=True, cwd=copy, env={"PATH": "/usr/bin:/bin"}, check=True)
-        return Room(copy, checkout, state / "exchange", isolation, access=Access(hide=(state,), network=False))
+        return Room(
+            copy, checkout, state / "exchange", isolation, access=Access(hide=(state,), network=False, **access)
+        )
 
     return make
+
+
+@pytest.fixture
+def work(tmp_path, monkeypatch):
+    if why_unavailable():
+        monkeypatch.setenv("TRUELOOP_SANDBOX", "off")
+    (tmp_path / "home").mkdir()
+
+    def run(room, command, *, price=None, timeout=60, read_only=False, **env):
+        env = {"PATH": "/usr/bin:/bin", "HOME": str(tmp_path / "home"), **env}
+        return resolve(command, price=price).work(room, Turn("修复 it\n", 3, timeout, read_only=read_only, env=env))
+
+    return run
+
+
+@pytest.fixture
+def program(tmp_path):
+    """Installs a script under a name, and gives the PATH that finds it."""
+
+    def install(name, script):
+        file = tmp_path / "tools/bin" / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"#!/bin/sh\n{script}\n")
+        file.chmod(0o755)
+        return f"{file.parent}:/usr/bin:/bin"
+
+    return install
 
 
 @pytest.fixture(params=[Isolation.SANDBOX, Isolation.NONE], ids=["sandbox", "no-sandbox"])

@@ -158,14 +158,14 @@ def test_the_budget_stops_claude(cli, make_room):
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
-def test_settings_that_were_moved_are_writable_in_the_sandbox(cli, make_room):
+def test_settings_that_were_moved_are_found_in_the_sandbox(cli, make_room):
     moved = cli.home / "elsewhere"
     (cli.home / ".codex").rename(moved) if cli.name == "codex" else moved.mkdir()
     cli.env.update(CLAUDE_CONFIG_DIR=str(moved), CODEX_HOME=str(moved))
     report, server = work(cli, make_room(Isolation.SANDBOX), Say("Hello"), arguments="--model chosen-by-the-user")
     assert report.last_words == "Hello"
     assert server.requests[-1].body["model"] == "chosen-by-the-user"
-    assert list(moved.rglob("*.jsonl")), "it kept no session"
+    assert not list(moved.rglob("*.jsonl")), "its session was kept"
 
 
 @pytest.mark.parametrize("name", ["claude", "gemini"])

@@ -6,37 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trueloop.agents import PRESETS, Price, Reply, Turn, resolve
+from trueloop.agents import PRESETS, Price, Reply, resolve
 from trueloop.core.contract import Isolation
 from trueloop.core.errors import InputError
 from trueloop.core.results import Usage
 
 KEY = "sk-not-a-real-key"
-
-
-@pytest.fixture
-def work(tmp_path):
-    (tmp_path / "home").mkdir()
-
-    def run(room, command, *, price=None, timeout=60, read_only=False, **env):
-        env = {"PATH": "/usr/bin:/bin", "HOME": str(tmp_path / "home"), **env}
-        return resolve(command, price=price).work(room, Turn("修复 it\n", 3, timeout, read_only=read_only, env=env))
-
-    return run
-
-
-@pytest.fixture
-def program(tmp_path):
-    """Installs a script under a name, and gives the PATH that finds it."""
-
-    def install(name, script):
-        file = tmp_path / "tools/bin" / name
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(f"#!/bin/sh\n{script}\n")
-        file.chmod(0o755)
-        return f"{file.parent}:/usr/bin:/bin"
-
-    return install
 
 
 def replies(reply):
@@ -65,7 +40,9 @@ def test_keys_and_control_codes_reach_no_text(work, make_room):
         printf 'sk-not\\033[0m-a-real-key \\033[2J'; echo $API_KEY >&2; echo $OTHER_TOKEN as-an-option
         {replies({"notes": KEY, KEY: [f"{KEY}{chr(7)}"]})}; exit 127"""
     report = work(
-        make_room(), f"export OTHER_TOKEN=in-the-command; : --api-key acme=as-an-option; {script}", API_KEY=KEY
+        make_room(agent_env=("API_KEY",)),
+        f"export OTHER_TOKEN=in-the-command; : --api-key acme=as-an-option; {script}",
+        API_KEY=KEY,
     )
     assert report.last_words == "[secret] [secret] [secret]\n[secret]"
     assert report.trouble.message == "[secret]"
@@ -138,9 +115,9 @@ def test_the_sandbox_lets_it_write_its_own_settings_only(work, make_room, progra
         (folder / "login").write_text("old\n")
     script = "".join(f"cat {folder}/login; echo new > {folder}/login;" for folder in folders)
     room = make_room(Isolation.SANDBOX)
-    for name in ("ssh", "helper"):
+    for name, seen in (("ssh", []), ("helper", ["old", "old"])):
         path = program(name, f"{script} cat {room.exchange.parent}/secret; true")
-        assert work(room, f"LEVEL=2 env {name} --go", PATH=path).last_words.split() == ["old"] * 4
+        assert work(room, f"LEVEL=2 env {name} --go", PATH=path).last_words.split() == seen
     assert [(folder / "login").read_text() for folder in folders] == ["new\n", "new\n", "old\n", "old\n"]
 
 

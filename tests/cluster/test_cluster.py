@@ -1,3 +1,4 @@
+import contextlib
 import http.server
 import json
 import os
@@ -11,10 +12,12 @@ from collections import Counter
 import psutil
 import pytest
 
+from trueloop.cluster.order import require_encryption
+from trueloop.core.errors import InputError
 from trueloop.git import Store
 
 from support import improving
-from support.network import ADDRESS, network, why_no_namespaces
+from support.network import ADDRESS, certificates, network, why_no_namespaces
 from support.outside import has_ended
 from support.project import Answer, eventually, needs_sandbox
 
@@ -50,7 +53,7 @@ def test_a_run_that_loses_workers_and_its_client_equals_a_local_one(project, tmp
     dev = {"install": 'echo built > built; echo "$HOST" >> "$NOTES/setups"'}
     suite = {"cases": CASES, "target": {"python": "bot:answer"}, "dev": dev, "concurrency": 9, "timeout": 600}
     project.write({"bot.py": BOT, "suite.yaml": suite})
-    project.env |= {"NOTES": str(notes), "DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "12s"}
+    project.env |= {"NOTES": str(notes), "DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "12s", **certificates(notes)}
 
     def began(stage):
         return {path.name.split()[2] for path in notes.glob(f"began {stage} *")}
@@ -85,7 +88,6 @@ def test_a_run_that_loses_workers_and_its_client_equals_a_local_one(project, tmp
         second = client("--resume")
         out, err = second.communicate(timeout=300)
     resumed = Answer(second.returncode, out, err).json
-    assert "is not encrypted" in err
     assert saved()[: len(kept)] == kept
     assert sorted(saved()) == sorted(case["id"] for case in CASES)
     assert not (project.dir / "built").exists()
@@ -131,14 +133,90 @@ def test_a_rate_holds_across_workers_and_nothing_listens_beyond_loopback(project
 @needs_sandbox
 def test_candidates_on_workers_are_judged_as_here_and_cannot_read_the_cases(project):
     places = f'[*glob.glob("{project.state}/**/cases.jsonl", recursive=True), *glob.glob("{project.dir}/cases.*")]'
-    files = improving.files(load="python -c 'import bot'")
-    files["bot.py"] = f"import glob\nassert not {places}\n{files['bot.py']}"
+    files = improving.files(load="python -c 'import bot'", env=["ASKED"])
+    variables = '("ASKED" in os.environ, "OTHER" in os.environ) == (True, False)'
+    files["bot.py"] = f"import glob, os\nassert not {places} and {variables}\n{files['bot.py']}"
+    project.env |= {"ASKED": "1", "OTHER": "1"}
     project.commit(files)
     agent = improving.shell_adding("fix all")
     answer = project.run("improve", "suite.yaml", "--agent", agent, "--rounds", "1", "--cluster", "local", "--json")
     assert improving.reasons(answer.json) == [None], answer
     assert (answer.json["test"]["before"], answer.json["test"]["after"]) == (0.25, 1)
     assert "not sealed" not in answer.err
+
+
+@contextlib.contextmanager
+def on_loopback(project, protocol):
+    """A scheduler and a worker as a user starts them. It gives the scheduler's address."""
+    file, near = project.top / "scheduler.json", ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0")
+    shared = ("--protocol", protocol, "--scheduler-file", str(file), "--no-dashboard", *near)
+    with contextlib.ExitStack() as stack:
+        for role in (
+            ("scheduler", "--port", "0"),
+            ("worker", "--no-nanny", "--local-directory", str(project.top / "w")),
+        ):
+            command = [sys.executable, "-m", "dask", *role, *shared]
+            process = stack.enter_context(subprocess.Popen(command, env=project.env, stderr=subprocess.DEVNULL))
+            stack.callback(process.kill)
+        yield json.loads(eventually(lambda: file.exists() and file.read_text(), "the scheduler"))["address"]
+
+
+def test_a_cluster_with_tls_serves_those_who_have_its_certificate(project, tmp_path_factory):
+    project.write({"suite.yaml": {"cases": [{"input": "a", "expected": "a"}], "target": {"command": "cat"}}})
+    plain, project.env = project.env, project.env | certificates(tmp_path_factory.mktemp("ours"))
+    with on_loopback(project, "tls") as address:
+        assert address.startswith("tls://127.0.0.1:")
+        assert project.run("eval", "--cluster", address, "--json").json["score"] == 1
+        project.env = plain
+        answer = project.run("eval", "--cluster", address)
+        assert (answer.code, "distributed.comm.tls.ca-file" in answer.err) == (2, True)
+        project.env |= {
+            **certificates(tmp_path_factory.mktemp("other")),
+            "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "2s",
+        }
+        assert project.run("eval", "--cluster", address).code == 4
+    assert len(project.home.ledger.entries()) == 1
+
+
+@pytest.mark.skipif(bool(why_no_namespaces()), reason=str(why_no_namespaces()))
+@pytest.mark.parametrize("exposed", ["scheduler", "worker"])
+def test_a_cluster_that_listens_beyond_loopback_without_tls_gets_no_work(project, exposed):
+    """It is reached over loopback, in a namespace that has no other network."""
+    project.write({"suite.yaml": {"cases": CASES, "target": {"command": f"touch {project.top}/ran"}}})
+    scheduler, worker = ("0.0.0.0" if role == exposed else "127.0.0.1" for role in ("scheduler", "worker"))
+    address, quiet = "tcp://127.0.0.1:8786", "--no-dashboard > /dev/null 2>&1 &"
+    script = f"""
+        ip link set lo up
+        python -m dask scheduler --host {scheduler} {quiet}
+        python -m dask worker {address} --no-nanny --listen-address tcp://{worker}:8787 {quiet}
+        python -m trueloop eval --cluster {address}"""
+    env = {
+        **project.env,
+        "PATH": f"{project.env['PATH']}:/usr/sbin:/sbin",
+        "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "120s",
+    }
+    alone = ["unshare", "-Urnp", "--kill-child", "--mount-proc", "sh", "-c", script]
+    done = subprocess.run(alone, cwd=project.dir, env=env, capture_output=True, text=True, timeout=300)
+    assert (done.returncode, "not encrypted" in done.stderr, exposed in done.stderr) == (2, True, True), done.stderr
+    assert not (project.top / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("address", "allowed"),
+    [
+        *(
+            (address, True)
+            for address in ("tcp://127.0.0.2:1", "tcp://[::1]:1", "tcp://localhost:1", "tls://10.0.0.1:1")
+        ),
+        *(
+            (address, False)
+            for address in ("tcp://10.0.0.1:1", "tcp://0.0.0.0:1", "tcp://:1", "tcp://127.0.0.1.example:1")
+        ),
+    ],
+)
+def test_which_addresses_need_tls(address, allowed):
+    with contextlib.nullcontext() if allowed else pytest.raises(InputError, match="tls://"):
+        require_encryption("the cluster at", address)
 
 
 def test_a_wrong_address_is_bad_input(project):

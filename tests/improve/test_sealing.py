@@ -67,6 +67,20 @@ def answer(text):
     assert reasons(view) == ["regression"] and not stash.exists()
 
 
+@needs_sandbox
+def test_proposers_candidates_and_scorers_each_get_their_own_variables(project):
+    names = ("FOR_SYSTEM", "FOR_PROPOSER", "FOR_SCORER")
+    project.env |= dict.fromkeys(names, "set")
+    has = f"import os\nHAS = [name for name in {names} if name in os.environ]\n"
+    bot = f"{has}assert HAS == ['FOR_SYSTEM'] and not os.path.exists(os.path.expanduser('~/.ssh'))\n{BOT}"
+    scorer = f"{has}assert 'FOR_SCORER' in HAS\n{LAX.format(False)}"
+    own = files(cases=FEW, suite={"score": {"python": "scorer:judge"}}, env=names[0], agent_env=names[1])
+    project.write({**own, "bot.py": bot, "scorer.py": scorer, "../home/.ssh/id": "made up"})
+    agent = f'test "$FOR_SYSTEM,$FOR_PROPOSER,$FOR_SCORER" = ,set, && {{ {shell_adding("fix b")}; }}'
+    answer = project.run("improve", "suite.yaml", "--agent", agent, "--rounds", 1, "--json")
+    assert reasons(answer.json) == [None], answer
+
+
 def test_without_a_sandbox_the_report_says_that_the_test_split_was_not_sealed(project, no_sandbox):
     project.write(files(cases=FEW))
     view = campaign(project, in_turn(adding("fix b")))

@@ -11,7 +11,7 @@ import sys
 from support.project import eventually
 
 HUB = "10.77.0.1"
-ADDRESS = f"tcp://{HUB}:8786"
+ADDRESS = f"tls://{HUB}:8786"
 _DASK = (sys.executable, "-m", "dask")
 
 
@@ -26,6 +26,18 @@ def why_no_namespaces():
     return f"namespaces cannot be made: {tried.stderr.strip()}" if tried.returncode else None
 
 
+def certificates(folder):
+    """Variables by which dask finds a new certificate, for every role, in `folder`."""
+    from distributed import Security
+
+    made = Security.temporary()
+    (folder / "cert.pem").write_text(made.tls_ca_file)
+    (folder / "key.pem").write_text(made.tls_client_key)
+    tls, roles = "DASK_DISTRIBUTED__COMM__TLS__", ("SCHEDULER", "WORKER", "CLIENT")
+    own = {f"{tls}{role}__{part.upper()}": str(folder / f"{part}.pem") for role in roles for part in ("cert", "key")}
+    return {f"{tls}CA_FILE": str(folder / "cert.pem"), **own}
+
+
 class Network:
     """A bridge, at which the client sits. `hidden` is a folder that the scheduler and the workers see empty."""
 
@@ -37,7 +49,7 @@ class Network:
         self.sh(
             f"ip link set lo up; ip link add name hub type bridge; ip addr add {HUB}/24 dev hub; ip link set hub up"
         )
-        self.scheduler = self._dask(self._hub, HUB, "scheduler", "--port", "8786")
+        self.scheduler = self._dask(self._hub, HUB, "scheduler", "--protocol", "tls", "--port", "8786")
 
     def add_workers(self, count, threads):
         for number in range(len(self.workers), len(self.workers) + count):

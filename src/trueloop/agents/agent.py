@@ -4,19 +4,24 @@ import contextlib
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from trueloop.agents import reply as replies
+from trueloop.agents import settings
+from trueloop.agents.advice import advice
+from trueloop.agents.confinement import opened, to_lend, variables_for
 from trueloop.agents.driver import Account, Driver, Job, Launch
+from trueloop.agents.needs import OF_EVERY_AGENT
 from trueloop.agents.presets import PRESETS, Preset
 from trueloop.agents.shell import ShellCommand
 from trueloop.agents.turn import Price, Reply, Report, Trouble, Turn
 from trueloop.agents.untrusted import Node
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.results import Usage
-from trueloop.core.text import clip, plain, redact, secrets_in
+from trueloop.core.secrets import longest_first, redact, secrets_in
+from trueloop.core.text import clip, plain
 from trueloop.process import Finished, shell
 from trueloop.sandbox import Room, require_sandbox_or_leave
 
@@ -24,11 +29,6 @@ LAST_WORDS_BYTES = 4_000
 TRANSCRIPT_BYTES = 200_000
 _MESSAGE_BYTES = 1_000
 _WIND_UP_SECONDS = 10
-# The way to the ledger, and what would point the agent's git at the user's repository, as it does inside a git hook.
-_WITHHELD = re.compile(
-    r"TRUELOOP_(DB|HOME)|GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|NAMESPACE|PREFIX|CONFIG|GRAFT_FILE|SHALLOW_FILE"
-    r"|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH)"
-)
 _REPLY_IN_MESSAGE = """
 
 You cannot write the reply file. If you have a reply, end your final message with the JSON object, on lines of its own.
@@ -62,59 +62,63 @@ class Agent:
     def work(self, room: Room, turn: Turn) -> Report:
         if missing := self.missing(turn.env):
             return Report(127, 0.0, False, Usage(), "", "", Reply(), Trouble("cannot_start", missing))
-        env = {name: value for name, value in turn.env.items() if not _WITHHELD.fullmatch(name)}
+        needs = OF_EVERY_AGENT + self._driver.needs(turn.env, room.checkout / room.root)
+        env = variables_for(room, turn, needs)
         job = Job(room.exchange.resolve(), room.sandboxed, turn.read_only, turn.usd, env)
         brief = (turn.brief + ("" if self._driver.can_write_reply(job) else _REPLY_IN_MESSAGE)).encode(errors="replace")
         _hand_over(job, brief)
         launch = self._driver.launch(job)
-        if room.sandboxed:
-            write = (*room.access.write, *self._writable(room, env))
-            access = replace(room.access, write=write, whole_home=True, network=True, edit=not turn.read_only)
-            room = replace(room, access=access)
         ours = {"TRUELOOP_BRIEF": str(job.brief), "TRUELOOP_ROUND": str(turn.round), "TRUELOOP_REPLY": str(job.reply)}
-        with _tidying(room.folder, self._driver.litter):
-            finished = _run(room, launch, {**env, **launch.env, **ours}, turn.timeout, brief)
-        if isinstance(self._driver, ShellCommand):
-            finished = self._driver.with_advice(finished, room.folder / room.root)
-        return self._report(finished, job, turn)
+        env = {**env, **launch.env, **ours}
+        with settings.lent(to_lend(room, needs, env), job.exchange.parent) as lent:
+            room = opened(room, needs, lent.stand_ins, edit=not turn.read_only)
+            job = replace(job, stand_ins={each.place: each.ours for each in lent.stand_ins})
+            with _tidying(room.folder, self._driver.litter):
+                finished = _run(room, launch, env, turn.timeout, brief)
+            if isinstance(self._driver, ShellCommand):
+                finished = self._driver.with_advice(finished, room.folder / room.root)
+            account = self._driver.read(finished, job)
+        way_on = ""
+        if (finished.code or account.trouble) and not finished.timed_out:
+            complaint = account.trouble.message if account.trouble else finished.stdout[-_MESSAGE_BYTES:]
+            complaint = f"{complaint}\n{finished.stderr[-LAST_WORDS_BYTES:]}"
+            command = self._driver.command if isinstance(self._driver, ShellCommand) else ""
+            way_on = advice(f"{command}\n{complaint}", turn.env.keys() - env, room.unseen(launch.argv, env, complaint))
+        secrets = longest_first([*room.secrets, *secrets_in(turn.env), *self._secrets, *lent.tokens])
+        return self._report(finished, account, job, turn, secrets, way_on)
 
-    def _writable(self, room: Room, env: Mapping[str, str]) -> Iterator[Path]:
-        """Its settings, but for any that would uncover what the room keeps from it."""
-        kept = [path.resolve() for path in (room.checkout, *room.access.hide)]
-        for path in self._driver.settings(env):
-            if path.is_absolute() and not any(path.resolve().is_relative_to(other) for other in kept):
-                # Inside, the folder above it is read-only. If it cannot be made, the CLI will say so itself.
-                if path.suffix != ".json":
-                    with contextlib.suppress(OSError):
-                        path.mkdir(mode=0o700, parents=True, exist_ok=True)
-                yield path
-
-    def _report(self, finished: Finished, job: Job, turn: Turn) -> Report:
-        secrets = sorted({*secrets_in(turn.env), *self._secrets}, key=len, reverse=True)
-
+    def _report(
+        self, finished: Finished, account: Account, job: Job, turn: Turn, secrets: Sequence[str], way_on: str
+    ) -> Report:
         def clean(text: str) -> str:
             return redact(plain(text), secrets)
 
-        account = self._driver.read(finished, job)
-        reply = replies.from_file(job.reply, clean)
+        def clean_reply(text: str) -> str:
+            return redact(plain(text), unscored)
+
+        unscored = [secret for secret in secrets if secret not in turn.masked_later]
+        reply = replies.from_file(job.reply, clean_reply)
         if reply is None and isinstance(self._driver, Preset):
-            reply = replies.from_message(account.last_words, clean)
+            reply = replies.from_message(account.last_words, clean_reply)
         reply = reply or Reply()
+        way_on = way_on and f" ({clean(way_on)})"
+        stderr = finished.stderr.rstrip() + way_on
         if isinstance(self._driver, ShellCommand):
             account = _as_replied(account, Node(reply.data))
             if finished.code and not finished.timed_out:  # Why it failed is mostly the last line there.
-                complaint = clean(finished.stderr).strip().rpartition("\n")[2]
+                complaint = clean(stderr).strip().rpartition("\n")[2]
                 account = replace(account, last_words=f"{account.last_words.rstrip()}\n{complaint}")
-        trouble = _trouble(finished, account)
+        if trouble := _trouble(finished, account):
+            trouble = replace(trouble, message=clip(clean(trouble.message).strip(), _MESSAGE_BYTES) + way_on)
         return Report(
             exit_code=finished.code,
             seconds=finished.seconds,
             timed_out=finished.timed_out,
             usage=self._priced(account.usage),
             last_words=_end(clean(account.last_words), LAST_WORDS_BYTES),
-            transcript=_end(clean(_with_stderr(account.transcript, finished.stderr)), TRANSCRIPT_BYTES),
+            transcript=_end(clean(_with_stderr(account.transcript, stderr)), TRANSCRIPT_BYTES),
             reply=reply,
-            trouble=trouble and replace(trouble, message=clip(clean(trouble.message).strip(), _MESSAGE_BYTES)),
+            trouble=trouble,
         )
 
     def _priced(self, usage: Usage) -> Usage:

@@ -1,10 +1,11 @@
-"""What differs from one agent to the next: how to start it, where its settings are, how to read what it printed."""
+"""What differs from one agent to the next: how to start it, what it needs, how to read what it printed."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from trueloop.agents.needs import Needs
 from trueloop.agents.turn import Trouble
 from trueloop.core.results import Usage
 from trueloop.process import Finished
@@ -21,6 +22,8 @@ class Job:
     read_only: bool
     usd: float | None
     env: Mapping[str, str]
+    stand_ins: Mapping[Path, Path] = field(default_factory=dict)
+    """Where what the CLI writes to each of its own folders really is."""
 
     @property
     def brief(self) -> Path:
@@ -66,8 +69,8 @@ class Driver(ABC):
     """Patterns for the folders that it cannot be kept from making at the top of the work copy."""
 
     @abstractmethod
-    def settings(self, env: Mapping[str, str]) -> list[Path]:
-        """What it has to write outside the work copy: logins that it renews, sessions, caches."""
+    def needs(self, env: Mapping[str, str], start: Path) -> Needs:
+        """`env` is the user's, and `start` the folder of theirs in whose copy it starts."""
 
     @abstractmethod
     def launch(self, job: Job) -> Launch: ...

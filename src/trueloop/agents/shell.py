@@ -1,40 +1,46 @@
 """Any shell command as an agent."""
 
-import contextlib
 import os
 import re
-import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from trueloop import process
 from trueloop.agents.driver import Account, Driver, Job, Launch, home, xdg_folders
+from trueloop.agents.needs import Needs
 from trueloop.agents.presets import PRESETS
 from trueloop.agents.turn import Trouble
+from trueloop.sandbox import reach
 
 _ASSIGNMENT = re.compile(r"\w+=")
 _PROGRAM_NAME = re.compile(r"[^\W_][\w.+-]{0,39}")
+_PRESET = re.compile(rf"(?<![\w.-])({'|'.join(PRESETS)})(?=[\s\"';)@]|$)")
 _WRAPPERS = {"env", "exec", "nice", "nohup", "time", "timeout", "npx", "bunx", "uvx"}
 # Not agents, and what their folders hold is later run, or trusted, outside the sandbox.
 _EVERYDAY_TOOLS = {
     *("sh", "bash", "zsh", "fish", "ssh", "git", "gh", "docker", "podman", "aws", "trueloop", "config", "local"),
     *("python", "pip", "pipx", "uv", "conda", "node", "npm", "pnpm", "yarn", "bun", "deno", "go", "cargo", "gradle"),
+    *("gnupg", "kube", "azure", "gcloud", "cache", "vim", "nvim", "emacs", "tmux", "gem", "make", "systemd"),
 }
 
 
 class ShellCommand(Driver):
     def __init__(self, command: str) -> None:
         self.command = command
-        words = _words(command)
-        self.name = _program(words)
-        self._presets = [PRESETS[name] for word in words if (name := word.rpartition("/")[2]) in PRESETS]
+        self._words = reach.shell_words(command)
+        self.name = _program(self._words)
 
-    def settings(self, env: Mapping[str, str]) -> list[Path]:
-        guessed = [path for preset in self._presets for path in preset().settings(env)]
-        if self.name not in _EVERYDAY_TOOLS:
-            guessed += [home(env) / f".{self.name}", home(env) / f".{self.name}.json", *xdg_folders(self.name, env)]
-        return [path for path in guessed if os.path.exists(path)]  # noqa: PTH110 (Path.exists raises if it may not look)
+    def needs(self, env: Mapping[str, str], start: Path) -> Needs:
+        """Those of any preset that it, or a script that it names, runs; and the folders that are named after it."""
+        files = {*reach.paths_in(self.command, home(env), start), *(start / word for word in self._words)}
+        text = "\n".join([self.command, *map(reach.script_text, filter(reach.is_program, files))])
+        presets = (PRESETS[name](self._words) for name in dict.fromkeys(_PRESET.findall(text)))
+        needs = sum((preset.needs(env, start) for preset in presets), Needs())
+        if self.name in _EVERYDAY_TOOLS or self.name in PRESETS:
+            return needs
+        own = (home(env) / f".{self.name}", home(env) / f".{self.name}.json", *xdg_folders(self.name, env))
+        return needs + Needs(write=own)
 
     def launch(self, job: Job) -> Launch:
         return Launch(process.shell(self.command))
@@ -45,21 +51,11 @@ class ShellCommand(Driver):
 
     def with_advice(self, finished: process.Finished, start: Path) -> process.Finished:
         """A relative path that works where the user typed it may lead nowhere from `start`, in the copy."""
-        named = (word for word in _words(self.command) if finished.code and word in finished.stderr)
+        named = (word for word in self._words if finished.code and word in finished.stderr)
         if not (lost := next((w for w in named if os.path.isfile(w) and not os.path.exists(start / w)), "")):  # noqa: PTH110, PTH113
             return finished
         advice = f"{lost} is not in the copy where the agent starts; give its full path, {Path(lost).resolve()}"
         return replace(finished, stderr=f"{finished.stderr.rstrip()}\n{advice}")
-
-
-def _words(command: str) -> list[str]:
-    """As far as they can be told apart: a here-document may hold a lone quote."""
-    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
-    lexer.whitespace_split = True
-    words: list[str] = []
-    with contextlib.suppress(ValueError):
-        words.extend(lexer)
-    return words
 
 
 def _program(words: list[str]) -> str:

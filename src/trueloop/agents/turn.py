@@ -1,7 +1,7 @@
 """What an agent is given for one turn, and what comes back. None of it is evidence that the work is done."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -31,6 +31,11 @@ class Turn:
     read_only: bool = False
     """The sandbox enforces it. Without one, a preset is only asked not to edit, and a shell command not even that."""
     env: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False)
+    """The user's variables. The agent gets those that it needs, and those that its room names."""
+    given: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Variables that are set for this turn."""
+    masked_later: Collection[str] = field(default=(), repr=False)
+    """Secrets to leave in the reply, since it is scored first and masked when it is stored."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,16 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from trueloop.cluster import worker
-from trueloop.cluster.order import TOPIC, ClusterFailure, Order, Parcel, Question, Shipment, patience
+from trueloop.cluster.order import (
+    TOPIC,
+    ClusterFailure,
+    Order,
+    Parcel,
+    Question,
+    Shipment,
+    patience,
+    require_encryption,
+)
 from trueloop.core.backoff import Pace
 from trueloop.core.edition import Cases, Edition, digest
 from trueloop.core.errors import InputError, TrueloopError
@@ -31,7 +40,6 @@ LOCAL = "local"
 MAX_SNAPSHOT_BYTES = 500_000_000
 _LOCAL_SLOTS = 64
 _MOST_LOCAL_WORKERS = 8
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _TRIES = 3
 
 
@@ -42,7 +50,7 @@ def connect(address: str, scratch: Path, warn: Callable[[str], object]) -> Itera
         import distributed
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # What matters of its failures is raised.
     with contextlib.ExitStack() as stack:
-        place = stack.enter_context(_local_cluster(scratch)) if address == LOCAL else _checked(address, warn)
+        place = stack.enter_context(_local_cluster(scratch)) if address == LOCAL else _checked(address)
         try:
             client = distributed.Client(place, set_as_default=False, direct_to_workers=False)
         except (OSError, RuntimeError, TypeError) as error:
@@ -53,7 +61,7 @@ def connect(address: str, scratch: Path, warn: Callable[[str], object]) -> Itera
         yield cluster
 
 
-def _checked(address: str, warn: Callable[[str], object]) -> str:
+def _checked(address: str) -> str:
     whole = address if "://" in address else f"tcp://{address}"
     try:
         parts = urlsplit(whole)
@@ -62,9 +70,20 @@ def _checked(address: str, warn: Callable[[str], object]) -> str:
         sound = False
     if not sound:
         raise InputError(f"--cluster: '{address}' is neither `{LOCAL}` nor an address such as tls://scheduler:8786")
-    if parts.scheme == "tcp" and parts.hostname not in _LOOPBACK:
-        warn(f"{address} is not encrypted: code, cases and the suite's secrets cross the network as they are")
+    require_encryption("the cluster at", whole)
+    if parts.scheme == "tls":
+        _require_certificates()
     return whole
+
+
+def _require_certificates() -> None:
+    """With no authority to check them against, dask would take any scheduler's word for who it is."""
+    import dask.config
+
+    if lacking := [
+        key for key in ("ca-file", "client.cert") if not dask.config.get(f"distributed.comm.tls.{key}", None)
+    ]:
+        raise InputError(f"--cluster: tls:// needs distributed.comm.tls.{lacking[0]} in dask's configuration")
 
 
 def _local_cluster(scratch: Path) -> Any:
@@ -111,6 +130,8 @@ class Cluster:
         self._waiting: set[asyncio.Timeout] = set()
         self._lost = ""
         self._require_our_version()
+        for listening in client.run_on_scheduler(worker.listening):
+            require_encryption("the scheduler at", listening)
         client.subscribe_topic(TOPIC, self._hear)
 
     @contextlib.asynccontextmanager
@@ -258,6 +279,7 @@ def _job(edition: Edition, shipment: Shipment) -> _Job:
         unseen_vars=shipment.unseen_vars,
         load=shipment.load,
         env={**named_variables(edition.suite, os.environ), **shipment.env},
+        variables=shipment.variables,
     )
     pace = Pace(http.rate if (http := edition.suite.target.http) else None)
     return _Job(order, dict(zip(parcels, (store for store, _ in sources), strict=True)), pace)

@@ -4,13 +4,15 @@ A task is only the name of a job and one case. A worker asks the client for all 
 that it lacks, and its turn under a rate limit. So a worker may join at any time, and the scheduler keeps no file.
 """
 
+import ipaddress
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from trueloop.core.edition import Edition
-from trueloop.core.errors import BrokenEnvironment
+from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.git import Store
 from trueloop.sandbox import Access
 
@@ -49,6 +51,8 @@ class Shipment:
     unseen_vars: frozenset[str] = frozenset()
     load: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)
+    variables: tuple[str, ...] | None = None
+    """Given for a candidate: the names of those that it gets, beyond the harmless ones."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,22 @@ class Order:
     load: str | None
     env: Mapping[str, str]
     """Over the worker's own."""
+    variables: tuple[str, ...] | None
+
+
+def require_encryption(whose: str, address: str) -> None:
+    """Whoever can reach a scheduler or a worker can run code on it, and read the cases and secrets that pass."""
+    parts = urlsplit(address)
+    try:
+        near = ipaddress.ip_address(parts.hostname or "").is_loopback
+    except ValueError:
+        near = parts.hostname == "localhost"
+    if parts.scheme != "tls" and not near:
+        raise InputError(
+            f"--cluster: {whose} {address} is beyond loopback and not encrypted, so anyone on the network could read "
+            "its cases and secrets, and run code on it. Give it certificates and use tls:// (see docs/cluster.md), "
+            "or keep it on this machine with `--cluster local` or dask's `--host 127.0.0.1`"
+        )
 
 
 def patience() -> float:

@@ -5,7 +5,6 @@ import contextlib
 import dataclasses
 import os
 import secrets
-import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from pathlib import Path
 
@@ -13,10 +12,10 @@ from trueloop.cluster.order import ClusterFailure, Order, Parcel, Question
 from trueloop.core.backoff import Pace
 from trueloop.core.contract import Isolation
 from trueloop.core.errors import TrueloopError
-from trueloop.core.masking import spellings
+from trueloop.core.secrets import spellings
 from trueloop.git import Copy, Store, remove
 from trueloop.runner.trials import LOAD_SECONDS, Site, load
-from trueloop.sandbox import Access, Room, relocation, why_no_sandbox
+from trueloop.sandbox import Room, relocation, why_no_sandbox, withheld_variables
 
 Ask = Callable[..., Awaitable[bytes]]
 
@@ -47,6 +46,8 @@ async def prepared(order: Order, folder: Path, ask: Ask, unpacking: asyncio.Lock
         if order.judges:
             relocation.lend(room.checkout, judges.folder, room.lent)
         env = {**_own_variables(), **order.env}
+        if order.variables is not None:
+            room = dataclasses.replace(room, withheld=withheld_variables(env, order.variables))
         if order.load:
             hidden = spellings(order.edition.cases.masks.values.values())
             await asyncio.to_thread(load, order.load, room, env, LOAD_SECONDS, hidden)
@@ -78,10 +79,10 @@ def _room(order: Order, copy: Copy, folder: Path) -> Room:
     checkout, lent = (order.checkout, lent) if near else (copy.folder, ())
     if not order.access:
         return Room(copy.folder, checkout, exchange, Isolation.NONE, order.root, lent)
-    ours = (Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[1], copy.store.path / "objects")
+    read = (*order.access.read, copy.store.path / "objects")
     # The folder above the worker's holds those of the other workers on this machine.
     hidden = (folder.parents[1], *_certificates(), *order.access.hide)
-    access: Access = dataclasses.replace(order.access, read=(*order.access.read, *ours), hide=hidden)
+    access = dataclasses.replace(order.access, read=read, hide=hidden).with_our_python(checkout)
     return Room(copy.folder, checkout, exchange, Isolation.SANDBOX, order.root, lent, access)
 
 

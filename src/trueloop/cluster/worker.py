@@ -1,4 +1,4 @@
-"""A worker's side. `carry_out`, `tell` and `close` are what dask calls."""
+"""A worker's side. `carry_out`, `tell`, `close` and, on the scheduler, `listening` are what dask calls."""
 
 import asyncio
 import concurrent.futures
@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from trueloop.cluster.order import TOPIC, ClusterFailure, Question, patience
+from trueloop.cluster.order import TOPIC, ClusterFailure, Question, patience, require_encryption
 from trueloop.cluster.site import prepared
 from trueloop.core.backoff import Pace
 from trueloop.core.errors import BrokenEnvironment, InputError, TrueloopError
@@ -31,12 +31,19 @@ def carry_out(job: str, case: Case | None, number: int) -> Any:
     with _starting:
         station = _stations[worker.id] = _stations.get(worker.id) or _Station(worker)
     try:
+        for address in (worker.scheduler.address, *listening(worker)):
+            require_encryption("its link at", address)
         return asyncio.run_coroutine_threadsafe(station.attempt(job, case, number), station.loop).result()
     except concurrent.futures.CancelledError:
         return CLOSED
     except TrueloopError as error:
         kind = next((kind for kind in (InputError, ClusterFailure) if isinstance(error, kind)), BrokenEnvironment)
         return kind(f"on the worker {worker.address}: {error}")
+
+
+def listening(dask_scheduler: Any) -> list[str]:
+    """Where a scheduler or a worker accepts connections. dask passes a scheduler under this name."""
+    return [listener.listen_address for listener in dask_scheduler.listeners]
 
 
 def tell(token: str, answer: Any) -> None:

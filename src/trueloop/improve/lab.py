@@ -14,9 +14,10 @@ from trueloop.cluster import Cluster, ClusterFailure
 from trueloop.core.edition import Edition
 from trueloop.core.errors import BrokenEnvironment, TrueloopError
 from trueloop.core.improve_spec import Improve, Limits
-from trueloop.core.masking import masked, spellings
+from trueloop.core.masking import masked, named_variables
 from trueloop.core.results import Result, Status, Usage
-from trueloop.core.text import secrets_in
+from trueloop.core.secrets import is_word, spellings
+from trueloop.core.suite import Suite
 from trueloop.git import remove
 from trueloop.improve.sealing import SealedWorkshop
 from trueloop.ledger import Entry
@@ -24,8 +25,8 @@ from trueloop.loop.ending import Ending, Outcome
 from trueloop.loop.turns import Turns
 from trueloop.runner import outcome
 from trueloop.runner.schedule import carry_out
-from trueloop.runner.trials import LOAD_SECONDS, Attempts, Site, load, open_trials
-from trueloop.sandbox import Room
+from trueloop.runner.trials import LOAD_SECONDS, Attempts, Site, load, open_trials, secrets_of
+from trueloop.sandbox import Room, withheld_variables
 
 SEARCH = "search"
 _MARGIN = 1.5
@@ -72,7 +73,8 @@ class Lab:
         self._edition, self._limits, self._turns, self._describe = edition, limits, turns, describe
         self._spec: Improve = edition.suite.improve
         self._env = {name: value for name, value in os.environ.items() if name not in ("TRUELOOP_DB", "TRUELOOP_HOME")}
-        self.hidden = spellings([*edition.cases.masks.values.values(), *secrets_in(self._env)])
+        included = (each for each in workshop.masked if not (is_word(each) and edition.cases.mention(each)))
+        self.hidden = spellings([*secrets_of(edition, workshop.base, os.environ), *included])
         """What is masked in everything that the campaign stores."""
         self._runner = asyncio.Runner()
         self._open: dict[tuple[str, str], tuple[Attempts, contextlib.AsyncExitStack]] = {}
@@ -231,14 +233,15 @@ class Lab:
 
     async def _started(self, snapshot: str, setting: str, stack: contextlib.AsyncExitStack) -> Attempts:
         workshop = self._workshop
-        room = workshop.enter(stack.enter_context(workshop.copy("system", reuse=True)), snapshot, to_run=True)
         varied = self._spec.settings[setting].env if setting else {}
-        env = {**self._env, **varied}
+        env, names = {**self._env, **varied}, [*_variables_of(self._edition.suite), *self._spec.env, *varied]
+        room = workshop.enter(stack.enter_context(workshop.copy("system", reuse=True)), snapshot, to_run=True)
+        room = dataclasses.replace(room, withheld=withheld_variables(self._env, names))
         self._load(room, env)
         site = Site(room.folder / room.root, workshop.base, room.prepare(env), room.confine, workshop.unseen_vars)
         try:
             if self._cluster:
-                shipment = workshop.shipment(snapshot, varied)
+                shipment = workshop.shipment(snapshot, varied, names)
                 return await stack.enter_async_context(self._cluster.open(self._in(setting), shipment))
             return await stack.enter_async_context(open_trials(self._in(setting), site))
         except ClusterFailure:
@@ -270,6 +273,12 @@ class Lab:
             data = {**self._describe(self._in(sitting.setting), sitting.purpose), "sitting": vars(sitting)}
             self.runs[sitting] = self._ledger.begin("run", entry.project, entry.subject, data, parent=entry.id)
         return self.runs[sitting]
+
+
+def _variables_of(suite: Suite) -> list[str]:
+    """Those that the suite itself hands to its system."""
+    commands = (suite.dev, suite.target.mcp)
+    return [*named_variables(suite, os.environ), *(name for each in commands if each for name in each.env)]
 
 
 def _cut_off(result: Result) -> bool:

@@ -14,12 +14,14 @@ from pydantic import BaseModel
 
 from trueloop import models
 from trueloop.agents import Reply, Report, Trouble, Turn
+from trueloop.agents.confinement import opened, variables_for
 from trueloop.agents.reply import from_file
 from trueloop.core.edition import digest
 from trueloop.core.errors import InputError
 from trueloop.core.masking import masked, replaced
 from trueloop.core.results import Usage
-from trueloop.core.text import clip, decode, redact, secrets_in
+from trueloop.core.secrets import redact
+from trueloop.core.text import clip, decode
 from trueloop.git.command import Git
 from trueloop.improve.proposal import Proposal
 from trueloop.improve.task import FILE, SOURCE, Task
@@ -73,11 +75,12 @@ class NamedFunctionProposer:
     def work(self, room: Room, turn: Turn) -> Report:
         began, reply = time.monotonic(), room.exchange / "reply.json"
         argv = [sys.executable, "-B", "-m", _CALLER, self.name, str(room.exchange), str(turn.round)]
-        done = room.run(argv, env=turn.env, timeout=turn.timeout, stdin=turn.brief.encode(errors="replace"), merge=True)
-        said = redact(done.stdout, secrets_in(turn.env)).strip()
+        env, brief = variables_for(room, turn), turn.brief.encode(errors="replace")
+        done = opened(room).run(argv, env=env, timeout=turn.timeout, stdin=brief, merge=True)
+        said = redact(done.stdout, room.secrets).strip()
         if done.could_not_start:
             return replace(_report(began, {}), trouble=Trouble("cannot_start", said.rpartition("\n")[2]))
-        found = None if done.code else from_file(reply, lambda text: redact(text, secrets_in(turn.env)))
+        found = None if done.code else from_file(reply, lambda text: redact(text, room.secrets))
         problem = "the function ran out of time" if done.timed_out else f"the function failed: {said[-300:]}"
         return replace(_report(began, {}), reply=found or Reply(problem=problem), transcript=clip(said, 20_000))
 

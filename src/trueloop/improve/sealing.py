@@ -4,23 +4,24 @@ A campaign has a git store of its own, which has never held those files: a sandb
 """
 
 import dataclasses
-import sys
+import functools
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import trueloop
 from trueloop.cluster import Shipment
 from trueloop.core.edition import digest
 from trueloop.core.errors import InputError
 from trueloop.core.improve_spec import Improve
+from trueloop.core.secrets import longest_first, secrets_in_settings
 from trueloop.git import Checkout, Copy, Store
 from trueloop.improve.history import Terms
 from trueloop.ledger import Home
 from trueloop.sandbox import Access, Room, why_no_sandbox
 from trueloop.workshop import Workshop
 
+_SETTINGS_BYTES = 200_000
 _PROBES = 12
 _TELLING_LENGTH = 12
 _PLAIN_LENGTH = 80
@@ -48,22 +49,23 @@ class SealedWorkshop(Workshop):
             self._lent, elsewhere = tuple(name for name in (".venv", "node_modules") if (top / name).is_dir()), []
             self.ignore = []
         self.ignore += [f"/{name}" for name in self._lent]
-        ours = {Path(sys.prefix), Path(sys.base_prefix), Path(trueloop.__file__).parent}
-        read = [*(self.base / Path(path).expanduser() for path in spec.sandbox.read), *ours]
-        self._access = Access(
-            read=tuple(path for path in read if not path.resolve().is_relative_to(top)),
-            write=tuple(self.base / Path(path).expanduser() for path in spec.sandbox.write),
-            hide=(*outside, *elsewhere),
-            whole_home=True,
-        )
+        granted = Access.by(spec.sandbox, self.base, spec.agent_env).with_our_python(top)
+        self._access = dataclasses.replace(granted, hide=(*outside, *elsewhere))
 
     def enter(self, copy: Copy, snapshot: str, *, to_run: bool = False) -> Room:
         copy.move_to(snapshot)
         if to_run:
             copy.lay(self._needed | self._included(), executable=list(self._needed))
-        return self.room(copy, root=self._root, lent=self._lent, access=self._access)
+        return self.room(copy, root=self._root, lent=self._lent, access=self._access, secrets=self.masked)
 
-    def shipment(self, snapshot: str, env: Mapping[str, str]) -> Shipment:
+    @functools.cached_property
+    def masked(self) -> list[str]:
+        """The project's secrets, and those in the files that candidates are given."""
+        small = {path: content for path, content in self._included().items() if len(content) <= _SETTINGS_BYTES}
+        included = (secret for path, content in small.items() for secret in secrets_in_settings(path, content))
+        return longest_first([*self.secrets.all, *included])
+
+    def shipment(self, snapshot: str, env: Mapping[str, str], variables: Sequence[str]) -> Shipment:
         """What `enter` would run, for a cluster's workers."""
         hidden = (*self._access.hide, *self.home.private_paths)
         return Shipment(
@@ -79,6 +81,7 @@ class SealedWorkshop(Workshop):
             unseen_vars=self.unseen_vars,
             load=self._spec.load,
             env=env,
+            variables=tuple(variables),
         )
 
     def _included(self) -> dict[str, bytes]:

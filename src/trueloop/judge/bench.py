@@ -6,11 +6,11 @@ import functools
 import os
 import re
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from trueloop import projects
+from trueloop import process, projects
 from trueloop.core.contract import Check
 from trueloop.core.results import SEPARATOR, container_of
 from trueloop.core.secrets import longest_first, secrets_in_settings
@@ -33,6 +33,8 @@ class Outcome:
     failed_setup: CheckRun | None = None
     touched: tuple[str, ...] = ()
     """Protected files that were written to while the checks ran, even if they were then put back."""
+    unseen: tuple[str, ...] = ()
+    """Paths on this machine that a failure names, and that the sandbox keeps from the checks."""
 
 
 class Bench:
@@ -55,6 +57,8 @@ class Bench:
         """`overlay` is laid over the snapshot, and under it the `hidden` tests. `trusted` code may fetch packages."""
         files = {**self.included, **(self.hidden if hidden else {}), **(overlay or {})}
         secret = hidden and bool(self.hidden)
+        # The setup has the network and runs the work's code, so the tests that have to stay here come after it.
+        late = {path: files.pop(path) for path in self.hidden} if secret and self.contract.network == "none" else {}
         with self.workshop.copy("bench", reuse=True) as copy, contextlib.ExitStack() as after:
             if secret:
                 after.callback(self._wipe, copy, snapshot)
@@ -63,31 +67,30 @@ class Bench:
             # A cache that outlives the run would let the work carry hidden tests out of it.
             room = self.room(copy, cache=not secret, trusted=trusted)
             env = environment(self.contract.env, seed=secrets.randbelow(2**31 - 1) + 1)
-            watched = sorted({*self.protected_files, *(self.hidden if hidden else ())})
-            before = _stamps(copy.folder, watched)
+            before = _stamps(copy.folder, [*self.protected_files, *(self.hidden if hidden else ())])
             if (setup := self.set_up(room, env)) and not setup.succeeded:
-                return Outcome(failed_setup=setup)
+                return Outcome(failed_setup=setup, unseen=_unseen(room, self.contract.setup or "", env, setup))
+            copy.lay(late)
+            before |= _stamps(copy.folder, late)
             runs = [
                 run_check(room, name, check, env=env, timeout=timeouts[name], masked=self.masked)
                 for name, check in checks.items()
             ]
-            stamps = zip(watched, before, _stamps(copy.folder, watched), strict=True)
-            touched = tuple(path for path, old, new in stamps if old != new)
-        return Outcome(self._with_distinct_ids(runs), touched=touched)
+            touched = tuple(path for path, now in _stamps(copy.folder, before).items() if now != before[path])
+            unseen = tuple(path for run in runs for path in _unseen(room, checks[run.name].run, env, run))
+        return Outcome(self._with_distinct_ids(runs), touched=touched, unseen=unseen)
 
     def room(self, copy: Copy, *, cache: bool = True, trusted: bool = False) -> Room:
-        rules, base = self.contract.sandbox, self.workshop.checkout.top / self.contract.root
-        access = Access(
-            read=tuple(base / Path(path).expanduser() for path in rules.read),
-            write=(
-                *(base / Path(path).expanduser() for path in rules.write),
-                *(Path.home() / name for name in PACKAGE_CACHES if trusted),
-            ),
+        contract = self.contract
+        granted = Access.by(contract.sandbox, self.workshop.checkout.top / contract.root, contract.agent_env)
+        access = dataclasses.replace(
+            granted,
+            write=(*granted.write, *(Path.home() / name for name in PACKAGE_CACHES if trusted)),
             hide=tuple(map(Path, self.terms.unseen)),
             network=self.contract.network == "host",
             cache=self.workshop.folder / "cache" if cache else None,
         )
-        return self.workshop.room(copy, root=self.contract.root, lent=self.lent, access=access)
+        return self.workshop.room(copy, root=self.contract.root, lent=self.lent, access=access, secrets=self.masked)
 
     def set_up(self, room: Room, env: Mapping[str, str]) -> CheckRun | None:
         if not self.contract.setup:
@@ -190,7 +193,12 @@ class Bench:
         return tuple(distinct())
 
 
-def _stamps(folder: Path, paths: Sequence[str]) -> list[tuple[int, ...] | None]:
+def _unseen(room: Room, command: str, env: Mapping[str, str], run: CheckRun) -> tuple[str, ...]:
+    complaints = {run.excerpt, *(test.message for test in run.tests if not test.passed)} if not run.succeeded else ()
+    return tuple(map(str, room.unseen(process.shell(command), env, "\n".join(complaints))))
+
+
+def _stamps(folder: Path, paths: Iterable[str]) -> dict[str, tuple[int, ...] | None]:
     def stamp(path: str) -> tuple[int, ...] | None:
         try:
             found = os.lstat(f"{folder}/{path}")
@@ -198,4 +206,4 @@ def _stamps(folder: Path, paths: Sequence[str]) -> list[tuple[int, ...] | None]:
             return None
         return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
-    return [stamp(path) for path in paths]
+    return {path: stamp(path) for path in sorted(paths)}

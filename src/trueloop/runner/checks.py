@@ -11,17 +11,11 @@ from pathlib import Path
 from trueloop import process, projects, readers
 from trueloop.core.contract import REPORT, Check
 from trueloop.core.results import Evidence, Result
-from trueloop.core.text import clip, plain, redact, secrets_in
-from trueloop.sandbox import Room
+from trueloop.core.text import clip, plain, redact
+from trueloop.sandbox import Room, allowed_variables
 
 LOG_BYTES = 1_000_000
 _EXCERPT_BYTES = 5_000
-_HARMLESS = re.compile(
-    r"PATH|HOME|USER|LOGNAME|SHELL|LANG|LANGUAGE|LC_\w+|TZ|TMPDIR|(DY)?LD_LIBRARY_PATH|PKG_CONFIG_PATH|CC|CXX|SDKROOT"
-    r"|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS|(?i:(https?|no)_proxy)"
-    r"|VIRTUAL_ENV|CONDA_PREFIX|PYTHONPATH|PYENV_(ROOT|VERSION)|NODE_PATH|NVM_DIR|VOLTA_HOME|PNPM_HOME|ASDF_\w*DIR"
-    r"|GO(PATH|ROOT|MODCACHE|TOOLCHAIN|PROXY|PRIVATE)|CARGO_HOME|RUSTUP_(HOME|TOOLCHAIN)|(JAVA|MAVEN|M2)_HOME"
-)
 
 
 @dataclass(frozen=True)
@@ -45,9 +39,8 @@ class CheckRun:
 
 def environment(names: Sequence[str], seed: int) -> dict[str, str]:
     """Checks run the agent's code, so they get the variables that find tools, those in `names`, and no others."""
-    harmless = {k: v for k, v in os.environ.items() if _HARMLESS.fullmatch(k) and not secrets_in({k: v})}
     named = {name: os.environ[name] for name in names if name in os.environ}
-    return {**harmless, **projects.RUN_ENV, **projects.seeded(seed), **named}
+    return {**allowed_variables(os.environ), **projects.RUN_ENV, **projects.seeded(seed), **named}
 
 
 def run_check(

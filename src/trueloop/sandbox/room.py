@@ -6,8 +6,8 @@ from pathlib import Path
 
 from trueloop import process
 from trueloop.core.contract import Isolation
-from trueloop.sandbox import bubblewrap, relocation
-from trueloop.sandbox.bubblewrap import Access
+from trueloop.sandbox import bubblewrap, reach, relocation
+from trueloop.sandbox.access import Access
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,10 @@ class Room:
     lent: tuple[str, ...] = ()
     """Dependency folders of the checkout that the copy borrows."""
     access: Access = field(default_factory=Access)
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+    """What a command here might come upon, and so is masked in what an agent says."""
+    withheld: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Variables that commands here do not inherit. It is for a candidate, whose scorers have them all."""
 
     @property
     def sandboxed(self) -> bool:
@@ -43,8 +47,21 @@ class Room:
         return relocation.environment(self.checkout, self.folder, env)
 
     def confine(self, argv: Sequence[str], env: Mapping[str, str]) -> Sequence[str]:
-        view = bubblewrap.View(self.folder, self.checkout, self.root, self.exchange, self.lent, self.access)
-        return [*bubblewrap.command(view, argv, env), *argv] if self.sandboxed else argv
+        kept = {name: value for name, value in env.items() if self.withheld.get(name) != value}
+        unset = [word for name in env if name not in kept for word in ("-u", name)]
+        sandbox = bubblewrap.command(self._view, argv, kept) if self.sandboxed else ()
+        return [*(("/usr/bin/env", *unset) if unset else ()), *sandbox, *argv]
+
+    def unseen(self, argv: Sequence[str], env: Mapping[str, str], complaint: str) -> list[Path]:
+        """The paths in a command's complaint that are on this machine, and that the allow-list leaves out."""
+        if not self.sandboxed:
+            return []
+        named = reach.paths_in(complaint, Path(env.get("HOME", "/")), self.checkout / self.root)
+        return bubblewrap.out_of_sight(self._view, argv, env, named) if named else []
+
+    @property
+    def _view(self) -> bubblewrap.View:
+        return bubblewrap.View(self.folder, self.checkout, self.root, self.exchange, self.lent, self.access)
 
     def run(
         self,

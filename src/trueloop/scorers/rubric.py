@@ -1,5 +1,6 @@
 """A model or an agent scores each dimension of a rubric. We check its quotes, and do the sums ourselves."""
 
+import contextlib
 import json
 import mimetypes
 import re
@@ -16,8 +17,9 @@ from trueloop.core.errors import BrokenEnvironment
 from trueloop.core.results import Usage
 from trueloop.core.rubric import Dimension, Rubric
 from trueloop.core.scorer_specs import ScorerSpec
+from trueloop.core.secrets import redact
 from trueloop.core.template import Unfilled, fill_text
-from trueloop.core.text import clip, redact
+from trueloop.core.text import clip
 from trueloop.core.trial import File
 from trueloop.core.values import as_text
 from trueloop.scorers.base import Mark, Scorer, ScorerFailure, Setting, Trial
@@ -112,7 +114,10 @@ async def make_scorer(spec: ScorerSpec, setting: Setting) -> Scorer:
     if model := rubric.model:
         judge = _model_judge(await setting.shared(("judge", model), lambda: models.connect(model)))
     else:
-        judge = _agent_judge(str(rubric.agent), spec.seconds(setting.suite.timeout), setting)
+        command, seconds = str(rubric.agent), spec.seconds(setting.suite.timeout)
+        judge = await setting.shared(
+            ("judge", command, seconds), lambda: contextlib.nullcontext(_agent_judge(command, seconds, setting))
+        )
 
     async def score(trial: Trial, output: Any) -> Mark:
         hearing = _hearing(rubric, trial, output, setting.secrets)
@@ -151,9 +156,10 @@ def _agent_judge(command: str, seconds: float, setting: Setting) -> Judge:
     agent = agents.resolve(command)
     if missing := agent.missing(setting.env):
         raise BrokenEnvironment(missing)
+    visit = errand.Visit(agent, setting.suite_folder, setting.suite)
 
     async def judge(hearing: _Hearing, trial: Trial) -> tuple[Judgement, Usage]:
-        with errand.scratch_room(agent, setting.suite_folder, confined=True) as room:
+        with visit.room() as room:
             parts = [hearing.rules, hearing.material]
             for number, file in enumerate(hearing.screenshots, 1):
                 name = f"screenshot-{number}{mimetypes.guess_extension(file.media_type) or ''}"

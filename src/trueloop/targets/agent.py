@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field, StringConstraints, ValidationError
 from trueloop import agents, models
 from trueloop.agents import errand
 from trueloop.core.errors import BrokenEnvironment
+from trueloop.core.masking import named_variables
 from trueloop.core.target_specs import AgentTarget, Step
 from trueloop.core.values import as_text
 from trueloop.sandbox import Room
@@ -23,6 +24,7 @@ from trueloop.targets.filling import fill, with_port
 from trueloop.targets.steps import Stepper, Take, Unmet
 
 _STEPS = "steps"
+_SPANS = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "OTEL_BSP_")
 _BRIEF = """\
 # Try a system, and report what you see
 
@@ -66,14 +68,25 @@ async def open_target(spec: AgentTarget, setting: Setting) -> AsyncIterator[Targ
     agent = agents.resolve(spec.run)
     if missing := agent.missing(setting.env):
         raise BrokenEnvironment(missing)
-    # Variables are not filled in: the brief goes to a model, and the agent has the environment anyway.
-    yield _Tester(agent, with_port(spec, setting).about or "", setting)
+    visit = errand.Visit(agent, setting.suite_folder, setting.suite, system=setting.folder, names=_variables(setting))
+    # Variables are not filled in: the brief goes to a model, and the agent is given those that the suite names.
+    yield _Tester(agent, visit, with_port(spec, setting).about or "", setting)
+
+
+def _variables(setting: Setting) -> list[str]:
+    """Those that the system needs, since the agent may be the one to start it."""
+    suite, improve = setting.suite, setting.suite.improve
+    of_candidates = (
+        [*improve.env, *(name for each in improve.settings.values() for name in each.env)] if improve else []
+    )
+    for_spans = [name for name in setting.env if suite.spans and name.startswith(_SPANS)]
+    return [*named_variables(suite, setting.env), *of_candidates, *for_spans]
 
 
 class _Tester(Stepper):
-    def __init__(self, agent: agents.Agent, about: str, setting: Setting) -> None:
+    def __init__(self, agent: agents.Agent, visit: errand.Visit, about: str, setting: Setting) -> None:
         super().__init__(setting)
-        self._agent, self._about = agent, about
+        self._agent, self._visit, self._about = agent, visit, about
 
     def plan(self, steps: Sequence[Step]) -> Sequence[Step]:
         """Sentences go to the agent together, up to one whose output is named or checked."""
@@ -88,8 +101,7 @@ class _Tester(Stepper):
 
     @contextlib.asynccontextmanager
     async def session(self, trial: Trial) -> AsyncIterator[Take]:
-        # Not confined: it has to use the system, which may write wherever it keeps its data.
-        with errand.scratch_room(self._agent, self.setting.folder, confined=False) as room:
+        with self._visit.room() as room:
             earlier: list[str] = []
             yield lambda action, expect: self._turn(trial, room, earlier)
 
@@ -101,10 +113,11 @@ class _Tester(Stepper):
             about += f"\n\nThis was done already. {models.DATA_RULE}\n{models.fenced('earlier', chr(10).join(earlier))}"
         numbered = "\n".join(f"{number}. {as_text(step)}" for number, step in enumerate(steps, 1))
         brief = _BRIEF.format(
-            about=about, folder=self.setting.folder, scratch=room.folder, steps=numbered, how=errand.HOW_TO_REPLY
+            about=about, folder=self._visit.folder, scratch=room.folder, steps=numbered, how=errand.HOW_TO_REPLY
         )
-        env = {**self.setting.env, **trial.variables}
-        report = await errand.send(self._agent, room, agents.Turn(brief, 1, self._time_left(trial), env=env))
+        env, masked_later = self.setting.env, (*self.setting.secrets, *room.secrets)
+        turn = agents.Turn(brief, 1, self._time_left(trial), env=env, given=trial.variables, masked_later=masked_later)
+        report = await errand.send(self._agent, room, turn)
         trial.usage += report.usage
         trial.step("log", self._agent.name, output=report.transcript)
         account = _read(report, len(steps))

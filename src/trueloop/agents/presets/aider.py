@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from trueloop.agents.driver import Account, Job, Launch, home
-from trueloop.agents.presets.litellm import STATUS_OF_ERROR
-from trueloop.agents.presets.preset import Preset, model_failure, never_began
+from trueloop.agents.needs import Needs, SettingsFolder
+from trueloop.agents.presets import litellm
+from trueloop.agents.presets.preset import Preset, model_failure, never_began, texts_of
 from trueloop.agents.turn import Trouble
 from trueloop.agents.untrusted import events, read_log
 from trueloop.core.results import Usage
@@ -18,6 +19,7 @@ _OPTIONS = (
     "--no-detect-urls",  # It would fetch every address in a test's output.
     "--no-stream",  # When it streams, it estimates its tokens.
 )
+_FILES = (".aider.conf.yml", ".aider.model.settings.yml", ".aider.model.metadata.json")
 _EVENTS, _CONVERSATION = "analytics-log", "llm-history-file"
 _ERROR = re.compile(r"^litellm\.(\w+)", re.MULTILINE)
 
@@ -28,9 +30,15 @@ class Aider(Preset):
     headless = ("-m", "--message", "--msg", "-f", "--message-file")
     reports_cost = True
     litter = (".aider.tags.cache.v*",)
+    variables = rf"AIDER_\w+|GITHUB_COPILOT_TOKEN|{litellm.VARIABLES}"
+    loads_home_dotenv = True
 
-    def settings(self, env: Mapping[str, str]) -> list[Path]:
-        return [home(env) / ".aider"]
+    def own_files(self, env: Mapping[str, str], start: Path) -> Needs:
+        folders = (SettingsFolder(home(env) / ".aider"), *litellm.logins(env))
+        return Needs(settings=folders, read=tuple(home(env) / name for name in _FILES))
+
+    def configuration(self, env: Mapping[str, str]) -> list[str]:
+        return texts_of(*(home(env) / name for name in _FILES[:2]))
 
     def can_write_reply(self, job: Job) -> bool:
         return False
@@ -70,4 +78,4 @@ def _trouble(output: str, worked: bool) -> Trouble | None:
     if not (errors := list(_ERROR.finditer(output))):
         return None
     message = " ".join(output[errors[-1].start() :].split())
-    return model_failure(STATUS_OF_ERROR.get(errors[-1][1], 0), message, worked=worked)
+    return model_failure(litellm.STATUS_OF_ERROR.get(errors[-1][1], 0), message, worked=worked)

@@ -1,15 +1,44 @@
 """Claude Code."""
 
+import functools
 import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from trueloop.agents.driver import Account, Job, Launch, home
-from trueloop.agents.presets.preset import Preset, budget, model_failure, never_began, seconds_until, tool_line
+from trueloop.agents.driver import Account, Job, Launch, home, xdg_folders
+from trueloop.agents.needs import Needs, SettingsFile, SettingsFolder
+from trueloop.agents.presets.preset import (
+    Preset,
+    budget,
+    model_failure,
+    never_began,
+    seconds_until,
+    texts_of,
+    tool_line,
+)
 from trueloop.agents.turn import Trouble
 from trueloop.agents.untrusted import Node, events
 from trueloop.core.results import Usage
 from trueloop.process import Finished
+
+_MANAGED = Path("/etc/claude-code/managed-settings.json")
+_RECORDS = (
+    *(
+        "projects",
+        "history.jsonl",
+        "todos",
+        "tasks",
+        "teams",
+        "plans",
+        "jobs",
+        "sessions",
+        "session-env",
+        "ide",
+        "debug",
+    ),
+    *("file-history", "shell-snapshots", "paste-cache", "image-cache", "backups", "telemetry", "usage-data"),
+    *("daemon*", ".claude.json*", "*.lock"),
+)
 
 
 class Claude(Preset):
@@ -17,10 +46,25 @@ class Claude(Preset):
     install = "npm install -g @anthropic-ai/claude-code"
     headless = ("-p", "--print")
     reports_cost = True
+    variables = (
+        r"ANTHROPIC_\w+|CLAUDE_(CODE_\w+|CONFIG_DIR|EFFORT|AUTOCOMPACT_\w+|STREAM_\w+)|API_TIMEOUT_MS|BASH_(DEFAULT|MAX)_\w+"
+        r"|MAX_(THINKING|MCP_OUTPUT)_TOKENS|MCP_(TOOL_)?TIMEOUT|DISABLE_\w+|ENABLE_TOOL_SEARCH|USE_BUILTIN_RIPGREP|IS_SANDBOX"
+    )
 
-    def settings(self, env: Mapping[str, str]) -> list[Path]:
-        moved = env.get("CLAUDE_CONFIG_DIR")
-        return [Path(moved)] if moved else [home(env) / ".claude", home(env) / ".claude.json"]
+    def own_files(self, env: Mapping[str, str], start: Path) -> Needs:
+        profiles = Path(env.get("ANTHROPIC_CONFIG_DIR") or xdg_folders("anthropic", env)[0])
+        return Needs(
+            settings=(
+                SettingsFolder(_folder(env), (".credentials.json",), _RECORDS),
+                SettingsFile(_state_file(env), functools.partial(_without_other_projects, start)),
+                SettingsFolder(profiles, records=("credentials",)),
+                SettingsFolder(profiles / "credentials", ("*.json",)),
+            )
+        )
+
+    def configuration(self, env: Mapping[str, str]) -> list[str]:
+        servers = Node.parse(texts_of(_state_file(env))[0])["mcpServers"].value
+        return [*texts_of(_folder(env) / "settings.json", _MANAGED), json.dumps(servers)]
 
     def launch(self, job: Job) -> Launch:
         if job.restrained:
@@ -44,6 +88,24 @@ class Claude(Preset):
         usage = _usage(stream, result)
         last_words = result["result"].text or next(filter(None, reversed(said)), "")
         return Account(last_words, "\n".join(_transcript(stream)), usage, _trouble(stream, result, usage))
+
+
+def _folder(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CLAUDE_CONFIG_DIR") or home(env) / ".claude")
+
+
+def _state_file(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CLAUDE_CONFIG_DIR") or home(env)) / ".claude.json"
+
+
+def _without_other_projects(start: Path, text: str) -> str:
+    """Each has its last prompts there, and its MCP servers with their keys."""
+    state = Node.parse(text)
+    if not isinstance(projects := state["projects"].value, dict):
+        return text
+    return json.dumps(
+        {**state.value, "projects": {key: projects[key] for key in projects if start.is_relative_to(key)}}
+    )
 
 
 def _of(stream: list[Node], kind: str) -> list[Node]:

@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from trueloop.agents.driver import Account, Job, Launch, home
-from trueloop.agents.presets.preset import Preset, model_failure, never_began, seconds_until, tool_line
+from trueloop.agents.needs import Needs, SettingsFolder
+from trueloop.agents.presets.preset import Preset, model_failure, never_began, seconds_until, texts_of, tool_line
 from trueloop.agents.turn import Trouble
 from trueloop.agents.untrusted import Node, events, read_log
 from trueloop.core.results import Usage
@@ -21,15 +22,24 @@ _STATUS = re.compile(r"(?:unexpected status|exceeded retry limit, last status:) 
 _LIMIT = re.compile(r"You.ve hit your usage limit|(?:stream disconnected before completion: )?[Rr]ate limit")
 _BAD_REQUEST = re.compile(r"\{|Codex ran out of room in the model's context window")
 _RESET = re.compile(r"[Tt]ry again at (?:(\w{3} \d+)\w\w(, \d{4} ))?(\d+:\d\d [AP]M)")
+_RECORDS = (
+    *("sessions", "archived_sessions", "*.jsonl", "*.sqlite*", "sqlite", "log", "shell_snapshots", "memories"),
+    *("worktrees", "tmp", ".tmp", ".codex-global-state*"),
+)
 
 
 class Codex(Preset):
     name = program = "codex"
     install = "npm install -g @openai/codex"
     headless = ("exec", "e", "review")
+    variables = r"(CODEX|OPENAI)_(?!SQLITE_HOME)\w+|RUST_LOG"
 
-    def settings(self, env: Mapping[str, str]) -> list[Path]:
-        return [_folder(env)]
+    def own_files(self, env: Mapping[str, str], start: Path) -> Needs:
+        own = SettingsFolder(_folder(env), ("auth.json", ".credentials.json"), _RECORDS)
+        return Needs(settings=(own,), read=(home(env) / ".agents/skills",))
+
+    def configuration(self, env: Mapping[str, str]) -> list[str]:
+        return texts_of(*_folder(env).glob("*.toml"), _folder(env) / ".env", *Path("/etc/codex").glob("*.toml"))
 
     def launch(self, job: Job) -> Launch:
         mode = "danger-full-access" if job.sandboxed else "read-only" if job.read_only else "workspace-write"
@@ -46,7 +56,7 @@ class Codex(Preset):
         last = {event["type"].text: event for event in stream}
         items = [event["item"] for event in stream if event["type"].text == "item.completed"]
         said = [item["text"].text for item in items if item["type"].text == "agent_message"]
-        used = last.get("turn.completed", Node())["usage"] or _logged_usage(stream[0]["thread_id"].text, job.env)
+        used = last.get("turn.completed", Node())["usage"] or _logged_usage(stream[0]["thread_id"].text, job)
         usage = Usage(used["input_tokens"].count, used["output_tokens"].count)
         failure = last.get("turn.failed", Node())["error"]["message"].text
         trouble = _trouble(failure, worked=usage.output_tokens > 0) if failure else None
@@ -57,10 +67,11 @@ def _folder(env: Mapping[str, str]) -> Path:
     return Path(env.get("CODEX_HOME") or home(env) / ".codex")
 
 
-def _logged_usage(thread: str, env: Mapping[str, str]) -> Node:
+def _logged_usage(thread: str, job: Job) -> Node:
     """A turn that failed or was stopped prints no usage, but the session's log has a running total."""
     if re.fullmatch(r"[\w-]{1,100}", thread):
-        for path in _folder(env).glob(f"sessions/*/*/*/rollout-*-{thread}.jsonl"):
+        folder = _folder(job.env)
+        for path in job.stand_ins.get(folder, folder).glob(f"sessions/*/*/*/rollout-*-{thread}.jsonl"):
             totals = (line["payload"]["info"]["total_token_usage"] for line in reversed(events(read_log(path))))
             return next(filter(None, totals), Node())
     return Node()

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from trueloop.agents.driver import Account, Job, Launch, home
-from trueloop.agents.presets.preset import Preset, model_failure, never_began, tool_line
+from trueloop.agents.needs import Needs, SettingsFolder
+from trueloop.agents.presets.preset import Preset, model_failure, never_began, texts_of, tool_line
 from trueloop.agents.turn import Trouble
 from trueloop.agents.untrusted import Node, events
 from trueloop.core.results import Usage
@@ -14,15 +15,25 @@ _NOT_LOGGED_IN = 41
 # Its result has no status, but it exits with the status, of which a process keeps one byte.
 _STATUS_OF_EXIT = {status % 256: status for status in (400, 401, 403, 404, 413, 429, 500, 502, 503, 504)}
 _QUOTA_ERRORS = ("TerminalQuotaError", "RetryableQuotaError")
+_LOGINS = ("oauth_creds.json", "gemini-credentials.json", "mcp-oauth-tokens.json")
+_RECORDS = ("tmp", "history", "projects.json*", "antigravity*")
 
 
 class Gemini(Preset):
     name = program = "gemini"
     install = "npm install -g @google/gemini-cli"
     headless = ("-p", "--prompt", "-o", "--output-format")
+    variables = (
+        r"GEMINI_(?!CLI_IDE_)\w+|GOOGLE_(API_KEY|(GEMINI|VERTEX)_BASE_URL|GENAI_\w+|CLOUD_(PROJECT(_ID)?|LOCATION))"
+        r"|CODE_ASSIST_\w+|NO_BROWSER"
+    )
+    loads_home_dotenv = True
 
-    def settings(self, env: Mapping[str, str]) -> list[Path]:
-        return [Path(env.get("GEMINI_CLI_HOME") or home(env)) / ".gemini"]
+    def own_files(self, env: Mapping[str, str], start: Path) -> Needs:
+        return Needs(settings=(SettingsFolder(_folder(env), _LOGINS, _RECORDS),), read=(home(env) / ".agents/skills",))
+
+    def configuration(self, env: Mapping[str, str]) -> list[str]:
+        return texts_of(_folder(env) / "settings.json", _folder(env) / ".env", *Path("/etc/gemini-cli").glob("*.json"))
 
     def launch(self, job: Job) -> Launch:
         # By default, and with nobody to ask, it has only the tools that read.
@@ -55,6 +66,10 @@ class Gemini(Preset):
         transcript = "\n".join(filter(None, [*lines, last_words, result["error"]["message"].text]))
         trouble = _trouble(result["error"], finished.code, worked=given > 0)
         return Account(last_words, transcript, Usage(stats["input_tokens"].count, given), trouble)
+
+
+def _folder(env: Mapping[str, str]) -> Path:
+    return Path(env.get("GEMINI_CLI_HOME") or home(env)) / ".gemini"
 
 
 def _trouble(error: Node, code: int, worked: bool) -> Trouble | None:

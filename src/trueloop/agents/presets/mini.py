@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from trueloop.agents.driver import Account, Job, Launch, xdg_folders
-from trueloop.agents.presets.litellm import STATUS_OF_ERROR
-from trueloop.agents.presets.preset import Preset, budget, model_failure, never_began, tool_line
+from trueloop.agents.needs import Needs, SettingsFolder
+from trueloop.agents.presets import litellm
+from trueloop.agents.presets.preset import Preset, budget, model_failure, never_began, texts_of, tool_line
 from trueloop.agents.untrusted import Node, read_log
 from trueloop.core.results import Usage
 from trueloop.process import Finished
@@ -19,10 +20,16 @@ class Mini(Preset):
     headless = ("-t", "--task", "-o", "--output")
     # It gives a cost where LiteLLM can work one out, which some releases of that cannot for any model.
     reports_cost = False
+    variables = rf"MSWEA_\w+|PORTKEY_\w+|REQUESTY_API_KEY|{litellm.VARIABLES}"
 
-    def settings(self, env: Mapping[str, str]) -> list[Path]:
-        moved = env.get("MSWEA_GLOBAL_CONFIG_DIR")
-        return [Path(moved) if moved else xdg_folders("mini-swe-agent", env)[0]]
+    def own_files(self, env: Mapping[str, str], start: Path) -> Needs:
+        return Needs(
+            settings=(SettingsFolder(_folder(env), records=("*.traj.json", "*history*")), *litellm.logins(env))
+        )
+
+    def configuration(self, env: Mapping[str, str]) -> list[str]:
+        chosen = [name for name in (*self.arguments, env.get("MSWEA_MINI_CONFIG_PATH", "")) if name.endswith(".yaml")]
+        return texts_of(_folder(env) / ".env", *(Path(name) for name in chosen if name.startswith("/")))
 
     def can_write_reply(self, job: Job) -> bool:
         return True  # It has no mode in which it only reads.
@@ -53,9 +60,13 @@ class Mini(Preset):
         said = [message["content"].text for message in messages if message["role"].text == "assistant"]
         last_words = info["submission"].text.strip() or next(filter(None, reversed(said)), "")
         trouble = None
-        if (status := STATUS_OF_ERROR.get(info["exit_status"].text)) is not None and messages:
+        if (status := litellm.STATUS_OF_ERROR.get(info["exit_status"].text)) is not None and messages:
             trouble = model_failure(status, messages[-1]["content"].text, worked=bool(said))
         return Account(last_words, "\n".join(_transcript(messages[2:])), usage, trouble)
+
+
+def _folder(env: Mapping[str, str]) -> Path:
+    return Path(env.get("MSWEA_GLOBAL_CONFIG_DIR") or xdg_folders("mini-swe-agent", env)[0])
 
 
 def _transcript(messages: list[Node]) -> Iterator[str]:

@@ -4,12 +4,16 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from trueloop.agents.driver import Account, Job, Launch, xdg_folders
-from trueloop.agents.presets.preset import Preset, model_failure, never_began, tool_line
+from trueloop.agents.driver import Account, Job, Launch, home, xdg_folders
+from trueloop.agents.needs import Needs, SettingsFolder
+from trueloop.agents.presets.preset import Preset, model_failure, never_began, texts_of, tool_line
+from trueloop.agents.presets.providers import USUAL_KEYS
 from trueloop.agents.turn import Trouble
 from trueloop.agents.untrusted import Node, events
 from trueloop.core.results import Usage
 from trueloop.process import Finished
+
+_RECORDS = ("*.db*", "storage", "snapshot", "project", "worktree", "tool-output", "plans", "repos", "log")
 
 
 class Opencode(Preset):
@@ -17,10 +21,25 @@ class Opencode(Preset):
     install = "npm install -g opencode-ai"
     headless = ("run",)
     reports_cost = True
+    variables = rf"OPENCODE_\w+|{USUAL_KEYS}"
 
-    def settings(self, env: Mapping[str, str]) -> list[Path]:
-        moved = [Path(folder)] if (folder := env.get("OPENCODE_CONFIG_DIR")) else []
-        return xdg_folders("opencode", env) + moved
+    def own_files(self, env: Mapping[str, str], start: Path) -> Needs:
+        config, data, state, cache = xdg_folders("opencode", env)
+        folders = (
+            *map(SettingsFolder, (config, cache, *map(Path, filter(None, [env.get("OPENCODE_CONFIG_DIR")])))),
+            SettingsFolder(data, ("auth.json", "mcp-auth.json"), _RECORDS),
+            SettingsFolder(state, records=("*.jsonl", "locks")),
+        )
+        shared = (".claude/CLAUDE.md", ".claude/skills", ".agents/skills")
+        return Needs(settings=folders, read=tuple(home(env) / name for name in shared))
+
+    def configuration(self, env: Mapping[str, str]) -> list[str]:
+        config, _, state, _ = xdg_folders("opencode", env)
+        folders = (config, Path("/etc/opencode"), Path(env.get("OPENCODE_CONFIG_DIR") or config))
+        files = [folder / name for folder in folders for name in ("opencode.json", "opencode.jsonc", "config.json")]
+        # With no model in its settings, it takes the one that was used last.
+        last = next(iter(Node.parse(texts_of(state / "model.json")[0])["recent"]), Node())["providerID"].text
+        return [*texts_of(*files, Path(env.get("OPENCODE_CONFIG", ""))), f"model={last}/"]
 
     def launch(self, job: Job) -> Launch:
         # What it would ask about is refused when nobody is there, and a refusal ends its turn.

@@ -1,16 +1,34 @@
 """What the presets share."""
 
+import functools
+import io
 import json
+import os
+import re
 import shutil
 import time
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
+from pathlib import Path
 
-from trueloop.agents.driver import Driver, Job
+from trueloop.agents.driver import Driver, Job, home
+from trueloop.agents.needs import Needs, SettingsFile
+from trueloop.agents.presets.providers import of_chosen_providers
+from trueloop.agents.settings import text_of
 from trueloop.agents.turn import Trouble
 from trueloop.agents.untrusted import Node
 from trueloop.process import Finished
+from trueloop.sandbox import reach
 
+_COMMENT = re.compile(r"^\s*(?:#|//).*", re.MULTILINE)
+# As Codex, opencode, LiteLLM, and the others with a shell's syntax, take a value from the environment.
+_NAMED_VARIABLE = re.compile(
+    r"""(?:env_(?:key|var)["']?\s*=\s*["']?|\{env:|os\.environ/|\$\{|:\s*"(?:Bearer )?\$)(\w+)"""
+)
+_LISTED_VARIABLES = re.compile(r"(?:env_http_headers|env_vars)\s*(?:=\s*[\[{]|\])([^\[\]}]*)")
+# Not every path: settings also list the files that the CLI must not read.
+_NAMED_FILE = re.compile(r"""(?:[A-Z_]{4}|file|certificate|\bread)["']?\s*[:=][\s\["'-]*(~?/[^"'\n,\]}]+)""")
 _BAD_REQUEST = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
@@ -21,11 +39,41 @@ class Preset(Driver):
     headless: tuple[str, ...]
     """Arguments by which users drive the CLI themselves. With one of these, theirs is a shell command."""
 
+    variables: str
+    """A regular expression for the names of its own variables."""
+    loads_home_dotenv = False
+
     def __init__(self, arguments: Sequence[str] = ()) -> None:
         self.arguments = tuple(arguments)
 
     def given(self, *options: str) -> bool:
         return any(argument.partition("=")[0] in options for argument in self.arguments)
+
+    @abstractmethod
+    def own_files(self, env: Mapping[str, str], start: Path) -> Needs:
+        """Its settings and logins."""
+
+    @abstractmethod
+    def configuration(self, env: Mapping[str, str]) -> list[str]:
+        """The texts in which the user chooses its provider, and names variables and files for it.
+
+        A project's own settings are not among them: an agent or a pull request may have written those.
+        """
+
+    def needs(self, env: Mapping[str, str], start: Path) -> Needs:
+        needs, dotenv = Needs((self.variables,)) + self.own_files(env, start), home(env) / ".env"
+        known = {**(_settings_in(text_of(dotenv)) if self.loads_home_dotenv else {}), **env}
+        own = (f"{name}={value}" for name, value in known.items() if needs.covers(name))
+        choices = _COMMENT.sub("", "\n".join([*self.arguments, *own, *self.configuration(env)]))
+        files = (Path(re.sub("^~", lambda _: str(home(env)), name.strip())) for name in _NAMED_FILE.findall(choices))
+        needs += of_chosen_providers(choices, env) + Needs(
+            variables=tuple(_named_variables(choices)),
+            read=tuple(filter(os.path.isfile, files)),
+            tools=tuple(filter(reach.is_program, reach.paths_in(choices, home(env)))),
+        )
+        if self.loads_home_dotenv:
+            return needs + Needs(settings=(SettingsFile(dotenv, functools.partial(_only_needed, needs)),))
+        return needs
 
     def can_write_reply(self, job: Job) -> bool:
         return not job.restrained
@@ -34,6 +82,27 @@ class Preset(Driver):
         if shutil.which(self.program, path=env.get("PATH", "")):
             return None
         return f"{self.program} is not on PATH; install it with `{self.install}`"
+
+
+def texts_of(*files: Path) -> list[str]:
+    return [text_of(file) for file in files]
+
+
+def _named_variables(choices: str) -> list[str]:
+    lists = (name for names in _LISTED_VARIABLES.findall(choices) for name in re.findall(r"\b[A-Z][A-Z_\d]+\b", names))
+    return [*_NAMED_VARIABLE.findall(choices), *lists]
+
+
+def _settings_in(dotenv: str) -> dict[str, str]:
+    from dotenv.parser import parse_stream
+
+    return {each.key: each.value or "" for each in parse_stream(io.StringIO(dotenv)) if each.key}
+
+
+def _only_needed(needs: Needs, dotenv: str) -> str:
+    from dotenv.parser import parse_stream
+
+    return "".join(each.original.string for each in parse_stream(io.StringIO(dotenv)) if needs.covers(each.key or ""))
 
 
 def model_failure(status: int, message: str, *, worked: bool, retry_after: float | None = None) -> Trouble | None:

@@ -19,13 +19,15 @@ from trueloop.app.evaluating import suites
 from trueloop.core import specs
 from trueloop.core.edition import digest, document_of
 from trueloop.core.errors import BrokenEnvironment, InputError
-from trueloop.core.masking import Masks, replaced, spellings
+from trueloop.core.masking import Masks, replaced
 from trueloop.core.readiness import Needs
 from trueloop.core.results import Usage
+from trueloop.core.secrets import spellings
 from trueloop.core.steps import ACTIONS
 from trueloop.core.suite import Case, Suite
-from trueloop.core.text import clip, secrets_in
+from trueloop.core.text import clip
 from trueloop.core.trial import Setting
+from trueloop.git import ProjectSecrets
 from trueloop.tables.reading import spec_bytes
 from trueloop.targets.system import describe
 
@@ -124,12 +126,12 @@ def _existing(suite: Suite, path: Path) -> list[Case]:
 
 async def _ask(agent: agents.Agent, goal: str, suite: Suite, path: Path) -> Draft:
     folder, existing = path.absolute().parent, _existing(suite, path)
-    secrets = [*Masks(suite, os.environ).values.values(), *secrets_in(os.environ)]
+    secrets = [*Masks(suite, os.environ).values.values(), *ProjectSecrets(folder).all]
     async with contextlib.AsyncExitStack() as stack:
         interface = await describe(Setting(suite, folder, folder, dict(os.environ), stack, secrets=secrets))
     brief = _brief(goal, suite, folder, _material(suite, interface, existing, secrets))
     draft, sieve = Draft(), _Sieve(suite, existing)
-    with errand.scratch_room(agent, folder, confined=True) as room:
+    with errand.Visit(agent, folder, suite).room() as room:
         for number in (1, 2):
             turn = agents.Turn(brief, number, _TURN_SECONDS, read_only=True)
             report = await errand.send(agent, room, turn)

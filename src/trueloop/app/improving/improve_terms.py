@@ -142,5 +142,3 @@ def _leaks(edition: Edition, folder: Path, holders: list[str]) -> Iterator[str]:
         yield f"some held-out inputs also stand in {listed(holders)}; `improve.private` would withhold that"
     if shared := code_digests.scorer_files(edition.suite, edition.cases, folder)[1]:
         yield f"a scorer could be read, since the system also uses {listed(sorted(file.name for file in shared))}"
-    if edition.suite.target.agent:
-        yield "the agent that is the target runs outside the sandbox, and follows what candidates say"

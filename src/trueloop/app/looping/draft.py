@@ -20,6 +20,7 @@ from trueloop.loop.turns import Turns, account, refuse_uncountable
 from trueloop.workshop import Workshop
 
 _LONGEST_REQUIREMENT = 20_000
+_EXECUTABLE = "100755"
 
 
 def draft(
@@ -35,7 +36,9 @@ def draft(
     stop = specs.validate(Stop, limits, "limits")
     refuse_uncountable(stop, [agent])
     policy = _policy(workshop, requirement, file)
-    entry = workshop.ledger.begin("draft", workshop.project, policy.contract_path, {"task": requirement})
+    entry = workshop.ledger.begin(
+        "draft", workshop.project, policy.contract_path, {"task": workshop.secrets.masked(requirement)}
+    )
     with workshop.home.claim(entry.id):
         ending = Loop(workshop, entry.id, [agent], Turns(workshop.ledger, entry.id, stop, tell), tell).run(policy)
         made = policy.drafts[-1] if policy.drafts else Draft(policy.bench.terms.snapshot)
@@ -76,14 +79,15 @@ def _policy(workshop: Workshop, requirement: str, file: Path | None) -> Drafting
 
 def _described(workshop: Workshop, policy: Drafting, made: Draft) -> views.View:
     store, start, contract = workshop.store, policy.bench.terms.snapshot, made.contract
+    masked = workshop.secrets.masked
     return {
-        "analysis": made.analysis,
-        "task": contract.task if contract else policy.requirement,
-        "criteria": [{"text": c.text, "tests": list(c.tests)} for c in contract.criteria] if contract else [],
+        "analysis": masked(made.analysis),
+        "task": masked(contract.task if contract else policy.requirement),
+        "criteria": [{"text": masked(c.text), "tests": list(c.tests)} for c in contract.criteria] if contract else [],
         "failing": [{"id": result.case, "message": result.message} for result in made.failing],
-        "diff": store.diff(start, store.graft(start, made.snapshot, made.tests)),
+        "diff": masked(store.diff(start, store.graft(start, made.snapshot, made.tests))),
         "dropped": list(made.dropped),
-        "problems": list(made.problems),
+        "problems": list(map(masked, made.problems)),
     }
 
 
@@ -91,13 +95,17 @@ def _write(workshop: Workshop, policy: Drafting, made: Draft) -> list[str]:
     """As unsaved files, and never over what the person has changed meanwhile."""
     if not made.contract:
         return []
-    store, top = workshop.store, workshop.checkout.top
+    store, top, start = workshop.store, workshop.checkout.top, policy.bench.terms.snapshot
     files = store.read(made.snapshot, (*made.tests, policy.analysis_path))
     files[policy.contract_path] = scaffold.as_yaml(made.contract).encode()
-    before = store.read(policy.bench.terms.snapshot, files)
+    before = store.read(start, files)
     if changed := [p for p in files if ((top / p).read_bytes() if (top / p).exists() else None) != before.get(p)]:
         raise InputError(f"{listed(changed)} changed during the draft, so nothing was written; `trueloop show` has it")
+    runnable = {edit.path for edit in store.edits(start, made.snapshot) if edit.mode == _EXECUTABLE}
     for path, content in files.items():
         (top / path).parent.mkdir(parents=True, exist_ok=True)
         (top / path).write_bytes(content)
+        if path in runnable:
+            mode = (top / path).stat().st_mode
+            (top / path).chmod(mode | (mode & 0o444) >> 2)  # Whoever may read it may run it.
     return sorted(files)
