@@ -63,14 +63,14 @@ class Bench:
             if secret:
                 after.callback(self._wipe, copy, snapshot)
             copy.move_to(snapshot)
-            copy.lay(files)
+            copy.lay(files, executable=self.terms.executable)
             # A cache that outlives the run would let the work carry hidden tests out of it.
             room = self.room(copy, cache=not secret, trusted=trusted)
             env = environment(self.contract.env, seed=secrets.randbelow(2**31 - 1) + 1)
             before = _stamps(copy.folder, [*self.protected_files, *(self.hidden if hidden else ())])
             if (setup := self.set_up(room, env)) and not setup.succeeded:
                 return Outcome(failed_setup=setup, unseen=_unseen(room, self.contract.setup or "", env, setup))
-            copy.lay(late)
+            copy.lay(late, executable=self.terms.executable)
             before |= _stamps(copy.folder, late)
             runs = [
                 run_check(room, name, check, env=env, timeout=timeouts[name], masked=self.masked)
@@ -78,7 +78,7 @@ class Bench:
             ]
             touched = tuple(path for path, now in _stamps(copy.folder, before).items() if now != before[path])
             unseen = tuple(path for run in runs for path in _unseen(room, checks[run.name].run, env, run))
-        return Outcome(self._with_distinct_ids(runs), touched=touched, unseen=unseen)
+        return Outcome(self.with_distinct_ids(runs), touched=touched, unseen=unseen)
 
     def room(self, copy: Copy, *, cache: bool = True, trusted: bool = False) -> Room:
         contract = self.contract
@@ -177,7 +177,7 @@ class Bench:
         copy.move_to(snapshot)
         self.room(copy)  # Empties the exchange folder, which holds the reports.
 
-    def _with_distinct_ids(self, runs: Sequence[CheckRun]) -> tuple[CheckRun, ...]:
+    def with_distinct_ids(self, runs: Sequence[CheckRun]) -> tuple[CheckRun, ...]:
         """Two checks may run the same test, say on two versions of Python. The later one's id names its check."""
 
         def distinct() -> Iterator[CheckRun]:

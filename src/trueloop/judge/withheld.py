@@ -182,4 +182,4 @@ def _run_with(bench: Bench, frozen: Frozen, variables: Mapping[str, str], paths:
             for name, check in contract.checks.items()
             if name in frozen.test_checks
         ]
-    return Outcome(bench._with_distinct_ids(runs))
+    return Outcome(bench.with_distinct_ids(runs))
