@@ -60,6 +60,7 @@ def test_a_list_contains_its_members_and_no_part_of_a_name(folder):
         *(({"contains": "d1"}, output, FAIL) for output in spellings),
         *(({"contains": ["d12", "d10"]}, output, PASS) for output in spellings),
         ({"contains": "d1", "not": True}, ["d10"], PASS),
+        ({"contains": "sk-", "not": True}, ["sk-123"], FAIL),
         ({"contains": 1}, [10, -1, 1.5, True], FAIL),
         ({"contains": "1.50"}, '{"price": 1.50}', PASS),
         ({"contains": "文档1"}, ["文档10"], FAIL),

@@ -107,6 +107,8 @@ def test_a_workbooks_cells_read_as_they_are_shown(tmp_path):
         ("a.tsv", 'input\texpected\n"a ""b"""\tx\n"Wait\tz\n', 'line 3: a cell opens with "'),
         ("a.csv", "input,expected\nx,1,000\n", "a.csv, line 2: 3 cells under 2 column names"),
         ("a.csv", "id,input,expected,weight\na,x,x,2\nTotal,,,2\n", "line 3: has neither input nor expected"),
+        ("a.csv", "input,score\nx,contians\n", "line 2: score: write a name such as contains"),
+        ("a.csv", "input,score\nx,regex: a+\n", "line 2: score: write a name such as regex"),
         ("a.csv", "input,Input\nx,y\n", "two columns are called 'input'"),
         ("a.csv", 'input,weight\nx,"1,000"\n', "line 2: weight"),
         ("a.csv", "input;weight\nx;1.200\ny;350\n", "line 2: weight: 1.200 can be read two ways"),

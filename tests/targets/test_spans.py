@@ -67,3 +67,10 @@ def test_spans_as_json_from_a_service_that_is_running_already(evaluate, serve):
 
     results = evaluate({"http": serve(answer).url}, {"a": {"input": "x", "expected": "x"}}, spans=port)
     assert [(step["name"], step["error"]) for step in results.steps("a", "span")] == [("lookup", "error")]
+
+
+def test_missing_spans_do_not_show_that_a_tool_was_not_called(evaluate):
+    results = evaluate(
+        {"command": "cat"}, {"a": {"input": "x"}}, spans=True, score=[{"tools": ["delete"], "not": True}]
+    )
+    assert results.why("a").startswith("error: the scorer failed: tool calls may have gone unseen")

@@ -12,7 +12,9 @@ _SYNTAX = re.compile(r"""["'{}\[\],:]""")
 
 
 class Contents:
-    def __init__(self, output: Any, *, ignore_case: bool = False) -> None:
+    def __init__(self, output: Any, *, ignore_case: bool = False, parts_of_names: bool = False) -> None:
+        """`parts_of_names` is for a text that must not be there: `sk-` is then in `[sk-123]`, and `d1` still not."""
+        self._parts_of_names = parts_of_names
         self._fold = str.casefold if ignore_case else str
         self._text = self._fold(as_text(output))
         value = structured(output)
@@ -38,7 +40,7 @@ class Contents:
         leaf = self._fold(leaf)
         if not listed:
             return text in leaf
-        return text == leaf if _NAME.fullmatch(leaf) else _has_uncut(leaf, text)
+        return text == leaf if _NAME.fullmatch(leaf) and not self._parts_of_names else _has_uncut(leaf, text)
 
 
 def _leaves(value: Any) -> Iterator[tuple[Any, bool]]:

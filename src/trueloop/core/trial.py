@@ -16,6 +16,9 @@ from trueloop.core.trace import Step, StepKind
 
 T = TypeVar("T")
 
+TOOLS_UNSEEN = "tool calls may have gone unseen"
+"""The error of a step which says that a trace is not whole."""
+
 Confine = Callable[[Sequence[str], Mapping[str, str]], Sequence[str]]
 """From a command line of the system under test, and its variables, to the one that is run."""
 

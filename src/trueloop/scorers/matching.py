@@ -83,7 +83,7 @@ def _contains(spec: ScorerSpec, trial: Trial, output: Any) -> Mark:
     needles = [as_text(item) for item in (value if isinstance(value, list) else [value])]
     if not needles or not all(needle.strip() for needle in needles):
         raise ScorerFailure("there is no text to look for")
-    contents = Contents(output, ignore_case=spec.ignore_case)
+    contents = Contents(output, ignore_case=spec.ignore_case, parts_of_names=spec.negate)
     found = {needle: needle in contents for needle in needles}
     present = [shown(needle) for needle in found if found[needle]]
     absent = [shown(needle) for needle in found if not found[needle]]

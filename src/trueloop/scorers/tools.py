@@ -7,6 +7,7 @@ from trueloop.core.errors import InputError
 from trueloop.core.scorer_specs import ScorerSpec
 from trueloop.core.text import listed
 from trueloop.core.trace import Step
+from trueloop.core.trial import TOOLS_UNSEEN
 from trueloop.core.values import structured
 from trueloop.scorers.base import Mark, Scorer, ScorerFailure, Setting, Trial
 from trueloop.scorers.matching import same, shown
@@ -24,6 +25,9 @@ async def make_scorer(spec: ScorerSpec, setting: Setting) -> Scorer:
 
     def score(trial: Trial, output: Any) -> Mark:
         expected = _calls(wanted(spec, trial), spec)
+        gap = next((step for step in trial.steps if step.error == TOOLS_UNSEEN), None)
+        if gap and (spec.negate or spec.order == "exact"):
+            raise ScorerFailure(f"{TOOLS_UNSEEN}: {gap.output}")
         made = [step for step in trial.steps if step.kind == "tool"]
         seen = f"called {listed([step.name for step in made], 12) or 'no tool'}"
         if spec.negate and spec.order == "any":

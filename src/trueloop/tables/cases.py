@@ -1,5 +1,6 @@
 """Rows to cases, under the column names that people bring."""
 
+import difflib
 import functools
 import json
 import re
@@ -39,6 +40,7 @@ _SPLITS = {
     **dict.fromkeys(("testing", "测试", "测试集"), "test"),
 }
 _ASSERTION = "__expected"
+_FIRST_WORD = re.compile(r"[a-z_]+")
 _PERCENT = re.compile(r"(\d+(?:\.\d+)?) ?%")
 _DECIMAL_COMMA = re.compile(r"\d+,(?:\d{1,2}|\d{4,})|0,\d+")
 _POINTED_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
@@ -150,8 +152,18 @@ def _structure(value: Any, row: Row, name: str) -> Any:
         except (ValueError, RecursionError):
             raise InputError(f"{row.place}: {name}: begins like JSON, but is not") from None
     if heading(name) == "score":
-        return value.strip() if value.strip() in KINDS else None
+        return _scorer_named(value.strip().lower(), row)
     return None if heading(name) == "vars" else [line for line in value.splitlines() if line.strip()] or None
+
+
+def _scorer_named(text: str, row: Row) -> str | None:
+    """A cell that is nearly a scorer's name is a slip, which must not leave its case with a check less."""
+    if text in KINDS:
+        return text
+    word = _FIRST_WORD.match(text)
+    if word and (near := difflib.get_close_matches(word[0], KINDS, n=1, cutoff=0.85)):
+        raise InputError(f'{row.place}: score: write a name such as {near[0]}, or JSON such as {{"{near[0]}": ...}}')
+    return None
 
 
 def _assertions(row: Row) -> list[dict[str, Any]]:

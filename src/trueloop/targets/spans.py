@@ -12,7 +12,7 @@ from typing import Any
 from trueloop.core.errors import BrokenEnvironment
 from trueloop.core.extras import needs
 from trueloop.core.results import Usage
-from trueloop.core.trial import Trial
+from trueloop.core.trial import TOOLS_UNSEEN, Trial
 
 with needs("otel", "taking spans from the target"):
     from aiohttp import web
@@ -148,10 +148,10 @@ def _record(inbox: _Inbox, trial: Trial) -> None:
         trial.step(kind, span.name, input=facts or None, output=events or None, error=error, seconds=seconds)
         if is_model and not counted:
             trial.usage += Usage(_tokens(facts, "input"), _tokens(facts, "output"))
-    if inbox.dropped:
-        trial.step("log", "spans", output=f"{inbox.dropped:,} spans past the limit of {MAX_SPANS:,} were dropped")
-    elif not inbox.spans:
-        trial.step("log", "spans", output="the target sent no span with this trial's trace id")
+    if inbox.dropped or not inbox.spans:
+        dropped = f"{inbox.dropped:,} spans past the limit of {MAX_SPANS:,} were dropped"
+        said = dropped if inbox.dropped else "the target sent no span with this trial's trace id"
+        trial.step("log", "spans", output=said, error="" if called else TOOLS_UNSEEN)
 
 
 def _tokens(facts: dict[str, Any], side: str) -> int:
