@@ -121,7 +121,7 @@ def test_each_new_id_stands_for_one_old_one():
 def test_an_agent_that_changes_nothing_is_not_done_where_nothing_was_red(project):
     project.shop({"shop.py": FIXED_SHOP}, stop={"rounds": 1}).freeze()
     answer = project.write({"README": "The user's own edit."}).loop("true", "--allow-green")
-    assert (answer.code, [reason["code"] for reason in answer.json["rounds"][0]["reasons"]]) == (1, ["empty_change"])
+    assert (answer.code, answer.codes) == (1, {"empty_change"})
     assert project.loop("echo 'RATE = 3' >> shop.py", "--allow-green").json["outcome"] == "done"
 
 

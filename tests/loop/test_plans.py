@@ -45,6 +45,13 @@ def test_a_stuck_feature_holds_up_only_those_that_need_it(project):
     assert project.read("feature_list.json").startswith('{\n\t"features"')
 
 
+def test_a_feature_with_nothing_red_of_its_own_is_not_done_by_the_one_before(project):
+    features = [FEATURES[1], {"id": "label", "name": "Feature label", "tests": ["test_label"]}]
+    project.shop({"feature_list.json": features}, known_failing="test_shipping", stop={"stalled": 1})
+    answer = project.loop(by_feature(total=FIX_TOTAL), "feature_list.json", "--allow-green")
+    assert states(answer) == {"total": "done", "label": "stalled"}
+
+
 def test_later_work_must_keep_finished_features_finished(project):
     def contract(name, *depends_on):
         checks = {"tests": f"python -m unittest -v tests.test_shop.Shop.test_{name}"}

@@ -75,6 +75,8 @@ class Frozen:
     """Ids that the next run of the frozen code did not repeat."""
     runs_for_user: dict[str, bool] = field(default_factory=dict)
     """Of tests that do not run here, whether they do with the user's variables and files, where a run could tell."""
+    red_of_others: tuple[str, ...] = ()
+    """In a plan, the red tests that finished features have already turned green."""
     hidden_cases: tuple[str, ...] = ()
     hidden_skipped: tuple[str, ...] = ()
     rewritten: tuple[str, ...] = ()
@@ -101,6 +103,11 @@ class Frozen:
         return [case for case in short if not self.excuses(case)]
 
     @property
+    def has_own_red(self) -> bool:
+        """Whether passing the checks shows that something was done."""
+        return not set(self.red).issubset(self.red_of_others)
+
+    @property
     def all_hidden(self) -> tuple[str, ...]:
         return (*self.hidden_cases, *self.hidden_skipped)
 
@@ -121,7 +128,7 @@ class Frozen:
 
     def work_starts_at(self, users_files: str) -> str:
         """What a loop's work has to differ from. The user's own edits count only if there was something red to fix."""
-        return self.terms.snapshot if self.red else self.terms.start or users_files
+        return self.terms.snapshot if self.has_own_red else self.terms.start or users_files
 
     def is_frozen_test(self, case: str, check: str) -> bool:
         """Seen at the freeze, or in a place that did not load then. Any other test is the work's own."""

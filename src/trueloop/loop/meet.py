@@ -54,7 +54,7 @@ class MeetContract:
         history = self.history
         latest, stretch = history.latest, history.stretch
         # With nothing red at the freeze, passing says nothing until the agent has worked and, if asked to, promised.
-        earned = bool(self._judge.frozen.red) or (
+        earned = self._judge.frozen.has_own_red or (
             isinstance(latest, Round) and (latest.promised or not self._options.promise)
         )
         if earned and not (stretch and stretch[-1].attempt.conflict):

@@ -17,7 +17,7 @@ def tally(view: View) -> str:
     parts = [f"{view['passing']} of {view['total']} pass"]
     if view["hidden"]["total"]:
         parts.append(f"{view['hidden']['total'] - view['hidden']['failed']} of {view['hidden']['total']} hidden")
-    parts += [f"{len(view[key])} {key}" for key in ("fixed", "broken", "skipped") if view.get(key)]
+    parts += [f"{len(view[key])} {key}" for key in ("fixed", "broken", "skipped") if view[key]]
     return ", ".join([*parts, "sandboxed" if view["isolation"] == "sandbox" else "no sandbox"])
 
 
@@ -25,7 +25,7 @@ def notes(view: View) -> list[str]:
     excused = {
         "known to fail": view["known_failing"],
         "flaky at the freeze": view["flaky"],
-        "skipped": view.get("skipped"),
+        "skipped": view["skipped"],
     }
     return [*view["notes"], *(f"{words}: {listed(cases, 10)}" for words, cases in excused.items() if cases)]
 

@@ -143,7 +143,7 @@ def lay_footing(workshop: Workshop, subject: str, found: Freeze, at: Start) -> F
         raise InputError(f"your files no longer fit the frozen contract: {problems}. If so meant, run `freeze --again`")
     judgement, run = found.judgement, frozen.baseline
     if workshop.store.edits(frozen.terms.snapshot, at.tip) or not judgement.failing:
-        judged = judge.judge(at.tip)
+        judged = judge.judge(at.tip, since=frozen.work_starts_at(at.snapshot))
         judgement = judged.judgement
         run = freeze.record(workshop, "run", subject, judged, state=judgement.verdict, parent=frozen.baseline)
     judgement = dataclasses.replace(judgement, snapshot=at.tip)
@@ -208,7 +208,7 @@ def _run(workshop: Workshop, entry: Entry, history: History, request: Request) -
         on_judging=lambda number: watcher.doing(f"round {number}: checking"),
         on_round=watcher.played,
     )
-    if options.reviewer and history.latest is history.footing and found.frozen.red:
+    if options.reviewer and history.latest is history.footing and found.frozen.has_own_red:
         reviewed = options.reviewer.review(history.footing.judgement, len(history.rounds) + 1)
         history.footing = dataclasses.replace(history.footing, judgement=reviewed)
         ledger.append(entry.id, "footing", stored.dump(history.footing))
@@ -241,14 +241,6 @@ def closed(history: History, ending: Ending) -> Close:
     gave_up = ending.outcome not in (Outcome.DONE, Outcome.CONFLICT, Outcome.AGENT_FAILED)
     in_doubt = gave_up and history.best.judgement.verdict is Verdict.REVIEW
     return Close(stopping.NEEDS_REVIEW if in_doubt else ending, len(history.rounds))
-
-
-def close(
-    workshop: Workshop, entry: Entry, history: History, ending: Ending, branch: str | None, heads: dict[str, str]
-) -> Ending:
-    closing = closed(history, ending)
-    record_close(workshop, entry, history, closing)
-    return closing.ending
 
 
 def record_close(workshop: Workshop, entry: Entry, history: History, closing: Close) -> None:

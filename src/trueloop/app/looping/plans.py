@@ -143,8 +143,12 @@ class _Work:
                 earlier = loops.resume(workshop, earlier, self._with_what_is_left(earlier.id))
             return self._outcome_of(feature, earlier)
         self._request.watcher.doing(f"{feature.id}: freezing, with a baseline run")
-        found = freeze.keep(workshop, subject, freeze.measure(workshop, subject, terms))
-        if not (self._own_red(found) or self._request.allow_green) and (standing := self._without_work(feature, found)):
+        measured = freeze.measure(workshop, subject, terms)
+        frozen = dataclasses.replace(measured.frozen, red_of_others=self._red_of_finished())
+        found = freeze.keep(workshop, subject, dataclasses.replace(measured, frozen=frozen))
+        needs_work = frozen.has_own_red or self._request.allow_green
+        standing = None if needs_work else self._without_work(feature, found)
+        if standing:
             return standing
 
         def announce(loop: Entry) -> None:
@@ -173,11 +177,10 @@ class _Work:
             terms, contract=contract, head="", unseen=unseen, start=self._at.tip, after_others=True
         )
 
-    def _own_red(self, found: freeze.Freeze) -> set[str]:
-        """What was red on the user's files, and is no finished feature's."""
+    def _red_of_finished(self) -> tuple[str, ...]:
         finished = (self._subject(feature) for feature in self._plan.features if self._state(feature.id) == DONE)
         earlier = filter(None, (freeze.find(self._workshop, subject) for subject in finished))
-        return set(found.frozen.red).difference(*(other.frozen.red for other in earlier))
+        return tuple(sorted({case for other in earlier for case in other.frozen.red}))
 
     def _files_for_later(self, terms: Terms, required: list[str], later: list[str]) -> Iterator[str]:
         """A test file that does not load yet shows no test's name, so we look for the names in its text."""
