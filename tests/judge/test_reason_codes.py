@@ -108,7 +108,7 @@ CASES = {
     "flaky_broken": Case(
         "not_done",
         {"shop.py": sub("name.title()", "name")},
-        files={"tests/test_shop.py": SHOP_TESTS + "        assert RUNS % 2\n"},
+        files={"tests/test_shop.py": SHOP_TESTS + "        assert RUNS != 2\n"},
     ),
     "skipped_here": Case("review", files={"tests/test_shop.py": "import os\n" + NEEDS_URL}),
     "contract_changed": Case("review", {"trueloop.yaml": {**CONTRACT, "protect": []}}, options=BASE),
