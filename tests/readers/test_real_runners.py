@@ -112,7 +112,8 @@ def test_unittest(tmp_path):
     assert results["tests/test_a.py::A::test_documented"].message == "AssertionError: Lists differ: [1] != [2]"
     assert results["tests/test_a.py::A::test_skipped"].message == "no network"
     assert "loader.py" not in results["tests/test_b.py::*"].detail
-    assert sample.run("python -m unittest discover -s tests") is None
+    assert statuses(sample.run("python -m unittest discover -s tests")) == statuses(results)
+    assert statuses(sample.run("python -I -m unittest discover -v -s tests")) == statuses(results)
 
     sample.write({"tests/test_a.py": UNITTEST.replace('print("ERROR", file=sys.stderr)', "import os; os._exit(0)")})
     assert sample.run()["tests/test_a.py::A::test_noisy"].message == "started and never finished"
@@ -144,6 +145,7 @@ def test_node(tmp_path, script):
     assert {case.rpartition("::")[2]: status for case, status in statuses(results).items()} == {
         "suite > differs": "failed",
         "suite > later": "skipped",
+        "suite": "passed",
         "parent > child": "passed",
         "parent": "failed",
         'same "name"': "passed",

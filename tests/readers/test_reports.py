@@ -98,7 +98,8 @@ CASES = st.lists(st.tuples(st.sampled_from(["a", "a #2", "b"]), st.sampled_from(
 @given(CASES, st.randoms())
 def test_namesakes_are_all_kept_whatever_their_order(tmp_path_factory, cases, random):
     def ids():
-        xml = suite(*(f"<testcase name={quoteattr(name)}>{body}</testcase>" for name, body in cases))
+        told = [(name, body.replace("/>", f" message='{number}'/>")) for number, (name, body) in enumerate(cases)]
+        xml = suite(*(f"<testcase name={quoteattr(name)}>{body}</testcase>" for name, body in told))
         return {result.case: result.status for result in read(tmp_path_factory.getbasetemp(), xml)}
 
     first = ids()
@@ -129,3 +130,38 @@ def test_jumbled_output_gives_distinct_results_and_reasons(tmp_path_factory, lin
     results = read(tmp_path_factory.getbasetemp(), output="\n".join(lines)) or []
     assert len({result.case for result in results}) == len(results)
     assert all(result.passed or result.message for result in results)
+
+
+def tried(name, *outcomes):
+    bodies = {"pass": ""} | {outcome: f"<failure message='{outcome}'/>" for outcome in outcomes if outcome != "pass"}
+    return "".join(f"<testcase classname='C' name='{name}'>{bodies[outcome]}</testcase>" for outcome in outcomes)
+
+
+@pytest.mark.parametrize(
+    ("cases", "succeeded", "expected"),
+    [
+        (tried("a", "in 3 ms", "in 41 ms") + tried("b", "no", "pass"), False, {"a": "failed", "b": "passed"}),
+        (tried("a", "no", "pass"), True, {"a": "passed"}),
+        (tried("a", "no", "pass"), False, {"a": "passed", "a #2": "failed"}),
+        (tried("a", "got 1", "got 2"), False, {"a": "failed", "a #2": "failed"}),
+        (tried("a", "no", "no") + tried("b", "no"), False, {"a": "failed", "a #2": "failed", "b": "failed"}),
+        (tried("a", "pass", "no"), True, {"a": "passed", "a #2": "failed"}),
+    ],
+)
+def test_tries_are_one_test_and_namesakes_are_not(tmp_path, cases, succeeded, expected):
+    (report := tmp_path / "r.xml").write_text(suite(cases))
+    results = read_tests(output="", reports=[report], base=tmp_path, seen_at=SEEN_AT, succeeded=succeeded)
+    assert {result.case.removeprefix("C::"): result.status for result in results} == expected
+
+
+@pytest.mark.parametrize("escape", ["\x1b", "&#x1B;", "&#27;", "&#x001b;", "#x1B", "&amp;amp#27;"])
+def test_colour_codes_however_they_are_spelled(tmp_path, escape):
+    failure = f"<failure message='{escape}[33mwanted{escape}[0m 1&#0;&#10;more'/>"
+    [result] = read(tmp_path, suite(f"<testcase name='a'>{failure}</testcase>"))
+    assert (result.status, result.message) == ("failed", "wanted 1")
+
+
+def test_unittests_text_must_agree_with_its_totals(tmp_path):
+    output = "test_a (m.A.test_a) ... ok\n\n" + "-" * 70 + "\nRan 1 test in 0.1s\n\nOK (skipped=1)\n"
+    with pytest.raises(BrokenReport, match="skipped=1"):
+        read(tmp_path, output=output)

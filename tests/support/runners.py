@@ -1,7 +1,6 @@
 """Small projects for the real test runners, run and read as a check is."""
 
 import os
-import shlex
 import shutil
 import subprocess
 import sys
@@ -9,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from trueloop.core.contract import Check
+from trueloop.core.contract import Check, Isolation
 from trueloop.projects import RUN_ENV, detect
-from trueloop.readers import read_tests
+from trueloop.runner.checks import run_check
+from trueloop.sandbox import Room
 
 NODE_MODULES = Path(__file__).parents[2] / ".ci/tools/runners/node_modules"
 MAVEN_REPOSITORY = Path("/usr/share/maven-repo")
@@ -36,7 +36,6 @@ class Sample:
     def __init__(self, folder, files):
         self.folder = folder / "the project"
         self.output = ""
-        self._runs = 0
         self.write(files)
 
     def write(self, files):
@@ -98,29 +97,20 @@ class Sample:
             }
         )
 
-    def run(self, check=None):
+    def run(self, check=None, *, env=None, masked=(), known=()):
         """Results by id, or None. By default it runs the test check that `detect` finds."""
         check = Check(run=check) if isinstance(check, str) else check or self.detect().checks["tests"]
-        self._runs += 1
-        report = self.folder.parent / f"report {self._runs}"
-        env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
-        env |= {**RUN_ENV, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-        env["PATH"] = os.pathsep.join((str(Path(sys.executable).parent), env["PATH"]))
-        command = check.run.replace("{report}", shlex.quote(str(report)))
-        finished = subprocess.run(
-            ["sh", "-c", command],
-            cwd=self.folder,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            timeout=300,
-        )
-        self.output, self.code = finished.stdout.decode(errors="replace"), finished.returncode
-        reports = [*self.folder.glob(check.report)] if check.report else []
-        reports += [path for path in (report, *report.glob("*")) if path.is_file()]
-        results = read_tests(output=self.output, reports=reports, base=self.folder, seen_at=self.folder)
-        if results is None:
+        exchange = self.folder.parent / "the exchange"
+        exchange.mkdir(exist_ok=True)
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        path = os.pathsep.join((str(Path(sys.executable).parent), os.environ["PATH"]))
+        env = {**inherited, **RUN_ENV, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PATH": path, **(env or {})}
+        env.pop("TRUELOOP_TESTING", None)
+        room = Room(self.folder, self.folder, exchange, Isolation.NONE)
+        run = run_check(room, "tests", check, env=env, timeout=300, masked=masked, known=known)
+        self.output, self.code = run.log, run.code
+        assert not run.broken_report
+        if not (results := run.tests):
             return None
         assert len({result.case for result in results}) == len(results)
         assert str(self.folder) not in repr(results)

@@ -16,7 +16,7 @@ from trueloop.projects.shell import Call
 
 # NO_COLOR is left out: it changes what the product prints, and so what its tests see. Readers remove colour.
 RUN_ENV: Mapping[str, str] = MappingProxyType(
-    {"CI": "1"} | {name: value for ecosystem in ECOSYSTEMS for name, value in ecosystem.ENV.items()}
+    {"CI": "1", "npm_config_update_notifier": "false", "npm_config_fund": "false", "npm_config_yes": "false"}
 )
 
 _MOST_FOCUS_BYTES = 8000
@@ -35,7 +35,7 @@ def seeded(seed: int) -> dict[str, str]:
 
 def runs_tests(command: str, folder: Path) -> bool:
     """Whether it runs tests, as opposed to a linter, a type checker or a build."""
-    read = _reader(folder)
+    read = reader_of(folder)
     return any(_is_test_step(step, read) for step in reached(command, read))
 
 
@@ -56,18 +56,38 @@ def with_report(command: str, folder: Path) -> Check:
     """The same command, made to give each test's result where we know how."""
     if REPORT in command:
         return Check(run=command)
-    read = _reader(folder)
+    read = reader_of(folder)
     plans = [(step, plan) for step in steps_in(command) if (plan := _plan(step, read))]
-    several = sum(REPORT in plan.arguments + plan.environment for _, plan in plans) > 1
+    several = sum(REPORT in plan.arguments + plan.node_options for _, plan in plans) > 1
     report = None
     for number, (step, plan) in reversed(list(enumerate(plans, 1))):
         path = f"{REPORT}/{number}.xml" if several else REPORT
         command = _extended(command, step.call, plan.arguments.replace(REPORT, path), plan)
-        if plan.environment and not plan.arguments:
-            start = step.call.start
-            command = f"{command[:start]}{plan.environment.replace(REPORT, path)} {command[start:]}"
+        if plan.node_options and not plan.arguments:
+            command = _with_node_options(command, step.call, plan.node_options.replace(REPORT, path))
         report = plan.report or report
     return Check(run=f"mkdir -p {REPORT}; {command}" if several else command, report=report)
+
+
+def naming_its_tests(check: Check, folder: Path) -> Check:
+    """A check that names no report, made to give one if all its testing is one last call of a runner that we know.
+
+    After that call, another could depend on its output or expect it to fail.
+    """
+    steps, read = steps_in(check.run), reader_of(folder)
+    if check.report or not steps or any(word.text == "!" for word in steps[-1].call.before):
+        return check
+    runners = sum(_reporting(step.call) is not None for step in reached(check.run, read))
+    if runners > 1 or runs_tests(check.run[: steps[-1].call.start], folder):
+        return check
+    return with_report(check.run, folder)
+
+
+def _with_node_options(command: str, call: Call, options: str) -> str:
+    for word in reversed(call.assignments):
+        if word.text.startswith("NODE_OPTIONS="):
+            return f"{command[: word.end]}' '{options}{command[word.end :]}"
+    return f'{command[: call.start]}NODE_OPTIONS="$NODE_OPTIONS "{options} {command[call.start :]}'
 
 
 def _plan(step: Step, read: Read, depth: int = 0) -> Reporting | None:
@@ -76,14 +96,15 @@ def _plan(step: Step, read: Read, depth: int = 0) -> Reporting | None:
     body = _script(step, read)
     if body is None or depth > _MOST_NESTED_SCRIPTS:
         return None
+    body = _as_called(body, step.call)
     steps = steps_in(body, home_of(step))
     plans = [_plan(inner, read, depth + 1) for inner in steps]
     found = [plan for plan in plans if plan]
     # A package manager adds arguments to the end of the script.
     if plans and (last := plans[-1]) and last.arguments and _takes_more(body, steps[-1].call, last):
-        return Reporting(_forwarded(step.call, last.arguments), last.environment, ends_options="")
-    if len(found) == 1 and found[0].environment and "NODE_OPTIONS" not in body:
-        return Reporting(environment=found[0].environment)
+        return Reporting(_forwarded(step.call, last.arguments), last.node_options, ends_options="")
+    if len(found) == 1 and found[0].node_options and "NODE_OPTIONS" not in body:
+        return Reporting(node_options=found[0].node_options)
     return None
 
 
@@ -111,7 +132,7 @@ def focus(command: str, cases: Sequence[str], folder: Path) -> str | None:
     steps = steps_in(command)
     if len(steps) != 1 or not cases:
         return None
-    arguments = _narrowing(command, steps[0], cases, _reader(folder), 0)
+    arguments = _narrowing(command, steps[0], cases, reader_of(folder), 0)
     if not arguments or len(arguments.encode(errors="replace")) > _MOST_FOCUS_BYTES or REPORT in arguments:
         return None
     return f"{command.rstrip()} {arguments}"
@@ -127,15 +148,17 @@ def _narrowing(text: str, step: Step, cases: Sequence[str], read: Read, depth: i
     body = _script(step, read)
     if body is None or home_of(step):
         return None
-    body = " ".join([body, *(shlex.quote(arg) for arg in _passed_on(call))])
+    body = _as_called(body, call)
     inner = steps_in(body)
     arguments = _narrowing(body, inner[0], cases, read, depth + 1) if len(inner) == 1 else None
     return _forwarded(call, arguments) if arguments else None
 
 
-def _passed_on(call: Call) -> list[str]:
+def _as_called(body: str, call: Call) -> str:
+    """A script, with the arguments that a package manager passes on to it."""
     mark = "--" if "--" in call.args or call.program == "npm" else script_name(call)
-    return call.args[call.args.index(mark) + 1 :] if mark in call.args else []
+    passed_on = call.args[call.args.index(mark) + 1 :] if mark in call.args else []
+    return " ".join([body, *map(shlex.quote, passed_on)])
 
 
 def installs(setup_command: str) -> set[str]:
@@ -170,5 +193,5 @@ def _script(step: Step, read: Read) -> str | None:
     return body
 
 
-def _reader(folder: Path) -> Read:
+def reader_of(folder: Path) -> Read:
     return lambda path: read_bytes(folder / path)

@@ -26,20 +26,23 @@ class Detected:
 
 @dataclass(frozen=True, slots=True)
 class Reporting:
-    """How to make a runner name its tests. `arguments` and `environment` are shell text, and may hold `{report}`."""
+    """How to make a runner name its tests. `arguments` and `node_options` are shell text, and may hold `{report}`."""
 
     arguments: str = ""
-    environment: str = ""
-    """Assignments that do the same, where arguments cannot be added."""
+    node_options: str = ""
+    """What does the same in NODE_OPTIONS, where arguments cannot be added."""
     drop: tuple[str, ...] = ()
     report: str | None = None
     ends_options: str = "--"
     """The word before which the arguments must go."""
 
 
+def own_report(path: str | None) -> str | None:
+    """The report that a command names for itself, if that is a plain path within the project."""
+    return path if path and not path.startswith(("/", "..", "~")) and "$" not in path else None
+
+
 class Ecosystem(Protocol):
-    ENV: dict[str, str]
-    """Variables that make results complete."""
     MANIFESTS: tuple[str, ...]
     """Gitignore patterns of dependency manifests and lock files."""
     MACHINERY: tuple[str, ...]

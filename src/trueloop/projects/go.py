@@ -1,18 +1,20 @@
 """Go: `go test`, with `go vet` or golangci-lint."""
 
+import os
 import re
 import shutil
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from trueloop.core.changes import FileChange
 from trueloop.core.contract import Check
 from trueloop.core.results import SEPARATOR, container_of, is_unloaded
 from trueloop.projects.ecosystem import Detected, Read, Reporting, Restore
-from trueloop.projects.layout import Project
+from trueloop.projects.layout import Project, read_bytes, text_of
 from trueloop.projects.shell import Call
 from trueloop.projects.source import inserted, parse, plant_name, text, walk
 
-ENV = {"GOFLAGS": "-count=1"}
 MANIFESTS: tuple[str, ...] = ("go.mod", "go.sum", "go.work", "go.work.sum")
 MACHINERY: tuple[str, ...] = (".golangci.*", "staticcheck.conf", "**/vendor/github.com/stretchr/")
 MIXED: dict[str, Restore] = {}
@@ -46,6 +48,15 @@ def reporting(call: Call) -> Reporting | None:
     if call.program != "go" or call.args[:1] != ["test"]:
         return None
     return Reporting("" if call.has("-json") else "-json", drop=("-failfast",), ends_options="-args")
+
+
+def saved_flags(env: Mapping[str, str]) -> str:
+    """What `go env -w GOFLAGS=…` has saved, which Go ignores once the variable is set."""
+    home = Path(env.get("HOME", "/"))
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
+    settings = home / "Library/Application Support" if sys.platform == "darwin" else usual
+    lines = text_of(read_bytes(Path(env.get("GOENV") or settings / "go/env"))).splitlines()
+    return next((line.removeprefix("GOFLAGS=") for line in reversed(lines) if line.startswith("GOFLAGS=")), "")
 
 
 def focus(call: Call, cases: Sequence[str]) -> list[str] | None:

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 REPORTS = "**/target/*-reports/TEST-*.xml"
 
-ENV: dict[str, str] = {}
 MANIFESTS: tuple[str, ...] = ("pom.xml", "build.gradle", "build.gradle.kts", "gradle.lockfile")
 MACHINERY: tuple[str, ...] = (
     *(".mvn/", "mvnw", "junit-platform.properties", "testng.xml", "**/META-INF/services/org.junit.*"),

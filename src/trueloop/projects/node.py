@@ -8,7 +8,7 @@ from trueloop.core.changes import FileChange
 from trueloop.core.contract import REPORT, Check
 from trueloop.core.results import container_of
 from trueloop.projects import manifests
-from trueloop.projects.ecosystem import Detected, Read, Reporting, Restore
+from trueloop.projects.ecosystem import Detected, Read, Reporting, Restore, own_report
 from trueloop.projects.layout import Project, among_tests, json_object, read_bytes
 from trueloop.projects.node_plants import SCRIPT
 from trueloop.projects.node_plants import plant as plant
@@ -18,7 +18,6 @@ from trueloop.projects.source import parse, text, walk
 
 NO_FILE = "node:test"  # The container of tests whose report names no file.
 
-ENV = {"npm_config_update_notifier": "false", "npm_config_fund": "false", "npm_config_yes": "false"}
 MANIFESTS: tuple[str, ...] = (
     *("package.json", "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml"),
     *("pnpm-workspace.yaml", "bun.lock", "bun.lockb"),
@@ -101,10 +100,14 @@ def _static_checks(
         yield "types", Check(run=f"{_program(project, 'tsc')} --noEmit")
 
 
+def runs_node_test(call: Call) -> bool:
+    return call.program in ("node", "tsx") and call.has("--test")
+
+
 def _runner(call: Call) -> str | None:
     first = next(iter(call.operands(_VALUED)), "").rpartition("/")[2]
     program = first if call.program == "node" else call.program
-    if call.program in ("node", "tsx") and call.has("--test"):
+    if runs_node_test(call):
         return NO_FILE
     if program in _JEST or (program in _JEST_WRAPPERS and first == "test"):
         return "jest"
@@ -115,6 +118,8 @@ def reporting(call: Call) -> Reporting | None:
     runner = _runner(call)
     if runner == "jest":
         once = [f"{flag}=false" for flag in ("--watch", "--watchAll") if call.has(flag)]
+        if own := call.value("--outputFile"):  # Jest takes only one.
+            return Reporting(" ".join([*once, *([] if call.has("--json") else ["--json"])]), report=own_report(own))
         return Reporting(" ".join([*once, "--json", f"--outputFile={REPORT}"]))
     if runner == "vitest":
         once = [] if call.has("--run") or "run" in call.args else ["--run"]
@@ -130,9 +135,10 @@ def _node_reporting(call: Call) -> Reporting:
     if call.has("--test-reporter"):
         shown, owed = "", "" if call.has("--test-reporter-destination") else " --test-reporter-destination=stdout"
     junit = "--test-reporter=junit --test-reporter-destination="
-    environment = f"NODE_OPTIONS='{shown}{junit}'\\\"{REPORT}\\\"" + (f"'{owed}'" if owed else "")
-    # Node reads no options after a file.
-    return Reporting("" if call.operands(_VALUED) else f"{owed} {shown}{junit}{REPORT}".strip(), environment)
+    options = f"'{shown}{junit}'\\\"{REPORT}\\\"" + (f"'{owed}'" if owed else "")
+    if call.operands(_VALUED):  # Node reads no options after a file, so ours go first.
+        return Reporting(f"{shown}{junit}{REPORT}{owed}", options, ends_options=call.args[0])
+    return Reporting(f"{owed} {shown}{junit}{REPORT}".strip(), options)
 
 
 def focus(call: Call, cases: Sequence[str]) -> list[str] | None:

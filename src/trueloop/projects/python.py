@@ -9,12 +9,11 @@ from trueloop.core.changes import FileChange
 from trueloop.core.contract import REPORT, Check
 from trueloop.core.results import SEPARATOR, container_of, is_unloaded
 from trueloop.projects import manifests
-from trueloop.projects.ecosystem import Detected, Read, Reporting
+from trueloop.projects.ecosystem import Detected, Read, Reporting, own_report
 from trueloop.projects.layout import TEST_FOLDERS, Project, among_tests, name_of
 from trueloop.projects.python_plants import plant as plant
 from trueloop.projects.shell import Call
 
-ENV = {"PYTEST_ADDOPTS": "--continue-on-collection-errors --maxfail=0"}
 MANIFESTS: tuple[str, ...] = (
     *("pyproject.toml", "setup.py", "setup.cfg", "*requirements*.txt", "requirements*.in", "**/requirements/*.txt"),
     *("constraints*.txt", "Pipfile", "Pipfile.lock", "poetry.lock", "uv.lock", "pdm.lock", "pylock*.toml"),
@@ -135,18 +134,22 @@ def _installed(project: Project, python: str, tool: str) -> str | None:
 
 def reporting(call: Call) -> Reporting | None:
     if call.program in ("pytest", "py.test"):
-        if own := call.value("--junitxml", "--junit-xml"):
-            inside = not own.startswith(("/", "..", "~")) and "$" not in own
-            return Reporting(report=own) if inside else Reporting(f"--junitxml={REPORT}")
+        if own := own_report(call.value("--junitxml", "--junit-xml")):
+            return Reporting(report=own)
         return Reporting(
             ("--maxfail=0 " if call.has("-x", "--exitfirst", "--maxfail") else "") + f"--junitxml={REPORT}"
         )
     if call.program == "unittest":
         verbose = "" if call.has("-v", "--verbose") else "-v"
         return Reporting(verbose, drop=("-q", "--quiet", "-f", "--failfast"))
-    if call.program == "python" and call.args[:2] == ["manage.py", "test"]:
+    if _runs_django_tests(call):
         return Reporting("" if call.has("-v", "-v2", "--verbosity") else "-v 2")
     return None
+
+
+def _runs_django_tests(call: Call) -> bool:
+    words = call.args if call.program == "python" else [call.program, *call.args]
+    return words[1:2] == ["test"] and name_of(words[0]) in ("manage.py", "django", "django-admin")
 
 
 def focus(call: Call, cases: Sequence[str]) -> list[str] | None:

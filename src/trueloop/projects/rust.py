@@ -17,7 +17,6 @@ from trueloop.projects.source import inserted, parse, plant_name, text, walk
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-ENV: dict[str, str] = {}
 MANIFESTS: tuple[str, ...] = ("Cargo.toml", "Cargo.lock")
 MACHINERY: tuple[str, ...] = (
     *("**/.cargo/config", "**/.cargo/config.toml", "**/.config/nextest.toml"),

@@ -37,6 +37,13 @@ class Call:
     start: int
     words: tuple[Word, ...]
     """From the program on."""
+    before: tuple[Word, ...] = ()
+    """Assignments and launchers."""
+
+    @property
+    def assignments(self) -> list[Word]:
+        words = self.words if self.program == "export" else self.before
+        return [word for word in words if _ASSIGNMENT.match(word.text)]
 
     @property
     def program(self) -> str:
@@ -105,7 +112,7 @@ def _through_launchers(words: list[Word]) -> Call | None:
         elif _PYTHON.fullmatch(name) and "-m" in texts[index : (module := _past_options(texts, index + 1))]:
             index = module
         else:
-            return Call(words[0].start, tuple(words[index:]))
+            return Call(words[0].start, tuple(words[index:]), tuple(words[:index]))
     return None
 
 

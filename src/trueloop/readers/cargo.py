@@ -7,16 +7,19 @@ from contextlib import suppress
 from itertools import pairwise
 
 from trueloop.core.results import SEPARATOR, Status, unloaded_id
+from trueloop.readers.frames import essence
 from trueloop.readers.place import Place
-from trueloop.readers.seen import Seen
+from trueloop.readers.seen import UNFINISHED, Seen
 
 SOURCE = "cargo test"
 
 _BINARY = re.compile(r"^ {3,5}(?:Running (?:unittests )?(.{1,300}\.rs) \((.{1,999})\)|Doc-tests \S+)$", re.MULTILINE)
-_STARTED = re.compile(r"^running \d+ tests?$", re.MULTILINE)
-_TEST = re.compile(r"^test (\S.{0,999}?)(?: - (?:should panic|compile fail|compile))? \.\.\. ", re.MULTILINE)
+_STARTED = re.compile(r"^running (\d{1,9}) tests?$", re.MULTILINE)
+_NAMED = r"test (\S.{0,999}?)(?: - (?:should panic|compile fail|compile))? \.\.\. "
+_TEST = re.compile(f"^{_NAMED}", re.MULTILINE)
+_TEST_OR_RUN_ON = re.compile(rf"(?:^|(?=test [\w:]{{1,999}}+ (?:-|\.\.\.) )){_NAMED}", re.MULTILINE)
 _VERDICT = re.compile(r"^(?:(ok|FAILED)$|(ignored)(?:, (.*))?$)", re.MULTILINE)
-_RUN_ON = re.compile(r"(ok|FAILED)()()")
+_RUN_ON = re.compile(r"(^ok|ok$|^FAILED)()()", re.MULTILINE)
 _SAID = re.compile(r"^---- (.{1,999}) stdout ----$", re.MULTILINE)
 _DOC = re.compile(r"(.+?\.\w+) - (.*?) ?\(line \d+\)")
 _PANIC = re.compile(r"^thread '.{0,999}? panicked at .*\n(.*)", re.MULTILINE)
@@ -47,16 +50,20 @@ def in_output(output: str, place: Place) -> list[Seen] | None:
 
 def _in_binary(text: str, file: str) -> Iterator[Seen]:
     # What failing tests printed comes after the list, and must not be read as part of it. Doc tests have two lists.
-    for run in _STARTED.split(text)[1:]:
+    parts = _STARTED.split(text)
+    for count, run in zip(parts[1::2], parts[2::2], strict=True):
         listing, _, failures = run.partition("\nfailures:\n")
         listing = listing.partition("\nsuccesses:\n")[0]
         sections = _SAID.split(failures.rpartition("\nfailures:\n")[0])
         said = dict(zip(sections[1::2], sections[2::2], strict=True))
         named_failed = {line.strip() for line in failures.rpartition("failures:\n")[2].split("\n")}
-        for line, following in pairwise([*_TEST.finditer(listing), None]):
+        lines = list(_TEST.finditer(listing))
+        if len(lines) < int(count):  # Something printed without a final newline.
+            lines = list(_TEST_OR_RUN_ON.finditer(listing))
+        for line, following in pairwise([*lines, None]):
             assert line
             rest = listing[line.end() : following.start() if following else len(listing)]
-            yield _test(line[1], file, rest, said.get(line[1], ""), line[1] in named_failed)
+            yield _test(line[1], file, rest, said.pop(line[1], ""), line[1] in named_failed)
         if "\ntest result: " not in run and file:
             yield Seen(unloaded_id(file), Status.ERROR, SOURCE, "the test binary stopped before its last test", run)
 
@@ -65,9 +72,9 @@ def _test(name: str, file: str, rest: str, said: str, failed: bool) -> Seen:
     doc = None if file else _DOC.fullmatch(name)
     case = f"{doc[1]}{SEPARATOR}{doc[2] or 'crate'} (doc)" if doc else (file or "doc") + SEPARATOR + name
     # Output that libtest does not capture, such as a child process's, lands before or after the verdict.
-    verdict = _VERDICT.search(rest) or _RUN_ON.match(rest)
+    verdict = _VERDICT.search(rest) or _RUN_ON.search(rest)
     if not verdict and not failed:
-        return Seen(case, Status.ERROR, SOURCE, "started and never finished", rest)
+        return Seen(case, Status.ERROR, SOURCE, UNFINISHED, rest)
     status = _STATUSES[verdict[1] or verdict[2]] if verdict and not failed else Status.FAILED
     if verdict and status is Status.SKIPPED:
         return Seen(case, status, SOURCE, verdict[3] or "ignored")
@@ -80,11 +87,11 @@ def _not_built(output: str, place: Place) -> list[Seen]:
     if "error: could not compile" not in output or _CHECKING.search(output) or not (error := _ERROR.search(output)):
         return []
     crates = _Crates(place)
-    tests = []
+    tests, detail = [], essence(output[error.start() :])
     for crate, target in dict.fromkeys(_NOT_BUILT.findall(output)):
         folder = crates.folders.get(crate.replace("-", "_"), "")
         files = filter(place.holds, (f"{folder}tests/{target}.rs", f"{folder}tests/{target}/main.rs"))
-        tests += [Seen(unloaded_id(file), Status.ERROR, SOURCE, error[0], output[error.start() :]) for file in files]
+        tests += [Seen(unloaded_id(file), Status.ERROR, SOURCE, error[0], detail) for file in files]
     return tests
 
 

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile, zip_longest
 from xml.etree.ElementTree import Element
 
 from trueloop.core.results import SEPARATOR, Status, container_of, is_unloaded, unloaded_id
 from trueloop.readers import nodetest, xmltree
 from trueloop.readers.place import Place
-from trueloop.readers.seen import Seen
+from trueloop.readers.seen import Seen, skipped_subtest
 
 _SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
+_TEST_TITLE = re.compile(r"""\b(?:test|it)(?:\.\w{1,20}){0,3}\(\s{0,99}(["'`])(.{1,300}?)\1""")
 _PYTEST_ERROR = re.compile(r"^E   +(\S.*)", re.MULTILINE)
 _PYTEST_SKIP = re.compile(r"Skipped: (.*)['\"]\)$")
 
@@ -28,28 +30,71 @@ def _tests_in(suite: Element, outer: str, pytest: bool, place: Place) -> Iterato
     title = suite.get("name") or outer
     pytest = pytest or title == "pytest"
     cases = suite.findall("testcase")
-    titles = [case.get("name", "").split(" > ", xmltree.MAX_DEPTH) for case in cases]
-    groups = {" > ".join(parts[:end]) for parts in titles for end in range(1, len(parts))}
+    describes = _broken_describes(cases, place)
     for case in cases:
         name, owner = case.get("name", ""), case.get("classname", "")
         test = xmltree.outcome(case, "junit")
         if pytest or (not _SCRIPT.search(owner) and place.module(owner or name, search=False)):
             if name:  # pytest leaves a nameless element for a test that was interrupted.
-                yield from _per_file(_as_pytest(test, owner, name, place), place)
+                test = _as_pytest(test, owner, name, place)
+                yield from _skipped_subtests(test, case)
+                yield from _per_file(test, place)
             continue
         container = place.path(owner or case.get("file") or title or "tests")
         # Vitest reports a broken file or `describe` as a test named after it, and Surefire a broken class.
-        whole = name in ("", "initializationError") or name in groups or name == owner == title
+        whole = name in ("", "initializationError") or case in describes or name == owner == title
         if whole and test.status in (Status.FAILED, Status.ERROR):
             test.case, test.status = unloaded_id(container), Status.ERROR
-        elif whole and test.status is Status.SKIPPED and name not in groups:
+        elif whole and test.status is Status.SKIPPED:
             test.case = unloaded_id(container)
         else:
             test.case = container + SEPARATOR + name
+            test.may_be_a_try = not _SCRIPT.search(owner)  # Vitest lists only the last.
         yield test
     for inner in suite:
         if inner.tag in ("testsuite", "testsuites"):
             yield from _tests_in(inner, title, pytest, place)
+
+
+def _broken_describes(cases: list[Element], place: Place) -> set[Element]:
+    """Vitest lists them after a file's tests, each under its own title. A test there may have that title too."""
+    last_red = list(takewhile(lambda case: case.find("failure") is not None, reversed(cases)))
+    if not last_red:
+        return set()
+    titles = {title for case in cases for title in case.get("name", "").split(" > ")[:-1]}
+    groups = {case.get("name", "").rpartition(" > ")[0] for case in cases}
+    suspects = [
+        case
+        for case in reversed(last_red)
+        if case.get("name") in titles
+        or case.get("name") in groups
+        or case.findall("failure")[0].get("message", "").startswith("No test found in suite")
+    ]
+    if not suspects:
+        return set()
+    source = place.text(place.path(suspects[0].get("classname", "")))
+    tests = {title for _, title in _TEST_TITLE.findall(source)}
+    tests -= {case.get("name", "").rpartition(" > ")[2] for case in cases if " > " in case.get("name", "")}
+    tests -= {case.get("name") for case in cases[: -len(last_red)]}
+    describes = set()
+    for case in suspects:
+        if case.get("name") in tests:
+            tests.remove(case.get("name"))
+        else:
+            describes.add(case)
+    return describes
+
+
+def _skipped_subtests(test: Seen, case: Element) -> list[Seen]:
+    """Those that our pytest plugin has marked. Only a skip beyond them is the test's own."""
+    marks = case.iterfind("properties/property[@name='trueloop-skipped-subtest']")
+    labels = [mark.get("value", "") for mark in marks]
+    reasons = [skip.get("message", "") for skip in case.iterfind("skipped")]
+    if labels and test.status is Status.SKIPPED and len(reasons) <= len(labels):
+        test.status = Status.PASSED
+    elif labels and test.status is Status.SKIPPED:
+        test.message = reasons[-1]
+    return [skipped_subtest(test, *pair) for pair in zip_longest(labels, reasons[: len(labels)], fillvalue="")]
 
 
 def _as_pytest(test: Seen, owner: str, name: str, place: Place) -> Seen:

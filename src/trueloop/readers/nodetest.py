@@ -1,4 +1,4 @@
-"""The JUnit XML of node:test, which leaves much out: Node 20 names no files, and drops a parent test's own failure."""
+"""The JUnit XML of node:test. It drops the own result of a test that has subtests, which our reporter puts back."""
 
 import re
 from collections.abc import Iterator
@@ -15,8 +15,10 @@ from trueloop.readers.seen import Seen
 
 SOURCE = NO_FILE = "node:test"
 
+_OWN_RESULT = "trueloop: own result"  # As in projects/reporters/node.mjs.
 _SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 _FAILED_IN_OUTPUT = re.compile(r"^ *+(?:✖ (.+) \([\d.]+ms\)|not ok \d+ - (.+))$", re.MULTILINE)
+_RESULT_IN_OUTPUT = re.compile(r"^(?:[✔✖] (.*)|# Subtest: (.*)|  \.\.\.)$", re.MULTILINE)
 _ERROR = re.compile(r"^(?:# )?(\w*Error\b.*)", re.MULTILINE)
 _ERROR_FIELDS = re.compile(r"^ {0,2}(?:generatedMessage|code|operator|failureType|diff): .*\n", re.MULTILINE)
 _RED = (Status.FAILED, Status.ERROR)
@@ -34,7 +36,6 @@ def tests_in(root: Element, output: str, place: Place) -> Iterator[Seen]:
 class _Report:
     def __init__(self, root: Element, output: str, place: Place) -> None:
         self._root, self._output, self._place = root, output, place
-        self._read_to = 0
 
     def inside(self, parent: Element, titles: tuple[str, ...]) -> Iterator[Seen]:
         for element in parent:
@@ -42,9 +43,11 @@ class _Report:
             if element.tag == "testsuite":
                 inner = list(self.inside(element, (*titles, name)))
                 yield from inner
-                if not any(test.status in _RED for test in inner):
+                if own := [case for case in element.iterfind("testcase") if case.get("name") == _OWN_RESULT]:
+                    yield self._test(xmltree.outcome(own[-1], SOURCE), element, (*titles, name))
+                elif not any(test.status in _RED for test in inner):
                     yield self._parent(element, (*titles, name), inner)
-            elif element.tag == "testcase":
+            elif element.tag == "testcase" and name != _OWN_RESULT:
                 test = xmltree.outcome(element, SOURCE)
                 if titles or not self._is_file(name):
                     yield self._test(test, element, (*titles, name))
@@ -69,7 +72,7 @@ class _Report:
         return test
 
     def _parent(self, element: Element, titles: tuple[str, ...], inner: list[Seen]) -> Seen:
-        """A parent counts as a test, because one that throws before it starts its children is reported as one."""
+        """Where our reporter did not run. A parent counts as a test, as it does if it throws before any subtest."""
         case = self._id(element, titles)
         if titles[-1] in self._failed_alone:
             return Seen(case, Status.FAILED, SOURCE, "failed in its own code or in a hook", self._log)
@@ -77,16 +80,21 @@ class _Report:
         return Seen(case, Status.PASSED if ran else Status.SKIPPED, SOURCE)
 
     def _unloaded(self, test: Seen, name: str) -> Seen:
-        # The cause is only in the output, before the line that says that the file failed.
-        ends = (self._output.find(mark + name, self._read_to) for mark in ("✖ ", "# Subtest: "))
-        if (end := max(ends)) >= 0:
-            said, self._read_to = self._output[self._read_to : end], end + 1
-            start = max(said.rfind(mark) for mark in ("\n✔ ", "\n✖ ", "\n  ...\n"))
-            test.detail = said[said.find("\n", start + 1) + 1 :] if start >= 0 else said
+        test.detail = self._said_before.get(name, test.detail)
         error = _ERROR.search(test.detail)
         test.case, test.status = unloaded_id(self._place.path(name)), Status.ERROR
         test.message = error[1] if error else "the file failed outside its tests"
         return test
+
+    @cached_property
+    def _said_before(self) -> dict[str, str]:
+        """Why a file failed is only in the output, before the line that names the file."""
+        said: dict[str, str] = {}
+        position = 0
+        for line in _RESULT_IN_OUTPUT.finditer(self._output):
+            said.setdefault((line[1] or "").rpartition(" (")[0] or line[2] or "", self._output[position : line.start()])
+            position = line.end() + 1
+        return said
 
     @cached_property
     def _failed_alone(self) -> set[str]:

@@ -42,6 +42,12 @@ class Place:
     def holds(self, path: str) -> bool:
         return os.path.isfile(self.base / path)  # noqa: PTH113 (Path.is_file raises on a name that is too long)
 
+    def text(self, path: str) -> str:
+        """Of one of the project's own files, or nothing."""
+        if not self.holds(path) or not (self.base / path).resolve().is_relative_to(self.base.resolve()):
+            return ""
+        return (self.base / path).read_text(errors="replace")
+
     def named(self, name: str) -> list[str]:
         """The project's files with this name, nearest the top first."""
         return sorted(self._files.get(name, ()), key=lambda path: (path.count("/"), path))

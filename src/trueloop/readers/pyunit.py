@@ -1,77 +1,100 @@
-"""What `python -m unittest -v` prints."""
+"""unittest's results, from the events that our reporter writes (projects/reporters/trueloop_unittest.py)."""
 
+import json
 import re
-from collections import defaultdict
-from itertools import pairwise
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from trueloop.core.results import SEPARATOR, Status, unloaded_id
 from trueloop.readers.place import Place
-from trueloop.readers.seen import Seen
+from trueloop.readers.seen import EXPECTED_FAILURE, UNFINISHED, BrokenReport, Seen, seconds_of, skipped_subtest
 
 SOURCE = "unittest"
+UNEXPECTED_SUCCESS = "unexpected success: it passes, but is marked as an expected failure"
 
-_NAME = r"([\w./-]{1,300}+) \(([\w./-]{1,600}+)\)"
-# A test's docstring goes on a second line. Before Python 3.11, no line ends after a failed subtest.
-_START = re.compile(rf"(?:^|(?<= \.\.\. )){_NAME}(?:\n.{{0,999}}?)? \.\.\. ", re.MULTILINE)
-_VERDICT = re.compile(
-    r"(ok|FAIL|ERROR|expected failure|unexpected success)$|skipped ['\"](.{0,999})['\"]$", re.MULTILINE
-)
-_PROBLEM = re.compile(
-    rf"^={{70}}\n(FAIL|ERROR|UNEXPECTED SUCCESS): {_NAME}(.*)\n(?:(?:.*\n)??-{{70}}\n)?", re.MULTILINE
-)
-_END = re.compile(r"^(?:-{70}\n)?Ran \d+ tests? in [\d.]+s$", re.MULTILINE)
-_EXCEPTION = re.compile(r"^(?!Traceback|During handling|The above)[\w.]+(?:: .*|$)", re.MULTILINE)
+_EXCEPTION = re.compile(r"^(?!Traceback|During handling|The above)[\w.]++(?:: .*|$)", re.MULTILINE)
 _FIXTURES = {"setUpClass", "tearDownClass", "setUpModule", "tearDownModule"}
-_STATUSES = {"ok": Status.PASSED, "ERROR": Status.ERROR, "expected failure": Status.SKIPPED, None: Status.SKIPPED}
 
 
-def in_output(output: str, place: Place) -> list[Seen] | None:
-    if " ... " not in output:
-        return None
-    *finished, rest = _END.split(output)
-    tests = [test for run in finished for test in _in_run(run, place, finished=True)]
-    return (tests + _in_run(rest, place, finished=False)) or None
+@dataclass(frozen=True, slots=True)
+class _Event:
+    kind: str
+    case: str
+    subtest: str
+    text: str
+    seconds: float
+    has_data: bool
 
 
-def _in_run(text: str, place: Place, *, finished: bool) -> list[Seen]:
-    listing, *parts = _PROBLEM.split(text)
-    problems: defaultdict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
-    for index in range(0, len(parts), 5):
-        kind, name, owner, subtest, detail = parts[index : index + 5]
-        problems[name, owner].append((kind, f"{subtest.strip()}\n{detail}".strip()))
-    tests = []
-    for start, following in pairwise([*_START.finditer(listing), None]):
-        assert start
-        name, owner = start.groups()
-        # Other tools print such lines too. A run that was cut short is known by its tests' names.
-        if not finished and not (name.startswith("test") and "." in owner):
-            continue
-        case = _id(name, owner, place)
-        if (name, owner) in problems:
-            tests += [_problem(case, kind, detail) for kind, detail in problems[name, owner]]
-            problems[name, owner] = []
-            continue
-        said = listing[start.end() : following.start() if following else len(listing)]
-        verdicts = [
-            verdict for verdict in _VERDICT.finditer(said) if not finished or verdict[1] not in ("FAIL", "ERROR")
-        ]
-        if not verdicts:
-            tests.append(Seen(case, Status.ERROR, SOURCE, "started and never finished", said, unique=True))
-            continue
-        word, reason = verdicts[-1].groups()
-        tests.append(Seen(case, _STATUSES.get(word, Status.FAILED), SOURCE, reason or word or "", unique=True))
-    if tests:  # Without -v only failures are named, and they would vanish once mended.
-        tests += [_problem(_id(*key, place), *problem) for key, unlisted in problems.items() for problem in unlisted]
-    return tests
+def in_events(text: str, place: Place) -> list[Seen]:
+    tests: list[Seen] = []
+    running: dict[str, list[_Event]] = {}
+    for event in _events(text, place):
+        if event.kind == "start":
+            tests += _test(running.get(event.case, []))
+            running[event.case] = [event]
+        elif event.case not in running:  # A fixture, or a skip that Python 3.12.1 gives without a start.
+            tests += filter(None, [_news(event)])
+        else:
+            running[event.case].append(event)
+            if event.kind == "stop":
+                tests += _test(running.pop(event.case))
+    return tests + [test for events in running.values() for test in _test(events)]
 
 
-def _problem(case: str, kind: str, detail: str) -> Seen:
-    exception = _EXCEPTION.search(detail.rpartition("Traceback (most recent call last):\n")[2])
-    message = exception[0] if exception else kind.lower()
-    return Seen(case, Status.ERROR if kind == "ERROR" else Status.FAILED, SOURCE, message, detail, unique=True)
+def _events(text: str, place: Place) -> Iterator[_Event]:
+    for line in text.split("\n"):
+        try:
+            event = json.loads(line)
+            kind, name, owner = (str(event[key]) for key in ("event", "name", "owner"))
+        except (ValueError, RecursionError, TypeError, KeyError):
+            raise BrokenReport("unittest's events are damaged") from None
+        subtest, said = (str(event.get(key, "")) for key in ("subtest", "text"))
+        seconds = seconds_of(event.get("seconds", 0))
+        yield _Event(kind, id_of(name, owner, place), subtest, said, seconds, bool(event.get("has_data")))
 
 
-def _id(name: str, owner: str, place: Place) -> str:
+def _test(events: list[_Event]) -> list[Seen]:
+    """One run of one test, and its skipped subtests."""
+    if not events:
+        return []
+    start, last = events[0], events[-1]
+    skipped = [event for event in events if event.kind == "skip" and event.subtest]
+    news = [seen for event in events if (seen := _news(event))]
+    if last.kind != "stop":
+        news.append(Seen(start.case, Status.ERROR, SOURCE, UNFINISHED))
+    elif not news:  # unittest reports no success for a test with a skipped subtest.
+        status, message = (Status.PASSED, "") if skipped else (Status.ERROR, "ended without a result")
+        news.append(Seen(start.case, status, SOURCE, message))
+    red = [seen for seen in news if seen.status in (Status.FAILED, Status.ERROR)]
+    leading = (red or [seen for seen in news if seen.status is Status.SKIPPED] or news)[0]
+    test = replace(leading, detail="\n\n".join(seen.detail for seen in red), seconds=last.seconds)
+    test.unique = not start.has_data
+    if any(seen.status is Status.ERROR for seen in red):
+        test.status = Status.ERROR
+    return [test, *(skipped_subtest(test, event.subtest, event.text) for event in skipped)]
+
+
+def _news(event: _Event) -> Seen | None:
+    """What an event says of its test as a whole."""
+    if event.kind in ("failure", "error"):
+        status = Status.ERROR if event.kind == "error" else Status.FAILED
+        return problem(event.case, status, f"{event.subtest}\n{event.text}".strip())
+    outcome = {
+        "pass": (Status.PASSED, ""),
+        "skip": (Status.SKIPPED, event.text),
+        "expected failure": (Status.SKIPPED, EXPECTED_FAILURE),
+        "unexpected success": (Status.FAILED, UNEXPECTED_SUCCESS),
+    }.get(event.kind)
+    return Seen(event.case, outcome[0], SOURCE, outcome[1], unique=True) if outcome and not event.subtest else None
+
+
+def problem(case: str, status: Status, traceback: str) -> Seen:
+    exception = _EXCEPTION.search(traceback.rpartition("Traceback (most recent call last):\n")[2])
+    return Seen(case, status, SOURCE, exception[0] if exception else "", traceback, unique=True)
+
+
+def id_of(name: str, owner: str, place: Place) -> str:
     not_loaded = owner.startswith("unittest.loader.")
     dotted = name if not_loaded else owner.removesuffix("." + name)
     file, classes = place.module(dotted, search=True) or (dotted, [])

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from trueloop.core.results import Result
 from trueloop.core.text import plain
-from trueloop.readers import cargo, gotest, jest, junit, pyunit
+from trueloop.readers import cargo, gotest, jest, junit, nodetest, pyunit, pyunit_text
 from trueloop.readers.place import Place
+from trueloop.readers.retries import last_tries
 from trueloop.readers.seen import BrokenReport, Seen, results_of
 
 MAX_REPORT_BYTES = 128_000_000
@@ -17,16 +18,37 @@ _REPORT_SUFFIXES = {".xml", ".json", ".jsonl", ".ndjson", ""}
 _DECLARED_ENCODING = re.compile(rb"<\?xml[^>]{0,40} encoding=[\"']((?!utf)[\w-]+)", re.IGNORECASE)
 
 
-def read_tests(*, output: str, reports: Sequence[Path], base: Path, seen_at: Path) -> list[Result] | None:
-    """The results of a check that ran in `base`, which it saw as `seen_at`. None if it gave no test results at all."""
+def read_tests(
+    *,
+    output: str,
+    reports: Sequence[Path],
+    base: Path,
+    seen_at: Path,
+    unittest_events: Path | None = None,
+    node_report: Path | None = None,
+    succeeded: bool = False,
+    masked: Sequence[str] = (),
+) -> list[Result] | None:
+    """The results of a check that ran in `base`, which it saw as `seen_at`. None if it gave no test results at all.
+
+    `unittest_events` and `node_report` are what our own reporters wrote. They outrank what their runners said.
+    """
     place = Place(base, seen_at)
     output = plain(output)
     if reports:
-        return results_of(_in_reports(reports, output, place), place)
-    found = [reader.in_output(output, place) for reader in (gotest, jest, cargo, pyunit)]
+        tests = last_tries(_in_reports(reports, output, place), succeeded=succeeded)
+        if node_report:
+            others = [test for test in tests if test.source != nodetest.SOURCE]
+            tests = others + _in_reports([node_report], output, place)
+        return results_of(tests, place, masked)
+    found = [reader.in_output(output, place) for reader in (gotest, jest, cargo)]
+    if unittest_events:
+        found.append(pyunit.in_events(_text_of(unittest_events), place))
+    else:
+        found.append(pyunit_text.in_output(output, place))
     if all(tests is None for tests in found):
         return None
-    return results_of((test for tests in found for test in tests or ()), place)
+    return results_of((test for tests in found for test in tests or ()), place, masked)
 
 
 def _in_reports(reports: Sequence[Path], output: str, place: Place) -> list[Seen]:

@@ -1,9 +1,11 @@
 """XML from a program that we do not trust, and the part of JUnit's format that all its dialects share."""
 
+import re
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from trueloop.core.results import Status
+from trueloop.core.text import plain
 from trueloop.readers.seen import BrokenReport, Seen, seconds_of
 
 MAX_DEPTH = 100
@@ -16,6 +18,9 @@ _ENDS_EARLY = {
         expat.errors.XML_ERROR_UNCLOSED_CDATA_SECTION,
     )
 }
+# Runners write colour codes and other control characters so, though XML forbids them.
+_CONTROL = re.compile(r"&#(?:x0{0,8}(1?[0-9a-f])|0{0,8}([12]?\d|3[01]));", re.IGNORECASE)
+_NO_CHARACTER = re.compile(r"[\ufffe\uffff]|&#(?:xfff[ef]|6553[45]);", re.IGNORECASE)
 _TAGS = {"error": Status.ERROR, "failure": Status.FAILED, "skipped": Status.SKIPPED}
 # CTest and GoogleTest say it in an attribute.
 _STATES = dict.fromkeys(("notrun", "disabled", "skipped"), Status.SKIPPED) | dict.fromkeys(
@@ -47,11 +52,16 @@ def parse(text: str) -> Element:
     parser.CharacterDataHandler = builder.data
     parser.EntityDeclHandler = parser.AttlistDeclHandler = refuse
     try:
-        parser.Parse(text, True)
+        parser.Parse(_NO_CHARACTER.sub("", plain(_CONTROL.sub(_control_character, text))), True)
     except expat.ExpatError as error:
         cause = "is cut off" if error.code in _ENDS_EARLY else "is not well-formed XML"
         raise BrokenReport(f"{cause} ({error})") from None
     return builder.close()
+
+
+def _control_character(reference: re.Match[str]) -> str:
+    character = chr(int(reference[1], 16) if reference[1] else int(reference[2]))
+    return reference[0] if character in "\t\n\r" else character
 
 
 def outcome(case: Element, source: str) -> Seen:

@@ -4,14 +4,17 @@ import os
 import re
 import secrets
 import shlex
-from collections.abc import Mapping, Sequence
+import shutil
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from trueloop import process, projects, readers
 from trueloop.core.contract import REPORT, Check
 from trueloop.core.results import Evidence, Result
-from trueloop.core.text import clip, plain, redact
+from trueloop.core.secrets import redact
+from trueloop.core.text import clip, plain
+from trueloop.runner.masked_ids import masked_ids
 from trueloop.sandbox import Room, allowed_variables
 
 LOG_BYTES = 1_000_000
@@ -44,48 +47,77 @@ def environment(names: Sequence[str], seed: int) -> dict[str, str]:
 
 
 def run_check(
-    room: Room, name: str, check: Check, *, env: Mapping[str, str], timeout: float, masked: Sequence[str]
+    room: Room,
+    name: str,
+    check: Check,
+    *,
+    env: Mapping[str, str],
+    timeout: float,
+    masked: Sequence[str],
+    known: Collection[str] = (),
 ) -> CheckRun:
-    """`masked` are texts, such as keys, that must not get into what is kept."""
+    """`masked` are texts, such as keys, that must not get into what is kept. `known` are the ids that were frozen."""
     base, seen_at = room.folder / room.root, room.seen_at / room.root
-    report = room.exchange / f"report-{secrets.token_hex(4)}.xml"
+    promised = REPORT in check.run or bool(check.report)
+    if name not in known:  # Or it was frozen by its exit code, and is judged by that.
+        check = projects.naming_its_tests(check, base)
+    token = secrets.token_hex(4)
+    report, reporters = room.exchange / f"report-{token}.xml", room.exchange / f"reporters-{token}"
     for stale in _reports(check, report, base):  # A report that came with the snapshot is only a claim.
         stale.unlink()
-    finished = room.run(process.shell(_with_report_path(check.run, report)), env=env, timeout=timeout, merge=True)
+    fitted = projects.instrumented(check.run, env, project=base, folder=reporters)
+    command = process.shell(_with_report_path(fitted.command, report))
+    finished = room.run(command, env=fitted.env, timeout=timeout, merge=True)
+    shutil.rmtree(reporters, ignore_errors=True)
+    output = plain(finished.stdout)
     tests, broken = None, ""
-    reports = _reports(check, report, base)
+    reports, events = _reports(check, report, base), _written(fitted.unittest_events)
     try:
-        if reports or not (REPORT in check.run or check.report):
-            tests = readers.read_tests(output=finished.stdout, reports=reports, base=base, seen_at=seen_at)
+        if reports or not promised:
+            tests = readers.read_tests(
+                output=output,
+                reports=reports,
+                base=base,
+                seen_at=seen_at,
+                unittest_events=events,
+                node_report=_written(fitted.node_report),
+                succeeded=finished.code == 0,
+                masked=masked,
+            )
     except readers.BrokenReport as error:
         broken = str(error).replace(str(report), REPORT).replace(report.name, REPORT)
-    if finished.flooded and tests and not reports:
+    if finished.flooded and tests and not reports and not events:
         tests, broken = None, "the results are in the output, which passed the limit of 64 MB"
 
     def clean(text: str) -> str:
-        return redact(plain(text), masked).replace(str(report), REPORT)
+        return redact(text, masked).replace(str(report), REPORT).replace(str(reporters), "trueloop")
 
-    failed = finished.code != 0
+    failed, output = finished.code != 0, clean(output)
+    ids = masked_ids([test.case for test in tests or ()], masked, known)
     return CheckRun(
         name=name,
         code=finished.code,
         seconds=finished.seconds,
-        log=clean(clip(finished.stdout, LOG_BYTES)),
-        excerpt=clean(readers.excerpt(finished.stdout, _EXCERPT_BYTES, seen_at=seen_at)) if failed or not tests else "",
-        findings=readers.count_findings(finished.stdout) if failed and not any(t.passed for t in tests or ()) else 0,
+        log=clip(output, LOG_BYTES),
+        excerpt=readers.excerpt(output, _EXCERPT_BYTES, seen_at=seen_at) if failed or not tests else "",
+        findings=readers.count_findings(output) if failed and not any(t.passed for t in tests or ()) else 0,
         timed_out=finished.timed_out,
         could_not_start=finished.could_not_start,
         tests=tuple(
             replace(
                 test,
-                case=redact(plain(test.case), masked),
+                case=case,
                 family=name,
                 evidence=tuple(Evidence(e.source, clean(e.message), clean(e.detail)) for e in test.evidence),
             )
-            for test in tests or ()
+            for case, test in zip(ids, tests or (), strict=True)
         ),
-        broken_report=clean(broken),
+        broken_report=clean(plain(broken)),
     )
+
+
+def _written(path: Path) -> Path | None:
+    return path if path.is_file() and not path.is_symlink() and path.stat().st_size else None
 
 
 def _with_report_path(command: str, report: Path) -> str:
