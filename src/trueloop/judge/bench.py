@@ -6,7 +6,7 @@ import functools
 import os
 import re
 import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,10 +38,12 @@ class Outcome:
 
 
 class Bench:
-    def __init__(self, workshop: Workshop, terms: Terms) -> None:
+    def __init__(self, workshop: Workshop, terms: Terms, known: Collection[str] = ()) -> None:
+        """`known` are the ids that were seen at the freeze."""
         self.workshop = workshop
         self.terms = terms
         self.contract = terms.contract
+        self._known = known
         self._files_named: dict[str, dict[str, bytes]] = {}
 
     def run(
@@ -73,7 +75,7 @@ class Bench:
             copy.lay(late, executable=self.terms.executable)
             before |= _stamps(copy.folder, late)
             runs = [
-                run_check(room, name, check, env=env, timeout=timeouts[name], masked=self.masked)
+                run_check(room, name, check, env=env, timeout=timeouts[name], masked=self.masked, known=self._known)
                 for name, check in checks.items()
             ]
             touched = tuple(path for path, now in _stamps(copy.folder, before).items() if now != before[path])

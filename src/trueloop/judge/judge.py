@@ -38,7 +38,7 @@ class Judge:
     def __init__(self, workshop: Workshop, frozen: Frozen, waived: Collection[str] = ()) -> None:
         self.workshop = workshop
         self.frozen = frozen
-        self.bench = Bench(workshop, frozen.terms)
+        self.bench = Bench(workshop, frozen.terms, known={*frozen.statuses, *frozen.all_hidden})
         self._waived = frozenset(waived)
         self._skips = Skips(self.bench)
 

@@ -1,6 +1,5 @@
 """Go: `go test`, with `go vet` or golangci-lint."""
 
-import os
 import re
 import shutil
 import sys
@@ -53,7 +52,7 @@ def reporting(call: Call) -> Reporting | None:
 def saved_flags(env: Mapping[str, str]) -> str:
     """What `go env -w GOFLAGS=…` has saved, which Go ignores once the variable is set."""
     home = Path(env.get("HOME", "/"))
-    usual = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
+    usual = Path(env.get("XDG_CONFIG_HOME") or home / ".config")
     settings = home / "Library/Application Support" if sys.platform == "darwin" else usual
     lines = text_of(read_bytes(Path(env.get("GOENV") or settings / "go/env"))).splitlines()
     return next((line.removeprefix("GOFLAGS=") for line in reversed(lines) if line.startswith("GOFLAGS=")), "")
