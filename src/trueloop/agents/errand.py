@@ -90,10 +90,6 @@ class Visit:
             yield Room(folder, folder, exchange, self._isolation, start, access=access, secrets=self._secrets)
 
 
-def scratch_room(agent: Agent, project: Path, *, confined: bool) -> contextlib.AbstractContextManager[Room]:
-    return Visit(agent, project).room()
-
-
 def _crowded(folder: Path) -> bool:
     return reach.crowded(folder, Path.home().resolve())
 

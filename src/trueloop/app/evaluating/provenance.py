@@ -1,6 +1,5 @@
 """Which code a run was made on. A suite needs no repository, so this records whatever there is."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +21,6 @@ def record(ledger: Ledger, edition: Edition, folder: Path) -> dict[str, Any]:
     diff = ProjectSecrets(folder).masked(redact(diff, edition.cases.masks.values.values())) if diff else ""
     kept = ledger.put_blob(clip(diff, _DIFF_BYTES).encode()) if diff else None
     return {"commit": commit, "diff": kept, "target": target_digest(edition.suite, folder)}
-
-
-def has_changed(source: Mapping[str, Any] | None, edition: Edition, folder: Path) -> bool:
-    if not source:
-        return False
-    return (source["target"], source["commit"]) != (target_digest(edition.suite, folder), _repository(folder)[0])
 
 
 def _repository(folder: Path) -> tuple[str | None, str]:

@@ -101,7 +101,7 @@ async def _ask(analyst: Agent | models.Model, prompt: str) -> tuple[_Reading, Us
         answer = await models.ask_json(analyst, prompt, _Reading)
         return answer.value, answer.usage
     brief = f"{prompt}\n\n{models.json_instruction(_Reading)}\n\n{errand.HOW_TO_REPLY}"
-    with errand.scratch_room(analyst, Path.cwd(), confined=False) as room:
+    with errand.Visit(analyst, Path.cwd()).room() as room:
         report = await errand.send(analyst, room, Turn(brief, 1, _AGENT_SECONDS))
     if problem := errand.why_no_reply(report):
         raise BrokenEnvironment(problem)
