@@ -95,6 +95,17 @@ def test_the_report_shows_scripts_as_text(folder):
     assert "<mark>90天</mark>" in html
 
 
+def test_a_key_on_a_page_or_in_a_source_reaches_no_report(folder, monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", key := "live_ab12cd34ef56gh78")
+    page = f"Use {key}。犹豫期90天。"
+    answer = check(folder, page, "--html", "out.html", "--junit", "out.xml", source={**SOURCE, "key": "x", "old": key})
+    answer |= {"without": check(folder, page), "kept": folder.json("show", answer["id"])}
+    shown = json.dumps(answer) + "".join((folder.path / name).read_text("utf-8") for name in ("out.html", "out.xml"))
+    assert "ab12cd34" not in shown
+    assert [page[each["start"] : each["end"]] for each in answer["findings"]] == ["90天"]
+    assert [kind for kind, _ in kinds(answer["without"])] == ["wrong-code", "wrong-field"]
+
+
 PROFILE = """
 required: [waiting, fee]
 banned: [risk free]

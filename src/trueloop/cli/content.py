@@ -49,6 +49,7 @@ def content() -> None:
 @output.json_option
 def check(files: tuple[Path, ...], source: Path | None, cases: Path | None, as_json: bool, **options: Any) -> Exit:
     """Find what is wrong with pages. Exits 1 if anything is; else 4 if a judge failed, or 3 if a value is untied."""
+    from trueloop.git import ProjectSecrets
     from trueloop.ledger import Home
 
     if cases and not (files or source):
@@ -59,7 +60,7 @@ def check(files: tuple[Path, ...], source: Path | None, cases: Path | None, as_j
         raise click.UsageError("give FILE with --source, or else --cases")
     verifier = checking.verifier_for(options["profile"], options["model"])
     with output.busy("checking"):
-        pages = checking.check(verifier, samples)
+        pages = checking.without_secrets(checking.check(verifier, samples), ProjectSecrets(Path.cwd()).all)
     entry = checking.record(Home().ledger, str(Path.cwd()), str(cases or files[0]), pages)
     if options["junit"]:
         output.write_report(options["junit"], report.junit([(page.id, page.page, page.verification) for page in pages]))

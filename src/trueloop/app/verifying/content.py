@@ -14,6 +14,8 @@ from trueloop.content.samples import Sample
 from trueloop.content.source import read_source, read_text
 from trueloop.core import stored
 from trueloop.core.errors import InputError
+from trueloop.core.masking import replaced
+from trueloop.core.secrets import spellings
 from trueloop.core.target_specs import Model
 
 if TYPE_CHECKING:
@@ -66,6 +68,25 @@ def check(verifier: Verifier, samples: Sequence[Sample]) -> list[CheckedPage]:
             return await asyncio.gather(*map(check_one, samples))
 
     return asyncio.run(check_all())
+
+
+def without_secrets(pages: Sequence[CheckedPage], secrets: Sequence[str]) -> list[CheckedPage]:
+    """For showing and keeping, once they are judged. A mask is as long as its secret, so that offsets hold."""
+    pairs = [(form, "*" * len(form)) for form, _ in spellings(secrets)]
+
+    def masked(page: CheckedPage) -> CheckedPage:
+        text, verification = replaced(page.page, pairs), page.verification
+        aside = (each.finding for each in verification.filtered)
+        # A finding may quote only a part of a secret.
+        placed = (each for each in (*verification.findings, *verification.untied, *aside) if each.start is not None)
+        quotes = {each.text: text[each.start : each.end] for each in placed}
+        parts = [(f"“{old[:80]}”", f"“{new[:80]}”") for old, new in quotes.items() if old != new]
+        told = replaced(stored.dump(verification), [*pairs, *parts])
+        for each in (*told["findings"], *told["untied"], *(each["finding"] for each in told["filtered"])):
+            each["text"] = quotes.get(each["text"], each["text"])
+        return CheckedPage(page.id, text, replaced(page.source, pairs), stored.load(Verification, told))
+
+    return list(map(masked, pages) if pairs else pages)
 
 
 def verdict_of(pages: Sequence[CheckedPage]) -> str:
