@@ -13,7 +13,7 @@ Dimension = Judged | Literal["form"]
 Verdict = Literal["clean", "risky", "unverified"]
 HOW_TO_TIE = (
     "Give the page's words for each field in a profile, as in `fields: {KEY: {names: [WORDS]}}`, "
-    "and for a row under `aliases`; or let a model judge, with --model."
+    "and for a row under `aliases`; or give the profile a `judge`."
 )
 
 
