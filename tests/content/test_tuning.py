@@ -8,9 +8,10 @@ from pathlib import Path
 import openpyxl
 import pytest
 
+from trueloop.app.improving import promotion
 from trueloop.content import Verifier, mining
 from trueloop.content.calibration import calibrate, threshold
-from trueloop.content.profile import FieldRule, Profile
+from trueloop.content.profile import FieldRule, Learned, Profile
 from trueloop.content.regression import Bag, fit
 from trueloop.content.samples import Label, Sample, labels_in
 from trueloop.content.support import chance
@@ -77,6 +78,44 @@ def test_tuning_carries_over_to_new_pages_and_leaves_the_users_file_alone(folder
     assert folder.json("show", tuned["id"])["proposals"][0]["verdict"] == "accepted"
     assert own.read_text(encoding="utf-8") == "# Ours.\nbanned: [稳赚]\n"
     assert sorted(file.name for file in own.parent.iterdir()) == ["learned.yaml", "profile.yaml", "support.json"]
+
+
+def files_in(profile):
+    return {file.name: file.read_text(encoding="utf-8") for file in profile.iterdir()}
+
+
+def test_rollback_takes_the_support_model_back_and_promote_brings_it_again(folder):
+    folder.write("known.json", list(made_up(90)))
+    profile = folder.path / "profile"
+    first = folder.json("content", "tune", "known.json", "--profile", "profile")["id"]
+    tuned = files_in(profile)
+    folder.write("profile/support.json", tuned["support.json"] + "\n")
+    with pytest.raises(InputError, match=r"support\.json has changed"):
+        folder.printed("rollback", first)
+    assert files_in(profile)["learned.yaml"] == tuned["learned.yaml"]
+    folder.write("profile/support.json", tuned["support.json"])
+    folder.printed("rollback", first)
+    assert "support.json" not in files_in(profile) and files_in(profile)["learned.yaml"] != tuned["learned.yaml"]
+    folder.printed("promote", first, "--force")
+    assert files_in(profile) == tuned
+
+
+def test_words_that_the_test_split_does_not_clear_are_left_out_and_tuning_goes_on(folder, monkeypatch):
+    monkeypatch.setattr(promotion, "obstacles", lambda history: ["on the test split it is worse"])
+    folder.write("known.json", list(made_up(40)))
+    tuned = folder.json("content", "tune", "known.json", "--profile", "profile", "--rounds", 1)
+    assert (folder.exit, folder.json("list")["items"][0]["state"]) == (0, "improved")
+    assert Verifier(folder.path / "profile").profile.learned == Learned() and tuned["recall"] > 0
+
+
+def test_a_tuning_that_changed_only_the_support_model_is_rolled_back_too(folder):
+    earlier = '{"threshold": 0.5, "weights": {}}'
+    support = folder.write("profile/support.json", earlier)
+    folder.write("rows.json", [{"source": SOURCE, "output": page, "findings": labels} for _, page, labels in ROWS[::4]])
+    tuned = folder.json("content", "tune", "rows.json", "--profile", "profile")
+    assert not support.exists()
+    folder.printed("rollback", tuned["id"])
+    assert support.read_text(encoding="utf-8") == earlier
 
 
 def recorded_rows():

@@ -19,7 +19,7 @@ QUIET = [
     "--disable-quic",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
-MARKUP = '"><img src=x id=injected>{{7*7}}'
+MARKUP = '"><img src=x id=injected>{{7*7}}\u202e'
 
 
 @pytest.fixture(scope="module")
@@ -82,6 +82,14 @@ def test_the_owner_makes_a_key_and_marks_a_finding(page, server, team, agent):
     page.get_by_role("button", name="Create key").click()
     agent.key = page.locator("#new-key").inner_text()
     assert agent.get("/api/me")["name"].startswith("Pipeline")
+    page.reload()
+    expect(page.get_by_role("status")).to_contain_text("shown only once")
+    expect(page.get_by_role("row").filter(has_text="Pipeline")).to_have_count(1)
+    cookies = page.context.cookies()
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("Your key")).to_be_visible()
+    page.context.add_cookies(cookies)
+    assert page.goto(f"{team.root}/keys").status == 401
 
 
 @on_one_database
@@ -114,6 +122,7 @@ def test_markup_in_any_text_stays_text_and_fits_a_phone(page, team):
     for path in paths:
         assert page.goto(team.root + path).ok
         assert "<img src=x" in page.inner_text("main") and page.locator("#injected").count() == 0, path
+        assert "\u202e" not in page.content(), path
         assert page.evaluate("document.documentElement.scrollWidth") <= 400, path
 
 

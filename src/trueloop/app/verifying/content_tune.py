@@ -1,6 +1,7 @@
 """Tuning a profile on labelled pages: a campaign of `improve` for its words and filters, then the support model."""
 
 import asyncio
+import contextlib
 import itertools
 import json
 import tempfile
@@ -29,7 +30,7 @@ from trueloop.content.profile import (
 from trueloop.content.samples import Sample
 from trueloop.core import stored
 from trueloop.core.edition import digest
-from trueloop.core.errors import BrokenEnvironment, InputError
+from trueloop.core.errors import BrokenEnvironment, InputError, NeedsPerson
 from trueloop.core.text import counted
 from trueloop.improve.proposers import FunctionProposer
 from trueloop.improve.task import Task
@@ -88,13 +89,21 @@ def _tune(home: Home, samples: Sequence[Sample], folder: Path, request: Request)
     _write_support(home, campaigns, folder, fitted.support)
     after = figures(fitted.held_out)
     threshold = fitted.support.threshold if fitted.support else None
-    return Tuning(campaigns, threshold, after, _warnings(after, request.recall))
+    held_back = [
+        f"the changes of {entry.id} were left out, since the test split does not clear them; see `trueloop show`"
+        for entry in campaigns
+        if entry.state == improve.IMPROVED
+    ]
+    return Tuning(campaigns, threshold, after, [*held_back, *_warnings(after, request.recall)])
 
 
 def _write_support(home: Home, campaigns: Sequence[Entry], folder: Path, support: Support | None) -> None:
     """It is fitted to what the campaigns learned, so rolling back any of them takes it back too."""
     owners = [entry for entry in campaigns if entry.state == promotion.PROMOTED] or campaigns[-1:]
-    if companions.write(home.ledger, owners, folder / SUPPORT, support_text(support).encode() if support else None):
+    changed = companions.write(
+        home.ledger, owners, folder / SUPPORT, support_text(support).encode() if support else None
+    )
+    if changed and owners[-1].state != improve.IMPROVED:  # A candidate that was left out is not promoted.
         home.ledger.set_state(owners[-1].id, promotion.PROMOTED)
 
 
@@ -171,7 +180,8 @@ def _campaign(home: Home, samples: Sequence[Sample], folder: Path, request: Requ
         try:
             entry = improve.start(home, path, asked)
             if entry.state == improve.IMPROVED:
-                promotion.promote(home, entry)
+                with contextlib.suppress(NeedsPerson):  # It stays out, and `tune` goes on without it and says so.
+                    promotion.promote(home, entry)
         finally:
             path.unlink()
     return home.ledger.entry(entry.id)
