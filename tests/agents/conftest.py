@@ -29,9 +29,7 @@ def make_room(tmp_path):
 
 
 @pytest.fixture
-def work(tmp_path, monkeypatch):
-    if why_unavailable():
-        monkeypatch.setenv("TRUELOOP_SANDBOX", "off")
+def work(tmp_path):
     (tmp_path / "home").mkdir()
 
     def run(room, command, *, price=None, timeout=60, read_only=False, **env):

@@ -9,8 +9,9 @@ import pytest
 from trueloop.agents import Price, Turn, resolve
 from trueloop.core.contract import Isolation
 
+from support import model_server
 from support.model_server import INPUT_TOKENS, OUTPUT_TOKENS, Call, Fail, Say, Shell
-from support.real_agents import KEY, NAMES, RealAgent
+from support.real_agents import KEY, NAMES, URL, RealAgent
 
 BRIEF = "# Task\n\nMake calc.py answer 42. 答案是 42 🎯, not {{ 41 }}.\n"
 every_cli = pytest.mark.parametrize("name", NAMES)
@@ -48,6 +49,51 @@ def test_edits_replies_and_tells_what_it_used(cli, room):
     assert report.usage.input_tokens == len(steps) * INPUT_TOKENS
     assert report.usage.output_tokens == len(steps) * OUTPUT_TOKENS
     assert report.usage.usd > 0
+
+
+LOGIN = "dummy-login-of-no-value"
+_SUBSCRIPTION = {"accessToken": LOGIN, "refreshToken": LOGIN, "expiresAt": 2**45, "scopes": ["user:inference"]}
+LOGINS = {
+    "claude": (".claude/.credentials.json", json.dumps({"claudeAiOauth": _SUBSCRIPTION})),
+    "codex": (".codex/auth.json", json.dumps({"OPENAI_API_KEY": LOGIN})),
+    "gemini": (".env", f"GEMINI_API_KEY={LOGIN}"),
+    "opencode": (".local/share/opencode/auth.json", json.dumps({"s": {"type": "api", "key": LOGIN}})),
+    "mini": (".config/mini-swe-agent/.env", f"OPENAI_API_KEY={LOGIN}"),
+    "aider": (".aider.conf.yml", f"openai-api-key: {LOGIN}"),
+}
+
+
+def files_in(folder):
+    return {path: path.read_text() for path in folder.rglob("*") if path.is_file()}
+
+
+@every_cli
+def test_it_signs_in_by_its_login_file_and_leaves_the_home_folder_as_it_was(cli, make_room):
+    cli.env = {name: value for name, value in cli.env.items() if value != KEY}
+    for path, text in files_in(cli.home).items():
+        text = text.replace('env_key = "SCRIPTED_KEY"', "requires_openai_auth = true")
+        path.write_text(text.replace(', "apiKey": "{env:SCRIPTED_KEY}"', ""))
+    name, login = LOGINS[cli.name]
+    (cli.home / name).parent.mkdir(parents=True, exist_ok=True)
+    (cli.home / name).write_text(login)
+    before = files_in(cli.home)
+    report, server = work(cli, make_room(Isolation.SANDBOX), cli.ends("Hello"))
+    assert (report.exit_code, report.trouble) == (0, None), report
+    assert LOGIN in str(server.requests[-1].headers)
+    assert files_in(cli.home) == before
+
+
+@pytest.mark.parametrize("name", ["claude"])
+def test_claude_signs_for_bedrock_with_a_profile(cli, make_room, monkeypatch):
+    del cli.env["ANTHROPIC_API_KEY"]
+    for route in ("/invoke", "/invoke-with-response-stream"):
+        monkeypatch.setitem(model_server._DIALECTS, route, next(iter(model_server._DIALECTS.values())))
+    cli.env |= {"CLAUDE_CODE_USE_BEDROCK": "1", "ANTHROPIC_BEDROCK_BASE_URL": URL, "AWS_REGION": "us-east-1"}
+    cli.env |= {"AWS_PROFILE": "work", "AWS_EC2_METADATA_DISABLED": "true"}
+    (cli.home / ".aws").mkdir()
+    (cli.home / ".aws/credentials").write_text(f"[work]\naws_access_key_id={LOGIN}\naws_secret_access_key={KEY}\n")
+    report, server = work(cli, make_room(Isolation.SANDBOX), Fail(400))
+    assert any(f"Credential={LOGIN}/" in str(request.headers) for request in server.requests), report
 
 
 @every_cli

@@ -60,7 +60,7 @@ def test_with_no_sandbox_no_agent_runs_until_the_person_says_so(project):
     tools.mkdir()
     for name in ("git", "sed", "mv", "touch"):
         (tools / name).symlink_to(shutil.which(name))
-    project.env["PATH"] = f"{Path(sys.executable).parent}:{tools}"
+    project.env |= {"PATH": f"{Path(sys.executable).parent}:{tools}", "TRUELOOP_SANDBOX": ""}
     agent, case = f"touch {project.top}/ran; {FIX_BOTH}", {"input": "a", "expected": "a"}
     judged = {
         "cases": [case],

@@ -15,6 +15,9 @@ import pytest
 from trueloop.sandbox import why_unavailable
 
 needs_sandbox = pytest.mark.skipif(bool(why_unavailable()), reason=str(why_unavailable()))
+# The tests' agents are scripts of their own, and may run on a machine that has no sandbox.
+UNCONFINED = {"TRUELOOP_SANDBOX": "off"} if why_unavailable() else {}
+os.environ.update(UNCONFINED)
 
 SHOP = """\
 def total(price, quantity):
@@ -115,6 +118,7 @@ class Project:
             "HOME": str(top / "home"),
             "LANG": "C.UTF-8",
             "TRUELOOP_HOME": str(self.state),
+            **UNCONFINED,
         }
         self._started = []
 

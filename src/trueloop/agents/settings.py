@@ -93,7 +93,10 @@ class _Login:
             _replace(self._ours, theirs)
             self._theirs_was = self._ours_was = theirs
         elif ours != self._ours_was and (renewed := _renewed(theirs, ours)):
-            _replace(self._theirs, renewed)
+            try:
+                _replace(self._theirs, renewed)
+            except OSError:  # In a container the file is often mounted by itself.
+                self._theirs.write_bytes(renewed)
             self._theirs_was, self._ours_was = renewed, ours
         self._tokens.update(_TOKEN.findall(self._theirs_was.decode(errors="replace")))
 

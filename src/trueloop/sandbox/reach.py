@@ -4,7 +4,7 @@ A tool brings what it needs in order to run, and not its neighbours. All of this
 """
 
 # Path.exists and its kin raise on a name that is too long, or in a folder that we may not enter.
-# ruff: noqa: PTH110, PTH112, PTH113, PTH115
+# ruff: noqa: PTH110, PTH112, PTH113, PTH114, PTH115
 
 import contextlib
 import functools
@@ -36,13 +36,16 @@ _TOOLCHAINS = (
     *(".local/share/pipx", ".local/share/virtualenvs", ".local/share/hatch", ".cache/pypoetry/virtualenvs"),
     *(".nvm", ".volta", ".bun", ".local/share/fnm", ".local/share/pnpm", ".cache/node", ".cache/ms-playwright"),
     *(".rustup", ".cargo/bin", ".cargo/config.toml", "sdk", ".config/go/env", ".sdkman", ".m2/wrapper"),
-    *(".asdf", ".tool-versions", ".local/share/mise", ".config/mise/config.toml", ".nix-profile", ".conda/envs"),
-    *(".rbenv", ".gem/ruby", ".local/share/gem/ruby", ".python-version"),
+    *(".asdf", ".local/share/mise", ".config/mise/config.toml", ".nix-profile", ".conda/envs"),
+    *(".rbenv", ".gem/ruby", ".local/share/gem/ruby"),
 )
+_CHOOSE_VERSIONS = (".python-version", ".tool-versions", ".nvmrc")
 # These variables name a folder that also holds logins or projects. Only the parts listed are needed.
 _PARTS_BY_VARIABLE = {
     "CARGO_HOME": ("bin", "registry", "git", "config.toml"),
     "GOPATH": ("bin", "pkg"),
+    "GEM_HOME": ("bin", "gems", "specifications", "extensions", "ruby"),
+    "M2_HOME": ("bin", "boot", "conf", "lib"),
     "VIRTUAL_ENV": ("bin/python",),
     "XDG_CONFIG_HOME": ("go/env", "mise/config.toml"),
 }
@@ -87,6 +90,7 @@ def needed(argv: Sequence[str], env: Mapping[str, str], start: Path, home: Path,
     """For a command that starts in `start`. `tools` are programs, or folders of them, that are not on PATH."""
     reach = _Reach(home)
     reach.paths.update(home / name for name in _TOOLCHAINS)
+    reach.paths.update(folder / name for folder in (home, *start.parents) for name in _CHOOSE_VERSIONS)
     for tool in (*(Path(folder) for folder in env.get("PATH", "").split(os.pathsep) if folder.startswith("/")), *tools):
         if os.path.isdir(tool):
             reach.paths |= _for_programs_in(tool, home, tool.stat().st_mtime_ns)
@@ -103,9 +107,17 @@ def needed(argv: Sequence[str], env: Mapping[str, str], start: Path, home: Path,
 
 @functools.cache
 def _for_programs_in(folder: Path, home: Path, changed: int) -> frozenset[Path]:
+    """Without the many that come with their folder anyway, since every command has to go through these."""
     reach = _Reach(home)
     reach.programs_in(folder)
-    return frozenset(reach.paths)
+
+    def comes_anyway(path: Path) -> bool:
+        if _in_system(path) and not _in_system(home):
+            return _in_system(path.resolve())
+        inside = path.parent in reach.paths and not crowded(path.parent.resolve(), home)
+        return inside and not (os.path.islink(path) and "/" in os.readlink(path))
+
+    return frozenset(path for path in reach.paths if os.path.exists(path) and not comes_anyway(path))
 
 
 @functools.cache
@@ -159,8 +171,8 @@ def _existing(words: Iterable[str], home: Path, start: Path) -> list[Path]:
 
 
 def _paths_in_value(value: str, home: Path) -> list[Path]:
-    """A path, a list of them, or an address such as sqlite:////data/test.db."""
-    words = (*value.split(os.pathsep), *_PATH.findall(value))
+    """A path, a list of them, a compiler's flags, or an address such as sqlite:////data/test.db."""
+    words = (*value.split(os.pathsep), *_PATH.findall(re.sub(r"-[IL]/", " /", value)))
     return _existing((re.sub("^/+", "/", word) for word in words if not word.startswith("../")), home, Path("/"))
 
 
