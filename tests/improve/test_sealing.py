@@ -81,6 +81,16 @@ def test_proposers_candidates_and_scorers_each_get_their_own_variables(project):
     assert reasons(answer.json) == [None], answer
 
 
+@needs_sandbox
+def test_an_agent_that_is_the_target_tries_the_candidate_and_not_the_users_files(project):
+    report = json.dumps({"steps": [{"done": True, "evidence": "I read it"}], "output": "%s"})
+    answer = f"$(test ! -s cases.jsonl && grep -q 'fix b' {project.dir}/prompt.md && echo yes || echo no)"
+    target = {"agent": f"printf '{report}' {answer} > $TRUELOOP_REPLY"}
+    project.write(files(cases=FEW, suite={"target": target}))
+    view = campaign(project, in_turn(adding("fix b")))
+    assert (reasons(view), view["sealed"]) == ([None], True)
+
+
 def test_without_a_sandbox_the_report_says_that_the_test_split_was_not_sealed(project, no_sandbox):
     project.write(files(cases=FEW))
     view = campaign(project, in_turn(adding("fix b")))

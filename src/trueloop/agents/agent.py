@@ -83,7 +83,7 @@ class Agent:
             complaint = account.trouble.message if account.trouble else finished.stdout[-_MESSAGE_BYTES:]
             complaint = f"{complaint}\n{finished.stderr[-LAST_WORDS_BYTES:]}"
             command = self._driver.command if isinstance(self._driver, ShellCommand) else ""
-            way_on = advice(f"{command}\n{complaint}", turn.env.keys() - env, room.unseen(launch.argv, env, complaint))
+            way_on = advice(command, complaint, turn.env.keys() - env, room.unseen(launch.argv, env, complaint))
         secrets = longest_first([*room.secrets, *secrets_in(turn.env), *self._secrets, *lent.tokens])
         return self._report(finished, account, job, turn, secrets, way_on)
 

@@ -66,14 +66,16 @@ class Visit:
 
         granted = Access.by(suite.sandbox, project, (*suite.agent_env, *names)) if suite else Access()
         state = [Path(name).expanduser() for name in filter(None, [os.environ.get("TRUELOOP_HOME")])]
-        hide = (*_suites_in(project), self._top / ".git", *state, *(() if system else secrets.dotenvs))
+        of_a_candidate = source != project  # Its copy has never held the suite.
+        suites = () if of_a_candidate else _suites_in(project)
+        hide = (*suites, self._top / ".git", *state, *(() if system else secrets.dotenvs))
         installed = [folder / name for folder in {self._top, project} for name in _DEPENDENCIES]
-        self._copied = bool(system) and not why and not _crowded(self._top)
+        self._copied = bool(system) and not why and (of_a_candidate or not _crowded(self._top))
         seen = installed if self._copied else [path for path in _parts_of(self._top) if path not in hide]
         self._access = replace(
             granted,
             read=(*seen, *granted.read),
-            hide=tuple(path for path in hide if not self._top.is_relative_to(path) or path == self._top / ".git"),
+            hide=tuple(path for path in hide if not self._top.is_relative_to(path)),
             tools=tuple(folder / "bin" for folder in installed),
         )
 
