@@ -266,8 +266,8 @@ def test_masking_hides_keys_and_moves_no_test(tmp_path):
     sample = Sample(tmp_path, {"test_a.py": WITH_KEYS})
     frozen = sample.run(masked=[*KEYS, "analytics"])
     assert statuses(frozen) == {
-        "test_a.py::test_analytics[[secret]]": "passed",
-        "test_a.py::test_analytics[[secret]] #2": "failed",
+        "test_a.py::test_analytics[[secret]]": "failed",
+        "test_a.py::test_analytics[[secret]] #2": "passed",
     }
     assert KEYS[1][:6] not in "".join(frozen) + "".join(result.message for result in frozen.values())
     assert statuses(sample.run(masked=[], known=frozen)) == statuses(frozen)

@@ -142,18 +142,18 @@ def test_node(tmp_path, script):
         "test/early.test.js": "process.exit(0);",
     }
     results = Sample(tmp_path, files).run()
+    namesakes = [case for case in results if 'same "name"' in case]  # Numbered, or in newer Node named by file.
+    assert sorted(results.pop(case).status for case in namesakes) == ["failed", "passed"]
     assert {case.rpartition("::")[2]: status for case, status in statuses(results).items()} == {
         "suite > differs": "failed",
         "suite > later": "skipped",
         "suite": "passed",
         "parent > child": "passed",
         "parent": "failed",
-        'same "name"': "passed",
-        'same "name" #2': "failed",
         "*": "error",
     }
     assert "Cannot find module './nowhere'" in results["test/broken.test.js::*"].message
-    detail = results["node:test::suite > differs"].detail
+    detail = next(result.detail for case, result in results.items() if case.endswith("differs"))
     assert "+   a: 1" in detail and "test/a.test.js:5" in detail and "node:" not in detail
 
 

@@ -161,6 +161,11 @@ def test_colour_codes_however_they_are_spelled(tmp_path, escape):
     assert (result.status, result.message) == ("failed", "wanted 1")
 
 
+def test_a_unittest_whose_line_runs_on_from_other_output(tmp_path):
+    output = "  Applying 0001_initial...test_a (m.A.test_a) ... ok\n\nRan 1 test in 0.1s\n\nOK\n"
+    assert [(result.case, result.status) for result in read(tmp_path, output=output)] == [("m.A::test_a", "passed")]
+
+
 def test_unittests_text_must_agree_with_its_totals(tmp_path):
     output = "test_a (m.A.test_a) ... ok\n\n" + "-" * 70 + "\nRan 1 test in 0.1s\n\nOK (skipped=1)\n"
     with pytest.raises(BrokenReport, match="skipped=1"):

@@ -111,7 +111,7 @@ def _runner(call: Call) -> str | None:
         return NO_FILE
     if program in _JEST or (program in _JEST_WRAPPERS and first == "test"):
         return "jest"
-    return "vitest" if program in ("vitest", "vitest.mjs") else None
+    return "vitest" if program in ("vitest", "vitest.mjs") and first not in ("bench", "list") else None
 
 
 def reporting(call: Call) -> Reporting | None:

@@ -52,7 +52,7 @@ def detect(project: Project) -> Detected | None:
     protect = [literal(f"{crate}tests/") for crate in sorted(crates & tested)]
     protect += [literal(path) for path in project.matching(r"(?:.*/)?src/(?:.*/)?tests\.rs")]
     protect += ["*.snap"] if project.matching(r".*\.snap") else []
-    note = "Tests that share a file with the product's code must still pass by name, but their text is not protected."
+    note = "Tests that share a file with the product's code must pass by name; weakening one needs your review."
     inline = any("#[test]" in project.text(path) for path in project.matching(r"(?:.*/)?src/.*(?<!tests)\.rs")[:200])
     return Detected(("cargo",), checks, tuple(protect), (note,) if inline else ())
 

@@ -10,7 +10,7 @@ def masked_ids(cases: Sequence[str], secrets: Sequence[str], known: Collection[s
     keys = [secret for secret in secrets if not is_word(secret)]
     ids = {case: case for case in cases if case in known}
     taken = set(ids)
-    for case in cases:
+    for case in sorted(cases):
         if case not in ids and (masked := redact(case, keys)) != case:
             name, number = masked, 1
             while name in taken:
@@ -19,7 +19,7 @@ def masked_ids(cases: Sequence[str], secrets: Sequence[str], known: Collection[s
             ids[case] = name
             taken.add(name)
     vacant = [case for case in sorted(known) if MASK in case and case not in taken]
-    for case in cases:
+    for case in sorted(cases):
         if case not in ids:
             ids[case] = next((name for name in vacant if _could_hide(name, case)), case)
             if ids[case] != case:
