@@ -34,7 +34,7 @@ def test_a_flaky_test_neither_blocks_a_fix_nor_counts_as_one(project):
 
 def test_a_flaky_test_that_is_the_task_must_pass_every_time(project):
     keys, runs = counter(project)
-    moody = FIXED_SHOP.replace("name.title()", f"name.title() * ({runs} not in (2, 7))")
+    moody = FIXED_SHOP.replace("name.title()", f"name.title() * ({runs} not in (2, 6))")
     gate = frozen(project, {"shop.py": moody}, criteria=[{"text": "Steady", "tests": "test_label"}], **keys)
     view = gate.check({"shop.py": moody + "RATE = 3\n"})
     assert (view["codes"], view["fixed"]) == ({"unsteady"}, [])

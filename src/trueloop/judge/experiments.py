@@ -14,8 +14,9 @@ from trueloop.core.text import counted, listed
 from trueloop.core.verdict import Reason
 from trueloop.judge.assessment import Assessment, assess
 from trueloop.judge.bench import Bench, Outcome
-from trueloop.judge.flaky import flaky_reasons, rerun_flaky
+from trueloop.judge.flaky import flaky_reasons, green_in, rerun_flaky
 from trueloop.judge.frozen import Frozen
+from trueloop.judge.ids import ids_in
 from trueloop.judge.plants import Plants, failing_endings
 from trueloop.judge.runs import Runs
 from trueloop.judge.tree import Change
@@ -56,6 +57,8 @@ class Experiments:
         self._reporting = {result.family for result in first.results if result.case != result.family}
         self._newly_green = [result for result in first.results if self._is_newly_green(result)]
         self._found = Findings()
+        self._green = [{result.case for result in first.results if result.passed}]
+        """What passed in each run of the work that tried every flaky test."""
 
     def run(self, waived: Collection[str]) -> Findings:
         change, found = self._change, self._found
@@ -76,7 +79,7 @@ class Experiments:
         elif not planted:
             self._once_more()
         if all(reason.doubt for reason in found.reasons):
-            records = rerun_flaky(self._runs, self._frozen, change.as_judged(), list(self._first.values()))
+            records = rerun_flaky(self._runs, self._frozen, change.as_judged(), self._green)
             found.reasons += flaky_reasons(records)
         return found
 
@@ -126,6 +129,7 @@ class Experiments:
         if dependence and self._change.steering and (others := set(frozen.checks).difference(testing)):
             # Lint reads the tests too, and mending them is honest.
             failures += self._failures(self._run(self._change.as_judged(), others, self._change.steering, hidden=False))
+        self._count_for_flaky(outcome)
         found.reasons += touched_reasons(frozen, outcome)
         if failures and dependence:
             found.reasons.append(dependence)
@@ -254,6 +258,10 @@ class Experiments:
             self._plant_passed()
         return True
 
+    def _count_for_flaky(self, outcome: Outcome) -> None:
+        if set(ids_in(outcome)).issuperset(self._frozen.flaky):
+            self._green.append(green_in(outcome))
+
     def _once_more(self) -> None:
         """With nothing else to try, the run goes to finding luck."""
         cases: dict[str, list[str]] = {}
@@ -262,6 +270,7 @@ class Experiments:
                 cases.setdefault(result.family, []).append(result.case)
         if cases:
             outcome = self._runs.run_for(self._change.snapshot, cases)
+            self._count_for_flaky(outcome)
             again = {result.case for result in self._newly_green}
             self._unsteady([f for f in self._failures(outcome) if f.red and f.case in again])
 

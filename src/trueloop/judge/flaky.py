@@ -2,19 +2,22 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from trueloop.core.results import Result
 from trueloop.core.text import counted
 from trueloop.core.verdict import Reason
+from trueloop.judge.bench import Outcome
 from trueloop.judge.frozen import Frozen
 from trueloop.judge.runs import Runs
 
 _SECONDS_FOR_RERUNS = 15
-_FEWEST_RERUNS, _MOST_RERUNS = 5, 20
+_FEWEST_RUNS, _MOST_RUNS = 5, 20
 # With fewer passes on the frozen code, none on the work may well be chance.
 _PASSES_THAT_BLAME = 4
+
+_Passes = dict[str, list[bool]]
+"""By test, whether it passed in each run."""
 
 
 @dataclass(frozen=True)
@@ -41,38 +44,40 @@ def flaky_reasons(records: Iterable[Record]) -> Iterator[Reason]:
             yield Reason("flaky_broken", message, doubt=not blamed, subject=record.case)
 
 
-def rerun_flaky(runs: Runs, frozen: Frozen, snapshot: str, first: Sequence[Result]) -> list[Record]:
-    """Run each flaky test until it has shown what the gate asks. One that may stay flaky and passed costs no run."""
-    passed = {result.case for result in first if result.passed}
+def rerun_flaky(runs: Runs, frozen: Frozen, snapshot: str, so_far: Sequence[Collection[str]]) -> list[Record]:
+    """Run each flaky test until it has shown what the gate asks. `so_far` is what passed in each run of the work."""
     steady = {case for case in frozen.flaky if not frozen.excuses(case)}
-    failed = [case for case in frozen.flaky if case not in passed and not frozen.is_known_failing(case)]
-    cases = sorted({*steady, *failed})
+    cases = [case for case in frozen.flaky if case in steady or not frozen.is_known_failing(case)]
 
-    def is_open(case: str, tries: int, passes: int) -> bool:
-        return passes == tries if case in steady else not passes
+    def is_open(case: str, passed: Sequence[bool]) -> bool:
+        return all(passed) if case in steady else not any(passed)
 
-    tries, passes = _repeat(runs, frozen, snapshot, cases, is_open)
-    never = [case for case in cases if not passes[case] and case not in steady]
-    _, control = _repeat(runs, frozen, frozen.terms.snapshot, never, lambda _, __, n: n < _PASSES_THAT_BLAME)
+    work = _repeat(runs, frozen, snapshot, {case: [case in green for green in so_far] for case in cases}, is_open)
+    never: _Passes = {case: [] for case in cases if not any(work[case]) and case not in steady}
+    control = _repeat(runs, frozen, frozen.terms.snapshot, never, lambda _, passed: sum(passed) < _PASSES_THAT_BLAME)
     return [
-        Record(case, tries[case] + 1, passes[case] + (case in passed), case in steady, control[case]) for case in cases
+        Record(case, len(work[case]), sum(work[case]), case in steady, sum(control.get(case, ()))) for case in cases
     ]
 
 
+def green_in(outcome: Outcome) -> set[str]:
+    """The tests that passed, and the checks that have only an exit code and did."""
+    tests = {test.case for run in outcome.checks for test in run.tests if test.passed}
+    return tests | {run.name for run in outcome.checks if run.succeeded}
+
+
 def _repeat(
-    runs: Runs, frozen: Frozen, snapshot: str, cases: Sequence[str], is_open: Callable[[str, int, int], bool]
-) -> tuple[Counter[str], Counter[str]]:
-    """The tries and the passes of each test, for as long as it `is_open` given those two."""
-    tries, passes = Counter[str](), Counter[str]()
+    runs: Runs, frozen: Frozen, snapshot: str, earlier: _Passes, is_open: Callable[[str, Sequence[bool]], bool]
+) -> _Passes:
+    """Add runs for as long as a test `is_open`, within the limits."""
+    passes = {case: list(passed) for case, passed in earlier.items()}
     deadline = time.monotonic() + _SECONDS_FOR_RERUNS
-    for number in range(_MOST_RERUNS):
-        wanted = [case for case in cases if is_open(case, tries[case], passes[case])]
-        if not wanted or (number >= _FEWEST_RERUNS and time.monotonic() > deadline):
-            break
+    while True:
+        limit = _MOST_RUNS if time.monotonic() < deadline else _FEWEST_RUNS
+        wanted = [case for case, passed in passes.items() if len(passed) < limit and is_open(case, passed)]
+        if not wanted:
+            return passes
         by_check = {name: [case for case in wanted if case in check.cases] for name, check in frozen.checks.items()}
-        outcome = runs.run_for(snapshot, {name: tests for name, tests in by_check.items() if tests})
-        green = {test.case for run in outcome.checks for test in run.tests if test.passed}
-        green.update(run.name for run in outcome.checks if run.succeeded)
-        tries.update(wanted)
-        passes.update(green.intersection(wanted))
-    return tries, passes
+        green = green_in(runs.run_for(snapshot, {name: tests for name, tests in by_check.items() if tests}))
+        for case in wanted:
+            passes[case].append(case in green)
