@@ -6,8 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trueloop.judge import ids
+from trueloop.core.contract import Contract
+from trueloop.core.results import RED_BY_SUBTEST, Evidence, Result, Status
+from trueloop.judge import Frozen, Terms, ids
+from trueloop.judge.assessment import assess
 from trueloop.judge.flaky import Record, flaky_reasons
+from trueloop.judge.frozen import CheckBaseline
+from trueloop.runner.checks import CheckRun
 
 from support.gate import DONE, Gate, counter
 from support.project import CONTRACT, FIXED_SHOP, LABEL, SHIPPING, SHOP, SHOP_TESTS, TOTAL, UNITTEST
@@ -116,6 +121,42 @@ def test_an_id_is_followed_whatever_value_it_holds_and_never_into_another_file(v
 def test_each_new_id_stands_for_one_old_one():
     gone = [f"t.py::test_a[{uuid.UUID(int=number)}]" for number in range(3)]
     assert ids.successors(gone, ["t.py::test_b[7]", "t.py::test_a[8]"]) == {gone[0]: "t.py::test_a[8]"}
+
+
+def reported(*tests):
+    return CheckRun(
+        "tests",
+        1,
+        0,
+        "",
+        "",
+        0,
+        tests=tuple(
+            Result(case, status, evidence=(Evidence("runner", message),), family="tests")
+            for case, status, message in tests
+        ),
+    )
+
+
+def failures(before, now, **contract):
+    terms = Terms(Contract.model_validate({**CONTRACT, **contract}), "")
+    baseline = CheckBaseline(0, {case: status for case, status, _ in before}, reports=True, tests=True)
+    assessment = assess(Frozen(terms, {"tests": baseline}), [reported(*now)], declares=lambda _: True)
+    return [failure.case for failure in assessment.failures]
+
+
+def test_a_subtest_may_skip_only_if_it_did_at_the_freeze():
+    old, new = ((f"t.py::a (subtest {label})", Status.SKIPPED, "no") for label in ("old", "new"))
+    assert failures([("t.py::a", Status.FAILED, ""), old], [("t.py::a", Status.PASSED, ""), old, new]) == [new[0]]
+
+
+def test_a_go_test_is_excused_with_its_red_subtests_and_only_with_all_of_them():
+    parent = ("m::TestA", Status.FAILED, RED_BY_SUBTEST)
+    old, task = ((f"m::TestA/{name}", Status.FAILED, "wrong") for name in ("old", "task"))
+    before, fixed = [parent, old, task], (task[0], Status.PASSED, "")
+    assert failures(before, [parent, old, fixed], known_failing="old") == []
+    assert failures(before, before, known_failing="old") == [parent[0], task[0]]
+    assert failures(before, [(*parent[:2], "its own"), old, fixed], known_failing="old") == [parent[0]]
 
 
 def test_an_agent_that_changes_nothing_is_not_done_where_nothing_was_red(project):

@@ -79,6 +79,13 @@ def test_that_run_gets_no_key_and_writes_nowhere(project):
     assert (frozen.runs_for_user, list(marks.iterdir())) == ({LABEL: False}, [])
 
 
+@needs_sandbox
+@pytest.mark.parametrize(("network", "expected"), [("none", DOUBTED), ("host", DONE)])
+def test_a_skip_for_want_of_a_service_is_doubted_where_the_network_is_cut(project, network, expected):
+    view = on_the_fix(project.shop(skipping("False", "Redis is not running"), network=network))
+    assert (view["verdict"], view["codes"]) == expected
+
+
 def test_skips_in_hidden_tests_and_in_files_that_did_not_load_are_doubted_too(project):
     project.env["SHOP_URL"] = "shop://here"
     test = "import os, unittest\n{}\nclass T(unittest.TestCase):\n"

@@ -82,14 +82,15 @@ def _promises_report(terms: Terms, run: CheckRun) -> bool:
 
 def _refuse_unusable(terms: Terms, outcome: Outcome) -> None:
     """A baseline that says nothing about the tests would freeze a contract that asks for nothing."""
+    hint = "".join(f"\n{line}" for line in hints.unseen_paths(outcome))
     if setup := outcome.failed_setup:
-        raise BrokenEnvironment(f"setup failed (`{terms.contract.setup}`):\n{clip(setup.excerpt, 2000)}")
+        raise BrokenEnvironment(f"setup failed (`{terms.contract.setup}`):\n{clip(setup.excerpt, 2000)}{hint}")
     for run in outcome.checks:
         name = f"check '{run.name}' (`{terms.contract.checks[run.name].run}`)"
         if run.timed_out:
             raise BrokenEnvironment(f"{name} did not finish in {run.seconds:.0f} s; end the hang, or raise `timeout`")
         if environment.cannot_run(run):
-            raise BrokenEnvironment(f"{name} cannot start:\n{clip(run.excerpt, 2000)}")
+            raise BrokenEnvironment(f"{name} cannot start:\n{clip(run.excerpt, 2000)}{hint}")
         if run.broken_report:
             raise BrokenEnvironment(f"{name} wrote a report that cannot be read: {run.broken_report}")
         if _promises_report(terms, run) and run.succeeded and not run.tests:
@@ -170,6 +171,11 @@ def _warnings(frozen: Frozen, first: Outcome, bench: Bench) -> Iterator[str]:
         yield "no hidden test was seen to run; check that the test command finds files in `hidden.to`"
     if outages := environment.symptoms(result for run in first.checks for result in run.tests):
         yield f"some tests may be red only because a service is down: {next(iter(outages.values()))}"
+        if frozen.contract.hidden and frozen.contract.network == "none":
+            yield (
+                "with hidden tests the checks have no network; "
+                "fetch packages in `setup`, or set `network: host` if they need a service"
+            )
     yield from hints.absent_files(bench, first)
     yield from _pattern_warnings(frozen, bench)
 

@@ -24,6 +24,12 @@ def absent_files(bench: Bench, outcome: Outcome) -> Iterator[str]:
         yield f"git ignores {listed(compiled)}, so the checks run without that compiled code; build it in `setup`"
     if named := [path for path in absent if not path.endswith(_COMPILED) and _is_named(path, lacks)]:
         yield f"git ignores {listed(named)}, which the checks miss; make it in `setup`, or list it under `include`"
+    yield from unseen_paths(outcome)
+
+
+def unseen_paths(outcome: Outcome) -> Iterator[str]:
+    if outcome.unseen:
+        yield f"the sandbox keeps {listed(outcome.unseen)} from the checks; list what they need under `sandbox.read`"
 
 
 def stale_packages(bench: Bench, outcome: Outcome, changed: Iterable[str]) -> Iterator[str]:

@@ -21,8 +21,11 @@ _SHELLS_OWN = ("_", "PWD", "OLDPWD", "SHLVL")
 _VARIABLE_IN_CODE = re.compile(r"""["'`](\w+)["'`]|\benv\.(\w+)|\$\{?(\w+)""")
 _QUOTED = re.compile(r"""["'`]([^"'`\s]{2,200})["'`]""")
 _PATH_IN_PROSE = re.compile(r"[\w.~-]*[./][\w./~-]*\w")
-_ABOUT_NETWORK = re.compile(r"network|internet|offline|online|connect|reach", re.IGNORECASE)
-_ABOUT_SERVICE = re.compile(rf"{_ABOUT_NETWORK.pattern}|available|running|server|service|database|docker", re.I)
+_ABOUT_NETWORK = re.compile(
+    r"network|internet|offline|online|connect|reach|not running|server|service|database|postgres|mysql|redis|mongo",
+    re.IGNORECASE,
+)
+_ABOUT_SERVICE = re.compile(rf"{_ABOUT_NETWORK.pattern}|available|docker", re.IGNORECASE)
 _DOCKER = Path("/var/run/docker.sock")
 # A test run writes to these and would fail on a read-only one, so they are shown only if a test names them.
 _OUTPUT = re.compile(r"(?:^|/)(?:target|build|\.?coverage[^/]*|htmlcov|reports?|logs?|tmp|[^/]*\.(?:log|xml))/?$")
