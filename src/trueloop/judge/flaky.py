@@ -1,7 +1,6 @@
 """The gate on tests that were flaky at the freeze: each must still be able to pass, or, if it is the task, always."""
 
 import time
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
