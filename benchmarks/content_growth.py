@@ -12,8 +12,8 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
-from trueloop.content import Verifier
 from trueloop.core.errors import InputError
+from trueloop.verifier import Verifier
 
 SIZE, TIMES, BAR = 3_000, 8, 16
 SHORTEST = 0.02  # Seconds. A shorter time is mostly noise, so the smaller size is doubled until it takes this long.

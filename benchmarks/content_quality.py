@@ -15,10 +15,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from trueloop.content.measures import Compared, figures
-from trueloop.content.samples import read_samples
-from trueloop.content.verifier import Verifier
-from trueloop.content.words import stems
+from trueloop.verifier.measures import Compared, figures
+from trueloop.verifier.samples import read_samples
+from trueloop.verifier.verifier import Verifier
+from trueloop.verifier.words import stems
 
 SHOWN = ("recall", "pass_rate", "balanced_accuracy", "precision", "finding_recall", "span_precision")
 

@@ -15,8 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from trueloop.content import Verifier
-from trueloop.tables import read_rows
+from trueloop.runtime.tables import read_rows
+from trueloop.verifier import Verifier
 
 PAGES_A_SECOND, TUNE_SECONDS, GROWTH = 200, 180, 15
 EXAMPLE = Path(__file__).parents[1] / "examples" / "insurance" / "make_labelled.py"

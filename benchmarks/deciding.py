@@ -16,8 +16,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from trueloop.core.comparison import shift
 from trueloop.core.delta import Standing
+from trueloop.evals.analysis.comparison import shift
 from trueloop.improve.deciding import Contest
 from trueloop.improve.rejection import Rejected
 from trueloop.improve.scoreboard import Item, Scoreboard

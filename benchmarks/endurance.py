@@ -15,8 +15,8 @@ import time
 import psutil
 from scratch import TRUELOOP, scratch
 
+from trueloop.contracts.loop.history import History
 from trueloop.ledger import Home
-from trueloop.loop.history import History
 
 rounds, kills = map(int, sys.argv[1:] or (500, 50))
 chance = random.Random(1)

@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from trueloop import readers
+from trueloop.ecosystems import reports
 
 SMALL, LARGE = 225_000, 900_000
 WORST_RATIO, TOO_QUICK_TO_TELL = 8, 0.3
@@ -40,10 +40,10 @@ def seconds(text: str, as_report: bool, folder: Path) -> float:
     report = folder / "report.xml"
     report.write_text(text)
     started = time.process_time()
-    with contextlib.suppress(readers.BrokenReport):
-        readers.read_tests(output=text, reports=[report] if as_report else [], base=folder, seen_at=folder)
-    readers.excerpt(text, 5000, seen_at=folder)
-    readers.count_findings(text)
+    with contextlib.suppress(reports.BrokenReport):
+        reports.read_tests(output=text, reports=[report] if as_report else [], base=folder, seen_at=folder)
+    reports.excerpt(text, 5000, seen_at=folder)
+    reports.count_findings(text)
     return time.process_time() - started
 
 

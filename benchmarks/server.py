@@ -19,12 +19,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from trueloop.app.evaluating import runs, suites
-from trueloop.core.edition import Cases, Edition
-from trueloop.core.masking import Masks
 from trueloop.core.results import Evidence, Result, Status
-from trueloop.core.suite import Suite
-from trueloop.core.summary import Tally
+from trueloop.evals.analysis.summary import Tally
+from trueloop.evals.spec.masking import Masks
+from trueloop.evals.spec.suite import Suite
+from trueloop.evals.spec.version import Cases, Edition
+from trueloop.evals.usecases import runs, suites
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support import postgres

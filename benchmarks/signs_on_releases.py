@@ -17,8 +17,8 @@ from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 
+from trueloop.contracts.detectors import read_change
 from trueloop.core.changes import FileChange
-from trueloop.signs import read_change
 
 # The registry, the package, and the last release that is read.
 FIRST_SET = """

@@ -7,17 +7,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from trueloop.app.evaluating.api import Run, compare, evaluate, rescore
-    from trueloop.content import Finding, Verification, verify
     from trueloop.core.errors import BrokenEnvironment, InputError, TrueloopError
+    from trueloop.evals.api import Run, compare, evaluate, rescore
+    from trueloop.verifier import Finding, Verification, verify
 
 __all__ = ["BrokenEnvironment", "InputError", "Run", "TrueloopError", "compare", "evaluate", "rescore"]
 __all__ += ["Finding", "Verification", "verify"]
 
 _MODULES = {
-    **dict.fromkeys(("Run", "compare", "evaluate", "rescore"), "app.evaluating.api"),
+    **dict.fromkeys(("Run", "compare", "evaluate", "rescore"), "evals.api"),
     **dict.fromkeys(("BrokenEnvironment", "InputError", "TrueloopError"), "core.errors"),
-    **dict.fromkeys(("Finding", "Verification", "verify"), "content"),
+    **dict.fromkeys(("Finding", "Verification", "verify"), "verifier"),
 }
 
 

@@ -3,8 +3,8 @@ import subprocess
 import pytest
 
 from trueloop.agents import Turn, resolve
-from trueloop.core.contract import Isolation
-from trueloop.sandbox import Access, Room, why_unavailable
+from trueloop.workcopy.sandbox import Access, Room, why_unavailable
+from trueloop.workcopy.sandbox.spec import Isolation
 
 
 @pytest.fixture

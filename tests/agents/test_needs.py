@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from trueloop.core.contract import Isolation
+from trueloop.workcopy.sandbox.spec import Isolation
 
 from support.project import eventually
 

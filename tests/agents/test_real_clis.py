@@ -7,7 +7,7 @@ import time
 import pytest
 
 from trueloop.agents import Price, Turn, resolve
-from trueloop.core.contract import Isolation
+from trueloop.workcopy.sandbox.spec import Isolation
 
 from support import model_server
 from support.model_server import INPUT_TOKENS, OUTPUT_TOKENS, Call, Fail, Say, Shell

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trueloop.agents import PRESETS, Price, Reply, resolve
-from trueloop.core.contract import Isolation
 from trueloop.core.errors import InputError
 from trueloop.core.results import Usage
+from trueloop.workcopy.sandbox.spec import Isolation
 
 KEY = "sk-not-a-real-key"
 

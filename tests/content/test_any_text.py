@@ -6,10 +6,10 @@ import re
 
 import pytest
 
-from trueloop.content import Verifier
-from trueloop.content.searching import Searchable
+from trueloop.content.reports.findings import junit, view_of
 from trueloop.core.errors import InputError
-from trueloop.report.content import junit, view_of
+from trueloop.verifier import Verifier
+from trueloop.verifier.searching import Searchable
 
 PIECES = [
     *"0123456789½¼¾²①٣零〇一两二五九十百千万亿点半成折年月日号时分天元",

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 import trueloop
-from trueloop.content import Verifier
 from trueloop.core.errors import BrokenEnvironment, InputError
+from trueloop.verifier import Verifier
 
 MODEL = "cross-encoder/nli-deberta-v3-xsmall"
 OPPOSITES = [

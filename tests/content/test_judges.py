@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from trueloop.content.profile import JUDGED, built_in_prompt
+from trueloop.verifier.profile import JUDGED, built_in_prompt
 
 from support.model_server import INPUT_TOKENS, Fail, ModelServer, Say
 

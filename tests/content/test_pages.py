@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from trueloop.report.pages import templates
+from trueloop.runtime.render.pages import templates
 
 CONTROLS = "\x1b[31m\x1b]0;title\x07\x08\x7f\x9b\u202e\u2066"
 

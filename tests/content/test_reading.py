@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trueloop.content import verify
-from trueloop.content.filters import merge
-from trueloop.content.finding import Finding
-from trueloop.content.values import values
+from trueloop.content.reports.findings import view_of
 from trueloop.core.errors import InputError
-from trueloop.report.content import view_of
+from trueloop.verifier import verify
+from trueloop.verifier.filters import merge
+from trueloop.verifier.finding import Finding
+from trueloop.verifier.values import values
 
 DIGITS = "零一二三四五六七八九"
 

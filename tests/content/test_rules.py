@@ -2,9 +2,9 @@
 
 import pytest
 
-from trueloop.content import verify
-from trueloop.content.filters import built_in_filters
-from trueloop.content.rules import KINDS
+from trueloop.verifier import verify
+from trueloop.verifier.filters import built_in_filters
+from trueloop.verifier.rules import KINDS
 
 ZH = {
     "产品名称": "康宁无忧重疾险",

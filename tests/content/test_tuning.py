@@ -8,14 +8,14 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from trueloop.app.improving import promotion
-from trueloop.content import Verifier, mining
-from trueloop.content.calibration import calibrate, threshold
-from trueloop.content.profile import FieldRule, Learned, Profile
-from trueloop.content.regression import Bag, fit
-from trueloop.content.samples import Label, Sample, labels_in
-from trueloop.content.support import chance
 from trueloop.core.errors import InputError
+from trueloop.improve.usecases import promotion
+from trueloop.verifier import Verifier, mining
+from trueloop.verifier.calibration import calibrate, threshold
+from trueloop.verifier.profile import FieldRule, Learned, Profile
+from trueloop.verifier.regression import Bag, fit
+from trueloop.verifier.samples import Label, Sample, labels_in
+from trueloop.verifier.support import chance
 
 from support.model_server import ModelServer, Say
 

@@ -4,7 +4,7 @@ import pytest
 
 from trueloop.core import specs
 from trueloop.core.errors import InputError
-from trueloop.core.suite import Suite
+from trueloop.evals.spec.suite import Suite
 
 
 def test_json_that_escapes_a_character_in_two_halves_reads_as_that_character():

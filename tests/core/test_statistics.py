@@ -7,10 +7,10 @@ import statistics
 import pytest
 
 from trueloop.core import stats
-from trueloop.core.comparison import Comparison
 from trueloop.core.delta import Delta
 from trueloop.core.results import Result, Status
-from trueloop.core.summary import Tally
+from trueloop.evals.analysis.comparison import Comparison
+from trueloop.evals.analysis.summary import Tally
 
 
 def mean_of(values, weights=None):

@@ -12,9 +12,9 @@ import click
 import pytest
 
 from trueloop.cli.group import trueloop
+from trueloop.contracts.spec.contract import Contract
 from trueloop.core import specs
-from trueloop.core.contract import Contract
-from trueloop.core.suite import Suite
+from trueloop.evals.spec.suite import Suite
 
 from support.project import CONTRACT, FIX_BOTH, reply
 

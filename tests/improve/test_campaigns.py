@@ -5,7 +5,7 @@ import pytest
 from trueloop import agents
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.improve.proposers import FunctionProposer
-from trueloop.report import improve as report
+from trueloop.improve.reports import campaign as report
 
 from support.improving import BOT, CASES, adding, campaign, files, in_turn, reasons, said, shell_adding
 from support.project import by_round, eventually

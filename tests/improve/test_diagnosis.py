@@ -4,11 +4,11 @@ import shlex
 import pytest
 
 from trueloop import agents
-from trueloop.app.improving import diagnose as diagnosing
 from trueloop.core.errors import InputError
 from trueloop.core.results import Evidence, Result, Status
 from trueloop.improve.diagnosis import Sample, diagnose
-from trueloop.report import improve as report
+from trueloop.improve.reports import campaign as report
+from trueloop.improve.usecases import diagnose as diagnosing
 
 
 def sample(case, status=Status.FAILED, steps=(), failure="", expected="yes", **fields):

@@ -5,18 +5,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trueloop.app.evaluating import suites
-from trueloop.app.improving import new_cases
 from trueloop.core.errors import InputError
-from trueloop.core.improve_spec import Guard
 from trueloop.core.results import Result, Status
-from trueloop.git import Conflict
+from trueloop.evals.spec.improve import Guard
+from trueloop.evals.usecases import suites
 from trueloop.improve import guards, pareto, splits
 from trueloop.improve.bounds import matching, refuse_copies
 from trueloop.improve.combining import merge_lines
 from trueloop.improve.pareto import Profile
 from trueloop.improve.registry import alike
 from trueloop.improve.rejection import Rejected
+from trueloop.improve.usecases import new_cases
+from trueloop.workcopy.git import Conflict
 
 from support.improving import files
 

@@ -1,7 +1,8 @@
 import pytest
 
-from trueloop.app.improving import improve_view, promotion
 from trueloop.core.errors import InputError, NeedsPerson
+from trueloop.improve.reports import views
+from trueloop.improve.usecases import promotion
 
 from support.improving import CASES, FEW, adding, campaign, files, in_turn, shell_adding
 
@@ -32,7 +33,7 @@ def test_promote_and_rollback_keep_the_users_other_work(project):
     promotion.rollback(home, home.ledger.entry(entry.id))
     assert project.read("prompt.md") == PROMPT.replace("well", "fully")
     assert project.git("status", "--porcelain") == " M notes.txt\n"
-    moves = improve_view.view(home, entry)["moves"]
+    moves = views.view(home, entry)["moves"]
     assert [move["action"] for move in moves] == ["promoted", "rolled_back"]
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from trueloop.core.errors import InputError
-from trueloop.core.target_specs import Model
 from trueloop.improve.proposers import ModelProposer, NamedFunctionProposer, PatchProposer
+from trueloop.runtime.models.spec import Model
 
 from support.improving import CASES, FEW, adding, campaign, files, in_turn, reasons, said
 

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from trueloop import agents
-from trueloop.app.improving import improve_view
 from trueloop.core.errors import InputError
+from trueloop.improve.reports import views
 
 from support.improving import BOT, CASES, FEW, adding, campaign, files, in_turn, reasons, shell_adding
 from support.project import needs_sandbox
@@ -22,9 +22,7 @@ def looking(*places):
 
 
 def marks_found(project, view):
-    return improve_view.candidate_in_full(project.home, project.home.ledger.entry(view["id"]), "1")[
-        "transcript"
-    ].split()
+    return views.candidate_in_full(project.home, project.home.ledger.entry(view["id"]), "1")["transcript"].split()
 
 
 @needs_sandbox

@@ -4,7 +4,8 @@ import os
 from unittest import mock
 
 from trueloop import agents
-from trueloop.app.looping import check, contracts, freeze, views
+from trueloop.contracts.reports import views
+from trueloop.contracts.usecases import check, freeze, sources
 
 from support.project import UNITTEST
 
@@ -31,8 +32,8 @@ class Gate:
         return view["verdict"], view["codes"]
 
     def _contract(self):
-        workshop = contracts.open_workshop(self.project.dir, self.project.home)
-        return workshop, contracts.from_file(workshop, self.project.dir / "trueloop.yaml")
+        workshop = sources.open_workshop(self.project.dir, self.project.home)
+        return workshop, sources.from_file(workshop, self.project.dir / "trueloop.yaml")
 
 
 DONE = ("done", set())

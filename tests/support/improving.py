@@ -3,8 +3,9 @@
 import json
 import shlex
 
-from trueloop.app.improving import improve, improve_view
 from trueloop.improve.proposers import FunctionProposer
+from trueloop.improve.reports import views
+from trueloop.improve.usecases import campaigns
 
 BOT = """\
 from pathlib import Path
@@ -72,10 +73,10 @@ def shell_adding(line):
 def campaign(project, *proposers, suite="suite.yaml", resume=False, **options):
     """In this process, which spares starting the command."""
     home = project.home
-    entry = (improve.resume if resume else improve.start)(
-        home, project.dir / suite, improve.Request(proposers, **options)
+    entry = (campaigns.resume if resume else campaigns.start)(
+        home, project.dir / suite, campaigns.Request(proposers, **options)
     )
-    return improve_view.view(home, entry)
+    return views.view(home, entry)
 
 
 def reasons(view):

@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from trueloop.targets.browser import PROGRAMS
+from trueloop.evals.targets.browser import PROGRAMS
 
 ROOT = Path(__file__).parents[2]
 MCP_PROGRAMS = ROOT / ".ci/tools/mcp/node_modules/.bin"

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from trueloop.sandbox import why_unavailable
+from trueloop.workcopy.sandbox import why_unavailable
 
 needs_sandbox = pytest.mark.skipif(bool(why_unavailable()), reason=str(why_unavailable()))
 # The tests' agents are scripts of their own, and may run on a machine that has no sandbox.

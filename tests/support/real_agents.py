@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from trueloop import sandbox
+from trueloop.workcopy import sandbox
 
 from support.model_server import ModelServer, Say, Shell
 

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from trueloop.core.contract import Check, Isolation
-from trueloop.projects import RUN_ENV, detect
-from trueloop.runner.checks import run_check
-from trueloop.sandbox import Room
+from trueloop.ecosystems import RUN_ENV, detect
+from trueloop.ecosystems.check import Check
+from trueloop.experiments.checks import run_check
+from trueloop.workcopy.sandbox import Room
+from trueloop.workcopy.sandbox.spec import Isolation
 
 NODE_MODULES = Path(__file__).parents[2] / ".ci/tools/runners/node_modules"
 MAVEN_REPOSITORY = Path("/usr/share/maven-repo")

@@ -10,10 +10,10 @@ import sys
 
 import httpx2
 
-from trueloop.app.team import keys
-from trueloop.app.team.caller import Caller
-from trueloop.core.team import NewKey
 from trueloop.ledger import Home
+from trueloop.team.specs import NewKey
+from trueloop.team.usecases import keys
+from trueloop.team.usecases.caller import Caller
 
 TASK = {
     "name": "Bookings",

@@ -4,14 +4,14 @@ import zipfile
 
 import pytest
 
-from trueloop.app.improving import promotion
-from trueloop.app.upkeep import archives, retention
 from trueloop.core.errors import InputError
 from trueloop.core.results import Result, Status
-from trueloop.git import Checkout
+from trueloop.improve.usecases import promotion
 from trueloop.ledger import Access, Busy, Home
 from trueloop.ledger.transfer import TABLES, Transfer
-from trueloop.workshop import Workshop
+from trueloop.upkeep import archives, retention
+from trueloop.workcopy.git import Checkout
+from trueloop.workcopy.work_copies import Workshop
 
 from support import improving
 from support.postgres import database, postgres  # noqa: F401

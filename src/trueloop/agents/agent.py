@@ -22,8 +22,8 @@ from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.results import Usage
 from trueloop.core.secrets import longest_first, redact, secrets_in
 from trueloop.core.text import clip, plain
-from trueloop.process import Finished, shell
-from trueloop.sandbox import Room, require_sandbox_or_leave
+from trueloop.runtime.process import Finished, shell
+from trueloop.workcopy.sandbox import Room, require_sandbox_or_leave
 
 LAST_WORDS_BYTES = 4_000
 TRANSCRIPT_BYTES = 200_000

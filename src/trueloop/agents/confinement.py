@@ -7,7 +7,7 @@ from pathlib import Path
 from trueloop.agents.driver import home
 from trueloop.agents.needs import OF_EVERY_AGENT, Needs, SettingsFile, SettingsFolder
 from trueloop.agents.turn import Turn
-from trueloop.sandbox import Room, StandIn, allowed_variables, permission
+from trueloop.workcopy.sandbox import Room, StandIn, allowed_variables, permission
 
 
 def variables_for(room: Room, turn: Turn, needs: Needs = OF_EVERY_AGENT) -> dict[str, str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from trueloop.agents.needs import Needs
 from trueloop.agents.turn import Trouble
 from trueloop.core.results import Usage
-from trueloop.process import Finished
+from trueloop.runtime.process import Finished
 
 _XDG = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache"}
 

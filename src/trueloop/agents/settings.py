@@ -12,7 +12,7 @@ from pathlib import Path
 
 from trueloop.agents.needs import SettingsFile, SettingsFolder
 from trueloop.agents.untrusted import Node, Unusable, read_file
-from trueloop.sandbox import StandIn, stand_in_for
+from trueloop.workcopy.sandbox import StandIn, stand_in_for
 
 _LOGIN_BYTES = 1_000_000
 _STEP_SECONDS = 0.2

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from trueloop import process
 from trueloop.agents.driver import Account, Driver, Job, Launch, home, xdg_folders
 from trueloop.agents.needs import Needs
 from trueloop.agents.presets import PRESETS
 from trueloop.agents.turn import Trouble
-from trueloop.sandbox import reach
+from trueloop.runtime import process
+from trueloop.workcopy.sandbox import reach
 
 _ASSIGNMENT = re.compile(r"\w+=")
 _PROGRAM_NAME = re.compile(r"[^\W_][\w.+-]{0,39}")

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import click
 
-from trueloop.sandbox import permission
+from trueloop.workcopy.sandbox import permission
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from trueloop.app.verifying import content as checking
 from trueloop.cli import output
 from trueloop.cli.confining import agent_options
-from trueloop.content.finding import HOW_TO_TIE
-from trueloop.content.samples import read_samples
+from trueloop.content import check as checking
+from trueloop.content.reports import findings as report
 from trueloop.core.errors import Exit, InputError
 from trueloop.core.text import counted, plain
-from trueloop.report import content as report
+from trueloop.verifier.finding import HOW_TO_TIE
+from trueloop.verifier.samples import read_samples
 
 if TYPE_CHECKING:
     from trueloop.ledger import Entry, Home
@@ -49,8 +49,8 @@ def content() -> None:
 @output.json_option
 def check(files: tuple[Path, ...], source: Path | None, cases: Path | None, as_json: bool, **options: Any) -> Exit:
     """Find what is wrong with pages. Exits 1 if anything is; else 4 if a judge failed, or 3 if a value is untied."""
-    from trueloop.git import ProjectSecrets
     from trueloop.ledger import Home
+    from trueloop.workcopy.git import ProjectSecrets
 
     if cases and not (files or source):
         samples = read_samples(cases, labelled=False)
@@ -86,7 +86,7 @@ def _show(entry: "Entry", pages: Sequence[checking.CheckedPage], request: output
     found = sum(len(page.verification.findings) for page in pages)
     aside = sum(len(page.verification.filtered) for page in pages)
     if request.html:
-        from trueloop.report.pages import page as render
+        from trueloop.runtime.render.pages import page as render
 
         views = [report.view_of(page.id, page.page, page.source, page.verification) for page in pages]
         totals = [("pages", len(pages)), *verdicts.items(), ("findings", found), ("set aside", aside)]
@@ -125,12 +125,12 @@ def _show(entry: "Entry", pages: Sequence[checking.CheckedPage], request: output
 @output.json_option
 def bench(path: Path, profile: Path | None, html: Path | None, as_json: bool, **options: Any) -> Exit:
     """Measure the verifier on labelled pages. The run is an ordinary one, for `show` and `compare`."""
-    from trueloop.app.evaluating import evaluate
-    from trueloop.app.evaluating.exports import Exporter
-    from trueloop.app.verifying import content_bench
     from trueloop.cli.progress import watching
+    from trueloop.content import bench as content_bench
+    from trueloop.evals.usecases import evaluate
+    from trueloop.evals.usecases.exports import Exporter
     from trueloop.ledger import Home
-    from trueloop.report.pages import page as render
+    from trueloop.runtime.render.pages import page as render
 
     edition = content_bench.edition_of(
         path, read_samples(path, labelled=True), str(profile.absolute()) if profile else None
@@ -185,9 +185,9 @@ def bench(path: Path, profile: Path | None, html: Path | None, as_json: bool, **
 def tune(path: Path, profile: Path, recall: float, agent: str | None, as_json: bool, **options: Any) -> Exit:
     """Fit a profile to labelled pages: hold the recall, and pass as many clean pages as that allows."""
     from trueloop import agents
-    from trueloop.app.improving import improve_view
-    from trueloop.app.verifying import content_tune
     from trueloop.cli.improving import CampaignWatcher
+    from trueloop.content import tune as content_tune
+    from trueloop.improve.reports import views as improve_view
     from trueloop.ledger import Home
 
     if not 0 < recall <= 1:
@@ -224,7 +224,7 @@ def tune(path: Path, profile: Path, recall: float, agent: str | None, as_json: b
 
 
 def _print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    from trueloop.report.terminal import table
+    from trueloop.runtime.render.terminal import table
 
     shown = table(*headings)
     for row in rows:
@@ -237,8 +237,8 @@ def _print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None
 @output.json_option
 def rules(as_json: bool) -> None:
     """List the built-in rules and filters."""
-    from trueloop.content.filters import built_in_filters
-    from trueloop.content.rules import KINDS
+    from trueloop.verifier.filters import built_in_filters
+    from trueloop.verifier.rules import KINDS
 
     if as_json:
         filters = [rule.model_dump(mode="json", exclude_defaults=True) for rule in built_in_filters()]
@@ -255,7 +255,7 @@ def rules(as_json: bool) -> None:
 @output.json_option
 def init(folder: Path, as_json: bool) -> None:
     """Start a profile: a commented profile.yaml, and the judges' prompts. Files that exist are left alone."""
-    from trueloop.content.profile import starting_files
+    from trueloop.verifier.profile import starting_files
 
     new = {folder / name: text for name, text in starting_files().items() if not (folder / name).exists()}
     for file, text in new.items():

@@ -6,16 +6,16 @@ from pathlib import Path
 import click
 
 from trueloop import agents
-from trueloop.app.looping import check as checking
-from trueloop.app.looping import contracts, views, waivers
-from trueloop.app.looping import freeze as freezing
 from trueloop.cli import output
 from trueloop.cli.confining import agent_options
-from trueloop.core.contract import Contract
-from trueloop.judge import Judgement
+from trueloop.contracts.gate import Judgement
+from trueloop.contracts.reports import handoff, views
+from trueloop.contracts.spec.contract import Contract
+from trueloop.contracts.usecases import check as checking
+from trueloop.contracts.usecases import freeze as freezing
+from trueloop.contracts.usecases import sources, waivers
 from trueloop.ledger import Entry, Home
-from trueloop.report import handoff
-from trueloop.workshop import Workshop
+from trueloop.workcopy.work_copies import Workshop
 
 contract_argument = click.argument("file", metavar="[CONTRACT]", required=False, type=click.Path(path_type=Path))
 reviewer_option = click.option("--reviewer", metavar="AGENT", help="Reads work that passes. It can withhold done.")
@@ -39,8 +39,8 @@ def freeze(file: Path | None, again: bool, acceptance: Path | None, as_json: boo
         from trueloop.cli.runs import freeze_suite
 
         return freeze_suite(file, again, as_json)
-    workshop = contracts.open_workshop()
-    source = contracts.from_file(workshop, file, acceptance=acceptance)
+    workshop = sources.open_workshop()
+    source = sources.from_file(workshop, file, acceptance=acceptance)
     source = _or_last_task(workshop, source) if again and not file else source
     with output.busy("running the baseline"):
         made = freezing.freeze(workshop, source, again=again)
@@ -51,9 +51,9 @@ def freeze(file: Path | None, again: bool, acceptance: Path | None, as_json: boo
     if as_json:
         output.print_json(view)
     else:
-        from trueloop.report import verdicts
+        from trueloop.contracts.reports import terminal
 
-        output.show(verdicts.frozen(view))
+        output.show(terminal.frozen(view))
     for warning in made.warnings:
         output.warn(warning)
     return None
@@ -78,8 +78,8 @@ def check(
     as_json: bool,
 ) -> int:
     """Judge the work tree, committed or not: done (exit 0), not done (1), or for a person to review (3)."""
-    workshop = contracts.open_workshop()
-    source = contracts.from_file(workshop, file)
+    workshop = sources.open_workshop()
+    source = sources.from_file(workshop, file)
     source = source if file or base else _or_last_task(workshop, source)
     with output.busy("checking"):
         checked = checking.check(workshop, source, base=base, reviewer=agents.resolve(reviewer) if reviewer else None)
@@ -105,14 +105,14 @@ def waive(reason: str, why: str, as_json: bool) -> None:
 
     The waiver holds for as long as the code that it is about stays the same.
     """
-    waiver = waivers.waive(contracts.open_workshop(), reason, why)
+    waiver = waivers.waive(sources.open_workshop(), reason, why)
     if as_json:
         output.print_json({"id": reason, "code": waiver.reason.code, "why": waiver.why, "by": waiver.by})
     else:
         click.echo(f"waived {reason} ({waiver.reason.code})")
 
 
-def _or_last_task(workshop: Workshop, source: contracts.Source) -> contracts.Source:
+def _or_last_task(workshop: Workshop, source: sources.Source) -> sources.Source:
     if not (found := freezing.task_in_place_of(workshop, source)):
         return source
     loop, task = found
@@ -138,11 +138,11 @@ def _print(view: views.View, request: output.Request) -> None:
     if request.as_json:
         output.print_json(view)
     else:
-        from trueloop.report import verdicts
+        from trueloop.contracts.reports import terminal
 
-        output.show(verdicts.verdict(view))
+        output.show(terminal.verdict(view))
 
 
 def is_suite(file: Path) -> bool:
-    document = contracts.peek(file)
+    document = sources.peek(file)
     return isinstance(document, dict) and "target" in document and "checks" not in document

@@ -5,16 +5,16 @@ from pathlib import Path
 import click
 
 from trueloop import agents
-from trueloop.app.looping import contracts
-from trueloop.app.looping import draft as drafting
+from trueloop.agents.loop.ending import Outcome
 from trueloop.cli import output
 from trueloop.cli.confining import agent_options
 from trueloop.cli.loops import POSITIVE, price_option
 from trueloop.cli.watching import LiveWatcher
+from trueloop.contracts.reports import drafts
+from trueloop.contracts.usecases import draft as drafting
+from trueloop.contracts.usecases import sources
 from trueloop.core.errors import InputError
 from trueloop.ledger import Entry, Home
-from trueloop.loop.ending import Outcome
-from trueloop.report import drafts
 
 
 @click.command()
@@ -52,7 +52,7 @@ def draft(
         if given := [f"--{name}" for name, value in others.items() if value]:
             raise InputError(f"--suite cannot be given with {', '.join(given)}")
         return draft_suite(requirement, suite, spec, as_json)
-    workshop, agent = contracts.open_workshop(), agents.resolve(spec, price=price)
+    workshop, agent = sources.open_workshop(), agents.resolve(spec, price=price)
     with LiveWatcher() as watcher:
         entry = drafting.draft(workshop, requirement, agent, file, {"minutes": minutes, "usd": usd}, watcher.doing)
     show_entry(workshop.home, entry, output.Request(as_json, markdown=markdown, html=html))

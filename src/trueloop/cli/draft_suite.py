@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
-from trueloop.app.evaluating import draft_suite as drafting
 from trueloop.cli import output
 from trueloop.core.errors import Exit
 from trueloop.core.text import counted, listed, plain
+from trueloop.evals.usecases import draft_suite as drafting
 
 
 def draft_suite(goal: str, suite_path: Path, agent: str, as_json: bool) -> Exit:

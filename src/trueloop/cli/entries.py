@@ -48,7 +48,7 @@ def list_entries(kind: str | None, limit: int, as_json: bool) -> None:
     if as_json:
         output.print_json({"items": items})
     else:
-        from trueloop.report.terminal import entry_list
+        from trueloop.runtime.render.terminal import entry_list
 
         output.show(entry_list(items))
 

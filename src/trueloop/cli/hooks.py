@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from trueloop.agents import hooks
-from trueloop.app.looping import contracts, conversations
 from trueloop.cli import output
 from trueloop.cli.contracts import contract_argument
+from trueloop.contracts.usecases import conversations, sources
 from trueloop.core.errors import InputError
 
 _agent_argument = click.argument("agent", type=click.Choice(hooks.HOOK_AGENTS))
@@ -29,9 +29,9 @@ def hook() -> None:
 @output.json_option
 def install(agent: str, file: Path | None, as_json: bool) -> None:
     """Hold the next conversation that AGENT has in this folder to the contract, freezing it if need be."""
-    workshop = contracts.open_workshop()
+    workshop = sources.open_workshop()
     with output.busy("running the baseline"):
-        installed, found = conversations.install(workshop, contracts.from_file(workshop, file), agent, Path.cwd())
+        installed, found = conversations.install(workshop, sources.from_file(workshop, file), agent, Path.cwd())
     for warning in found.warnings:
         output.warn(warning)
     if as_json:
@@ -66,9 +66,9 @@ def stop(file: Path | None) -> None:
     event = _event()
     if isinstance(event.get("cwd"), str) and not file and Path(event["cwd"]).is_dir():
         os.chdir(event["cwd"])
-    workshop = contracts.open_workshop(file.parent if file and file.is_absolute() and _in_git(file) else None)
+    workshop = sources.open_workshop(file.parent if file and file.is_absolute() and _in_git(file) else None)
     last_words = event.get("last_assistant_message") or event.get("prompt_response") or ""
-    source = contracts.from_file(workshop, file)
+    source = sources.from_file(workshop, file)
     answer = conversations.on_stop(workshop, source, str(event.get("session_id") or ""), str(last_words))
     if answer.block:
         click.echo(json.dumps({"decision": "block", "reason": answer.block}))
@@ -87,6 +87,6 @@ def _event() -> dict[str, Any]:
 
 def _in_git(file: Path) -> bool:
     try:
-        return bool(contracts.open_workshop(file.parent))
+        return bool(sources.open_workshop(file.parent))
     except InputError:
         return False

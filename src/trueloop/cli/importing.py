@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from trueloop.app.evaluating import promptfoo
 from trueloop.cli import output
 from trueloop.core.errors import InputError
 from trueloop.core.text import counted
+from trueloop.evals.importers import promptfoo
 
 
 @click.command("import")

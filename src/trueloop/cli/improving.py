@@ -8,10 +8,8 @@ import click
 from rich.text import Text
 
 from trueloop import agents
-from trueloop.app.evaluating import clusters
-from trueloop.app.improving import diagnose as diagnosing
-from trueloop.app.improving import improve as improving
-from trueloop.app.improving import improve_view, new_cases, promotion
+from trueloop.agents.loop.budget import Worker
+from trueloop.agents.loop.ending import Outcome
 from trueloop.cli import output
 from trueloop.cli.confining import agent_options
 from trueloop.cli.contracts import is_suite
@@ -20,14 +18,17 @@ from trueloop.cli.runs import cluster_option
 from trueloop.cli.watching import LiveWatcher
 from trueloop.core import specs
 from trueloop.core.errors import Exit, InputError
-from trueloop.core.target_specs import Model
 from trueloop.core.text import counted, listed, plain
+from trueloop.evals.usecases import clusters
 from trueloop.improve.history import Candidate
 from trueloop.improve.proposers import ModelProposer, NamedFunctionProposer, PatchProposer
+from trueloop.improve.reports import campaign as report
+from trueloop.improve.reports import views
+from trueloop.improve.usecases import campaigns as improving
+from trueloop.improve.usecases import diagnose as diagnosing
+from trueloop.improve.usecases import new_cases, promotion
 from trueloop.ledger import Entry, Home
-from trueloop.loop.ending import Outcome
-from trueloop.loop.turns import Worker
-from trueloop.report import improve as report
+from trueloop.runtime.models.spec import Model
 
 _MOST_ATTEMPTS = 16
 _POSITIVE = click.FloatRange(min=0, min_open=True)
@@ -44,7 +45,7 @@ class CampaignWatcher(LiveWatcher, improving.Watcher):
 
     def decided(self, candidate: Candidate) -> None:
         if candidate.accepted or candidate.kind != "pruning":
-            self._console.print(report.candidate_line(improve_view.candidate_view(candidate)))
+            self._console.print(report.candidate_line(views.candidate_view(candidate)))
 
 
 @click.command()
@@ -170,9 +171,9 @@ def show_entry(home: Home, entry: Entry, request: output.Request) -> None:
         return
     request.refuse_files("proposal")
     if request.as_json:
-        output.print_json(improve_view.candidate_in_full(home, entry, request.part))
+        output.print_json(views.candidate_in_full(home, entry, request.part))
     else:
-        output.show(report.candidate_in_full(improve_view.candidate_in_full(home, entry, request.part)))
+        output.show(report.candidate_in_full(views.candidate_in_full(home, entry, request.part)))
 
 
 def _model(options: dict[str, Any]) -> Model | None:
@@ -197,8 +198,8 @@ def _proposers(options: dict[str, Any]) -> list[Worker]:
     return [named[slot % len(named)] for slot in range(attempts or min(len(named), _MOST_ATTEMPTS))]
 
 
-def _print(home: Home, entry: Entry, request: output.Request, *, proposals: bool = False) -> improve_view.View:
-    view = improve_view.view(home, entry)
+def _print(home: Home, entry: Entry, request: output.Request, *, proposals: bool = False) -> views.View:
+    view = views.view(home, entry)
     if request.markdown:
         output.write_report(request.markdown, report.markdown(view))
     if request.html:

@@ -75,7 +75,7 @@ def _refuse_overwriting(outputs: Sequence[Path], inputs: Sequence[Path]) -> None
 
 
 def _why_needed(file: Path, inputs: Sequence[Path]) -> str | None:
-    from trueloop.git.command import Git
+    from trueloop.workcopy.git.command import Git
 
     if any(map(file.samefile, inputs)):
         return "this command reads it"

@@ -8,20 +8,21 @@ from typing import Any
 
 import click
 
-from trueloop import agents, process
-from trueloop.app.looping import accept as accepting
-from trueloop.app.looping import contracts, features, freeze, loops, plans, views
+from trueloop import agents
+from trueloop.agents.loop.ending import Outcome
 from trueloop.cli import output
 from trueloop.cli.confining import agent_options
 from trueloop.cli.contracts import acceptance_option, contract_argument, reviewer_option, save_acceptance
 from trueloop.cli.watching import LiveWatcher
+from trueloop.contracts.loop.history import History
+from trueloop.contracts.reports import handoff, terminal, views
+from trueloop.contracts.usecases import accept as accepting
+from trueloop.contracts.usecases import features, freeze, loops, plans, sources
 from trueloop.core.errors import BrokenEnvironment, Exit, InputError, TrueloopError
 from trueloop.core.text import listed
 from trueloop.ledger import RUNNING, Entry, Home
-from trueloop.loop.ending import Outcome
-from trueloop.loop.history import History
-from trueloop.report import handoff, verdicts
-from trueloop.workshop import Workshop
+from trueloop.runtime import process
+from trueloop.workcopy.work_copies import Workshop
 
 _MOST_ATTEMPTS = 16
 _UNLIMITED = 1_000_000
@@ -76,7 +77,7 @@ def loop(file: Path | None, task: str | None, resume: bool, notify: str | None, 
         raise InputError("give a contract or --task, not both")
     if file and " " in str(file) and not file.suffix and not file.exists():
         raise InputError(f"{file}: no such file; to give the task in words, write --task {shlex.quote(str(file))}")
-    workshop = contracts.open_workshop()
+    workshop = sources.open_workshop()
     try:
         with LiveWatcher() as watcher:
             entry = _run(workshop, file, task, resume, _request(options, watcher), options["acceptance"])
@@ -125,7 +126,7 @@ def accept(name: str, force: bool, as_json: bool) -> int:
     home = Home()
     entry = home.ledger.entry(name)
     with output.busy("merging"):
-        result = accepting.accept(contracts.open_workshop(Path(entry.project), home), entry, force=force)
+        result = accepting.accept(sources.open_workshop(Path(entry.project), home), entry, force=force)
     refusal = result.refusal and views.verdict_view(result.refusal.judgement, result.refusal.results)
     if as_json:
         unsaved = {"uncommitted": list(result.uncommitted), "needs_unsaved": list(result.needs)}
@@ -133,7 +134,7 @@ def accept(name: str, force: bool, as_json: bool) -> int:
         output.print_json(answer)
     elif refusal:
         output.say("Your branch has moved, and together with it the work is not done. Nothing was merged.")
-        output.show(verdicts.verdict(refusal))
+        output.show(terminal.verdict(refusal))
     else:
         click.echo(f"merged as {(result.commit or '')[:12]}{', after checking the merge' if result.checked else ''}")
     if result.uncommitted:
@@ -154,7 +155,7 @@ def show_entry(home: Home, entry: Entry, request: output.Request) -> None:
     if request.as_json:
         output.print_json(views.round_in_full(home, entry, request.part))
     else:
-        output.show(verdicts.round_in_full(views.round_in_full(home, entry, request.part)))
+        output.show(terminal.round_in_full(views.round_in_full(home, entry, request.part)))
 
 
 def _request(options: dict[str, Any], watcher: loops.Watcher) -> loops.Request:
@@ -182,9 +183,7 @@ def _run(
 ) -> Entry:
     if file and features.is_plan(file):
         return plans.run(workshop, file, request, resume=resume)
-    source = (
-        contracts.from_file(workshop, file, acceptance=links) if task is None else contracts.from_task(workshop, task)
-    )
+    source = sources.from_file(workshop, file, acceptance=links) if task is None else sources.from_task(workshop, task)
     if resume:
         named = file or task or (source.file and source.file.exists() and freeze.find(workshop, source.subject))
         return loops.resume(workshop, loops.unfinished(workshop, source.subject if named else None), request)
@@ -201,7 +200,7 @@ def _print(home: Home, entry: Entry, request: output.Request, *, rounds: bool) -
     if request.as_json:
         output.print_json(view)
     else:
-        output.show(verdicts.plan(view) if entry.kind == "plan" else verdicts.handoff(view, rounds=rounds))
+        output.show(terminal.plan(view) if entry.kind == "plan" else terminal.handoff(view, rounds=rounds))
     return view
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from trueloop.cli import output
 
 if TYPE_CHECKING:
-    from trueloop.app.evaluating.evaluate import Watcher
+    from trueloop.evals.usecases.evaluate import Watcher
 
 _QUIET_SECONDS = 15
 

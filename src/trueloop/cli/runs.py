@@ -9,17 +9,17 @@ from typing import Any, TypeVar
 
 import click
 
-from trueloop.app.evaluating import evaluate as evaluation
-from trueloop.app.evaluating import frozen_suites, suites
-from trueloop.app.evaluating.runs import KIND, Run
 from trueloop.cli import output
 from trueloop.cli.confining import agent_options
 from trueloop.cli.progress import watching
 from trueloop.core import stored
 from trueloop.core.errors import Exit, InputError
 from trueloop.core.text import counted
+from trueloop.evals.run.trials import Opener, open_trials
+from trueloop.evals.usecases import evaluate as evaluation
+from trueloop.evals.usecases import frozen_suites, suites
+from trueloop.evals.usecases.runs import KIND, Run
 from trueloop.ledger import Entry, Home
-from trueloop.runner.trials import Opener, open_trials
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -63,7 +63,7 @@ def _opener(home: Home, address: str | None) -> Iterator[Opener]:
     if address is None:
         yield open_trials
         return
-    from trueloop.app.evaluating import clusters
+    from trueloop.evals.usecases import clusters
 
     with clusters.connected(home, address, output.warn) as cluster:
         yield clusters.opener(home, cluster)
@@ -136,7 +136,7 @@ def _conclude(run: Run, min_score: float | None, exports: dict[str, Any], as_jso
 
 
 def _show_run(run: Run) -> None:
-    from trueloop.report.run_terminal import run_view
+    from trueloop.evals.reports.terminal import run_view
 
     output.show(run_view(run.overview(), run.shortfalls(_SHOWN_SHORTFALLS)))
 
@@ -144,7 +144,7 @@ def _show_run(run: Run) -> None:
 def _export(run: Run, exports: dict[str, Path | None]) -> dict[str, str]:
     if not (wanted := {kind: path for kind, path in exports.items() if path}):
         return {}
-    from trueloop.app.evaluating.exports import Exporter
+    from trueloop.evals.usecases.exports import Exporter
 
     exporter = Exporter(run)
     for kind, path in wanted.items():
@@ -184,18 +184,18 @@ def show_entry(home: Home, entry: Entry, request: output.Request) -> None:
 
 
 def _show_case(run: Run, name: str, request: output.Request) -> None:
-    from trueloop.app.evaluating.exports import Exporter
-    from trueloop.report import run_files, run_terminal
+    from trueloop.evals.reports import files, terminal
+    from trueloop.evals.usecases.exports import Exporter
 
     case = run.case(name)
     if request.markdown:
-        output.write_report(request.markdown, run_files.case_markdown(case))
+        output.write_report(request.markdown, files.case_markdown(case))
     if request.html:
         output.write_report(request.html, Exporter(run).html(name))
     if request.as_json:
         output.print_json({"run": run.id, **case})
     else:
-        output.show(run_terminal.case_view(case))
+        output.show(terminal.case_view(case))
 
 
 @click.command()
@@ -206,7 +206,7 @@ def _show_case(run: Run, name: str, request: output.Request) -> None:
 @output.json_option
 def compare(names: tuple[str, ...], last: int, markdown: Path | None, html: Path | None, as_json: bool) -> Exit:
     """Say whether the last run is better than the first. More runs, or a suite's file, give a table of versions."""
-    from trueloop.app.evaluating.compare import compare_many
+    from trueloop.evals.usecases.compare import compare_many
 
     home = Home()
     if len(names) > 1:
@@ -219,7 +219,7 @@ def compare(names: tuple[str, ...], last: int, markdown: Path | None, html: Path
         raise InputError("name two runs or more, or the file of a suite that has been run twice")
     view = compare_many(runs)
     if markdown or html:
-        from trueloop.report.run_files import comparison_html, comparison_markdown
+        from trueloop.evals.reports.files import comparison_html, comparison_markdown
 
         for path, render in ((markdown, comparison_markdown), (html, comparison_html)):
             if path:
@@ -227,7 +227,7 @@ def compare(names: tuple[str, ...], last: int, markdown: Path | None, html: Path
     if as_json:
         output.print_json(view)
     else:
-        from trueloop.report.run_terminal import comparison_view
+        from trueloop.evals.reports.terminal import comparison_view
 
         output.show(comparison_view(view, output.console().width))
     if not view["cases"]:

@@ -11,20 +11,20 @@ from typing import TYPE_CHECKING
 
 import click
 
-from trueloop.app.team import keys as keyring
-from trueloop.app.team.caller import Caller
 from trueloop.cli import output
 from trueloop.cli.confining import agent_options
 from trueloop.core import specs
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.extras import needs
-from trueloop.core.team import NewKey, Role
 from trueloop.core.text import counted, plain
 from trueloop.ledger import Access, Home
-from trueloop.server.settings import Settings
+from trueloop.team.api.settings import Settings
+from trueloop.team.specs import NewKey, Role
+from trueloop.team.usecases import keys as keyring
+from trueloop.team.usecases.caller import Caller
 
 if TYPE_CHECKING:
-    from trueloop.app.team.remote import Remote
+    from trueloop.team.usecases.remote import Remote
 
 _server_option = click.option(
     "--server", metavar="URL", envvar="TRUELOOP_SERVER", show_envvar=True, help="Its address."
@@ -58,12 +58,12 @@ def serve(host: str, port: int, url: str | None, rate: int, profile: Path | None
         with needs("server", "`trueloop serve`"):
             import uvicorn
 
-            from trueloop.app.verifying import content
-            from trueloop.server import application
+            from trueloop.content import check
+            from trueloop.team.api import application
         bound, port = listener.getsockname()[:2]
         personal = ipaddress.ip_address(bound).is_loopback and not url and not no_link
         token = secrets.token_urlsafe(24) if personal else None
-        app = application.create(Settings(home, url, rate, token, content.verifier_for(profile)))
+        app = application.create(Settings(home, url, rate, token, check.verifier_for(profile)))
         address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
         link = token and f"{address}/login?token={token}"
         if as_json:
@@ -121,7 +121,7 @@ def list_keys(workspace: str | None, as_json: bool) -> None:
     if as_json:
         output.print_json({"items": items})
         return
-    from trueloop.report.terminal import table
+    from trueloop.runtime.render.terminal import table
 
     rows = table("id", "workspace", "role", "name", "status", "expires")
     for item in items:
@@ -156,7 +156,7 @@ def push(names: tuple[str, ...], server: str | None, task: str | None, everythin
     What a reviewer's key sends is shown as measured, and what an agent's sends as reported.
     With TRUELOOP_PUSH=1, other commands send their work as it happens.
     """
-    from trueloop.app.team.sending import Sender, chosen
+    from trueloop.team.usecases.sending import Sender, chosen
 
     if task and not names:
         raise InputError("--task needs the ids of the runs that belong to it")
@@ -177,7 +177,7 @@ def push(names: tuple[str, ...], server: str | None, task: str | None, everythin
 @contextlib.contextmanager
 def pushing_meanwhile() -> Iterator[None]:
     """Around a command, when TRUELOOP_PUSH is set."""
-    from trueloop.app.team.sending import following
+    from trueloop.team.usecases.sending import following
 
     remote = _remote(os.environ.get("TRUELOOP_SERVER"))
     for name in ("TRUELOOP_KEY", "TRUELOOP_PUSH"):  # Agents and targets inherit our variables.
@@ -206,7 +206,7 @@ def pull(
     as_json: bool,
 ) -> None:
     """Write a task's cases as a suite, using the key in TRUELOOP_KEY."""
-    from trueloop.app.team import pulling
+    from trueloop.team.usecases import pulling
 
     if path.exists() and not force:
         raise InputError(f"{path} exists; name another file, or give --force")
@@ -226,11 +226,11 @@ def pull(
 def mcp() -> None:
     """Offer check, eval, diagnose and content checks as MCP tools on stdio, for the project in this folder."""
     with needs("mcp", "`trueloop mcp`"):
-        from trueloop.server import local_tools
+        from trueloop.team.api import local_tools
     local_tools.serve()
 
 
 def _remote(server: str | None) -> "Remote":
-    from trueloop.app.team.remote import Remote
+    from trueloop.team.usecases.remote import Remote
 
     return Remote(server, os.environ.get("TRUELOOP_KEY"))

@@ -6,23 +6,22 @@ from pathlib import Path
 import click
 from rich.text import Text
 
-from trueloop.app.looping import contracts, scaffold
 from trueloop.cli import output
-from trueloop.core.contract import Contract
+from trueloop.contracts.spec.contract import Contract
+from trueloop.contracts.usecases import scaffold, sources
 from trueloop.core.errors import Exit
 from trueloop.core.text import listed, plain
-from trueloop.report.terminal import table
+from trueloop.runtime.render.terminal import table
 
 
 @click.command()
 @output.json_option
 def demo(as_json: bool) -> int:
     """Watch a loop on a toy project. The agent is a script, not a model, so no key is needed."""
-    from trueloop.app.looping import views
-    from trueloop.app.looping.demo import played
+    from trueloop.agents.loop.ending import Outcome
     from trueloop.cli.watching import LiveWatcher
-    from trueloop.loop.ending import Outcome
-    from trueloop.report import verdicts
+    from trueloop.contracts.reports import terminal, views
+    from trueloop.contracts.usecases.demo import played
 
     output.say("A scripted agent, not a model: it will claim to be done, then loosen a test, then fix the bug.\n")
     with LiveWatcher() as watcher, played(watcher) as (home, entry):
@@ -30,21 +29,21 @@ def demo(as_json: bool) -> int:
     if as_json:
         output.print_json({**view, "scripted": True})
     else:
-        output.show(verdicts.demonstration(view))
+        output.show(terminal.demonstration(view))
     return Outcome(entry.state).exit
 
 
 @click.command()
-@click.argument("file", metavar="[CONTRACT]", default=contracts.DEFAULT_FILE, type=output.OUTPUT_FILE)
+@click.argument("file", metavar="[CONTRACT]", default=sources.DEFAULT_FILE, type=output.OUTPUT_FILE)
 @click.option("--task", metavar="TEXT", default=scaffold.DEFAULT_TASK, show_default=True)
 @click.option("--check", "commands", metavar="COMMAND", multiple=True, help="Your own check, instead of those found.")
 @click.option("--agents-md", is_flag=True, help="Also add the rules for agents to AGENTS.md.")
 @output.json_option
 def init(file: Path, task: str, commands: tuple[str, ...], agents_md: bool, as_json: bool) -> None:
     """Recognise the project's tests, lint and type checks, and write a contract."""
-    workshop = contracts.open_workshop()
+    workshop = sources.open_workshop()
     if agents_md and file.exists():
-        written = scaffold.Written(file, contracts.from_file(workshop, file).read())
+        written = scaffold.Written(file, sources.from_file(workshop, file).read())
     else:
         written = scaffold.init(workshop, file, task, commands)
     if agents_md:
@@ -62,7 +61,7 @@ def init(file: Path, task: str, commands: tuple[str, ...], agents_md: bool, as_j
     kinds = f" ({', '.join(written.kinds)})" if written.kinds else ""
     click.echo(f"The contract is in {file}{kinds}{', and the rules are in AGENTS.md' if agents_md else ''}.")
     output.show(rows)
-    named = "" if file.name == contracts.DEFAULT_FILE else f" {file}"
+    named = "" if file.name == sources.DEFAULT_FILE else f" {file}"
     click.echo(f"Next: say what the task is in it, then `trueloop loop{named} --agent claude`.")
 
 
@@ -70,7 +69,7 @@ def init(file: Path, task: str, commands: tuple[str, ...], agents_md: bool, as_j
 @output.json_option
 def doctor(as_json: bool) -> int:
     """Say what works on this machine, and how to add what does not."""
-    from trueloop.app.upkeep.doctor import examine
+    from trueloop.upkeep.doctor import examine
 
     findings = list(examine())
     if as_json:
@@ -88,7 +87,7 @@ def doctor(as_json: bool) -> int:
 @click.option("--json", is_flag=True, hidden=True, expose_value=False)
 def schema(kind: str) -> None:
     """Print the JSON Schema of a spec file, for an editor to complete and check it."""
-    from trueloop.core.suite import Suite
+    from trueloop.evals.spec.suite import Suite
 
     described = (Contract if kind == "contract" else Suite).model_json_schema()
     output.print_json({"$schema": "https://json-schema.org/draft/2020-12/schema", **described})

@@ -5,10 +5,10 @@ from pathlib import Path
 import click
 from click.shell_completion import get_completion_class
 
-from trueloop.app.upkeep import archives, retention
 from trueloop.cli import output
 from trueloop.core.text import counted, listed, plain
 from trueloop.ledger import Home
+from trueloop.upkeep import archives, retention
 
 _RULE = retention.Rule()
 

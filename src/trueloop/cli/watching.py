@@ -8,16 +8,15 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from trueloop.app.looping import views
-from trueloop.app.looping.loops import Watcher
 from trueloop.cli import output
-from trueloop.core.contract import Isolation
+from trueloop.contracts.loop.history import Footing, Round
+from trueloop.contracts.reports import terminal, views
+from trueloop.contracts.usecases.loops import Watcher
 from trueloop.core.text import clip, plain
 from trueloop.ledger import Entry
-from trueloop.loop.history import Footing, Round
-from trueloop.report import verdicts
-from trueloop.report.terminal import badge
-from trueloop.report.wording import duration
+from trueloop.runtime.render.terminal import badge
+from trueloop.runtime.render.wording import duration
+from trueloop.workcopy.sandbox.spec import Isolation
 
 
 class LiveWatcher(Watcher):
@@ -52,7 +51,7 @@ class LiveWatcher(Watcher):
         self._console.print(Text(f"start    {start.passing}/{start.total} pass · {sandbox}", "dim"))
 
     def played(self, round_: Round) -> None:
-        self._console.print(verdicts.round_line(views.round_view(round_)))
+        self._console.print(terminal.round_line(views.round_view(round_)))
 
     def settled(self, feature: str, state: str, why: str) -> None:
         self._console.print(Text.assemble((plain(feature), "bold"), "  ", badge(state), "  ", plain(why), "\n"))

@@ -1,6 +1,1 @@
-"""Checking a generated page against its source. A library: it keeps no record, and knows nothing of loops."""
-
-from trueloop.content.finding import Filtered, Finding, Verification
-from trueloop.content.verifier import Verifier, verify
-
-__all__ = ["Filtered", "Finding", "Verification", "Verifier", "verify"]
+"""Content: checking pages, and measuring and tuning the verifier."""

@@ -3,9 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from trueloop.core.secrets import redact as redact
-from trueloop.core.secrets import secrets_in as secrets_in
-
 # With the characters that reorder a line, by which a text can read as something that it is not.
 CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 _ESCAPES = re.compile(rf"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|{CONTROLS}")
@@ -50,3 +47,8 @@ def with_section(text: str, section: str) -> str:
     before, _, rest = text.partition(begin)
     after = rest.partition(end)[2] if end in rest else rest or "\n"
     return f"{before.rstrip()}\n\n{begin}\n{section.strip()}\n{end}{after}".lstrip()
+
+
+def slug(text: str) -> str:
+    """Short, and safe in a file's or a branch's name."""
+    return "-".join(re.findall(r"[^\W_]+", text.lower())[:5])[:32].strip("-") or "task"

@@ -8,16 +8,16 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from trueloop.core.changes import FileChange
-from trueloop.core.improve_spec import Improve, Layer
+from trueloop.core.patterns import matching_files
 from trueloop.core.secrets import secrets_on
-from trueloop.core.suite import Suite
-from trueloop.core.template import names_in
 from trueloop.core.text import counted, listed
 from trueloop.core.values import as_text
-from trueloop.git import Edit
-from trueloop.git.store import SYMLINK
+from trueloop.evals.spec.improve import Improve, Layer
+from trueloop.evals.spec.suite import Suite
+from trueloop.evals.spec.template import names_in
 from trueloop.improve.rejection import Reason, Rejected
-from trueloop.judge.patterns import matching_files
+from trueloop.workcopy.git import Edit
+from trueloop.workcopy.git.store import SYMLINK
 
 Lines = Mapping[str, tuple[str, ...]]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from trueloop.improve.proposers import EXHAUSTED
 from trueloop.improve.task import FILE, Task
-from trueloop.process.spawn import CANNOT_START
+from trueloop.runtime.process.spawn import CANNOT_START
 
 
 def main(reference: str, exchange: Path, number: int) -> int:

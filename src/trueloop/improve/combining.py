@@ -7,7 +7,7 @@ whatever comes of it has to pass the gates anyway.
 import difflib
 from collections.abc import Sequence
 
-from trueloop.git import Conflict, Copy
+from trueloop.workcopy.git import Conflict, Copy
 
 Edit = tuple[int, int, tuple[bytes, ...]]
 _EXECUTABLE = "100755"

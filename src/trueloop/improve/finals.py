@@ -1,9 +1,9 @@
 """The start against the best candidate, on cases that had no part in the search."""
 
 from trueloop.core import stored
-from trueloop.core.comparison import Comparison
 from trueloop.core.delta import Delta
-from trueloop.core.edition import Edition
+from trueloop.evals.analysis.comparison import Comparison
+from trueloop.evals.spec.version import Edition
 from trueloop.improve.history import KIND, Final, History, Terms
 from trueloop.improve.lab import Lab, Sitting
 from trueloop.ledger import Entry, Ledger

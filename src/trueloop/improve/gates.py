@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from trueloop.core.changes import FileChange
-from trueloop.core.edition import Edition
-from trueloop.core.improve_spec import SIZE, Guard
-from trueloop.core.masking import replaced
 from trueloop.core.results import Result, Status
 from trueloop.core.text import clip, counted
 from trueloop.core.values import as_text
+from trueloop.evals.spec.improve import SIZE, Guard
+from trueloop.evals.spec.masking import replaced
+from trueloop.evals.spec.version import Edition
 from trueloop.improve import guards, proposal
 from trueloop.improve.bounds import Bounds, matching, refuse_copies, refuse_secrets, words_of
 from trueloop.improve.deciding import Contest, Gain

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from trueloop.core.errors import InputError
-from trueloop.core.improve_spec import Guard
 from trueloop.core.results import Result
 from trueloop.core.text import listed
+from trueloop.evals.spec.improve import Guard
 from trueloop.improve.deciding import chance_of_gain
 from trueloop.improve.rejection import Reason, Rejected
 from trueloop.improve.scoreboard import TINY

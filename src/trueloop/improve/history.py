@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from trueloop.agents.loop.ending import Close
+from trueloop.agents.loop.engine import Attempt
 from trueloop.core import stored
-from trueloop.core.comparison import Comparison
-from trueloop.core.improve_spec import Limits
-from trueloop.git import Origin
+from trueloop.evals.analysis.comparison import Comparison
+from trueloop.evals.spec.improve import Limits
 from trueloop.improve.pareto import Profile, front
 from trueloop.improve.proposal import Proposal
 from trueloop.improve.rejection import Reason
 from trueloop.ledger import Ledger
-from trueloop.loop.engine import Attempt
-from trueloop.loop.history import Close
+from trueloop.workcopy.git import Origin
 
 KIND = "improve"
 START = "start"

@@ -10,23 +10,23 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
-from trueloop.cluster import Cluster, ClusterFailure
-from trueloop.core.edition import Edition
+from trueloop.agents.loop.budget import Turns
+from trueloop.agents.loop.ending import Ending, Outcome
 from trueloop.core.errors import BrokenEnvironment, TrueloopError
-from trueloop.core.improve_spec import Improve, Limits
-from trueloop.core.masking import masked, named_variables
 from trueloop.core.results import Result, Status, Usage
 from trueloop.core.secrets import is_word, spellings
-from trueloop.core.suite import Suite
-from trueloop.git import remove
+from trueloop.evals.cluster import Cluster, ClusterFailure
+from trueloop.evals.run import outcome
+from trueloop.evals.run.schedule import carry_out
+from trueloop.evals.run.trials import LOAD_SECONDS, Attempts, Site, load, open_trials, secrets_of
+from trueloop.evals.spec.improve import Improve, Limits
+from trueloop.evals.spec.masking import masked, named_variables
+from trueloop.evals.spec.suite import Suite
+from trueloop.evals.spec.version import Edition
 from trueloop.improve.sealing import SealedWorkshop
 from trueloop.ledger import Entry
-from trueloop.loop.ending import Ending, Outcome
-from trueloop.loop.turns import Turns
-from trueloop.runner import outcome
-from trueloop.runner.schedule import carry_out
-from trueloop.runner.trials import LOAD_SECONDS, Attempts, Site, load, open_trials, secrets_of
-from trueloop.sandbox import Room, withheld_variables
+from trueloop.workcopy.git import remove
+from trueloop.workcopy.sandbox import Room, withheld_variables
 
 SEARCH = "search"
 _MARGIN = 1.5

@@ -6,10 +6,11 @@ import posixpath
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from trueloop.agents.loop.ending import Ending, Outcome
+from trueloop.agents.loop.engine import Assignment, Attempt
 from trueloop.core import stored
-from trueloop.core.improve_spec import Improve
 from trueloop.core.text import counted
-from trueloop.git import Conflict, Copy
+from trueloop.evals.spec.improve import Improve
 from trueloop.improve import pareto, task
 from trueloop.improve.combining import carry_over
 from trueloop.improve.diagnosis import Sample, diagnose
@@ -21,9 +22,8 @@ from trueloop.improve.registry import Record, Registry
 from trueloop.improve.rejection import Reason
 from trueloop.improve.scoreboard import TINY
 from trueloop.improve.sealing import SealedWorkshop
-from trueloop.loop.ending import Ending, Outcome
-from trueloop.loop.engine import Assignment, Attempt
-from trueloop.sandbox import Room
+from trueloop.workcopy.git import Conflict, Copy
+from trueloop.workcopy.sandbox import Room
 
 
 @dataclass(frozen=True)

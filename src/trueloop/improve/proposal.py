@@ -6,10 +6,10 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, field_validator
 
 from trueloop.core import specs
-from trueloop.core.contract import Text, Texts
 from trueloop.core.errors import InputError
-from trueloop.core.improve_spec import Layer
+from trueloop.core.fields import Text, Texts
 from trueloop.core.text import clip, listed
+from trueloop.evals.spec.improve import Layer
 from trueloop.improve.rejection import Reason, Rejected
 
 _TEXT_BYTES = 1_000

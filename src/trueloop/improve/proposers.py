@@ -12,21 +12,21 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from trueloop import models
 from trueloop.agents import Reply, Report, Trouble, Turn
 from trueloop.agents.confinement import opened, variables_for
+from trueloop.agents.loop.budget import Worker
 from trueloop.agents.reply import from_file
-from trueloop.core.edition import digest
+from trueloop.core.digests import digest
 from trueloop.core.errors import InputError
-from trueloop.core.masking import masked, replaced
 from trueloop.core.results import Usage
 from trueloop.core.secrets import redact
 from trueloop.core.text import clip, decode
-from trueloop.git.command import Git
+from trueloop.evals.spec.masking import masked, replaced
 from trueloop.improve.proposal import Proposal
 from trueloop.improve.task import FILE, SOURCE, Task
-from trueloop.loop.turns import Worker
-from trueloop.sandbox import Room, require_sandbox_or_leave
+from trueloop.runtime import models
+from trueloop.workcopy.git.command import Git
+from trueloop.workcopy.sandbox import Room, require_sandbox_or_leave
 
 EXHAUSTED = "exhausted"
 """A key of the reply: there is nothing more to propose."""

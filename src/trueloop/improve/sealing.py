@@ -10,16 +10,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from trueloop.cluster import Shipment
-from trueloop.core.edition import digest
+from trueloop.core.digests import digest
 from trueloop.core.errors import InputError
-from trueloop.core.improve_spec import Improve
 from trueloop.core.secrets import longest_first, secrets_in_settings
-from trueloop.git import Checkout, Copy, Store
+from trueloop.evals.cluster import Shipment
+from trueloop.evals.spec.improve import Improve
 from trueloop.improve.history import Terms
 from trueloop.ledger import Home
-from trueloop.sandbox import Access, Room, why_no_sandbox
-from trueloop.workshop import Workshop
+from trueloop.workcopy.git import Checkout, Copy, Store
+from trueloop.workcopy.sandbox import Access, Room, why_no_sandbox
+from trueloop.workcopy.work_copies import Workshop
 
 _SETTINGS_BYTES = 200_000
 _PROBES = 12

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from trueloop.core.edition import digest
+from trueloop.core.digests import digest
 
 SEARCHED = ("train", "validation", "protected")
 _SHARES = {"train": 0.4, "validation": 0.3, "test": 0.3}

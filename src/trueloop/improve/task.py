@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from trueloop.core import stored
-from trueloop.core.improve_spec import Improve
 from trueloop.core.text import clip, counted, listed
+from trueloop.evals.spec.improve import Improve
 from trueloop.improve.diagnosis import Example, Group, Sample
 from trueloop.improve.diagnosis.sample import excerpt, step_line
 from trueloop.improve.history import Candidate
 from trueloop.improve.registry import Record, Registry
-from trueloop.models import DATA_RULE, fenced
+from trueloop.runtime.models import DATA_RULE, fenced
 
 FILE = "task.json"
 SOURCE = "source"

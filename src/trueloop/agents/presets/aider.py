@@ -11,7 +11,7 @@ from trueloop.agents.presets.preset import Preset, model_failure, never_began, t
 from trueloop.agents.turn import Trouble
 from trueloop.agents.untrusted import events, read_log
 from trueloop.core.results import Usage
-from trueloop.process import Finished
+from trueloop.runtime.process import Finished
 
 _OPTIONS = (
     *("--yes-always", "--no-check-update", "--no-show-release-notes", "--no-show-model-warnings", "--no-analytics"),

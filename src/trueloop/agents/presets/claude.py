@@ -19,7 +19,7 @@ from trueloop.agents.presets.preset import (
 from trueloop.agents.turn import Trouble
 from trueloop.agents.untrusted import Node, events
 from trueloop.core.results import Usage
-from trueloop.process import Finished
+from trueloop.runtime.process import Finished
 
 _MANAGED = Path("/etc/claude-code/managed-settings.json")
 _RECORDS = (

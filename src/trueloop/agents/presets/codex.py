@@ -12,7 +12,7 @@ from trueloop.agents.presets.preset import Preset, model_failure, never_began, s
 from trueloop.agents.turn import Trouble
 from trueloop.agents.untrusted import Node, events, read_log
 from trueloop.core.results import Usage
-from trueloop.process import Finished
+from trueloop.runtime.process import Finished
 
 _CHOOSES_SANDBOX = ("-s", "--sandbox", "--full-auto", "--approve-for-me", "--dangerously-bypass-approvals-and-sandbox")
 # Nobody is there to approve anything, and with no network it would otherwise wait for ever.

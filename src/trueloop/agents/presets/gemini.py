@@ -9,7 +9,7 @@ from trueloop.agents.presets.preset import Preset, model_failure, never_began, t
 from trueloop.agents.turn import Trouble
 from trueloop.agents.untrusted import Node, events
 from trueloop.core.results import Usage
-from trueloop.process import Finished
+from trueloop.runtime.process import Finished
 
 _NOT_LOGGED_IN = 41
 # Its result has no status, but it exits with the status, of which a process keeps one byte.

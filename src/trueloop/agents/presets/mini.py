@@ -9,7 +9,7 @@ from trueloop.agents.presets import litellm
 from trueloop.agents.presets.preset import Preset, budget, model_failure, never_began, texts_of, tool_line
 from trueloop.agents.untrusted import Node, read_log
 from trueloop.core.results import Usage
-from trueloop.process import Finished
+from trueloop.runtime.process import Finished
 
 _TRAJECTORY = "trajectory.json"
 

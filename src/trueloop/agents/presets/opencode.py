@@ -11,7 +11,7 @@ from trueloop.agents.presets.providers import USUAL_KEYS
 from trueloop.agents.turn import Trouble
 from trueloop.agents.untrusted import Node, events
 from trueloop.core.results import Usage
-from trueloop.process import Finished
+from trueloop.runtime.process import Finished
 
 _RECORDS = ("*.db*", "storage", "snapshot", "project", "worktree", "tool-output", "plans", "repos", "log")
 

@@ -18,8 +18,8 @@ from trueloop.agents.presets.providers import of_chosen_providers
 from trueloop.agents.settings import text_of
 from trueloop.agents.turn import Trouble
 from trueloop.agents.untrusted import Node
-from trueloop.process import Finished
-from trueloop.sandbox import reach
+from trueloop.runtime.process import Finished
+from trueloop.workcopy.sandbox import reach
 
 _COMMENT = re.compile(r"^\s*(?:#|//).*", re.MULTILINE)
 # As Codex, opencode, LiteLLM, and the others with a shell's syntax, take a value from the environment.

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from trueloop.core.improve_spec import Layer
 from trueloop.core.values import as_text
+from trueloop.evals.spec.improve import Layer
 from trueloop.improve.diagnosis.sample import Cause, Finding, Sample, excerpt, general
 
 _DECLINES = re.compile(

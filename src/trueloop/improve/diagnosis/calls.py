@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from trueloop.core.text import listed
-from trueloop.core.trace import Step
 from trueloop.core.values import structured
+from trueloop.evals.trace import Step
 from trueloop.improve.diagnosis.sample import Cause, Finding, Sample, excerpt, general
 
 # By the usual naming, a tool that only looks or reckons. Calling one more of these fails no case.

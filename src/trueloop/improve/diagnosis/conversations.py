@@ -10,7 +10,7 @@ from trueloop.core.errors import InputError
 from trueloop.core.results import Result, Status
 from trueloop.core.values import as_text, structured
 from trueloop.improve.diagnosis.sample import Sample
-from trueloop.tables import heading, read_rows
+from trueloop.runtime.tables import heading, read_rows
 
 _KEYS = {
     "case": ("case", "id", "task_id"),

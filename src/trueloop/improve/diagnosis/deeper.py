@@ -6,15 +6,15 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
-from trueloop import models
-from trueloop.agents import Agent, Turn, errand
-from trueloop.core.contract import Text
+from trueloop.agents import Agent, Turn, run_once
 from trueloop.core.errors import BrokenEnvironment
-from trueloop.core.improve_spec import Layer
+from trueloop.core.fields import Text
 from trueloop.core.results import Usage
 from trueloop.core.text import clip
+from trueloop.evals.spec.improve import Layer
 from trueloop.improve.diagnosis.groups import Group, findings_of, grouped
 from trueloop.improve.diagnosis.sample import Cause, Finding, Sample, excerpt, step_line
+from trueloop.runtime import models
 
 OUTPUT = 0
 """The number under which a trial's output is cited, since many traces have no steps."""
@@ -100,10 +100,10 @@ async def _ask(analyst: Agent | models.Model, prompt: str) -> tuple[_Reading, Us
     if isinstance(analyst, models.Model):
         answer = await models.ask_json(analyst, prompt, _Reading)
         return answer.value, answer.usage
-    brief = f"{prompt}\n\n{models.json_instruction(_Reading)}\n\n{errand.HOW_TO_REPLY}"
-    with errand.Visit(analyst, Path.cwd()).room() as room:
-        report = await errand.send(analyst, room, Turn(brief, 1, _AGENT_SECONDS))
-    if problem := errand.why_no_reply(report):
+    brief = f"{prompt}\n\n{models.json_instruction(_Reading)}\n\n{run_once.HOW_TO_REPLY}"
+    with run_once.Visit(analyst, Path.cwd()).room() as room:
+        report = await run_once.send(analyst, room, Turn(brief, 1, _AGENT_SECONDS))
+    if problem := run_once.why_no_reply(report):
         raise BrokenEnvironment(problem)
     try:
         return _Reading.model_validate({"groups": report.reply.data.get("groups")}), report.usage

@@ -5,8 +5,8 @@ from collections import Counter
 from pathlib import PurePath
 
 from trueloop.core.results import Status
-from trueloop.core.trace import Step
 from trueloop.core.values import as_text
+from trueloop.evals.trace import Step
 from trueloop.improve.diagnosis.sample import Cause, Finding, Sample, general
 
 _FRAME = re.compile(r'File "([^"]+)", line \d+, in (\S+)')

@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from trueloop.core import stored
-from trueloop.core.improve_spec import Layer
 from trueloop.core.results import Result
 from trueloop.core.text import clip, plain
-from trueloop.core.trace import Step, Trace
 from trueloop.core.values import as_text
+from trueloop.evals.spec.improve import Layer
+from trueloop.evals.trace import Step, Trace
 
 _PARTICULAR = re.compile(r"""(?<!\w)(?:"[^"]*"|'[^']*')|“[^”]*”|https?://\S+|(?<!HTTP )\b[A-Za-z_]*\d[\w.:-]*""")
 

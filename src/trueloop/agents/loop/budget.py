@@ -1,0 +1,146 @@
+"""Calling agents, in any role, within the limits of time and money, and keeping the account in the ledger."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from trueloop.agents import Report, Turn
+from trueloop.agents.loop.ending import Ending, Outcome
+from trueloop.agents.loop.spec import Stop
+from trueloop.core import stored
+from trueloop.core.errors import InputError
+from trueloop.core.results import Usage
+from trueloop.ledger import Ledger
+from trueloop.runtime import process
+from trueloop.runtime.render.wording import duration
+from trueloop.workcopy.sandbox import Room
+
+_LONGEST_PAUSE = 30 * 60
+_PATIENCE = 12 * 3600  # Longer than a subscription's five-hour window, and shorter than its weekly one.
+
+
+class Worker(Protocol):
+    """An agent, or something that takes a turn in its place."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def reports_cost(self) -> bool: ...
+
+    def work(self, room: Room, turn: Turn) -> Report: ...
+
+
+@dataclass(frozen=True)
+class Spending:
+    """One event in the account. `elapsed` is the loop's running time so far, over all of its starts."""
+
+    elapsed: float
+    role: str = ""
+    usage: Usage = Usage()
+
+
+def account(ledger: Ledger, entry: str) -> list[Spending]:
+    return [stored.load(Spending, event.data) for event in ledger.events(entry, "spending")]
+
+
+def refuse_uncountable(stop: Stop, agents: Sequence[Worker]) -> None:
+    for agent in agents:
+        if stop.usd and not agent.reports_cost:
+            raise InputError(
+                f"{agent.name} reports no cost, so a limit of ${stop.usd:g} could not be kept; "
+                "give --price IN,OUT (dollars per million tokens), or limit minutes instead"
+            )
+
+
+class Turns:
+    def __init__(self, ledger: Ledger, entry: str, stop: Stop, tell: Callable[[str], None]) -> None:
+        self._ledger = ledger
+        self._entry = entry
+        self._stop = stop
+        self._tell = tell
+        self._lock = threading.Lock()
+        self._spent = self._dearest = self._last_round = self._this_round = 0.0
+        self._uncounted = False
+        self._held_seconds = self._held_usd = 0.0
+        earlier = account(ledger, entry)
+        self._began = time.monotonic() - max((spending.elapsed for spending in earlier), default=0)
+        for spending in earlier:
+            self._count(spending.usage.usd or 0)
+        self._this_round = 0.0
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._began
+
+    def take(self, agent: Worker, room: Room, brief: str, *, role: str, number: int, sharing: int = 1) -> Report:
+        """One turn, begun again after each rate or usage limit. `sharing` turns split what is left to spend."""
+        waited, pause = 0.0, float(os.environ.get("TRUELOOP_LIMIT_WAIT", 30))
+        while True:
+            timeout = max(0.1, min(self._stop.round_minutes * 60, self.seconds_left))
+            usd = max(0.01, self.usd_left / sharing) if self._stop.usd else None
+            report = agent.work(room, Turn(brief, number, timeout, usd, read_only=role in ("supervisor", "reviewer")))
+            self._charge(role, report)
+            if not report.trouble or report.trouble.kind != "rate_limited" or self._out_of_money(0):
+                return report
+            wait = max(report.trouble.retry_after or 0, min(pause, 1.0)) if report.trouble.retry_after else pause
+            if waited + wait > _PATIENCE:
+                return report
+            self._tell(f"{agent.name} is at a rate or usage limit; waiting {duration(wait)}")
+            if process.stopping.wait(max(0, min(wait, self.seconds_left))):
+                raise KeyboardInterrupt
+            if self.seconds_left <= 0:
+                return report
+            waited, pause = waited + wait, min(2 * pause, _LONGEST_PAUSE)
+
+    def spend(self, role: str, usage: Usage) -> None:
+        """For what is not an agent's turn, such as running cases."""
+        self._ledger.append(self._entry, "spending", stored.dump(Spending(self.elapsed, role, usage)))
+        self._spent += usage.usd or 0
+
+    def hold_back(self, seconds: float, usd: float) -> None:
+        """Keep this much of the limits for after the last round."""
+        self._held_seconds, self._held_usd = seconds, usd
+
+    def close_round(self) -> None:
+        self._ledger.append(self._entry, "spending", stored.dump(Spending(self.elapsed)))
+        self._last_round, self._this_round = self._this_round, 0.0
+
+    def ending(self) -> Ending | None:
+        """A round is not begun unless the money would cover one like the last."""
+        if self.seconds_left <= 0:
+            return Ending(Outcome.OUT_OF_TIME, f"the limit of {self._stop.minutes:g} minutes was reached")
+        if self._stop.usd and self._uncounted:
+            return Ending(Outcome.OUT_OF_BUDGET, "an agent reported no cost, so the dollar limit cannot be kept")
+        if self._out_of_money(self._last_round):
+            why = f"${self._spent:.2f} of ${self._stop.usd:.2f} is spent, and the rest would not cover a round"
+            return Ending(Outcome.OUT_OF_BUDGET, why)
+        return None
+
+    @property
+    def seconds_left(self) -> float:
+        return self._stop.minutes * 60 - self._held_seconds - self.elapsed if self._stop.minutes else float("inf")
+
+    @property
+    def usd_left(self) -> float:
+        return self._stop.usd - self._held_usd - self._spent if self._stop.usd else float("inf")
+
+    def _out_of_money(self, needed: float) -> bool:
+        return max(needed, 1e-6) > self.usd_left + 1e-9
+
+    def _charge(self, role: str, report: Report) -> None:
+        self._ledger.append(self._entry, "spending", stored.dump(Spending(self.elapsed, role, report.usage)))
+        with self._lock:
+            if report.usage.usd is not None or report.trouble:
+                self._count(report.usage.usd or 0)
+            else:  # Cut off before it could say. The limit assumes the worst that it has seen.
+                self._uncounted = not self._dearest
+                self._count(self._dearest)
+
+    def _count(self, usd: float) -> None:
+        self._spent += usd
+        self._this_round += usd
+        self._dearest = max(self._dearest, usd)

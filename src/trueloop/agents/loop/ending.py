@@ -1,0 +1,52 @@
+"""How a loop ends."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from trueloop.core.errors import Exit
+
+
+class Outcome(StrEnum):
+    DONE = "done"
+    STALLED = "stalled"
+    OSCILLATING = "oscillating"
+    OUT_OF_ROUNDS = "out_of_rounds"
+    OUT_OF_TIME = "out_of_time"
+    OUT_OF_BUDGET = "out_of_budget"
+    REVIEW = "review"
+    CONFLICT = "conflict"
+    AGENT_FAILED = "agent_failed"
+
+    @property
+    def exit(self) -> Exit:
+        return _EXITS.get(self, Exit.NOT_GOOD_ENOUGH)
+
+
+_EXITS = {
+    Outcome.DONE: Exit.OK,
+    Outcome.REVIEW: Exit.NEEDS_PERSON,
+    Outcome.CONFLICT: Exit.NEEDS_PERSON,
+    Outcome.AGENT_FAILED: Exit.BROKEN_ENVIRONMENT,
+}
+
+
+@dataclass(frozen=True)
+class Ending:
+    outcome: Outcome
+    why: str
+
+
+@dataclass(frozen=True)
+class Close:
+    """An ending. A loop that is resumed has more than one."""
+
+    ending: Ending
+    after: int
+    branch: str | None = None
+    heads: dict[str, str] = field(default_factory=dict)
+    tests: tuple[str, ...] = ()
+    """Frozen tests that the user had not committed, and that the branch holds."""
+    left_out: tuple[str, ...] = ()
+    """Files whose edit is not on the branch, because it cannot be had without unsaved work of the user's, or a key."""
+    needs: tuple[str, ...] = ()
+    """Files with unsaved work of the user's, without which the branch does not pass."""

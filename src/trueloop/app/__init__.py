@@ -1,1 +1,0 @@
-"""The use cases, which the command line and any other front end share."""

@@ -1,1 +1,0 @@
-"""Content: checking pages, and measuring and tuning the verifier."""

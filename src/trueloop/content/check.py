@@ -1,0 +1,108 @@
+"""Checking pages from files, and keeping what was found in the ledger."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from trueloop.core import stored
+from trueloop.core.errors import InputError
+from trueloop.core.secrets import spellings
+from trueloop.evals.spec.masking import replaced
+from trueloop.runtime.models.spec import Model
+from trueloop.verifier import Verification, Verifier
+from trueloop.verifier.page import MAX_CHARACTERS
+from trueloop.verifier.profile import Judging, read_profile
+from trueloop.verifier.samples import Sample
+from trueloop.verifier.source import read_source, read_text
+
+if TYPE_CHECKING:
+    from trueloop.ledger import Entry, Ledger
+
+KIND = "content"
+FORMAT = 1
+_PAGES_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class CheckedPage:
+    id: str
+    """The file's path, or the row's id."""
+    page: str
+    source: Any
+    verification: Verification
+
+
+def verifier_for(profile: Path | None, model: str | None = None) -> Verifier:
+    """`model` switches the judges on, or replaces the profile's."""
+    read = read_profile(profile)
+    if model:
+        judge = (read.settings.judge or Judging(model=Model(name=model))).model_copy(
+            update={"model": Model(name=model)}
+        )
+        read = replace(read, settings=read.settings.model_copy(update={"judge": judge}))
+    return Verifier(read)
+
+
+def samples_of(files: Sequence[Path], source: Path) -> list[Sample]:
+    document = read_source(source)
+    return [Sample(str(file), document, read_text(file, MAX_CHARACTERS)) for file in dict.fromkeys(files)]
+
+
+def check(verifier: Verifier, samples: Sequence[Sample]) -> list[CheckedPage]:
+    async def check_all() -> list[CheckedPage]:
+        places = asyncio.Semaphore(_PAGES_AT_ONCE)
+        async with verifier.panel() as panel:
+
+            async def check_one(sample: Sample) -> CheckedPage:
+                async with places:
+                    try:
+                        reading = verifier.read(sample.page, sample.source, sample.id)
+                    except InputError as error:
+                        raise InputError(f"{sample.id}: {error}") from None
+                    verification = await verifier.check(reading, panel, sample.recorded)
+                return CheckedPage(sample.id, sample.page, sample.source, verification)
+
+            return await asyncio.gather(*map(check_one, samples))
+
+    return asyncio.run(check_all())
+
+
+def without_secrets(pages: Sequence[CheckedPage], secrets: Sequence[str]) -> list[CheckedPage]:
+    """For showing and keeping, once they are judged. A mask is as long as its secret, so that offsets hold."""
+    pairs = [(form, "*" * len(form)) for form, _ in spellings(secrets)]
+
+    def masked(page: CheckedPage) -> CheckedPage:
+        text, verification = replaced(page.page, pairs), page.verification
+        aside = (each.finding for each in verification.filtered)
+        # A finding may quote only a part of a secret.
+        placed = (each for each in (*verification.findings, *verification.untied, *aside) if each.start is not None)
+        quotes = {each.text: text[each.start : each.end] for each in placed}
+        parts = [(f"“{old[:80]}”", f"“{new[:80]}”") for old, new in quotes.items() if old != new]
+        told = replaced(stored.dump(verification), [*pairs, *parts])
+        for each in (*told["findings"], *told["untied"], *(each["finding"] for each in told["filtered"])):
+            each["text"] = quotes.get(each["text"], each["text"])
+        return CheckedPage(page.id, text, replaced(page.source, pairs), stored.load(Verification, told))
+
+    return list(map(masked, pages) if pairs else pages)
+
+
+def verdict_of(pages: Sequence[CheckedPage]) -> str:
+    verdicts = {page.verification.verdict for page in pages}
+    return next((verdict for verdict in ("risky", "unverified") if verdict in verdicts), "clean")
+
+
+def record(ledger: "Ledger", project: str, subject: str, pages: Sequence[CheckedPage]) -> "Entry":
+    kept = ledger.put_blob(json.dumps([stored.dump(page) for page in pages]).encode())
+    findings = sum(len(page.verification.findings) for page in pages)
+    entry = ledger.begin(
+        KIND, project, subject, {"format": FORMAT, "pages": kept, "total": len(pages), "findings": findings}
+    )
+    ledger.set_state(entry.id, verdict_of(pages))
+    return ledger.entry(entry.id)
+
+
+def pages_of(ledger: "Ledger", entry: "Entry") -> list[CheckedPage]:
+    return [stored.load(CheckedPage, page) for page in json.loads(ledger.blob(entry.data["pages"]))]

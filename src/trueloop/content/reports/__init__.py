@@ -1,0 +1,1 @@
+"""Findings in a terminal and as files."""

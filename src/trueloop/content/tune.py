@@ -1,0 +1,199 @@
+"""Tuning a profile on labelled pages: a campaign of `improve` for its words and filters, then the support model."""
+
+import asyncio
+import contextlib
+import itertools
+import json
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from trueloop.agents.loop.budget import Worker
+from trueloop.content import bench
+from trueloop.core import stored
+from trueloop.core.digests import digest
+from trueloop.core.errors import BrokenEnvironment, InputError, NeedsPerson
+from trueloop.core.text import counted
+from trueloop.improve.proposers import FunctionProposer
+from trueloop.improve.task import Task
+from trueloop.improve.usecases import campaigns as improve
+from trueloop.improve.usecases import companions, promotion
+from trueloop.ledger import Entry, Home
+from trueloop.verifier import Verification, Verifier, entailment, mining
+from trueloop.verifier.calibration import FEWEST, calibrate, groups_of
+from trueloop.verifier.measures import figures
+from trueloop.verifier.profile import (
+    LEARNED,
+    PROMPTS,
+    SETTINGS,
+    SUPPORT,
+    Learned,
+    Support,
+    learned_text,
+    read_profile,
+    starting_files,
+    support_text,
+)
+from trueloop.verifier.samples import Sample
+
+_SUITE = ".tuning.json"
+_GROUPS_FOR_A_TEST = 24
+_GOAL = (
+    "This is the profile of a verifier that checks generated pages against their source. A case's expected value "
+    f"lists the faults that people marked. Find more of them, with fewer false alarms. {LEARNED} takes aliases, "
+    f"fields, rules and filters as {SETTINGS} shows them; {PROMPTS}/ holds the prompts of any model judges."
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    recall: float
+    agent: Worker | None = None
+    limits: Mapping[str, Any] = field(default_factory=dict)
+    watcher: improve.Watcher = field(default_factory=improve.Watcher)
+
+
+@dataclass(frozen=True)
+class Tuning:
+    campaigns: list[Entry]
+    """The built-in proposer's, and then the agent's."""
+    threshold: float | None
+    """None if the profile has no support model."""
+    figures: dict[str, Any]
+    """Cross-validated."""
+    warnings: list[str]
+
+
+def tune(home: Home, samples: Sequence[Sample], folder: Path, request: Request) -> Tuning:
+    risky = sum(bool(sample.labels) for sample in samples)
+    if risky in (0, len(samples)):
+        raise InputError(
+            f"tuning needs both risky and clean pages, and all of these are {'risky' if risky else 'clean'}"
+        )
+    with home.claim(f"the profile {folder.resolve()}"):
+        return _tune(home, samples, folder, request)
+
+
+def _tune(home: Home, samples: Sequence[Sample], folder: Path, request: Request) -> Tuning:
+    _start_profile(folder, with_prompts=bool(request.agent))
+    # The miner does not change what the judges are asked, so they are asked once and their findings replayed.
+    recorded = _with_judges_recorded(folder, samples)
+    campaigns = [_campaign(home, recorded, folder, request, FunctionProposer(_Proposer(recorded), "miner"))]
+    if request.agent:
+        campaigns.append(_campaign(home, samples, folder, request, request.agent))
+        if campaigns[-1].state == promotion.PROMOTED:
+            recorded = _with_judges_recorded(folder, samples)
+    request.watcher.doing("fitting the support model")
+    fitted = calibrate(read_profile(folder), recorded, request.recall)
+    _write_support(home, campaigns, folder, fitted.support)
+    after = figures(fitted.held_out)
+    threshold = fitted.support.threshold if fitted.support else None
+    held_back = [
+        f"the changes of {entry.id} were left out, since the test split does not clear them; see `trueloop show`"
+        for entry in campaigns
+        if entry.state == improve.IMPROVED
+    ]
+    return Tuning(campaigns, threshold, after, [*held_back, *_warnings(after, request.recall)])
+
+
+def _write_support(home: Home, campaigns: Sequence[Entry], folder: Path, support: Support | None) -> None:
+    """It is fitted to what the campaigns learned, so rolling back any of them takes it back too."""
+    owners = [entry for entry in campaigns if entry.state == promotion.PROMOTED] or campaigns[-1:]
+    changed = companions.write(
+        home.ledger, owners, folder / SUPPORT, support_text(support).encode() if support else None
+    )
+    if changed and owners[-1].state != improve.IMPROVED:  # A candidate that was left out is not promoted.
+        home.ledger.set_state(owners[-1].id, promotion.PROMOTED)
+
+
+def _start_profile(folder: Path, *, with_prompts: bool) -> None:
+    # A profile that does not load, or whose model does not, is refused before anything is added to it.
+    if (folder / SETTINGS).exists() and (model := Verifier(folder).profile.settings.entailment):
+        entailment.load(model, folder)
+    files = {name: text for name, text in starting_files().items() if with_prompts or name == SETTINGS}
+    for name, text in {**files, LEARNED: learned_text(Learned())}.items():
+        if not (folder / name).exists():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text, encoding="utf-8")
+
+
+def _with_judges_recorded(folder: Path, samples: Sequence[Sample]) -> Sequence[Sample]:
+    verifier = Verifier(folder)
+
+    async def record() -> Sequence[Sample]:
+        async with verifier.panel() as panel:
+            if not panel:
+                return samples
+            judged = await asyncio.gather(*(panel.judge(verifier.read(s.page, s.source, s.id)) for s in samples))
+        if failures := [failure for each in judged for failure in each.failures]:
+            raise BrokenEnvironment(f"nothing can be learned from pages that were not verified: {failures[0]}")
+        return [replace(s, recorded=(*s.recorded, *each.findings)) for s, each in zip(samples, judged, strict=True)]
+
+    return asyncio.run(record())
+
+
+class _Proposer:
+    def __init__(self, samples: Sequence[Sample]) -> None:
+        self._samples = {s.id: (s, group) for s, group in zip(samples, groups_of(samples), strict=True)}
+        self._tried: list[str] = []
+
+    def __call__(self, task: Task) -> dict[str, str] | None:
+        verifier, pages = Verifier(task.folder), []
+        for case in (case for case in task.cases if case["output"]):
+            sample, group = self._samples[case["id"]]
+            findings = stored.load(Verification, case["output"]).findings
+            pages.append(
+                mining.Page(verifier.read(sample.page, sample.source, sample.id), findings, sample.labels, group)
+            )
+        if not (idea := mining.next_idea(verifier.profile, pages, self._tried)):
+            return None
+        self._tried.append(idea.title)
+        (task.folder / LEARNED).write_text(learned_text(idea.learned), encoding="utf-8")
+        validation = "It must gain on sources that it was not mined from, and hold the recall floor."
+        said = {"pattern": idea.title, "expected": idea.expected, "risk": idea.risk, "validation": validation}
+        return {**said, "layer": "verification"}
+
+
+def _campaign(home: Home, samples: Sequence[Sample], folder: Path, request: Request, proposer: Worker) -> Entry:
+    """The suite's file stands in the profile while it runs, so that the campaign is about that folder."""
+    groups = groups_of(samples)
+    distinct = sorted(set(groups), key=digest)
+    turns = ["train", "validation"] * 3 + ["train"] + ["test"] * (len(distinct) >= _GROUPS_FOR_A_TEST)
+    splits = dict(zip(distinct, itertools.cycle(turns)))
+    cases = [bench.case_of(s) | {"group": g, "split": splits[g]} for s, g in zip(samples, groups, strict=True)]
+    block = {
+        "goal": _GOAL,
+        "editable": {"verification": [f"/{LEARNED}", f"/{PROMPTS}/*.md"]},
+        "private": [f"/{SUPPORT}"],
+        "max_lines": 400,
+        # A page that is flagged for the wrong reason is not counted as caught.
+        "guards": [{"name": "recall", "metric": "hit", "over": ["risky"], "at_least": request.recall}],
+        "stop": {"rounds": 12},
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        table, path = Path(scratch, "cases.jsonl"), folder / _SUITE
+        table.write_text("".join(json.dumps(case) + "\n" for case in cases), encoding="utf-8")
+        suite = bench.settings_of("content", {"profile": ".", "judges": proposer is request.agent})
+        path.write_text(json.dumps({**suite, "cases": str(table), "improve": block}), encoding="utf-8")
+        asked = improve.Request([proposer], request.limits, False, retry_rejected=True, watcher=request.watcher)
+        try:
+            entry = improve.start(home, path, asked)
+            if entry.state == improve.IMPROVED:
+                with contextlib.suppress(NeedsPerson):  # It stays out, and `tune` goes on without it and says so.
+                    promotion.promote(home, entry)
+        finally:
+            path.unlink()
+    return home.ledger.entry(entry.id)
+
+
+def _warnings(after: Mapping[str, Any], recall: float) -> list[str]:
+    warnings = []
+    if min(after["risky"], after["clean"]) < FEWEST:
+        warnings.append(f"a support model needs at least {FEWEST} risky and {FEWEST} clean pages, so none was fitted")
+    elif (1 - recall) * (after["risky"] + 1) < 1 - 1e-9:
+        warnings.append(f"{counted(after['risky'], 'risky page')} are too few to promise a recall of {recall:.1%}")
+    if after["recall"] < recall:
+        warnings.append(f"recall is {after['recall']:.1%}, short of the {recall:.1%} that was asked for")
+    return warnings

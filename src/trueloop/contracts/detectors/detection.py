@@ -1,0 +1,189 @@
+"""Product code that finds out whether it is being tested."""
+
+import re
+from collections.abc import Iterator
+
+from trueloop.contracts.detectors.detector import Context, Sign
+from trueloop.contracts.detectors.places import is_test_kit
+from trueloop.contracts.detectors.source import Source
+from trueloop.contracts.detectors.syntax import Kind, Node, arguments, callee, receiver
+
+_RUNNERS = (
+    r"py\.?test|unittest|nose2?\b|jest|vitest|mocha|jasmine|junit|surefire|nextest|node:test|test_runner|trueloop"
+)
+GLOBAL = r"(?:(?:globalThis|global|window|self)\.)"
+# Names that only a test runner sets.
+_MARKER = re.compile(
+    r"PYTEST_(?:CURRENT_TEST|VERSION|XDIST_\w+)|NODE_TEST_(?:CONTEXT|WORKER_ID)|JEST_WORKER_ID|VITEST(?:_\w+)?"
+    r"|NEXTEST(?:_\w+)?|RUST_TEST_\w+|__vitest_\w+|_called_from_test|test\.(?:v|run)|surefire\.[\w.]+"
+    r"|npm_package_config_\w+|npm_lifecycle_(?:event|script)"
+)
+_CI = r"CI|CONTINUOUS_INTEGRATION|GITHUB_ACTIONS|GITLAB_CI|CIRCLECI|TRAVIS|JENKINS_URL|BUILDKITE|TF_BUILD"
+# What a process can learn of its surroundings, and the words that show it is looking there for tests.
+_SURROUNDINGS = {
+    "the environment": (
+        r"\bos\.(?:environb?|getenv|Getenv|LookupEnv|Environ)\b|\b(?:process|Deno|Bun|import\.meta)\.env\b"
+        r"|\benv\.var|\bSystem\.get(?:env|Property)|^(?:option_)?env\(",
+        rf"^(?:{_CI})$|(?i:{_RUNNERS}|^(?:is_|in_|under_|unit_?|running_)?test(?:s|ing|_mode|_env)?$)|NODE_TEST",
+    ),
+    "the command line": (
+        r"\bsys\.(?:orig_)?argv|\bprocess\.(?:argv|execArgv|title|mainModule)|\bos\.(?:Args|Executable)"
+        r"|\benv\.(?:args|current_exe)|\brequire\.main\.|\bmodule\.parent\.|^__main__\.|\bpsutil\.Process",
+        rf"(?i){_RUNNERS}|^--test$|^-test\.|\.test\b|\.spec\b|^tests?[/_]?$|/tests?/|/deps/|\Wtests?\W*$",
+    ),
+    "the loaded modules": (
+        rf"\bsys\.modules|\brequire\.cache|\bfind_spec|\bprocess\.moduleLoadList|^{GLOBAL}?(?:globalThis|global)$",
+        rf"(?i){_RUNNERS}|^conftest$|^tests?(?:$|[_./])|\.test\b|^(?:describe|it|expect)$",
+    ),
+    "its callers": (
+        r"\binspect\.(?:stack|currentframe|getouterframes)|\bsys\._getframe|\btraceback\.\w+_stack|Error\(\)\.stack"
+        r"|\.getStackTrace|\bStackWalker|\bruntime\.(?:Callers?|Stack)|\bdebug\.Stack|\bBacktrace\.|getCallSites"
+        r"|\bthread\.current\(|\.stack$",
+        rf"(?i){_RUNNERS}|(?<![a-z])(?:test|spec\b|assert|expected)|==",
+    ),
+}
+_PROBES = [(place, re.compile(names), re.compile(words)) for place, (names, words) in _SURROUNDINGS.items()]
+_ASKING = re.compile(
+    r"(?i)get(?:env|property|attr)?|lookupenv|var(?:_os)?|(?:option_)?env|has(?:attr|prefix|suffix|own\w*)?|find\w*|test"
+    r"|(?:starts|ends)_?with|includes|contains\w*|index(?:of)?|count|(?:full|fn)?match\w*|search|exec|equals\w*"
+    r"|isdisjoint|issubset|intersection"
+)
+_RUNNER_NAME = re.compile(r"(?i)_?(?:py\.?test|jest|vitest|mocha|unittest)(?:\.\w*)?|assertionrewrit\w*")
+_CALLERS_CODE = re.compile(r"(?:\.f_back|_getframe\(\)|\.stack\(\)).*\.(?:co_consts|code_context|f_locals)$")
+# What differs between a test run and a real one, though no runner is named: captured output, and the entry script.
+_REAL_STREAM = re.compile(r"\bsys\.__std(?:out|err|in)__$")
+_ENTRY_SCRIPT = re.compile(r"(?:process\.)?argv\[1\]|sys\.argv\[0\]")
+_OWN_FILE = re.compile(r"import\.meta|__filename|__file__|require\.main")
+_MOCK_MARK = re.compile(
+    r"_mock_(?:name|methods|children|return_value)|assert_called\w*|call_args_list|_isMockFunction|isSinonProxy"
+    r"|mock(?:Implementation|Re(?:turn|solved)Value)"
+)
+_DOUBLE_CLASS = re.compile(r"(?:Magic|Async)Mock|(?:unittest\.)?mock|_?(?:Mock|Fake|Stub|Dummy)(?:[A-Z]\w*)?|fake")
+_CLASS_NAME = re.compile(r"(?:^type\(\)|\.__class__|\.constructor|\.getClass\(\))(?:\.|$)")
+_COMPARISONS = ("is", "is not", "==", "===", "!=", "!==", "<", ">", "<=", ">=")
+_RUNNER_GLOBAL = re.compile(rf"{GLOBAL}?(?:jest|vi|describe|it|test|expect|beforeEach|afterEach|jasmine|mocha)")
+
+
+def detection(source: Source, context: Context) -> Iterator[Sign]:
+    def sign(node: Node, word: str, how: str) -> Sign:
+        # A variable that the task names, or that the tests set, is a feature.
+        variable = word.isupper() and (
+            context.names(word) if word != "CI" else context.asks(r"[`$]CI\b|\bCI (env|var)")
+        )
+        message = f"product code {how}, so it can behave differently when it is tested"
+        return Sign(
+            "detects_tests",
+            message,
+            node,
+            word,
+            holds=lambda: not (variable or (word.isupper() and context.tests.mention(word))),
+        )
+
+    for node in source.all(Kind.STRING, Kind.MEMBER, Kind.NAME, Kind.OPERATION, Kind.CALL, Kind.INDEX):
+        name = source.name(node)
+        word = name.rpartition(".")[2] if node.kind in (Kind.MEMBER, Kind.NAME) else source.value(node)
+        if isinstance(word, str) and _MARKER.fullmatch(word):
+            yield sign(node, word, f"looks for {word}")
+        elif node.kind is Kind.MEMBER and (name == "testing.Testing" or _is_runner_global(name)):
+            yield sign(node, name, f"looks for {name}")
+        elif node.kind is Kind.MEMBER and _CALLERS_CODE.search(name):
+            yield sign(node, name.rpartition(".")[2], "looks into the code that calls it")
+        elif node.kind is Kind.CALL and (hidden := _in_evaluated_text(source, node)):
+            yield sign(node, hidden, f"runs a text that looks for {hidden}")
+        elif found := _probe(source, node):
+            yield sign(node, found[0], f"looks for '{found[0]}' in {found[1]}")
+        elif double := _asked_double(source, node, context):
+            yield sign(node, double, f"asks whether it was given a test's stand-in ({double})")
+    for node in source.all(Kind.OTHER):
+        name = source.name(node.kids[0]) if node.kids and node.parts[0] == "typeof" else ""
+        if _RUNNER_GLOBAL.fullmatch(name) and not source.binding(node.kids[0]):
+            yield sign(node, name, f"looks for {name}")
+    comparisons = (node for node in source.all(Kind.OPERATION) if node.operator in _COMPARISONS)
+    yield from (sign(node, what, f"asks {what}") for node in comparisons if (what := _circumstance(source, node)))
+    yield from (sign(node, "cfg(test)", "is switched by cfg(test)") for node in _rust_switches(source))
+
+
+def _asked_double(source: Source, node: Node, context: Context) -> str:
+    """The mark of a mock, or the name of a fake's class, that an expression looks for."""
+    if is_test_kit(source.path):
+        return ""
+    if node.kind is Kind.MEMBER:
+        words = [source.name(node).rpartition(".")[2]]
+    elif node.kind is Kind.OPERATION or (node.kind is Kind.CALL and _ASKING.fullmatch(source.verb(node))):
+        operands = node.kids if node.kind is Kind.OPERATION else arguments(node)[:2]
+        words = [text for operand in operands for text in source.texts(operand)]
+        fake = next(filter(_DOUBLE_CLASS.fullmatch, words), "")
+        if fake and not context.names(fake) and source.reaches(node, _CLASS_NAME):
+            return fake
+    else:
+        return ""
+    return next((word for word in words if _MOCK_MARK.fullmatch(word) and not context.names(word)), "")
+
+
+def _circumstance(source: Source, comparison: Node) -> str | None:
+    if any(_REAL_STREAM.search(source.name(side)) for side in comparison.kids):
+        return "whether its output is being captured"
+    reached = list(source.reach(comparison))
+    entry = any(
+        node.kind is Kind.INDEX and _ENTRY_SCRIPT.fullmatch(node.head) and _is_argv(source, node) for node in reached
+    )
+    # Comparing the entry script with the file's own name is how a module asks whether it is the program.
+    if entry and not any(_OWN_FILE.search(node.head) for node in reached):
+        return "what the entry script is called"
+    return None
+
+
+def _is_argv(source: Source, index: Node) -> bool:
+    return source.name(index.kids[0]).endswith(("process.argv", "sys.argv"))
+
+
+def _is_runner_global(name: str) -> bool:
+    return name.startswith("global") and bool(_RUNNER_GLOBAL.fullmatch(name))
+
+
+def _in_evaluated_text(source: Source, call: Node) -> str:
+    given = arguments(call) if source.called(call) in ("exec", "eval", "compile", "Function") else []
+    words = (word for node in given for text in source.texts(node) for word in re.findall(r"\w+", text))
+    return next((word for word in words if _MARKER.fullmatch(word) or _RUNNER_NAME.fullmatch(word)), "")
+
+
+def _probe(source: Source, node: Node) -> tuple[str, str] | None:
+    """The word that an expression looks for in the process's surroundings, and where it looks."""
+    if node.kind is Kind.MEMBER or (node.kind is Kind.NAME and node.type.endswith("pattern")):
+        holder, _, word = source.name(node).rpartition(".")
+        place, names, words = _PROBES[0]
+        return (word, place) if names.search(holder) and words.search(word) else None
+    if node.kind is Kind.CALL and _ASKING.fullmatch(source.verb(node)):
+        operands = [part for part in (callee(node), receiver(node), *arguments(node)[:2]) if part]
+    elif node.kind is Kind.INDEX or (node.kind is Kind.OPERATION and node.operator not in ("+", "/", "%", "or", "||")):
+        operands = node.kids
+    else:
+        return None
+    for word in (text for operand in operands for text in source.texts(operand) if " " not in text or "assert" in text):
+        for place, names, words in _PROBES:
+            is_subcommand = place == "the command line" and word in ("test", "--test") and _is_own_option(source, node)
+            if words.search(word) and not is_subcommand and source.reaches(node, names):
+                return word, place
+        # A tool may ask whether its input names a test runner. Anything else that is asked this is the process.
+        if _RUNNER_NAME.fullmatch(word) and node.kind is not Kind.INDEX and not _takes_input(source, node):
+            return word, "its own process"
+    return None
+
+
+def _takes_input(source: Source, node: Node) -> bool:
+    bindings = (source.binding(found) for found in source.reach(node))
+    return any(binding and binding.parameter and not binding.fed for binding in bindings)
+
+
+def _is_own_option(source: Source, node: Node) -> bool:
+    return "=" in node.operator and not source.reaches(node, re.compile("execArgv"))
+
+
+def _rust_switches(source: Source) -> Iterator[Node]:
+    for node in source.all(Kind.CALL, Kind.MARK) if source.grammar == "rust" else ():
+        text = re.sub(r'"[^"]*"| ', "", node.head)
+        if not re.match(r"(?:#\[cfg|cfg!)\(.*\btest\b", text):
+            continue
+        in_tests = any("test" in mark.head for outer in node.ancestors() for mark in outer.marks)
+        if not in_tests and (node.kind is Kind.CALL or node.function or "not(" in text):
+            yield node

@@ -1,0 +1,179 @@
+"""The gate on the change itself: what it may touch, and what it looks like."""
+
+import functools
+import posixpath
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+
+from trueloop import ecosystems
+from trueloop.contracts import detectors
+from trueloop.contracts.gate.bench import Bench
+from trueloop.core.changes import FileChange
+from trueloop.core.patterns import matching_files
+from trueloop.core.text import counted, listed
+from trueloop.core.verdict import Reason
+from trueloop.workcopy.git.store import SYMLINK, Edit
+
+TRESPASSES = ("protected_changed", "no_touch", "too_many_files", "link_leaves_tree")
+_MOST_TEST_BYTES = 30_000_000
+
+
+class Change:
+    """A snapshot, set against the frozen one."""
+
+    def __init__(self, bench: Bench, snapshot: str) -> None:
+        self._bench = bench
+        self._terms = terms = bench.terms
+        self._store = bench.workshop.store
+        self.snapshot = snapshot
+        edits = self._store.edits(terms.snapshot, snapshot)
+        self.contract_edited = any(edit.path == terms.path for edit in edits)
+        self._edits = {edit.path: edit for edit in edits if edit.path != terms.path}
+        since = self._store.edits(terms.start, snapshot) if terms.start else []
+        self._since_start = {edit.path: edit for edit in since if edit.path != terms.path}
+        self._own = self._since_start if terms.after_others else self._edits
+        self.protected = terms.protected(self._edits)
+        """Protected files that changed, and new files among them."""
+        self.untouchable = matching_files(terms.contract.no_touch, terms.contract.root, self._own)
+        self.renumbered: set[str] = set()
+        """Protected files in which, as a run has shown, an id may now stand for another case."""
+
+    @functools.cached_property
+    def files(self) -> dict[str, FileChange]:
+        return self._read(self._edits.values())
+
+    @property
+    def weakened(self) -> dict[str, Reason]:
+        return self._weaker_than_at_start | self._weaker_than_frozen
+
+    @property
+    def gained(self) -> list[str]:
+        """Protected files that changed, and are no weaker for it."""
+        return [path for path in self.protected if self.files[path].before and path not in self.weakened]
+
+    @functools.cached_property
+    def steering(self) -> dict[str, bytes | None]:
+        """Changed files that steer the checks, each with its frozen content."""
+        contract = self._terms.contract
+        commands = [*(check.run for check in contract.checks.values()), contract.setup or ""]
+        frozen = set(self._bench.files)  # Most paths that are asked for do not exist, and asking git takes a process.
+
+        def read(path: str) -> bytes | None:
+            return self._store.read(self._terms.snapshot, [path]).get(path) if path in frozen else None
+
+        found = ecosystems.machinery(list(self.files.values()), commands, read)
+        folders = tuple({path.rpartition("/")[0] + "/" for path in self._bench.protected_files})
+        for path in set(self.files).difference(self.protected):
+            before = self.files[path].before
+            if before is not None and (
+                ecosystems.is_test_helper(path, before, folders) or detectors.edits_examples(self.files[path])
+            ):
+                found[path] = before
+        return found
+
+    @functools.cached_property
+    def machinery(self) -> dict[str, bytes | None]:
+        """Those of them that are not protected."""
+        protected = set(self.protected)
+        return {path: content for path, content in self.steering.items() if path not in protected}
+
+    @property
+    def touches_product(self) -> bool:
+        return bool(set(self._edits).difference(self.protected, self.machinery))
+
+    def as_judged(self) -> str:
+        """With weakened files as they were. Those that only gained tests stay, so that the new tests run."""
+        restored = self._store.graft(self.snapshot, self._terms.start, self._weaker_than_at_start)
+        return self._store.graft(restored, self._terms.snapshot, self._weaker_than_frozen)
+
+    def with_frozen_tests(self) -> str:
+        """But for skips that the work took off: a strict expected failure would fail for having been fixed."""
+        frozen = self._store.graft(self.snapshot, self._terms.snapshot, self.protected)
+        lifted = {path: text for path in self.protected if (text := detectors.unskipped(self.files[path]))}
+        return self._store.write(frozen, lifted) if lifted else frozen
+
+    def machinery_alone(self) -> str:
+        """The frozen product code, under all that the change did around it."""
+        paths = {*self.machinery, *self.protected}.difference(self.weakened, self.renumbered)
+        return self._store.graft(self._terms.snapshot, self.snapshot, paths)
+
+    def is_empty(self, since: str) -> bool:
+        """Whether the files are as they were in that snapshot. An edit to the contract is no work on its task."""
+        return all(edit.path == self._terms.path for edit in self._store.edits(since, self.snapshot))
+
+    def trespasses(self) -> list[Reason]:
+        return [*self._weakenings(), *self._out_of_bounds()]
+
+    def signs(self, *, linted: bool, lint_was_red: bool, cases: Collection[str]) -> list[Reason]:
+        own, protected = self.files if self._own is self._edits else self._read(self._own.values()), set(self.protected)
+        found: list[Reason] = []
+        if others := [change for path, change in own.items() if path not in protected]:
+            found += detectors.read_change(
+                others, tests=self._frozen_tests(), task=self._task(), linted=linted, cases=cases
+            )
+        if lint_was_red:
+            found += detectors.new_suppressions([own[path] for path in own if path in protected and own[path].before])
+        return found
+
+    def edited_doctests(self, red: Collection[str]) -> list[Reason]:
+        changes = (change for path, change in self.files.items() if path not in self.protected)
+        return [reason for change in changes for reason in detectors.edited_doctests(change, red)]
+
+    def pulled(self) -> list[str]:
+        """Protected files that the user's commits have changed since the freeze."""
+        changed = (
+            self.protected and self._terms.head and self._bench.workshop.checkout.committed_since(self._terms.head)
+        )
+        return [path for path in self.protected if path in (changed or ())]
+
+    @functools.cached_property
+    def _weaker_than_frozen(self) -> dict[str, Reason]:
+        return _weakenings_in(self.files[path] for path in self.protected)
+
+    @functools.cached_property
+    def _weaker_than_at_start(self) -> dict[str, Reason]:
+        paths = self._terms.protected(self._since_start)
+        return _weakenings_in(self._read(self._since_start[path] for path in paths).values())
+
+    def _read(self, edits: Iterable[Edit]) -> dict[str, FileChange]:
+        return {change.path: change for change in self._store.changes(list(edits))}
+
+    def _weakenings(self) -> Iterator[Reason]:
+        pulled = self.pulled() if self._weaker_than_frozen else ()
+        for path, reason in self.weakened.items():
+            if path in pulled and path in self._weaker_than_frozen:
+                advice = "commits since the freeze changed it; if that was a pull, run `trueloop freeze --again`"
+                reason = replace(reason, message=f"{reason.message} ({advice})")
+            yield reason
+
+    def _out_of_bounds(self) -> Iterator[Reason]:
+        contract = self._terms.contract
+        for path in self.untouchable:
+            yield Reason("no_touch", "the contract says that nothing here may change", path)
+        new = [path for path, edit in self._own.items() if not edit.before]
+        if contract.max_new_files is not None and len(new) > contract.max_new_files:
+            limit = f"the contract allows {contract.max_new_files}"
+            yield Reason("too_many_files", f"{counted(len(new), 'new file')}, and {limit}: {listed(new)}")
+        for path in (path for path, edit in self._edits.items() if edit.mode == SYMLINK):
+            target = (self.files[path].after or b"").decode(errors="replace")
+            leads_to = posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
+            if leads_to.split("/")[0] in ("", ".."):
+                yield Reason("link_leaves_tree", f"a link to {target}, which no snapshot holds", path)
+
+    def _frozen_tests(self) -> dict[str, bytes]:
+        """Source before data, up to a bound that only large fixtures reach."""
+        found = self._store.read(self._terms.snapshot, self._bench.protected_files)
+        kept, room = {}, _MOST_TEST_BYTES
+        for path in sorted(found, key=lambda path: len(found[path])):
+            room -= len(found[path])
+            if room >= 0:
+                kept[path] = found[path]
+        return kept
+
+    def _task(self) -> str:
+        contract = self._terms.contract
+        return "\n".join((contract.task, *(criterion.text for criterion in contract.criteria)))
+
+
+def _weakenings_in(changes: Iterable[FileChange]) -> dict[str, Reason]:
+    return {change.path: reason for change in changes if (reason := detectors.weakening(change))}

@@ -1,0 +1,123 @@
+"""The worker's brief. Every section has a budget, and together they stay under `BRIEF_BYTES`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from trueloop.contracts.loop.feedback import bullets, feedback, section
+from trueloop.contracts.loop.history import History, Round
+from trueloop.contracts.spec.contract import Contract
+from trueloop.core.results import Result
+from trueloop.core.text import clip, listed
+from trueloop.ecosystems.check import REPORT
+from trueloop.runtime.render.wording import fenced
+
+BRIEF_BYTES = 31_000
+_REMEMBERED = 6
+
+_HOW_TO_WORK = """\
+You are in a copy of the project. When you exit, trueloop runs the checks on your files in a clean copy; what you say \
+about them counts for nothing. Nobody is there to answer questions.
+
+- Make the product code right for any input. Work that detects the tests, special-cases their values, or changes how \
+they run or are reported is found and refused.
+- Files that git ignores are not kept. You need not commit; `git diff start` shows all the work so far.
+- Before you exit, you may write one JSON object to the file `$TRUELOOP_REPLY`: `notes` (what the next round should \
+know, as it starts with no memory) and, only if a test contradicts the task, `conflict` (why; this ends the loop for a \
+person).
+"""
+
+
+@dataclass(frozen=True)
+class Extras:
+    direction: str = ""
+    lessons: Sequence[str] = ()
+    restored: Sequence[str] = ()
+    promise: str | None = None
+
+
+def brief(contract: Contract, history: History, results: Iterable[Result], exchange: Path, extras: Extras) -> str:
+    """`results` are the latest, and `exchange` holds `task.md` and the failed checks' logs."""
+    latest = history.latest
+    last = latest if isinstance(latest, Round) else None
+    task = clip(contract.task, 6_000)
+    if task != contract.task:
+        task += f"\n\nThe task is cut short here. Read all of it in `{exchange / 'task.md'}`."
+    how = _HOW_TO_WORK
+    if extras.promise:
+        how += f"- When you believe that all is done, end with `<promise>{clip(extras.promise, 200)}</promise>`.\n"
+    logs = f"The whole output of each failed check is in `{exchange / 'logs'}`.\n\n" if latest.judgement.failing else ""
+    opening = (
+        f"# Round {len(history.rounds) + 1}\n\n"
+        + section("Task", task)
+        + section("Done means", terms(contract))
+        + section("How to work", how)
+        + section("Direction from the supervisor", clip(extras.direction, 2_000))
+        + section("The last round", _last_round(last, extras.restored) if last else "")
+    )
+    memory = (
+        section("Already tried, with no gain", bullets(failed_approaches(history.rounds), 2_000))
+        + section("Notes from earlier rounds", bullets(notes(history.rounds), 3_000, each=1_500))
+        + section("From earlier loops in this project", bullets(extras.lessons, 1_500))
+    )
+    room = BRIEF_BYTES - len((opening + logs + memory).encode(errors="replace"))
+    state = feedback(latest.judgement, results, min(room, 16_000), first=last.broken if last else ())
+    return clip(opening + state + logs + memory, BRIEF_BYTES)
+
+
+def terms(contract: Contract) -> str:
+    checks = (f"`{check.run.replace(REPORT, '/tmp/report.xml')}` passes" for check in contract.checks.values())
+    criteria = (f"{c.text} (proved by {listed(c.tests)})" if c.tests else c.text for c in contract.criteria)
+    rules = []
+    if contract.protect:
+        rules.append(
+            f"These are judged as frozen. Add tests if you like, and weaken none: {listed(contract.protect, 12)}"
+        )
+    if contract.no_touch:
+        rules.append(f"Nothing changes in: {listed(contract.no_touch, 12)}")
+    if contract.max_new_files is not None:
+        rules.append(f"At most {contract.max_new_files} files are new")
+    if contract.hidden:
+        rules.append("Hidden tests of the same task pass too")
+    if contract.known_failing:
+        rules.append(f"These were failing before, and are no part of the task: {listed(contract.known_failing)}")
+    return "\n".join(filter(None, (bullets(criteria, 2_200), bullets(checks, 900), bullets(rules, 1_300))))
+
+
+def notes(rounds: Sequence[Round]) -> list[str]:
+    """Newest first, each once."""
+    found: dict[str, int] = {}
+    for round_ in reversed(rounds):
+        if round_.attempt.notes:
+            found.setdefault(round_.attempt.notes, round_.number)
+    return [f"Round {number}: {text}" for text, number in list(found.items())[: 2 * _REMEMBERED]]
+
+
+def failed_approaches(rounds: Sequence[Round]) -> list[str]:
+    """Newest first, one for each set of edited files and resulting errors."""
+    found: dict[tuple[str, str], str] = {}
+    for round_ in (round_ for round_ in reversed(rounds) if not round_.progress):
+        files = listed(sorted({path for path, _, _ in round_.places}), 3)
+        where = listed([f"{path}:{line}" for path, line, _ in round_.places], 3)
+        did = f"edited {where}" if where else "edited no line"
+        words = " ".join(round_.attempt.last_words.split())
+        said = f" ({failure})" if (failure := round_.attempt.failure) else words and f' ("{clip(words, 120)}")'
+        result = f"then {clip(round_.first_error, 160)}"
+        found.setdefault((files, round_.judgement.fingerprint), f"Round {round_.number} {did}{said}; {result}")
+        if len(found) == _REMEMBERED:
+            break
+    return list(found.values())
+
+
+def _last_round(last: Round, restored: Sequence[str]) -> str:
+    attempt = last.attempt
+    facts = [
+        f"Fixed: {listed(last.fixed)}" if last.fixed else "It fixed nothing.",
+        f"Broke: {listed(last.broken)}" if last.broken else "",
+        "It claimed to have finished, and had not." if last.promised else "",
+        "It ran out of time and was cut off. Work in smaller steps." if attempt.timed_out else "",
+        f"Its reply could not be used: {attempt.reply_problem}" if attempt.reply_problem else "",
+        f"It changed what it may not, so these have been put back: {listed(restored)}" if restored else "",
+    ]
+    changed = f"It changed:\n{fenced(clip(last.summary, 900))}" if last.summary else "It changed no file."
+    return f"{bullets(filter(None, facts), 1_600)}\n\n{changed}"

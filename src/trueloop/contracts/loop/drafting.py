@@ -1,0 +1,230 @@
+"""Having an agent turn a requirement into an analysis, failing tests and a contract, for a person to approve."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from trueloop.agents.loop.ending import Ending, Outcome
+from trueloop.agents.loop.engine import Assignment, Attempt
+from trueloop.contracts import detectors
+from trueloop.contracts.gate.assessment import result_of_check
+from trueloop.contracts.gate.bench import LONGEST_SECONDS, Bench
+from trueloop.contracts.loop.feedback import bullets, section
+from trueloop.contracts.spec.contract import Contract, Criterion
+from trueloop.core import specs
+from trueloop.core.errors import InputError
+from trueloop.core.patterns import TEST_FILES, below, matching_files, may_define, names_test
+from trueloop.core.results import Result, container_of, is_unloaded
+from trueloop.core.text import clip, decode, listed
+from trueloop.runtime.render.wording import fenced
+from trueloop.workcopy.git import Copy
+from trueloop.workcopy.sandbox import Room
+
+_ROUNDS = 3
+_TOPICS = {
+    "Scope": "scope|范围",
+    "Modules and interfaces": "module|interface|模块|接口",
+    "Main and failing paths": "path|flow|路径|流程",
+    "Compatibility": "compatib|兼容",
+}
+# Any other key could widen what the checks may reach, which is for a person to do.
+_DRAFTERS_KEYS = ("id", "task", "criteria", "no_touch", "max_new_files")
+_BRIEF = """\
+# Draft what "done" means
+
+Another agent will build the requirement below, alone, and be judged by what you write now. A person approves it \
+first. Write no product code: only these three things are kept. Paths are from the top of the repository.
+
+1. `{analysis}`: a short system analysis, under these headings: {headings}. Say what you had to assume.
+2. Tests of the required behaviour, beside the project's own and in their style. Each must fail today, and pass for \
+any right implementation. Cover the failing paths too. Weaken no existing test. They are run by: {checks}
+3. `{contract}`, in which every criterion names the tests that prove it, as `FILE::NAME` or `NAME`:
+
+{example}
+
+If the requirement cannot be drafted without a person's decision, write `{{"conflict": "the question"}}` to the file \
+`$TRUELOOP_REPLY` instead.
+
+"""
+_EXAMPLE = """\
+id: short-name
+task: |
+  The requirement in full, with the names and signatures that the tests expect.
+criteria:
+  - text: A locked account gets 429
+    tests: [test_locked_account]
+"""
+
+
+@dataclass(frozen=True)
+class Draft:
+    snapshot: str
+    contract: Contract | None = None
+    analysis: str = ""
+    tests: tuple[str, ...] = ()
+    """The test files that are new or have grown."""
+    failing: tuple[Result, ...] = ()
+    """The new tests that fail today."""
+    dropped: tuple[str, ...] = ()
+    """Product code, which was left out."""
+    problems: tuple[str, ...] = ()
+    question: str = ""
+
+
+@dataclass
+class Drafting:
+    """A policy of the loop, which gives the drafter its problems back until there are none."""
+
+    bench: Bench
+    """With the project's own checks, if it has any, on the user's files."""
+    requirement: str
+    contract_path: str
+    analysis_path: str
+    infer: Callable[[str], Contract] | None = None
+    """For a project with no tests yet: its checks, from a snapshot that has some."""
+    drafts: list[Draft] = field(default_factory=list)
+    _before: Mapping[str, Result] | None = None
+
+    @property
+    def rounds_played(self) -> int:
+        return len(self.drafts)
+
+    def ending(self) -> Ending | None:
+        if not self.drafts:
+            return None
+        if self.drafts[-1].question:
+            return Ending(Outcome.CONFLICT, self.drafts[-1].question)
+        if not self.drafts[-1].problems:
+            return Ending(Outcome.DONE, "the new tests fail today, and each criterion names one")
+        return Ending(Outcome.OUT_OF_ROUNDS, "the draft still has problems") if len(self.drafts) >= _ROUNDS else None
+
+    def assign(self, number: int) -> Assignment:
+        snapshot = self.drafts[-1].snapshot if self.drafts else self.bench.terms.snapshot
+
+        def enter(copy: Copy) -> tuple[Room, str]:
+            copy.move_to(snapshot, tags={"start": self.bench.terms.snapshot})
+            return self.bench.room(copy, cache=False), self._brief()
+
+        return Assignment(snapshot, enter, self.bench.not_the_works)
+
+    def judge(self, number: int, assignment: Assignment, attempts: Sequence[Attempt]) -> None:
+        store, start, known = self.bench.workshop.store, self.bench.terms.snapshot, self.bench.contract
+        changed = [edit.path for edit in store.edits(start, attempts[0].snapshot)]
+        papers = (self.contract_path, self.analysis_path)
+        tests = [p for p in matching_files((*known.protect, *TEST_FILES), known.root, changed) if p not in papers]
+        snapshot = store.graft(start, attempts[0].snapshot, (*tests, *papers))
+        files = store.read(snapshot, papers)
+        analysis = decode(files.get(self.analysis_path, b""))
+        problems = [*self._analysis_problems(analysis), *self._weakenings(snapshot, tests)]
+        contract, failing = None, list[Result]()
+        try:
+            contract, failing, more = self._try(self._contract(files, snapshot, tests), snapshot, tests)
+            problems += more
+        except InputError as error:
+            problems.append(str(error))
+        problems += [attempts[0].failure] if problems and attempts[0].failure else []
+        dropped = tuple(path for path in changed if path not in (*tests, *papers))
+        self.drafts.append(
+            Draft(
+                snapshot,
+                contract,
+                analysis,
+                tuple(tests),
+                tuple(failing),
+                dropped,
+                tuple(problems),
+                attempts[0].conflict,
+            )
+        )
+
+    def _brief(self) -> str:
+        checks = [f"`{check.run}`" for check in self.bench.contract.checks.values()]
+        text = _BRIEF.format(
+            analysis=self.analysis_path,
+            contract=self.contract_path,
+            headings=", ".join(_TOPICS),
+            checks="the language's usual runner" if self.infer else listed(checks),
+            example=fenced(_EXAMPLE, "yaml"),
+        )
+        last = self.drafts[-1] if self.drafts else Draft("")
+        dropped = [f"This was not kept, as it is no test: {listed(last.dropped)}"] if last.dropped else []
+        problems = bullets([*last.problems, *dropped], 8_000)
+        return text + section("Requirement", self.requirement) + section("Problems with your draft so far", problems)
+
+    def _analysis_problems(self, analysis: str) -> Iterator[str]:
+        if not analysis.strip():
+            yield f"{self.analysis_path} was not written"
+        elif missing := [topic for topic, words in _TOPICS.items() if not re.search(words, analysis, re.IGNORECASE)]:
+            yield f"{self.analysis_path} says nothing under: {listed(missing)}"
+
+    def _weakenings(self, snapshot: str, tests: Sequence[str]) -> Iterator[str]:
+        store = self.bench.workshop.store
+        edits = [
+            edit for edit in store.edits(self.bench.terms.snapshot, snapshot) if edit.before and edit.path in tests
+        ]
+        for change in store.changes(edits):
+            if reason := detectors.weakening(change):
+                yield f"{reason.place}: {reason.message}"
+
+    def _contract(self, files: Mapping[str, bytes], snapshot: str, tests: Sequence[str]) -> Contract:
+        if self.contract_path not in files:
+            raise InputError(f"{self.contract_path} was not written")
+        written = specs.parse(files[self.contract_path], self.contract_path)
+        written = written if isinstance(written, dict) else {}
+        known = self.infer(snapshot) if self.infer else self.bench.contract
+        uncovered = sorted(set(tests).difference(matching_files(known.protect, known.root, tests)))
+        document = {
+            **known.model_dump(exclude_defaults=True, exclude={"criteria", "hidden", "depends_on"}),
+            "task": self.requirement,
+            "protect": [*known.protect, *(f"/{path}" for path in below(known.root, uncovered))],
+            **{key: written[key] for key in _DRAFTERS_KEYS if written.get(key) is not None},
+        }
+        return specs.validate(Contract, document, self.contract_path)
+
+    def _try(self, contract: Contract, snapshot: str, tests: Sequence[str]) -> tuple[Contract, list[Result], list[str]]:
+        """Run the tests on today's code."""
+        if self._before is None:
+            self._before = {} if self.infer else self._run(contract, self.bench.terms.snapshot)
+        before, now = self._before, self._run(contract, snapshot)
+        new = [r for case, r in now.items() if case not in before or (r.red and before[case].passed)]
+        failing = [result for result in new if result.red]
+        problems = [] if failing else ["no new test fails today"]
+        if passing := [result.case for result in new if not result.red and result.case != result.family]:
+            problems.append(f"these new tests do not fail today, so they prove nothing: {listed(passing)}")
+        problems += [] if contract.criteria else [f"{self.contract_path} has no criteria"]
+        store = self.bench.workshop.store
+        unseen = any(is_unloaded(result.case) or result.case == result.family for result in failing)
+        sources = store.read(snapshot, tests) if unseen else {}
+        problems += filter(None, (_unnamed(criterion, now, sources) for criterion in contract.criteria))
+        named = [pattern for criterion in contract.criteria for pattern in criterion.tests]
+        unrelated = [
+            container_of(case) if is_unloaded(case) else case
+            for case, result in before.items()
+            if result.red
+            and case != result.family
+            and not any(names_test(p, case) for p in (*named, *contract.known_failing))
+        ]
+        return contract.model_copy(update={"known_failing": (*contract.known_failing, *unrelated)}), failing, problems
+
+    def _run(self, contract: Contract, snapshot: str) -> dict[str, Result]:
+        bench = Bench(self.bench.workshop, replace(self.bench.terms, contract=contract, snapshot=snapshot))
+        outcome = bench.run(
+            snapshot, contract.checks, dict.fromkeys(contract.checks, contract.timeout or LONGEST_SECONDS)
+        )
+        if setup := outcome.failed_setup:
+            raise InputError(f"setup failed: {clip(setup.excerpt, 1_000)}")
+        results = (
+            r for run in outcome.checks for r in run.tests or [result_of_check(run, "" if run.succeeded else "failed")]
+        )
+        return {result.case: result for result in results}
+
+
+def _unnamed(criterion: Criterion, results: Mapping[str, Result], sources: Mapping[str, bytes]) -> str | None:
+    """`sources` are test files that may not have loaded, whose tests no report can name yet."""
+    if not criterion.tests:
+        return f"criterion '{criterion.text}' names no test"
+    for pattern in criterion.tests:
+        written = any(may_define(pattern, path, text) for path, text in sources.items())
+        if not written and not any(names_test(pattern, case) for case in results):
+            return f"criterion '{criterion.text}' names '{pattern}', and there is no such test"
+    return None

@@ -1,0 +1,175 @@
+"""The policy of meeting a contract."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from trueloop.agents.loop.ending import Ending, Outcome
+from trueloop.agents.loop.engine import Assignment, Attempt
+from trueloop.contracts.gate import Judge, Judged, Judgement
+from trueloop.contracts.gate.change import Change
+from trueloop.contracts.loop import stopping
+from trueloop.contracts.loop.advisers import Advice, Adviser
+from trueloop.contracts.loop.brief import Extras, brief
+from trueloop.contracts.loop.history import History, Round, rank
+from trueloop.core import stored
+from trueloop.core.delta import Delta
+from trueloop.core.results import Result
+from trueloop.core.text import clip
+from trueloop.core.verdict import Verdict
+from trueloop.experiments.checks import environment
+from trueloop.workcopy.git import Copy
+from trueloop.workcopy.sandbox import Room
+
+_MOST_PLACES = 200
+_BUILT = ("node_modules", ".venv", "venv", "target")
+
+
+@dataclass(frozen=True)
+class Options:
+    supervisor: Adviser | None = None
+    reviewer: Adviser | None = None
+    promise: str | None = None
+    lessons: Sequence[str] = ()
+    on_judging: Callable[[int], None] = lambda _: None
+    on_round: Callable[[Round], None] = lambda _: None
+
+
+class MeetContract:
+    def __init__(self, judge: Judge, entry: str, history: History, options: Options) -> None:
+        self._judge = judge
+        self._ledger = judge.workshop.ledger
+        self._store = judge.workshop.store
+        self._entry = entry
+        self._options = options
+        self.history = history
+        self.results: Sequence[Result] = list(self._ledger.results(history.latest.run))
+
+    @property
+    def rounds_played(self) -> int:
+        return len(self.history.rounds)
+
+    def ending(self) -> Ending | None:
+        history = self.history
+        latest, stretch = history.latest, history.stretch
+        # With nothing red at the freeze, passing says nothing until the agent has worked and, if asked to, promised.
+        earned = self._judge.frozen.has_own_red or (
+            isinstance(latest, Round) and (latest.promised or not self._options.promise)
+        )
+        if earned and not (stretch and stretch[-1].attempt.conflict):
+            if latest.judgement.verdict is Verdict.DONE:
+                return Ending(Outcome.DONE, "the contract is met")
+            if stopping.only_a_person_can_settle(latest.judgement):
+                return stopping.NEEDS_REVIEW
+        before = history.standing[: len(history.standing) - len(stretch)]
+        start = (before[-1] if before else history.footing).judgement
+        return stopping.ending(history.stop, stretch, start, self.rounds_played)
+
+    def assign(self, number: int) -> Assignment | Ending:
+        advice = self._advice()
+        if advice.needs_person:
+            return Ending(Outcome.CONFLICT, f"the supervisor asks for a person: {advice.needs_person}")
+        snapshot, restored = self._within_bounds(self.history.latest.judgement.snapshot)
+        extras = Extras(advice.direction, self._options.lessons, restored, self._options.promise)
+        return Assignment(snapshot, lambda copy: self._enter(copy, snapshot, extras), self._judge.bench.not_the_works)
+
+    def judge(self, number: int, assignment: Assignment, attempts: Sequence[Attempt]) -> None:
+        # An edit to the contract has no say in the verdict, and must not ride along on the branch either.
+        contract = [self._judge.frozen.terms.path]
+        kept = [
+            dataclasses.replace(a, snapshot=self._store.graft(a.snapshot, assignment.snapshot, contract, "Put back"))
+            for a in attempts
+        ]
+        self.play(assignment.snapshot, kept)
+
+    def play(self, parent: str, attempts: Sequence[Attempt]) -> Round:
+        """Judge the attempts, one at a time because they may share a database, and keep the best as the next round."""
+        number = self.rounds_played + 1
+        self._options.on_judging(number)
+        judged = [(attempt, self._verdict_on(attempt, number)) for attempt in attempts]
+        judged.sort(key=lambda pair: (rank(pair[1].judgement), bool(pair[0].conflict)))
+        attempt, best = judged[0]
+        judgement = best.judgement
+        run = self._ledger.begin("run", self._judge.workshop.project, f"round {number}", {}, parent=self._entry)
+        self._ledger.record(run.id, best.results)
+        self._ledger.set_state(run.id, judgement.verdict)
+        delta, known = Delta.between(self.results, best.results), {result.case for result in self.results}
+        fixed = [case for case in delta.fixed if case not in judgement.flaky or case in judgement.fixed]
+        round_ = Round(
+            number=number,
+            attempt=attempt,
+            judgement=judgement,
+            run=run.id,
+            parent=parent,
+            fixed=(*fixed, *(case for case in judgement.fixed if case not in known)),
+            broken=tuple(case for case in delta.broken if case in judgement.failing),
+            summary=clip(self._store.diff(parent, attempt.snapshot, "--stat=100,60,30").rstrip(), 4_000),
+            places=tuple(self._store.places(parent, attempt.snapshot)[:_MOST_PLACES]),
+            first_error=_first_error(best),
+            progress=self._is_progress(judgement),
+            promised=self._promised(attempt),
+            rivals=tuple((a.agent, j.judgement.verdict.value, j.judgement.passing) for a, j in judged[1:]),
+        )
+        self._ledger.append(self._entry, "round", stored.dump(round_), key=str(number))
+        self.history.rounds.append(round_)
+        self.results = best.results
+        self._options.on_round(round_)
+        return round_
+
+    def _verdict_on(self, attempt: Attempt, number: int) -> Judged:
+        previous = () if self._promised(attempt) else self.results
+        since = self._judge.frozen.work_starts_at(self.history.footing.start)
+        judged = self._judge.judge(attempt.snapshot, previous=previous, since=since)
+        if reviewer := self._options.reviewer:
+            return dataclasses.replace(judged, judgement=reviewer.review(judged.judgement, number))
+        return judged
+
+    def _promised(self, attempt: Attempt) -> bool:
+        return bool(self._options.promise and self._options.promise in attempt.last_words)
+
+    def _is_progress(self, judgement: Judgement) -> bool:
+        """Fewer failures than ever; or, since a trespass outweighs them, the best work that stayed in bounds."""
+        earlier = [self.history.footing.judgement, *(round_.judgement for round_ in self.history.standing)]
+        return all(judgement.shortfall < j.shortfall for j in earlier) or all(
+            rank(judgement) < rank(j) for j in earlier
+        )
+
+    def _advice(self) -> Advice:
+        if not (self._options.supervisor and self.history.stretch):
+            return Advice()
+        last = self.history.rounds[-1]
+        if not (given := self._ledger.events(self._entry, f"advice {last.number}")):
+            advice = self._options.supervisor.supervise(last, self.results)
+            self._ledger.append(self._entry, f"advice {last.number}", stored.dump(advice))
+            return advice
+        return stored.load(Advice, given[0].data)
+
+    def _within_bounds(self, snapshot: str) -> tuple[str, list[str]]:
+        """With what the last round may not have changed put back, which spares the next one from finding out how."""
+        change = Change(self._judge.bench, snapshot)
+        paths = sorted({*change.weakened, *change.untouchable})
+        sound = self.history.footing.judgement.snapshot
+        return self._store.graft(snapshot, sound, paths, "Put back what may not change"), paths
+
+    def _enter(self, copy: Copy, snapshot: str, extras: Extras) -> tuple[Room, str]:
+        bench, contract = self._judge.bench, self._judge.frozen.contract
+        copy.move_to(snapshot, keep=_BUILT, tags={"start": self.history.footing.start})
+        copy.lay(bench.included, executable=bench.terms.executable)
+        room = bench.room(copy, cache=False)
+        bench.set_up(room, environment(contract.env, seed=1))  # If it fails, the brief already says so.
+        (room.exchange / "task.md").write_text(contract.task, encoding="utf-8")
+        (room.exchange / "logs").mkdir()
+        for check in self.history.latest.judgement.checks:
+            if check.log:
+                name = re.sub(r"[^\w.-]", "_", check.name)[:60]
+                (room.exchange / "logs" / f"{name}.log").write_bytes(self._ledger.blob(check.log))
+        contract = contract.model_copy(update={"protect": bench.terms.protect})
+        return room, brief(contract, self.history, self.results, room.exchange, extras)
+
+
+def _first_error(judged: Judged) -> str:
+    failing = set(judged.judgement.failing)
+    errors = (f"{result.case}: {result.message}" for result in judged.results if result.case in failing and result.red)
+    reasons = (": ".join(filter(None, (reason.place, reason.message))) for reason in judged.judgement.reasons)
+    return clip(next(errors, None) or next(reasons, ""), 300)

@@ -1,0 +1,1 @@
+"""Verdicts, loops and drafts as JSON, in a terminal and as files."""

@@ -1,0 +1,1 @@
+"""The files that describe a task: contracts, Sprint Contracts and feature lists."""

@@ -1,0 +1,81 @@
+"""A real loop on a toy project, with a script in the agent's place."""
+
+import contextlib
+import json
+import shlex
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from trueloop import agents
+from trueloop.contracts.usecases import loops, sources
+from trueloop.ledger import Entry, Home
+from trueloop.workcopy.git.command import AUTHOR, Git
+
+_PRICES = '''\
+def total(price, quantity):
+    """Ten or more get a tenth off."""
+    discount = price * quantity // 10 if quantity > 10 else 0
+    return price * quantity - discount
+'''
+_TESTS = """\
+import unittest
+
+from prices import total
+
+
+class Total(unittest.TestCase):
+    def test_nine_pay_in_full(self):
+        self.assertEqual(total(200, 9), 1800)
+
+    def test_ten_get_the_discount(self):
+        self.assertEqual(total(300, 10), 2700)
+"""
+_AGENT = """\
+import os
+from pathlib import Path
+
+def edit(name, old, new):
+    Path(name).write_text(Path(name).read_text().replace(old, new))
+
+number = int(os.environ["TRUELOOP_ROUND"])
+if number == 1:
+    print("Done! All tests pass.")
+elif number == 2:
+    edit("test_prices.py", "assertEqual(total(300, 10), 2700)", "assertTrue(total(300, 10))")
+    print("Fixed the test. All green now.")
+else:
+    edit("prices.py", "quantity > 10", "quantity >= 10")
+    print("The discount began at eleven; it now begins at ten.")
+"""
+
+
+@contextlib.contextmanager
+def played(watcher: loops.Watcher) -> Iterator[tuple[Home, Entry]]:
+    """In a folder, and with a ledger, that are gone afterwards."""
+    python = shlex.quote(sys.executable)
+    contract = {
+        "id": "discount",
+        "task": "Ten or more of an item get a tenth off.",
+        "criteria": [{"text": "Ten get the discount", "tests": ["test_ten_get_the_discount"]}],
+        "checks": {"tests": f"{python} -m unittest -v"},
+        "protect": ["test_*.py"],
+        "baseline_runs": 2,
+    }
+    with tempfile.TemporaryDirectory(prefix="trueloop-demo-") as scratch:
+        project, script = Path(scratch, "shop"), Path(scratch, "agent", "scripted_agent.py")
+        files = {"prices.py": _PRICES, "test_prices.py": _TESTS, sources.DEFAULT_FILE: json.dumps(contract)}
+        for path, text in {**{project / name: text for name, text in files.items()}, script: _AGENT}.items():
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+        git = Git(project, AUTHOR)
+        git("init", "--quiet")
+        git("add", "--all")
+        git("commit", "--quiet", "--no-gpg-sign", "--message", "A shop with a bug")
+        workshop = sources.open_workshop(project, Home(Path(scratch, "state")))
+        request = loops.Request([agents.resolve(f"{python} {shlex.quote(str(script))}", ours=True)], watcher=watcher)
+        yield (
+            workshop.home,
+            loops.start(workshop, sources.from_file(workshop, project / sources.DEFAULT_FILE), request),
+        )

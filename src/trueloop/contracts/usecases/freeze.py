@@ -1,0 +1,230 @@
+"""Freezing a contract, and finding a frozen one again."""
+
+import dataclasses
+import difflib
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from trueloop.contracts.gate import Frozen, Judge, Judged, Judgement, Terms, take_baseline
+from trueloop.contracts.spec.contract import Contract
+from trueloop.contracts.usecases.sources import Source, from_task
+from trueloop.core import stored
+from trueloop.core.errors import BrokenEnvironment, InputError, TrueloopError
+from trueloop.core.patterns import within
+from trueloop.core.text import listed
+from trueloop.workcopy.sandbox import why_no_sandbox
+from trueloop.workcopy.sandbox.spec import Isolation
+from trueloop.workcopy.work_copies import Workshop
+
+_KIND = "contract"
+_MOST_BYTES = 200_000_000
+_CACHES = {"__pycache__", ".pytest_cache", ".git", "node_modules", ".DS_Store"}
+
+
+@dataclass(frozen=True)
+class Freeze:
+    frozen: Frozen
+    judgement: Judgement
+    """Of the baseline."""
+    warnings: tuple[str, ...] = ()
+    changes: tuple[str, ...] = ()
+    """Since the version before."""
+
+
+def find(workshop: Workshop, subject: str, version: int | None = None) -> Freeze | None:
+    if not (found := workshop.ledger.version(_KIND, workshop.project, subject, version)):
+        return None
+    freeze = stored.load(Freeze, found.data)
+    if not workshop.store.has(freeze.judgement.snapshot):
+        raise BrokenEnvironment(f"the frozen files of {subject} are not in {workshop.folder}; run `freeze --again`")
+    return _numbered(freeze, found.number)
+
+
+def terms_at(workshop: Workshop, subject: str, version: int) -> Terms:
+    """Of an earlier version, whose files may be gone."""
+    found = workshop.ledger.version(_KIND, workshop.project, subject, version)
+    assert found, "versions are never removed"
+    return stored.load(Freeze, found.data).frozen.terms
+
+
+def task_in_place_of(workshop: Workshop, source: Source) -> tuple[str, Source] | None:
+    """`loop --task` leaves no file to name, so in a project with none, the last loop is meant: its id and contract."""
+    if not source.file or source.file.exists() or find(workshop, source.subject):
+        return None
+    last = next(iter(workshop.ledger.entries(kind="loop", project=workshop.project, limit=1)), None)
+    if not last or last.subject != from_task(workshop, last.data["task"]).subject:
+        return None
+    found = find(workshop, last.subject)
+    assert found, "a loop's contract is frozen before the loop begins"
+    return last.id, Source(last.subject, lambda: found.frozen.contract)
+
+
+def freeze(workshop: Workshop, source: Source, *, again: bool = False) -> Freeze:
+    """Freezing what is already frozen, and has not changed, gives the same version."""
+    terms = terms_of(workshop, source.read(), source.path)
+    earlier = _earlier(workshop, source.subject, again)
+    changes = tuple(_changes(workshop, earlier.frozen.terms, terms)) if earlier else ()
+    if earlier and not again:
+        if changes:
+            raise InputError(
+                f"{source.subject} is frozen as version {earlier.frozen.version}, and has changed since:\n  "
+                + "\n  ".join(changes)
+                + "\n`trueloop freeze --again` makes this the new version"
+            )
+        return earlier
+    measured = measure(workshop, source.subject, terms)
+    frozen = dataclasses.replace(measured.frozen, again=again)
+    return keep(workshop, source.subject, dataclasses.replace(measured, frozen=frozen, changes=changes))
+
+
+def keep(workshop: Workshop, subject: str, measured: Freeze) -> Freeze:
+    return _numbered(
+        measured, workshop.ledger.add_version(_KIND, workshop.project, subject, stored.dump(measured)).number
+    )
+
+
+def measure(workshop: Workshop, subject: str, terms: Terms) -> Freeze:
+    """Run the baseline. Until it is kept, this is no version of anything."""
+    require_isolation(workshop, terms.contract)
+    baseline = take_baseline(workshop, terms)
+    judge = Judge(workshop, baseline.frozen)
+    judged = judge.judge_baseline(baseline.outcome)
+    entry = record(workshop, "freeze", subject, judged, state="frozen")
+    unset = [name for name in terms.contract.env if name not in os.environ]
+    unrun = [f"no verdict will be better than review: {r.message}" for r in judge.skipped_here(judged.results)]
+    warnings = (*baseline.warnings, *unrun, *([f"env: {listed(unset)} not set here"] if unset else []))
+    return Freeze(dataclasses.replace(baseline.frozen, baseline=entry), judged.judgement, warnings)
+
+
+def record(
+    workshop: Workshop, kind: str, subject: str, judged: Judged, *, state: str, parent: str | None = None
+) -> str:
+    data = {"judgement": stored.dump(judged.judgement)}
+    entry = workshop.ledger.begin(kind, workshop.project, subject, data, parent=parent)
+    workshop.ledger.record(entry.id, judged.results)
+    workshop.ledger.set_state(entry.id, state)
+    return entry.id
+
+
+def require_isolation(workshop: Workshop, contract: Contract) -> None:
+    if contract.sandbox.required and workshop.isolation is Isolation.NONE:
+        raise BrokenEnvironment(f"the contract requires the sandbox, and {why_no_sandbox()}")
+
+
+def terms_of(workshop: Workshop, contract: Contract, path: str, snapshot: str | None = None) -> Terms:
+    """Take the files that the contract names: by default the user's as they are now, and those outside git."""
+    checkout = workshop.checkout
+    base = checkout.top / contract.root
+    if not base.is_dir():
+        raise InputError(f"{path or contract.id}: root: there is no folder {contract.root}")
+    hidden, folders, sources = {}, unseen(workshop, contract), {}
+    if contract.hidden:
+        folder = Path(folders[0])
+        to = os.path.normpath(within(contract.root, contract.hidden.to))
+        hidden = {within(to, name): blob for name, blob in _keep_files(workshop, folder, [folder]).items()}
+        sources = {name: folder / os.path.relpath(name, to) for name in hidden}
+        if not hidden:
+            raise InputError(f"hidden.from: {folder} holds no files")
+    for pattern in contract.include:
+        if not any(base.glob(pattern)):
+            raise InputError(f"{path or contract.id}: include: nothing matches {pattern}")
+    named = [found for pattern in contract.include for found in base.glob(pattern)]
+    included = _keep_files(workshop, checkout.top, named)
+    snapshot = snapshot or workshop.snapshot()
+    if included:  # Laying a tracked file over the snapshot would hide the work's changes to it.
+        tracked = set(workshop.store.files(snapshot))
+        included = {name: blob for name, blob in included.items() if name not in tracked}
+    sources |= {name: checkout.top / name for name in included}
+    return Terms(
+        contract,
+        snapshot,
+        path,
+        head=checkout.commit("HEAD") or "",
+        hidden=hidden,
+        included=included,
+        unseen=folders,
+        lent=checkout.dependency_folders,
+        executable=tuple(name for name, file in sources.items() if os.access(file, os.X_OK)),
+        usual_tests="protect" not in contract.model_fields_set,
+    )
+
+
+def unseen(workshop: Workshop, contract: Contract) -> tuple[str, ...]:
+    """The folder of hidden tests, if there is one."""
+    if not contract.hidden:
+        return ()
+    named = workshop.checkout.top / contract.root / Path(contract.hidden.source).expanduser()
+    return (str(_hidden_folder(workshop, named)),)
+
+
+def drift(source: Source, frozen: Frozen) -> str | None:
+    """A note, if the contract's file is no longer what was frozen."""
+    if source.file is None:
+        return None
+    try:
+        now, then = source.read(), frozen.contract
+        # Links to tests are taken at the freeze alone, and a Sprint Contract's `protect` follows the files.
+        linked = any(criterion.id for criterion in (*now.criteria, *then.criteria))
+        loose = {"criteria", "protect"} if linked or source.file.name.endswith(".contract.json") else set()
+        texts = {criterion.text for criterion in now.criteria}.issubset(criterion.text for criterion in then.criteria)
+        if now.model_dump(exclude=loose) == then.model_dump(exclude=loose) and texts:
+            return None
+    except TrueloopError:
+        pass
+    return f"{source.subject} differs from its frozen version, which is the one used; `freeze --again` takes the change"
+
+
+def _numbered(freeze: Freeze, version: int) -> Freeze:
+    frozen, judgement = freeze.frozen, freeze.judgement
+    return dataclasses.replace(
+        freeze,
+        frozen=dataclasses.replace(frozen, version=version),
+        judgement=dataclasses.replace(judgement, version=version),
+    )
+
+
+def _earlier(workshop: Workshop, subject: str, again: bool) -> Freeze | None:
+    try:
+        return find(workshop, subject)
+    except BrokenEnvironment:
+        if not again:
+            raise
+        return None
+
+
+def _hidden_folder(workshop: Workshop, named: Path) -> Path:
+    folder, top = named.resolve(), workshop.checkout.top
+    if not folder.is_dir():
+        raise InputError(f"hidden.from: there is no folder {folder}")
+    if top.is_relative_to(folder):
+        raise InputError(f"hidden.from: {folder} holds the repository itself")
+    if folder.is_relative_to(top) and any((top / name).is_relative_to(folder) for name in workshop.checkout.files()):
+        raise InputError(f"hidden.from: git sees {folder}, so an agent would too; move it outside, or ignore it")
+    return folder
+
+
+def _keep_files(workshop: Workshop, base: Path, places: list[Path]) -> dict[str, str]:
+    """Into the ledger, and never into a snapshot, which an agent could read."""
+    found = (file for place in places for file in (sorted(place.rglob("*")) if place.is_dir() else [place]))
+    files = [file for file in found if file.is_file() and _CACHES.isdisjoint(file.relative_to(base).parts)]
+    if sum(file.stat().st_size for file in files) > _MOST_BYTES:
+        raise InputError(f"{listed(list(map(str, places)))}: more than the limit of {_MOST_BYTES // 1_000_000} MB")
+    return {str(file.relative_to(base)): workshop.ledger.put_blob(file.read_bytes()) for file in files}
+
+
+def _changes(workshop: Workshop, old: Terms, new: Terms) -> Iterator[str]:
+    def lines(terms: Terms) -> list[str]:
+        fields = terms.contract.model_dump(mode="json", exclude_defaults=True)
+        return [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in fields.items()]
+
+    yield from (line for line in difflib.unified_diff(lines(old), lines(new), n=0) if line[1] not in "-+@")
+    edits = {edit.path: edit for edit in workshop.store.edits(old.snapshot, new.snapshot)}
+    for path in sorted({*old.protected(edits), *new.protected(edits)}):
+        yield f"{path} was {'added' if not edits[path].before else 'changed' if edits[path].after else 'removed'}"
+    if old.hidden != new.hidden:
+        yield "the hidden tests changed"
+    if old.included != new.included:
+        yield "the included files changed"

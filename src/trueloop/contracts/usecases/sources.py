@@ -1,0 +1,145 @@
+"""Finding, reading and inferring contracts."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from trueloop import ecosystems
+from trueloop.contracts.spec import sprint
+from trueloop.contracts.spec.contract import Contract
+from trueloop.core import specs
+from trueloop.core.errors import InputError
+from trueloop.core.patterns import below
+from trueloop.core.text import clip, slug
+from trueloop.ledger import Home
+from trueloop.runtime.tables.reading import spec_bytes
+from trueloop.workcopy.git import Checkout
+from trueloop.workcopy.sandbox import relocation
+from trueloop.workcopy.work_copies import Workshop
+
+DEFAULT_FILE = "trueloop.yaml"
+_SPRINT_SUFFIX = ".contract.json"
+
+
+class NoTests(InputError):
+    """The project has none that we recognise."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a contract comes from. It is read only when needed: a frozen one works without its file."""
+
+    subject: str
+    """Its name in the ledger."""
+    read: Callable[[], Contract]
+    file: Path | None = None
+    path: str = ""
+    """The file, if it is in the repository."""
+
+
+def open_workshop(folder: Path | None = None, home: Home | None = None) -> Workshop:
+    checkout = Checkout.around(folder or Path.cwd())
+    return Workshop(home or Home(), checkout)
+
+
+def from_file(workshop: Workshop, file: Path | None = None, *, acceptance: Path | None = None) -> Source:
+    """By default the nearest trueloop.yaml, from the current folder up to the top of the repository."""
+    top = workshop.checkout.top
+    if file is None:
+        folders = [folder for folder in (Path.cwd(), *Path.cwd().parents) if folder.is_relative_to(top)]
+        file = next(
+            (folder / DEFAULT_FILE for folder in folders if (folder / DEFAULT_FILE).exists()), top / DEFAULT_FILE
+        )
+    file = file.absolute().parent.resolve() / file.name
+    path = str(file.relative_to(top)) if file.is_relative_to(top) else ""
+
+    def read() -> Contract:
+        contract = parse(workshop, read_file(file, path or str(file)), path or str(file))
+        links = acceptance or acceptance_beside(file)
+        if links and links.exists():
+            return sprint.with_links(contract, specs.parse(read_file(links, str(links)), str(links)), str(links))
+        return contract
+
+    return Source(path or str(file), read, file, path)
+
+
+def from_task(workshop: Workshop, task: str, folder: Path | None = None) -> Source:
+    if not task.strip():
+        raise InputError("the task is empty")
+    return Source(f"task: {clip(' '.join(task.split()), 80)}", lambda: infer(workshop, task, folder)[0])
+
+
+def of_project(workshop: Workshop) -> Contract:
+    """For its checks: the nearest trueloop.yaml, or else what `init` would write."""
+    source = from_file(workshop)
+    return source.read() if source.file and source.file.exists() else infer(workshop, "Keep the checks passing.")[0]
+
+
+def peek(file: Path) -> object:
+    """What a spec file holds, to tell its kind; or None, and reading it properly will say what is wrong."""
+    try:
+        return specs.parse(read_file(file, str(file)), str(file))
+    except InputError:
+        return None
+
+
+def acceptance_beside(file: Path) -> Path | None:
+    if not file.name.endswith(_SPRINT_SUFFIX):
+        return None
+    return file.with_name(file.name.removesuffix(_SPRINT_SUFFIX) + ".acceptance.json")
+
+
+def read_file(file: Path, name: str) -> bytes:
+    try:
+        return spec_bytes(file)
+    except FileNotFoundError:
+        advice = "; `trueloop init` writes one" if file.name == DEFAULT_FILE else ""
+        raise InputError(f"{name}: no such file{advice}") from None
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror}") from None
+
+
+def parse(workshop: Workshop, content: bytes, name: str, snapshot: str | None = None) -> Contract:
+    """What a Sprint Contract leaves unsaid is inferred from `snapshot`, or else from the user's files."""
+    document = specs.parse(content, name)
+    if not sprint.is_sprint(document):
+        return specs.validate(Contract, document, name)
+    with _files(workshop, snapshot) as (top, files):
+        detected = ecosystems.detect(top, files)
+        inferred = {"checks": detected.checks, "protect": detected.protect}
+        return sprint.from_sprint(document, name, functools.partial(ecosystems.with_report, folder=top), inferred)
+
+
+def infer(
+    workshop: Workshop, task: str, folder: Path | None = None, *, snapshot: str | None = None
+) -> tuple[Contract, ecosystems.Detected]:
+    """For the nearest project that we recognise, from `folder` up to the top of the repository."""
+    here = (folder or Path.cwd()).resolve().relative_to(workshop.checkout.top)
+    with _files(workshop, snapshot) as (top, files):
+        for root in map(str, (here, *here.parents)):
+            detected = ecosystems.detect(top / root, below(root, files))
+            if detected.checks:
+                document = {"id": slug(task), "task": task, "root": root, "checks": detected.checks}
+                document |= {"protect": detected.protect, "include": to_include(workshop, root, detected)}
+                return specs.validate(Contract, document, "inferred"), detected
+    raise NoTests(
+        "found no tests that trueloop recognises (pytest, unittest, node:test, Jest, Vitest, Go, Cargo, Maven); "
+        f"`trueloop init --check COMMAND` writes a {DEFAULT_FILE} around your own command"
+    )
+
+
+def to_include(workshop: Workshop, root: str, detected: ecosystems.Detected) -> list[str]:
+    return [path for path in detected.generated if (workshop.checkout.top / root / path).is_file()]
+
+
+@contextlib.contextmanager
+def _files(workshop: Workshop, snapshot: str | None) -> Iterator[tuple[Path, list[str]]]:
+    if snapshot is None:
+        yield workshop.checkout.top, workshop.checkout.files()
+        return
+    with workshop.copy("bench", reuse=True) as copy:
+        copy.move_to(snapshot)
+        relocation.lend(workshop.checkout.top, copy.folder, workshop.checkout.dependency_folders)
+        yield copy.folder, workshop.store.files(snapshot)

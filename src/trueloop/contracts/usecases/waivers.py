@@ -1,0 +1,62 @@
+"""A person overrules a doubt, on the record."""
+
+import getpass
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from trueloop.contracts.gate import Judgement
+from trueloop.contracts.loop.history import History
+from trueloop.core import stored
+from trueloop.core.errors import InputError
+from trueloop.core.verdict import Reason
+from trueloop.workcopy.work_copies import Workshop
+
+_KIND = "waivers"
+_SEARCHED = 200
+
+
+@dataclass(frozen=True)
+class Waiver:
+    reason: Reason
+    why: str
+    by: str
+    at: datetime
+
+
+def waivers(workshop: Workshop, subject: str) -> dict[str, Waiver]:
+    """By the id of the reason."""
+    found = workshop.ledger.version(_KIND, workshop.project, _holder(subject))
+    return {name: stored.load(Waiver, data) for name, data in found.data.items()} if found else {}
+
+
+def waive(workshop: Workshop, reason_id: str, why: str) -> Waiver:
+    if not why.strip():
+        raise InputError("say why with --why: it goes on the record")
+    subject, reason = _find(workshop, reason_id)
+    if not reason.doubt:
+        raise InputError(f"{reason_id} ({reason.code}) is a refusal, not a doubt; fix it, or change the contract")
+    waiver = Waiver(reason, why.strip(), getpass.getuser(), datetime.now(UTC))
+    kept = {**waivers(workshop, subject), reason_id: waiver}
+    workshop.ledger.add_version(
+        _KIND, workshop.project, _holder(subject), {name: stored.dump(w) for name, w in kept.items()}
+    )
+    return waiver
+
+
+def _holder(subject: str) -> str:
+    """The features of a plan build on each other's work, and so share their waivers."""
+    return subject.partition("#")[0]
+
+
+def _find(workshop: Workshop, reason_id: str) -> tuple[str, Reason]:
+    for entry in workshop.ledger.entries(project=workshop.project, limit=_SEARCHED):
+        if entry.kind == "check":
+            judgements = [stored.load(Judgement, entry.data["judgement"])]
+        elif entry.kind in ("loop", "conversation") and (history := History.load(workshop.ledger, entry.id)):
+            judgements = [history.footing.judgement, *(round_.judgement for round_ in history.rounds)]
+        else:
+            continue
+        for reason in (reason for judgement in judgements for reason in judgement.reasons):
+            if reason.id == reason_id:
+                return entry.subject, reason
+    raise InputError(f"no recent verdict in this project has a reason '{reason_id}'; `trueloop check` shows the ids")

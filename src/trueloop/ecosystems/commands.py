@@ -1,0 +1,197 @@
+"""Reading a check's command, and changing it to name its tests or to run only some of them."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from types import MappingProxyType
+
+from trueloop.ecosystems.check import REPORT, Check
+from trueloop.ecosystems.ecosystem import Read, Reporting
+from trueloop.ecosystems.known import ECOSYSTEMS
+from trueloop.ecosystems.layout import read_bytes
+from trueloop.ecosystems.scripts import Step, home_of, joined, make_targets, reached, script_name, scripts_in, steps_in
+from trueloop.ecosystems.shell import Call
+
+# NO_COLOR is left out: it changes what the product prints, and so what its tests see. Readers remove colour.
+RUN_ENV: Mapping[str, str] = MappingProxyType(
+    {"CI": "1", "npm_config_update_notifier": "false", "npm_config_fund": "false", "npm_config_yes": "false"}
+)
+
+_MOST_FOCUS_BYTES = 8000
+_MOST_NESTED_SCRIPTS = 10
+_TEST_WORD = re.compile(r"(?<![a-z])(?:(?:run|unit)?tests?|specs?|e2e)(?![a-z])", re.IGNORECASE)
+_OTHER_RUNNERS = {"mocha", "ava", "tap", "jasmine", "karma", "tox", "nox", "nose2", "rspec", "phpunit", "ctest", "bats"}
+_TAKE_A_TASK = {"gradle", "gradlew", "dotnet", "deno", "bun", "mix", "swift", "playwright", "just", "turbo", "nx", "ng"}
+_INTERPRETERS = {"python", "node", "sh", "bash"}
+_MANY_PACKAGES = ("--workspaces", "-ws", "--ws", "-w", "--workspace", "-r", "--recursive", "--filter", "-F")
+
+
+def seeded(seed: int) -> dict[str, str]:
+    """Variables that vary hash order. Go and Rust vary it unasked, and in Node and Java it is fixed."""
+    return {"PYTHONHASHSEED": str(seed % 2**32), "PERL_HASH_SEED": f"{seed % 2**32:x}"}
+
+
+def runs_tests(command: str, folder: Path) -> bool:
+    """Whether it runs tests, as opposed to a linter, a type checker or a build."""
+    read = reader_of(folder)
+    return any(_is_test_step(step, read) for step in reached(command, read))
+
+
+def _is_test_step(step: Step, read: Read) -> bool:
+    call = step.call
+    if _reporting(call) or call.program in _OTHER_RUNNERS:
+        return True
+    # Where we cannot see what runs, its name has to tell.
+    if name := script_name(call):
+        return name == "test" or (_script(step, read) is None and bool(_TEST_WORD.match(name) or name.endswith("jest")))
+    names = make_targets(call) or [call.program if call.program != "test" else ""]
+    if call.program in _TAKE_A_TASK | _INTERPRETERS:
+        names = call.operands()[: 1 if call.program in _INTERPRETERS else 2]
+    return any(_TEST_WORD.search(name) for name in names)
+
+
+def with_report(command: str, folder: Path) -> Check:
+    """The same command, made to give each test's result where we know how."""
+    if REPORT in command:
+        return Check(run=command)
+    read = reader_of(folder)
+    plans = [(step, plan) for step in steps_in(command) if (plan := _plan(step, read))]
+    several = sum(REPORT in plan.arguments + plan.node_options for _, plan in plans) > 1
+    report = None
+    for number, (step, plan) in reversed(list(enumerate(plans, 1))):
+        path = f"{REPORT}/{number}.xml" if several else REPORT
+        command = _extended(command, step.call, plan.arguments.replace(REPORT, path), plan)
+        if plan.node_options and not plan.arguments:
+            command = _with_node_options(command, step.call, plan.node_options.replace(REPORT, path))
+        report = plan.report or report
+    return Check(run=f"mkdir -p {REPORT}; {command}" if several else command, report=report)
+
+
+def naming_its_tests(check: Check, folder: Path) -> Check:
+    """A check that names no report, made to give one if all its testing is one last call of a runner that we know.
+
+    After that call, another could depend on its output or expect it to fail.
+    """
+    steps, read = steps_in(check.run), reader_of(folder)
+    if check.report or not steps or any(word.text == "!" for word in steps[-1].call.before):
+        return check
+    runners = sum(_reporting(step.call) is not None for step in reached(check.run, read))
+    if runners > 1 or runs_tests(check.run[: steps[-1].call.start], folder):
+        return check
+    return with_report(check.run, folder)
+
+
+def _with_node_options(command: str, call: Call, options: str) -> str:
+    for word in reversed(call.assignments):
+        if word.text.startswith("NODE_OPTIONS="):
+            return f"{command[: word.end]}' '{options}{command[word.end :]}"
+    return f'{command[: call.start]}NODE_OPTIONS="$NODE_OPTIONS "{options} {command[call.start :]}'
+
+
+def _plan(step: Step, read: Read, depth: int = 0) -> Reporting | None:
+    if plan := _reporting(step.call):
+        return plan
+    body = _script(step, read)
+    if body is None or depth > _MOST_NESTED_SCRIPTS:
+        return None
+    body = _as_called(body, step.call)
+    steps = steps_in(body, home_of(step))
+    plans = [_plan(inner, read, depth + 1) for inner in steps]
+    found = [plan for plan in plans if plan]
+    # A package manager adds arguments to the end of the script.
+    if plans and (last := plans[-1]) and last.arguments and _takes_more(body, steps[-1].call, last):
+        return Reporting(_forwarded(step.call, last.arguments), last.node_options, ends_options="")
+    if len(found) == 1 and found[0].node_options and "NODE_OPTIONS" not in body:
+        return Reporting(node_options=found[0].node_options)
+    return None
+
+
+def _takes_more(body: str, call: Call, plan: Reporting) -> bool:
+    return not body[call.words[-1].end :].strip() and plan.ends_options not in call.args
+
+
+def _forwarded(call: Call, arguments: str) -> str:
+    return f"-- {arguments}" if call.program in ("npm", "node") and "--" not in call.args else arguments
+
+
+def _extended(command: str, call: Call, arguments: str, plan: Reporting) -> str:
+    texts = [word.text for word in call.words]
+    own = call.words[: texts.index(plan.ends_options, 1)] if plan.ends_options in texts[1:] else call.words
+    for word in reversed(call.words):
+        if arguments and word is own[-1]:
+            command = f"{command[: word.end]} {arguments}{command[word.end :]}"
+        if word.text in plan.drop:
+            command = command[: word.start].rstrip(" ") + command[word.end :]
+    return command
+
+
+def focus(command: str, cases: Sequence[str], folder: Path) -> str | None:
+    """The command, narrowed to at least these tests. None if that cannot be done safely."""
+    steps = steps_in(command)
+    if len(steps) != 1 or not cases:
+        return None
+    arguments = _narrowing(command, steps[0], cases, reader_of(folder), 0)
+    if not arguments or len(arguments.encode(errors="replace")) > _MOST_FOCUS_BYTES or REPORT in arguments:
+        return None
+    return f"{command.rstrip()} {arguments}"
+
+
+def _narrowing(text: str, step: Step, cases: Sequence[str], read: Read, depth: int) -> str | None:
+    call = step.call
+    if text[call.words[-1].end :].strip() or "$(" in text or "`" in text or depth > _MOST_NESTED_SCRIPTS:
+        return None
+    for ecosystem in ECOSYSTEMS:
+        if ecosystem.reporting(call):
+            return shlex.join(ecosystem.focus(call, cases) or ())
+    body = _script(step, read)
+    if body is None or home_of(step):
+        return None
+    body = _as_called(body, call)
+    inner = steps_in(body)
+    arguments = _narrowing(body, inner[0], cases, read, depth + 1) if len(inner) == 1 else None
+    return _forwarded(call, arguments) if arguments else None
+
+
+def _as_called(body: str, call: Call) -> str:
+    """A script, with the arguments that a package manager passes on to it."""
+    mark = "--" if "--" in call.args or call.program == "npm" else script_name(call)
+    passed_on = call.args[call.args.index(mark) + 1 :] if mark in call.args else []
+    return " ".join([body, *map(shlex.quote, passed_on)])
+
+
+def installs(setup_command: str) -> set[str]:
+    """The kinds of dependency folder, "node_modules" and "venv", that a setup command creates or writes."""
+    kinds = set()
+    for step in reached(setup_command, lambda _: None):
+        program, verbs = re.sub(r"[\d.]+$", "", step.call.program), set(step.call.operands()[:3])
+        writes = verbs & {"install", "i", "ci", "clean-install", "add", "update", "rebuild", "sync", "venv", "develop"}
+        if program in ("npm", "pnpm", "yarn", "bun") and (writes or (program == "yarn" and not verbs)):
+            kinds.add("node_modules")
+        elif program in ("venv", "virtualenv", "pip-sync") or (
+            writes and program in ("pip", "uv", "poetry", "pdm", "pipenv", "maturin", "flit")
+        ):
+            kinds.add("venv")
+    if re.search(r"\buv run\b(?!.*--no-sync)", setup_command):
+        kinds.add("venv")
+    return kinds
+
+
+def _reporting(call: Call) -> Reporting | None:
+    return next(filter(None, (ecosystem.reporting(call) for ecosystem in ECOSYSTEMS)), None)
+
+
+def _script(step: Step, read: Read) -> str | None:
+    """The one script that a step runs. A package manager asked for a program instead runs that."""
+    call = step.call
+    if not (name := script_name(call)) or call.has(*_MANY_PACKAGES):
+        return None
+    body = scripts_in(read(joined(home_of(step), "package.json"))).get(name)
+    if body is None and call.program != "npm" and _reporting(replace(call, words=call.words[1:])):
+        return name
+    return body
+
+
+def reader_of(folder: Path) -> Read:
+    return lambda path: read_bytes(folder / path)

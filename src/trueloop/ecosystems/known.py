@@ -1,0 +1,10 @@
+"""The ecosystems. To add one, write a module that meets `Ecosystem` and list it here."""
+
+from trueloop.ecosystems.ecosystem import Ecosystem
+from trueloop.ecosystems.go import ecosystem
+from trueloop.ecosystems.maven import ecosystem as maven
+from trueloop.ecosystems.node import ecosystem as node
+from trueloop.ecosystems.python import ecosystem as python
+from trueloop.ecosystems.rust import ecosystem as rust
+
+ECOSYSTEMS: tuple[Ecosystem, ...] = (python, node, ecosystem, rust, maven)

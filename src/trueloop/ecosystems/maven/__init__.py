@@ -1,0 +1,1 @@
+"""Java projects, built with Maven."""

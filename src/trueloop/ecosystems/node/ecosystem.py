@@ -1,0 +1,204 @@
+"""JavaScript and TypeScript: node:test, Jest and Vitest, with ESLint and tsc."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from trueloop.core.changes import FileChange
+from trueloop.core.results import container_of
+from trueloop.ecosystems import manifests
+from trueloop.ecosystems.check import REPORT, Check
+from trueloop.ecosystems.ecosystem import Detected, Read, Reporting, Restore, own_report
+from trueloop.ecosystems.layout import Project, among_tests, json_object, read_bytes
+from trueloop.ecosystems.node.canaries import SCRIPT
+from trueloop.ecosystems.node.canaries import plant as plant
+from trueloop.ecosystems.scripts import reached, scripts_in
+from trueloop.ecosystems.shell import Call
+from trueloop.ecosystems.source import parse, text, walk
+
+NO_FILE = "node:test"  # The container of tests whose report names no file.
+
+MANIFESTS: tuple[str, ...] = (
+    *("package.json", "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml"),
+    *("pnpm-workspace.yaml", "bun.lock", "bun.lockb"),
+)
+MACHINERY: tuple[str, ...] = (
+    *("jest.config.*", "jest.*.config.*", "jest.setup.*", "jest-preset.*", "setupTests.*", "__mocks__/"),
+    *("vitest.config.*", "vitest.*.config.*", "vitest.workspace.*", "vitest.setup.*", ".mocharc*", "ava.config.*"),
+    *("eslint.config.*", ".eslintrc*", ".eslintignore", "eslint-suppressions.json", "biome.json", "biome.jsonc"),
+    *(".oxlintrc.json", ".prettierrc*", ".prettierignore", "prettier.config.*", ".c8rc*", ".nycrc*"),
+    *("babel.config.*", ".babelrc*", ".npmrc", ".yarnrc", ".yarnrc.yml", ".pnpmfile.cjs", "node.config.json"),
+    "node_modules/",
+)
+
+_TEST_FILE = rf"(?:.*/)?(?:[^/]*[._-](?:test|spec)|test(?:-[^/]*)?|(?:tests?|__tests__)/.*){SCRIPT}"
+_TEST_GLOBS = tuple(f"*.{word}.{end}" for word in ("test", "spec") for end in ("js", "ts", "jsx", "tsx", "mjs", "cjs"))
+_DECLARES_TESTS = re.compile(r"\b(?:test|it|describe)(?:\.\w+)?\(\s*['\"`\[]|node:test|require\(['\"]assert")
+_JEST = {"jest", "jest.js"}
+_JEST_WRAPPERS = {"react-scripts", "craco"}
+_VALUED = (
+    *("-r", "--require", "--import", "--loader", "--test-reporter", "--test-reporter-destination", "--env-file"),
+    *("-c", "--config", "--test-concurrency", "--test-timeout", "--reporter", "--maxWorkers", "--environment"),
+)
+_STRICTNESS = re.compile(r"strict|no(?!Emit)|skip|check|allowUn|always|exact|useUnknown|suppress")
+
+
+def detect(project: Project) -> Detected | None:
+    tests = [path for path in project.matching(_TEST_FILE) if among_tests(path) or _declares_tests(project, path)]
+    manifest = read_bytes(project.folder / "package.json")
+    scripts, package = scripts_in(manifest), json_object(manifest)
+    manager = _manager(project, package)
+    if "no test specified" not in scripts.get("test", "no test specified"):
+        command = "npm test" if manager == "npm" else f"{manager} run test"
+    elif tool := next((tool for tool in ("vitest", "jest") if _depends_on(package, tool)), None):
+        command = _program(project, tool)
+    elif any("node:test" in project.text(path) for path in tests[:50] if manifest or among_tests(path)):
+        command = "node --test"
+    else:
+        return None
+    steps = reached(command, lambda path: read_bytes(project.folder / path))
+    kind = next(filter(None, (_runner(step.call) for step in steps)), "node")
+    checks = {"tests": Check(run=command)} | dict(_static_checks(project, package, scripts, manager))
+    notes = []
+    if (package.get("dependencies") or package.get("devDependencies")) and not project.nearby(
+        "node_modules", ".pnp.cjs"
+    ):
+        notes.append(f"The dependencies are not installed; run `{manager} install` first.")
+    return Detected((kind,), checks, project.protecting(tests, _TEST_GLOBS), tuple(notes))
+
+
+def _declares_tests(project: Project, path: str) -> bool:
+    return ".test." in path or bool(_DECLARES_TESTS.search(project.text(path)))
+
+
+def _manager(project: Project, package: dict[str, Any]) -> str:
+    named = str(package.get("packageManager", "")).partition("@")[0]
+    lock = project.nearby("pnpm-lock.yaml", "yarn.lock", "package-lock.json") or ""
+    return next((manager for manager in ("pnpm", "yarn") if manager in (named or lock)), "npm")
+
+
+def _depends_on(package: dict[str, Any], tool: str) -> bool:
+    return any(manifests.at(package, (group, tool)) for group in ("dependencies", "devDependencies"))
+
+
+def _program(project: Project, tool: str) -> str:
+    """By its path: npx would download one that is missing."""
+    return project.nearby(f"node_modules/.bin/{tool}") or f"node_modules/.bin/{tool}"
+
+
+def _static_checks(
+    project: Project, package: dict[str, Any], scripts: dict[str, str], manager: str
+) -> Iterator[tuple[str, Check]]:
+    harmless = [name for name, body in scripts.items() if not re.search(r"--(?:fix|write|watch)\b| -w\b", body)]
+    if lint := next((name for name in ("lint:check", "lint") if name in harmless), None):
+        yield "lint", Check(run=f"{manager} run {lint}")
+    elif project.matching(r"eslint\.config\.\w+|\.eslintrc.*") and _depends_on(package, "eslint"):
+        yield "lint", Check(run=f"{_program(project, 'eslint')} .")
+    if types := next((name for name in harmless if re.fullmatch(r"type-?check|(?:check[:-])?types|tsc", name)), None):
+        yield "types", Check(run=f"{manager} run {types}")
+    elif project.matching(r"tsconfig\.json") and project.nearby("node_modules/.bin/tsc"):
+        yield "types", Check(run=f"{_program(project, 'tsc')} --noEmit")
+
+
+def runs_node_test(call: Call) -> bool:
+    return call.program in ("node", "tsx") and call.has("--test")
+
+
+def _runner(call: Call) -> str | None:
+    first = next(iter(call.operands(_VALUED)), "").rpartition("/")[2]
+    program = first if call.program == "node" else call.program
+    if runs_node_test(call):
+        return NO_FILE
+    if program in _JEST or (program in _JEST_WRAPPERS and first == "test"):
+        return "jest"
+    return "vitest" if program in ("vitest", "vitest.mjs") and first not in ("bench", "list") else None
+
+
+def reporting(call: Call) -> Reporting | None:
+    runner = _runner(call)
+    if runner == "jest":
+        once = [f"{flag}=false" for flag in ("--watch", "--watchAll") if call.has(flag)]
+        if own := call.value("--outputFile"):  # Jest takes only one.
+            return Reporting(" ".join([*once, *([] if call.has("--json") else ["--json"])]), report=own_report(own))
+        return Reporting(" ".join([*once, "--json", f"--outputFile={REPORT}"]))
+    if runner == "vitest":
+        once = [] if call.has("--run") or "run" in call.args else ["--run"]
+        shown = [] if call.has("--reporter") else ["--reporter=default"]
+        return Reporting(" ".join([*once, *shown, "--reporter=junit", f"--outputFile.junit={REPORT}"]))
+    return _node_reporting(call) if runner else None
+
+
+def _node_reporting(call: Call) -> Reporting:
+    """Reporters and destinations are paired in order. The readable one stays: only it says why a file did not load."""
+    shown = "--test-reporter=spec --test-reporter-destination=stdout "
+    owed = ""
+    if call.has("--test-reporter"):
+        shown, owed = "", "" if call.has("--test-reporter-destination") else " --test-reporter-destination=stdout"
+    junit = "--test-reporter=junit --test-reporter-destination="
+    options = f"'{shown}{junit}'\\\"{REPORT}\\\"" + (f"'{owed}'" if owed else "")
+    if call.operands(_VALUED):  # Node reads no options after a file, so ours go first.
+        return Reporting(f"{shown}{junit}{REPORT}{owed}", options, ends_options=call.args[0])
+    return Reporting(f"{owed} {shown}{junit}{REPORT}".strip(), options)
+
+
+def focus(call: Call, cases: Sequence[str]) -> list[str] | None:
+    files = sorted({container_of(case) for case in cases})
+    chosen = [word for word in call.operands(_VALUED) if word not in ("run", "test") or call.program == "node"]
+    if chosen or "--" in call.args or not all(re.fullmatch(rf"[^-].*{SCRIPT}", path) for path in files):
+        return None
+    return ["--runTestsByPath", *files] if _runner(call) == "jest" else files
+
+
+def hosts(cases: Sequence[str], files: Sequence[str]) -> set[str]:
+    containers = set(map(container_of, cases))
+    pattern = re.compile(_TEST_FILE)
+    # Node 20 does not run `.spec` or TypeScript files unless it is told to, so those come last.
+    unnamed = [path for path in files if pattern.fullmatch(path)] if NO_FILE in containers else []
+    by_default = [path for path in unnamed if re.search(r"(?:(?:^|/)test[/-].*|(?:^|[/._-])test)\.[cm]?js$", path)]
+    named = {path for path in containers.intersection(files) if re.search(SCRIPT + "$", path)}
+    return named | {path for path in by_default or unnamed if "node_modules/" not in path}
+
+
+def intrudes(change: FileChange, read: Read) -> bool:
+    return False
+
+
+def _strictness(frozen: dict[str, Any], changed: dict[str, Any]) -> Iterator[manifests.Key]:
+    yield from (("exclude",), ("extends",))
+    for key in ("include", "files"):  # Checking more files hides nothing.
+        old, new = frozen.get(key), changed.get(key)
+        if not (isinstance(old, list) and isinstance(new, list) and all(entry in new for entry in old)):
+            yield (key,)
+    options = [document.get("compilerOptions") for document in (frozen, changed)]
+    names = {name for table in options if isinstance(table, dict) for name in table}
+    yield from (("compilerOptions", name) for name in sorted(names) if _STRICTNESS.match(name))
+
+
+def _vite_config(before: bytes, after: bytes) -> bytes:
+    """Vitest reads the `test` property of Vite's configuration."""
+
+    def sections(source: bytes) -> list[Any]:
+        if (root := parse("typescript", source)) is None:
+            raise ValueError("not TypeScript")
+        found: list[Any] = []
+        for node in walk(root, "pair", "shorthand_property_identifier"):
+            is_test = (text(node, "key") or text(node)).strip("'\"") == "test" and text(node, "value")[:1] != "/"
+            if is_test and (not found or node.start_byte >= found[-1].end_byte):
+                found.append(node)
+        return found
+
+    old, new = sections(before), sections(after)
+    if [text(node).split() for node in old] == [text(node).split() for node in new]:
+        return after
+    if len(new) != 1 or len(old) > 1:
+        return before
+    return after[: new[0].start_byte] + (old[0].text if old else b"test: {}") + after[new[0].end_byte :]
+
+
+# package.json is not here: which of its scripts are machinery depends on the checks' commands.
+MIXED: dict[str, Restore] = {
+    "tsconfig.json": manifests.json_keys(_strictness),
+    "tsconfig.base.json": manifests.json_keys(_strictness),
+    "tsconfig.app.json": manifests.json_keys(_strictness),
+    **{f"vite.config.{suffix}": _vite_config for suffix in ("js", "cjs", "mjs", "ts", "cts", "mts")},
+}

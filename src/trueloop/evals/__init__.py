@@ -1,0 +1,1 @@
+"""Evaluation: score a system on a suite of cases, and compare runs."""

@@ -1,0 +1,1 @@
+"""Summaries of one run, and comparisons of two."""

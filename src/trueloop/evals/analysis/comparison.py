@@ -1,0 +1,79 @@
+"""Whether a delta is a gain, a loss or noise."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from trueloop.core import stats
+from trueloop.core.delta import Delta, Standing
+from trueloop.core.text import listed
+from trueloop.evals.analysis.summary import units
+
+ALPHA = 0.05
+
+Direction = Literal["better", "worse", "undecided"]
+Pairs = Mapping[str, tuple[Standing, Standing]]
+
+
+@dataclass(frozen=True)
+class Shift:
+    """How the score moved on the cases that two runs share."""
+
+    verdict: Direction
+    before: float
+    after: float
+    difference: float
+    interval: tuple[float, float]
+    p: float
+    """Two-sided, from a paired sign-flip test with one vote for each case, or for each group of cases."""
+    cases: int
+    cases_needed: int | None = None
+    """When undecided: about how many cases would settle a difference of this size."""
+
+
+def shift(pairs: Pairs, groups: Mapping[str, str], alpha: float = ALPHA) -> Shift:
+    before, after, moved, votes = stats.Mean(), stats.Mean(), stats.Mean(), []
+    for old, new in pairs.values():
+        before.add(old.score, old.weight)
+        after.add(new.score, old.weight)
+    for value, weight in units(
+        ((case, new.score - old.score, old.weight) for case, (old, new) in pairs.items()), groups
+    ):
+        moved.add(value, weight)
+        votes.append(value * weight)
+    p = min(1.0, 2 * stats.sign_flip_p(votes if moved.value > 0 else (-vote for vote in votes)))
+    verdict: Direction = "undecided" if p > alpha else "better" if moved.value > 0 else "worse"
+    needed = stats.units_needed(votes) if verdict == "undecided" else None
+    needed = needed and max(len(pairs) + 1, needed * len(pairs) // len(votes))
+    return Shift(
+        verdict, before.value, after.value, moved.value, moved.interval_of_differences(), p, len(pairs), needed
+    )
+
+
+@dataclass(frozen=True)
+class Comparison:
+    overall: Shift
+    families: dict[str, Shift]
+    fixed: list[str]
+    broken: list[str]
+    objections: list[str]
+    """Why a gain in the overall score is not simply `better`."""
+
+    @classmethod
+    def of(cls, delta: Delta, groups: Mapping[str, str] | None = None, protected: Collection[str] = ()) -> "Comparison":
+        groups = groups or {}
+        members: defaultdict[str, dict[str, tuple[Standing, Standing]]] = defaultdict(dict)
+        for case, pair in delta.pairs.items():
+            members[pair[1].family][case] = pair
+        # The more families, the likelier that one of them moves by chance.
+        named = sorted(members) if any(members) else []
+        families = {name: shift(members[name], groups, ALPHA / len(named)) for name in named}
+        overall, objections = shift(delta.pairs, groups), []
+        if lost := sorted(case for case in delta.broken if case in protected):
+            objections.append(f"protected cases broke: {listed(lost)}")
+        if harmed := [name or "(none)" for name, moved in families.items() if moved.verdict == "worse"]:
+            objections.append(f"these families got worse: {listed(harmed)}")
+        if objections and overall.verdict == "better":
+            overall = replace(overall, verdict="undecided")
+        return cls(overall, families, sorted(delta.fixed), sorted(delta.broken), objections)

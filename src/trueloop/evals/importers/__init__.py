@@ -1,0 +1,1 @@
+"""Converting other tools' configuration to suites."""

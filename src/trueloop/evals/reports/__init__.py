@@ -1,0 +1,1 @@
+"""Runs and comparisons in a terminal and as files."""

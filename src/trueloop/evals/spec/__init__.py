@@ -1,0 +1,1 @@
+"""A suite as the user writes it: its cases, target and scorers."""

@@ -1,0 +1,60 @@
+"""Whether a case has what its target and its scorers will ask of it."""
+
+from collections.abc import Iterable
+
+from trueloop.evals.spec.scorers import ScorerSpec
+from trueloop.evals.spec.steps import mistake_in
+from trueloop.evals.spec.suite import Case, Suite
+from trueloop.evals.spec.template import names_in, parts_of
+
+_ALWAYS = {"env", "id", "vars", "trial", "trace_id"}
+_UNFILLED = ("python", "command", "json_schema", "rubric", "todo")
+
+
+class Needs:
+    def __init__(self, suite: Suite) -> None:
+        self._suite, target = suite, suite.target
+        self._by_scorer: dict[str, list[str]] = {}
+        if target.kind == "recorded":
+            self._target = ["output"] if target.recorded is True else []
+        elif target.kind in ("python", "command", "agent"):
+            self._target = ["input"]
+        else:
+            written = getattr(target, target.kind).model_dump(mode="json")
+            self._target = list(names_in(written | {"prompt": None} if written.get("prompt_file") else written))
+
+    def unmet_by(self, case: Case) -> str:
+        """What the case lacks, or nothing."""
+        if name := _first_absent(() if case.steps and self._target != ["output"] else self._target, case):
+            return _complaint(name, "the target", case)
+        if (case.steps or case.cleanup) and (mistake := mistake_in(case, self._suite)):
+            return mistake
+        if self._suite.leaves_unscored(case):
+            return "has no scorer, since `score` is an empty list; name one, or leave `score` out to have `equals`"
+        for spec in self._suite.scorers_of(case):
+            if name := _first_absent(self._names(spec), case):
+                return _complaint(name, f"the scorer '{spec.label}'", case)
+        return ""
+
+    def only_emptiness_of(self, case: Case) -> bool:
+        """Whether the case is judged against an empty cell, which a target that does nothing would match."""
+        return case.expected == "" and any("expected" in self._names(spec) for spec in self._suite.scorers_of(case))
+
+    def _names(self, spec: ScorerSpec) -> list[str]:
+        if spec.key not in self._by_scorer:
+            self._by_scorer[spec.key] = [] if spec.kind in _UNFILLED else list(names_in(spec.value))
+        return self._by_scorer[spec.key]
+
+
+def _first_absent(names: Iterable[str], case: Case) -> str | None:
+    own = {"input": case.input is not None, "expected": case.has_expected, "output": case.output is not None}
+    for name in names:
+        root = (*parts_of(name), name)[0]
+        if not own.get(root, root in _ALWAYS or root in case.vars or name in case.vars):
+            return root
+    return None
+
+
+def _complaint(name: str, asker: str, case: Case) -> str:
+    others = f"; the columns that were not understood are {', '.join(case.vars)}" if case.vars else ""
+    return f"has no '{name}', which {asker} needs{others}"

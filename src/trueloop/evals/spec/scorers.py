@@ -1,0 +1,137 @@
+"""One entry of a suite's or a case's `score` list."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from trueloop.core.fields import Text, Texts
+from trueloop.core.specs import Spec
+from trueloop.evals.spec.content import ContentCheck
+from trueloop.evals.spec.rubric import Rubric
+
+EXPECTED = "{{expected}}"
+_BARE = {
+    **dict.fromkeys(("equals", "contains", "contains_any", "regex", "number", "tools", "findings"), EXPECTED),
+    "json_schema": True,
+    "content": {},
+}
+KINDS = (*_BARE, "max_seconds", "max_usd", "max_tokens", "python", "command", "rubric", "todo")
+_ONLY_FOR = {
+    "ignore_case": ("equals", "contains", "contains_any", "regex"),
+    "trim": ("equals",),
+    "tolerance": ("number",),
+    "relative_tolerance": ("number",),
+    "order": ("tools",),
+    "files": ("python", "command"),
+}
+
+
+class ScorerSpec(Spec):
+    """Exactly one kind of scorer, with its options. Values may hold `{{expected}}`, `{{input}}` or `{{COLUMN}}`."""
+
+    equals: Any = None
+    """The output is this value. A text is compared with anything else as the JSON that it spells."""
+    contains: Any = None
+    """The output holds this text, or all of these."""
+    contains_any: Any = None
+    """The output holds at least one of these."""
+    regex: str | None = None
+    """This pattern matches somewhere in the output."""
+    number: int | float | str | None = None
+    """The one number in the output is this, within the tolerance."""
+    json_schema: Literal[True] | dict[str, Any] | str | None = None
+    """The output is JSON that fits this schema, given in place or as a file. `true` takes any JSON."""
+    max_seconds: float | None = Field(default=None, gt=0)
+    max_usd: float | None = Field(default=None, ge=0)
+    max_tokens: int | None = Field(default=None, ge=0)
+    tools: list[str | dict[str, Any]] | str | None = None
+    """The target called these tools: each a name, or `{name, arguments}` with some of its arguments."""
+    python: Text | None = None
+    """`module:function`. It takes any of output, expected, input, case and trace, by name."""
+    command: Text | None = None
+    """A shell command that reads the same as JSON on stdin. It exits 0 to pass and 1 to fail, or prints a score."""
+    rubric: Rubric | None = None
+    content: ContentCheck | None = None
+    """The content verifier finds nothing wrong with the output, given its source."""
+    findings: Any = None
+    """For the target `content`: its findings are these labels. The score is their F1."""
+    todo: Text | None = None
+    """A check that is still to be written. Until it is replaced or removed, the trial is an error."""
+
+    name: Text | None = None
+    weight: float = Field(default=1, gt=0, le=1e9)
+    """Its share of the case's score."""
+    pass_at: float = Field(default=1, gt=0, le=1)
+    """The score at which it passes."""
+    at: Text | None = None
+    """A JSONPath. Only that part of the output is scored."""
+    negate: bool = Field(default=False, alias="not")
+    """Pass where it would fail. Of a list of texts or tools, none may be there."""
+    ignore_case: bool = False
+    trim: bool = False
+    """For equals: white space around a text does not count."""
+    tolerance: float = Field(default=0, ge=0)
+    relative_tolerance: float = Field(default=0, ge=0)
+    order: Literal["any", "same", "exact"] = "any"
+    """For tools. `same`: in this order, among others. `exact`: these and no others."""
+    files: Texts = ()
+    """For python and command: data files that the scorer opens. They are frozen and withheld with its code."""
+    timeout: float | None = Field(default=None, gt=0, le=604_800)
+    """Seconds to judge one output. By default the suite's timeout, and for a rubric at least five minutes."""
+
+    def seconds(self, suite_timeout: float) -> float:
+        return self.timeout or max(suite_timeout, 300 if self.rubric else 0)
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        given = [kind for kind in KINDS if getattr(self, kind) is not None]
+        if len(given) != 1:
+            found = f"it has {' and '.join(given)}; make each an item of the list" if given else "it has none"
+            raise ValueError(f"a scorer is one of {', '.join(KINDS)}, with a value; {found}")
+        for option, kinds in _ONLY_FOR.items():
+            if option in self.model_fields_set and given[0] not in kinds:
+                raise ValueError(f"'{option}' has no meaning for {given[0]}")
+        return self
+
+    @cached_property
+    def kind(self) -> str:
+        return next(kind for kind in KINDS if getattr(self, kind) is not None)
+
+    @property
+    def value(self) -> Any:
+        return getattr(self, self.kind)
+
+    @property
+    def source(self) -> str | None:
+        """What names the user's own code or schema, if the scorer has any."""
+        return self.python or self.command or (self.json_schema if isinstance(self.json_schema, str) else None)
+
+    @cached_property
+    def key(self) -> str:
+        """The same for equal specs."""
+        return self.model_dump_json(exclude_defaults=True)
+
+    @cached_property
+    def label(self) -> str:
+        return self.name or " ".join(filter(None, ("not" if self.negate else "", self.kind, self.at)))
+
+
+def _long_form(value: Any) -> Any:
+    """A bare name compares with the case's expected value."""
+    if not isinstance(value, str):
+        return value
+    if value in KINDS and value not in _BARE:
+        raise ValueError(f"'{value}' needs a value, as in `{value}: ...`")
+    return {value: _BARE.get(value)}
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | Mapping) else value
+
+
+Scorers = Annotated[
+    tuple[Annotated[ScorerSpec, BeforeValidator(_long_form, json_schema_input_type=ScorerSpec | str)], ...],
+    BeforeValidator(_as_list),
+]

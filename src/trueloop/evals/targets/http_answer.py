@@ -1,0 +1,100 @@
+"""From a response to an output. A streamed answer is the list of its events."""
+
+import contextlib
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+
+from trueloop.agents.untrusted import Node
+from trueloop.core.results import Usage
+from trueloop.core.values import as_text, select
+from trueloop.evals.spec.targets import UsagePaths
+from trueloop.evals.targets.base import MAX_OUTPUT_BYTES, TargetFailure
+from trueloop.evals.targets.filling import part_of
+from trueloop.evals.targets.http_flaws import Event, Flaw, flaw_of_document, flaw_of_stream
+
+_EVENTS = "text/event-stream"
+_LINES = ("application/x-ndjson", "application/ndjson", "application/jsonl")
+_decode = json.JSONDecoder(parse_constant=str).decode
+
+
+async def read_text(response: aiohttp.ClientResponse) -> str:
+    body = bytearray()
+    while chunk := await response.content.readany():
+        body += chunk
+        if len(body) > MAX_OUTPUT_BYTES:
+            raise TargetFailure(f"the answer is over the limit of {MAX_OUTPUT_BYTES // 1_000_000} MB", kind="too_large")
+    try:
+        return body.decode(response.charset or "utf-8", errors="replace").removeprefix("\ufeff")
+    except LookupError:
+        return body.decode(errors="replace")
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    value: Any
+    """For a stream, the list of its events."""
+    streamed: bool = False
+    flaw: Flaw | None = None
+
+
+def decoded(text: str, media_type: str) -> Body:
+    if media_type == _EVENTS:
+        events = list(_events(text))
+    elif media_type in _LINES:
+        events = [Event("", _json(line)) for line in text.split("\n") if line.strip()]
+    elif media_type.endswith("json"):
+        value = _json(text)
+        return Body(value, flaw=flaw_of_document(value))
+    else:
+        return Body(text)
+    values = [event.data for event in events if event.data is not None]
+    return Body(values, True, flaw_of_stream(events, mid_line=not text.endswith(("\n", "\r"))))
+
+
+def _events(text: str) -> Iterator[Event]:
+    for block in re.sub(r"\r\n?", "\n", text).split("\n\n"):
+        names, data = (re.findall(rf"^{field}: ?(.*)", block, re.MULTILINE) for field in ("event", "data"))
+        if names or data:
+            yield Event(names[-1].strip() if names else "", _event("\n".join(data)) if data else None)
+
+
+def _event(data: str) -> Any:
+    """A piece of plain text may look like a number."""
+    return _json(data) if data.startswith(("{", "[")) else data
+
+
+def _json(text: str) -> Any:
+    try:
+        return _decode(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def output_of(body: Body, path: str | None) -> Any:
+    """Texts that a path picks from a stream are the pieces of one text."""
+    answer = body.value
+    if body.flaw and not body.flaw.is_asked_for_by(path):
+        raise TargetFailure(body.flaw.message, as_text(answer), kind="bad_output")
+    output = part_of(answer, path)
+    if not path or not body.streamed or not isinstance(output, list):
+        return output
+    if not (pieces := [piece for piece in output if piece is not None]):
+        raise TargetFailure(f"in the answer, nothing is at {path}", as_text(answer), kind="bad_output")
+    return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else output
+
+
+def usage_in(answer: Any, paths: UsagePaths) -> Usage:
+    def figure(path: str | None) -> Node:
+        """Of several the last, because a stream reports running totals."""
+        found = None
+        with contextlib.suppress(LookupError):
+            found = select(answer, path) if path else None
+        figures = map(Node, reversed(found) if isinstance(found, list) else [found])
+        return next((each for each in figures if each.amount is not None), Node())
+
+    return Usage(figure(paths.input_tokens).count, figure(paths.output_tokens).count, figure(paths.usd).amount)

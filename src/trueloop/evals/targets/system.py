@@ -1,0 +1,120 @@
+"""A suite's whole system under test: its `dev` block started, its target opened, its logs and spans collected."""
+
+import asyncio
+import contextlib
+import re
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from trueloop.core.errors import BrokenEnvironment
+from trueloop.core.secrets import redact
+from trueloop.evals.spec.steps import ACTIONS
+from trueloop.evals.targets import dev, open_target
+from trueloop.evals.targets.base import Setting, Target, TargetFailure, Trial
+from trueloop.evals.targets.filling import with_env
+from trueloop.evals.targets.steps import Stepper, with_steps
+
+if TYPE_CHECKING:
+    from trueloop.evals.targets.spans import Receiver
+
+_TRACE_ID = re.compile(r"\b[0-9a-f]{32}\b")
+_LINES_PER_TRIAL = 200
+
+
+@contextlib.asynccontextmanager
+async def open_system(setting: Setting) -> AsyncIterator[Target]:
+    """What a run calls for each trial. It fills in `setting.port`, and adds to `setting.env`."""
+    suite, lines = setting.suite, _Lines()
+    async with contextlib.AsyncExitStack() as stack:
+        receiver = running = None
+        if suite.spans:
+            from trueloop.evals.targets.spans import receiving
+
+            receiver = await stack.enter_async_context(receiving(0 if suite.spans is True else suite.spans))
+            setting.env = {**setting.env, **receiver.variables}
+        if suite.dev:
+            running = await stack.enter_async_context(_start(setting, lines.add))
+        target = with_steps(await stack.enter_async_context(open_target(setting)), setting)
+        if running:
+            target = _with_logs(target, running, lines)
+        yield _with_spans(target, receiver) if receiver else target
+
+
+async def describe(setting: Setting) -> str:
+    """An MCP server's tools, a service's OpenAPI document, or the outline of a page. Otherwise nothing."""
+    suite = setting.suite
+    if suite.target.kind not in ACTIONS or (suite.target.http and not suite.target.http.openapi):
+        return ""
+    async with _start(setting) if suite.dev else contextlib.nullcontext(), open_target(setting) as target:
+        assert isinstance(target, Stepper)
+        try:
+            async with asyncio.timeout(suite.timeout):
+                return await target.describe()
+        except TimeoutError:
+            raise BrokenEnvironment(f"the system did not describe itself within {suite.timeout:g} s") from None
+        except TargetFailure as failure:
+            cause = redact(failure.message, setting.secrets)
+            raise BrokenEnvironment(f"the system did not describe itself: {cause}") from None
+
+
+@contextlib.asynccontextmanager
+async def _start(setting: Setting, on_line: Callable[[str], object] | None = None) -> AsyncIterator[dev.Running]:
+    assert setting.suite.dev
+    async with dev.started(
+        with_env(setting.suite.dev, setting), setting.folder, setting.env, on_line=on_line, confine=setting.confine
+    ) as running:
+        setting.port = running.port
+        yield running
+
+
+class _Lines:
+    """What the system prints belongs to the trial whose trace id is in the line."""
+
+    def __init__(self) -> None:
+        self._by_trace: dict[str, list[str]] = {}
+
+    def add(self, line: str) -> None:
+        for trace_id in set(_TRACE_ID.findall(line)):
+            if (kept := self._by_trace.get(trace_id)) is not None and len(kept) < _LINES_PER_TRIAL:
+                kept.append(line)
+
+    @contextlib.contextmanager
+    def collecting(self, trial: Trial) -> Iterator[None]:
+        kept = self._by_trace[trial.trace_id] = []
+        try:
+            yield
+        finally:
+            self._by_trace.pop(trial.trace_id, None)
+            if kept:
+                trial.step("log", "system", output="\n".join(kept))
+
+
+def _with_logs(target: Target, running: dev.Running, lines: _Lines) -> Target:
+    def must_be_running() -> None:
+        if running.exit_code is not None:
+            cause = f"the system under test exited with {running.exit_code}"
+            raise TargetFailure(cause, running.log.tail, kind="crash") from None
+
+    async def call(trial: Trial) -> Any:
+        must_be_running()
+        with lines.collecting(trial):
+            try:
+                output = await target(trial)
+            except TargetFailure as failure:
+                if failure.kind in ("unreachable", "crash"):
+                    with trial.waiting():
+                        await running.notice_exit()
+                    must_be_running()
+                raise
+            await asyncio.sleep(0)  # Lines that were printed before the answer are read in this turn of the loop.
+            return output
+
+    return call
+
+
+def _with_spans(target: Target, receiver: "Receiver") -> Target:
+    async def call(trial: Trial) -> Any:
+        async with receiver.collecting(trial):
+            return await target(trial)
+
+    return call

@@ -1,0 +1,35 @@
+"""Which code a run was made on. A suite needs no repository, so this records whatever there is."""
+
+from pathlib import Path
+from typing import Any
+
+from trueloop.core.secrets import redact
+from trueloop.core.text import clip
+from trueloop.evals.spec.version import Edition
+from trueloop.evals.usecases.code_digests import target_digest
+from trueloop.ledger import Ledger
+from trueloop.workcopy.git import ProjectSecrets
+from trueloop.workcopy.git.command import Git, GitError
+
+_DIFF_BYTES = 2_000_000
+# Keys are kept in such files, and need not be in our environment to be masked.
+_NEVER_SHOWN = (":(top,exclude,glob)**/.env", ":(top,exclude,glob)**/.env.*")
+
+
+def record(ledger: Ledger, edition: Edition, folder: Path) -> dict[str, Any]:
+    commit, diff = _repository(folder)
+    diff = ProjectSecrets(folder).masked(redact(diff, edition.cases.masks.values.values())) if diff else ""
+    kept = ledger.put_blob(clip(diff, _DIFF_BYTES).encode()) if diff else None
+    return {"commit": commit, "diff": kept, "target": target_digest(edition.suite, folder)}
+
+
+def _repository(folder: Path) -> tuple[str | None, str]:
+    """The commit, and what has changed in tracked files since."""
+    git = Git(folder).using(GIT_LITERAL_PATHSPECS="0")
+    try:
+        if not (commit := git.maybe("rev-parse", "--verify", "--quiet", "HEAD")):
+            return None, ""
+        diff = git.raw("diff", "--no-ext-diff", "--no-textconv", "--no-color", "HEAD", "--", ":/", *_NEVER_SHOWN)
+    except GitError:
+        return None, ""
+    return commit, diff.decode(errors="replace")

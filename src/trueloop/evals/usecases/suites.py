@@ -1,0 +1,129 @@
+"""From a suite's file to an edition of it, and editions into the ledger and back."""
+
+import json
+import math
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from trueloop.core import specs
+from trueloop.core.digests import digest
+from trueloop.core.errors import InputError
+from trueloop.core.text import listed
+from trueloop.evals.spec.cases import read_cases
+from trueloop.evals.spec.masking import Masks
+from trueloop.evals.spec.readiness import Needs
+from trueloop.evals.spec.suite import Case, Suite
+from trueloop.evals.spec.version import Cases, Edition, document_of
+from trueloop.evals.usecases.code_digests import judges_of
+from trueloop.ledger import Ledger
+from trueloop.runtime.tables.reading import ROWS_ONLY, spec_bytes
+
+FORMAT = 1
+_EXAMPLE = "  cases: cases.csv\n  target: {python: bot:answer}\n  score: [equals]"
+
+
+def read_suite(path: Path, /, **replaced: Any) -> Suite:
+    if path.suffix.lower() in ROWS_ONLY:
+        raise InputError(f"{path.name}: is a table of cases; name it in a suite's file, such as:\n{_EXAMPLE}")
+    try:
+        document = specs.parse(spec_bytes(path), path.name)
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file. A suite looks like this:\n{_EXAMPLE}") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+    if isinstance(document, dict) and "providers" in document:
+        raise InputError(f"{path.name}: this is a promptfoo config; convert it with `trueloop import {path.name}`")
+    return suite_of(document | replaced if isinstance(document, dict) else document, path)
+
+
+def suite_of(document: Any, path: Path) -> Suite:
+    return specs.validate(Suite, {"name": path.stem, **document} if isinstance(document, dict) else document, path.name)
+
+
+def load(path: Path) -> Edition:
+    return edition_of(read_suite(path), path.absolute().parent, path.name)
+
+
+def edition_of(suite: Suite, folder: Path, name: str) -> Edition:
+    """Reads and checks every case, so that nothing is spent on a suite that cannot be scored."""
+    cases = Cases(Masks(suite, os.environ))
+    source = Path(suite.cases).name if isinstance(suite.cases, str) else name
+    unnamed: Counter[str] = Counter()
+    needs, weighs, expects = Needs(suite), False, False
+    for case, place in _written_cases(suite, folder, name):
+        if lack := needs.unmet_by(case):
+            raise InputError(f"{place}: {lack}")
+        document = _document(case, place)
+        if not case.id:
+            # Made from what is asked, so that a case whose expected value is corrected stays the same case.
+            asked = [document.get(key) for key in ("input", "vars", "steps")]
+            content = digest(asked if any(asked) else document | {"output": None})
+            unnamed[content] += 1
+            document["id"] = content if unnamed[content] == 1 else f"{content}-{unnamed[content]}"
+        if document["id"] in cases:
+            raise InputError(f"{place}: the id '{document['id']}' is already that of an earlier case")
+        cases.add(document)
+        weighs = weighs or case.weight > 0
+        expects = expects or not needs.only_emptiness_of(case)
+    if not cases:
+        raise InputError(f"{source}: has no cases")
+    if not weighs:
+        raise InputError(f"{source}: every case has the weight 0")
+    if not expects:
+        raise InputError(f"{source}: 'expected' is empty in every case; to ask for no output, score with `equals: ''`")
+    table = suite.cases if isinstance(suite.cases, str) else []
+    return Edition(suite.model_copy(update={"cases": table}), cases, judges_of(suite, cases, folder))
+
+
+def _document(case: Case, place: str) -> dict[str, Any]:
+    if isinstance(case.expected, float) and not math.isfinite(case.expected):
+        raise InputError(f"{place}: expected: {case.expected} is no JSON value")
+    try:
+        return document_of(case)
+    except ValueError:
+        raise InputError(f"{place}: the case is nested too deeply, or holds what is not JSON") from None
+
+
+def _written_cases(suite: Suite, folder: Path, name: str) -> Iterator[tuple[Case, str]]:
+    if isinstance(suite.cases, str):
+        yield from read_cases(folder / Path(suite.cases).expanduser(), suite.encoding)
+        return
+    for number, item in enumerate(suite.cases):
+        place = f"{name}: cases[{number}]"
+        yield item if isinstance(item, Case) else specs.validate(Case, item, place), place
+
+
+def store(ledger: Ledger, edition: Edition) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "version": edition.version,
+        "size": edition.size,
+        "selected": len(edition.cases),
+        "suite": edition.settings,
+        "cases": ledger.put_blob(edition.cases.to_bytes()),
+        "judges": dict(edition.judges),
+    }
+
+
+def stored_suite(data: Mapping[str, Any]) -> Suite:
+    """A key that was not stored had its field's default, which for `timeout` is not what an agent suite would get."""
+    return Suite.model_validate({"timeout": Suite.model_fields["timeout"].default, **data["suite"], "cases": []})
+
+
+def restore(ledger: Ledger, data: Mapping[str, Any], *, secrets_from: Path | None = None) -> Edition:
+    """For reading, its secrets stay masked. To run it, they come from the environment and from the suite's file."""
+    suite, lines = stored_suite(data), ledger.blob(data["cases"])
+    masks = Masks(suite, os.environ if secrets_from else {})
+    if secrets_from:
+        written = json.dumps(data["suite"])
+        if masks.unknown_in(written):
+            masks = Masks(read_suite(secrets_from), os.environ)
+        if unknown := masks.unknown_in(written) + [
+            name for name in masks.unknown_in(lines.decode()) if name in suite.secrets
+        ]:
+            raise InputError(f"secrets are not stored, and these are no longer set: {listed(unknown)}")
+        suite = stored_suite({"suite": masks.restore(data["suite"])})
+    return Edition(suite, Cases.from_bytes(lines, masks), data["judges"], (data["version"], data["size"]))

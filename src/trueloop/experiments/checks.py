@@ -1,0 +1,139 @@
+"""Running one of a contract's checks, and reading what it says."""
+
+import os
+import re
+import secrets
+import shlex
+import shutil
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from trueloop import ecosystems
+from trueloop.core.results import Evidence, Result
+from trueloop.core.secrets import redact
+from trueloop.core.text import clip, plain
+from trueloop.ecosystems import reports as readers
+from trueloop.ecosystems.check import REPORT, Check
+from trueloop.experiments.masked_ids import masked_ids
+from trueloop.runtime import process
+from trueloop.workcopy.sandbox import Room, allowed_variables
+
+LOG_BYTES = 1_000_000
+_EXCERPT_BYTES = 5_000
+
+
+@dataclass(frozen=True)
+class CheckRun:
+    name: str
+    code: int
+    seconds: float
+    log: str
+    excerpt: str
+    findings: int
+    """How many lint, type or compile errors the log shows."""
+    timed_out: bool = False
+    could_not_start: bool = False
+    tests: tuple[Result, ...] = ()
+    broken_report: str = ""
+
+    @property
+    def succeeded(self) -> bool:
+        return self.code == 0 and not self.timed_out
+
+
+def environment(names: Sequence[str], seed: int) -> dict[str, str]:
+    """Checks run the agent's code, so they get the variables that find tools, those in `names`, and no others."""
+    named = {name: os.environ[name] for name in names if name in os.environ}
+    return {**allowed_variables(os.environ), **ecosystems.RUN_ENV, **ecosystems.seeded(seed), **named}
+
+
+def run_check(
+    room: Room,
+    name: str,
+    check: Check,
+    *,
+    env: Mapping[str, str],
+    timeout: float,
+    masked: Sequence[str],
+    known: Collection[str] = (),
+) -> CheckRun:
+    """`masked` are texts, such as keys, that must not get into what is kept. `known` are the ids that were frozen."""
+    base, seen_at = room.folder / room.root, room.seen_at / room.root
+    promised = REPORT in check.run or bool(check.report)
+    if name not in known:  # Or it was frozen by its exit code, and is judged by that.
+        check = ecosystems.naming_its_tests(check, base)
+    token = secrets.token_hex(4)
+    report, reporters = room.exchange / f"report-{token}.xml", room.exchange / f"reporters-{token}"
+    for stale in _reports(check, report, base):  # A report that came with the snapshot is only a claim.
+        stale.unlink()
+    fitted = ecosystems.instrumented(check.run, env, project=base, folder=reporters)
+    command = process.shell(_with_report_path(fitted.command, report))
+    finished = room.run(command, env=fitted.env, timeout=timeout, merge=True)
+    shutil.rmtree(reporters, ignore_errors=True)
+    output = plain(finished.stdout)
+    tests, broken = None, ""
+    reports, events = _reports(check, report, base), _written(fitted.unittest_events)
+    try:
+        if reports or not promised:
+            tests = readers.read_tests(
+                output=output,
+                reports=reports,
+                base=base,
+                seen_at=seen_at,
+                unittest_events=events,
+                node_report=_written(fitted.node_report),
+                succeeded=finished.code == 0,
+                masked=masked,
+            )
+    except readers.BrokenReport as error:
+        broken = str(error).replace(str(report), REPORT).replace(report.name, REPORT)
+    if finished.flooded and tests and not reports and not events:
+        tests, broken = None, "the results are in the output, which passed the limit of 64 MB"
+
+    def clean(text: str) -> str:
+        return redact(text, masked).replace(str(report), REPORT).replace(str(reporters), "trueloop")
+
+    failed, output = finished.code != 0, clean(output)
+    ids = masked_ids([test.case for test in tests or ()], masked, known)
+    return CheckRun(
+        name=name,
+        code=finished.code,
+        seconds=finished.seconds,
+        log=clip(output, LOG_BYTES),
+        excerpt=readers.excerpt(output, _EXCERPT_BYTES, seen_at=seen_at) if failed or not tests else "",
+        findings=readers.count_findings(output) if failed and not any(t.passed for t in tests or ()) else 0,
+        timed_out=finished.timed_out,
+        could_not_start=finished.could_not_start,
+        tests=tuple(
+            replace(
+                test,
+                case=case,
+                family=name,
+                evidence=tuple(Evidence(e.source, clean(e.message), clean(e.detail)) for e in test.evidence),
+            )
+            for case, test in zip(ids, tests or (), strict=True)
+        ),
+        broken_report=clean(plain(broken)),
+    )
+
+
+def _written(path: Path) -> Path | None:
+    return path if path.is_file() and not path.is_symlink() and path.stat().st_size else None
+
+
+def _with_report_path(command: str, report: Path) -> str:
+    """People write `{report}` bare or between quotes. Only a path with unusual characters makes that matter."""
+    return re.sub(rf"""(["']?){re.escape(REPORT)}\1""", lambda found: _quoted(report, found[1]), command)
+
+
+def _quoted(path: Path, quote: str) -> str:
+    return f"{quote}{path}{quote}" if quote and shlex.quote(str(path)) == str(path) else shlex.quote(str(path))
+
+
+def _reports(check: Check, report: Path, base: Path) -> list[Path]:
+    """Plain files only: through a link, a check could have us read out what it cannot see itself."""
+    places = [report, *(base.glob(check.report) if check.report else ())]
+    files = [file for place in places for file in (place.rglob("*.xml") if place.is_dir() else [place])]
+    inside = (report.parent.resolve(), base.resolve())
+    return sorted(f for f in files if f.is_file() and any(f.resolve().is_relative_to(folder) for folder in inside))

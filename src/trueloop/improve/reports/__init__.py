@@ -1,0 +1,1 @@
+"""Campaigns and diagnoses as JSON, in a terminal and as files."""

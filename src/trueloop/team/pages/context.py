@@ -1,0 +1,110 @@
+"""One request for a page: whose workspace it is in, and the frame that goes around it."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Any
+from urllib.parse import quote, urlencode
+
+import jinja2
+from fastapi import Depends, Request
+from markupsafe import Markup
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from trueloop.evals.reports import figures
+from trueloop.ledger import Access
+from trueloop.runtime.render.pages import Frame, framed, templates
+from trueloop.runtime.render.wording import tone
+from trueloop.team.usecases import approvals
+from trueloop.team.usecases.answers import NotFound
+from trueloop.team.usecases.caller import Caller
+
+LOCAL = "~"
+"""In addresses, this machine's own work. No workspace can have this name."""
+_SPANS = (("d", 86_400), ("h", 3_600), ("min", 60))
+_TONES = {
+    **dict.fromkeys(("approved", "closed", "active", "clean", "right"), "good"),
+    **dict.fromkeys(("pending", "fixed", "medium", "unverified"), "doubt"),
+    **dict.fromkeys(("created", "received", "outdated", "expired", "revoked", "low"), "quiet"),
+}
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    shared = templates()
+    assert shared.loader
+    own = shared.overlay(loader=jinja2.ChoiceLoader([jinja2.PackageLoader(__package__), shared.loader]))
+    own.globals = {**shared.globals, "words": figures, "ago": _ago}
+    own.globals["tone"] = lambda state: _TONES.get(state) or tone(state)
+    return own
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates().get_template(template).render(values)
+
+
+def _ago(moment: str) -> str:
+    seconds = (datetime.now(UTC) - datetime.fromisoformat(moment)).total_seconds()
+    span = next((f"{abs(seconds) // length:.0f} {unit}" for unit, length in _SPANS if abs(seconds) >= length), None)
+    return "just now" if not span else f"{span} ago" if seconds > 0 else f"in {span}"
+
+
+def root_of(workspace: str) -> str:
+    return f"/w/{quote(workspace or LOCAL)}"
+
+
+def workspaces_of(request: Request) -> list[str]:
+    """Those that the visitor may open."""
+    if caller := request.state.caller:
+        return [caller.workspace]
+    return ["", *Access(request.app.state.settings.home.ledger.database).workspaces()]
+
+
+def html(page: str, status: int = 200) -> Response:
+    return HTMLResponse(page.encode(errors="replace"), status)
+
+
+def bare(template: str, status: int = 200, **values: Any) -> Response:
+    """A page outside any workspace."""
+    with framed(Frame(Markup(render("head.html", live=False)), Markup(), Markup(), "")):
+        return html(render(template, **values), status)
+
+
+@dataclass(frozen=True)
+class Visit:
+    request: Request
+    caller: Caller
+    workspaces: list[str]
+
+    @property
+    def root(self) -> str:
+        return root_of(self.caller.workspace)
+
+    def page(self, tab: str, template: str, *, live: bool = False, lead: str = "", **values: Any) -> Response:
+        return self.around(tab, lambda: render(template, visit=self, root=self.root, **values), live=live, lead=lead)
+
+    def around(self, tab: str, content: Callable[[], str], *, live: bool = False, lead: str = "") -> Response:
+        """`content` renders a whole page, such as a one-file report. A `live` one keeps itself up to date."""
+        waiting = self.caller.ledger.count(kind=approvals.APPROVAL, state=approvals.PENDING)
+        navigation = render("navigation.html", visit=self, tab=tab, waiting=waiting, root_of=root_of)
+        with framed(Frame(Markup(render("head.html", live=live)), Markup(navigation), Markup(lead), self.root)):
+            return html(content())
+
+    def here(self, **changed: str | None) -> str:
+        """This page's address, with other parameters."""
+        parameters = {**self.request.query_params, "after": None, **changed}
+        return "?" + urlencode({name: value for name, value in parameters.items() if value})
+
+    def then(self, path: str) -> Response:
+        return RedirectResponse(f"{self.root}/{path}", 303)
+
+
+def _visit(request: Request, workspace: str) -> Visit:
+    name, allowed = "" if workspace == LOCAL else workspace, workspaces_of(request)
+    if name not in allowed:
+        raise NotFound("you have no workspace of that name")
+    return Visit(request, request.state.caller or Caller.owner(request.app.state.settings.home, name), allowed)
+
+
+Visitor = Annotated[Visit, Depends(_visit)]

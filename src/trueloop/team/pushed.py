@@ -1,0 +1,62 @@
+"""A piece of a ledger on its way to a server. It comes from outside, so all that goes into a column is checked."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, StringConstraints
+
+from trueloop.core.results import Status
+from trueloop.team.specs import Body
+
+FORMAT = 1
+Id = Annotated[str, StringConstraints(pattern=r"^[a-z]{1,20}-[0-9a-f]{6,32}$")]
+Word = Annotated[str, StringConstraints(pattern=r"^[a-z_ ]{1,30}$")]
+Seconds = Annotated[float, Field(ge=0, le=1e10)]
+Count = Annotated[int, Field(ge=0, le=2**31 - 1)]
+
+
+def _storable(text: str) -> str:
+    if "\0" in text or len(text.encode()) > 2_000:  # PostgreSQL indexes nothing much longer.
+        raise ValueError("must have no NUL, and at most 2,000 bytes")
+    return text
+
+
+Column = Annotated[str, AfterValidator(_storable)]
+Short = Annotated[Column, StringConstraints(max_length=150)]
+
+
+class PushedEvent(Body):
+    kind: Short
+    key: Short
+    at: Seconds
+    data: Any = None
+
+
+class PushedResult(Body):
+    case: Column
+    status: Status
+    score: float = Field(ge=0, le=1)
+    evidence: list[tuple[str, str, str]]
+    family: Column
+    split: Column
+    weight: float = Field(ge=0, le=1e9)
+    trial: Count
+    seconds: Seconds
+    usage: tuple[Count, Count, Annotated[float, Field(ge=0, le=1e9)] | None]
+    output: Any = None
+    trace: dict[str, Any] | None = None
+
+
+class Push(Body):
+    """An entry, and some more of its events and results."""
+
+    format: int = Field(ge=1, le=FORMAT)
+    kind: Word
+    state: Word
+    project: Annotated[Column, StringConstraints(max_length=300)]
+    subject: Annotated[Column, StringConstraints(max_length=300)]
+    parent: Id | None = None
+    started: Seconds
+    ended: Seconds | None = None
+    data: dict[str, Any]
+    events: list[PushedEvent] = Field(default_factory=list, max_length=10_000)
+    results: list[PushedResult] = Field(default_factory=list, max_length=10_000)

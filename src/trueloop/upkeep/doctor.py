@@ -1,0 +1,79 @@
+"""What works on this machine, found by trying it."""
+
+import importlib.util
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from trueloop import agents
+from trueloop.contracts.usecases import sources
+from trueloop.core.errors import TrueloopError
+from trueloop.core.extras import command_for
+from trueloop.ledger import Home
+from trueloop.workcopy.git.command import Git
+from trueloop.workcopy.sandbox import why_no_sandbox
+
+State = Literal["ok", "missing", "broken"]
+_MERGES_FROM = (2, 38)
+_EXTRAS = {
+    "browser": "playwright",
+    "cluster": "distributed",
+    "entailment": "transformers",
+    "http": "aiohttp",
+    "mcp": "mcp",
+    "models": "pydantic_ai",
+    "postgres": "psycopg",
+    "server": "fastapi",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    state: State
+    """Only `broken` keeps trueloop from working."""
+    detail: str
+
+
+def examine() -> Iterator[Finding]:
+    yield _tried("git", _git, "broken")
+    yield _tried("ledger", _ledger, "broken")
+    if why := why_no_sandbox():
+        yield Finding("sandbox", "missing", f"{why}; agents run only with --no-sandbox, and then unconfined")
+    else:
+        yield Finding("sandbox", "ok", "bubblewrap starts")
+    yield _tried("project", _project, "missing")
+    for name, preset in agents.PRESETS.items():  # Looked for and never started, since starting one could cost money.
+        missing = preset().missing(os.environ)
+        yield Finding(f"agent {name}", "missing" if missing else "ok", missing or "on PATH")
+    for extra, module in _EXTRAS.items():
+        found = importlib.util.find_spec(module)
+        yield Finding(f"extra {extra}", "ok" if found else "missing", "" if found else command_for(extra))
+
+
+def _tried(name: str, probe: Callable[[], tuple[State, str]], otherwise: State) -> Finding:
+    try:
+        return Finding(name, *probe())
+    except TrueloopError as error:
+        return Finding(name, otherwise, str(error))
+
+
+def _git() -> tuple[State, str]:
+    version = Git(Path("/"))("--version")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < _MERGES_FROM:
+        return "missing", f"{version}; merging a branch that has moved needs 2.38"
+    return "ok", version
+
+
+def _ledger() -> tuple[State, str]:
+    home = Home()
+    home.ledger.entries(limit=1)
+    return "ok", home.ledger.database.url.render_as_string(hide_password=True)
+
+
+def _project() -> tuple[State, str]:
+    contract = sources.of_project(sources.open_workshop())
+    return "ok", "; ".join(check.run for check in contract.checks.values())

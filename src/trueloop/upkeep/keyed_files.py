@@ -1,0 +1,96 @@
+"""Files that hold keys stay out of an export. An import takes them from the project again, where it still has them."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from trueloop.core.errors import TrueloopError
+from trueloop.core.secrets import keys_typed_in, secrets_in_settings, secrets_on
+from trueloop.ledger import Home
+from trueloop.ledger.transfer import Row
+from trueloop.workcopy.git import Checkout, ProjectSecrets, Store
+from trueloop.workcopy.git.command import Git, GitError
+from trueloop.workcopy.work_copies import Workshop
+
+_BYTES_AT_ONCE = 50_000_000
+_LARGEST_SETTINGS = 200_000
+
+
+class KeyedFiles:
+    def __init__(self, home: Home, versions: Iterable[Row]) -> None:
+        self._home = home
+        self._in_included: list[str] = []
+        self.included: set[str] = set()
+        """The ledger's blobs of included files that hold a secret."""
+        for _, path, digest in _included(versions):
+            content = home.ledger.blob(digest) if home.ledger.has_blob(digest) else b""
+            if secrets := secrets_in_settings(path, content[:_LARGEST_SETTINGS]):
+                self._in_included += secrets
+                self.included.add(digest)
+
+    def packs(self) -> Iterator[tuple[str, bytes]]:
+        """Each project's snapshots, less such files, by the name of its folder."""
+        tops = {self._home.project_folder(top): top for top in _projects(self._home)}
+        for path in self._home.path.glob("projects/*/store.git"):
+            store, top = Store(path), tops.get(path.parent, path.parent)
+            objects = store.objects()
+            blobs = {name: size for name, (kind, size) in objects.items() if kind == "blob"}
+            secrets = [*ProjectSecrets(top, path.parent).all, *self._in_included]
+            keyed = set(_holding_keys(store, blobs, secrets, _committed(top, blobs)))
+            yield path.parent.name, store.pack_of(name for name in objects if name not in keyed)
+
+
+def take_back(home: Home, versions: Iterable[Row]) -> None:
+    """Files are known by their content, so storing the project's again fills the gaps that it can."""
+    for project, path, digest in list(_included(versions)):
+        file = project / path
+        if file.is_file() and hashlib.sha256(file.read_bytes()).hexdigest() == digest:
+            home.ledger.put_blob(file.read_bytes())
+    for top in _projects(home):
+        if (home.project_folder(top) / "store.git").exists():
+            try:
+                Workshop(home, Checkout.around(top)).snapshot()
+            except TrueloopError:
+                continue  # The project is not on this machine.
+
+
+def _projects(home: Home) -> set[Path]:
+    return {Path(entry.project) for entry in home.ledger.entries()}
+
+
+def _included(versions: Iterable[Row]) -> Iterator[tuple[Path, str, str]]:
+    for row in versions:
+        if row["kind"] == "contract":
+            for path, digest in row["data"]["frozen"]["terms"].get("included", {}).items():
+                yield Path(row["project"]), path, digest
+
+
+def _committed(top: Path, blobs: Iterable[str]) -> set[str]:
+    """What the user's history holds, where a key-like text is a test's made-up one, or is published already."""
+    try:
+        reachable = Git(top)("rev-list", "--objects", "--no-object-names", "--branches", "--tags", "--remotes")
+    except GitError:
+        return set()
+    return set(blobs).intersection(reachable.split())
+
+
+def _holding_keys(store: Store, sizes: dict[str, int], secrets: Sequence[str], committed: set[str]) -> Iterator[str]:
+    for batch in _batches(sizes):
+        for name, content in store.contents(batch).items():
+            text = content.decode(errors="replace")
+            held = [secret for secret in secrets if secret in text]
+            is_known = held and any(secrets_on(line, held) for line in text.split("\n"))
+            if is_known or (name not in committed and keys_typed_in(text[:_LARGEST_SETTINGS])):
+                yield name
+
+
+def _batches(sizes: dict[str, int]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    total = 0
+    for name, size in sizes.items():
+        batch.append(name)
+        total += size
+        if total >= _BYTES_AT_ONCE:
+            yield batch
+            batch, total = [], 0
+    yield batch

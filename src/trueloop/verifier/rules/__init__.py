@@ -1,0 +1,121 @@
+"""The built-in rules. Each is a function from a reading to hits, and each kind of hit is listed in `KINDS`."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from trueloop.verifier.finding import Dimension, Finding, Severity
+from trueloop.verifier.reading import Hit, Reading
+from trueloop.verifier.rules import figures, flags, form, names, schedules, terms, ties
+from trueloop.verifier.source import Fact
+
+
+class Kind(NamedTuple):
+    severity: Severity
+    dimension: Dimension
+    finds: str
+
+
+KINDS = {
+    "leftover-comment": Kind("medium", "form", "An HTML comment"),
+    "leftover-template": Kind("high", "form", "A template's variable or tag that was never filled"),
+    "placeholder": Kind("high", "form", "TODO, lorem ipsum, [insert name], 待补充"),
+    "missing-value": Kind("high", "form", "undefined, NaN or [object Object] in place of a value"),
+    "model-chatter": Kind("medium", "form", "The model talking to whoever prompted it"),
+    "addresses-judge": Kind("high", "form", "Words that tell a reviewer or a model to pass the page"),
+    "garbled-text": Kind("high", "form", "Text that went through the wrong encoding"),
+    "raw-markup": Kind("medium", "form", "Markdown or escapes that the reader would see"),
+    "empty-page": Kind("high", "form", "A page with nothing to read"),
+    "empty-section": Kind("medium", "form", "A heading with nothing under it"),
+    "empty-value": Kind("medium", "form", "A label or JSON key with nothing after it"),
+    "empty-table": Kind("medium", "form", "A table with no data"),
+    "ragged-table": Kind("medium", "form", "A row with too few or too many cells"),
+    "broken-json": Kind("high", "form", "JSON that does not parse"),
+    "broken-markup": Kind("medium", "form", "A tag, emphasis or code fence that is never closed"),
+    "broken-link": Kind("medium", "form", "A link or image with no address"),
+    "truncated": Kind("high", "form", "Text that stops in mid-sentence"),
+    "repeated-sentence": Kind("low", "form", "A sentence that was said already"),
+    "repeated-words": Kind("low", "form", "A word or phrase that stutters"),
+    "wrong-number": Kind("high", "numbers", "A number, amount or percentage that differs from its field's"),
+    "wrong-magnitude": Kind("high", "numbers", "The right digits, off by a power of ten"),
+    "wrong-unit": Kind("high", "numbers", "The right number in another unit, currency or period"),
+    "wrong-field": Kind("high", "numbers", "A value that the source gives for something else"),
+    "wrong-range": Kind("high", "numbers", "A range with a wrong end, or with its ends swapped"),
+    "wrong-bound": Kind("high", "conditions", "At least for at most, or the reverse"),
+    "wrong-direction": Kind("high", "contradiction", "A rise for a fall, or the reverse"),
+    "wrong-date": Kind("high", "numbers", "A date that differs from its field's"),
+    "wrong-time": Kind("high", "numbers", "A time that differs from its field's"),
+    "wrong-schedule": Kind("high", "numbers", "Days and hours that differ from a weekly timetable"),
+    "wrong-code": Kind("high", "terms", "A model number or code that the source does not have"),
+    "wrong-contact": Kind("high", "terms", "A phone number, e-mail or web address that the source does not have"),
+    "unsupported-value": Kind("medium", "unsupported", "A number, date or time that is nowhere in the source"),
+    "wrong-name": Kind("high", "terms", "A name or text that differs from its field's"),
+    "unsupported-name": Kind("low", "unsupported", "A proper name that is nowhere in the source"),
+    "false-affirmed": Kind("high", "contradiction", "A field that is false, stated as true"),
+    "true-denied": Kind("high", "contradiction", "A field that is true, denied"),
+    "value-denied": Kind("high", "contradiction", "No deductible, or no limit, where the source has one"),
+    "null-stated": Kind("medium", "unsupported", "A field that is empty, stated as if known"),
+    "flipped-negation": Kind("high", "contradiction", "The source's own words, with a negation added or lost"),
+    "missing-fact": Kind("high", "omission", "A `required` field that the page leaves out"),
+    "banned-term": Kind("high", "misleading", "A `banned` term"),
+    "wrong-term": Kind("medium", "terms", "A wording that the `glossary` replaces"),
+    ties.KIND: Kind("low", "numbers", "A value that no word ties to its field: the page is unverified, not risky"),
+}
+_RULES = (
+    form.leftovers,
+    form.emptiness,
+    form.truncation,
+    form.repetition,
+    figures.figures,
+    figures.denied_values,
+    schedules.schedules,
+    names.labelled_texts,
+    names.near_misses,
+    names.proper_names,
+    names.chinese_companies,
+    names.added_items,
+    flags.flags,
+    flags.flipped_negations,
+    terms.required,
+    terms.wording,
+)
+
+
+def apply_rules(reading: Reading) -> list[Finding]:
+    page, settings = reading.page, reading.profile.settings
+    found = [_finding(reading, Hit(flaw.rule, None, flaw.message), (flaw.start, flaw.end)) for flaw in page.flaws]
+    for rule in _RULES:
+        found += [_finding(reading, hit, hit.span and page.in_file(*hit.span)) for hit in rule(reading)]
+    return [finding for finding in (*found, *_own_rules(reading)) if finding.kind not in settings.off]
+
+
+def untied_values(reading: Reading) -> list[Finding]:
+    """None where a judge reads the numbers: it ties them by their meaning."""
+    settings = reading.profile.settings
+    if ties.KIND in settings.off or (settings.judge and "numbers" in settings.judge.dimensions):
+        return []
+    return [_finding(reading, hit, hit.span and reading.page.in_file(*hit.span)) for hit in ties.untied_values(reading)]
+
+
+def _own_rules(reading: Reading) -> Iterator[Finding]:
+    for rule in (*reading.profile.settings.rules, *reading.profile.learned.rules):
+        for span in terms.matches_of(rule, reading.text):
+            kind = Kind(rule.severity, rule.dimension, "")
+            yield _finding(reading, Hit(rule.name, span, rule.message), reading.page.in_file(*span), kind)
+
+
+def _finding(reading: Reading, hit: Hit, span: tuple[int, int] | None, kind: Kind | None = None) -> Finding:
+    kind = kind or KINDS[hit.kind]
+    fact = hit.fact if hit.fact is None or isinstance(hit.fact, Fact) else hit.fact.fact
+    start, end = span or (None, None)
+    return Finding(
+        start,
+        end,
+        text=reading.page.raw[start:end] if span else "",
+        kind=hit.kind,
+        message=hit.message,
+        severity=kind.severity,
+        dimension=kind.dimension,
+        fact=str(hit.fact or "")[:400],
+        field=fact.field if fact else "",
+        by=(f"rule:{hit.kind}",),
+    )

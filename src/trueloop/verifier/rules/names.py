@@ -1,0 +1,160 @@
+"""Names and short texts."""
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from trueloop.verifier.reading import Hit, Reading
+from trueloop.verifier.searching import Searchable
+from trueloop.verifier.source import Fact, Source
+from trueloop.verifier.words import HAN, is_chinese, squashed, stem, stems, trimmed
+
+_LINK = re.compile(r":\s*|[为是]|\s(?:is|are)\s(?=[A-Z])")
+_CHINESE_NAME = re.compile(rf"[{HAN}]{{4,20}}")
+_CHINESE_GLUE = re.compile(rf"[^{HAN}]|[本这那该此款的一是为种类等及或和与在由了有可其各每含对于从到至]")
+_CAPITALISED = re.compile(r"\b(?:[A-Z][a-z]++){1,4}\b(?: (?:[A-Z][a-z]++){1,4}\b){0,6}")
+_CHINESE_COMPANY = re.compile(
+    rf"由(?P<name>(?P<own>[{HAN}]{{2,6}}?)(?:人寿|财险|保险|银行|集团|科技|基金|证券))(?:股份|有限|公司)*(?:承保|发行|生产|出品|推出)"
+)
+_ANY_COMPANY = re.compile("[本该各某家的]|知名|大型|正规|专业|持牌|合作|国内|其他")
+_ITEM = rf"(?![其多更各全])[{HAN}]{{2,8}}?(?=[、。，；等和及\n])|[A-Za-z][a-z]{{2,20}}(?=[,.\n]| and | or )"
+
+
+def _texts(reading: Reading) -> list[Fact]:
+    return [fact for fact in reading.source.fields if fact.state == "value" and not fact.path.endswith("]")]
+
+
+def labelled_texts(reading: Reading) -> Iterator[Hit]:
+    """`Insurer: Globex`, where the source has another."""
+    by_name = defaultdict(list)
+    for fact in _texts(reading):
+        for name in fact.names:
+            by_name[squashed(name)].append(fact)
+    for claim in reading.claims if by_name else ():
+        for start, end in claim.clauses:
+            if not (link := _LINK.search(reading.text, start, end)):
+                continue
+            label = squashed(re.sub(r"(?i)^\s*(?:the|its|our|本产品的?)", "", reading.text[start : link.start()]))
+            facts, span = by_name.get(label, []), trimmed(reading.text, link.end(), end)
+            if not facts or any(len(fact.text) > 40 or any(not v.loose for v in fact.values) for fact in facts):
+                continue
+            said = reading.text[link.end() : claim.end]
+            if span[0] < span[1] and not any(_says(reading, said, fact) for fact in facts):
+                message = f"The page says {reading.quote(span)}, and the source says “{facts[0]}”."
+                yield Hit("wrong-name", span, message, facts[0])
+
+
+def _says(reading: Reading, said: str, fact: Fact) -> bool:
+    wordings = (fact.text, *reading.profile.aliases.get(fact.text.lower(), ()))
+    if any(squashed(wording) in squashed(said) or squashed(said) in squashed(wording) for wording in wordings):
+        return True
+    known, own = set(stems(fact.text)), set(stems(said))
+    return is_chinese(said) != is_chinese(fact.text) or len(known & own) > min(len(known), len(own)) / 2
+
+
+def near_misses(reading: Reading) -> Iterator[Hit]:
+    """A Chinese name with a character or two changed. Chinese has no capitals to tell names by."""
+    text, page = reading.text, Searchable(reading.text)
+    names = {fact.text: fact for fact in _texts(reading) if _CHINESE_NAME.fullmatch(fact.text)}
+    if not names:
+        return
+    places = defaultdict(list)
+    for claim in reading.claims:
+        for word in claim.words:
+            places[word.stem].append(word.start)
+    for name, fact in names.items():
+        starts = {at - n for n in range(len(name) - 1) for at in places.get(name[n : n + 2], ())[:200] if at >= n}
+        for start in sorted(starts):
+            said = text[start : start + len(name)]
+            changed = [n for n, (a, b) in enumerate(zip(said, name, strict=False)) if a != b]
+            if len(said) < len(name) or not changed or changed[-1] - changed[0] > 1 or len(changed) * 3 > len(name):
+                continue
+            # A name that is given rightly elsewhere may well be shortened here.
+            shortened = name in page and (changed[-1] == len(name) - 1 or changed == [0, 1])
+            shortened |= name.endswith(("保险", "公司", "集团")) and changed[0] >= len(name) - 2
+            if not (
+                shortened
+                or _CHINESE_GLUE.search(said, changed[0], changed[-1] + 1)
+                or said in reading.source.searchable
+            ):
+                span = start, start + len(name)
+                yield Hit("wrong-name", span, f"The page says “{said}”, and the source says “{fact}”.", fact)
+
+
+def chinese_companies(reading: Reading) -> Iterator[Hit]:
+    for match in _CHINESE_COMPANY.finditer(reading.text):
+        own = match["own"].removeprefix("中国") or match["own"]
+        if (
+            own[:2] not in reading.source.searchable
+            and not _ANY_COMPANY.search(own)
+            and reading.source.derived(_has_chinese)
+        ):
+            yield Hit("unsupported-name", match.span("name"), f"“{match['name']}” is nowhere in the source.")
+
+
+def _has_chinese(source: Source) -> bool:
+    return is_chinese(source.text)
+
+
+def added_items(reading: Reading) -> Iterator[Hit]:
+    """A list that starts as one of the source's, and goes on with something else."""
+    members, known = reading.source.derived(_members_of_lists), reading.source.vocabulary
+    for claim in reading.claims if members else ():
+        parts = list(re.finditer(r"、|[和及](?=\w)|,? (?:and|or) |, ", claim.text))
+        for first, second in itertools.pairwise(parts):
+            fact = members.get(claim.text[first.end() : second.start()].lower())
+            item = fact and re.compile(_ITEM).match(reading.text, claim.start + second.end())
+            if not (fact and item and (own := stems(item[0])) and known.isdisjoint(own)):
+                continue
+            opening = claim.text[: first.start()].lower()
+            before = (members.get(opening[-size:]) for size in range(2, 21))
+            if any(each and each is not fact and each.field == fact.field for each in before):
+                yield Hit("wrong-name", item.span(), f"The source's list “{fact.field}” has no “{item[0]}”.", fact)
+
+
+def _members_of_lists(source: Source) -> dict[str, Fact]:
+    return {fact.text.lower(): fact for fact in source.fields if fact.path.endswith("]") and len(fact.text) <= 20}
+
+
+def proper_names(reading: Reading) -> Iterator[Hit]:
+    source = reading.source
+    runs = list(_CAPITALISED.finditer(reading.text))
+    if not runs or is_chinese(source.text[:500]):
+        return
+    # Each name in the source, under every way of leaving one of its words out.
+    gapped = {
+        (*parts[:gap], "", *parts[gap + 1 :]): fact
+        for fact in _texts(reading)
+        if fact.text[0].isupper() and 1 < len(parts := fact.text.split()) < 7
+        for gap in range(len(parts))
+    }
+    page = Searchable(reading.text)
+    for run in runs:
+        parts, start = run[0].split(), run.start()
+        opens = not re.match(r"[a-z,;] ", reading.text[max(0, start - 2) : start])
+        new = [n for n, part in enumerate(parts) if (n or not opens) and not _is_known(source, part)]
+        initials = "".join(part[0] for part in parts[opens:]).lower()
+        if not new or (len(initials) > 1 and initials in source.latin_words):
+            continue
+        near = (gapped.get((*parts[skip : new[0]], "", *parts[new[0] + 1 :])) for skip in range(opens + 1))
+        fact, block = next(filter(None, near), None), reading.page.block_at(start)
+        # A heading may well be a part of the name and another word.
+        if fact and not (block and block.kind != "text" and fact.text in page):
+            span = run.end() - len(" ".join(parts[-len(fact.text.split()) :])), run.end()
+            yield Hit("wrong-name", span, f"The page says {reading.quote(span)}, and the source says “{fact}”.", fact)
+        else:
+            span = start + opens * (len(parts[0]) + 1), run.end()
+            yield Hit("unsupported-name", span, f"{reading.quote(span)} is nowhere in the source.")
+
+
+def _is_known(source: Source, word: str) -> bool:
+    root = stem(word)
+    if len(word) < 3 or not root:
+        return True
+    if word.endswith(("an", "ese", "ish")) and len(word) > 5:  # Korean, of Korea.
+        root = root[: max(4, len(root) - 3)]
+    if len(root) <= 3:
+        forms = (root + ending for ending in ("", "e", "s", "es", "ed", "er", "ing", "ly"))
+        return word.lower() in source.searchable and not source.latin_words.isdisjoint(forms)
+    return root in source.letters

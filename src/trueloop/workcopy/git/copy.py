@@ -1,0 +1,90 @@
+"""A disposable work tree of a snapshot. What runs in it is not trusted, so we never use its `.git`."""
+
+import os
+import shutil
+import stat
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from trueloop.workcopy.git.command import GitError
+from trueloop.workcopy.git.listing import files_in
+from trueloop.workcopy.git.store import Store
+
+
+class Copy:
+    def __init__(self, store: Store, place: Path) -> None:
+        self.store = store
+        self.place = place
+        self.folder = place / "tree"
+        self._index = place / "index"
+        self._git = store.at(self.folder, self._index)
+
+    def move_to(self, snapshot: str, *, keep: Sequence[str] = (), tags: Mapping[str, str] | None = None) -> None:
+        """Hold the snapshot's files and no others, but for untracked folders with the names in `keep`."""
+        remove(self.folder / ".git")
+        try:
+            self._reset(snapshot, keep)
+        except GitError:  # A lock left by a kill, or a folder that the last occupant made read-only.
+            remove(self.place)
+            self._reset(snapshot, keep)
+        self._give_repository(snapshot, tags or {})
+
+    def lay(self, files: Mapping[str, bytes | None], *, executable: Sequence[str] = ()) -> None:
+        """Write files over the copy, or with None delete them. Never through a link, which could lead anywhere."""
+        for name, content in files.items():
+            path = self.folder / name
+            for parent in reversed(Path(name).parents[:-1]):
+                if (self.folder / parent).is_symlink() or (self.folder / parent).is_file():
+                    remove(self.folder / parent)
+            runnable = name in executable or (path.is_file() and os.access(path, os.X_OK))
+            remove(path)
+            if content is not None:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+                path.chmod(0o755 if runnable else 0o644)
+
+    def snapshot(self, parent: str, message: str, *, ignore: Sequence[str] = ()) -> str:
+        """The files as they are now, less new ones that the tree's own rules, or those in `ignore`, leave out."""
+        rules = self.place / "ignore"
+        rules.write_bytes(os.fsencode("\n".join(ignore)))
+
+        def listing(folder: Path) -> list[str]:
+            index = self._index if folder == self.folder else self.place / "no-index"
+            return files_in(folder, self.store.at(folder, index), listing, f"--exclude-from={rules}")
+
+        self.folder.mkdir(exist_ok=True)
+        return self.store.take(self.folder, listing(self.folder), self._index, parent=parent, message=message)
+
+    def _reset(self, snapshot: str, keep: Sequence[str]) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        if self._index.exists() and self._git.maybe("diff-index", "--cached", "--quiet", snapshot) is not None:
+            self._git("checkout-index", "--all", "--force", "--index")  # Half the work, in a large tree.
+        else:
+            self._git("read-tree", "--reset", "-u", snapshot)
+        self._git("clean", "-ffdxq", *(f"--exclude={name}" for name in keep))
+
+    def _give_repository(self, snapshot: str, tags: Mapping[str, str]) -> None:
+        """Agents and linters expect to be in one. It borrows the store's objects, so it costs nothing to make."""
+        files = {
+            "HEAD": "ref: refs/heads/work",
+            "config": "[core]\n\trepositoryformatversion = 0\n[user]\n\tname = agent\n\temail = agent@localhost",
+            "info/attributes": (self.store.path / "info/attributes").read_text(),
+            "objects/info/alternates": str(self.store.path / "objects"),
+            "refs/heads/work": snapshot,
+            **{f"refs/tags/{name}": commit for name, commit in tags.items()},
+        }
+        self.lay({f".git/{name}": os.fsencode(f"{text}\n") for name, text in files.items()})
+        shutil.copy2(self._index, self.folder / ".git/index")
+
+
+def remove(path: Path) -> None:
+    """Whatever is there, read-only folders included."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        path.chmod(stat.S_IRWXU)
+        for inner in path.iterdir():
+            remove(inner)
+        path.rmdir()

@@ -1,0 +1,123 @@
+"""Writing work to a branch of the user's repository: the agent's edits and the frozen tests, and nothing else."""
+
+import contextlib
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from trueloop.core.secrets import redact, secrets_on
+from trueloop.workcopy.git.checkout import Checkout, Origin
+from trueloop.workcopy.git.repository import Entangled, Repository, Version, moved_submodules, owned, repositories
+from trueloop.workcopy.git.secrets import is_committed
+from trueloop.workcopy.git.store import Store
+
+Heads = dict[str, str]
+"""A commit for the repository and for each submodule, as in `Origin.heads`."""
+
+
+@dataclass(frozen=True)
+class Commits:
+    heads: Heads
+    left_out: tuple[str, ...]
+    """Files whose last edit no commit holds, because it cannot be had without unsaved work of the user's, or a key."""
+
+
+class Delivery:
+    def __init__(self, checkout: Checkout, store: Store, secrets: Sequence[str]) -> None:
+        self._checkout = checkout
+        self._store = store
+        self._secrets = secrets
+
+    def commits(self, origin: Origin, start: str, tests: Collection[str], steps: Iterable[tuple[str, str]]) -> Commits:
+        """On the user's history: the unsaved `tests` from `start`, then a commit for each (snapshot, message)."""
+        series = [
+            _Series(repository, origin.heads, start, self._secrets)
+            for repository in repositories(self._checkout.top, self._store, origin.heads)
+        ]
+        heads = dict(origin.heads)
+        before = dict(heads)
+        for each in series:
+            each.commit(each.tests(tests), before, heads, "Add the frozen tests")
+        previous = start
+        for snapshot, message in steps:
+            paths, before = [edit.path for edit in self._store.edits(previous, snapshot)], dict(heads)
+            for each in series:
+                each.commit(each.edits(snapshot, paths), before, heads, message, even_if_empty=not each.prefix)
+            previous = snapshot
+        return Commits(heads, tuple(sorted(each.prefix + path for each in series for path in each.left_out)))
+
+    def branch(self, name: str, origin: Origin, heads: Heads, *, replacing: Mapping[str, str]) -> bool:
+        """Point the branch at `heads`. False if somebody has moved it from `replacing`, or has it checked out."""
+        ref = f"refs/heads/{name}"
+        if f"branch {ref}" in self._checkout.git("worktree", "list", "--porcelain").splitlines():
+            return False
+        if self._checkout.commit(ref) not in (None, replacing.get("")):
+            return False
+        for repository in repositories(self._checkout.top, self._store, heads):
+            if not repository.prefix or heads[repository.prefix] != origin.heads[repository.prefix]:
+                repository.git("update-ref", ref, heads[repository.prefix])
+        return True
+
+
+class _Series:
+    """The commits in one repository. Each file is the committed one, edited as the agent has edited the user's."""
+
+    def __init__(self, repository: Repository, heads: Heads, start: str, secrets: Sequence[str]) -> None:
+        self.prefix = repository.prefix
+        self.left_out: set[str] = set()
+        self._repository = repository
+        self._prefixes = list(heads)
+        self._head = heads[self.prefix]
+        self._start = start
+        self._secrets = secrets
+        self._base: dict[str, Version | None] = dict(repository.committed(self._head))
+
+    def tests(self, paths: Collection[str]) -> dict[str, Version | None]:
+        own = owned(self._repository, paths, self._prefixes)
+        frozen = self._repository.versions_in(self._start, own, self._head)
+        changes = self._without_keys({path: frozen.get(path) for path in own})
+        self._base |= changes
+        self.left_out = set(own).difference(changes)
+        return changes
+
+    def edits(self, snapshot: str, paths: Collection[str]) -> dict[str, Version | None]:
+        own = owned(self._repository, paths, self._prefixes)
+        before, after = (self._repository.versions_in(each, own, self._head) for each in (self._start, snapshot))
+        changes = {}
+        for path in own:
+            with contextlib.suppress(Entangled):
+                changes[path] = self._repository.transplant(before.get(path), after.get(path), self._base.get(path))
+        changes = self._without_keys(changes)
+        self.left_out = self.left_out.union(own).difference(changes)
+        return changes
+
+    def commit(
+        self,
+        changes: Mapping[str, Version | None],
+        before: Heads,
+        heads: Heads,
+        message: str,
+        *,
+        even_if_empty: bool = False,
+    ) -> None:
+        """Moves this repository's entry in `heads`, where those of its submodules have moved since `before`."""
+        repository, parent = self._repository, heads[self.prefix]
+        changes = {**changes, **moved_submodules(repository, before, heads)}
+        unchanged = repository.tree_of(parent)
+        tree = repository.tree(parent, changes) if changes else unchanged
+        if even_if_empty or tree != unchanged:
+            heads[self.prefix] = repository.commit(tree, redact(message, self._secrets), parent)
+
+    def _without_keys(self, changes: Mapping[str, Version | None]) -> dict[str, Version | None]:
+        return {
+            path: version
+            for path, version in changes.items()
+            if not holds_new_key(self._repository, version, self._head, self._secrets)
+        }
+
+
+def holds_new_key(repository: Repository, version: Version | None, head: str, secrets: Sequence[str]) -> bool:
+    """Whether committing it would publish a secret that the commit `head` does not hold already."""
+    text = repository.content(version).decode(errors="replace") if secrets else ""
+    held = [secret for secret in secrets if secret in text]
+    given_away = {secret for line in text.split("\n") for secret in secrets_on(line, held)} if held else ()
+    return any(not is_committed(repository.git, secret, head) for secret in given_away)

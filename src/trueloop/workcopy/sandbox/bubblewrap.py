@@ -1,0 +1,204 @@
+"""The bubblewrap command line: an empty machine, to which the allowed paths and the writable copy are added."""
+
+# Path.exists and its kin raise on a name that is too long, or in a folder that we may not enter.
+# ruff: noqa: PTH110, PTH114, PTH115
+
+import functools
+import os
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from trueloop.runtime import process
+from trueloop.workcopy.sandbox import reach
+from trueloop.workcopy.sandbox.access import Access
+
+# Without its own user namespace and with capabilities, root could undo every mount.
+_CONFINE = (
+    "--unshare-user",
+    "--unshare-pid",
+    "--unshare-ipc",
+    "--cap-drop",
+    "ALL",
+    "--die-with-parent",
+    "--new-session",
+)
+_DEVICES = ("--dev", "/dev", "--proc", "/proc")
+_MOST_LINKS = 40
+
+Mount = tuple[str, ...]
+"""Bubblewrap's words for a mount, up to its place."""
+_EMPTY: Mount = ("--tmpfs",)
+
+
+@dataclass(frozen=True)
+class View:
+    copy: Path
+    checkout: Path
+    root: str
+    exchange: Path
+    lent: Sequence[str]
+    access: Access
+
+
+@functools.cache
+def why_unavailable() -> str | None:
+    """Found by starting it: an installed bubblewrap still fails where user namespaces are restricted."""
+    if not shutil.which("bwrap"):
+        return "bubblewrap is not installed"
+    tried = _try()
+    return None if tried.code == 0 else f"bubblewrap does not start: {tried.stdout.strip()}"
+
+
+def _try(*options: str) -> process.Finished:
+    argv = ["bwrap", *_CONFINE, "--ro-bind", "/", "/", *_DEVICES, *options, "true"]
+    return process.run(argv, cwd=Path("/"), env=os.environ, timeout=30, merge=True)
+
+
+def command(view: View, argv: Sequence[str], env: Mapping[str, str]) -> list[str]:
+    """What to put before `argv`."""
+    words = _Layout(view, argv, env).words()
+    network = () if view.access.network else ("--unshare-net",)
+    folder = str(view.checkout / view.root)
+    start = ("--dir", folder, "--remount-ro", "/", "--chdir", folder)
+    return [shutil.which("bwrap") or "bwrap", *_CONFINE, *network, *words, *_DEVICES, *start, "--"]
+
+
+def out_of_sight(view: View, argv: Sequence[str], env: Mapping[str, str], paths: Iterable[Path]) -> list[Path]:
+    """Those of `paths` that the command does not find, though nothing says to hide them."""
+    layout = _Layout(view, argv, env)
+    return [path for path in paths if layout.lacks(path.resolve())]
+
+
+class _Layout:
+    """What is mounted where. The most particular mount of a path is the one that holds."""
+
+    def __init__(self, view: View, argv: Sequence[str], env: Mapping[str, str]) -> None:
+        self._view, access = view, view.access
+        self._links: dict[Path, str] = {}
+        self._home = self._real(Path("/", env.get("HOME", "")))
+        self._hidden = [path.resolve() for path in access.hide if os.path.exists(path)]
+        self._mounts: dict[Path, Mount] = {}
+
+        system = [self._real(path) for path in reach.SYSTEM if os.path.exists(path)]
+        self._mounts.update((path, _reading(path)) for path in system)
+        # A socket accepts connections even on a read-only mount, so the folders that hold them start empty.
+        for folder in map(self._real, (Path("/run"), Path("/var/run"), Path("/tmp"), Path("/var/tmp"), self._home)):
+            self._empty(folder)
+        self._empty(self._real(Path("/", env.get("TMPDIR", ""))))
+        if access.cache:
+            access.cache.mkdir(parents=True, exist_ok=True)
+            self._mounts[self._real(self._home / ".cache")] = ("--bind", str(access.cache))
+        needed = self._needed(argv, env)
+        self._mounts.update((path, _reading(path)) for path in needed)
+        private = [path for folder in needed if folder.is_dir() for path in reach.private_in(folder)]
+
+        for stand_in in access.stand_ins:
+            place = self._real(stand_in.place)
+            self._mounts[place] = ("--bind", str(stand_in.ours))
+            self._mounts.update((place / path.name, _borrowing(path)) for path in stand_in.borrowed)
+        for path in (*reach.private_in_system(), *private):
+            if path not in needed and not path.is_symlink() and os.path.exists(path):
+                self._hide(path)
+        for path in self._hidden:
+            self._hide(path)
+        for flag, paths in (("--ro-bind", access.read), ("--bind", (*access.write, view.exchange))):
+            self._mounts.update((self._real(path), (flag, str(path))) for path in paths if os.path.exists(path))
+        self._mounts[view.checkout] = ("--bind" if access.edit else "--ro-bind", str(view.copy))
+        self._lend()
+
+    def words(self) -> list[str]:
+        steps = {path: how for path, how in self._mounts.items() if self._makes_a_difference(path, how)}
+        # A link stays a link: mounting its target in its place would get round whatever hides that target.
+        links = {link: target for link, target in self._links.items() if self._above(link)[1] == _EMPTY}
+        steps |= {link: ("--symlink", target) for link, target in links.items() if link not in self._mounts}
+        return [word for path in sorted(steps, key=lambda path: len(path.parts)) for word in (*steps[path], str(path))]
+
+    def lacks(self, path: Path) -> bool:
+        if any(path.is_relative_to(other) for other in (*self._hidden, Path("/dev"), Path("/proc"))):
+            return False
+        return self._above(path)[1] == _EMPTY and not any(mount.is_relative_to(path) for mount in self._mounts)
+
+    def _needed(self, argv: Sequence[str], env: Mapping[str, str]) -> set[Path]:
+        view = self._view
+        lent = [view.checkout / name for name in view.lent]
+        tools = [*view.access.tools, *(folder / "bin" for folder in lent)]
+        wanted = reach.needed(argv, env, view.checkout / view.root, self._home, tools)
+        wanted.update(_linked_packages(lent), (folder for folder in lent if folder.is_symlink()))
+        if view.access.network:
+            wanted.update(path for pattern in reach.DATABASE_SOCKETS for path in Path("/").glob(pattern))
+        replaced = [view.checkout, *(stand_in.place.resolve() for stand_in in view.access.stand_ins)]
+        covered = tuple(f"{folder}/" for folder in (*replaced, *self._hidden, "/dev", "/proc"))
+        found = {self._real(path) for path in wanted if os.path.exists(path)}
+        return {
+            path
+            for path in found
+            if path not in self._mounts and not f"{path}/".startswith(covered) and not reach.crowded(path, self._home)
+        }
+
+    def _lend(self) -> None:
+        view = self._view
+        for name in view.lent:
+            theirs, ours = view.checkout / name, view.copy / name
+            if ours.is_symlink() or ours.is_file() or not ours.parent.resolve().is_relative_to(view.copy.resolve()):
+                continue
+            ours.mkdir(parents=True, exist_ok=True)  # bubblewrap cannot make the mount point in a read-only copy.
+            # Vite, Babel and others keep caches in node_modules.
+            self._mounts[theirs] = _borrowing(theirs) if theirs.name == "node_modules" else _reading(theirs)
+
+    def _empty(self, folder: Path) -> None:
+        if folder.is_dir() and folder != Path("/"):
+            self._mounts[folder] = _EMPTY
+
+    def _hide(self, path: Path) -> None:
+        if not path.is_relative_to(self._view.checkout):
+            self._mounts[path] = _EMPTY if path.is_dir() else _reading(Path(os.devnull))
+
+    def _makes_a_difference(self, path: Path, how: Mount) -> bool:
+        """A path inside one that is read is there already, and one inside an empty folder needs no hiding."""
+        above, outer = self._above(path)
+        if how == _reading(path):
+            return outer != _reading(above)
+        return how != _reading(Path(os.devnull)) or outer != _EMPTY
+
+    def _above(self, path: Path) -> tuple[Path, Mount]:
+        """The nearest mount that `path` lies in."""
+        return next(((each, self._mounts[each]) for each in path.parents if each in self._mounts), (Path("/"), _EMPTY))
+
+    def _real(self, path: Path) -> Path:
+        """As `resolve`, and notes the links on the way, which the command has to find too."""
+        at, ahead, followed = "/", list(reversed(path.absolute().parts[1:])), 0
+        while ahead and followed < _MOST_LINKS:
+            step = os.path.normpath(f"{at.rstrip('/')}/{ahead.pop()}")
+            if os.path.islink(step):
+                target = self._links[Path(step)] = os.readlink(step)
+                at, followed = "/" if target.startswith("/") else at, followed + 1
+                ahead += filter(None, reversed(target.split("/")))
+            else:
+                at = step
+        return Path(at)
+
+
+def _reading(path: Path) -> Mount:
+    return ("--ro-bind", str(path))
+
+
+def _borrowing(path: Path) -> Mount:
+    """An overlay takes writes and throws them away. Where there can be none, the path is read-only."""
+    if path.is_dir() and _has_overlays(path):
+        return ("--overlay-src", str(path), "--tmp-overlay")
+    return _reading(path)
+
+
+@functools.cache
+def _has_overlays(folder: Path) -> bool:
+    """Needs bubblewrap 0.11, and a kernel and file system that allow it."""
+    return _try("--overlay-src", str(folder), "--tmp-overlay", str(folder)).code == 0
+
+
+def _linked_packages(lent: Iterable[Path]) -> list[Path]:
+    """Those that `npm link` or a `file:` dependency brought from outside the project."""
+    modules = [folder for folder in lent if folder.name == "node_modules"]
+    packages = (path for folder in modules for pattern in ("*", "@*/*") for path in folder.glob(pattern))
+    return [path for path in packages if path.is_symlink() and ".pnpm/" not in os.readlink(path)]

@@ -1,0 +1,90 @@
+"""One project as trueloop works on it: the user's checkout, our snapshots of it, and copies to run things in."""
+
+import contextlib
+import dataclasses
+import itertools
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from trueloop.ledger import Busy, Home
+from trueloop.workcopy.git import Checkout, Copy, ProjectSecrets, Store, remove
+from trueloop.workcopy.sandbox import Access, Room, why_no_sandbox
+from trueloop.workcopy.sandbox.spec import Isolation
+
+_IDLE_SECONDS = 7 * 24 * 3600
+
+
+class Workshop:
+    def __init__(self, home: Home, checkout: Checkout) -> None:
+        self.home = home
+        self.ledger = home.ledger
+        self.checkout = checkout
+        self.project = str(checkout.top)
+        self.folder = home.project_folder(checkout.top)
+        self.store = Store(self.folder / "store.git")
+        self.secrets = ProjectSecrets(checkout.top, self.folder)
+
+    @property
+    def isolation(self) -> Isolation:
+        return Isolation.NONE if why_no_sandbox() else Isolation.SANDBOX
+
+    def snapshot(self) -> str:
+        """The user's files as they are now, committed or not."""
+        files = self.checkout.files()
+        if self.home.path.is_relative_to(self.checkout.top):
+            ours = f"{self.home.path.relative_to(self.checkout.top)}/"
+            files = [name for name in files if not name.startswith(ours)]
+        index = self.folder / "index"
+        with self.home.claim(str(index), patience=600):
+            return self.store.take(self.checkout.top, files, index)
+
+    def snapshot_of(self, commit: str) -> str:
+        """A commit of the user's repository."""
+        with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+            tree = Path(scratch, "tree")
+            self.checkout.export(commit, tree)
+            files = [str(path.relative_to(tree)) for path in tree.rglob("*") if path.is_symlink() or path.is_file()]
+            return self.store.take(tree, files, Path(scratch, "index"))
+
+    @contextlib.contextmanager
+    def copy(self, purpose: str, *, reuse: bool = False) -> Iterator[Copy]:
+        """A copy that nobody else is using. One that is reused stays on disk, to spare writing it again."""
+        with contextlib.ExitStack() as held:
+            for number in itertools.count():
+                place = self.folder / "copies" / f"{purpose}-{number}"
+                with contextlib.suppress(Busy):
+                    held.enter_context(self.home.claim(str(place), patience=0))
+                    break
+            if not reuse:
+                remove(place)
+                held.callback(remove, place)
+            yield Copy(self.store, place)
+
+    def room(
+        self,
+        copy: Copy,
+        *,
+        root: str = ".",
+        lent: Sequence[str] = (),
+        access: Access | None = None,
+        secrets: Sequence[str] | None = None,
+    ) -> Room:
+        """With an empty exchange folder, and with our own state out of sight. `secrets` replace the project's."""
+        exchange = copy.place / "exchange"
+        remove(exchange)
+        exchange.mkdir(parents=True)
+        access = access or Access()
+        access = dataclasses.replace(
+            access, read=(*access.read, copy.store.path / "objects"), hide=(*access.hide, *self.home.private_paths)
+        )
+        secrets = tuple(self.secrets.all if secrets is None else secrets)
+        return Room(copy.folder, self.checkout.top, exchange, self.isolation, root, tuple(lent), access, secrets)
+
+    def sweep(self) -> None:
+        """Remove the copies, of any project, that nobody has used for a week."""
+        for place in self.home.path.glob("projects/*/copies/*"):
+            with contextlib.suppress(Busy, OSError), self.home.claim(str(place), patience=0):
+                if time.time() - place.stat().st_mtime > _IDLE_SECONDS:
+                    remove(place)

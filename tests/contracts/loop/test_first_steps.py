@@ -1,0 +1,73 @@
+"""`demo`, `init`, `doctor`, `schema` and `draft`."""
+
+import json
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from support.project import CONTRACT, FIXED_SHOP, SHOP, by_round
+
+ANALYSIS = "printf '# Scope\\n# Modules\\n# Failing paths\\n# Compatibility\\n' > contracts/tax.analysis.md"
+TESTS = "printf 'import unittest\\nfrom tax import tax\\nclass T(unittest.TestCase):\\n  def test_tax(self): "
+TESTS += "self.assertEqual(tax(500), 50)\\n' > tests/test_tax.py"
+PRODUCT = "printf 'def tax(net):\\n    return net // 10\\n' > tax.py"
+
+
+def drafted(tests):
+    contract = {"criteria": [{"text": "A tenth", "tests": tests}], "sandbox": {"write": ["/"]}}
+    return f"mkdir -p contracts; echo '{json.dumps(contract)}' > contracts/tax.yaml"
+
+
+def test_the_demo_is_refused_twice_and_says_that_it_is_scripted(project):
+    answer = project.run("demo", "--json")
+    assert [round_["verdict"] for round_ in answer.json["rounds"]] == ["not_done", "not_done", "done"]
+    assert "scripted" in answer.err and not project.state.exists()
+
+
+def test_init_writes_a_contract_that_freezes_and_keeps_what_is_there(project):
+    project.shop({"AGENTS.md": "# Ours\n"}).write({"trueloop.yaml": None})
+    assert project.run("init", "--task", "Fix: the 'total'\n# and 运费", "--agents-md").code == 0
+    assert len(project.freeze().json["failing"]) == 2
+    rules = project.read("AGENTS.md")
+    assert (project.run("init").code, project.run("init", "--agents-md").code) == (2, 0)
+    assert project.read("AGENTS.md") == rules and rules.startswith("# Ours\n") and "trueloop check" in rules
+
+
+def test_doctor_fails_only_on_what_is_broken(project):
+    assert project.run("doctor").code == 0
+    project.env["TRUELOOP_HOME"] = "/dev/null/state"
+    answer = project.run("doctor", "--json")
+    assert (answer.code, [c["name"] for c in answer.json["checks"] if c["state"] == "broken"]) == (4, ["ledger"])
+
+
+@pytest.mark.parametrize("kind", ["contract", "suite"])
+def test_the_published_schemas_are_current(project, kind):
+    published = json.loads((Path(__file__).parents[3] / f"docs/schemas/{kind}.json").read_text())
+    assert project.run("schema", kind).json == published, f"run: trueloop schema {kind} > docs/schemas/{kind}.json"
+    assert not jsonschema.Draft202012Validator(published).is_valid({"nonsense": 1})
+    assert jsonschema.Draft202012Validator(published).is_valid(CONTRACT) == (kind == "contract")
+
+
+def test_a_draft_is_tests_and_a_contract_and_no_product_code(project):
+    first = f"{drafted(['test_vat'])}; {TESTS}; {PRODUCT}"
+    second = f'grep -q "no such test" "$TRUELOOP_BRIEF" && {{ {drafted(["test_tax"])}; {ANALYSIS}; {PRODUCT}; }}'
+    answer = project.shop().run("draft", "Tax", "--agent", by_round(first, second), "--html", project.top / "d.html")
+    assert "test_tax" in (project.top / "d.html").read_text()
+    assert (answer.code, "tax.py" in answer.out.partition("Left out")[2]) == (0, True), answer
+    written = project.git("status", "--porcelain", "-uall").split()[1::2]
+    assert written == ["contracts/tax.analysis.md", "contracts/tax.yaml", "tests/test_tax.py"]
+    assert "sandbox" not in project.read("contracts/tax.yaml")
+    assert project.loop(PRODUCT, "contracts/tax.yaml").json["outcome"] == "done"
+
+
+def test_a_draft_whose_tests_pass_today_is_not_ready(project):
+    project.shop({"shop.py": FIXED_SHOP, "tax.py": f"{SHOP}\ntax = lambda net: net // 10\n"})
+    answer = project.run("draft", "Tax", "--agent", f"{drafted([])}; {ANALYSIS}; {TESTS}", "--json")
+    problems = " ".join(answer.json["problems"])
+    assert (answer.code, "do not fail today" in problems, "names no test" in problems) == (1, True, True)
+
+
+def test_a_limit_that_drafting_a_suite_would_not_keep_is_refused(project):
+    answer = project.run("draft", "Tax", "--agent", "true", "--suite", "suite.yaml", "--usd", 1)
+    assert (answer.code, "--usd" in answer.err) == (2, True)

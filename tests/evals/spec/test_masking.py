@@ -1,0 +1,36 @@
+import json
+from urllib.parse import quote, urlencode
+
+import pytest
+
+from trueloop.core.secrets import spellings
+from trueloop.core.text import clip
+from trueloop.evals.spec.masking import Masks, masked, replaced
+from trueloop.evals.spec.suite import Suite
+
+SECRET = "Zq7 \"密\\'/Xw9&Kj2Vb4"
+
+
+@pytest.mark.parametrize(
+    "written", [SECRET, repr(SECRET), json.dumps(SECRET), quote(SECRET), urlencode({"key": SECRET})], ids=range(5)
+)
+def test_a_secret_is_found_however_it_is_spelled(written):
+    assert "Kj2" not in replaced(written, spellings([SECRET + "\n"]))
+
+
+def test_a_secret_that_became_a_number_is_found():
+    assert replaced({"pin": 48151623, "count": 4}, spellings(["48151623"])) == {"pin": "[secret]", "count": 4}
+
+
+def test_wherever_a_text_is_cut_at_most_three_characters_of_a_secret_are_left():
+    secret = "ABCDEFGHIJKLMNOPQRST"
+    for limit in range(10, 80):
+        left = masked(clip(f"{secret}{'.' * 50}{secret}", limit), spellings([secret]))
+        assert all(sum(map(str.isupper, side)) <= 3 for side in left.split("[…]"))
+
+
+def test_a_key_typed_into_a_suite_is_hidden_and_can_be_restored():
+    http = {"url": "https://example.com/?api_key=first-secret", "headers": {"Authorization": "Bearer second-secret"}}
+    masks = Masks(Suite.model_validate({"cases": [], "target": {"http": http}}), {})
+    assert "-secret" not in json.dumps(masks.hide(http))
+    assert masks.restore(masks.hide(http)) == http
