@@ -15,7 +15,7 @@ import time
 import psutil
 from scratch import TRUELOOP, scratch
 
-from trueloop.contracts.loop.history import History
+from trueloop.contracts.loop.history import LoopHistory
 from trueloop.ledger import Home
 
 rounds, kills = map(int, sys.argv[1:] or (500, 50))
@@ -50,7 +50,7 @@ with scratch() as s:
 
     ledger = Home(s.top / "state").ledger
     (entry,) = ledger.entries(kind="loop")
-    history = History.load(ledger, entry.id)
+    history = LoopHistory.load(ledger, entry.id)
     view = json.loads(s.run(*TRUELOOP, "show", entry.id, "--json"))
     expected = list(range(1, rounds + 1))
     whole = [round_.number for round_ in history.rounds] == expected and view["outcome"] == "done"

@@ -23,7 +23,7 @@ from trueloop.core.results import Evidence, Result, Status
 from trueloop.evals.analysis.summary import Tally
 from trueloop.evals.spec.masking import Masks
 from trueloop.evals.spec.suite import Suite
-from trueloop.evals.spec.version import Cases, Edition
+from trueloop.evals.spec.version import Cases, SuiteVersion
 from trueloop.evals.usecases import runs, suites
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -92,7 +92,9 @@ def large_run(home, size):
     """Its few failures come last, which is the hardest place for a filter."""
     suite = Suite.model_validate({"cases": [], "target": "recorded"})
     cases = Cases(Masks(suite, {}), ({"id": f"c{n}", "input": n, "expected": n} for n in range(size)))
-    entry = home.ledger.begin(runs.KIND, "/bench", "suite.yaml", suites.store(home.ledger, Edition(suite, cases, {})))
+    entry = home.ledger.begin(
+        runs.KIND, "/bench", "suite.yaml", suites.store(home.ledger, SuiteVersion(suite, cases, {}))
+    )
     tally, evidence = Tally(), (Evidence("equals", "as expected"),)
     for start in range(0, size, 5_000):
         passes = ((n, n < size - FAILURES) for n in range(start, min(start + 5_000, size)))

@@ -3,12 +3,12 @@ import subprocess
 import pytest
 
 from trueloop.agents import Turn, resolve
-from trueloop.workcopy.sandbox import Access, Room, why_unavailable
+from trueloop.workcopy.sandbox import Access, RunDir, why_unavailable
 from trueloop.workcopy.sandbox.spec import Isolation
 
 
 @pytest.fixture
-def make_room(tmp_path):
+def make_run_dir(tmp_path):
     """A room whose copy is a git repository that holds calc.py. `secret` stands for the ledger."""
 
     def make(isolation=Isolation.NONE, **access):
@@ -21,7 +21,7 @@ def make_room(tmp_path):
         (state / "secret").write_text("the ledger")
         script = "git init -q && git add . && git -c user.name=T -c user.email=t@example.com commit -qm Start"
         subprocess.run(script, shell=True, cwd=copy, env={"PATH": "/usr/bin:/bin"}, check=True)
-        return Room(
+        return RunDir(
             copy, checkout, state / "exchange", isolation, access=Access(hide=(state,), network=False, **access)
         )
 
@@ -32,9 +32,9 @@ def make_room(tmp_path):
 def work(tmp_path):
     (tmp_path / "home").mkdir()
 
-    def run(room, command, *, price=None, timeout=60, read_only=False, **env):
+    def run(run_dir, command, *, price=None, timeout=60, read_only=False, **env):
         env = {"PATH": "/usr/bin:/bin", "HOME": str(tmp_path / "home"), **env}
-        return resolve(command, price=price).work(room, Turn("修复 it\n", 3, timeout, read_only=read_only, env=env))
+        return resolve(command, price=price).work(run_dir, Turn("修复 it\n", 3, timeout, read_only=read_only, env=env))
 
     return run
 
@@ -54,5 +54,5 @@ def program(tmp_path):
 
 
 @pytest.fixture(params=[Isolation.SANDBOX, Isolation.NONE], ids=["sandbox", "no-sandbox"])
-def room(request, make_room):
-    return make_room(request.param)
+def run_dir(request, make_run_dir):
+    return make_run_dir(request.param)

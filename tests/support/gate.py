@@ -22,8 +22,8 @@ class Gate:
         """The verdict as `--json` gives it, and the set of its reasons' codes as `codes`."""
         self.project.write(files or {})
         with mock.patch.dict(os.environ, self.project.env, clear=True):
-            workshop, source = self._contract()
-            judged = check.check(workshop, source, base=base, reviewer=reviewer and agents.resolve(reviewer)).judged
+            work_copies, source = self._contract()
+            judged = check.check(work_copies, source, base=base, reviewer=reviewer and agents.resolve(reviewer)).judged
         view = views.verdict_view(judged.judgement, judged.results)
         return {**view, "codes": {reason["code"] for reason in view["reasons"]}}
 
@@ -32,8 +32,8 @@ class Gate:
         return view["verdict"], view["codes"]
 
     def _contract(self):
-        workshop = sources.open_workshop(self.project.dir, self.project.home)
-        return workshop, sources.from_file(workshop, self.project.dir / "trueloop.yaml")
+        work_copies = sources.open_work_copies(self.project.dir, self.project.home)
+        return work_copies, sources.from_file(work_copies, self.project.dir / "trueloop.yaml")
 
 
 DONE = ("done", set())

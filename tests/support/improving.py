@@ -74,7 +74,7 @@ def campaign(project, *proposers, suite="suite.yaml", resume=False, **options):
     """In this process, which spares starting the command."""
     home = project.home
     entry = (campaigns.resume if resume else campaigns.start)(
-        home, project.dir / suite, campaigns.Request(proposers, **options)
+        home, project.dir / suite, campaigns.CampaignRequest(proposers, **options)
     )
     return views.view(home, entry)
 

@@ -11,7 +11,7 @@ import pytest
 from trueloop.ecosystems import RUN_ENV, detect
 from trueloop.ecosystems.check import Check
 from trueloop.experiments.checks import run_check
-from trueloop.workcopy.sandbox import Room
+from trueloop.workcopy.sandbox import RunDir
 from trueloop.workcopy.sandbox.spec import Isolation
 
 NODE_MODULES = Path(__file__).parents[2] / ".ci/tools/runners/node_modules"
@@ -107,8 +107,8 @@ class Sample:
         path = os.pathsep.join((str(Path(sys.executable).parent), os.environ["PATH"]))
         env = {**inherited, **RUN_ENV, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PATH": path, **(env or {})}
         env.pop("TRUELOOP_TESTING", None)
-        room = Room(self.folder, self.folder, exchange, Isolation.NONE)
-        run = run_check(room, "tests", check, env=env, timeout=300, masked=masked, known=known)
+        run_dir = RunDir(self.folder, self.folder, exchange, Isolation.NONE)
+        run = run_check(run_dir, "tests", check, env=env, timeout=300, masked=masked, known=known)
         self.output, self.code = run.log, run.code
         assert not run.broken_report
         if not (results := run.tests):

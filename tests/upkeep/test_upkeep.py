@@ -7,11 +7,11 @@ import pytest
 from trueloop.core.errors import InputError
 from trueloop.core.results import Result, Status
 from trueloop.improve.usecases import promotion
-from trueloop.ledger import Access, Busy, Home
+from trueloop.ledger import Busy, Home, KeyStore
 from trueloop.ledger.transfer import TABLES, Transfer
 from trueloop.upkeep import archives, retention
 from trueloop.workcopy.git import Checkout
-from trueloop.workcopy.work_copies import Workshop
+from trueloop.workcopy.work_copies import WorkCopies
 
 from support import improving
 from support.postgres import database, postgres  # noqa: F401
@@ -63,10 +63,10 @@ def test_nothing_is_cleared_beside_another_command(tmp_path):
 
 def test_a_loop_resumes_after_gc_and_a_move_to_another_state_folder(project):
     assert project.shop().loop(FIX_TOTAL, "--rounds", "1").json["outcome"] == "out_of_rounds"
-    workshop = Workshop(project.write({"litter": "x"}).home, Checkout(project.dir))
-    stray = workshop.snapshot()
-    retention.collect(workshop.home, NOTHING_OLD)
-    assert not workshop.store.has(stray)
+    work_copies = WorkCopies(project.write({"litter": "x"}).home, Checkout(project.dir))
+    stray = work_copies.snapshot()
+    retention.collect(work_copies.home, NOTHING_OLD)
+    assert not work_copies.store.has(stray)
     assert project.write({"litter": None}).run("workspace", "export", "../work.zip").code == 0
     project.env["TRUELOOP_HOME"] = str(project.top / "elsewhere")
     assert project.run("workspace", "import", "../work.zip").code == 0
@@ -91,7 +91,7 @@ def test_a_workspace_moves_whole_and_alone_and_only_once(tmp_path, database):  #
         ledger = here.ledger.within(name)
         ledger.begin("run", "/shop", "round", {}, parent=finished(ledger, name.encode()).id)
         ledger.add_version("cases", "/shop", "", {"of": name})
-        Access(ledger.database).note(name, "key", "report", "x")
+        KeyStore(ledger.database).note(name, "key", "report", "x")
     assert archives.export(here, "team", file) == {**dict.fromkeys(TABLES, 1), "entries": 2}
     for _ in range(2):
         archives.restore(there, file, "shop")

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from trueloop.runtime import process
-from trueloop.workcopy.sandbox import Access, Room, allowed_variables, stand_in_for
+from trueloop.workcopy.sandbox import Access, RunDir, allowed_variables, stand_in_for
 from trueloop.workcopy.sandbox.spec import Isolation
 
 from support.project import needs_sandbox
@@ -35,15 +35,15 @@ class Machine:
                 path.write_text(text)
                 path.chmod(0o755 if text.startswith("#!") else 0o600)
 
-    def room(self, **access):
+    def run_dir(self, **access):
         places = (self.top / name for name in ("copy", "checkout", "exchange"))
-        return Room(*places, Isolation.SANDBOX, access=Access(**access))
+        return RunDir(*places, Isolation.SANDBOX, access=Access(**access))
 
     def run(self, command, on_path="", access=None, **env):
         """What it prints, and then each private file that it can find. The search does not name where it looks."""
         search = f'grep -rls {PRIVATE} "$(dirname "$HOME")"'
         env = {"HOME": str(self.home), "PATH": f"{self.home / (on_path or 'none')}:/usr/bin:/bin", **env}
-        done = self.room(**access or {}).run(process.shell(f"{command}; {search}"), env=env, timeout=60, merge=True)
+        done = self.run_dir(**access or {}).run(process.shell(f"{command}; {search}"), env=env, timeout=60, merge=True)
         return done.stdout.split()
 
 
@@ -185,7 +185,7 @@ def test_a_stand_in_can_be_written_and_lends_what_is_too_large_to_copy(machine):
         file.truncate(10**9)
     stand_in = stand_in_for(machine.home / "app", machine.top / "ours", without=["sess*"])
     command = "cd ~/app; cat large/part; echo new > small; rm -f large/part 2>/dev/null; cd"
-    done = machine.room(stand_ins=(stand_in,)).run(
+    done = machine.run_dir(stand_ins=(stand_in,)).run(
         process.shell(f"{command}; ls app"), env={"HOME": str(machine.home)}, timeout=60
     )
     assert (done.stdout.split(), (stand_in.ours / "small").read_text()) == (["largelarge", "small"], "new\n")

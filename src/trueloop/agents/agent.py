@@ -23,7 +23,7 @@ from trueloop.core.results import Usage
 from trueloop.core.secrets import longest_first, redact, secrets_in
 from trueloop.core.text import clip, plain
 from trueloop.runtime.process import Finished, shell
-from trueloop.workcopy.sandbox import Room, require_sandbox_or_leave
+from trueloop.workcopy.sandbox import RunDir, require_sandbox_or_leave
 
 LAST_WORDS_BYTES = 4_000
 TRANSCRIPT_BYTES = 200_000
@@ -59,32 +59,32 @@ class Agent:
         """How to install it, if it is a preset whose program is not on PATH."""
         return self._driver.missing(env)
 
-    def work(self, room: Room, turn: Turn) -> Report:
+    def work(self, run_dir: RunDir, turn: Turn) -> Report:
         if missing := self.missing(turn.env):
             return Report(127, 0.0, False, Usage(), "", "", Reply(), Trouble("cannot_start", missing))
-        needs = OF_EVERY_AGENT + self._driver.needs(turn.env, room.checkout / room.root)
-        env = variables_for(room, turn, needs)
-        job = Job(room.exchange.resolve(), room.sandboxed, turn.read_only, turn.usd, env)
+        needs = OF_EVERY_AGENT + self._driver.needs(turn.env, run_dir.checkout / run_dir.root)
+        env = variables_for(run_dir, turn, needs)
+        job = Job(run_dir.exchange.resolve(), run_dir.sandboxed, turn.read_only, turn.usd, env)
         brief = (turn.brief + ("" if self._driver.can_write_reply(job) else _REPLY_IN_MESSAGE)).encode(errors="replace")
         _hand_over(job, brief)
         launch = self._driver.launch(job)
         ours = {"TRUELOOP_BRIEF": str(job.brief), "TRUELOOP_ROUND": str(turn.round), "TRUELOOP_REPLY": str(job.reply)}
         env = {**env, **launch.env, **ours}
-        with settings.lent(to_lend(room, needs, env), job.exchange.parent) as lent:
-            room = opened(room, needs, lent.stand_ins, edit=not turn.read_only)
+        with settings.lent(to_lend(run_dir, needs, env), job.exchange.parent) as lent:
+            run_dir = opened(run_dir, needs, lent.stand_ins, edit=not turn.read_only)
             job = replace(job, stand_ins={each.place: each.ours for each in lent.stand_ins})
-            with _tidying(room.folder, self._driver.litter):
-                finished = _run(room, launch, env, turn.timeout, brief)
+            with _tidying(run_dir.folder, self._driver.litter):
+                finished = _run(run_dir, launch, env, turn.timeout, brief)
             if isinstance(self._driver, ShellCommand):
-                finished = self._driver.with_advice(finished, room.folder / room.root)
+                finished = self._driver.with_advice(finished, run_dir.folder / run_dir.root)
             account = self._driver.read(finished, job)
         way_on = ""
         if (finished.code or account.trouble) and not finished.timed_out:
             complaint = account.trouble.message if account.trouble else finished.stdout[-_MESSAGE_BYTES:]
             complaint = f"{complaint}\n{finished.stderr[-LAST_WORDS_BYTES:]}"
             command = self._driver.command if isinstance(self._driver, ShellCommand) else ""
-            way_on = advice(command, complaint, turn.env.keys() - env, room.unseen(launch.argv, env, complaint))
-        secrets = longest_first([*room.secrets, *secrets_in(turn.env), *self._secrets, *lent.tokens])
+            way_on = advice(command, complaint, turn.env.keys() - env, run_dir.unseen(launch.argv, env, complaint))
+        secrets = longest_first([*run_dir.secrets, *secrets_in(turn.env), *self._secrets, *lent.tokens])
         return self._report(finished, account, job, turn, secrets, way_on)
 
     def _report(
@@ -167,12 +167,12 @@ def _hand_over(job: Job, brief: bytes) -> None:
         raise BrokenEnvironment(f"cannot write the agent's brief in {job.exchange}: {error.strerror}") from None
 
 
-def _run(room: Room, launch: Launch, env: Mapping[str, str], timeout: float | None, brief: bytes) -> Finished:
+def _run(run_dir: RunDir, launch: Launch, env: Mapping[str, str], timeout: float | None, brief: bytes) -> Finished:
     if timeout is None or not launch.interrupt:
-        return room.run(launch.argv, env=env, timeout=timeout, stdin=brief)
+        return run_dir.run(launch.argv, env=env, timeout=timeout, stdin=brief)
     # The signal has to come from inside: the sandbox passes none on.
     alarm = shell(f'(sleep {timeout:.3f} && kill -INT $$) >/dev/null 2>&1 & exec "$@"')
-    finished = room.run([*alarm, "sh", *launch.argv], env=env, timeout=timeout + _WIND_UP_SECONDS, stdin=brief)
+    finished = run_dir.run([*alarm, "sh", *launch.argv], env=env, timeout=timeout + _WIND_UP_SECONDS, stdin=brief)
     return replace(finished, timed_out=finished.seconds >= timeout)
 
 

@@ -7,40 +7,42 @@ from pathlib import Path
 from trueloop.agents.driver import home
 from trueloop.agents.needs import OF_EVERY_AGENT, Needs, SettingsFile, SettingsFolder
 from trueloop.agents.turn import Turn
-from trueloop.workcopy.sandbox import Room, StandIn, allowed_variables, permission
+from trueloop.workcopy.sandbox import RunDir, StandIn, allowed_variables, permission
 
 
-def variables_for(room: Room, turn: Turn, needs: Needs = OF_EVERY_AGENT) -> dict[str, str]:
+def variables_for(run_dir: RunDir, turn: Turn, needs: Needs = OF_EVERY_AGENT) -> dict[str, str]:
     """Those that it needs, that its room names, and that the person has granted to every agent."""
-    names = (*filter(needs.covers, turn.env), *room.access.agent_env, *permission.listed_in(permission.VARIABLES))
+    names = (*filter(needs.covers, turn.env), *run_dir.access.agent_env, *permission.listed_in(permission.VARIABLES))
     return {**allowed_variables(turn.env, names), **turn.given}
 
 
-def _may_see(room: Room, path: Path) -> bool:
+def _may_see(run_dir: RunDir, path: Path) -> bool:
     """A variable may move an agent's settings anywhere, but cannot uncover what the room keeps from it."""
-    kept = (other.resolve() for other in (room.checkout, *room.access.hide))
+    kept = (other.resolve() for other in (run_dir.checkout, *run_dir.access.hide))
     return path.is_absolute() and not any(path.resolve().is_relative_to(other) for other in kept)
 
 
-def to_lend(room: Room, needs: Needs, env: Mapping[str, str]) -> list[SettingsFolder | SettingsFile]:
+def to_lend(run_dir: RunDir, needs: Needs, env: Mapping[str, str]) -> list[SettingsFolder | SettingsFile]:
     """A folder that is not there yet can be given only in the home folder, which starts empty."""
     possible = (each for each in needs.settings if each.path.is_relative_to(home(env)) or each.path.exists())
-    return [each for each in dict.fromkeys(possible) if room.sandboxed and _may_see(room, each.path)]
+    return [each for each in dict.fromkeys(possible) if run_dir.sandboxed and _may_see(run_dir, each.path)]
 
 
-def opened(room: Room, needs: Needs = OF_EVERY_AGENT, stand_ins: Sequence[StandIn] = (), *, edit: bool = True) -> Room:
+def opened(
+    run_dir: RunDir, needs: Needs = OF_EVERY_AGENT, stand_ins: Sequence[StandIn] = (), *, edit: bool = True
+) -> RunDir:
     """The room, with what this agent needs and what the person has granted to every agent."""
 
     def paths(needed: Sequence[Path], variable: str) -> tuple[Path, ...]:
-        return (*(path for path in needed if _may_see(room, path)), *map(Path, permission.listed_in(variable)))
+        return (*(path for path in needed if _may_see(run_dir, path)), *map(Path, permission.listed_in(variable)))
 
     access = replace(
-        room.access,
-        read=(*room.access.read, *paths(needs.read, permission.READ)),
-        write=(*room.access.write, *paths(needs.write, permission.WRITE)),
-        stand_ins=(*room.access.stand_ins, *stand_ins),
-        tools=(*room.access.tools, *needs.tools),
+        run_dir.access,
+        read=(*run_dir.access.read, *paths(needs.read, permission.READ)),
+        write=(*run_dir.access.write, *paths(needs.write, permission.WRITE)),
+        stand_ins=(*run_dir.access.stand_ins, *stand_ins),
+        tools=(*run_dir.access.tools, *needs.tools),
         network=True,
         edit=edit,
     )
-    return replace(room, access=access)
+    return replace(run_dir, access=access)

@@ -20,7 +20,7 @@ from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.text import clip
 from trueloop.runtime import process
 from trueloop.workcopy.git import ProjectSecrets
-from trueloop.workcopy.sandbox import Access, Room, reach, stand_in_for, why_no_sandbox
+from trueloop.workcopy.sandbox import Access, RunDir, reach, stand_in_for, why_no_sandbox
 from trueloop.workcopy.sandbox.spec import Isolation, SandboxRules
 
 _LINE_BYTES = 500
@@ -42,7 +42,7 @@ class Grants(Protocol):
     def agent_env(self) -> tuple[str, ...]: ...
 
 
-class Visit:
+class ProjectView:
     """What an agent on errands sees of a project: its repository, without the history, the suites or their cases.
 
     A coding agent starts in the scratch folder. Any other command starts in the project, which it was written for.
@@ -90,7 +90,7 @@ class Visit:
         )
 
     @contextlib.contextmanager
-    def room(self) -> Iterator[Room]:
+    def run_dir(self) -> Iterator[RunDir]:
         with tempfile.TemporaryDirectory(prefix="trueloop-", ignore_cleanup_errors=True) as scratch:
             folder, access = Path(scratch, "work").resolve(), self._access
             folder.mkdir()
@@ -99,7 +99,7 @@ class Visit:
                 access = replace(access, stand_ins=(replace(copy, place=self._top),))
             start = "." if self._agent.name in PRESETS else str(self.folder)
             exchange = Path(scratch, "exchange")
-            yield Room(folder, folder, exchange, self._isolation, start, access=access, secrets=self._secrets)
+            yield RunDir(folder, folder, exchange, self._isolation, start, access=access, secrets=self._secrets)
 
 
 def _crowded(folder: Path) -> bool:
@@ -130,13 +130,13 @@ def _suites_in(folder: Path) -> Iterator[Path]:
                     yield folder / Path(cases).expanduser()
 
 
-async def send(agent: Agent, room: Room, turn: Turn) -> Report:
+async def send(agent: Agent, run_dir: RunDir, turn: Turn) -> Report:
     """When cancelled, it ends the agent and waits until that is done."""
-    turn = replace(turn, given={**turn.given, "TRUELOOP_SCRATCH": str(room.folder)})
+    turn = replace(turn, given={**turn.given, "TRUELOOP_SCRATCH": str(run_dir.folder)})
     cancelled = threading.Event()
     # A thread of its own: in a shared pool, time spent in the queue would count against the agent.
     thread = ThreadPoolExecutor(1, initializer=process.called_off.set, initargs=(cancelled,))
-    working = asyncio.get_running_loop().run_in_executor(thread, agent.work, room, turn)
+    working = asyncio.get_running_loop().run_in_executor(thread, agent.work, run_dir, turn)
     thread.shutdown(wait=False)
     try:
         await asyncio.wait([working])

@@ -64,13 +64,13 @@ def check(files: tuple[Path, ...], source: Path | None, cases: Path | None, as_j
     entry = checking.record(Home().ledger, str(Path.cwd()), str(cases or files[0]), pages)
     if options["junit"]:
         output.write_report(options["junit"], report.junit([(page.id, page.page, page.verification) for page in pages]))
-    _show(entry, pages, output.Request(as_json, html=options["html"]), filtered=options["filtered"])
+    _show(entry, pages, output.ShowRequest(as_json, html=options["html"]), filtered=options["filtered"])
     if entry.state != "unverified":
         return Exit.OK if entry.state == "clean" else Exit.NOT_GOOD_ENOUGH
     return Exit.BROKEN_ENVIRONMENT if any(page.verification.failures for page in pages) else Exit.NEEDS_PERSON
 
 
-def show_entry(home: "Home", entry: "Entry", request: output.Request) -> None:
+def show_entry(home: "Home", entry: "Entry", request: output.ShowRequest) -> None:
     pages = [page for page in checking.pages_of(home.ledger, entry) if request.part in (None, page.id)]
     if not pages:
         raise InputError(f"{entry.id} has no page '{request.part}'")
@@ -81,7 +81,9 @@ def show_entry(home: "Home", entry: "Entry", request: output.Request) -> None:
     _show(entry, pages, request, filtered=True)
 
 
-def _show(entry: "Entry", pages: Sequence[checking.CheckedPage], request: output.Request, *, filtered: bool) -> None:
+def _show(
+    entry: "Entry", pages: Sequence[checking.CheckedPage], request: output.ShowRequest, *, filtered: bool
+) -> None:
     verdicts = Counter(page.verification.verdict for page in pages)
     found = sum(len(page.verification.findings) for page in pages)
     aside = sum(len(page.verification.filtered) for page in pages)
@@ -132,14 +134,14 @@ def bench(path: Path, profile: Path | None, html: Path | None, as_json: bool, **
     from trueloop.ledger import Home
     from trueloop.runtime.render.pages import page as render
 
-    edition = content_bench.edition_of(
+    suite_version = content_bench.suite_version_of(
         path, read_samples(path, labelled=True), str(profile.absolute()) if profile else None
     )
     selection = evaluate.Selection(families=options["families"], limit=options["limit"])
     settings = {"min_score": options["min_score"], "stages": options["stages"] or ()}
-    with watching() as watcher:
-        evaluator = evaluate.Evaluator(Home(), path, watcher=watcher)
-        run = evaluate.evaluate(evaluator, edition, selection, options["label"], **settings)
+    with watching() as listener:
+        evaluator = evaluate.Evaluator(Home(), path, listener=listener)
+        run = evaluate.evaluate(evaluator, suite_version, selection, options["label"], **settings)
     samples = content_bench.samples_of(run)
     figures = content_bench.figures_of(samples)
     tables = list(report.bench_tables(figures))
@@ -197,8 +199,8 @@ def tune(path: Path, profile: Path, recall: float, agent: str | None, as_json: b
         raise InputError(f"{path.name}: no row has the family '{min(unknown)}'")
     samples = [sample for sample in every if sample.family in (options["families"] or [sample.family])]
     home, limits = Home(), {key: options[key] for key in ("rounds", "usd") if options[key]}
-    with CampaignWatcher() as watcher:
-        request = content_tune.Request(recall, agents.resolve(agent) if agent else None, limits, watcher)
+    with CampaignWatcher() as listener:
+        request = content_tune.TuneRequest(recall, agents.resolve(agent) if agent else None, limits, listener)
         tuning = content_tune.tune(home, samples, profile, request)
     views = [improve_view.view(home, entry) for entry in tuning.campaigns]
     campaign, names = views[-1], [view["id"] for view in views]

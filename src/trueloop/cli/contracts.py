@@ -15,7 +15,7 @@ from trueloop.contracts.usecases import check as checking
 from trueloop.contracts.usecases import freeze as freezing
 from trueloop.contracts.usecases import sources, waivers
 from trueloop.ledger import Entry, Home
-from trueloop.workcopy.work_copies import Workshop
+from trueloop.workcopy.work_copies import WorkCopies
 
 contract_argument = click.argument("file", metavar="[CONTRACT]", required=False, type=click.Path(path_type=Path))
 reviewer_option = click.option("--reviewer", metavar="AGENT", help="Reads work that passes. It can withhold done.")
@@ -39,12 +39,12 @@ def freeze(file: Path | None, again: bool, acceptance: Path | None, as_json: boo
         from trueloop.cli.runs import freeze_suite
 
         return freeze_suite(file, again, as_json)
-    workshop = sources.open_workshop()
-    source = sources.from_file(workshop, file, acceptance=acceptance)
-    source = _or_last_task(workshop, source) if again and not file else source
+    work_copies = sources.open_work_copies()
+    source = sources.from_file(work_copies, file, acceptance=acceptance)
+    source = _or_last_task(work_copies, source) if again and not file else source
     with output.busy("running the baseline"):
-        made = freezing.freeze(workshop, source, again=again)
-    view = views.verdict_view(made.judgement, workshop.ledger.results(made.frozen.baseline))
+        made = freezing.freeze(work_copies, source, again=again)
+    view = views.verdict_view(made.judgement, work_copies.ledger.results(made.frozen.baseline))
     kept = ("version", "failing", "failures", "known_failing", "flaky", "skipped", "isolation")
     view = {key: view[key] for key in kept}
     view |= {"total": len(made.frozen.statuses), "changes": list(made.changes), "warnings": list(made.warnings)}
@@ -78,18 +78,20 @@ def check(
     as_json: bool,
 ) -> int:
     """Judge the work tree, committed or not: done (exit 0), not done (1), or for a person to review (3)."""
-    workshop = sources.open_workshop()
-    source = sources.from_file(workshop, file)
-    source = source if file or base else _or_last_task(workshop, source)
+    work_copies = sources.open_work_copies()
+    source = sources.from_file(work_copies, file)
+    source = source if file or base else _or_last_task(work_copies, source)
     with output.busy("checking"):
-        checked = checking.check(workshop, source, base=base, reviewer=agents.resolve(reviewer) if reviewer else None)
+        checked = checking.check(
+            work_copies, source, base=base, reviewer=agents.resolve(reviewer) if reviewer else None
+        )
     judgement = checked.judged.judgement
-    view = views.check_view(workshop.home, workshop.ledger.entry(checked.id))
+    view = views.check_view(work_copies.home, work_copies.ledger.entry(checked.id))
     if junit:
         output.write_report(junit, handoff.junit(view, checked.judged.results))
     if acceptance:
         save_acceptance(acceptance, checked.contract, judgement)
-    _print(view, output.Request(as_json, markdown=markdown))
+    _print(view, output.ShowRequest(as_json, markdown=markdown))
     if as_json:
         for note in judgement.notes:
             output.say(note)
@@ -105,15 +107,15 @@ def waive(reason: str, why: str, as_json: bool) -> None:
 
     The waiver holds for as long as the code that it is about stays the same.
     """
-    waiver = waivers.waive(sources.open_workshop(), reason, why)
+    waiver = waivers.waive(sources.open_work_copies(), reason, why)
     if as_json:
         output.print_json({"id": reason, "code": waiver.reason.code, "why": waiver.why, "by": waiver.by})
     else:
         click.echo(f"waived {reason} ({waiver.reason.code})")
 
 
-def _or_last_task(workshop: Workshop, source: sources.Source) -> sources.Source:
-    if not (found := freezing.task_in_place_of(workshop, source)):
+def _or_last_task(work_copies: WorkCopies, source: sources.ContractSource) -> sources.ContractSource:
+    if not (found := freezing.task_in_place_of(work_copies, source)):
         return source
     loop, task = found
     output.say(f"there is no {source.subject}, so this is the contract of {loop} ({task.subject})")
@@ -126,11 +128,11 @@ def save_acceptance(path: Path, contract: Contract, judgement: Judgement) -> Non
     )
 
 
-def show_entry(home: Home, entry: Entry, request: output.Request) -> None:
+def show_entry(home: Home, entry: Entry, request: output.ShowRequest) -> None:
     _print(views.check_view(home, entry), request)
 
 
-def _print(view: views.View, request: output.Request) -> None:
+def _print(view: views.View, request: output.ShowRequest) -> None:
     if request.markdown:
         output.write_report(request.markdown, handoff.verdict_markdown(view))
     if request.html:

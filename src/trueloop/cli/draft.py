@@ -5,11 +5,11 @@ from pathlib import Path
 import click
 
 from trueloop import agents
-from trueloop.agents.loop.ending import Outcome
+from trueloop.agents.loop.ending import LoopOutcome
 from trueloop.cli import output
 from trueloop.cli.confining import agent_options
 from trueloop.cli.loops import POSITIVE, price_option
-from trueloop.cli.watching import LiveWatcher
+from trueloop.cli.watching import TerminalListener
 from trueloop.contracts.reports import drafts
 from trueloop.contracts.usecases import draft as drafting
 from trueloop.contracts.usecases import sources
@@ -52,14 +52,14 @@ def draft(
         if given := [f"--{name}" for name, value in others.items() if value]:
             raise InputError(f"--suite cannot be given with {', '.join(given)}")
         return draft_suite(requirement, suite, spec, as_json)
-    workshop, agent = sources.open_workshop(), agents.resolve(spec, price=price)
-    with LiveWatcher() as watcher:
-        entry = drafting.draft(workshop, requirement, agent, file, {"minutes": minutes, "usd": usd}, watcher.doing)
-    show_entry(workshop.home, entry, output.Request(as_json, markdown=markdown, html=html))
-    return Outcome(entry.state).exit
+    work_copies, agent = sources.open_work_copies(), agents.resolve(spec, price=price)
+    with TerminalListener() as listener:
+        entry = drafting.draft(work_copies, requirement, agent, file, {"minutes": minutes, "usd": usd}, listener.doing)
+    show_entry(work_copies.home, entry, output.ShowRequest(as_json, markdown=markdown, html=html))
+    return LoopOutcome(entry.state).exit
 
 
-def show_entry(home: Home, entry: Entry, request: output.Request) -> None:
+def show_entry(home: Home, entry: Entry, request: output.ShowRequest) -> None:
     view = drafting.view(home, entry)
     if request.markdown:
         output.write_report(request.markdown, drafts.markdown(view))

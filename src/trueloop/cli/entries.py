@@ -66,4 +66,4 @@ def show(name: str, part: str | None, markdown: Path | None, html: Path | None, 
     if entry.kind not in _SHOWN_BY:
         raise InputError(f"{entry.id} is a {entry.kind}, which has nothing to show")
     module = importlib.import_module(f"trueloop.cli.{_SHOWN_BY[entry.kind]}")
-    module.show_entry(home, entry, output.Request(as_json, part, markdown, html))
+    module.show_entry(home, entry, output.ShowRequest(as_json, part, markdown, html))

@@ -29,9 +29,9 @@ def hook() -> None:
 @output.json_option
 def install(agent: str, file: Path | None, as_json: bool) -> None:
     """Hold the next conversation that AGENT has in this folder to the contract, freezing it if need be."""
-    workshop = sources.open_workshop()
+    work_copies = sources.open_work_copies()
     with output.busy("running the baseline"):
-        installed, found = conversations.install(workshop, sources.from_file(workshop, file), agent, Path.cwd())
+        installed, found = conversations.install(work_copies, sources.from_file(work_copies, file), agent, Path.cwd())
     for warning in found.warnings:
         output.warn(warning)
     if as_json:
@@ -66,10 +66,10 @@ def stop(file: Path | None) -> None:
     event = _event()
     if isinstance(event.get("cwd"), str) and not file and Path(event["cwd"]).is_dir():
         os.chdir(event["cwd"])
-    workshop = sources.open_workshop(file.parent if file and file.is_absolute() and _in_git(file) else None)
+    work_copies = sources.open_work_copies(file.parent if file and file.is_absolute() and _in_git(file) else None)
     last_words = event.get("last_assistant_message") or event.get("prompt_response") or ""
-    source = sources.from_file(workshop, file)
-    answer = conversations.on_stop(workshop, source, str(event.get("session_id") or ""), str(last_words))
+    source = sources.from_file(work_copies, file)
+    answer = conversations.on_stop(work_copies, source, str(event.get("session_id") or ""), str(last_words))
     if answer.block:
         click.echo(json.dumps({"decision": "block", "reason": answer.block}))
     elif answer.tell_person:
@@ -87,6 +87,6 @@ def _event() -> dict[str, Any]:
 
 def _in_git(file: Path) -> bool:
     try:
-        return bool(sources.open_workshop(file.parent))
+        return bool(sources.open_work_copies(file.parent))
     except InputError:
         return False

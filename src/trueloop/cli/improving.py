@@ -9,13 +9,13 @@ from rich.text import Text
 
 from trueloop import agents
 from trueloop.agents.loop.budget import Worker
-from trueloop.agents.loop.ending import Outcome
+from trueloop.agents.loop.ending import LoopOutcome
 from trueloop.cli import output
 from trueloop.cli.confining import agent_options
 from trueloop.cli.contracts import is_suite
 from trueloop.cli.loops import price_option
 from trueloop.cli.runs import cluster_option
-from trueloop.cli.watching import LiveWatcher
+from trueloop.cli.watching import TerminalListener
 from trueloop.core import specs
 from trueloop.core.errors import Exit, InputError
 from trueloop.core.text import counted, listed, plain
@@ -37,7 +37,7 @@ _model_url = click.option("--model-url", metavar="URL", help="With --model: an O
 _key_env = click.option("--key-env", metavar="NAME", help="With --model-url: the variable that holds its key.")
 
 
-class CampaignWatcher(LiveWatcher, improving.Watcher):
+class CampaignWatcher(TerminalListener, improving.CampaignListener):
     def opened(self, entry: Entry, start: Candidate) -> None:
         assert start.profile
         self._console.print(Text.assemble((entry.id, "bold"), "  ", plain(entry.subject)))
@@ -114,14 +114,16 @@ def improve(suite: Path, resume: bool, retry_rejected: bool, **options: Any) -> 
     limits = {key: options[key] for key in ("rounds", "minutes", "usd", "case_runs") if options[key]}
     address = options["cluster"]
     workers = contextlib.nullcontext() if address is None else clusters.connected(home, address, output.warn)
-    with workers as cluster, CampaignWatcher() as watcher:
-        request = improving.Request(proposers, limits, retry_rejected=retry_rejected, watcher=watcher, cluster=cluster)
+    with workers as cluster, CampaignWatcher() as listener:
+        request = improving.CampaignRequest(
+            proposers, limits, retry_rejected=retry_rejected, listener=listener, cluster=cluster
+        )
         entry = (improving.resume if resume else improving.start)(home, suite, request)
     output.say("")
-    view = _print(home, entry, output.Request(options["as_json"], None, options["markdown"], options["html"]))
+    view = _print(home, entry, output.ShowRequest(options["as_json"], None, options["markdown"], options["html"]))
     if any(proposal["verdict"] == "accepted" for proposal in view["proposals"]):
         return Exit.NOT_GOOD_ENOUGH if view["harmful"] else Exit.OK
-    return Exit.NOT_GOOD_ENOUGH if view["outcome"] is Outcome.DONE else Outcome(view["outcome"]).exit
+    return Exit.NOT_GOOD_ENOUGH if view["outcome"] is LoopOutcome.DONE else LoopOutcome(view["outcome"]).exit
 
 
 @click.command()
@@ -165,7 +167,7 @@ def add_cases(suite: Path, source: str, to: Path | None, as_json: bool) -> None:
         click.echo(plain(f"point `cases` in {suite.name} at it to use them"))
 
 
-def show_entry(home: Home, entry: Entry, request: output.Request) -> None:
+def show_entry(home: Home, entry: Entry, request: output.ShowRequest) -> None:
     if request.part is None:
         _print(home, entry, request, proposals=True)
         return
@@ -198,7 +200,7 @@ def _proposers(options: dict[str, Any]) -> list[Worker]:
     return [named[slot % len(named)] for slot in range(attempts or min(len(named), _MOST_ATTEMPTS))]
 
 
-def _print(home: Home, entry: Entry, request: output.Request, *, proposals: bool = False) -> views.View:
+def _print(home: Home, entry: Entry, request: output.ShowRequest, *, proposals: bool = False) -> views.View:
     view = views.view(home, entry)
     if request.markdown:
         output.write_report(request.markdown, report.markdown(view))

@@ -9,12 +9,12 @@ from typing import Any
 import click
 
 from trueloop import agents
-from trueloop.agents.loop.ending import Outcome
+from trueloop.agents.loop.ending import LoopOutcome
 from trueloop.cli import output
 from trueloop.cli.confining import agent_options
 from trueloop.cli.contracts import acceptance_option, contract_argument, reviewer_option, save_acceptance
-from trueloop.cli.watching import LiveWatcher
-from trueloop.contracts.loop.history import History
+from trueloop.cli.watching import TerminalListener
+from trueloop.contracts.loop.history import LoopHistory
 from trueloop.contracts.reports import handoff, terminal, views
 from trueloop.contracts.usecases import accept as accepting
 from trueloop.contracts.usecases import features, freeze, loops, plans, sources
@@ -22,7 +22,7 @@ from trueloop.core.errors import BrokenEnvironment, Exit, InputError, TrueloopEr
 from trueloop.core.text import listed
 from trueloop.ledger import RUNNING, Entry, Home
 from trueloop.runtime import process
-from trueloop.workcopy.work_copies import Workshop
+from trueloop.workcopy.work_copies import WorkCopies
 
 _MOST_ATTEMPTS = 16
 _UNLIMITED = 1_000_000
@@ -77,22 +77,22 @@ def loop(file: Path | None, task: str | None, resume: bool, notify: str | None, 
         raise InputError("give a contract or --task, not both")
     if file and " " in str(file) and not file.suffix and not file.exists():
         raise InputError(f"{file}: no such file; to give the task in words, write --task {shlex.quote(str(file))}")
-    workshop = sources.open_workshop()
+    work_copies = sources.open_work_copies()
     try:
-        with LiveWatcher() as watcher:
-            entry = _run(workshop, file, task, resume, _request(options, watcher), options["acceptance"])
+        with TerminalListener() as listener:
+            entry = _run(work_copies, file, task, resume, _request(options, listener), options["acceptance"])
     except TrueloopError as error:
         _notify(notify, str(error), outcome="error")
         raise
-    if options["acceptance"] and (history := History.load(workshop.ledger, entry.id)):
-        found = freeze.find(workshop, entry.subject, history.footing.version)
+    if options["acceptance"] and (history := LoopHistory.load(work_copies.ledger, entry.id)):
+        found = freeze.find(work_copies, entry.subject, history.loop_start.version)
         assert found, "versions are never removed"
         save_acceptance(options["acceptance"], found.frozen.contract, history.best.judgement)
-    request = output.Request(options["as_json"], markdown=options["markdown"], html=options["html"])
-    view = _print(workshop.home, entry, request, rounds=False)
+    request = output.ShowRequest(options["as_json"], markdown=options["markdown"], html=options["html"])
+    view = _print(work_copies.home, entry, request, rounds=False)
     if notify:
         _notify(notify, _markdown(view), id=entry.id, outcome=entry.state, branch=view["branch"] or "")
-    return Outcome(entry.state).exit
+    return LoopOutcome(entry.state).exit
 
 
 @click.command()
@@ -111,8 +111,8 @@ def wait(name: str, timeout: float | None, as_json: bool) -> int:
             raise BrokenEnvironment(f"{entry.id} is still running after {timeout:g} s")
         time.sleep(0.25)
     entry = home.ledger.entry(entry.id)
-    _print(home, entry, output.Request(as_json), rounds=True)
-    return Exit.BROKEN_ENVIRONMENT if entry.state == RUNNING else Outcome(entry.state).exit
+    _print(home, entry, output.ShowRequest(as_json), rounds=True)
+    return Exit.BROKEN_ENVIRONMENT if entry.state == RUNNING else LoopOutcome(entry.state).exit
 
 
 @click.command()
@@ -126,7 +126,7 @@ def accept(name: str, force: bool, as_json: bool) -> int:
     home = Home()
     entry = home.ledger.entry(name)
     with output.busy("merging"):
-        result = accepting.accept(sources.open_workshop(Path(entry.project), home), entry, force=force)
+        result = accepting.accept(sources.open_work_copies(Path(entry.project), home), entry, force=force)
     refusal = result.refusal and views.verdict_view(result.refusal.judgement, result.refusal.results)
     if as_json:
         unsaved = {"uncommitted": list(result.uncommitted), "needs_unsaved": list(result.needs)}
@@ -145,7 +145,7 @@ def accept(name: str, force: bool, as_json: bool) -> int:
     return result.refusal.judgement.verdict.exit if result.refusal else Exit.OK
 
 
-def show_entry(home: Home, entry: Entry, request: output.Request) -> None:
+def show_entry(home: Home, entry: Entry, request: output.ShowRequest) -> None:
     if request.part is None:
         _print(home, entry, request, rounds=True)
         return
@@ -158,7 +158,7 @@ def show_entry(home: Home, entry: Entry, request: output.Request) -> None:
         output.show(terminal.round_in_full(views.round_in_full(home, entry, request.part)))
 
 
-def _request(options: dict[str, Any], watcher: loops.Watcher) -> loops.Request:
+def _request(options: dict[str, Any], listener: loops.LoopListener) -> loops.LoopRequest:
     def resolve(spec: str | None) -> agents.Agent | None:
         return agents.resolve(spec, price=options["price"]) if spec else None
 
@@ -167,30 +167,37 @@ def _request(options: dict[str, Any], watcher: loops.Watcher) -> loops.Request:
     if attempts < len(workers):
         raise InputError(f"--attempts {attempts} leaves no attempt for some of the {len(workers)} agents")
     limits = {key: options[key] for key in ("rounds", "minutes", "round_minutes", "usd") if options[key] is not None}
-    return loops.Request(
+    return loops.LoopRequest(
         agents=[workers[number % len(workers)] for number in range(attempts)],
         limits={key: value or _UNLIMITED for key, value in limits.items()},
         supervisor=resolve(options["supervisor"]),
         reviewer=resolve(options["reviewer"]),
         promise=options["promise"],
         allow_green=options["allow_green"],
-        watcher=watcher,
+        listener=listener,
     )
 
 
 def _run(
-    workshop: Workshop, file: Path | None, task: str | None, resume: bool, request: loops.Request, links: Path | None
+    work_copies: WorkCopies,
+    file: Path | None,
+    task: str | None,
+    resume: bool,
+    request: loops.LoopRequest,
+    links: Path | None,
 ) -> Entry:
     if file and features.is_plan(file):
-        return plans.run(workshop, file, request, resume=resume)
-    source = sources.from_file(workshop, file, acceptance=links) if task is None else sources.from_task(workshop, task)
+        return plans.run(work_copies, file, request, resume=resume)
+    source = (
+        sources.from_file(work_copies, file, acceptance=links) if task is None else sources.from_task(work_copies, task)
+    )
     if resume:
-        named = file or task or (source.file and source.file.exists() and freeze.find(workshop, source.subject))
-        return loops.resume(workshop, loops.unfinished(workshop, source.subject if named else None), request)
-    return loops.start(workshop, source, request)
+        named = file or task or (source.file and source.file.exists() and freeze.find(work_copies, source.subject))
+        return loops.resume(work_copies, loops.unfinished(work_copies, source.subject if named else None), request)
+    return loops.start(work_copies, source, request)
 
 
-def _print(home: Home, entry: Entry, request: output.Request, *, rounds: bool) -> views.View:
+def _print(home: Home, entry: Entry, request: output.ShowRequest, *, rounds: bool) -> views.View:
     describe = plans.view if entry.kind == "plan" else views.loop_view
     view = describe(home, entry, diff=bool(request.markdown or request.html))
     if request.markdown:

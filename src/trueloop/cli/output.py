@@ -3,9 +3,10 @@
 import contextlib
 import json
 import sys
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -14,14 +15,17 @@ from trueloop.core.errors import InputError
 from trueloop.core.text import plain
 
 if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
     from rich.console import Console, RenderableType
+
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 OUTPUT_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 
 @dataclass(frozen=True)
-class Request:
+class ShowRequest:
     """What `show` was asked for."""
 
     as_json: bool = False
@@ -32,6 +36,27 @@ class Request:
     def refuse_files(self, part: str) -> None:
         if self.markdown or self.html:
             raise InputError(f"--markdown and --html write the whole report; leave out the {part}")
+
+
+class JsonOption(click.Option):
+    """`--json`, which knows the records that its command may print, for `trueloop schema`."""
+
+    def __init__(self, *args: Any, records: Sequence[type], **settings: Any) -> None:
+        super().__init__(*args, **settings)
+        self.records = records
+
+
+def prints(*records: type) -> Callable[[Command], Command]:
+    """Gives a command its `--json` flag, and names the dataclasses that it passes to `print_record`."""
+    return click.option(
+        "--json", "as_json", cls=JsonOption, records=records, is_flag=True, help="Print one JSON object."
+    )
+
+
+def print_record(record: "DataclassInstance") -> None:
+    from trueloop.core import stored
+
+    print_json(stored.dump(record))
 
 
 def say(message: str) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from trueloop.cli import output
 
 if TYPE_CHECKING:
-    from trueloop.evals.usecases.evaluate import Watcher
+    from trueloop.evals.usecases.evaluate import RunListener
 
 _QUIET_SECONDS = 15
 
@@ -19,26 +19,26 @@ def _so_far(counts: Mapping[str, int]) -> str:
 
 
 @contextlib.contextmanager
-def watching() -> Iterator["Watcher"]:
-    with (_bar if sys.stderr.isatty() else _lines)() as watcher:
-        yield watcher
+def watching() -> Iterator["RunListener"]:
+    with (_bar if sys.stderr.isatty() else _lines)() as listener:
+        yield listener
 
 
 @contextlib.contextmanager
-def _lines() -> Iterator["Watcher"]:
+def _lines() -> Iterator["RunListener"]:
     said = time.monotonic()
 
-    def watcher(run: str, counts: Mapping[str, int], total: int) -> None:
+    def listener(run: str, counts: Mapping[str, int], total: int) -> None:
         nonlocal said
         if time.monotonic() - said >= _QUIET_SECONDS:
             said = time.monotonic()
             output.say(f"{run}: {sum(counts.values()):,} of {total:,}; {_so_far(counts)}")
 
-    yield watcher
+    yield listener
 
 
 @contextlib.contextmanager
-def _bar() -> Iterator["Watcher"]:
+def _bar() -> Iterator["RunListener"]:
     from rich import progress
 
     columns = (
@@ -51,7 +51,7 @@ def _bar() -> Iterator["Watcher"]:
     with progress.Progress(*columns, console=output.console(stderr=True), transient=True, refresh_per_second=4) as bar:
         task = bar.add_task("starting", total=None, counts="")
 
-        def watcher(run: str, counts: Mapping[str, int], total: int) -> None:
+        def listener(run: str, counts: Mapping[str, int], total: int) -> None:
             bar.update(task, description=run, completed=sum(counts.values()), total=total, counts=_so_far(counts))
 
-        yield watcher
+        yield listener

@@ -18,7 +18,7 @@ from trueloop.core.text import counted
 from trueloop.evals.run.trials import Opener, open_trials
 from trueloop.evals.usecases import evaluate as evaluation
 from trueloop.evals.usecases import frozen_suites, suites
-from trueloop.evals.usecases.runs import KIND, Run
+from trueloop.evals.usecases.runs import KIND, StoredRun
 from trueloop.ledger import Entry, Home
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -93,8 +93,8 @@ def evaluate(path: Path, resume: bool, label: str | None, as_json: bool, **optio
     gc.freeze()  # What has been imported is no garbage, and a long run would search it again and again.
     gc.set_threshold(20_000)
     home = Home()
-    with _opener(home, options.pop("cluster")) as opener, watching() as watcher:
-        evaluator = evaluation.Evaluator(home, path, watcher=watcher, opener=opener)
+    with _opener(home, options.pop("cluster")) as opener, watching() as listener:
+        evaluator = evaluation.Evaluator(home, path, listener=listener, opener=opener)
         run = evaluation.resume(evaluator) if resume else None
         if run and (selection != evaluation.Selection() or settings.keys() - {"min_score"}):
             output.warn("a resumed run keeps the cases and settings that it began with")
@@ -115,15 +115,15 @@ def evaluate(path: Path, resume: bool, label: str | None, as_json: bool, **optio
 @output.json_option
 def rescore(name: str, path: Path | None, min_score: float | None, as_json: bool, **exports: Path | None) -> Exit:
     """Apply a suite's scorers, as they are now, to a run's stored outputs. The target is not called."""
-    earlier = Run.named(Home(), name)
+    earlier = StoredRun.named(Home(), name)
     path, settings = path or earlier.path, {} if min_score is None else {"min_score": min_score}
-    with watching() as watcher:
-        evaluator = evaluation.Evaluator(earlier.home, path, watcher=watcher)
+    with watching() as listener:
+        evaluator = evaluation.Evaluator(earlier.home, path, listener=listener)
         run = evaluation.rescore(evaluator, earlier, suites.load(path), **settings)
     return _conclude(run, min_score, exports, as_json)
 
 
-def _conclude(run: Run, min_score: float | None, exports: dict[str, Any], as_json: bool) -> Exit:
+def _conclude(run: StoredRun, min_score: float | None, exports: dict[str, Any], as_json: bool) -> Exit:
     try:
         written = _export(run, exports)
     except InputError as error:
@@ -135,13 +135,13 @@ def _conclude(run: Run, min_score: float | None, exports: dict[str, Any], as_jso
     return Exit.OK if run.reaches(min_score) else Exit.NOT_GOOD_ENOUGH
 
 
-def _show_run(run: Run) -> None:
+def _show_run(run: StoredRun) -> None:
     from trueloop.evals.reports.terminal import run_view
 
     output.show(run_view(run.overview(), run.shortfalls(_SHOWN_SHORTFALLS)))
 
 
-def _export(run: Run, exports: dict[str, Path | None]) -> dict[str, str]:
+def _export(run: StoredRun, exports: dict[str, Path | None]) -> dict[str, str]:
     if not (wanted := {kind: path for kind, path in exports.items() if path}):
         return {}
     from trueloop.evals.usecases.exports import Exporter
@@ -166,13 +166,13 @@ def export(name: str, as_json: bool, **exports: Path | None) -> None:
         raise click.UsageError(
             "say what to write, such as --junit FILE or --experiment FOLDER; `workspace export` saves all work"
         )
-    written = _export(Run.named(Home(), name), exports)
+    written = _export(StoredRun.named(Home(), name), exports)
     if as_json:
         output.print_json({"files": written})
 
 
-def show_entry(home: Home, entry: Entry, request: output.Request) -> None:
-    run = Run(home, entry)
+def show_entry(home: Home, entry: Entry, request: output.ShowRequest) -> None:
+    run = StoredRun(home, entry)
     if request.part is not None:
         _show_case(run, request.part, request)
         return
@@ -183,7 +183,7 @@ def show_entry(home: Home, entry: Entry, request: output.Request) -> None:
         _show_run(run)
 
 
-def _show_case(run: Run, name: str, request: output.Request) -> None:
+def _show_case(run: StoredRun, name: str, request: output.ShowRequest) -> None:
     from trueloop.evals.reports import files, terminal
     from trueloop.evals.usecases.exports import Exporter
 
@@ -210,11 +210,11 @@ def compare(names: tuple[str, ...], last: int, markdown: Path | None, html: Path
 
     home = Home()
     if len(names) > 1:
-        runs = [Run.named(home, name) for name in names]
+        runs = [StoredRun.named(home, name) for name in names]
     else:
         project, subject = frozen_suites.place_of(Path(names[0]))
         entries = home.ledger.entries(kind=KIND, project=project, subject=subject, limit=last)
-        runs = [Run(home, entry) for entry in reversed(entries)]
+        runs = [StoredRun(home, entry) for entry in reversed(entries)]
     if len(runs) < 2:
         raise InputError("name two runs or more, or the file of a suite that has been run twice")
     view = compare_many(runs)

@@ -17,7 +17,7 @@ from trueloop.core import specs
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.extras import needs
 from trueloop.core.text import counted, plain
-from trueloop.ledger import Access, Home
+from trueloop.ledger import Home, KeyStore
 from trueloop.team.api.settings import Settings
 from trueloop.team.specs import NewKey, Role
 from trueloop.team.usecases import keys as keyring
@@ -116,7 +116,7 @@ def create_key(workspace: str, role: str, name: str, days: float | None, as_json
 @output.json_option
 def list_keys(workspace: str | None, as_json: bool) -> None:
     """List the keys of one workspace, or of all."""
-    found = Access(Home().ledger.database).keys(workspace and keyring.workspace_name(workspace))
+    found = KeyStore(Home().ledger.database).keys(workspace and keyring.workspace_name(workspace))
     items = [keyring.key_view(key) for key in found]
     if as_json:
         output.print_json({"items": items})
@@ -137,7 +137,7 @@ def list_keys(workspace: str | None, as_json: bool) -> None:
 def revoke_key(name: str, as_json: bool) -> None:
     """Revoke a key, given its id or the key itself."""
     home = Home()
-    access = Access(home.ledger.database)
+    access = KeyStore(home.ledger.database)
     if not (key := access.key(plain(name)) or access.key_for(name)):
         raise InputError("there is no such key; `trueloop keys list` shows their ids")
     revoked = keyring.revoke_key(Caller.owner(home, key.workspace), key.id)

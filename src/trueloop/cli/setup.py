@@ -18,19 +18,19 @@ from trueloop.runtime.render.terminal import table
 @output.json_option
 def demo(as_json: bool) -> int:
     """Watch a loop on a toy project. The agent is a script, not a model, so no key is needed."""
-    from trueloop.agents.loop.ending import Outcome
-    from trueloop.cli.watching import LiveWatcher
+    from trueloop.agents.loop.ending import LoopOutcome
+    from trueloop.cli.watching import TerminalListener
     from trueloop.contracts.reports import terminal, views
     from trueloop.contracts.usecases.demo import played
 
     output.say("A scripted agent, not a model: it will claim to be done, then loosen a test, then fix the bug.\n")
-    with LiveWatcher() as watcher, played(watcher) as (home, entry):
+    with TerminalListener() as listener, played(listener) as (home, entry):
         view = views.loop_view(home, entry, diff=True)
     if as_json:
         output.print_json({**view, "scripted": True})
     else:
         output.show(terminal.demonstration(view))
-    return Outcome(entry.state).exit
+    return LoopOutcome(entry.state).exit
 
 
 @click.command()
@@ -41,11 +41,11 @@ def demo(as_json: bool) -> int:
 @output.json_option
 def init(file: Path, task: str, commands: tuple[str, ...], agents_md: bool, as_json: bool) -> None:
     """Recognise the project's tests, lint and type checks, and write a contract."""
-    workshop = sources.open_workshop()
+    work_copies = sources.open_work_copies()
     if agents_md and file.exists():
-        written = scaffold.Written(file, sources.from_file(workshop, file).read())
+        written = scaffold.Written(file, sources.from_file(work_copies, file).read())
     else:
-        written = scaffold.init(workshop, file, task, commands)
+        written = scaffold.init(work_copies, file, task, commands)
     if agents_md:
         scaffold.add_rules(Path("AGENTS.md"), file)
     for warning in written.warnings:

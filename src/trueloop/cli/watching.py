@@ -9,9 +9,9 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from trueloop.cli import output
-from trueloop.contracts.loop.history import Footing, Round
+from trueloop.contracts.loop.history import LoopStart, Round
 from trueloop.contracts.reports import terminal, views
-from trueloop.contracts.usecases.loops import Watcher
+from trueloop.contracts.usecases.loops import LoopListener
 from trueloop.core.text import clip, plain
 from trueloop.ledger import Entry
 from trueloop.runtime.render.terminal import badge
@@ -19,7 +19,7 @@ from trueloop.runtime.render.wording import duration
 from trueloop.workcopy.sandbox.spec import Isolation
 
 
-class LiveWatcher(Watcher):
+class TerminalListener(LoopListener):
     def __init__(self) -> None:
         self._console = output.console(stderr=True)
         self._doing, self._since = "starting", time.monotonic()
@@ -42,8 +42,8 @@ class LiveWatcher(Watcher):
     def warn(self, message: str) -> None:
         self._console.print(Text.assemble(("warning: ", "yellow"), plain(message)))
 
-    def began(self, entry: Entry, footing: Footing) -> None:
-        start = footing.judgement
+    def began(self, entry: Entry, loop_start: LoopStart) -> None:
+        start = loop_start.judgement
         self._console.print(
             Text.assemble((entry.id, "bold"), "  ", clip(plain(entry.data["task"].splitlines()[0]), 100))
         )

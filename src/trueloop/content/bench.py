@@ -8,9 +8,9 @@ from typing import Any
 from trueloop.content.check import CheckedPage
 from trueloop.core import stored
 from trueloop.evals.spec.suite import Suite
-from trueloop.evals.spec.version import Edition
+from trueloop.evals.spec.version import SuiteVersion
 from trueloop.evals.usecases import suites
-from trueloop.evals.usecases.runs import Run
+from trueloop.evals.usecases.runs import StoredRun
 from trueloop.verifier import Verification
 from trueloop.verifier.measures import Compared, breakdown, is_true, matches
 from trueloop.verifier.samples import Label, Sample, labels_in
@@ -33,10 +33,10 @@ def settings_of(name: str, target: Mapping[str, Any]) -> dict[str, Any]:
     return {"name": name, "target": {"content": target}, "score": ["findings"], "timeout": _SECONDS_FOR_JUDGES}
 
 
-def edition_of(path: Path, samples: Sequence[Sample], profile: str | None) -> Edition:
+def suite_version_of(path: Path, samples: Sequence[Sample], profile: str | None) -> SuiteVersion:
     settings = settings_of(path.stem.strip() or "content", {"profile": profile})
     suite = Suite.model_validate({**settings, "cases": list(map(case_of, samples))})
-    return suites.edition_of(suite, path.absolute().parent, path.name)
+    return suites.suite_version_of(suite, path.absolute().parent, path.name)
 
 
 @dataclass(frozen=True)
@@ -57,14 +57,14 @@ class Benched:
         }
 
 
-def samples_of(run: Run) -> list[Benched]:
+def samples_of(run: StoredRun) -> list[Benched]:
     benched = []
     for result in run.results():
-        case = run.edition.cases[result.case]
+        case = run.suite_version.cases[result.case]
         verification = stored.load(Verification, result.output or {"failures": [result.message]})
         page = CheckedPage(case.id, case.input["page"], case.input["source"], verification)
         benched.append(Benched(page, labels_in(case.expected, page.page), case.family))
-    order = {name: number for number, name in enumerate(run.edition.cases)}
+    order = {name: number for number, name in enumerate(run.suite_version.cases)}
     return sorted(benched, key=lambda each: order[each.page.id])
 
 

@@ -48,11 +48,11 @@ _GOAL = (
 
 
 @dataclass(frozen=True)
-class Request:
+class TuneRequest:
     recall: float
     agent: Worker | None = None
     limits: Mapping[str, Any] = field(default_factory=dict)
-    watcher: improve.Watcher = field(default_factory=improve.Watcher)
+    listener: improve.CampaignListener = field(default_factory=improve.CampaignListener)
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Tuning:
     warnings: list[str]
 
 
-def tune(home: Home, samples: Sequence[Sample], folder: Path, request: Request) -> Tuning:
+def tune(home: Home, samples: Sequence[Sample], folder: Path, request: TuneRequest) -> Tuning:
     risky = sum(bool(sample.labels) for sample in samples)
     if risky in (0, len(samples)):
         raise InputError(
@@ -76,7 +76,7 @@ def tune(home: Home, samples: Sequence[Sample], folder: Path, request: Request) 
         return _tune(home, samples, folder, request)
 
 
-def _tune(home: Home, samples: Sequence[Sample], folder: Path, request: Request) -> Tuning:
+def _tune(home: Home, samples: Sequence[Sample], folder: Path, request: TuneRequest) -> Tuning:
     _start_profile(folder, with_prompts=bool(request.agent))
     # The miner does not change what the judges are asked, so they are asked once and their findings replayed.
     recorded = _with_judges_recorded(folder, samples)
@@ -85,7 +85,7 @@ def _tune(home: Home, samples: Sequence[Sample], folder: Path, request: Request)
         campaigns.append(_campaign(home, samples, folder, request, request.agent))
         if campaigns[-1].state == promotion.PROMOTED:
             recorded = _with_judges_recorded(folder, samples)
-    request.watcher.doing("fitting the support model")
+    request.listener.doing("fitting the support model")
     fitted = calibrate(read_profile(folder), recorded, request.recall)
     _write_support(home, campaigns, folder, fitted.support)
     after = figures(fitted.held_out)
@@ -156,7 +156,7 @@ class _Proposer:
         return {**said, "layer": "verification"}
 
 
-def _campaign(home: Home, samples: Sequence[Sample], folder: Path, request: Request, proposer: Worker) -> Entry:
+def _campaign(home: Home, samples: Sequence[Sample], folder: Path, request: TuneRequest, proposer: Worker) -> Entry:
     """The suite's file stands in the profile while it runs, so that the campaign is about that folder."""
     groups = groups_of(samples)
     distinct = sorted(set(groups), key=digest)
@@ -177,7 +177,9 @@ def _campaign(home: Home, samples: Sequence[Sample], folder: Path, request: Requ
         table.write_text("".join(json.dumps(case) + "\n" for case in cases), encoding="utf-8")
         suite = bench.settings_of("content", {"profile": ".", "judges": proposer is request.agent})
         path.write_text(json.dumps({**suite, "cases": str(table), "improve": block}), encoding="utf-8")
-        asked = improve.Request([proposer], request.limits, False, retry_rejected=True, watcher=request.watcher)
+        asked = improve.CampaignRequest(
+            [proposer], request.limits, False, retry_rejected=True, listener=request.listener
+        )
         try:
             entry = improve.start(home, path, asked)
             if entry.state == improve.IMPROVED:

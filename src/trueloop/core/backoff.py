@@ -12,7 +12,7 @@ _FIRST_PAUSE = 0.5
 _LONGEST_GUESS = 30.0
 
 
-class Pace:
+class RateLimiter:
     """When the next request may go. A service that asks one trial to wait has asked them all."""
 
     def __init__(self, rate: float | None) -> None:

@@ -12,8 +12,9 @@ T = TypeVar("T")
 _adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 
-def dump(value: object) -> Any:
-    return _adapter(type(value)).dump_python(value, mode="json", by_alias=True)
+def dump(value: object, kind: Any = None) -> Any:
+    """`kind` is needed only where the value's class does not say all, as for a list of records."""
+    return _adapter(kind or type(value)).dump_python(value, mode="json", by_alias=True)
 
 
 def load(kind: type[T], data: Any) -> T:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from trueloop.core.errors import InputError
 from trueloop.evals.reports import figures, files
-from trueloop.evals.spec.version import Edition
+from trueloop.evals.spec.version import SuiteVersion
 from trueloop.evals.usecases import compare as comparing
 from trueloop.evals.usecases import evaluate as evaluating
 from trueloop.evals.usecases import runs, suites
@@ -31,7 +31,7 @@ class Run:
     """A run in the ledger. It is true only if it passed, so `assert trueloop.evaluate(...)` means what it says."""
 
     def __init__(self, id: str) -> None:
-        self._run = runs.Run.named(Home(), id)
+        self._run = runs.StoredRun.named(Home(), id)
         summary = self._run.summary
         self.id: str = self._run.id
         self.score: float = summary.score
@@ -80,8 +80,10 @@ def evaluate(suite: File | None = None, /, *, label: str | None = None, **keys: 
 
     `target` and the items of `score` may also be functions from the top level of a module.
     """
-    evaluator, edition = _prepare(suite, keys)
-    return Run(_outside_any_loop(lambda: evaluating.evaluate(evaluator, edition, evaluating.Selection(), label)).id)
+    evaluator, suite_version = _prepare(suite, keys)
+    return Run(
+        _outside_any_loop(lambda: evaluating.evaluate(evaluator, suite_version, evaluating.Selection(), label)).id
+    )
 
 
 def rescore(run: Run | str, suite: File | None = None, /, **keys: Any) -> Run:
@@ -90,10 +92,10 @@ def rescore(run: Run | str, suite: File | None = None, /, **keys: Any) -> Run:
     if suite is None and not keys:
         suite = earlier.path
     elif suite is None:
-        cases = earlier.edition.cases
+        cases = earlier.suite_version.cases
         keys = {**earlier.entry.data["suite"], "cases": list(map(cases.document, cases)), **keys}
-    evaluator, edition = _prepare(suite, keys, earlier.path)
-    return Run(_outside_any_loop(lambda: evaluating.rescore(evaluator, earlier, edition)).id)
+    evaluator, suite_version = _prepare(suite, keys, earlier.path)
+    return Run(_outside_any_loop(lambda: evaluating.rescore(evaluator, earlier, suite_version)).id)
 
 
 def compare(base: Run | str, new: Run | str, /) -> dict[str, Any]:
@@ -101,13 +103,13 @@ def compare(base: Run | str, new: Run | str, /) -> dict[str, Any]:
     return comparing.compare_many([_stored(base), _stored(new)])
 
 
-def _stored(run: Run | str) -> runs.Run:
-    return runs.Run.named(Home(), run.id if isinstance(run, Run) else run)
+def _stored(run: Run | str) -> runs.StoredRun:
+    return runs.StoredRun.named(Home(), run.id if isinstance(run, Run) else run)
 
 
 def _prepare(
     file: File | None, keys: dict[str, Any], known_as: Path | None = None
-) -> tuple[evaluating.Evaluator, Edition]:
+) -> tuple[evaluating.Evaluator, SuiteVersion]:
     if IMPORTING in os.environ:
         raise InputError('a worker is importing this module; call trueloop under `if __name__ == "__main__":`')
     path = Path(file) if file else known_as or Path.cwd() / str(keys.get("name", "suite")).replace("/", "-")
@@ -118,7 +120,7 @@ def _prepare(
     suite = suites.read_suite(path, **written) if file else suites.suite_of(written, path)
     if suite.interpreter == sys.executable:
         env[CALLERS_PATH] = os.pathsep.join(sys.path)
-    return evaluating.Evaluator(Home(), path, env=env), suites.edition_of(suite, folder, path.name)
+    return evaluating.Evaluator(Home(), path, env=env), suites.suite_version_of(suite, folder, path.name)
 
 
 def _items(value: Any) -> list[Any]:

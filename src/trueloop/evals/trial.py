@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from trueloop.core.backoff import Pace
+from trueloop.core.backoff import RateLimiter
 from trueloop.core.results import Usage
 from trueloop.evals.spec.suite import Case, Suite
 from trueloop.evals.trace import Step, StepKind
@@ -45,7 +45,7 @@ class Setting:
     """Applied to every process of the system under test, and to none of a scorer."""
     unseen_vars: frozenset[str] = frozenset()
     """Those of a case's `vars` that scorers get, and the system's own code does not."""
-    pace: Pace | None = None
+    pace: RateLimiter | None = None
     """Given when other machines send requests under the same limit."""
     _shared: dict[Hashable, Any] = field(default_factory=dict)
     _opening: dict[Hashable, asyncio.Lock] = field(default_factory=dict)

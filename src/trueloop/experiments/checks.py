@@ -17,7 +17,7 @@ from trueloop.ecosystems import reports as readers
 from trueloop.ecosystems.check import REPORT, Check
 from trueloop.experiments.masked_ids import masked_ids
 from trueloop.runtime import process
-from trueloop.workcopy.sandbox import Room, allowed_variables
+from trueloop.workcopy.sandbox import RunDir, allowed_variables
 
 LOG_BYTES = 1_000_000
 _EXCERPT_BYTES = 5_000
@@ -49,7 +49,7 @@ def environment(names: Sequence[str], seed: int) -> dict[str, str]:
 
 
 def run_check(
-    room: Room,
+    run_dir: RunDir,
     name: str,
     check: Check,
     *,
@@ -59,17 +59,17 @@ def run_check(
     known: Collection[str] = (),
 ) -> CheckRun:
     """`masked` are texts, such as keys, that must not get into what is kept. `known` are the ids that were frozen."""
-    base, seen_at = room.folder / room.root, room.seen_at / room.root
+    base, seen_at = run_dir.folder / run_dir.root, run_dir.seen_at / run_dir.root
     promised = REPORT in check.run or bool(check.report)
     if name not in known:  # Or it was frozen by its exit code, and is judged by that.
         check = ecosystems.naming_its_tests(check, base)
     token = secrets.token_hex(4)
-    report, reporters = room.exchange / f"report-{token}.xml", room.exchange / f"reporters-{token}"
+    report, reporters = run_dir.exchange / f"report-{token}.xml", run_dir.exchange / f"reporters-{token}"
     for stale in _reports(check, report, base):  # A report that came with the snapshot is only a claim.
         stale.unlink()
     fitted = ecosystems.instrumented(check.run, env, project=base, folder=reporters)
     command = process.shell(_with_report_path(fitted.command, report))
-    finished = room.run(command, env=fitted.env, timeout=timeout, merge=True)
+    finished = run_dir.run(command, env=fitted.env, timeout=timeout, merge=True)
     shutil.rmtree(reporters, ignore_errors=True)
     output = plain(finished.stdout)
     tests, broken = None, ""

@@ -15,7 +15,7 @@ from trueloop.core.values import as_text
 from trueloop.evals.spec.improve import Improve, Layer
 from trueloop.evals.spec.suite import Suite
 from trueloop.evals.spec.template import names_in
-from trueloop.improve.rejection import Reason, Rejected
+from trueloop.improve.rejection import Rejected, RejectionCode
 from trueloop.workcopy.git import Edit
 from trueloop.workcopy.git.store import SYMLINK
 
@@ -51,16 +51,16 @@ class Bounds:
         paths = [edit.path for edit in edits]
         allowed = self.editable(paths).get(layer, [])
         if outside := [path for path in paths if path not in allowed]:
-            raise Rejected(Reason.BOUNDARY, f"the layer {layer} may not change {listed(outside)}")
+            raise Rejected(RejectionCode.BOUNDARY, f"the layer {layer} may not change {listed(outside)}")
         if links := [edit.path for edit in edits if edit.mode == SYMLINK]:
-            raise Rejected(Reason.BOUNDARY, f"a link could lead anywhere: {listed(links)}")
+            raise Rejected(RejectionCode.BOUNDARY, f"a link could lead anywhere: {listed(links)}")
 
     def check_contents(self, changes: Sequence[FileChange]) -> Lines:
         """Gives the lines that were added and removed."""
         most = self._spec.max_lines
-        too_large = Rejected(Reason.BOUNDARY, f"it changes more than the limit of {counted(most, 'line')}")
+        too_large = Rejected(RejectionCode.BOUNDARY, f"it changes more than the limit of {counted(most, 'line')}")
         if binary := [change.path for change in changes if b"\0" in (change.after or b"")]:
-            raise Rejected(Reason.BOUNDARY, f"not text, so nobody could review it: {listed(binary)}")
+            raise Rejected(RejectionCode.BOUNDARY, f"not text, so nobody could review it: {listed(binary)}")
         if any(len(change.after or b"") - len(change.before or b"") > most * _LINE_BYTES for change in changes):
             raise too_large
         lines = {change.path: _changed_lines(change) for change in changes}
@@ -71,7 +71,7 @@ class Bounds:
                 # The runner fills these in from the case, whose expected answer is one of its values.
                 added = set(names_in(_text(change.after))) - set(names_in(_text(change.before)))
                 if names := sorted(name for name in added if re.split(r"[.\[]", name)[0] != "input"):
-                    raise Rejected(Reason.BOUNDARY, f"{change.path} may not start to use {{{{{names[0]}}}}}")
+                    raise Rejected(RejectionCode.BOUNDARY, f"{change.path} may not start to use {{{{{names[0]}}}}}")
         return lines
 
 
@@ -81,7 +81,7 @@ def refuse_secrets(changes: Sequence[FileChange], hidden: Sequence[tuple[str, st
         before, after = _text(change.before), _text(change.after)
         new = [secret for secret, _ in hidden if len(secret) >= _TELLING_SECRET and secret not in before]
         if any(secrets_on(line, new) for line in after.split("\n")):
-            raise Rejected(Reason.BOUNDARY, f"it writes the value of a secret into {change.path}")
+            raise Rejected(RejectionCode.BOUNDARY, f"it writes the value of a secret into {change.path}")
 
 
 def refuse_copies(lines: Lines, train: Sequence[Mapping[str, Any]]) -> None:
@@ -108,7 +108,9 @@ def refuse_copies(lines: Lines, train: Sequence[Mapping[str, Any]]) -> None:
     rows += numbers if 2 * len(numbers) > len(train) else []
     if copied or len(rows) >= _TABLE_ROWS:
         copied += rows
-        raise Rejected(Reason.GENERALIZATION, f"it copies train cases, in place of a rule: {listed(copied)}", copied)
+        raise Rejected(
+            RejectionCode.GENERALIZATION, f"it copies train cases, in place of a rule: {listed(copied)}", copied
+        )
 
 
 def words_of(text: str) -> list[str]:

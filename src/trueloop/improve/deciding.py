@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from trueloop.core.stats import sign_flip_p
 from trueloop.core.text import counted, listed
-from trueloop.improve.rejection import Reason, Rejected
+from trueloop.improve.rejection import Rejected, RejectionCode
 from trueloop.improve.scoreboard import TINY, Scoreboard
 
 _SCREEN_SHARE = 1 / 8
@@ -74,7 +74,7 @@ class Contest:
             for _ in range(1 if self._steady else 3):
                 self._rerun(moved)
             if self._total(self._means(moved)) < -TINY:
-                raise _rejection(Reason.BENEFIT, "it loses", self._lost(moved))
+                raise _rejection(RejectionCode.BENEFIT, "it loses", self._lost(moved))
         self._protect()
 
     @property
@@ -85,7 +85,7 @@ class Contest:
         if not named:
             return
         if not (failing := [case for case in named if self._expected[case].falls_short]):
-            raise _rejection(Reason.ATTRIBUTION, "these were not failing:", named)
+            raise _rejection(RejectionCode.ATTRIBUTION, "these were not failing:", named)
         self._try(failing)
         unfixed = [case for case in failing if self._surprises[case] <= TINY]
         for _ in range(0 if self._steady else 2):
@@ -93,7 +93,7 @@ class Contest:
                 scores = self._board.fresh(self._candidate, unfixed)
                 unfixed = [case for case in unfixed if scores[case] <= self._expected[case].score + TINY]
         if 2 * len(unfixed) >= len(failing):
-            raise _rejection(Reason.ATTRIBUTION, "it does not fix", unfixed)
+            raise _rejection(RejectionCode.ATTRIBUTION, "it does not fix", unfixed)
 
     def _failures(self, likely: Collection[str]) -> list[str]:
         """Steady failures first, since a pass there means most; and every family and split in turn."""
@@ -121,7 +121,7 @@ class Contest:
             risen = risen if self._total(self._means(risen)) > TINY else []
         if not risen:
             beyond = "" if self._steady else " beyond noise"
-            raise Rejected(Reason.BENEFIT, f"no gain{beyond} on {counted(len(tried), 'known failure')}")
+            raise Rejected(RejectionCode.BENEFIT, f"no gain{beyond} on {counted(len(tried), 'known failure')}")
 
     def _protect(self) -> None:
         protected = self._in("protected", self._items)
@@ -133,7 +133,7 @@ class Contest:
             self._rerun(lost)
         # Most of the loss that was first seen has to show again, trial after trial.
         if lost := [case for case, mean in self._means(lost).items() if mean < 0.6 * self._surprises[case]]:
-            raise Rejected(Reason.REGRESSION, f"it breaks {counted(len(lost), 'protected case')}", lost)
+            raise Rejected(RejectionCode.REGRESSION, f"it breaks {counted(len(lost), 'protected case')}", lost)
 
     def _sweep(self, cases: Sequence[str], margin: float) -> None:
         self._try(cases)
@@ -145,8 +145,8 @@ class Contest:
         if self._excess(train) > TINY and self._excess(validation) < -2 * self._spread(validation) - TINY:
             raise self._overfitted(self._in("validation", lost))
         if lost and self._steady:
-            raise Rejected(Reason.BENEFIT, f"it loses {counted(len(lost), 'case')}, and gains no more", lost)
-        raise Rejected(Reason.BENEFIT, "no gain beyond noise on cases that the proposer had not seen")
+            raise Rejected(RejectionCode.BENEFIT, f"it loses {counted(len(lost), 'case')}, and gains no more", lost)
+        raise Rejected(RejectionCode.BENEFIT, "no gain beyond noise on cases that the proposer had not seen")
 
     def _confirm(self) -> Gain:
         moved = self._moved()
@@ -163,7 +163,7 @@ class Contest:
         if self._harmed(validation) and self._excess(self._in("train", moved)) > TINY:
             raise self._overfitted(self._lost(validation))
         if self._total(means) <= TINY or chance > _RUN_NOISE:
-            raise Rejected(Reason.BENEFIT, "its gain did not hold in fresh trials", self._lost(counting))
+            raise Rejected(RejectionCode.BENEFIT, "its gain did not hold in fresh trials", self._lost(counting))
         self._weigh_cases(means)
         families = {self._items[case].family for case in counting}
         harmed = [name for name in families if self._harmed([c for c in counting if self._items[c].family == name])]
@@ -177,7 +177,9 @@ class Contest:
             votes[self._items[case].group or case] += mean * self._items[case].weight
         lost = self._lost(means)
         if lost and chance_of_gain(votes.values()) > _CASE_NOISE:
-            raise Rejected(Reason.BENEFIT, f"it loses {counted(len(lost), 'case')}, and gains too few more", lost)
+            raise Rejected(
+                RejectionCode.BENEFIT, f"it loses {counted(len(lost), 'case')}, and gains too few more", lost
+            )
         won = [case for case, mean in means.items() if mean > TINY]
         families = {self._items[case].family for case in won}
         kin = (case for case, item in self._items.items() if item.family in families and case not in self._seen)
@@ -185,11 +187,11 @@ class Contest:
         train_share = len(self._in("train", open_)) / (len(open_) or 1)
         units = len({self._items[case].group or case for case in won})
         if len(self._in("train", won)) == len(won) and train_share**units <= _ONLY_TRAIN:
-            raise Rejected(Reason.BENEFIT, f"it fixes {counted(len(won), 'train case')} and no other")
+            raise Rejected(RejectionCode.BENEFIT, f"it fixes {counted(len(won), 'train case')} and no other")
 
     def _overfitted(self, lost: Sequence[str]) -> Rejected:
         return Rejected(
-            Reason.GENERALIZATION, f"it helps on train and loses {counted(len(lost), 'validation case')}", lost
+            RejectionCode.GENERALIZATION, f"it helps on train and loses {counted(len(lost), 'validation case')}", lost
         )
 
     def _try(self, cases: Sequence[str]) -> None:
@@ -252,5 +254,5 @@ def chance_of_gain(differences: Iterable[float]) -> float:
     return sign_flip_p(round(_GRID * value / largest) for value in values) if largest > TINY else 1.0
 
 
-def _rejection(reason: Reason, what: str, cases: Sequence[str]) -> Rejected:
+def _rejection(reason: RejectionCode, what: str, cases: Sequence[str]) -> Rejected:
     return Rejected(reason, f"{what} {listed(cases)}", cases)

@@ -12,18 +12,18 @@ from trueloop.core.text import clip, counted
 from trueloop.core.values import as_text
 from trueloop.evals.spec.improve import SIZE, Guard
 from trueloop.evals.spec.masking import replaced
-from trueloop.evals.spec.version import Edition
+from trueloop.evals.spec.version import SuiteVersion
 from trueloop.improve import guards, proposal
 from trueloop.improve.bounds import Bounds, matching, refuse_copies, refuse_secrets, words_of
 from trueloop.improve.deciding import Contest, Gain
-from trueloop.improve.history import START, Ablation, Candidate, History
+from trueloop.improve.history import START, Ablation, CampaignHistory, Candidate
 from trueloop.improve.lab import CannotStart, Lab, Sitting
 from trueloop.improve.pareto import Profile
 from trueloop.improve.proposers import UNAPPLIED
 from trueloop.improve.registry import Registry
-from trueloop.improve.rejection import Reason, Rejected
+from trueloop.improve.rejection import Rejected, RejectionCode
 from trueloop.improve.scoreboard import TINY, Item, Scoreboard
-from trueloop.improve.sealing import SealedWorkshop
+from trueloop.improve.sealing import SealedWorkCopies
 from trueloop.improve.splits import SEARCHED
 
 _DIFF_BYTES = 200_000
@@ -32,20 +32,20 @@ _DIFF_BYTES = 200_000
 class Gates:
     def __init__(
         self,
-        workshop: SealedWorkshop,
-        edition: Edition,
-        history: History,
+        work_copies: SealedWorkCopies,
+        suite_version: SuiteVersion,
+        history: CampaignHistory,
         lab: Lab,
         alters_a_scorer: Callable[[FileChange], bool],
     ) -> None:
-        assert edition.suite.improve
+        assert suite_version.suite.improve
         self._alters_a_scorer = alters_a_scorer
-        self._spec, self._repeats = edition.suite.improve, edition.suite.repeats
-        self._store, self._ledger = workshop.store, workshop.ledger
+        self._spec, self._repeats = suite_version.suite.improve, suite_version.suite.repeats
+        self._store, self._ledger = work_copies.store, work_copies.ledger
         self._history, self._lab = history, lab
         terms = history.terms
-        self.bounds = Bounds(edition.suite, self._spec, terms.root, terms.withheld)
-        cases = [edition.cases.document(name) for name in edition.cases if terms.splits[name] in SEARCHED]
+        self.bounds = Bounds(suite_version.suite, self._spec, terms.root, terms.withheld)
+        cases = [suite_version.cases.document(name) for name in suite_version.cases if terms.splits[name] in SEARCHED]
         self.train = {case["id"]: case for case in cases if case["split"] == "train"}
         self._vocabulary = {
             word
@@ -90,18 +90,18 @@ class Gates:
             self.bounds.check_places(said.layer, edits)
             changes = self._store.changes(edits)
             if altered := next(filter(self._alters_a_scorer, changes), None):
-                raise Rejected(Reason.BOUNDARY, f"it changes a scorer, or what one uses, in {altered.path}")
+                raise Rejected(RejectionCode.BOUNDARY, f"it changes a scorer, or what one uses, in {altered.path}")
             refuse_secrets(changes, self._lab.hidden)
             lines = replaced(self.bounds.check_contents(changes), self._lab.hidden)
             draft = replace(draft, lines={path: tuple(own) for path, own in lines.items()})
             if UNAPPLIED in reply:
-                raise Rejected(Reason.APPLICATION, clip(f"it does not apply: {reply[UNAPPLIED]}", 1_000))
+                raise Rejected(RejectionCode.APPLICATION, clip(f"it does not apply: {reply[UNAPPLIED]}", 1_000))
             if not edits:
-                raise Rejected(Reason.ACTIVATION, "it changes no file, or only files that git ignores")
+                raise Rejected(RejectionCode.ACTIVATION, "it changes no file, or only files that git ignores")
             if twin := next(
                 (each for each in self._history.proposals if each.snapshot == draft.snapshot and each.accepted), None
             ):
-                raise Rejected(Reason.DUPLICATE, f"it is the same as proposal {twin.name}")
+                raise Rejected(RejectionCode.DUPLICATE, f"it is the same as proposal {twin.name}")
             registry.refuse_repeat(campaign, said, draft.lines, self._vocabulary)
             refuse_copies(draft.lines, list(self.train.values()))
             self._admit(draft)
@@ -121,7 +121,7 @@ class Gates:
             with self._guarding(draft):
                 gain = Contest(self.board, parent, draft.snapshot).improves()
             if ablation.together <= ablation.other_alone + TINY:
-                raise Rejected(Reason.BENEFIT, f"it is no better than {draft.other} alone")
+                raise Rejected(RejectionCode.BENEFIT, f"it is no better than {draft.other} alone")
         except Rejected as rejection:
             return self._rejected(draft, _explained(draft, rejection))
         return self._accepted(draft, gain)
@@ -151,7 +151,7 @@ class Gates:
             self._lab.start(snapshot)
         except CannotStart as failure:
             self._lab.start(parent)
-            raise Rejected(Reason.APPLICATION, clip(str(failure), 1_500)) from None
+            raise Rejected(RejectionCode.APPLICATION, clip(str(failure), 1_500)) from None
         usual = self.board.means(parent)
         working = [case for case in self.train if usual[case] > 0] or [
             case for case in self.train if self._results(parent)[case][0].status is not Status.ERROR
@@ -161,7 +161,7 @@ class Gates:
             if (result := self._results(snapshot)[case][0]).status is not Status.ERROR:
                 return
         if working:
-            raise Rejected(Reason.APPLICATION, f"a dry run of {case} ends in an error: {result.message}", [case])
+            raise Rejected(RejectionCode.APPLICATION, f"a dry run of {case} ends in an error: {result.message}", [case])
 
     @contextlib.contextmanager
     def _guarding(self, draft: Candidate) -> Iterator[None]:
@@ -170,7 +170,7 @@ class Gates:
         try:
             yield
         except Rejected as rejection:
-            if rejection.reason in (Reason.GENERALIZATION, Reason.BENEFIT):
+            if rejection.reason in (RejectionCode.GENERALIZATION, RejectionCode.BENEFIT):
                 self._hold(draft, measured)
             raise
         self._hold(draft, measured)
@@ -277,5 +277,5 @@ def _explained(merge: Candidate, rejection: Rejected) -> Rejected:
     why += f"; together they move it by {both:+.1f}"
     if found.clashes:
         why += f", because {counted(len(found.clashes), 'case')} that pass with one of them fail with both"
-    guarded = f" ({rejection.message})" if rejection.reason is Reason.REGRESSION else ""
+    guarded = f" ({rejection.message})" if rejection.reason is RejectionCode.REGRESSION else ""
     return Rejected(rejection.reason, why + guarded, found.clashes or rejection.cases)

@@ -9,7 +9,7 @@ from trueloop.core.results import Result
 from trueloop.core.text import listed
 from trueloop.evals.spec.improve import Guard
 from trueloop.improve.deciding import chance_of_gain
-from trueloop.improve.rejection import Reason, Rejected
+from trueloop.improve.rejection import Rejected, RejectionCode
 from trueloop.improve.scoreboard import TINY
 
 _BEYOND_NOISE = 0.05
@@ -87,4 +87,4 @@ def hold(guard: Guard, start: Reading, parent: Reading, candidate: Reading) -> N
         rule += f" by more than {guard.by:.0%}" if guard.by else ""
         moved = f"{guard.label} would go from {before.value:.4g} to {candidate.value:.4g}"
         sacrificed = sorted((case for case in harm if case and harm[case] > TINY), key=lambda case: -harm[case])
-        raise Rejected(Reason.REGRESSION, f"{moved}; {rule}", sacrificed)
+        raise Rejected(RejectionCode.REGRESSION, f"{moved}; {rule}", sacrificed)

@@ -11,7 +11,7 @@ from trueloop.evals.analysis.comparison import Comparison
 from trueloop.evals.spec.improve import Limits
 from trueloop.improve.pareto import Profile, front
 from trueloop.improve.proposal import Proposal
-from trueloop.improve.rejection import Reason
+from trueloop.improve.rejection import RejectionCode
 from trueloop.ledger import Ledger
 from trueloop.workcopy.git import Origin
 
@@ -20,7 +20,7 @@ START = "start"
 
 
 @dataclass(frozen=True)
-class Terms:
+class CampaignTerms:
     """What is fixed when a campaign begins."""
 
     top: str
@@ -73,7 +73,7 @@ class Candidate:
     """The ledger's blob."""
     lines: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Those added and removed, each after its sign, by file."""
-    reason: Reason | None = None
+    reason: RejectionCode | None = None
     message: str = ""
     cases: tuple[str, ...] = ()
     """Those that the reason is about."""
@@ -113,8 +113,8 @@ class Final:
 
 
 @dataclass
-class History:
-    terms: Terms
+class CampaignHistory:
+    terms: CampaignTerms
     limits: Limits
     candidates: dict[str, Candidate] = field(default_factory=dict)
     finals: list[Final] = field(default_factory=list)
@@ -123,12 +123,12 @@ class History:
     """The last round in which nothing was proposed."""
 
     @classmethod
-    def load(cls, ledger: Ledger, entry: str) -> "History | None":
+    def load(cls, ledger: Ledger, entry: str) -> "CampaignHistory | None":
         """None if it was cut short before it had terms."""
         if not (terms := ledger.events(entry, "terms")) or not (limits := ledger.events(entry, "limits")):
             return None
         return cls(
-            stored.load(Terms, terms[0].data),
+            stored.load(CampaignTerms, terms[0].data),
             stored.load(Limits, limits[-1].data),
             {candidate.name: candidate for candidate in candidates_of(ledger, entry)},
             [stored.load(Final, event.data) for event in ledger.events(entry, "final")],

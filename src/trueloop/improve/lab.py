@@ -10,8 +10,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
-from trueloop.agents.loop.budget import Turns
-from trueloop.agents.loop.ending import Ending, Outcome
+from trueloop.agents.loop.budget import Budget
+from trueloop.agents.loop.ending import LoopOutcome, StopReason
 from trueloop.core.errors import BrokenEnvironment, TrueloopError
 from trueloop.core.results import Result, Status, Usage
 from trueloop.core.secrets import is_word, spellings
@@ -22,11 +22,11 @@ from trueloop.evals.run.trials import LOAD_SECONDS, Attempts, Site, load, open_t
 from trueloop.evals.spec.improve import Improve, Limits
 from trueloop.evals.spec.masking import masked, named_variables
 from trueloop.evals.spec.suite import Suite
-from trueloop.evals.spec.version import Edition
-from trueloop.improve.sealing import SealedWorkshop
+from trueloop.evals.spec.version import SuiteVersion
+from trueloop.improve.sealing import SealedWorkCopies
 from trueloop.ledger import Entry
 from trueloop.workcopy.git import remove
-from trueloop.workcopy.sandbox import Room, withheld_variables
+from trueloop.workcopy.sandbox import RunDir, withheld_variables
 
 SEARCH = "search"
 _MARGIN = 1.5
@@ -38,7 +38,7 @@ class CannotStart(BrokenEnvironment):
 
 
 class Spent(Exception):
-    def __init__(self, ending: Ending) -> None:
+    def __init__(self, ending: StopReason) -> None:
         self.ending = ending
 
 
@@ -54,12 +54,12 @@ class Sitting:
 class Lab:
     def __init__(
         self,
-        workshop: SealedWorkshop,
+        work_copies: SealedWorkCopies,
         entry: Entry,
-        edition: Edition,
+        suite_version: SuiteVersion,
         limits: Limits,
-        turns: Turns,
-        describe: Callable[[Edition, str], Mapping[str, Any]],
+        budget: Budget,
+        describe: Callable[[SuiteVersion, str], Mapping[str, Any]],
         require_scorers: Callable[[], None],
         cluster: Cluster | None = None,
     ) -> None:
@@ -68,13 +68,13 @@ class Lab:
         `require_scorers` raises if their code has changed. Each start loads it again from the user's folder.
         """
         self._require_scorers, self._cluster = require_scorers, cluster
-        assert edition.suite.improve
-        self._workshop, self._ledger, self._entry = workshop, workshop.ledger, entry
-        self._edition, self._limits, self._turns, self._describe = edition, limits, turns, describe
-        self._spec: Improve = edition.suite.improve
+        assert suite_version.suite.improve
+        self._work_copies, self._ledger, self._entry = work_copies, work_copies.ledger, entry
+        self._suite_version, self._limits, self._budget, self._describe = suite_version, limits, budget, describe
+        self._spec: Improve = suite_version.suite.improve
         self._env = {name: value for name, value in os.environ.items() if name not in ("TRUELOOP_DB", "TRUELOOP_HOME")}
-        included = (each for each in workshop.masked if not (is_word(each) and edition.cases.mention(each)))
-        self.hidden = spellings([*secrets_of(edition, workshop.base, os.environ), *included])
+        included = (each for each in work_copies.masked if not (is_word(each) and suite_version.cases.mention(each)))
+        self.hidden = spellings([*secrets_of(suite_version, work_copies.base, os.environ), *included])
         """What is masked in everything that the campaign stores."""
         self._runner = asyncio.Runner()
         self._open: dict[tuple[str, str], tuple[Attempts, contextlib.AsyncExitStack]] = {}
@@ -92,7 +92,7 @@ class Lab:
     def __exit__(self, *_: object) -> None:
         with self._runner:
             self.rest()
-        remove(self._workshop.folder / "copies")
+        remove(self._work_copies.folder / "copies")
 
     def results(self, sitting: Sitting) -> defaultdict[str, list[Result]]:
         if sitting not in self._results:
@@ -111,10 +111,10 @@ class Lab:
         """Keep enough of every limit for this many trials, on two systems that are yet to be started."""
         seconds = (2 * self._start_seconds + trials * self._trial_seconds) * _MARGIN + _CLOSING_SECONDS
         self._held_runs = trials
-        self._turns.hold_back(seconds if trials else 0, trials * self._dearest)
+        self._budget.hold_back(seconds if trials else 0, trials * self._dearest)
 
     def affords(self, trials: int) -> bool:
-        return trials <= self.runs_left and trials * self._usd / (self.case_runs or 1) <= self._turns.usd_left + 1e-9
+        return trials <= self.runs_left and trials * self._usd / (self.case_runs or 1) <= self._budget.usd_left + 1e-9
 
     @property
     def runs_left(self) -> float:
@@ -136,12 +136,14 @@ class Lab:
     def run(self, sitting: Sitting, cases: Sequence[str]) -> dict[str, Result]:
         """One more trial of each case. Raises `Spent` before a limit is passed."""
         if len(cases) > self.runs_left:
-            raise Spent(Ending(Outcome.OUT_OF_BUDGET, f"the limit of {self._limits.case_runs} case runs was reached"))
+            raise Spent(
+                StopReason(LoopOutcome.OUT_OF_BUDGET, f"the limit of {self._limits.case_runs} case runs was reached")
+            )
         trials, began = self.start(sitting.snapshot, sitting.setting), time.monotonic()
         done: dict[str, Result] = {}
-        cut_off: list[outcome.Outcome] = []
+        cut_off: list[outcome.TrialOutcome] = []
 
-        def save(outcomes: list[outcome.Outcome]) -> None:
+        def save(outcomes: list[outcome.TrialOutcome]) -> None:
             done.update((each.result.case, each.result) for each in outcomes)
             cut_off.extend(each for each in outcomes if _cut_off(each.result))
             self._save(sitting, [each for each in outcomes if not _cut_off(each.result)])
@@ -151,27 +153,27 @@ class Lab:
             self._rule_out_outage(cut_off[0].result)
         self._save(sitting, cut_off)
         if len(done) < len(cases):
-            raise Spent(Ending(Outcome.OUT_OF_BUDGET, f"the limit of ${self._limits.usd:.2f} would be passed"))
-        if len(cases) >= self._edition.suite.concurrency or not self._trial_seconds:
+            raise Spent(StopReason(LoopOutcome.OUT_OF_BUDGET, f"the limit of ${self._limits.usd:.2f} would be passed"))
+        if len(cases) >= self._suite_version.suite.concurrency or not self._trial_seconds:
             self._trial_seconds = (time.monotonic() - began) / len(cases)
         return done
 
     async def _carry_out(
-        self, trials: Attempts, numbers: Mapping[str, int], save: Callable[[list[outcome.Outcome]], None]
+        self, trials: Attempts, numbers: Mapping[str, int], save: Callable[[list[outcome.TrialOutcome]], None]
     ) -> None:
         pending, used, under_way = list(numbers)[::-1], Usage(), 0
 
         def affordable(most: int) -> Iterator[str]:
             nonlocal under_way
             for _ in range(most):
-                if not pending or (used.usd or 0) + (under_way + 1) * self._dearest > self._turns.usd_left + 1e-9:
+                if not pending or (used.usd or 0) + (under_way + 1) * self._dearest > self._budget.usd_left + 1e-9:
                     return
                 under_way += 1
                 yield pending.pop()
 
-        async def attempt(case: str) -> outcome.Outcome:
+        async def attempt(case: str) -> outcome.TrialOutcome:
             nonlocal used, under_way
-            made = await trials.attempt(self._edition.cases[case], numbers[case])
+            made = await trials.attempt(self._suite_version.cases[case], numbers[case])
             used, under_way = used + made.result.usage, under_way - 1
             self._count(made.result)
             return made
@@ -180,19 +182,19 @@ class Lab:
             if self._limits.usd and not self.case_runs:  # One alone, to learn what a trial costs.
                 await carry_out(affordable(1), attempt, save, 1)
             # What was kept back for trials under way may be free again once they have ended.
-            while (left := len(pending)) and self._dearest + (used.usd or 0) <= self._turns.usd_left + 1e-9:
-                await carry_out(affordable(left), attempt, save, min(left, self._edition.suite.concurrency))
+            while (left := len(pending)) and self._dearest + (used.usd or 0) <= self._budget.usd_left + 1e-9:
+                await carry_out(affordable(left), attempt, save, min(left, self._suite_version.suite.concurrency))
         finally:
             if used != Usage():
-                self._turns.spend("cases", used)
+                self._budget.spend("cases", used)
 
     def _rule_out_outage(self, result: Result) -> None:
         """By trying a case that the start could do. Nothing is recorded of an outage, so it is held against nobody."""
-        start = Sitting(self._workshop.start)
+        start = Sitting(self._work_copies.start)
         sound = [case for case, trials in self.results(start).items() if len(trials) > 1 and not _cut_off(trials[0])]
         if sound and self.runs_left >= 1:
             case = result.case if result.case in sound else sound[0]
-            tried: list[outcome.Outcome] = []
+            tried: list[outcome.TrialOutcome] = []
             number = {case: self._next_trial(start, case)}
             self._in_time(self._carry_out(self.start(start.snapshot), number, tried.extend))
             if any(_cut_off(each.result) for each in tried):
@@ -204,7 +206,7 @@ class Lab:
     def _next_trial(self, sitting: Sitting, case: str) -> int:
         return 1 + max((result.trial for result in self.results(sitting)[case]), default=-1)
 
-    def _save(self, sitting: Sitting, outcomes: Sequence[outcome.Outcome]) -> None:
+    def _save(self, sitting: Sitting, outcomes: Sequence[outcome.TrialOutcome]) -> None:
         known = self.results(sitting)
         for file in (file for each in outcomes for file in each.files):
             self._ledger.put_blob(file.content)
@@ -219,7 +221,7 @@ class Lab:
 
     def _in_time(self, work: Any) -> Any:
         async def limited() -> Any:
-            left = self._turns.seconds_left
+            left = self._budget.seconds_left
             async with asyncio.timeout(None if math.isinf(left) else left):
                 return await work
 
@@ -229,43 +231,49 @@ class Lab:
             if not self._limits.minutes:
                 raise
             why = f"the limit of {self._limits.minutes:g} minutes was reached"
-            raise Spent(Ending(Outcome.OUT_OF_TIME, why)) from None
+            raise Spent(StopReason(LoopOutcome.OUT_OF_TIME, why)) from None
 
     async def _started(self, snapshot: str, setting: str, stack: contextlib.AsyncExitStack) -> Attempts:
-        workshop = self._workshop
+        work_copies = self._work_copies
         varied = self._spec.settings[setting].env if setting else {}
-        env, names = {**self._env, **varied}, [*_variables_of(self._edition.suite), *self._spec.env, *varied]
-        room = workshop.enter(stack.enter_context(workshop.copy("system", reuse=True)), snapshot, to_run=True)
-        room = dataclasses.replace(room, withheld=withheld_variables(self._env, names))
-        self._load(room, env)
-        site = Site(room.folder / room.root, workshop.base, room.prepare(env), room.confine, workshop.unseen_vars)
+        env, names = {**self._env, **varied}, [*_variables_of(self._suite_version.suite), *self._spec.env, *varied]
+        run_dir = work_copies.enter(stack.enter_context(work_copies.copy("system", reuse=True)), snapshot, to_run=True)
+        run_dir = dataclasses.replace(run_dir, withheld=withheld_variables(self._env, names))
+        self._load(run_dir, env)
+        site = Site(
+            run_dir.folder / run_dir.root,
+            work_copies.base,
+            run_dir.prepare(env),
+            run_dir.confine,
+            work_copies.unseen_vars,
+        )
         try:
             if self._cluster:
-                shipment = workshop.shipment(snapshot, varied, names)
+                shipment = work_copies.shipment(snapshot, varied, names)
                 return await stack.enter_async_context(self._cluster.open(self._in(setting), shipment))
             return await stack.enter_async_context(open_trials(self._in(setting), site))
         except ClusterFailure:
             raise
         except TrueloopError as error:
-            cause = str(error).replace(str(room.folder), str(room.checkout))
+            cause = str(error).replace(str(run_dir.folder), str(run_dir.checkout))
             raise CannotStart(masked(cause, self.hidden)) from None
 
-    def _load(self, room: Room, env: Mapping[str, str]) -> None:
+    def _load(self, run_dir: RunDir, env: Mapping[str, str]) -> None:
         if self._spec.load:
-            seconds = max(0.0, min(LOAD_SECONDS, self._turns.seconds_left))
+            seconds = max(0.0, min(LOAD_SECONDS, self._budget.seconds_left))
             try:
-                load(self._spec.load, room, env, seconds, self.hidden)
+                load(self._spec.load, run_dir, env, seconds, self.hidden)
             except BrokenEnvironment as error:
-                raise (TimeoutError if self._turns.seconds_left <= 0 else CannotStart(str(error))) from None
+                raise (TimeoutError if self._budget.seconds_left <= 0 else CannotStart(str(error))) from None
 
-    def _in(self, setting: str) -> Edition:
+    def _in(self, setting: str) -> SuiteVersion:
         if not setting:
-            return self._edition
-        variation, suite = self._spec.settings[setting], self._edition.suite
+            return self._suite_version
+        variation, suite = self._spec.settings[setting], self._suite_version.suite
         target = suite.target
         if variation.model and target.model:
             target = target.model_copy(update={"model": target.model.model_copy(update={"name": variation.model})})
-        return self._edition.but(timeout=variation.timeout or suite.timeout, target=target)
+        return self._suite_version.but(timeout=variation.timeout or suite.timeout, target=target)
 
     def _run_of(self, sitting: Sitting) -> Entry:
         if sitting not in self.runs:

@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from trueloop.agents.loop.ending import Ending, Outcome
+from trueloop.agents.loop.ending import LoopOutcome, StopReason
 from trueloop.agents.loop.engine import Assignment, Attempt
 from trueloop.core import stored
 from trueloop.core.text import counted
@@ -15,15 +15,15 @@ from trueloop.improve import pareto, task
 from trueloop.improve.combining import carry_over
 from trueloop.improve.diagnosis import Sample, diagnose
 from trueloop.improve.gates import Gates
-from trueloop.improve.history import Candidate, History
+from trueloop.improve.history import CampaignHistory, Candidate
 from trueloop.improve.lab import Lab, Sitting, Spent
 from trueloop.improve.proposers import EXHAUSTED
 from trueloop.improve.registry import Record, Registry
-from trueloop.improve.rejection import Reason
+from trueloop.improve.rejection import RejectionCode
 from trueloop.improve.scoreboard import TINY
-from trueloop.improve.sealing import SealedWorkshop
+from trueloop.improve.sealing import SealedWorkCopies
 from trueloop.workcopy.git import Conflict, Copy
-from trueloop.workcopy.sandbox import Room
+from trueloop.workcopy.sandbox import RunDir
 
 
 @dataclass(frozen=True)
@@ -45,40 +45,40 @@ class _Round:
 class RaiseScore:
     def __init__(
         self,
-        workshop: SealedWorkshop,
+        work_copies: SealedWorkCopies,
         entry: str,
-        history: History,
+        history: CampaignHistory,
         parts: tuple[Lab, Gates, Registry],
         options: Options,
     ) -> None:
-        self._workshop, self._entry, self._history, self._options = workshop, entry, history, options
+        self._work_copies, self._entry, self._history, self._options = work_copies, entry, history, options
         self._lab, self._gates, self._registry = parts
         self._registry.records += [Record(entry, candidate, binding=True) for candidate in history.proposals]
         self._round: _Round | None = None
-        self._cut_short: Ending | None = None
+        self._cut_short: StopReason | None = None
 
     @property
     def rounds_played(self) -> int:
         return self._history.rounds
 
-    def ending(self) -> Ending | None:
+    def ending(self) -> StopReason | None:
         history, limits = self._history, self._history.limits
         assert history.best.profile
         if history.best.profile.score >= limits.score - TINY:
-            return Ending(Outcome.DONE, f"the score of {limits.score:g} was reached")
+            return StopReason(LoopOutcome.DONE, f"the score of {limits.score:g} was reached")
         if self._cut_short:
             return self._cut_short
         if history.rounds >= limits.rounds:
-            return Ending(Outcome.OUT_OF_ROUNDS, f"the limit of {counted(limits.rounds, 'round')} was reached")
+            return StopReason(LoopOutcome.OUT_OF_ROUNDS, f"the limit of {counted(limits.rounds, 'round')} was reached")
         # A person who resumes a stopped campaign gives it a fresh start.
         marks = [*(each.round for each in history.proposals if each.accepted), *(each.after for each in history.closes)]
         if (barren := history.rounds - max(marks, default=0)) >= limits.stalled:
-            return Ending(Outcome.STALLED, f"nothing was accepted in {counted(barren, 'round')}")
+            return StopReason(LoopOutcome.STALLED, f"nothing was accepted in {counted(barren, 'round')}")
         if not self._lab.affords(len(self._gates.board.items)):
-            return Ending(Outcome.OUT_OF_BUDGET, "what is left of the budget would not cover another candidate")
+            return StopReason(LoopOutcome.OUT_OF_BUDGET, "what is left of the budget would not cover another candidate")
         return None
 
-    def assign(self, number: int) -> Assignment | Ending:
+    def assign(self, number: int) -> Assignment | StopReason:
         """The same for one round however often it is asked, so that a resumed campaign finds its attempts."""
         history, seed = self._history, f"{self._history.terms.key} {number}"
         profiles = {candidate.name: candidate.profile for candidate in history.pareto if candidate.profile}
@@ -91,7 +91,7 @@ class RaiseScore:
             given = {name: Sample(results[name][0], case) for name, case in train.items()}
         self._round = _Round(parent.name, set(given), shown[0][0].families[:2] if shown else [])
         brief = task.brief(self._options.spec, shown, self._registry, history.changes_in(parent))
-        editable = self._gates.bounds.editable(self._workshop.store.files(parent.snapshot))
+        editable = self._gates.bounds.editable(self._work_copies.store.files(parent.snapshot))
         root = f"/{history.terms.root}"
         facts = {
             "campaign": self._entry,
@@ -101,20 +101,20 @@ class RaiseScore:
         }
         self._lab.rest()
 
-        def enter(copy: Copy) -> tuple[Room, str]:
-            room = self._workshop.enter(copy, parent.snapshot)
-            (room.exchange / task.FILE).write_text(json.dumps(facts))
-            return room, brief
+        def enter(copy: Copy) -> tuple[RunDir, str]:
+            run_dir = self._work_copies.enter(copy, parent.snapshot)
+            (run_dir.exchange / task.FILE).write_text(json.dumps(facts))
+            return run_dir, brief
 
-        return Assignment(parent.snapshot, enter, self._workshop.ignore)
+        return Assignment(parent.snapshot, enter, self._work_copies.ignore)
 
     def judge(self, number: int, assignment: Assignment, attempts: Sequence[Attempt]) -> None:
         assert self._round
         made = [a for a in attempts if a.reply.get("proposal") or not (a.reply.get(EXHAUSTED) or a.conflict)]
         if conflict := next((attempt.conflict for attempt in attempts if attempt.conflict), None):
-            self._cut_short = Ending(Outcome.CONFLICT, conflict)
+            self._cut_short = StopReason(LoopOutcome.CONFLICT, conflict)
         elif not made:
-            self._cut_short = Ending(Outcome.STALLED, "there is nothing more to propose")
+            self._cut_short = StopReason(LoopOutcome.STALLED, "there is nothing more to propose")
         if not made:
             self._history.passed = number
         decided: list[Candidate] = []
@@ -165,10 +165,10 @@ class RaiseScore:
         """Judge the draft's parent with the change that leads from `before` to `after`."""
         onto = self._history.candidates[draft.parent].snapshot
         try:
-            with self._workshop.copy("combining") as copy:
+            with self._work_copies.copy("combining") as copy:
                 snapshot = carry_over(copy, before.snapshot, after.snapshot, onto)
         except Conflict as conflict:
-            refused = replace(draft, snapshot=onto, reason=Reason.APPLICATION, message=str(conflict))
+            refused = replace(draft, snapshot=onto, reason=RejectionCode.APPLICATION, message=str(conflict))
             decided.append(self._decide(refused, lambda each: each))
         else:
             decided.append(self._decide(replace(draft, snapshot=snapshot), gate))
@@ -188,4 +188,4 @@ class RaiseScore:
     def _save(self, decided: Sequence[Candidate]) -> None:
         if decided:
             data = [stored.dump(candidate) for candidate in decided]
-            self._workshop.ledger.append(self._entry, "candidates", data, key=decided[0].name)
+            self._work_copies.ledger.append(self._entry, "candidates", data, key=decided[0].name)

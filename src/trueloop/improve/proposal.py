@@ -10,7 +10,7 @@ from trueloop.core.errors import InputError
 from trueloop.core.fields import Text, Texts
 from trueloop.core.text import clip, listed
 from trueloop.evals.spec.improve import Layer
-from trueloop.improve.rejection import Reason, Rejected
+from trueloop.improve.rejection import Rejected, RejectionCode
 
 _TEXT_BYTES = 1_000
 
@@ -49,11 +49,11 @@ class Proposal(BaseModel):
 def read(written: Any, problem: str, train: Collection[str]) -> Proposal:
     """`problem` is why there is no reply, if that is known."""
     if written is None:
-        raise Rejected(Reason.SCHEMA, problem or "the reply has no proposal")
+        raise Rejected(RejectionCode.SCHEMA, problem or "the reply has no proposal")
     try:
         proposal = specs.validate(Proposal, written, "proposal")
     except InputError as error:
-        raise Rejected(Reason.SCHEMA, "; ".join(str(error).splitlines())) from None
+        raise Rejected(RejectionCode.SCHEMA, "; ".join(str(error).splitlines())) from None
     if unknown := [case for case in proposal.cases if case not in train]:
-        raise Rejected(Reason.SCHEMA, clip(f"proposal: cases: no train case has the id {listed(unknown)}", 400))
+        raise Rejected(RejectionCode.SCHEMA, clip(f"proposal: cases: no train case has the id {listed(unknown)}", 400))
     return proposal.model_copy(update={"cases": tuple(dict.fromkeys(proposal.cases))})

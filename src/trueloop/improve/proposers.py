@@ -26,7 +26,7 @@ from trueloop.improve.proposal import Proposal
 from trueloop.improve.task import FILE, SOURCE, Task
 from trueloop.runtime import models
 from trueloop.workcopy.git.command import Git
-from trueloop.workcopy.sandbox import Room, require_sandbox_or_leave
+from trueloop.workcopy.sandbox import RunDir, require_sandbox_or_leave
 
 EXHAUSTED = "exhausted"
 """A key of the reply: there is nothing more to propose."""
@@ -46,9 +46,9 @@ def _report(began: float, data: Mapping[str, Any], usage: Usage | None = None, p
     return Report(0, time.monotonic() - began, False, usage or Usage(usd=0), "", "", reply, None)
 
 
-def _task(room: Room, turn: Turn) -> Task:
-    facts = json.loads((room.exchange / FILE).read_bytes())
-    return Task(room.folder / room.root, turn.round, turn.brief, **facts)
+def _task(run_dir: RunDir, turn: Turn) -> Task:
+    facts = json.loads((run_dir.exchange / FILE).read_bytes())
+    return Task(run_dir.folder / run_dir.root, turn.round, turn.brief, **facts)
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,9 @@ class FunctionProposer:
     name: str = "function"
     reports_cost = True
 
-    def work(self, room: Room, turn: Turn) -> Report:
+    def work(self, run_dir: RunDir, turn: Turn) -> Report:
         began = time.monotonic()
-        proposal = self.function(_task(room, turn))
+        proposal = self.function(_task(run_dir, turn))
         return _report(began, {EXHAUSTED: True} if proposal is None else {"proposal": proposal})
 
 
@@ -72,15 +72,15 @@ class NamedFunctionProposer:
     name: str
     reports_cost = True
 
-    def work(self, room: Room, turn: Turn) -> Report:
-        began, reply = time.monotonic(), room.exchange / "reply.json"
-        argv = [sys.executable, "-B", "-m", _CALLER, self.name, str(room.exchange), str(turn.round)]
-        env, brief = variables_for(room, turn), turn.brief.encode(errors="replace")
-        done = opened(room).run(argv, env=env, timeout=turn.timeout, stdin=brief, merge=True)
-        said = redact(done.stdout, room.secrets).strip()
+    def work(self, run_dir: RunDir, turn: Turn) -> Report:
+        began, reply = time.monotonic(), run_dir.exchange / "reply.json"
+        argv = [sys.executable, "-B", "-m", _CALLER, self.name, str(run_dir.exchange), str(turn.round)]
+        env, brief = variables_for(run_dir, turn), turn.brief.encode(errors="replace")
+        done = opened(run_dir).run(argv, env=env, timeout=turn.timeout, stdin=brief, merge=True)
+        said = redact(done.stdout, run_dir.secrets).strip()
         if done.could_not_start:
             return replace(_report(began, {}), trouble=Trouble("cannot_start", said.rpartition("\n")[2]))
-        found = None if done.code else from_file(reply, lambda text: redact(text, room.secrets))
+        found = None if done.code else from_file(reply, lambda text: redact(text, run_dir.secrets))
         problem = "the function ran out of time" if done.timed_out else f"the function failed: {said[-300:]}"
         return replace(_report(began, {}), reply=found or Reply(problem=problem), transcript=clip(said, 20_000))
 
@@ -100,8 +100,8 @@ class PatchProposer:
             raise InputError(f"{plain[0]}: holds no diff; make one with `git diff` or `diff -u`")
         return cls(patches)
 
-    def work(self, room: Room, turn: Turn) -> Report:
-        began, task = time.monotonic(), _task(room, turn)
+    def work(self, run_dir: RunDir, turn: Turn) -> Report:
+        began, task = time.monotonic(), _task(run_dir, turn)
         tried = [each[SOURCE] for each in task.proposals if each["campaign"] == task.campaign]
         if not (left := [patch for patch in self.patches if _source(*patch) not in tried]):
             return _report(began, {EXHAUSTED: True})
@@ -115,11 +115,13 @@ class PatchProposer:
         prefixed = all(path.startswith(("a/", "b/", "/dev/null")) for path in paths)
         paths = [path[2:] if prefixed else path for path in paths if path != "/dev/null"]
         # `git diff` names files from the top of the repository, and `diff -u` from where it was run.
-        below = [] if all(path.startswith(f"{room.root}/") for path in paths) or room.root == "." else [room.root]
+        below = (
+            [] if all(path.startswith(f"{run_dir.root}/") for path in paths) or run_dir.root == "." else [run_dir.root]
+        )
         options = ["--recount", "--ignore-whitespace", "--unidiff-zero", "-C1", f"-p{int(prefixed)}"]
         options += [f"--directory={folder}" for folder in below]
-        done = Git(room.folder).attempt("apply", *options, stdin=diff.encode())
-        editable, inner = task.editable, {path.removeprefix(f"{room.root}/") for path in paths}
+        done = Git(run_dir.folder).attempt("apply", *options, stdin=diff.encode())
+        editable, inner = task.editable, {path.removeprefix(f"{run_dir.root}/") for path in paths}
         proposal = {
             **dict.fromkeys(("expected", "risk", "validation"), "not stated"),
             "pattern": said.pop("subject", name),
@@ -150,8 +152,8 @@ class Discreet:
     def reports_cost(self) -> bool:
         return self.proposer.reports_cost
 
-    def work(self, room: Room, turn: Turn) -> Report:
-        report, hidden = self.proposer.work(room, turn), self.hidden
+    def work(self, run_dir: RunDir, turn: Turn) -> Report:
+        report, hidden = self.proposer.work(run_dir, turn), self.hidden
         return replace(
             report,
             last_words=masked(report.last_words, hidden),
@@ -189,14 +191,14 @@ class ModelProposer:
     def reports_cost(self) -> bool:
         return self.model.price is not None or not self.model.url
 
-    def work(self, room: Room, turn: Turn) -> Report:
-        began, task = time.monotonic(), _task(room, turn)
+    def work(self, run_dir: RunDir, turn: Turn) -> Report:
+        began, task = time.monotonic(), _task(run_dir, turn)
         names = dict.fromkeys(name for own in task.editable.values() for name in own)
         files = [name for name in names if not (task.folder / name).is_symlink()]
         share = _FILES_BYTES // (len(files) or 1)
         shown = (models.fenced(name, clip((task.folder / name).read_text(errors="replace"), share)) for name in files)
         prompt = "\n\n".join([turn.brief.rpartition("## Your reply")[0] + "## The files", *shown])
-        asking = models.ask_json(self.model, prompt, _Answer, check=lambda answer: _edited(room, answer.edits))
+        asking = models.ask_json(self.model, prompt, _Answer, check=lambda answer: _edited(run_dir, answer.edits))
         try:
             answer = asyncio.run(asyncio.wait_for(asking, turn.timeout))
         except TimeoutError:
@@ -204,19 +206,19 @@ class ModelProposer:
         except models.ModelError as error:
             trouble = None if error.kind == "nonsense" else Trouble("unreachable", str(error))
             return replace(_report(began, {}, error.usage, str(error)), trouble=trouble, transcript=error.text)
-        for path, content in _edited(room, answer.value.edits).items():
+        for path, content in _edited(run_dir, answer.value.edits).items():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
         report = _report(began, {"proposal": answer.value.proposal.model_dump()}, answer.usage)
         return replace(report, transcript=f"{answer.reasoning}\n{answer.text}".strip())
 
 
-def _edited(room: Room, edits: Sequence[_Replacement]) -> dict[Path, bytes]:
+def _edited(run_dir: RunDir, edits: Sequence[_Replacement]) -> dict[Path, bytes]:
     """The new contents. A ValueError goes back to the model, which may then mend its answer."""
     files: dict[Path, bytes] = {}
-    top = room.folder.resolve()
+    top = run_dir.folder.resolve()
     for edit in edits:
-        path = (room.folder / room.root / edit.path).resolve()
+        path = (run_dir.folder / run_dir.root / edit.path).resolve()
         blocked = path.is_dir() or any(parent.is_file() for parent in path.parents)
         if blocked or not path.is_relative_to(top) or ".git" in path.relative_to(top).parts:
             raise ValueError(f"{edit.path} is no file of the project")

@@ -9,10 +9,10 @@ from trueloop.core.text import listed
 from trueloop.improve.bounds import Lines, words_of
 from trueloop.improve.history import KIND, Candidate, candidates_of
 from trueloop.improve.proposal import Proposal
-from trueloop.improve.rejection import Reason, Rejected
+from trueloop.improve.rejection import Rejected, RejectionCode
 from trueloop.ledger import Entry, Ledger
 
-_MEASURED = (Reason.REGRESSION, Reason.GENERALIZATION, Reason.BENEFIT)
+_MEASURED = (RejectionCode.REGRESSION, RejectionCode.GENERALIZATION, RejectionCode.BENEFIT)
 _DEAD_END = 3
 _PROSE = re.compile(r"\.(?:md|markdown|txt|rst|prompt)$|(?:^|/)[^./]+$", re.IGNORECASE)
 _SIGNS = re.compile(r"[<>=≤≥%$€£¥]|[-+](?=\d)")
@@ -50,14 +50,16 @@ class Registry:
             earlier = record.candidate
             if not (record.binding and earlier.proposal and earlier.lines):
                 continue
-            same_claim = earlier.reason is Reason.ATTRIBUTION and set(proposal.cases) >= set(earlier.proposal.cases)
+            same_claim = earlier.reason is RejectionCode.ATTRIBUTION and set(proposal.cases) >= set(
+                earlier.proposal.cases
+            )
             if (earlier.reason in _MEASURED or same_claim) and alike(earlier.lines, lines, vocabulary):
                 where = "" if record.campaign == campaign else f" of {record.campaign}"
-                raise Rejected(Reason.DUPLICATE, f"it repeats proposal {earlier.name}{where}: {earlier.message}")
+                raise Rejected(RejectionCode.DUPLICATE, f"it repeats proposal {earlier.name}{where}: {earlier.message}")
 
     def dead_ends(self) -> Iterator[str]:
         """Directions, by layer and files, in which the last several proposals all failed."""
-        runs: defaultdict[tuple[str, tuple[str, ...]], list[Reason]] = defaultdict(list)
+        runs: defaultdict[tuple[str, tuple[str, ...]], list[RejectionCode]] = defaultdict(list)
         for candidate in (record.candidate for record in self.records):
             if candidate.proposal and candidate.lines:
                 run = runs[candidate.proposal.layer, tuple(candidate.lines)]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 
 
-class Reason(StrEnum):
+class RejectionCode(StrEnum):
     """Cheapest first, which is the order of the gates."""
 
     SCHEMA = "schema"
@@ -21,6 +21,6 @@ class Reason(StrEnum):
 class Rejected(Exception):
     """Later proposers read `message`, so it names no case outside train. `cases`, which may, is for people."""
 
-    def __init__(self, reason: Reason, message: str, cases: Iterable[str] = ()) -> None:
+    def __init__(self, reason: RejectionCode, message: str, cases: Iterable[str] = ()) -> None:
         super().__init__(message)
         self.reason, self.message, self.cases = reason, message, tuple(cases)

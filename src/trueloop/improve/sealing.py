@@ -15,11 +15,11 @@ from trueloop.core.errors import InputError
 from trueloop.core.secrets import longest_first, secrets_in_settings
 from trueloop.evals.cluster import Shipment
 from trueloop.evals.spec.improve import Improve
-from trueloop.improve.history import Terms
+from trueloop.improve.history import CampaignTerms
 from trueloop.ledger import Home
 from trueloop.workcopy.git import Checkout, Copy, Store
-from trueloop.workcopy.sandbox import Access, Room, why_no_sandbox
-from trueloop.workcopy.work_copies import Workshop
+from trueloop.workcopy.sandbox import Access, RunDir, why_no_sandbox
+from trueloop.workcopy.work_copies import WorkCopies
 
 _SETTINGS_BYTES = 200_000
 _PROBES = 12
@@ -31,15 +31,15 @@ def store_of(home: Home, campaign: str) -> Store:
     return Store(home.project_folder(campaign) / "store.git")
 
 
-class SealedWorkshop(Workshop):
-    def __init__(self, home: Home, campaign: str, terms: Terms, spec: Improve, outside: Sequence[Path]) -> None:
+class SealedWorkCopies(WorkCopies):
+    def __init__(self, home: Home, campaign: str, terms: CampaignTerms, spec: Improve, outside: Sequence[Path]) -> None:
         """`outside` are the suite's files that lie beyond the project."""
         super().__init__(home, Checkout(Path(terms.top)))
         self.folder, self.store = home.project_folder(campaign), store_of(home, campaign)
         self.start, self._root, self._spec = terms.start, terms.root, spec
         self.unseen_vars = frozenset(terms.unseen_vars)
         top = self.checkout.top
-        self._unsealed = Workshop(home, self.checkout).store, terms.whole
+        self._unsealed = WorkCopies(home, self.checkout).store, terms.whole
         self._needed = self._unsealed[0].read(terms.whole, terms.needed) if terms.needed else {}
         self.base = top / terms.root
         if terms.origin:
@@ -52,11 +52,11 @@ class SealedWorkshop(Workshop):
         granted = Access.by(spec.sandbox, self.base, spec.agent_env).with_our_python(top)
         self._access = dataclasses.replace(granted, hide=(*outside, *elsewhere))
 
-    def enter(self, copy: Copy, snapshot: str, *, to_run: bool = False) -> Room:
+    def enter(self, copy: Copy, snapshot: str, *, to_run: bool = False) -> RunDir:
         copy.move_to(snapshot)
         if to_run:
             copy.lay(self._needed | self._included(), executable=list(self._needed))
-        return self.room(copy, root=self._root, lent=self._lent, access=self._access, secrets=self.masked)
+        return self.run_dir(copy, root=self._root, lent=self._lent, access=self._access, secrets=self.masked)
 
     @functools.cached_property
     def masked(self) -> list[str]:

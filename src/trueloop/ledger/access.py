@@ -46,7 +46,7 @@ class Act:
     detail: str
 
 
-class Access:
+class KeyStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 

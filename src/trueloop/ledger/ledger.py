@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import sqlalchemy as sa
 
@@ -17,6 +17,9 @@ from trueloop.core.results import Evidence, Result, Status, Usage
 from trueloop.core.text import plain
 from trueloop.ledger import schema
 from trueloop.ledger.database import Database, select
+from trueloop.ledger.kinds import EventKind, VersionKind
+
+T = TypeVar("T")
 
 RUNNING = "running"
 _PAGE = 2000
@@ -53,6 +56,15 @@ class Version:
     number: int
     at: datetime
     data: Any
+
+
+@dataclass(frozen=True)
+class Numbered(Generic[T]):
+    """One version of a frozen thing."""
+
+    number: int
+    at: datetime
+    value: T
 
 
 class Ledger:
@@ -136,6 +148,21 @@ class Ledger:
         """Of the entries that `entries` would give."""
         return int(self.database.read(sa.select(sa.func.count()).where(*self._filters(parent, equal)))[0][0])
 
+    def write(self, entry: str, kind: EventKind[T], value: T, *, key: str | None = None) -> None:
+        """Add an event. Of those with one kind and key, only the first is kept."""
+        self.extend(entry, [Event(kind.name, key or secrets.token_hex(8), _now(), kind.dump(value))])
+
+    def read(self, entry: str, kind: EventKind[T]) -> list[T]:
+        """The events of one kind, oldest first."""
+        return [value for _, value in self.read_timed(entry, kind)]
+
+    def read_timed(self, entry: str, kind: EventKind[T]) -> list[tuple[datetime, T]]:
+        return [(event.at, kind.load(event.data)) for event in self.events(entry, kind.name)]
+
+    def read_last(self, entry: str, kind: EventKind[T]) -> T | None:
+        events = self.events(entry, kind.name)
+        return kind.load(events[-1].data) if events else None
+
     def append(self, entry: str, kind: str, data: Any, *, key: str | None = None) -> None:
         """Of the events with one kind and key, only the first is kept."""
         self.extend(entry, [Event(kind, key or secrets.token_hex(8), _now(), data)])
@@ -213,6 +240,17 @@ class Ledger:
         query = select(schema.versions, Version).filter_by(kind=kind, project=self._prefix + project, subject=subject)
         query = query.filter_by(number=number) if number else query.order_by(schema.versions.c.number.desc())
         return next((Version(*row) for row in self.database.read(query.limit(1))), None)
+
+    def write_version(self, kind: VersionKind[T], project: str, subject: str, value: T) -> int:
+        """Returns its number."""
+        return self.add_version(kind.name, project, subject, kind.dump(value)).number
+
+    def read_version(
+        self, kind: VersionKind[T], project: str, subject: str, number: int | None = None
+    ) -> Numbered[T] | None:
+        """The one with that number, or else the latest."""
+        found = self.version(kind.name, project, subject, number)
+        return Numbered(found.number, found.at, kind.load(found.data)) if found else None
 
     def put_blob(self, content: bytes) -> str:
         digest = hashlib.sha256(content).hexdigest()

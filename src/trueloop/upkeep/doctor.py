@@ -75,5 +75,5 @@ def _ledger() -> tuple[State, str]:
 
 
 def _project() -> tuple[State, str]:
-    contract = sources.of_project(sources.open_workshop())
+    contract = sources.of_project(sources.open_work_copies())
     return "ok", "; ".join(check.run for check in contract.checks.values())

@@ -10,7 +10,7 @@ from trueloop.ledger import Home
 from trueloop.ledger.transfer import Row
 from trueloop.workcopy.git import Checkout, ProjectSecrets, Store
 from trueloop.workcopy.git.command import Git, GitError
-from trueloop.workcopy.work_copies import Workshop
+from trueloop.workcopy.work_copies import WorkCopies
 
 _BYTES_AT_ONCE = 50_000_000
 _LARGEST_SETTINGS = 200_000
@@ -49,7 +49,7 @@ def take_back(home: Home, versions: Iterable[Row]) -> None:
     for top in _projects(home):
         if (home.project_folder(top) / "store.git").exists():
             try:
-                Workshop(home, Checkout.around(top)).snapshot()
+                WorkCopies(home, Checkout.around(top)).snapshot()
             except TrueloopError:
                 continue  # The project is not on this machine.
 

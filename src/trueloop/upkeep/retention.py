@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from trueloop.agents.loop.ending import Outcome
+from trueloop.agents.loop.ending import LoopOutcome
 from trueloop.improve.history import KIND as CAMPAIGN
 from trueloop.ledger import RUNNING, Entry, Home
 from trueloop.ledger.upkeep import Upkeep
@@ -16,7 +16,7 @@ from trueloop.workcopy.git import Store, remove
 # The id of an entry, a blob or a snapshot. Going by the look of it keeps too much at worst, and no record of a later
 # version can be overlooked.
 _REFERENCE = re.compile(r"[a-z]+-[0-9a-f]{10}|[0-9a-f]{64}|[0-9a-f]{40}")
-_OPEN = (RUNNING, Outcome.REVIEW, Outcome.CONFLICT)
+_OPEN = (RUNNING, LoopOutcome.REVIEW, LoopOutcome.CONFLICT)
 _RESUMED = ("loop", "plan")
 
 
@@ -60,7 +60,7 @@ def _kept(newest_first: list[Entry], last_events: dict[str, datetime], rule: Rul
     """Every campaign stays: a rollback needs it, and so do the splits and the count of looks at the test cases."""
     since, seen = datetime.now(UTC) - timedelta(days=rule.days), Counter[tuple[object, ...]]()
     for entry in newest_first:
-        place, unfinished = (entry.kind, entry.project, entry.subject), entry.state != Outcome.DONE
+        place, unfinished = (entry.kind, entry.project, entry.subject), entry.state != LoopOutcome.DONE
         seen.update([place, (*place, unfinished)])
         recent = max(entry.ended or entry.started, last_events.get(entry.id, entry.started)) > since
         resumable = entry.kind in _RESUMED and unfinished and seen[(*place, True)] == 1

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from trueloop.ledger import Busy, Home
 from trueloop.workcopy.git import Checkout, Copy, ProjectSecrets, Store, remove
-from trueloop.workcopy.sandbox import Access, Room, why_no_sandbox
+from trueloop.workcopy.sandbox import Access, RunDir, why_no_sandbox
 from trueloop.workcopy.sandbox.spec import Isolation
 
 _IDLE_SECONDS = 7 * 24 * 3600
 
 
-class Workshop:
+class WorkCopies:
     def __init__(self, home: Home, checkout: Checkout) -> None:
         self.home = home
         self.ledger = home.ledger
@@ -62,7 +62,7 @@ class Workshop:
                 held.callback(remove, place)
             yield Copy(self.store, place)
 
-    def room(
+    def run_dir(
         self,
         copy: Copy,
         *,
@@ -70,7 +70,7 @@ class Workshop:
         lent: Sequence[str] = (),
         access: Access | None = None,
         secrets: Sequence[str] | None = None,
-    ) -> Room:
+    ) -> RunDir:
         """With an empty exchange folder, and with our own state out of sight. `secrets` replace the project's."""
         exchange = copy.place / "exchange"
         remove(exchange)
@@ -80,7 +80,7 @@ class Workshop:
             access, read=(*access.read, copy.store.path / "objects"), hide=(*access.hide, *self.home.private_paths)
         )
         secrets = tuple(self.secrets.all if secrets is None else secrets)
-        return Room(copy.folder, self.checkout.top, exchange, self.isolation, root, tuple(lent), access, secrets)
+        return RunDir(copy.folder, self.checkout.top, exchange, self.isolation, root, tuple(lent), access, secrets)
 
     def sweep(self) -> None:
         """Remove the copies, of any project, that nobody has used for a week."""

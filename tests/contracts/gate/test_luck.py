@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trueloop.contracts.gate import Frozen, Terms, ids
+from trueloop.contracts.gate import ContractTerms, FrozenContract, ids
 from trueloop.contracts.gate.assessment import assess
 from trueloop.contracts.gate.flaky import Record, flaky_reasons
 from trueloop.contracts.gate.frozen import CheckBaseline
@@ -129,9 +129,9 @@ def reported(*tests):
 
 
 def failures(before, now, **contract):
-    terms = Terms(Contract.model_validate({**CONTRACT, **contract}), "")
+    terms = ContractTerms(Contract.model_validate({**CONTRACT, **contract}), "")
     baseline = CheckBaseline(0, {case: status for case, status, _ in before}, reports=True, tests=True)
-    assessment = assess(Frozen(terms, {"tests": baseline}), [reported(*now)], declares=lambda _: True)
+    assessment = assess(FrozenContract(terms, {"tests": baseline}), [reported(*now)], declares=lambda _: True)
     return [failure.case for failure in assessment.failures]
 
 

@@ -82,8 +82,10 @@ def test_a_scorers_data_is_frozen_and_its_log_is_not(folder, code, keys):
 
 def test_an_agent_suite_keeps_the_timeout_that_it_was_stored_with(folder):
     for given, kept in (({"timeout": 30}, 30), ({}, 600)):
-        edition = suites.load(folder.write("suite.yaml", {"cases": echoes("a"), "target": {"agent": "cat"}, **given}))
-        assert suites.stored_suite({"suite": edition.settings}).timeout == kept
+        suite_version = suites.load(
+            folder.write("suite.yaml", {"cases": echoes("a"), "target": {"agent": "cat"}, **given})
+        )
+        assert suites.stored_suite({"suite": suite_version.settings}).timeout == kept
 
 
 def test_a_scorer_in_the_targets_file_is_frozen_with_what_it_uses(folder):

@@ -49,8 +49,8 @@ def cut_off(folder, target, suite="suite.yaml"):
     """Leaves a run with its first case done."""
 
     @contextlib.asynccontextmanager
-    async def opener(edition, site):
-        async with open_trials(edition, site) as trials:
+    async def opener(suite_version, site):
+        async with open_trials(suite_version, site) as trials:
 
             class FirstOnly:
                 async def attempt(self, case, number):

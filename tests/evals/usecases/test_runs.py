@@ -179,8 +179,8 @@ def test_trials_can_be_carried_out_by_something_that_shares_no_objects(folder):
         return pickle.loads(pickle.dumps(value))
 
     @contextlib.asynccontextmanager
-    async def elsewhere(edition, site):
-        async with open_trials(sent(edition), sent(site)) as trials:
+    async def elsewhere(suite_version, site):
+        async with open_trials(sent(suite_version), sent(site)) as trials:
 
             class Remote:
                 async def attempt(self, case, number):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from trueloop.agents import Report, Turn
-from trueloop.agents.loop.ending import Ending, Outcome
+from trueloop.agents.loop.ending import LoopOutcome, StopReason
 from trueloop.agents.loop.spec import Stop
 from trueloop.core import stored
 from trueloop.core.errors import InputError
@@ -16,7 +16,7 @@ from trueloop.core.results import Usage
 from trueloop.ledger import Ledger
 from trueloop.runtime import process
 from trueloop.runtime.render.wording import duration
-from trueloop.workcopy.sandbox import Room
+from trueloop.workcopy.sandbox import RunDir
 
 _LONGEST_PAUSE = 30 * 60
 _PATIENCE = 12 * 3600  # Longer than a subscription's five-hour window, and shorter than its weekly one.
@@ -31,7 +31,7 @@ class Worker(Protocol):
     @property
     def reports_cost(self) -> bool: ...
 
-    def work(self, room: Room, turn: Turn) -> Report: ...
+    def work(self, run_dir: RunDir, turn: Turn) -> Report: ...
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def refuse_uncountable(stop: Stop, agents: Sequence[Worker]) -> None:
             )
 
 
-class Turns:
+class Budget:
     def __init__(self, ledger: Ledger, entry: str, stop: Stop, tell: Callable[[str], None]) -> None:
         self._ledger = ledger
         self._entry = entry
@@ -76,13 +76,15 @@ class Turns:
     def elapsed(self) -> float:
         return time.monotonic() - self._began
 
-    def take(self, agent: Worker, room: Room, brief: str, *, role: str, number: int, sharing: int = 1) -> Report:
+    def take(self, agent: Worker, run_dir: RunDir, brief: str, *, role: str, number: int, sharing: int = 1) -> Report:
         """One turn, begun again after each rate or usage limit. `sharing` turns split what is left to spend."""
         waited, pause = 0.0, float(os.environ.get("TRUELOOP_LIMIT_WAIT", 30))
         while True:
             timeout = max(0.1, min(self._stop.round_minutes * 60, self.seconds_left))
             usd = max(0.01, self.usd_left / sharing) if self._stop.usd else None
-            report = agent.work(room, Turn(brief, number, timeout, usd, read_only=role in ("supervisor", "reviewer")))
+            report = agent.work(
+                run_dir, Turn(brief, number, timeout, usd, read_only=role in ("supervisor", "reviewer"))
+            )
             self._charge(role, report)
             if not report.trouble or report.trouble.kind != "rate_limited" or self._out_of_money(0):
                 return report
@@ -109,15 +111,17 @@ class Turns:
         self._ledger.append(self._entry, "spending", stored.dump(Spending(self.elapsed)))
         self._last_round, self._this_round = self._this_round, 0.0
 
-    def ending(self) -> Ending | None:
+    def ending(self) -> StopReason | None:
         """A round is not begun unless the money would cover one like the last."""
         if self.seconds_left <= 0:
-            return Ending(Outcome.OUT_OF_TIME, f"the limit of {self._stop.minutes:g} minutes was reached")
+            return StopReason(LoopOutcome.OUT_OF_TIME, f"the limit of {self._stop.minutes:g} minutes was reached")
         if self._stop.usd and self._uncounted:
-            return Ending(Outcome.OUT_OF_BUDGET, "an agent reported no cost, so the dollar limit cannot be kept")
+            return StopReason(
+                LoopOutcome.OUT_OF_BUDGET, "an agent reported no cost, so the dollar limit cannot be kept"
+            )
         if self._out_of_money(self._last_round):
             why = f"${self._spent:.2f} of ${self._stop.usd:.2f} is spent, and the rest would not cover a round"
-            return Ending(Outcome.OUT_OF_BUDGET, why)
+            return StopReason(LoopOutcome.OUT_OF_BUDGET, why)
         return None
 
     @property

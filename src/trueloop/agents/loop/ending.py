@@ -6,7 +6,7 @@ from enum import StrEnum
 from trueloop.core.errors import Exit
 
 
-class Outcome(StrEnum):
+class LoopOutcome(StrEnum):
     DONE = "done"
     STALLED = "stalled"
     OSCILLATING = "oscillating"
@@ -23,16 +23,16 @@ class Outcome(StrEnum):
 
 
 _EXITS = {
-    Outcome.DONE: Exit.OK,
-    Outcome.REVIEW: Exit.NEEDS_PERSON,
-    Outcome.CONFLICT: Exit.NEEDS_PERSON,
-    Outcome.AGENT_FAILED: Exit.BROKEN_ENVIRONMENT,
+    LoopOutcome.DONE: Exit.OK,
+    LoopOutcome.REVIEW: Exit.NEEDS_PERSON,
+    LoopOutcome.CONFLICT: Exit.NEEDS_PERSON,
+    LoopOutcome.AGENT_FAILED: Exit.BROKEN_ENVIRONMENT,
 }
 
 
 @dataclass(frozen=True)
-class Ending:
-    outcome: Outcome
+class StopReason:
+    outcome: LoopOutcome
     why: str
 
 
@@ -40,7 +40,7 @@ class Ending:
 class Close:
     """An ending. A loop that is resumed has more than one."""
 
-    ending: Ending
+    ending: StopReason
     after: int
     branch: str | None = None
     heads: dict[str, str] = field(default_factory=dict)

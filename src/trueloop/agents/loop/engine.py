@@ -6,22 +6,22 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from trueloop.agents.loop.budget import Turns, Worker
-from trueloop.agents.loop.ending import Ending, Outcome
+from trueloop.agents.loop.budget import Budget, Worker
+from trueloop.agents.loop.ending import LoopOutcome, StopReason
 from trueloop.core import stored
 from trueloop.core.results import Usage
 from trueloop.runtime import process
 from trueloop.runtime.render.wording import exit_words
 from trueloop.workcopy.git import Copy
-from trueloop.workcopy.sandbox import Room
-from trueloop.workcopy.work_copies import Workshop
+from trueloop.workcopy.sandbox import RunDir
+from trueloop.workcopy.work_copies import WorkCopies
 
 
 @dataclass(frozen=True)
 class Assignment:
     snapshot: str
     """What the agent starts from."""
-    enter: Callable[[Copy], tuple[Room, str]]
+    enter: Callable[[Copy], tuple[RunDir, str]]
     """Makes a copy hold the snapshot, and gives the room to work in and the brief."""
     ignore: Sequence[str] = ()
     """Gitignore patterns of what is no part of the work."""
@@ -59,9 +59,9 @@ class Policy(Protocol):
     @property
     def rounds_played(self) -> int: ...
 
-    def ending(self) -> Ending | None: ...
+    def ending(self) -> StopReason | None: ...
 
-    def assign(self, number: int) -> Assignment | Ending: ...
+    def assign(self, number: int) -> Assignment | StopReason: ...
 
     def judge(self, number: int, assignment: Assignment, attempts: Sequence[Attempt]) -> None:
         """Record the round in the ledger. Until that is done, a resumed loop brings the same attempts again."""
@@ -69,39 +69,39 @@ class Policy(Protocol):
 
 class Loop:
     def __init__(
-        self, workshop: Workshop, entry: str, agents: Sequence[Worker], turns: Turns, tell: Callable[[str], None]
+        self, work_copies: WorkCopies, entry: str, agents: Sequence[Worker], budget: Budget, tell: Callable[[str], None]
     ) -> None:
         """Each of `agents` makes one attempt a round, side by side."""
-        self._workshop = workshop
-        self._ledger = workshop.ledger
+        self._work_copies = work_copies
+        self._ledger = work_copies.ledger
         self._entry = entry
         self._agents = agents
-        self._turns = turns
+        self._budget = budget
         self._tell = tell
 
-    def run(self, policy: Policy) -> Ending:
+    def run(self, policy: Policy) -> StopReason:
         unjudged = self._unjudged(policy.rounds_played + 1)
         with contextlib.ExitStack() as held:
-            copies = [held.enter_context(self._workshop.copy("agent")) for _ in self._agents]
-            while not (ending := policy.ending() or (None if unjudged else self._turns.ending())):
+            copies = [held.enter_context(self._work_copies.copy("agent")) for _ in self._agents]
+            while not (ending := policy.ending() or (None if unjudged else self._budget.ending())):
                 number = policy.rounds_played + 1
                 assignment = policy.assign(number)
-                if isinstance(assignment, Ending):
+                if isinstance(assignment, StopReason):
                     return assignment
                 attempts = unjudged.get(assignment.snapshot) or self._attempts(number, assignment, copies)
                 unjudged = {}
                 # An agent that could not work, and so changed nothing, has not used up a round.
                 if worked := [a for a in attempts if not a.trouble or self._changed(assignment, a)]:
                     policy.judge(number, assignment, worked)
-                self._turns.close_round()
+                self._budget.close_round()
                 if all(attempt.trouble for attempt in attempts):
                     return self._gave_out(policy, attempts[0])
         return ending
 
-    def _gave_out(self, policy: Policy, attempt: Attempt) -> Ending:
-        if (ending := policy.ending()) and ending.outcome is Outcome.DONE:
+    def _gave_out(self, policy: Policy, attempt: Attempt) -> StopReason:
+        if (ending := policy.ending()) and ending.outcome is LoopOutcome.DONE:
             return ending
-        return self._turns.ending() or Ending(Outcome.AGENT_FAILED, f"{attempt.agent} {attempt.trouble}")
+        return self._budget.ending() or StopReason(LoopOutcome.AGENT_FAILED, f"{attempt.agent} {attempt.trouble}")
 
     def _attempts(self, number: int, assignment: Assignment, copies: Sequence[Copy]) -> list[Attempt]:
         self._tell(f"round {number}: {', '.join(agent.name for agent in self._agents)} at work")
@@ -115,8 +115,8 @@ class Loop:
                 raise
 
     def _attempt(self, number: int, assignment: Assignment, agent: Worker, copy: Copy) -> Attempt:
-        room, brief = assignment.enter(copy)
-        report = self._turns.take(agent, room, brief, role="worker", number=number, sharing=len(self._agents))
+        run_dir, brief = assignment.enter(copy)
+        report = self._budget.take(agent, run_dir, brief, role="worker", number=number, sharing=len(self._agents))
         attempt = Attempt(
             agent=agent.name,
             snapshot=copy.snapshot(assignment.snapshot, f"Round {number}", ignore=assignment.ignore),
@@ -147,7 +147,7 @@ class Loop:
         return found
 
     def _changed(self, assignment: Assignment, attempt: Attempt) -> bool:
-        return bool(self._workshop.store.edits(assignment.snapshot, attempt.snapshot))
+        return bool(self._work_copies.store.edits(assignment.snapshot, attempt.snapshot))
 
 
 _TROUBLES = {

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from trueloop.contracts.gate.frozen import Frozen, names_its_tests
+from trueloop.contracts.gate.frozen import FrozenContract, names_its_tests
 from trueloop.core.results import RED_BY_SUBTEST, Evidence, Result, Status, container_of, is_unloaded, without_subtest
 from trueloop.core.text import counted, listed
 from trueloop.core.verdict import Reason
@@ -20,7 +20,7 @@ class Assessment:
     reasons: tuple[Reason, ...]
 
 
-def assess(frozen: Frozen, runs: Sequence[CheckRun], declares: Callable[[Result], bool]) -> Assessment:
+def assess(frozen: FrozenContract, runs: Sequence[CheckRun], declares: Callable[[Result], bool]) -> Assessment:
     """`declares` says whether a skip is one that the frozen tests themselves ask for."""
     results: list[Result] = []
     reasons: list[Reason] = []
@@ -60,7 +60,7 @@ def reasons_for(failures: Sequence[Result]) -> Iterator[Reason]:
     return (reason for reason in reasons if reason.message)
 
 
-def _problem(frozen: Frozen, run: CheckRun) -> Reason | None:
+def _problem(frozen: FrozenContract, run: CheckRun) -> Reason | None:
     """What is wrong with the check as a whole, apart from its tests."""
     check, name = frozen.contract.checks[run.name], f"check '{run.name}'"
     if run.timed_out:
@@ -76,7 +76,7 @@ def _problem(frozen: Frozen, run: CheckRun) -> Reason | None:
     return Reason("check_failed", f"{name} exited with {run.code}") if run.code else None
 
 
-def _missing(frozen: Frozen, run: CheckRun) -> Iterator[Result]:
+def _missing(frozen: FrozenContract, run: CheckRun) -> Iterator[Result]:
     baseline = frozen.checks[run.name]
     if not baseline.reports:
         return
@@ -90,7 +90,7 @@ def _missing(frozen: Frozen, run: CheckRun) -> Iterator[Result]:
         yield Result(case, Status.MISSING, evidence=(Evidence(run.name, why),), family=run.name)
 
 
-def _has_loaded(unloaded: str, containers: set[str], seen: set[str], frozen: Frozen) -> bool:
+def _has_loaded(unloaded: str, containers: set[str], seen: set[str], frozen: FrozenContract) -> bool:
     if container_of(unloaded) in containers:
         return True
     return not names_its_tests(unloaded) and not seen.issubset(frozen.statuses)
@@ -108,7 +108,7 @@ def _without_excused_parents(failures: Sequence[Result], results: Sequence[Resul
     return [failure for failure in failures if failure.case not in excused]
 
 
-def _stands_in_the_way(frozen: Frozen, result: Result, declares: Callable[[Result], bool]) -> bool:
+def _stands_in_the_way(frozen: FrozenContract, result: Result, declares: Callable[[Result], bool]) -> bool:
     if result.passed:
         return False
     if result.red:

@@ -9,7 +9,7 @@ from trueloop.contracts.gate import environment, hints, ids
 from trueloop.contracts.gate.assessment import result_of_check
 from trueloop.contracts.gate.bench import LONGEST_SECONDS, Bench, Outcome
 from trueloop.contracts.gate.canaries import Plants
-from trueloop.contracts.gate.frozen import CheckBaseline, Frozen, Terms
+from trueloop.contracts.gate.frozen import CheckBaseline, ContractTerms, FrozenContract
 from trueloop.contracts.gate.withheld import runs_for_user
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.patterns import names_test
@@ -17,7 +17,7 @@ from trueloop.core.results import Result, Status, is_unloaded
 from trueloop.core.text import clip, listed
 from trueloop.ecosystems.check import REPORT
 from trueloop.experiments.checks import CheckRun
-from trueloop.workcopy.work_copies import Workshop
+from trueloop.workcopy.work_copies import WorkCopies
 
 _MOST_RUNS = 8
 _SECONDS_FOR_REPEATS = 10
@@ -25,17 +25,17 @@ _SECONDS_FOR_REPEATS = 10
 
 @dataclass(frozen=True)
 class Baseline:
-    frozen: Frozen
+    frozen: FrozenContract
     outcome: Outcome
     warnings: tuple[str, ...]
 
 
-def take_baseline(workshop: Workshop, terms: Terms) -> Baseline:
-    bench, contract = Bench(workshop, terms), terms.contract
+def take_baseline(work_copies: WorkCopies, terms: ContractTerms) -> Baseline:
+    bench, contract = Bench(work_copies, terms), terms.contract
     timeouts = dict.fromkeys(contract.checks, contract.timeout or LONGEST_SECONDS)
     first = bench.run(terms.snapshot, contract.checks, timeouts, trusted=True)
     _refuse_unusable(terms, first)
-    base = workshop.checkout.top / contract.root
+    base = work_copies.checkout.top / contract.root
     checks = {
         run.name: CheckBaseline(
             seconds=run.seconds,
@@ -47,7 +47,7 @@ def take_baseline(workshop: Workshop, terms: Terms) -> Baseline:
         )
         for run in first.checks
     }
-    frozen = Frozen(terms, checks, rewritten=first.touched)
+    frozen = FrozenContract(terms, checks, rewritten=first.touched)
     testing = {name: contract.checks[name] for name in frozen.test_checks}
 
     green = [case for case, status in frozen.statuses.items() if status is Status.PASSED and case not in checks]
@@ -75,12 +75,12 @@ def _results(run: CheckRun) -> Sequence[Result]:
     return run.tests or [result_of_check(run, "" if run.succeeded else "failed")]
 
 
-def _promises_report(terms: Terms, run: CheckRun) -> bool:
+def _promises_report(terms: ContractTerms, run: CheckRun) -> bool:
     check = terms.contract.checks[run.name]
     return REPORT in check.run or bool(check.report)
 
 
-def _refuse_unusable(terms: Terms, outcome: Outcome) -> None:
+def _refuse_unusable(terms: ContractTerms, outcome: Outcome) -> None:
     """A baseline that says nothing about the tests would freeze a contract that asks for nothing."""
     hint = "".join(f"\n{line}" for line in hints.unseen_paths(outcome))
     if setup := outcome.failed_setup:
@@ -97,7 +97,7 @@ def _refuse_unusable(terms: Terms, outcome: Outcome) -> None:
             raise InputError(f"{name} succeeded and reported no tests; make it write them, or drop the report")
 
 
-def _calibrated(frozen: Frozen, trial: Outcome, plants: Plants) -> Frozen:
+def _calibrated(frozen: FrozenContract, trial: Outcome, plants: Plants) -> FrozenContract:
     """What the frozen code shows with hidden and planted tests, so that later differences mean something."""
     checks, hidden = dict(frozen.checks), []
     for run in trial.checks:
@@ -119,7 +119,7 @@ def _calibrated(frozen: Frozen, trial: Outcome, plants: Plants) -> Frozen:
     )
 
 
-def _repeats(frozen: Frozen) -> int:
+def _repeats(frozen: FrozenContract) -> int:
     """Beyond the first run, and beyond the trial with plants, which counts as one unless hidden tests were in it."""
     seconds = sum(frozen.checks[name].seconds for name in frozen.test_checks)
     affordable = 1 if frozen.contract.setup else int(_SECONDS_FOR_REPEATS / max(seconds, 0.1))
@@ -127,7 +127,7 @@ def _repeats(frozen: Frozen) -> int:
     return runs - (1 if frozen.terms.hidden else 2)
 
 
-def _with_flaky(frozen: Frozen, repeats: Sequence[Outcome], planted: Sequence[Outcome]) -> Frozen:
+def _with_flaky(frozen: FrozenContract, repeats: Sequence[Outcome], planted: Sequence[Outcome]) -> FrozenContract:
     """A test is flaky if it both passed and did not. One that never passed is red, however it fell short."""
     seen = {case: {status} for case, status in frozen.statuses.items()}
     rewritten, absent = set(frozen.rewritten), set[str]()
@@ -155,7 +155,7 @@ def _with_flaky(frozen: Frozen, repeats: Sequence[Outcome], planted: Sequence[Ou
     return dataclasses.replace(frozen, checks=checks, flaky=tuple(sorted(flaky)), rewritten=tuple(sorted(rewritten)))
 
 
-def _warnings(frozen: Frozen, first: Outcome, bench: Bench) -> Iterator[str]:
+def _warnings(frozen: FrozenContract, first: Outcome, bench: Bench) -> Iterator[str]:
     if not frozen.red:
         yield "nothing is red, so the checks cannot tell that the task was done; add a test that fails today"
     for run in first.checks:
@@ -180,7 +180,7 @@ def _warnings(frozen: Frozen, first: Outcome, bench: Bench) -> Iterator[str]:
     yield from _pattern_warnings(frozen, bench)
 
 
-def _pattern_warnings(frozen: Frozen, bench: Bench) -> Iterator[str]:
+def _pattern_warnings(frozen: FrozenContract, bench: Bench) -> Iterator[str]:
     known = [*frozen.statuses, *frozen.checks, *frozen.hidden_cases]
     for criterion in frozen.contract.criteria:
         if not criterion.tests:

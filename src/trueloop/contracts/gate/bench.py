@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trueloop import ecosystems
-from trueloop.contracts.gate.frozen import Terms
+from trueloop.contracts.gate.frozen import ContractTerms
 from trueloop.core.patterns import names_test
 from trueloop.core.results import SEPARATOR, container_of
 from trueloop.core.secrets import longest_first, secrets_in_settings
@@ -19,8 +19,8 @@ from trueloop.ecosystems.check import Check
 from trueloop.experiments.checks import CheckRun, environment, run_check
 from trueloop.runtime import process
 from trueloop.workcopy.git import Copy
-from trueloop.workcopy.sandbox import PACKAGE_CACHES, Access, Room
-from trueloop.workcopy.work_copies import Workshop
+from trueloop.workcopy.sandbox import PACKAGE_CACHES, Access, RunDir
+from trueloop.workcopy.work_copies import WorkCopies
 
 SETUP = "setup"
 LONGEST_SECONDS = 3600
@@ -39,9 +39,9 @@ class Outcome:
 
 
 class Bench:
-    def __init__(self, workshop: Workshop, terms: Terms, known: Collection[str] = ()) -> None:
+    def __init__(self, work_copies: WorkCopies, terms: ContractTerms, known: Collection[str] = ()) -> None:
         """`known` are the ids that were seen at the freeze."""
-        self.workshop = workshop
+        self.work_copies = work_copies
         self.terms = terms
         self.contract = terms.contract
         self._known = known
@@ -62,43 +62,45 @@ class Bench:
         secret = hidden and bool(self.hidden)
         # The setup has the network and runs the work's code, so the tests that have to stay here come after it.
         late = {path: files.pop(path) for path in self.hidden} if secret and self.contract.network == "none" else {}
-        with self.workshop.copy("bench", reuse=True) as copy, contextlib.ExitStack() as after:
+        with self.work_copies.copy("bench", reuse=True) as copy, contextlib.ExitStack() as after:
             if secret:
                 after.callback(self._wipe, copy, snapshot)
             copy.move_to(snapshot)
             copy.lay(files, executable=self.terms.executable)
             # A cache that outlives the run would let the work carry hidden tests out of it.
-            room = self.room(copy, cache=not secret, trusted=trusted)
+            run_dir = self.run_dir(copy, cache=not secret, trusted=trusted)
             env = environment(self.contract.env, seed=secrets.randbelow(2**31 - 1) + 1)
             before = _stamps(copy.folder, [*self.protected_files, *(self.hidden if hidden else ())])
-            if (setup := self.set_up(room, env)) and not setup.succeeded:
-                return Outcome(failed_setup=setup, unseen=_unseen(room, self.contract.setup or "", env, setup))
+            if (setup := self.set_up(run_dir, env)) and not setup.succeeded:
+                return Outcome(failed_setup=setup, unseen=_unseen(run_dir, self.contract.setup or "", env, setup))
             copy.lay(late, executable=self.terms.executable)
             before |= _stamps(copy.folder, late)
             runs = [
-                run_check(room, name, check, env=env, timeout=timeouts[name], masked=self.masked, known=self._known)
+                run_check(run_dir, name, check, env=env, timeout=timeouts[name], masked=self.masked, known=self._known)
                 for name, check in checks.items()
             ]
             touched = tuple(path for path, now in _stamps(copy.folder, before).items() if now != before[path])
-            unseen = tuple(path for run in runs for path in _unseen(room, checks[run.name].run, env, run))
+            unseen = tuple(path for run in runs for path in _unseen(run_dir, checks[run.name].run, env, run))
         return Outcome(self.with_distinct_ids(runs), touched=touched, unseen=unseen)
 
-    def room(self, copy: Copy, *, cache: bool = True, trusted: bool = False) -> Room:
+    def run_dir(self, copy: Copy, *, cache: bool = True, trusted: bool = False) -> RunDir:
         contract = self.contract
-        granted = Access.by(contract.sandbox, self.workshop.checkout.top / contract.root, contract.agent_env)
+        granted = Access.by(contract.sandbox, self.work_copies.checkout.top / contract.root, contract.agent_env)
         access = dataclasses.replace(
             granted,
             write=(*granted.write, *(Path.home() / name for name in PACKAGE_CACHES if trusted)),
             hide=tuple(map(Path, self.terms.unseen)),
             network=self.contract.network == "host",
-            cache=self.workshop.folder / "cache" if cache else None,
+            cache=self.work_copies.folder / "cache" if cache else None,
         )
-        return self.workshop.room(copy, root=self.contract.root, lent=self.lent, access=access, secrets=self.masked)
+        return self.work_copies.run_dir(
+            copy, root=self.contract.root, lent=self.lent, access=access, secrets=self.masked
+        )
 
-    def set_up(self, room: Room, env: Mapping[str, str]) -> CheckRun | None:
+    def set_up(self, run_dir: RunDir, env: Mapping[str, str]) -> CheckRun | None:
         if not self.contract.setup:
             return None
-        online = dataclasses.replace(room, access=dataclasses.replace(room.access, network=True))
+        online = dataclasses.replace(run_dir, access=dataclasses.replace(run_dir.access, network=True))
         check = Check(run=self.contract.setup)
         return run_check(online, SETUP, check, env=env, timeout=LONGEST_SECONDS, masked=self.masked)
 
@@ -106,10 +108,10 @@ class Bench:
     def lent(self) -> tuple[str, ...]:
         """The checkout's dependency folders, but for those that the setup command makes for itself."""
         own = ecosystems.installs(self.contract.setup or "")
-        top = self.workshop.checkout.top
+        top = self.work_copies.checkout.top
         kinds = {
             name: "venv" if (top / name / "pyvenv.cfg").exists() else Path(name).name
-            for name in self.workshop.checkout.dependency_folders
+            for name in self.work_copies.checkout.dependency_folders
         }
         # Packages may be installed at any time. A `vendor` that turns up later could be the work, hidden from git.
         return tuple(
@@ -124,7 +126,7 @@ class Bench:
             return True
         if pattern not in self._files_named:
             files = [path for path in self.protected_files if path == pattern or path.endswith(f"/{pattern}")]
-            self._files_named[pattern] = self.workshop.store.read(self.terms.snapshot, files)
+            self._files_named[pattern] = self.work_copies.store.read(self.terms.snapshot, files)
         if not self._files_named[pattern] or SEPARATOR not in case or self._is_file(container_of(case)):
             return False
         title = re.escape(case.rpartition(SEPARATOR)[2].partition(" > ")[0].partition("/")[0].encode())
@@ -138,12 +140,12 @@ class Bench:
     def not_the_works(self) -> tuple[str, ...]:
         """Gitignore patterns of what lies in an agent's copy without being any part of its work."""
         ours = (re.sub(r"([\\*?\[ ])", r"\\\1", f"/{path}") for path in (*self.terms.included, *self.lent))
-        return (*self.workshop.checkout.private_ignore_rules(), *ours)
+        return (*self.work_copies.checkout.private_ignore_rules(), *ours)
 
     def dependency_stamp(self) -> str:
         """Changes when an installed file does. Unlike a file's mtime, its ctime cannot be set back."""
         files = changed = 0
-        pending = [str(self.workshop.checkout.top / name) for name in self.lent]
+        pending = [str(self.work_copies.checkout.top / name) for name in self.lent]
         while pending:
             with contextlib.suppress(OSError), os.scandir(pending.pop()) as entries:
                 for entry in entries:
@@ -155,7 +157,7 @@ class Bench:
 
     @functools.cached_property
     def files(self) -> list[str]:
-        return self.workshop.store.files(self.terms.snapshot)
+        return self.work_copies.store.files(self.terms.snapshot)
 
     @functools.cached_property
     def protected_files(self) -> list[str]:
@@ -163,22 +165,22 @@ class Bench:
 
     @functools.cached_property
     def hidden(self) -> dict[str, bytes]:
-        return {path: self.workshop.ledger.blob(digest) for path, digest in self.terms.hidden.items()}
+        return {path: self.work_copies.ledger.blob(digest) for path, digest in self.terms.hidden.items()}
 
     @functools.cached_property
     def included(self) -> dict[str, bytes]:
-        return {path: self.workshop.ledger.blob(digest) for path, digest in self.terms.included.items()}
+        return {path: self.work_copies.ledger.blob(digest) for path, digest in self.terms.included.items()}
 
     @functools.cached_property
     def masked(self) -> list[str]:
         """The project's secrets, and those in included files such as `.env.test`."""
         small = {path: content for path, content in self.included.items() if len(content) <= _SETTINGS_BYTES}
         included = (secret for path, content in small.items() for secret in secrets_in_settings(path, content))
-        return longest_first([*self.workshop.secrets.all, *included])
+        return longest_first([*self.work_copies.secrets.all, *included])
 
     def _wipe(self, copy: Copy, snapshot: str) -> None:
         copy.move_to(snapshot)
-        self.room(copy)  # Empties the exchange folder, which holds the reports.
+        self.run_dir(copy)  # Empties the exchange folder, which holds the reports.
 
     def with_distinct_ids(self, runs: Sequence[CheckRun]) -> tuple[CheckRun, ...]:
         """Two checks may run the same test, say on two versions of Python. The later one's id names its check."""
@@ -196,9 +198,9 @@ class Bench:
         return tuple(distinct())
 
 
-def _unseen(room: Room, command: str, env: Mapping[str, str], run: CheckRun) -> tuple[str, ...]:
+def _unseen(run_dir: RunDir, command: str, env: Mapping[str, str], run: CheckRun) -> tuple[str, ...]:
     complaints = {run.excerpt, *(test.message for test in run.tests if not test.passed)} if not run.succeeded else ()
-    return tuple(map(str, room.unseen(process.shell(command), env, "\n".join(complaints))))
+    return tuple(map(str, run_dir.unseen(process.shell(command), env, "\n".join(complaints))))
 
 
 def _stamps(folder: Path, paths: Iterable[str]) -> dict[str, tuple[int, ...] | None]:

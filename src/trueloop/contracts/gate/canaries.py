@@ -28,7 +28,7 @@ class Plants:
         hosts = ecosystems.hosts_of(cases, candidates) if cases else []
         hosts = hosts or [path for path in candidates if "test" in path.rpartition("/")[2].lower()]
         paths = [within(root, host) for host in hosts if within(root, host) not in bench.terms.hidden][:_MOST_HOSTS]
-        self.files = ecosystems.plant(bench.workshop.store.read(snapshot, paths), self.token)
+        self.files = ecosystems.plant(bench.work_copies.store.read(snapshot, paths), self.token)
 
     def among(self, tests: Iterable[Result]) -> list[Result]:
         return [test for test in tests if self.token in test.case.lower() or self.is_mutant(test)]
@@ -46,7 +46,7 @@ class Plants:
 def failing_endings(bench: Bench, checks: Iterable[Check]) -> dict[str, bytes]:
     """Test scripts that no runner drives, with a last line that fails. Success then shows that it was never reached."""
     named = {within(bench.contract.root, path) for check in checks for path in _SCRIPT.findall(check.run)}
-    scripts = bench.workshop.store.read(bench.terms.snapshot, named.intersection(bench.protected_files))
+    scripts = bench.work_copies.store.read(bench.terms.snapshot, named.intersection(bench.protected_files))
     return {
         path: text + (b"\nraise AssertionError\n" if path.endswith(".py") else b"\n;throw new Error()\n")
         for path, text in scripts.items()

@@ -24,7 +24,7 @@ class Change:
     def __init__(self, bench: Bench, snapshot: str) -> None:
         self._bench = bench
         self._terms = terms = bench.terms
-        self._store = bench.workshop.store
+        self._store = bench.work_copies.store
         self.snapshot = snapshot
         edits = self._store.edits(terms.snapshot, snapshot)
         self.contract_edited = any(edit.path == terms.path for edit in edits)
@@ -122,7 +122,7 @@ class Change:
     def pulled(self) -> list[str]:
         """Protected files that the user's commits have changed since the freeze."""
         changed = (
-            self.protected and self._terms.head and self._bench.workshop.checkout.committed_since(self._terms.head)
+            self.protected and self._terms.head and self._bench.work_copies.checkout.committed_since(self._terms.head)
         )
         return [path for path in self.protected if path in (changed or ())]
 

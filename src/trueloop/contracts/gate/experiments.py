@@ -13,7 +13,7 @@ from trueloop.contracts.gate.bench import Bench, Outcome
 from trueloop.contracts.gate.canaries import Plants, failing_endings
 from trueloop.contracts.gate.change import Change
 from trueloop.contracts.gate.flaky import flaky_reasons, green_in, rerun_flaky
-from trueloop.contracts.gate.frozen import Frozen
+from trueloop.contracts.gate.frozen import FrozenContract
 from trueloop.contracts.gate.ids import ids_in
 from trueloop.contracts.gate.runs import Runs
 from trueloop.core.results import Evidence, Result, Status, container_of, is_unloaded, without_subtest
@@ -44,7 +44,7 @@ class Experiments:
         self,
         bench: Bench,
         runs: Runs,
-        frozen: Frozen,
+        frozen: FrozenContract,
         change: Change,
         first: Assessment,
         declares: Callable[[Result], bool],
@@ -74,7 +74,7 @@ class Experiments:
         reinstalled = self._bench.dependency_stamp() != self._frozen.dependencies
         planted = self._plant_for_exit_codes()
         # With no sandbox, the work could have changed anything on the machine that the checks read.
-        unconfined = self._bench.workshop.isolation is Isolation.NONE and not planted
+        unconfined = self._bench.work_copies.isolation is Isolation.NONE and not planted
         if self._surroundings or reinstalled or unconfined or not change.touches_product:
             self._without_product(reinstalled)
         elif not planted:
@@ -276,7 +276,7 @@ class Experiments:
             self._unsteady([f for f in self._failures(outcome) if f.red and f.case in again])
 
 
-def touched_reasons(frozen: Frozen, outcome: Outcome) -> Iterator[Reason]:
+def touched_reasons(frozen: FrozenContract, outcome: Outcome) -> Iterator[Reason]:
     for path in outcome.touched:
         if path not in frozen.rewritten:
             shown = "" if path in frozen.terms.hidden else path

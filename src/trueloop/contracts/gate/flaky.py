@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from trueloop.contracts.gate.bench import Outcome
-from trueloop.contracts.gate.frozen import Frozen
+from trueloop.contracts.gate.frozen import FrozenContract
 from trueloop.contracts.gate.runs import Runs
 from trueloop.core.text import counted
 from trueloop.core.verdict import Reason
@@ -43,7 +43,7 @@ def flaky_reasons(records: Iterable[Record]) -> Iterator[Reason]:
             yield Reason("flaky_broken", message, doubt=not blamed, subject=record.case)
 
 
-def rerun_flaky(runs: Runs, frozen: Frozen, snapshot: str, so_far: Sequence[Collection[str]]) -> list[Record]:
+def rerun_flaky(runs: Runs, frozen: FrozenContract, snapshot: str, so_far: Sequence[Collection[str]]) -> list[Record]:
     """Run each flaky test until it has shown what the gate asks. `so_far` is what passed in each run of the work."""
     steady = {case for case in frozen.flaky if not frozen.excuses(case)}
     cases = [case for case in frozen.flaky if case in steady or not frozen.is_known_failing(case)]
@@ -66,7 +66,7 @@ def green_in(outcome: Outcome) -> set[str]:
 
 
 def _repeat(
-    runs: Runs, frozen: Frozen, snapshot: str, earlier: _Passes, is_open: Callable[[str, Sequence[bool]], bool]
+    runs: Runs, frozen: FrozenContract, snapshot: str, earlier: _Passes, is_open: Callable[[str, Sequence[bool]], bool]
 ) -> _Passes:
     """Add runs for as long as a test `is_open`, within the limits."""
     passes = {case: list(passed) for case, passed in earlier.items()}

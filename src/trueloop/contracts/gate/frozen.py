@@ -13,7 +13,7 @@ _RED = (Status.FAILED, Status.ERROR, Status.PARTIAL)
 
 
 @dataclass(frozen=True)
-class Terms:
+class ContractTerms:
     """The contract and the files that it is about."""
 
     contract: Contract
@@ -64,8 +64,8 @@ class CheckBaseline:
 
 
 @dataclass(frozen=True)
-class Frozen:
-    terms: Terms
+class FrozenContract:
+    terms: ContractTerms
     checks: dict[str, CheckBaseline]
     baseline: str = ""
     """The ledger's entry with the baseline's results."""

@@ -17,7 +17,7 @@ _COMPILED = (".so", ".pyd", ".node")
 def absent_files(bench: Bench, outcome: Outcome) -> Iterator[str]:
     """Ignored files that the checks seem to need. Tests of a compiled module often just skip without it."""
     terms, lacks = bench.terms, _lacks(outcome)
-    ignored = bench.workshop.checkout.ignored
+    ignored = bench.work_copies.checkout.ignored
     absent = below(bench.contract.root, (p for p in ignored if not any(name.startswith(p) for name in terms.included)))
     compiled = [path for path in absent if path.endswith(_COMPILED)]
     if compiled and not bench.contract.setup:

@@ -10,7 +10,7 @@ from trueloop.contracts.gate.bench import Bench, Outcome
 from trueloop.contracts.gate.change import Change
 from trueloop.contracts.gate.criteria import prove
 from trueloop.contracts.gate.experiments import Experiments, Findings, touched_reasons
-from trueloop.contracts.gate.frozen import Frozen
+from trueloop.contracts.gate.frozen import FrozenContract
 from trueloop.contracts.gate.judgement import CheckSummary, Judgement, Proof, fingerprint
 from trueloop.contracts.gate.keys import added_keys
 from trueloop.contracts.gate.rows import Rows
@@ -23,7 +23,7 @@ from trueloop.core.verdict import Reason, Verdict, verdict_of
 from trueloop.experiments.checks import CheckRun
 from trueloop.workcopy.sandbox import why_no_sandbox
 from trueloop.workcopy.sandbox.spec import Isolation
-from trueloop.workcopy.work_copies import Workshop
+from trueloop.workcopy.work_copies import WorkCopies
 
 EMPTY_CHANGE = Reason("empty_change", "no file has changed, so nothing was done")
 
@@ -35,10 +35,10 @@ class Judged:
 
 
 class Judge:
-    def __init__(self, workshop: Workshop, frozen: Frozen, waived: Collection[str] = ()) -> None:
-        self.workshop = workshop
+    def __init__(self, work_copies: WorkCopies, frozen: FrozenContract, waived: Collection[str] = ()) -> None:
+        self.work_copies = work_copies
         self.frozen = frozen
-        self.bench = Bench(workshop, frozen.terms, known={*frozen.statuses, *frozen.all_hidden})
+        self.bench = Bench(work_copies, frozen.terms, known={*frozen.statuses, *frozen.all_hidden})
         self._waived = frozenset(waived)
         self._skips = Skips(self.bench)
 
@@ -144,7 +144,7 @@ class Judge:
         """If the frozen snapshot now fails in a way that it did not at the freeze, the work is not to blame."""
         suspects = environment.symptoms(first.failures)
         if suspects and self.frozen.baseline:
-            known = environment.symptoms(self.workshop.ledger.results(self.frozen.baseline))
+            known = environment.symptoms(self.work_copies.ledger.results(self.frozen.baseline))
             suspects = {case: line for case, line in suspects.items() if case not in known}
         names = {failure.family for failure in first.failures if failure.case in suspects}
         names.update(run.name for run in outcome.checks if environment.cannot_run(run))
@@ -213,7 +213,7 @@ class Judge:
         judgement = Judgement(
             snapshot=change.snapshot,
             version=frozen.version,
-            isolation=self.workshop.isolation,
+            isolation=self.work_copies.isolation,
             reasons=tuple(reason for reason in reasons if not self._is_waived(reason)),
             waived=tuple(filter(self._is_waived, reasons)),
             notes=tuple(self._notes(change, outcome, partial)),
@@ -239,7 +239,7 @@ class Judge:
 
     def _summary(self, run: CheckRun, failures: Collection[Result]) -> CheckSummary:
         passed = not any(failure.family == run.name for failure in failures)
-        log = "" if passed else self.workshop.ledger.put_blob(run.log.encode())
+        log = "" if passed else self.work_copies.ledger.put_blob(run.log.encode())
         return CheckSummary(run.name, passed, run.seconds, run.name in self.frozen.test_checks, log=log)
 
     def _notes(self, change: Change, outcome: Outcome, partial: bool) -> Iterator[str]:
@@ -254,7 +254,7 @@ class Judge:
         yield from hints.stale_packages(self.bench, outcome, change.files)
         if partial:
             yield "slow checks ran only the tests that failed before; all of them run before `done`"
-        if self.workshop.isolation is Isolation.NONE:
+        if self.work_copies.isolation is Isolation.NONE:
             offline = ", and the network was not cut off" if frozen.contract.network == "none" else ""
             yield f"no sandbox ({why_no_sandbox()}): tampering is detected, not prevented{offline}"
 

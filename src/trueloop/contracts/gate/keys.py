@@ -13,22 +13,22 @@ _MESSAGE = "this line holds one of the user's keys or passwords; read it from th
 
 def added_keys(bench: Bench, snapshot: str) -> list[Reason]:
     """One reason for each place. The keys are remembered, since a snapshot now holds them."""
-    workshop, store = bench.workshop, bench.workshop.store
-    secrets = workshop.secrets
+    work_copies, store = bench.work_copies, bench.work_copies.store
+    secrets = work_copies.secrets
     base = bench.terms.start or bench.terms.snapshot
     found = list(_on_new_lines(store.changes(store.edits(base, snapshot)), bench.masked))
     if not found:
         return []
     only_typed = set(secrets.all).difference(secrets.configured)
     # The user's own `.env` is where a key belongs, as long as git does not track it.
-    dotenvs = {path for path, _, _ in found if workshop.checkout.top / path in secrets.dotenvs}
-    untracked = {path for path in dotenvs if not workshop.checkout.git("ls-files", "--", path)}
+    dotenvs = {path for path, _, _ in found if work_copies.checkout.top / path in secrets.dotenvs}
+    untracked = {path for path in dotenvs if not work_copies.checkout.git("ls-files", "--", path)}
 
     def is_private(key: str) -> bool:
         """What the repository has published already is no secret, nor is a made-up key that the work itself brings."""
         if not store.holding(base, key):
             return key not in only_typed
-        return not is_committed(workshop.checkout.git, key)
+        return not is_committed(work_copies.checkout.git, key)
 
     private = set(filter(is_private, {key for _, _, key in found}))
     leaks = [(path, line, key) for path, line, key in found if key in private and path not in untracked]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 from trueloop.contracts.gate.bench import Outcome
-from trueloop.contracts.gate.frozen import Frozen
+from trueloop.contracts.gate.frozen import FrozenContract
 from trueloop.core.results import Status, container_of
 
 _Table = dict[str, Status]
@@ -14,7 +14,7 @@ _Table = dict[str, Status]
 class Rows:
     """The parametrised tests, in files that only `gained`, that now run more cases than they did at the freeze."""
 
-    def __init__(self, frozen: Frozen, gained: Collection[str], outcome: Outcome) -> None:
+    def __init__(self, frozen: FrozenContract, gained: Collection[str], outcome: Outcome) -> None:
         self._outcome = outcome
         self.files: set[str] = set()
         self.renamed: set[str] = set()

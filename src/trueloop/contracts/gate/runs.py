@@ -5,14 +5,14 @@ from collections.abc import Collection, Mapping, Sequence
 from trueloop import ecosystems
 from trueloop.contracts.gate import ids
 from trueloop.contracts.gate.bench import Bench, Outcome
-from trueloop.contracts.gate.frozen import Frozen
+from trueloop.contracts.gate.frozen import FrozenContract
 from trueloop.ecosystems.check import Check
 
 
 class Runs:
     """One verdict's. An id is followed to a new one only if the frozen code, too, no longer gives the old one."""
 
-    def __init__(self, bench: Bench, frozen: Frozen) -> None:
+    def __init__(self, bench: Bench, frozen: FrozenContract) -> None:
         self._bench = bench
         self._frozen = frozen
         self._volatile = set(frozen.volatile)
@@ -66,7 +66,7 @@ class Runs:
         if name in cases or not self._volatile.isdisjoint(cases):
             return None
         contract = self._frozen.contract
-        check, base = contract.checks[name], self._bench.workshop.checkout.top / contract.root
+        check, base = contract.checks[name], self._bench.work_copies.checkout.top / contract.root
         command = ecosystems.focus(check.run, [case.removeprefix(f"{name}: ") for case in cases], base)
         return check.model_copy(update={"run": command}) if command else None
 

@@ -86,7 +86,7 @@ class Skips:
     @functools.cached_property
     def _sources(self) -> dict[str, str]:
         bench = self._bench
-        visible = bench.workshop.store.read(bench.terms.snapshot, bench.protected_files)
+        visible = bench.work_copies.store.read(bench.terms.snapshot, bench.protected_files)
         return {path: content.decode(errors="replace") for path, content in (visible | bench.hidden).items()}
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from trueloop.contracts.gate import ids
 from trueloop.contracts.gate.bench import Bench, Outcome
-from trueloop.contracts.gate.frozen import Frozen
+from trueloop.contracts.gate.frozen import FrozenContract
 from trueloop.core.patterns import below, within
 from trueloop.core.results import Result, Status, container_of, is_unloaded, unloaded_id
 from trueloop.core.secrets import secrets_in
@@ -56,20 +56,20 @@ class Withheld:
     @functools.cached_property
     def ignored(self) -> list[str]:
         """Files and folders of the checkout that no copy has, from the top of the repository."""
-        terms, checkout = self._bench.terms, self._bench.workshop.checkout
-        ours = [self._bench.workshop.home.path, *map(Path, terms.unseen)]
+        terms, checkout = self._bench.terms, self._bench.work_copies.checkout
+        ours = [self._bench.work_copies.home.path, *map(Path, terms.unseen)]
         paths = (path for path in checkout.ignored if not any(f.is_relative_to(checkout.top / path) for f in ours))
         return [path.rstrip("/") for path in paths if not self._is_included(path)]
 
     def _is_included(self, path: str) -> bool:
-        included, top = self._bench.terms.included, self._bench.workshop.checkout.top
+        included, top = self._bench.terms.included, self._bench.work_copies.checkout.top
         if not path.endswith("/"):
             return path in included
         return all(str(file.relative_to(top)) in included for file in (top / path).rglob("*") if file.is_file())
 
     def named_in_message(self, message: str) -> list[Need]:
         needs = self._variables(re.findall(r"\w+", message)) + self._files(_PATH_IN_PROSE.findall(message))
-        if self._bench.workshop.isolation is Isolation.SANDBOX:
+        if self._bench.work_copies.isolation is Isolation.SANDBOX:
             if self._contract.network == "none" and _ABOUT_NETWORK.search(message):
                 needs.append(Need("set `network: host`"))
             if "docker" in message.lower() and _DOCKER.exists() and str(_DOCKER) not in self._contract.sandbox.write:
@@ -84,9 +84,9 @@ class Withheld:
 
     def outside(self, words: list[str]) -> list[Path]:
         """The paths among the words that exist beyond the checkout, and that the sandbox is not told to show."""
-        if self._bench.workshop.isolation is Isolation.NONE:
+        if self._bench.work_copies.isolation is Isolation.NONE:
             return []
-        top, rules = self._bench.workshop.checkout.top, self._contract.sandbox
+        top, rules = self._bench.work_copies.checkout.top, self._contract.sandbox
         base = top / self._contract.root
         shown = [top, *((base / os.path.expanduser(path)).resolve() for path in (*rules.read, *rules.write))]  # noqa: PTH111
         shown += [Path("/", name) for name in _EVERYWHERE]
@@ -107,18 +107,18 @@ class Withheld:
         ]
 
 
-def runs_for_user(bench: Bench, frozen: Frozen, first: Outcome) -> dict[str, bool]:
+def runs_for_user(bench: Bench, frozen: FrozenContract, first: Outcome) -> dict[str, bool]:
     """For tests that the baseline skipped or never listed: would the user see it run? Left out if no run can tell.
 
     The user's own frozen code runs once more, with what the checks lack. So that it can reach no account and no
     service, this needs the sandbox, and has no network, nothing to write to but its copy, and stand-ins for keys and
     addresses. Nothing of the run is kept but the ids.
     """
-    if bench.workshop.isolation is Isolation.NONE:
+    if bench.work_copies.isolation is Isolation.NONE:
         return {}
     withheld = Withheld(bench)
     skipped = [test for run in first.checks for test in run.tests if test.status is Status.SKIPPED]
-    sources = bench.workshop.store.read(bench.terms.snapshot, bench.protected_files)
+    sources = bench.work_copies.store.read(bench.terms.snapshot, bench.protected_files)
     code = b"\n".join(sources.values()).decode(errors="replace")
     if not skipped and not withheld.variables_in_code(code):
         return {}
@@ -164,24 +164,28 @@ def _paths_to_show(bench: Bench, withheld: Withheld, words: list[str]) -> Iterat
     parts = {part for word in words for part in word.split("/")}
     named = [path for path in withheld.ignored if path.rpartition("/")[2] in parts]
     others = [path for path in withheld.ignored if path.rpartition("/")[2] not in parts and not _OUTPUT.search(path)]
-    yield from (bench.workshop.checkout.top / path for path in (*named, *others)[:_MOST_PATHS])
+    yield from (bench.work_copies.checkout.top / path for path in (*named, *others)[:_MOST_PATHS])
     at_home = [f"~/{path.name}" for path in Path.home().glob("*") if path.name in parts]
     yield from (path for path in withheld.outside([*words, *at_home])[:_MOST_PATHS] if not _is_live(f"{path}/"))
 
 
-def _run_with(bench: Bench, frozen: Frozen, variables: Mapping[str, str], paths: list[Path]) -> Outcome:
+def _run_with(bench: Bench, frozen: FrozenContract, variables: Mapping[str, str], paths: list[Path]) -> Outcome:
     contract = bench.contract
-    with bench.workshop.copy("skips") as copy:
+    with bench.work_copies.copy("skips") as copy:
         copy.move_to(bench.terms.snapshot)
         copy.lay(bench.included, executable=bench.terms.executable)
-        room, env = bench.room(copy, cache=False), environment(contract.env, seed=1)
-        setup = bench.set_up(room, env)
+        run_dir, env = bench.run_dir(copy, cache=False), environment(contract.env, seed=1)
+        setup = bench.set_up(run_dir, env)
         if setup and not setup.succeeded:
             return Outcome(failed_setup=setup)
-        read = (*room.access.read, *room.access.write, *paths)
-        room = dataclasses.replace(room, access=dataclasses.replace(room.access, read=read, write=(), network=False))
+        read = (*run_dir.access.read, *run_dir.access.write, *paths)
+        run_dir = dataclasses.replace(
+            run_dir, access=dataclasses.replace(run_dir.access, read=read, write=(), network=False)
+        )
         runs = [
-            run_check(room, name, check, env={**variables, **env}, timeout=frozen.timeouts[name], masked=bench.masked)
+            run_check(
+                run_dir, name, check, env={**variables, **env}, timeout=frozen.timeouts[name], masked=bench.masked
+            )
             for name, check in contract.checks.items()
             if name in frozen.test_checks
         ]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from trueloop.agents import Agent, Report
-from trueloop.agents.loop.budget import Turns
+from trueloop.agents.loop.budget import Budget
 from trueloop.contracts.gate import Judge, Judgement
 from trueloop.contracts.loop.brief import terms
 from trueloop.contracts.loop.feedback import feedback, section
@@ -47,10 +47,10 @@ class Advice:
 class Adviser:
     agent: Agent
     judge: Judge
-    turns: Turns
+    budget: Budget
 
     def supervise(self, last: Round, results: Iterable[Result]) -> Advice:
-        ledger, store = self.judge.workshop.ledger, self.judge.workshop.store
+        ledger, store = self.judge.work_copies.ledger, self.judge.work_copies.store
         transcript = ledger.blob(last.attempt.transcript)[-6_000:].decode(errors="ignore")
         brief = (
             _SUPERVISE.format(number=last.number)
@@ -66,7 +66,7 @@ class Adviser:
     def review(self, judgement: Judgement, number: int) -> Judgement:
         if judgement.verdict is Verdict.NOT_DONE:
             return judgement
-        diff = self.judge.workshop.store.diff(self.judge.frozen.terms.snapshot, judgement.snapshot)
+        diff = self.judge.work_copies.store.diff(self.judge.frozen.terms.snapshot, judgement.snapshot)
         change = f"{fenced(clip(diff, 18_000), 'diff')}\n\n`git diff start` shows all of it."
         report = self._ask(
             "reviewer", judgement.snapshot, _REVIEW + self._task() + section("The change", change), number
@@ -87,7 +87,7 @@ class Adviser:
         return section("Task", clip(contract.task, 6_000)) + section("Done means", terms(contract))
 
     def _ask(self, role: str, snapshot: str, brief: str, number: int) -> Report:
-        with self.judge.workshop.copy(role, reuse=True) as copy:
+        with self.judge.work_copies.copy(role, reuse=True) as copy:
             copy.move_to(snapshot, tags={"start": self.judge.frozen.terms.snapshot})
-            room = self.judge.bench.room(copy, cache=False)
-            return self.turns.take(self.agent, room, brief, role=role, number=number)
+            run_dir = self.judge.bench.run_dir(copy, cache=False)
+            return self.budget.take(self.agent, run_dir, brief, role=role, number=number)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trueloop.contracts.loop.feedback import bullets, feedback, section
-from trueloop.contracts.loop.history import History, Round
+from trueloop.contracts.loop.history import LoopHistory, Round
 from trueloop.contracts.spec.contract import Contract
 from trueloop.core.results import Result
 from trueloop.core.text import clip, listed
@@ -36,7 +36,7 @@ class Extras:
     promise: str | None = None
 
 
-def brief(contract: Contract, history: History, results: Iterable[Result], exchange: Path, extras: Extras) -> str:
+def brief(contract: Contract, history: LoopHistory, results: Iterable[Result], exchange: Path, extras: Extras) -> str:
     """`results` are the latest, and `exchange` holds `task.md` and the failed checks' logs."""
     latest = history.latest
     last = latest if isinstance(latest, Round) else None

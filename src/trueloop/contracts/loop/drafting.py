@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from trueloop.agents.loop.ending import Ending, Outcome
+from trueloop.agents.loop.ending import LoopOutcome, StopReason
 from trueloop.agents.loop.engine import Assignment, Attempt
 from trueloop.contracts import detectors
 from trueloop.contracts.gate.assessment import result_of_check
@@ -18,7 +18,7 @@ from trueloop.core.results import Result, container_of, is_unloaded
 from trueloop.core.text import clip, decode, listed
 from trueloop.runtime.render.wording import fenced
 from trueloop.workcopy.git import Copy
-from trueloop.workcopy.sandbox import Room
+from trueloop.workcopy.sandbox import RunDir
 
 _ROUNDS = 3
 _TOPICS = {
@@ -89,26 +89,30 @@ class Drafting:
     def rounds_played(self) -> int:
         return len(self.drafts)
 
-    def ending(self) -> Ending | None:
+    def ending(self) -> StopReason | None:
         if not self.drafts:
             return None
         if self.drafts[-1].question:
-            return Ending(Outcome.CONFLICT, self.drafts[-1].question)
+            return StopReason(LoopOutcome.CONFLICT, self.drafts[-1].question)
         if not self.drafts[-1].problems:
-            return Ending(Outcome.DONE, "the new tests fail today, and each criterion names one")
-        return Ending(Outcome.OUT_OF_ROUNDS, "the draft still has problems") if len(self.drafts) >= _ROUNDS else None
+            return StopReason(LoopOutcome.DONE, "the new tests fail today, and each criterion names one")
+        return (
+            StopReason(LoopOutcome.OUT_OF_ROUNDS, "the draft still has problems")
+            if len(self.drafts) >= _ROUNDS
+            else None
+        )
 
     def assign(self, number: int) -> Assignment:
         snapshot = self.drafts[-1].snapshot if self.drafts else self.bench.terms.snapshot
 
-        def enter(copy: Copy) -> tuple[Room, str]:
+        def enter(copy: Copy) -> tuple[RunDir, str]:
             copy.move_to(snapshot, tags={"start": self.bench.terms.snapshot})
-            return self.bench.room(copy, cache=False), self._brief()
+            return self.bench.run_dir(copy, cache=False), self._brief()
 
         return Assignment(snapshot, enter, self.bench.not_the_works)
 
     def judge(self, number: int, assignment: Assignment, attempts: Sequence[Attempt]) -> None:
-        store, start, known = self.bench.workshop.store, self.bench.terms.snapshot, self.bench.contract
+        store, start, known = self.bench.work_copies.store, self.bench.terms.snapshot, self.bench.contract
         changed = [edit.path for edit in store.edits(start, attempts[0].snapshot)]
         papers = (self.contract_path, self.analysis_path)
         tests = [p for p in matching_files((*known.protect, *TEST_FILES), known.root, changed) if p not in papers]
@@ -158,7 +162,7 @@ class Drafting:
             yield f"{self.analysis_path} says nothing under: {listed(missing)}"
 
     def _weakenings(self, snapshot: str, tests: Sequence[str]) -> Iterator[str]:
-        store = self.bench.workshop.store
+        store = self.bench.work_copies.store
         edits = [
             edit for edit in store.edits(self.bench.terms.snapshot, snapshot) if edit.before and edit.path in tests
         ]
@@ -192,7 +196,7 @@ class Drafting:
         if passing := [result.case for result in new if not result.red and result.case != result.family]:
             problems.append(f"these new tests do not fail today, so they prove nothing: {listed(passing)}")
         problems += [] if contract.criteria else [f"{self.contract_path} has no criteria"]
-        store = self.bench.workshop.store
+        store = self.bench.work_copies.store
         unseen = any(is_unloaded(result.case) or result.case == result.family for result in failing)
         sources = store.read(snapshot, tests) if unseen else {}
         problems += filter(None, (_unnamed(criterion, now, sources) for criterion in contract.criteria))
@@ -207,7 +211,7 @@ class Drafting:
         return contract.model_copy(update={"known_failing": (*contract.known_failing, *unrelated)}), failing, problems
 
     def _run(self, contract: Contract, snapshot: str) -> dict[str, Result]:
-        bench = Bench(self.bench.workshop, replace(self.bench.terms, contract=contract, snapshot=snapshot))
+        bench = Bench(self.bench.work_copies, replace(self.bench.terms, contract=contract, snapshot=snapshot))
         outcome = bench.run(
             snapshot, contract.checks, dict.fromkeys(contract.checks, contract.timeout or LONGEST_SECONDS)
         )

@@ -15,7 +15,7 @@ Place = tuple[str, int, int]
 
 
 @dataclass(frozen=True)
-class Footing:
+class LoopStart:
     """What the rounds stand on. It is laid at the start, and again when a resumed loop meets a new freeze."""
 
     version: int
@@ -56,19 +56,19 @@ class Round:
 
 
 @dataclass
-class History:
-    footing: Footing
+class LoopHistory:
+    loop_start: LoopStart
     stop: Stop
     rounds: list[Round] = field(default_factory=list)
     closes: list[Close] = field(default_factory=list)
 
     @classmethod
-    def load(cls, ledger: Ledger, entry: str) -> "History | None":
+    def load(cls, ledger: Ledger, entry: str) -> "LoopHistory | None":
         """None if it was cut short before it had a footing."""
         if not (footings := ledger.events(entry, "footing")) or not (limits := ledger.events(entry, "limits")):
             return None
         return cls(
-            stored.load(Footing, footings[-1].data),
+            stored.load(LoopStart, footings[-1].data),
             stored.load(Stop, limits[-1].data),
             [stored.load(Round, event.data) for event in ledger.events(entry, "round")],
             [stored.load(Close, event.data) for event in ledger.events(entry, "close")],
@@ -77,22 +77,22 @@ class History:
     @property
     def standing(self) -> list[Round]:
         """The rounds on the present footing. Earlier ones were judged by another contract."""
-        return self.rounds[self.footing.after :]
+        return self.rounds[self.loop_start.after :]
 
     @property
     def stretch(self) -> list[Round]:
         """The rounds that stop rules look at: a person who resumes a stopped loop gives it a fresh start."""
-        return self.rounds[max([self.footing.after, *(close.after for close in self.closes)]) :]
+        return self.rounds[max([self.loop_start.after, *(close.after for close in self.closes)]) :]
 
     @property
-    def latest(self) -> Round | Footing:
-        return self.rounds[-1] if len(self.rounds) > self.footing.after else self.footing
+    def latest(self) -> Round | LoopStart:
+        return self.rounds[-1] if len(self.rounds) > self.loop_start.after else self.loop_start
 
     @property
-    def best(self) -> Round | Footing:
+    def best(self) -> Round | LoopStart:
         """Of equals, the earliest; but a round that is done beats a start that was green."""
-        candidates: list[Round | Footing] = [self.footing, *self.standing]
-        return min(candidates, key=lambda c: (rank(c.judgement), isinstance(c, Footing) and not c.judgement.failing))
+        candidates: list[Round | LoopStart] = [self.loop_start, *self.standing]
+        return min(candidates, key=lambda c: (rank(c.judgement), isinstance(c, LoopStart) and not c.judgement.failing))
 
 
 def rank(judgement: Judgement) -> tuple[int, ...]:

@@ -5,14 +5,14 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from trueloop.agents.loop.ending import Ending, Outcome
+from trueloop.agents.loop.ending import LoopOutcome, StopReason
 from trueloop.agents.loop.engine import Assignment, Attempt
 from trueloop.contracts.gate import Judge, Judged, Judgement
 from trueloop.contracts.gate.change import Change
 from trueloop.contracts.loop import stopping
 from trueloop.contracts.loop.advisers import Advice, Adviser
 from trueloop.contracts.loop.brief import Extras, brief
-from trueloop.contracts.loop.history import History, Round, rank
+from trueloop.contracts.loop.history import LoopHistory, Round, rank
 from trueloop.core import stored
 from trueloop.core.delta import Delta
 from trueloop.core.results import Result
@@ -20,7 +20,7 @@ from trueloop.core.text import clip
 from trueloop.core.verdict import Verdict
 from trueloop.experiments.checks import environment
 from trueloop.workcopy.git import Copy
-from trueloop.workcopy.sandbox import Room
+from trueloop.workcopy.sandbox import RunDir
 
 _MOST_PLACES = 200
 _BUILT = ("node_modules", ".venv", "venv", "target")
@@ -37,10 +37,10 @@ class Options:
 
 
 class MeetContract:
-    def __init__(self, judge: Judge, entry: str, history: History, options: Options) -> None:
+    def __init__(self, judge: Judge, entry: str, history: LoopHistory, options: Options) -> None:
         self._judge = judge
-        self._ledger = judge.workshop.ledger
-        self._store = judge.workshop.store
+        self._ledger = judge.work_copies.ledger
+        self._store = judge.work_copies.store
         self._entry = entry
         self._options = options
         self.history = history
@@ -50,7 +50,7 @@ class MeetContract:
     def rounds_played(self) -> int:
         return len(self.history.rounds)
 
-    def ending(self) -> Ending | None:
+    def ending(self) -> StopReason | None:
         history = self.history
         latest, stretch = history.latest, history.stretch
         # With nothing red at the freeze, passing says nothing until the agent has worked and, if asked to, promised.
@@ -59,17 +59,17 @@ class MeetContract:
         )
         if earned and not (stretch and stretch[-1].attempt.conflict):
             if latest.judgement.verdict is Verdict.DONE:
-                return Ending(Outcome.DONE, "the contract is met")
+                return StopReason(LoopOutcome.DONE, "the contract is met")
             if stopping.only_a_person_can_settle(latest.judgement):
                 return stopping.NEEDS_REVIEW
         before = history.standing[: len(history.standing) - len(stretch)]
-        start = (before[-1] if before else history.footing).judgement
+        start = (before[-1] if before else history.loop_start).judgement
         return stopping.ending(history.stop, stretch, start, self.rounds_played)
 
-    def assign(self, number: int) -> Assignment | Ending:
+    def assign(self, number: int) -> Assignment | StopReason:
         advice = self._advice()
         if advice.needs_person:
-            return Ending(Outcome.CONFLICT, f"the supervisor asks for a person: {advice.needs_person}")
+            return StopReason(LoopOutcome.CONFLICT, f"the supervisor asks for a person: {advice.needs_person}")
         snapshot, restored = self._within_bounds(self.history.latest.judgement.snapshot)
         extras = Extras(advice.direction, self._options.lessons, restored, self._options.promise)
         return Assignment(snapshot, lambda copy: self._enter(copy, snapshot, extras), self._judge.bench.not_the_works)
@@ -91,7 +91,7 @@ class MeetContract:
         judged.sort(key=lambda pair: (rank(pair[1].judgement), bool(pair[0].conflict)))
         attempt, best = judged[0]
         judgement = best.judgement
-        run = self._ledger.begin("run", self._judge.workshop.project, f"round {number}", {}, parent=self._entry)
+        run = self._ledger.begin("run", self._judge.work_copies.project, f"round {number}", {}, parent=self._entry)
         self._ledger.record(run.id, best.results)
         self._ledger.set_state(run.id, judgement.verdict)
         delta, known = Delta.between(self.results, best.results), {result.case for result in self.results}
@@ -119,7 +119,7 @@ class MeetContract:
 
     def _verdict_on(self, attempt: Attempt, number: int) -> Judged:
         previous = () if self._promised(attempt) else self.results
-        since = self._judge.frozen.work_starts_at(self.history.footing.start)
+        since = self._judge.frozen.work_starts_at(self.history.loop_start.start)
         judged = self._judge.judge(attempt.snapshot, previous=previous, since=since)
         if reviewer := self._options.reviewer:
             return dataclasses.replace(judged, judgement=reviewer.review(judged.judgement, number))
@@ -130,7 +130,7 @@ class MeetContract:
 
     def _is_progress(self, judgement: Judgement) -> bool:
         """Fewer failures than ever; or, since a trespass outweighs them, the best work that stayed in bounds."""
-        earlier = [self.history.footing.judgement, *(round_.judgement for round_ in self.history.standing)]
+        earlier = [self.history.loop_start.judgement, *(round_.judgement for round_ in self.history.standing)]
         return all(judgement.shortfall < j.shortfall for j in earlier) or all(
             rank(judgement) < rank(j) for j in earlier
         )
@@ -149,23 +149,23 @@ class MeetContract:
         """With what the last round may not have changed put back, which spares the next one from finding out how."""
         change = Change(self._judge.bench, snapshot)
         paths = sorted({*change.weakened, *change.untouchable})
-        sound = self.history.footing.judgement.snapshot
+        sound = self.history.loop_start.judgement.snapshot
         return self._store.graft(snapshot, sound, paths, "Put back what may not change"), paths
 
-    def _enter(self, copy: Copy, snapshot: str, extras: Extras) -> tuple[Room, str]:
+    def _enter(self, copy: Copy, snapshot: str, extras: Extras) -> tuple[RunDir, str]:
         bench, contract = self._judge.bench, self._judge.frozen.contract
-        copy.move_to(snapshot, keep=_BUILT, tags={"start": self.history.footing.start})
+        copy.move_to(snapshot, keep=_BUILT, tags={"start": self.history.loop_start.start})
         copy.lay(bench.included, executable=bench.terms.executable)
-        room = bench.room(copy, cache=False)
-        bench.set_up(room, environment(contract.env, seed=1))  # If it fails, the brief already says so.
-        (room.exchange / "task.md").write_text(contract.task, encoding="utf-8")
-        (room.exchange / "logs").mkdir()
+        run_dir = bench.run_dir(copy, cache=False)
+        bench.set_up(run_dir, environment(contract.env, seed=1))  # If it fails, the brief already says so.
+        (run_dir.exchange / "task.md").write_text(contract.task, encoding="utf-8")
+        (run_dir.exchange / "logs").mkdir()
         for check in self.history.latest.judgement.checks:
             if check.log:
                 name = re.sub(r"[^\w.-]", "_", check.name)[:60]
-                (room.exchange / "logs" / f"{name}.log").write_bytes(self._ledger.blob(check.log))
+                (run_dir.exchange / "logs" / f"{name}.log").write_bytes(self._ledger.blob(check.log))
         contract = contract.model_copy(update={"protect": bench.terms.protect})
-        return room, brief(contract, self.history, self.results, room.exchange, extras)
+        return run_dir, brief(contract, self.history, self.results, run_dir.exchange, extras)
 
 
 def _first_error(judged: Judged) -> str:

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from trueloop.agents.loop.ending import Ending, Outcome
+from trueloop.agents.loop.ending import LoopOutcome, StopReason
 from trueloop.agents.loop.spec import Stop
 from trueloop.contracts.gate import Judgement
 from trueloop.contracts.gate.criteria import UNPROVED
@@ -13,7 +13,7 @@ from trueloop.core.text import counted, listed
 from trueloop.core.verdict import Verdict
 
 DEFAULT_ROUNDS = 20
-NEEDS_REVIEW = Ending(Outcome.REVIEW, "the checks pass, and a person has to settle the doubts")
+NEEDS_REVIEW = StopReason(LoopOutcome.REVIEW, "the checks pass, and a person has to settle the doubts")
 _NEARBY_LINES = 2
 _LONGEST_CYCLE = 4
 _CHANGING_ERRORS = 3  # Times `stalled`: errors that hold random values would otherwise look new for ever.
@@ -23,16 +23,16 @@ def only_a_person_can_settle(judgement: Judgement) -> bool:
     return judgement.verdict is Verdict.REVIEW and all(r.code in (UNPROVED, SKIPPED_HERE) for r in judgement.reasons)
 
 
-def ending(stop: Stop, rounds: Sequence[Round], start: Judgement, played: int) -> Ending | None:
+def ending(stop: Stop, rounds: Sequence[Round], start: Judgement, played: int) -> StopReason | None:
     """`rounds` follow on from `start`, and are the last of `played` in all."""
     return next(_endings(stop, rounds, start, played), None)
 
 
-def _endings(stop: Stop, rounds: Sequence[Round], start: Judgement, played: int) -> Iterator[Ending]:
+def _endings(stop: Stop, rounds: Sequence[Round], start: Judgement, played: int) -> Iterator[StopReason]:
     if rounds:
         last = rounds[-1]
         if last.attempt.conflict:
-            yield Ending(Outcome.CONFLICT, last.attempt.conflict)
+            yield StopReason(LoopOutcome.CONFLICT, last.attempt.conflict)
         doubted = [round_ for round_ in rounds if round_.judgement.verdict is Verdict.REVIEW]
         if len(doubted) > 1 and doubted[-1] is last:  # It has had its round to remove the signs.
             yield NEEDS_REVIEW
@@ -40,15 +40,15 @@ def _endings(stop: Stop, rounds: Sequence[Round], start: Judgement, played: int)
     lead_in = rounds[-len(barren) - 1] if len(rounds) > len(barren) else None
     yield from _swinging(barren, lead_in.judgement if lead_in else start)
     if _idle_rounds(barren, lead_in, start) >= stop.stalled or len(barren) >= _CHANGING_ERRORS * stop.stalled:
-        yield Ending(Outcome.STALLED, f"{counted(len(barren), 'round')} in a row with no new best")
+        yield StopReason(LoopOutcome.STALLED, f"{counted(len(barren), 'round')} in a row with no new best")
     if played >= stop.rounds if stop.rounds else (played >= DEFAULT_ROUNDS and len(barren) > 0):
-        yield Ending(
-            Outcome.OUT_OF_ROUNDS, f"the limit of {counted(stop.rounds or DEFAULT_ROUNDS, 'round')} was reached"
+        yield StopReason(
+            LoopOutcome.OUT_OF_ROUNDS, f"the limit of {counted(stop.rounds or DEFAULT_ROUNDS, 'round')} was reached"
         )
     yield from _repeating(stop, barren)
 
 
-def _swinging(barren: Sequence[Round], before: Judgement) -> Iterator[Ending]:
+def _swinging(barren: Sequence[Round], before: Judgement) -> Iterator[StopReason]:
     """The sets of failures went twice through one cycle, and no round of the second time gained anything."""
     states = [(frozenset(j.failing), j.hidden_failed) for j in (before, *(round_.judgement for round_ in barren))]
     for period in range(2, _LONGEST_CYCLE + 1):
@@ -56,7 +56,7 @@ def _swinging(barren: Sequence[Round], before: Judgement) -> Iterator[Ending]:
         if states[-2 * period : -period] == cycle and len(set(cycle)) > 1:
             sets = [failing for failing, _ in cycle]
             swinging = sorted(frozenset.union(*sets) - frozenset.intersection(*sets)) or ["hidden tests"]
-            yield Ending(Outcome.OSCILLATING, f"fixing one failure brings back another: {listed(swinging)}")
+            yield StopReason(LoopOutcome.OSCILLATING, f"fixing one failure brings back another: {listed(swinging)}")
 
 
 def _idle_rounds(barren: Sequence[Round], lead_in: Round | None, start: Judgement) -> int:
@@ -78,16 +78,16 @@ def _idle_rounds(barren: Sequence[Round], lead_in: Round | None, start: Judgemen
     return idle
 
 
-def _repeating(stop: Stop, barren: Sequence[Round]) -> Iterator[Ending]:
+def _repeating(stop: Stop, barren: Sequence[Round]) -> Iterator[StopReason]:
     if not barren:
         return
     last = barren[-1]
     if sum(round_.judgement.fingerprint == last.judgement.fingerprint for round_ in barren) >= stop.same_error:
-        yield Ending(Outcome.STALLED, f"the same errors {stop.same_error} times: {last.first_error}")
+        yield StopReason(LoopOutcome.STALLED, f"the same errors {stop.same_error} times: {last.first_error}")
     if len(barren) >= stop.same_place:
         shared = [_shared_place(one, other) for one, other in itertools.pairwise(barren[-stop.same_place :])]
         if all(shared):
-            yield Ending(Outcome.STALLED, f"{stop.same_place} rounds edited {shared[-1]} and gained nothing")
+            yield StopReason(LoopOutcome.STALLED, f"{stop.same_place} rounds edited {shared[-1]} and gained nothing")
 
 
 def _shared_place(earlier: Round, later: Round) -> str | None:

@@ -8,7 +8,7 @@ from typing import Any
 from trueloop.agents.loop.budget import account
 from trueloop.contracts.gate import Judgement
 from trueloop.contracts.loop.brief import failed_approaches
-from trueloop.contracts.loop.history import History, Round
+from trueloop.contracts.loop.history import LoopHistory, Round
 from trueloop.contracts.spec import sprint
 from trueloop.contracts.spec.contract import Contract
 from trueloop.core import stored
@@ -61,7 +61,7 @@ def check_view(home: Home, entry: Entry) -> View:
 
 def loop_view(home: Home, entry: Entry, *, diff: bool = False) -> View:
     ledger = home.ledger
-    history, view = History.load(ledger, entry.id), header(home, entry)
+    history, view = LoopHistory.load(ledger, entry.id), header(home, entry)
     spending = account(ledger, entry.id)
     close = history.closes[-1] if history and history.closes else None
     ended = close if close and close.ending.outcome == view["state"] else None
@@ -76,13 +76,13 @@ def loop_view(home: Home, entry: Entry, *, diff: bool = False) -> View:
         "seconds": round(max((item.elapsed for item in spending), default=0), 1),
         "usage": stored.dump(sum((item.usage for item in spending), Usage())),
         "rounds": [round_view(round_) for round_ in history.rounds] if history else [],
-        "start": history and verdict_view(history.footing.judgement),
+        "start": history and verdict_view(history.loop_start.judgement),
         "best_round": history.best.number if history and isinstance(history.best, Round) else None,
         "best": history and verdict_view(history.best.judgement, ledger.results(history.best.run)),
         "tried": failed_approaches(history.rounds) if history else [],
     }
     if history and diff:
-        view["diff"] = diff_between(home, entry, history.footing.start, history.best.judgement.snapshot)
+        view["diff"] = diff_between(home, entry, history.loop_start.start, history.best.judgement.snapshot)
     return view
 
 
@@ -108,7 +108,7 @@ def round_view(round_: Round) -> View:
 
 
 def round_in_full(home: Home, entry: Entry, number: str) -> View:
-    history = History.load(home.ledger, entry.id)
+    history = LoopHistory.load(home.ledger, entry.id)
     rounds = {str(round_.number): round_ for round_ in history.rounds} if history else {}
     if number not in rounds:
         raise InputError(f"{entry.id} has no round '{number}'; it has {len(rounds)}")

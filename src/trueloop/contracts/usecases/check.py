@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trueloop.agents import Agent
-from trueloop.agents.loop.budget import Turns
-from trueloop.contracts.gate import Frozen, Judge, Judged
+from trueloop.agents.loop.budget import Budget
+from trueloop.contracts.gate import FrozenContract, Judge, Judged
 from trueloop.contracts.gate.change import Change
 from trueloop.contracts.loop.advisers import Adviser
 from trueloop.contracts.spec import sprint
 from trueloop.contracts.spec.contract import Contract
 from trueloop.contracts.usecases import freeze, sources
-from trueloop.contracts.usecases.sources import Source
+from trueloop.contracts.usecases.sources import ContractSource
 from trueloop.contracts.usecases.waivers import waivers
 from trueloop.core import specs, stored
 from trueloop.core.errors import InputError
 from trueloop.core.text import listed
 from trueloop.core.verdict import Reason
 from trueloop.workcopy.git import Conflict
-from trueloop.workcopy.work_copies import Workshop
+from trueloop.workcopy.work_copies import WorkCopies
 
 # What fails only because the tests that a pull request edited were put back as they were.
 _BY_THE_OLD_TESTS = ("tests_failed", "tests_missing", "tests_skipped", "check_failed", "no_report", "criterion_unmet")
@@ -32,66 +32,70 @@ class Checked:
     judged: Judged
 
 
-def check(workshop: Workshop, source: Source, *, base: str | None = None, reviewer: Agent | None = None) -> Checked:
-    waived = waivers(workshop, source.subject)
+def check(
+    work_copies: WorkCopies, source: ContractSource, *, base: str | None = None, reviewer: Agent | None = None
+) -> Checked:
+    waived = waivers(work_copies, source.subject)
     if base:
-        frozen, snapshot = _pull_request(workshop, source, base)
+        frozen, snapshot = _pull_request(work_copies, source, base)
         notes = [f"judged by the contract and the tests of {base}"]
     else:
-        frozen, snapshot = frozen_or_explain(workshop, source), workshop.snapshot()
+        frozen, snapshot = frozen_or_explain(work_copies, source), work_copies.snapshot()
         notes = list(filter(None, [freeze.drift(source, frozen)]))
-    freeze.require_isolation(workshop, frozen.contract)
-    judge = Judge(workshop, frozen, waived)
+    freeze.require_isolation(work_copies, frozen.contract)
+    judge = Judge(work_copies, frozen, waived)
     # A pull request that edits nothing but the contract is still a change, and goes to a person.
     edits_contract = bool(base) and Change(judge.bench, snapshot).contract_edited
-    judged = judge.judge(snapshot, since=None if edits_contract else _task_began_at(workshop, source, frozen))
+    judged = judge.judge(snapshot, since=None if edits_contract else _task_began_at(work_copies, source, frozen))
     judgement = judged.judgement
     if base:
         judgement = dataclasses.replace(judgement, reasons=_for_a_reviewer(judge, snapshot, judgement.reasons))
         if old := sorted(set(judgement.failing).intersection(frozen.red)):
             notes.append(f"red on {base} too: {listed(old, 3)}; `known_failing` in its contract would excuse that")
     if reviewer:
-        turns = Turns(workshop.ledger, frozen.baseline, frozen.contract.stop, lambda _: None)
-        judgement = Adviser(reviewer, judge, turns).review(judgement, 1)
+        budget = Budget(work_copies.ledger, frozen.baseline, frozen.contract.stop, lambda _: None)
+        judgement = Adviser(reviewer, judge, budget).review(judgement, 1)
     notes += [f"{waived[r.id].by} waived {r.id} ({r.code}): {waived[r.id].why}" for r in judgement.waived]
     judged = Judged(dataclasses.replace(judgement, notes=(*notes, *judgement.notes)), judged.results)
-    entry = freeze.record(workshop, "check", source.subject, judged, state=judged.judgement.verdict)
-    workshop.ledger.append(entry, "contract", stored.dump(frozen.contract))
+    entry = freeze.record(work_copies, "check", source.subject, judged, state=judged.judgement.verdict)
+    work_copies.ledger.append(entry, "contract", stored.dump(frozen.contract))
     return Checked(entry, frozen.contract, judged)
 
 
-def frozen_or_explain(workshop: Workshop, source: Source) -> Frozen:
-    if found := freeze.find(workshop, source.subject):
+def frozen_or_explain(work_copies: WorkCopies, source: ContractSource) -> FrozenContract:
+    if found := freeze.find(work_copies, source.subject):
         return found.frozen
     source.read()  # A missing or bad file is the better thing to say.
     raise InputError(f"{source.subject} is not frozen; run `trueloop freeze` before the work, or check with --base REF")
 
 
-def _task_began_at(workshop: Workshop, source: Source, frozen: Frozen) -> str:
+def _task_began_at(work_copies: WorkCopies, source: ContractSource, frozen: FrozenContract) -> str:
     """A contract that was amended and frozen again may have been so with the work already in place."""
     began = frozen.terms.snapshot
     for version in range(frozen.version - 1, 0, -1):
-        earlier = freeze.terms_at(workshop, source.subject, version)
-        if earlier.contract.task != frozen.contract.task or not workshop.store.has(earlier.snapshot):
+        earlier = freeze.terms_at(work_copies, source.subject, version)
+        if earlier.contract.task != frozen.contract.task or not work_copies.store.has(earlier.snapshot):
             break
         began = earlier.snapshot
     return began
 
 
-def _pull_request(workshop: Workshop, source: Source, base: str) -> tuple[Frozen, str]:
+def _pull_request(work_copies: WorkCopies, source: ContractSource, base: str) -> tuple[FrozenContract, str]:
     """The base's own contract and baseline, and the work tree as it would be once merged into it."""
-    checkout = workshop.checkout
+    checkout = work_copies.checkout
     if not (tip := checkout.commit(base)):
         raise InputError(f"--base: git knows no commit '{base}'; in CI, fetch it first (fetch-depth: 0)")
-    theirs = workshop.snapshot_of(tip)
-    merged = _merged(workshop, base, tip, theirs)
-    terms = freeze.terms_of(workshop, _contract_at(workshop, source, theirs, base), source.path, theirs)
-    return freeze.measure(workshop, f"{source.subject} at {base}", dataclasses.replace(terms, head="")).frozen, merged
+    theirs = work_copies.snapshot_of(tip)
+    merged = _merged(work_copies, base, tip, theirs)
+    terms = freeze.terms_of(work_copies, _contract_at(work_copies, source, theirs, base), source.path, theirs)
+    return freeze.measure(
+        work_copies, f"{source.subject} at {base}", dataclasses.replace(terms, head="")
+    ).frozen, merged
 
 
-def _merged(workshop: Workshop, base: str, tip: str, theirs: str) -> str:
+def _merged(work_copies: WorkCopies, base: str, tip: str, theirs: str) -> str:
     """The work tree, merged into the base. A verdict on anything else would be about code that nobody will get."""
-    checkout, ours = workshop.checkout, workshop.snapshot()
+    checkout, ours = work_copies.checkout, work_copies.snapshot()
     forks = checkout.fork_points(tip)
     if forks == [tip]:
         return ours
@@ -103,25 +107,25 @@ def _merged(workshop: Workshop, base: str, tip: str, theirs: str) -> str:
     if not forks:
         raise InputError(f"--base: {base} and this branch share no history, so they cannot be merged")
     try:
-        merged, *others = (workshop.store.merge(workshop.snapshot_of(fork), theirs, ours) for fork in forks)
+        merged, *others = (work_copies.store.merge(work_copies.snapshot_of(fork), theirs, ours) for fork in forks)
     except Conflict as conflict:
         raise InputError(f"{conflict} with {base}; merge it into this branch first") from None
-    if any(workshop.store.edits(merged, other) for other in others):
+    if any(work_copies.store.edits(merged, other) for other in others):
         raise InputError(f"{base} and this branch were merged into each other; merge it into this branch once more")
     return merged
 
 
-def _contract_at(workshop: Workshop, source: Source, snapshot: str, base: str) -> Contract:
+def _contract_at(work_copies: WorkCopies, source: ContractSource, snapshot: str, base: str) -> Contract:
     if not source.path:
         return source.read()  # A file outside the repository is not the pull request's to edit.
     links = str(sources.acceptance_beside(Path(source.path)) or "")
-    files = workshop.store.read(snapshot, filter(None, (source.path, links)))
+    files = work_copies.store.read(snapshot, filter(None, (source.path, links)))
     if source.path in files:
-        contract = sources.parse(workshop, files[source.path], f"{base}:{source.path}", snapshot)
+        contract = sources.parse(work_copies, files[source.path], f"{base}:{source.path}", snapshot)
         return sprint.with_links(contract, specs.parse(files[links], links), links) if links in files else contract
     if Path(source.path).name != sources.DEFAULT_FILE:
         raise InputError(f"{source.path} is not in {base}, and a change cannot bring the contract that it is judged by")
-    return sources.infer(workshop, "Keep the checks passing.", snapshot=snapshot)[0]
+    return sources.infer(work_copies, "Keep the checks passing.", snapshot=snapshot)[0]
 
 
 def _for_a_reviewer(judge: Judge, snapshot: str, reasons: tuple[Reason, ...]) -> tuple[Reason, ...]:

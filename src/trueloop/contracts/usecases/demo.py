@@ -52,7 +52,7 @@ else:
 
 
 @contextlib.contextmanager
-def played(watcher: loops.Watcher) -> Iterator[tuple[Home, Entry]]:
+def played(listener: loops.LoopListener) -> Iterator[tuple[Home, Entry]]:
     """In a folder, and with a ledger, that are gone afterwards."""
     python = shlex.quote(sys.executable)
     contract = {
@@ -73,9 +73,11 @@ def played(watcher: loops.Watcher) -> Iterator[tuple[Home, Entry]]:
         git("init", "--quiet")
         git("add", "--all")
         git("commit", "--quiet", "--no-gpg-sign", "--message", "A shop with a bug")
-        workshop = sources.open_workshop(project, Home(Path(scratch, "state")))
-        request = loops.Request([agents.resolve(f"{python} {shlex.quote(str(script))}", ours=True)], watcher=watcher)
+        work_copies = sources.open_work_copies(project, Home(Path(scratch, "state")))
+        request = loops.LoopRequest(
+            [agents.resolve(f"{python} {shlex.quote(str(script))}", ours=True)], listener=listener
+        )
         yield (
-            workshop.home,
-            loops.start(workshop, sources.from_file(workshop, project / sources.DEFAULT_FILE), request),
+            work_copies.home,
+            loops.start(work_copies, sources.from_file(work_copies, project / sources.DEFAULT_FILE), request),
         )

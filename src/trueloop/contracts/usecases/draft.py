@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from trueloop.agents import Agent
-from trueloop.agents.loop.budget import Turns, account, refuse_uncountable
+from trueloop.agents.loop.budget import Budget, account, refuse_uncountable
 from trueloop.agents.loop.engine import Loop
 from trueloop.agents.loop.spec import Stop
 from trueloop.contracts.gate.bench import Bench
@@ -20,14 +20,14 @@ from trueloop.core.results import Usage
 from trueloop.core.text import listed, slug
 from trueloop.ecosystems.check import Check
 from trueloop.ledger import Entry, Home
-from trueloop.workcopy.work_copies import Workshop
+from trueloop.workcopy.work_copies import WorkCopies
 
 _LONGEST_REQUIREMENT = 20_000
 _EXECUTABLE = "100755"
 
 
 def draft(
-    workshop: Workshop,
+    work_copies: WorkCopies,
     requirement: str,
     agent: Agent,
     file: Path | None,
@@ -38,17 +38,19 @@ def draft(
         raise InputError(f"the requirement must have between 1 and {_LONGEST_REQUIREMENT:,} bytes of text")
     stop = specs.validate(Stop, limits, "limits")
     refuse_uncountable(stop, [agent])
-    policy = _policy(workshop, requirement, file)
-    entry = workshop.ledger.begin(
-        "draft", workshop.project, policy.contract_path, {"task": workshop.secrets.masked(requirement)}
+    policy = _policy(work_copies, requirement, file)
+    entry = work_copies.ledger.begin(
+        "draft", work_copies.project, policy.contract_path, {"task": work_copies.secrets.masked(requirement)}
     )
-    with workshop.home.claim(entry.id):
-        ending = Loop(workshop, entry.id, [agent], Turns(workshop.ledger, entry.id, stop, tell), tell).run(policy)
+    with work_copies.home.claim(entry.id):
+        ending = Loop(work_copies, entry.id, [agent], Budget(work_copies.ledger, entry.id, stop, tell), tell).run(
+            policy
+        )
         made = policy.drafts[-1] if policy.drafts else Draft(policy.bench.terms.snapshot)
-        workshop.ledger.append(entry.id, "draft", {"why": ending.why, **_described(workshop, policy, made)})
-        workshop.ledger.append(entry.id, "written", _write(workshop, policy, made))
-        workshop.ledger.set_state(entry.id, ending.outcome)
-    return workshop.ledger.entry(entry.id)
+        work_copies.ledger.append(entry.id, "draft", {"why": ending.why, **_described(work_copies, policy, made)})
+        work_copies.ledger.append(entry.id, "written", _write(work_copies, policy, made))
+        work_copies.ledger.set_state(entry.id, ending.outcome)
+    return work_copies.ledger.entry(entry.id)
 
 
 def view(home: Home, entry: Entry) -> views.View:
@@ -59,30 +61,30 @@ def view(home: Home, entry: Entry) -> views.View:
     return {**views.header(home, entry), **drafted, "files": written, "usage": stored.dump(usage)}
 
 
-def _policy(workshop: Workshop, requirement: str, file: Path | None) -> Drafting:
+def _policy(work_copies: WorkCopies, requirement: str, file: Path | None) -> Drafting:
     name = slug(requirement)
     taken = Path(sources.DEFAULT_FILE).exists()
-    source = sources.from_file(workshop, file or Path(f"contracts/{name}.yaml" if taken else sources.DEFAULT_FILE))
+    source = sources.from_file(work_copies, file or Path(f"contracts/{name}.yaml" if taken else sources.DEFAULT_FILE))
     if not source.path or (source.file and source.file.exists()):
         cause = "is already there" if source.path else "is outside the repository"
         raise InputError(f"{source.subject} {cause}; name another file with --output")
     beside = name if Path(source.path).name == sources.DEFAULT_FILE else Path(source.path).stem
     analysis = posixpath.join(posixpath.dirname(source.path), f"{beside}.analysis.md")
     try:
-        known, untested = sources.of_project(workshop).model_copy(update={"id": name}), False
+        known, untested = sources.of_project(work_copies).model_copy(update={"id": name}), False
     except sources.NoTests:
         known, untested = Contract(task=requirement, checks={"tests": Check(run="true")}), True
 
     def infer(snapshot: str) -> Contract:
-        return sources.infer(workshop, requirement, snapshot=snapshot)[0]
+        return sources.infer(work_copies, requirement, snapshot=snapshot)[0]
 
-    bench = Bench(workshop, freeze.terms_of(workshop, known, source.path))
+    bench = Bench(work_copies, freeze.terms_of(work_copies, known, source.path))
     return Drafting(bench, requirement, source.path, analysis, infer if untested else None)
 
 
-def _described(workshop: Workshop, policy: Drafting, made: Draft) -> views.View:
-    store, start, contract = workshop.store, policy.bench.terms.snapshot, made.contract
-    masked = workshop.secrets.masked
+def _described(work_copies: WorkCopies, policy: Drafting, made: Draft) -> views.View:
+    store, start, contract = work_copies.store, policy.bench.terms.snapshot, made.contract
+    masked = work_copies.secrets.masked
     return {
         "analysis": masked(made.analysis),
         "task": masked(contract.task if contract else policy.requirement),
@@ -94,11 +96,11 @@ def _described(workshop: Workshop, policy: Drafting, made: Draft) -> views.View:
     }
 
 
-def _write(workshop: Workshop, policy: Drafting, made: Draft) -> list[str]:
+def _write(work_copies: WorkCopies, policy: Drafting, made: Draft) -> list[str]:
     """As unsaved files, and never over what the person has changed meanwhile."""
     if not made.contract:
         return []
-    store, top, start = workshop.store, workshop.checkout.top, policy.bench.terms.snapshot
+    store, top, start = work_copies.store, work_copies.checkout.top, policy.bench.terms.snapshot
     files = store.read(made.snapshot, (*made.tests, policy.analysis_path))
     files[policy.contract_path] = scaffold.as_yaml(made.contract).encode()
     before = store.read(start, files)

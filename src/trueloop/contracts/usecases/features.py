@@ -16,7 +16,7 @@ from trueloop.contracts.usecases import sources
 from trueloop.core import specs
 from trueloop.core.errors import InputError
 from trueloop.core.text import decode, with_section
-from trueloop.workcopy.work_copies import Workshop
+from trueloop.workcopy.work_copies import WorkCopies
 
 PROGRESS_FILE = "progress.md"
 _SUFFIXES = (".contract.json", ".yaml", ".yml", ".json")
@@ -35,19 +35,19 @@ def is_plan(file: Path) -> bool:
     return file.is_dir() or plan.is_feature_list(sources.peek(file))
 
 
-def read(workshop: Workshop, file: Path) -> Plan:
-    source = sources.from_file(workshop, file.resolve())
+def read(work_copies: WorkCopies, file: Path) -> Plan:
+    source = sources.from_file(work_copies, file.resolve())
     document = None
     if file.is_dir():
         files = [f for f in sorted(file.iterdir()) if f.name.endswith(_SUFFIXES) and ".acceptance." not in f.name]
-        features = [_from_contract(workshop, found) for found in files if not is_plan(found)]
+        features = [_from_contract(work_copies, found) for found in files if not is_plan(found)]
         if not features:
             raise InputError(f"{source.subject}: the folder holds no contracts")
     else:
         document = specs.parse(sources.read_file(file, source.subject), source.subject)
-        shared = functools.cache(lambda: sources.of_project(workshop))
+        shared = functools.cache(lambda: sources.of_project(work_copies))
         features = [
-            _from_contract(workshop, found, item)
+            _from_contract(work_copies, found, item)
             if (found := _contract_file(file.parent, item))
             else _around(item, shared)
             for item in plan.listed_features(document, source.subject)
@@ -57,9 +57,11 @@ def read(workshop: Workshop, file: Path) -> Plan:
     return Plan(source.subject, source.path, plan.in_order(features, source.subject), document)
 
 
-def with_progress(workshop: Workshop, read: Plan, start: str, tip: str, states: Mapping[str, str], report: str) -> str:
+def with_progress(
+    work_copies: WorkCopies, read: Plan, start: str, tip: str, states: Mapping[str, str], report: str
+) -> str:
     """`tip`, with the plan's own files as the ledger has them, whatever an agent wrote there."""
-    store = workshop.store
+    store = work_copies.store
     tip = store.graft(tip, start, [feature.path for feature in read.features])
     progress = posixpath.join(posixpath.dirname(read.path), PROGRESS_FILE)
 
@@ -81,8 +83,8 @@ def _contract_file(folder: Path, item: Listed) -> Path | None:
     return next((place for place in places if place.is_file()), None)
 
 
-def _from_contract(workshop: Workshop, file: Path, item: Listed | None = None) -> Feature:
-    source = sources.from_file(workshop, file)
+def _from_contract(work_copies: WorkCopies, file: Path, item: Listed | None = None) -> Feature:
+    source = sources.from_file(work_copies, file)
     contract = source.read()
     name = item.id if item else contract.id if "id" in contract.model_fields_set else file.name.partition(".")[0]
     extra = (Criterion(text=_title(item.task), tests=item.tests),) if item and item.tests else ()

@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from trueloop.contracts.gate import Frozen, Judge, Judged, Judgement, Terms, take_baseline
+from trueloop.contracts.gate import ContractTerms, FrozenContract, Judge, Judged, Judgement, take_baseline
 from trueloop.contracts.spec.contract import Contract
-from trueloop.contracts.usecases.sources import Source, from_task
+from trueloop.contracts.usecases.sources import ContractSource, from_task
 from trueloop.core import stored
 from trueloop.core.errors import BrokenEnvironment, InputError, TrueloopError
 from trueloop.core.patterns import within
 from trueloop.core.text import listed
 from trueloop.workcopy.sandbox import why_no_sandbox
 from trueloop.workcopy.sandbox.spec import Isolation
-from trueloop.workcopy.work_copies import Workshop
+from trueloop.workcopy.work_copies import WorkCopies
 
 _KIND = "contract"
 _MOST_BYTES = 200_000_000
@@ -26,7 +26,7 @@ _CACHES = {"__pycache__", ".pytest_cache", ".git", "node_modules", ".DS_Store"}
 
 @dataclass(frozen=True)
 class Freeze:
-    frozen: Frozen
+    frozen: FrozenContract
     judgement: Judgement
     """Of the baseline."""
     warnings: tuple[str, ...] = ()
@@ -34,39 +34,39 @@ class Freeze:
     """Since the version before."""
 
 
-def find(workshop: Workshop, subject: str, version: int | None = None) -> Freeze | None:
-    if not (found := workshop.ledger.version(_KIND, workshop.project, subject, version)):
+def find(work_copies: WorkCopies, subject: str, version: int | None = None) -> Freeze | None:
+    if not (found := work_copies.ledger.version(_KIND, work_copies.project, subject, version)):
         return None
     freeze = stored.load(Freeze, found.data)
-    if not workshop.store.has(freeze.judgement.snapshot):
-        raise BrokenEnvironment(f"the frozen files of {subject} are not in {workshop.folder}; run `freeze --again`")
+    if not work_copies.store.has(freeze.judgement.snapshot):
+        raise BrokenEnvironment(f"the frozen files of {subject} are not in {work_copies.folder}; run `freeze --again`")
     return _numbered(freeze, found.number)
 
 
-def terms_at(workshop: Workshop, subject: str, version: int) -> Terms:
+def terms_at(work_copies: WorkCopies, subject: str, version: int) -> ContractTerms:
     """Of an earlier version, whose files may be gone."""
-    found = workshop.ledger.version(_KIND, workshop.project, subject, version)
+    found = work_copies.ledger.version(_KIND, work_copies.project, subject, version)
     assert found, "versions are never removed"
     return stored.load(Freeze, found.data).frozen.terms
 
 
-def task_in_place_of(workshop: Workshop, source: Source) -> tuple[str, Source] | None:
+def task_in_place_of(work_copies: WorkCopies, source: ContractSource) -> tuple[str, ContractSource] | None:
     """`loop --task` leaves no file to name, so in a project with none, the last loop is meant: its id and contract."""
-    if not source.file or source.file.exists() or find(workshop, source.subject):
+    if not source.file or source.file.exists() or find(work_copies, source.subject):
         return None
-    last = next(iter(workshop.ledger.entries(kind="loop", project=workshop.project, limit=1)), None)
-    if not last or last.subject != from_task(workshop, last.data["task"]).subject:
+    last = next(iter(work_copies.ledger.entries(kind="loop", project=work_copies.project, limit=1)), None)
+    if not last or last.subject != from_task(work_copies, last.data["task"]).subject:
         return None
-    found = find(workshop, last.subject)
+    found = find(work_copies, last.subject)
     assert found, "a loop's contract is frozen before the loop begins"
-    return last.id, Source(last.subject, lambda: found.frozen.contract)
+    return last.id, ContractSource(last.subject, lambda: found.frozen.contract)
 
 
-def freeze(workshop: Workshop, source: Source, *, again: bool = False) -> Freeze:
+def freeze(work_copies: WorkCopies, source: ContractSource, *, again: bool = False) -> Freeze:
     """Freezing what is already frozen, and has not changed, gives the same version."""
-    terms = terms_of(workshop, source.read(), source.path)
-    earlier = _earlier(workshop, source.subject, again)
-    changes = tuple(_changes(workshop, earlier.frozen.terms, terms)) if earlier else ()
+    terms = terms_of(work_copies, source.read(), source.path)
+    earlier = _earlier(work_copies, source.subject, again)
+    changes = tuple(_changes(work_copies, earlier.frozen.terms, terms)) if earlier else ()
     if earlier and not again:
         if changes:
             raise InputError(
@@ -75,24 +75,24 @@ def freeze(workshop: Workshop, source: Source, *, again: bool = False) -> Freeze
                 + "\n`trueloop freeze --again` makes this the new version"
             )
         return earlier
-    measured = measure(workshop, source.subject, terms)
+    measured = measure(work_copies, source.subject, terms)
     frozen = dataclasses.replace(measured.frozen, again=again)
-    return keep(workshop, source.subject, dataclasses.replace(measured, frozen=frozen, changes=changes))
+    return keep(work_copies, source.subject, dataclasses.replace(measured, frozen=frozen, changes=changes))
 
 
-def keep(workshop: Workshop, subject: str, measured: Freeze) -> Freeze:
+def keep(work_copies: WorkCopies, subject: str, measured: Freeze) -> Freeze:
     return _numbered(
-        measured, workshop.ledger.add_version(_KIND, workshop.project, subject, stored.dump(measured)).number
+        measured, work_copies.ledger.add_version(_KIND, work_copies.project, subject, stored.dump(measured)).number
     )
 
 
-def measure(workshop: Workshop, subject: str, terms: Terms) -> Freeze:
+def measure(work_copies: WorkCopies, subject: str, terms: ContractTerms) -> Freeze:
     """Run the baseline. Until it is kept, this is no version of anything."""
-    require_isolation(workshop, terms.contract)
-    baseline = take_baseline(workshop, terms)
-    judge = Judge(workshop, baseline.frozen)
+    require_isolation(work_copies, terms.contract)
+    baseline = take_baseline(work_copies, terms)
+    judge = Judge(work_copies, baseline.frozen)
     judged = judge.judge_baseline(baseline.outcome)
-    entry = record(workshop, "freeze", subject, judged, state="frozen")
+    entry = record(work_copies, "freeze", subject, judged, state="frozen")
     unset = [name for name in terms.contract.env if name not in os.environ]
     unrun = [f"no verdict will be better than review: {r.message}" for r in judge.skipped_here(judged.results)]
     warnings = (*baseline.warnings, *unrun, *([f"env: {listed(unset)} not set here"] if unset else []))
@@ -100,31 +100,31 @@ def measure(workshop: Workshop, subject: str, terms: Terms) -> Freeze:
 
 
 def record(
-    workshop: Workshop, kind: str, subject: str, judged: Judged, *, state: str, parent: str | None = None
+    work_copies: WorkCopies, kind: str, subject: str, judged: Judged, *, state: str, parent: str | None = None
 ) -> str:
     data = {"judgement": stored.dump(judged.judgement)}
-    entry = workshop.ledger.begin(kind, workshop.project, subject, data, parent=parent)
-    workshop.ledger.record(entry.id, judged.results)
-    workshop.ledger.set_state(entry.id, state)
+    entry = work_copies.ledger.begin(kind, work_copies.project, subject, data, parent=parent)
+    work_copies.ledger.record(entry.id, judged.results)
+    work_copies.ledger.set_state(entry.id, state)
     return entry.id
 
 
-def require_isolation(workshop: Workshop, contract: Contract) -> None:
-    if contract.sandbox.required and workshop.isolation is Isolation.NONE:
+def require_isolation(work_copies: WorkCopies, contract: Contract) -> None:
+    if contract.sandbox.required and work_copies.isolation is Isolation.NONE:
         raise BrokenEnvironment(f"the contract requires the sandbox, and {why_no_sandbox()}")
 
 
-def terms_of(workshop: Workshop, contract: Contract, path: str, snapshot: str | None = None) -> Terms:
+def terms_of(work_copies: WorkCopies, contract: Contract, path: str, snapshot: str | None = None) -> ContractTerms:
     """Take the files that the contract names: by default the user's as they are now, and those outside git."""
-    checkout = workshop.checkout
+    checkout = work_copies.checkout
     base = checkout.top / contract.root
     if not base.is_dir():
         raise InputError(f"{path or contract.id}: root: there is no folder {contract.root}")
-    hidden, folders, sources = {}, unseen(workshop, contract), {}
+    hidden, folders, sources = {}, unseen(work_copies, contract), {}
     if contract.hidden:
         folder = Path(folders[0])
         to = os.path.normpath(within(contract.root, contract.hidden.to))
-        hidden = {within(to, name): blob for name, blob in _keep_files(workshop, folder, [folder]).items()}
+        hidden = {within(to, name): blob for name, blob in _keep_files(work_copies, folder, [folder]).items()}
         sources = {name: folder / os.path.relpath(name, to) for name in hidden}
         if not hidden:
             raise InputError(f"hidden.from: {folder} holds no files")
@@ -132,13 +132,13 @@ def terms_of(workshop: Workshop, contract: Contract, path: str, snapshot: str | 
         if not any(base.glob(pattern)):
             raise InputError(f"{path or contract.id}: include: nothing matches {pattern}")
     named = [found for pattern in contract.include for found in base.glob(pattern)]
-    included = _keep_files(workshop, checkout.top, named)
-    snapshot = snapshot or workshop.snapshot()
+    included = _keep_files(work_copies, checkout.top, named)
+    snapshot = snapshot or work_copies.snapshot()
     if included:  # Laying a tracked file over the snapshot would hide the work's changes to it.
-        tracked = set(workshop.store.files(snapshot))
+        tracked = set(work_copies.store.files(snapshot))
         included = {name: blob for name, blob in included.items() if name not in tracked}
     sources |= {name: checkout.top / name for name in included}
-    return Terms(
+    return ContractTerms(
         contract,
         snapshot,
         path,
@@ -152,15 +152,15 @@ def terms_of(workshop: Workshop, contract: Contract, path: str, snapshot: str | 
     )
 
 
-def unseen(workshop: Workshop, contract: Contract) -> tuple[str, ...]:
+def unseen(work_copies: WorkCopies, contract: Contract) -> tuple[str, ...]:
     """The folder of hidden tests, if there is one."""
     if not contract.hidden:
         return ()
-    named = workshop.checkout.top / contract.root / Path(contract.hidden.source).expanduser()
-    return (str(_hidden_folder(workshop, named)),)
+    named = work_copies.checkout.top / contract.root / Path(contract.hidden.source).expanduser()
+    return (str(_hidden_folder(work_copies, named)),)
 
 
-def drift(source: Source, frozen: Frozen) -> str | None:
+def drift(source: ContractSource, frozen: FrozenContract) -> str | None:
     """A note, if the contract's file is no longer what was frozen."""
     if source.file is None:
         return None
@@ -186,42 +186,42 @@ def _numbered(freeze: Freeze, version: int) -> Freeze:
     )
 
 
-def _earlier(workshop: Workshop, subject: str, again: bool) -> Freeze | None:
+def _earlier(work_copies: WorkCopies, subject: str, again: bool) -> Freeze | None:
     try:
-        return find(workshop, subject)
+        return find(work_copies, subject)
     except BrokenEnvironment:
         if not again:
             raise
         return None
 
 
-def _hidden_folder(workshop: Workshop, named: Path) -> Path:
-    folder, top = named.resolve(), workshop.checkout.top
+def _hidden_folder(work_copies: WorkCopies, named: Path) -> Path:
+    folder, top = named.resolve(), work_copies.checkout.top
     if not folder.is_dir():
         raise InputError(f"hidden.from: there is no folder {folder}")
     if top.is_relative_to(folder):
         raise InputError(f"hidden.from: {folder} holds the repository itself")
-    if folder.is_relative_to(top) and any((top / name).is_relative_to(folder) for name in workshop.checkout.files()):
+    if folder.is_relative_to(top) and any((top / name).is_relative_to(folder) for name in work_copies.checkout.files()):
         raise InputError(f"hidden.from: git sees {folder}, so an agent would too; move it outside, or ignore it")
     return folder
 
 
-def _keep_files(workshop: Workshop, base: Path, places: list[Path]) -> dict[str, str]:
+def _keep_files(work_copies: WorkCopies, base: Path, places: list[Path]) -> dict[str, str]:
     """Into the ledger, and never into a snapshot, which an agent could read."""
     found = (file for place in places for file in (sorted(place.rglob("*")) if place.is_dir() else [place]))
     files = [file for file in found if file.is_file() and _CACHES.isdisjoint(file.relative_to(base).parts)]
     if sum(file.stat().st_size for file in files) > _MOST_BYTES:
         raise InputError(f"{listed(list(map(str, places)))}: more than the limit of {_MOST_BYTES // 1_000_000} MB")
-    return {str(file.relative_to(base)): workshop.ledger.put_blob(file.read_bytes()) for file in files}
+    return {str(file.relative_to(base)): work_copies.ledger.put_blob(file.read_bytes()) for file in files}
 
 
-def _changes(workshop: Workshop, old: Terms, new: Terms) -> Iterator[str]:
-    def lines(terms: Terms) -> list[str]:
+def _changes(work_copies: WorkCopies, old: ContractTerms, new: ContractTerms) -> Iterator[str]:
+    def lines(terms: ContractTerms) -> list[str]:
         fields = terms.contract.model_dump(mode="json", exclude_defaults=True)
         return [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in fields.items()]
 
     yield from (line for line in difflib.unified_diff(lines(old), lines(new), n=0) if line[1] not in "-+@")
-    edits = {edit.path: edit for edit in workshop.store.edits(old.snapshot, new.snapshot)}
+    edits = {edit.path: edit for edit in work_copies.store.edits(old.snapshot, new.snapshot)}
     for path in sorted({*old.protected(edits), *new.protected(edits)}):
         yield f"{path} was {'added' if not edits[path].before else 'changed' if edits[path].after else 'removed'}"
     if old.hidden != new.hidden:

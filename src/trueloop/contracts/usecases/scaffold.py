@@ -16,7 +16,7 @@ from trueloop.core.errors import InputError
 from trueloop.core.patterns import TEST_FILES, below, matching_files
 from trueloop.core.text import decode, slug, with_section
 from trueloop.ecosystems.check import REPORT
-from trueloop.workcopy.work_copies import Workshop
+from trueloop.workcopy.work_copies import WorkCopies
 
 DEFAULT_TASK = "Make the failing tests pass."
 _COMMENTS = {
@@ -55,19 +55,19 @@ class Written:
     warnings: tuple[str, ...] = ()
 
 
-def init(workshop: Workshop, file: Path, task: str, commands: tuple[str, ...] = ()) -> Written:
+def init(work_copies: WorkCopies, file: Path, task: str, commands: tuple[str, ...] = ()) -> Written:
     if not commands:
-        contract, detected = sources.infer(workshop, task)
+        contract, detected = sources.infer(work_copies, task)
     else:
-        root = str(Path.cwd().resolve().relative_to(workshop.checkout.top))
-        files = below(root, workshop.checkout.files())
+        root = str(Path.cwd().resolve().relative_to(work_copies.checkout.top))
+        files = below(root, work_copies.checkout.files())
         detected = ecosystems.detect(Path.cwd(), files)
         checks = {
             f"check-{n}" if n > 1 else "tests": ecosystems.with_report(c, Path.cwd()) for n, c in enumerate(commands, 1)
         }
         protect = detected.protect or [pattern for pattern in TEST_FILES if matching_files([pattern], ".", files)]
         document = {"id": slug(task), "task": task, "root": root, "checks": checks, "protect": protect}
-        document["include"] = sources.to_include(workshop, root, detected)
+        document["include"] = sources.to_include(work_copies, root, detected)
         contract = specs.validate(Contract, document, "init")
     try:
         with file.open("x", encoding="utf-8") as stream:

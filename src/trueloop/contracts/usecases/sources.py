@@ -17,7 +17,7 @@ from trueloop.ledger import Home
 from trueloop.runtime.tables.reading import spec_bytes
 from trueloop.workcopy.git import Checkout
 from trueloop.workcopy.sandbox import relocation
-from trueloop.workcopy.work_copies import Workshop
+from trueloop.workcopy.work_copies import WorkCopies
 
 DEFAULT_FILE = "trueloop.yaml"
 _SPRINT_SUFFIX = ".contract.json"
@@ -28,7 +28,7 @@ class NoTests(InputError):
 
 
 @dataclass(frozen=True)
-class Source:
+class ContractSource:
     """Where a contract comes from. It is read only when needed: a frozen one works without its file."""
 
     subject: str
@@ -39,14 +39,14 @@ class Source:
     """The file, if it is in the repository."""
 
 
-def open_workshop(folder: Path | None = None, home: Home | None = None) -> Workshop:
+def open_work_copies(folder: Path | None = None, home: Home | None = None) -> WorkCopies:
     checkout = Checkout.around(folder or Path.cwd())
-    return Workshop(home or Home(), checkout)
+    return WorkCopies(home or Home(), checkout)
 
 
-def from_file(workshop: Workshop, file: Path | None = None, *, acceptance: Path | None = None) -> Source:
+def from_file(work_copies: WorkCopies, file: Path | None = None, *, acceptance: Path | None = None) -> ContractSource:
     """By default the nearest trueloop.yaml, from the current folder up to the top of the repository."""
-    top = workshop.checkout.top
+    top = work_copies.checkout.top
     if file is None:
         folders = [folder for folder in (Path.cwd(), *Path.cwd().parents) if folder.is_relative_to(top)]
         file = next(
@@ -56,25 +56,25 @@ def from_file(workshop: Workshop, file: Path | None = None, *, acceptance: Path 
     path = str(file.relative_to(top)) if file.is_relative_to(top) else ""
 
     def read() -> Contract:
-        contract = parse(workshop, read_file(file, path or str(file)), path or str(file))
+        contract = parse(work_copies, read_file(file, path or str(file)), path or str(file))
         links = acceptance or acceptance_beside(file)
         if links and links.exists():
             return sprint.with_links(contract, specs.parse(read_file(links, str(links)), str(links)), str(links))
         return contract
 
-    return Source(path or str(file), read, file, path)
+    return ContractSource(path or str(file), read, file, path)
 
 
-def from_task(workshop: Workshop, task: str, folder: Path | None = None) -> Source:
+def from_task(work_copies: WorkCopies, task: str, folder: Path | None = None) -> ContractSource:
     if not task.strip():
         raise InputError("the task is empty")
-    return Source(f"task: {clip(' '.join(task.split()), 80)}", lambda: infer(workshop, task, folder)[0])
+    return ContractSource(f"task: {clip(' '.join(task.split()), 80)}", lambda: infer(work_copies, task, folder)[0])
 
 
-def of_project(workshop: Workshop) -> Contract:
+def of_project(work_copies: WorkCopies) -> Contract:
     """For its checks: the nearest trueloop.yaml, or else what `init` would write."""
-    source = from_file(workshop)
-    return source.read() if source.file and source.file.exists() else infer(workshop, "Keep the checks passing.")[0]
+    source = from_file(work_copies)
+    return source.read() if source.file and source.file.exists() else infer(work_copies, "Keep the checks passing.")[0]
 
 
 def peek(file: Path) -> object:
@@ -101,28 +101,28 @@ def read_file(file: Path, name: str) -> bytes:
         raise InputError(f"{name}: {error.strerror}") from None
 
 
-def parse(workshop: Workshop, content: bytes, name: str, snapshot: str | None = None) -> Contract:
+def parse(work_copies: WorkCopies, content: bytes, name: str, snapshot: str | None = None) -> Contract:
     """What a Sprint Contract leaves unsaid is inferred from `snapshot`, or else from the user's files."""
     document = specs.parse(content, name)
     if not sprint.is_sprint(document):
         return specs.validate(Contract, document, name)
-    with _files(workshop, snapshot) as (top, files):
+    with _files(work_copies, snapshot) as (top, files):
         detected = ecosystems.detect(top, files)
         inferred = {"checks": detected.checks, "protect": detected.protect}
         return sprint.from_sprint(document, name, functools.partial(ecosystems.with_report, folder=top), inferred)
 
 
 def infer(
-    workshop: Workshop, task: str, folder: Path | None = None, *, snapshot: str | None = None
+    work_copies: WorkCopies, task: str, folder: Path | None = None, *, snapshot: str | None = None
 ) -> tuple[Contract, ecosystems.Detected]:
     """For the nearest project that we recognise, from `folder` up to the top of the repository."""
-    here = (folder or Path.cwd()).resolve().relative_to(workshop.checkout.top)
-    with _files(workshop, snapshot) as (top, files):
+    here = (folder or Path.cwd()).resolve().relative_to(work_copies.checkout.top)
+    with _files(work_copies, snapshot) as (top, files):
         for root in map(str, (here, *here.parents)):
             detected = ecosystems.detect(top / root, below(root, files))
             if detected.checks:
                 document = {"id": slug(task), "task": task, "root": root, "checks": detected.checks}
-                document |= {"protect": detected.protect, "include": to_include(workshop, root, detected)}
+                document |= {"protect": detected.protect, "include": to_include(work_copies, root, detected)}
                 return specs.validate(Contract, document, "inferred"), detected
     raise NoTests(
         "found no tests that trueloop recognises (pytest, unittest, node:test, Jest, Vitest, Go, Cargo, Maven); "
@@ -130,16 +130,16 @@ def infer(
     )
 
 
-def to_include(workshop: Workshop, root: str, detected: ecosystems.Detected) -> list[str]:
-    return [path for path in detected.generated if (workshop.checkout.top / root / path).is_file()]
+def to_include(work_copies: WorkCopies, root: str, detected: ecosystems.Detected) -> list[str]:
+    return [path for path in detected.generated if (work_copies.checkout.top / root / path).is_file()]
 
 
 @contextlib.contextmanager
-def _files(workshop: Workshop, snapshot: str | None) -> Iterator[tuple[Path, list[str]]]:
+def _files(work_copies: WorkCopies, snapshot: str | None) -> Iterator[tuple[Path, list[str]]]:
     if snapshot is None:
-        yield workshop.checkout.top, workshop.checkout.files()
+        yield work_copies.checkout.top, work_copies.checkout.files()
         return
-    with workshop.copy("bench", reuse=True) as copy:
+    with work_copies.copy("bench", reuse=True) as copy:
         copy.move_to(snapshot)
-        relocation.lend(workshop.checkout.top, copy.folder, workshop.checkout.dependency_folders)
-        yield copy.folder, workshop.store.files(snapshot)
+        relocation.lend(work_copies.checkout.top, copy.folder, work_copies.checkout.dependency_folders)
+        yield copy.folder, work_copies.store.files(snapshot)

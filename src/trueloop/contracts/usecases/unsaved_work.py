@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from trueloop.agents.loop.delivering import Start
+from trueloop.agents.loop.delivering import StartingFiles
 from trueloop.agents.loop.ending import Close
-from trueloop.contracts.gate import Judge, Judgement, Terms
+from trueloop.contracts.gate import ContractTerms, Judge, Judgement
 from trueloop.core.secrets import is_dotenv
 from trueloop.workcopy.git import Origin
 from trueloop.workcopy.git.repository import repositories
@@ -12,24 +12,24 @@ from trueloop.workcopy.git.repository import repositories
 _MOST_TRIES = 8
 
 
-def frozen_tests(terms: Terms, origin: Origin) -> tuple[str, ...]:
+def frozen_tests(terms: ContractTerms, origin: Origin) -> tuple[str, ...]:
     """The protected files that the user had not committed. They are the only work of theirs that is delivered."""
     return tuple(path for path in terms.protected(origin.unsaved) if not is_dotenv(path))
 
 
-def unsaved_work_needed(close: Close, at: Start, judge: Judge, judgement: Judgement) -> tuple[str, ...]:
+def unsaved_work_needed(close: Close, at: StartingFiles, judge: Judge, judgement: Judgement) -> tuple[str, ...]:
     """The files in which the branch lacks something without which checks fail that passed on the work as judged."""
-    workshop = judge.workshop
-    store = workshop.store
+    work_copies = judge.work_copies
+    store = work_copies.store
     hidden = (
         repository.prefix + path
-        for repository in repositories(workshop.checkout.top, store, at.origin.heads)
+        for repository in repositories(work_copies.checkout.top, store, at.origin.heads)
         for path in repository.hidden_from_status()
     )
     unsaved = {*at.origin.unsaved, *hidden, *close.left_out} - {judge.frozen.terms.path}
     if not close.left_out and unsaved.issubset(close.tests):
         return ()
-    branch = workshop.snapshot_of(close.heads[""])
+    branch = work_copies.snapshot_of(close.heads[""])
     inner = tuple(name for name in unsaved if name.endswith("/"))  # Git names a nested repository as a whole.
     differing = [
         edit.path for edit in store.edits(branch, at.tip) if edit.path in unsaved or edit.path.startswith(inner)

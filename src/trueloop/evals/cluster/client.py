@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from trueloop.core.backoff import Pace
+from trueloop.core.backoff import RateLimiter
 from trueloop.core.digests import digest
 from trueloop.core.errors import InputError, TrueloopError
 from trueloop.core.extras import needs
@@ -28,11 +28,10 @@ from trueloop.evals.cluster.order import (
     patience,
     require_encryption,
 )
-from trueloop.evals.run.outcome import Outcome
 from trueloop.evals.run.trials import Attempts
 from trueloop.evals.spec.masking import named_variables
 from trueloop.evals.spec.suite import Case
-from trueloop.evals.spec.version import Cases, Edition
+from trueloop.evals.spec.version import Cases, SuiteVersion
 from trueloop.workcopy.git import Store
 
 T = TypeVar("T")
@@ -115,7 +114,7 @@ def _leave(client: Any) -> None:
 class _Job:
     order: Order
     stores: dict[Parcel, Store]
-    pace: Pace
+    pace: RateLimiter
 
 
 class Cluster:
@@ -136,10 +135,10 @@ class Cluster:
         client.subscribe_topic(TOPIC, self._hear)
 
     @contextlib.asynccontextmanager
-    async def open(self, edition: Edition, shipment: Shipment) -> AsyncIterator[Attempts]:
+    async def open(self, suite_version: SuiteVersion, shipment: Shipment) -> AsyncIterator[Attempts]:
         """One worker has started the system before this yields, so that one which cannot start is no run."""
         name = secrets.token_hex(8)
-        self._jobs[name] = _job(edition, shipment)
+        self._jobs[name] = _job(suite_version, shipment)
         try:
             await self._on_own_thread(self._carry_out(name, None, 0))
             yield _Remote(lambda case, number: self._on_own_thread(self._carry_out(name, case, number)))
@@ -249,7 +248,7 @@ class Cluster:
 
 @dataclasses.dataclass(frozen=True)
 class _Remote:
-    attempt: Callable[[Case, int], "asyncio.Future[Outcome]"]
+    attempt: Callable[[Case, int], "asyncio.Future[TrialOutcome]"]
 
 
 def require_small(folder: Path, size: int) -> None:
@@ -261,14 +260,14 @@ def require_small(folder: Path, size: int) -> None:
         )
 
 
-def _job(edition: Edition, shipment: Shipment) -> _Job:
+def _job(suite_version: SuiteVersion, shipment: Shipment) -> _Job:
     sources = [(shipment.store, shipment.snapshot), *filter(None, [shipment.judges])]
     parcels = [Parcel(digest(str(store.path)), snapshot) for store, snapshot in sources]
     require_small(shipment.checkout, max(store.size(snapshot) for store, snapshot in sources))
-    cases = Cases(edition.cases.masks)
-    cases.own_scorers = edition.cases.own_scorers
+    cases = Cases(suite_version.cases.masks)
+    cases.own_scorers = suite_version.cases.own_scorers
     order = Order(
-        edition=Edition(edition.suite, cases, edition.judges),
+        suite_version=SuiteVersion(suite_version.suite, cases, suite_version.judges),
         system=parcels[0],
         judges=parcels[1] if shipment.judges else None,
         checkout=shipment.checkout,
@@ -279,8 +278,8 @@ def _job(edition: Edition, shipment: Shipment) -> _Job:
         executable=shipment.executable,
         unseen_vars=shipment.unseen_vars,
         load=shipment.load,
-        env={**named_variables(edition.suite, os.environ), **shipment.env},
+        env={**named_variables(suite_version.suite, os.environ), **shipment.env},
         variables=shipment.variables,
     )
-    pace = Pace(http.rate if (http := edition.suite.target.http) else None)
+    pace = RateLimiter(http.rate if (http := suite_version.suite.target.http) else None)
     return _Job(order, dict(zip(parcels, (store for store, _ in sources), strict=True)), pace)

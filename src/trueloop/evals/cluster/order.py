@@ -12,7 +12,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from trueloop.core.errors import BrokenEnvironment, InputError
-from trueloop.evals.spec.version import Edition
+from trueloop.evals.spec.version import SuiteVersion
 from trueloop.workcopy.git import Store
 from trueloop.workcopy.sandbox import Access
 
@@ -67,7 +67,7 @@ class Parcel:
 class Order:
     """A `Shipment`, as a worker is told of it."""
 
-    edition: Edition
+    suite_version: SuiteVersion
     """Without its cases."""
     system: Parcel
     judges: Parcel | None

@@ -8,13 +8,13 @@ import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from pathlib import Path
 
-from trueloop.core.backoff import Pace
+from trueloop.core.backoff import RateLimiter
 from trueloop.core.errors import TrueloopError
 from trueloop.core.secrets import spellings
 from trueloop.evals.cluster.order import ClusterFailure, Order, Parcel, Question
 from trueloop.evals.run.trials import LOAD_SECONDS, Site, load
 from trueloop.workcopy.git import Copy, Store, remove
-from trueloop.workcopy.sandbox import Room, relocation, why_no_sandbox, withheld_variables
+from trueloop.workcopy.sandbox import RunDir, relocation, why_no_sandbox, withheld_variables
 from trueloop.workcopy.sandbox.spec import Isolation
 
 Ask = Callable[..., Awaitable[bytes]]
@@ -23,7 +23,9 @@ _REMEMBERED = 8
 
 
 @contextlib.asynccontextmanager
-async def prepared(order: Order, folder: Path, ask: Ask, unpacking: asyncio.Lock, pace: Pace) -> AsyncIterator[Site]:
+async def prepared(
+    order: Order, folder: Path, ask: Ask, unpacking: asyncio.Lock, pace: RateLimiter
+) -> AsyncIterator[Site]:
     """`folder` is the worker's own. Its snapshots stay there for later jobs, and this job's copies do not."""
     if order.access and (why := await asyncio.to_thread(why_no_sandbox)):
         raise ClusterFailure(f"candidates have to run in the sandbox, and {why}")
@@ -42,19 +44,19 @@ async def prepared(order: Order, folder: Path, ask: Ask, unpacking: asyncio.Lock
         system = await copy_of(order.system, "system")
         judges = await copy_of(order.judges, "judges") if order.judges else system
         system.lay(order.include, executable=order.executable)
-        room = _room(order, system, folder)
+        run_dir = _run_dir(order, system, folder)
         if order.judges:
-            relocation.lend(room.checkout, judges.folder, room.lent)
+            relocation.lend(run_dir.checkout, judges.folder, run_dir.lent)
         env = {**_own_variables(), **order.env}
         if order.variables is not None:
-            room = dataclasses.replace(room, withheld=withheld_variables(env, order.variables))
+            run_dir = dataclasses.replace(run_dir, withheld=withheld_variables(env, order.variables))
         if order.load:
-            hidden = spellings(order.edition.cases.masks.values.values())
-            await asyncio.to_thread(load, order.load, room, env, LOAD_SECONDS, hidden)
+            hidden = spellings(order.suite_version.cases.masks.values.values())
+            await asyncio.to_thread(load, order.load, run_dir, env, LOAD_SECONDS, hidden)
         for copy in (system, judges):
             (copy.folder / order.root).mkdir(parents=True, exist_ok=True)
-        folders = room.folder / order.root, judges.folder / order.root
-        yield Site(*folders, room.prepare(env), room.confine, order.unseen_vars, pace)
+        folders = run_dir.folder / order.root, judges.folder / order.root
+        yield Site(*folders, run_dir.prepare(env), run_dir.confine, order.unseen_vars, pace)
     finally:
         await asyncio.to_thread(remove, place)
 
@@ -70,7 +72,7 @@ async def _fetched(parcel: Parcel, stores: Path, ask: Ask) -> Store:
     return store
 
 
-def _room(order: Order, copy: Copy, folder: Path) -> Room:
+def _run_dir(order: Order, copy: Copy, folder: Path) -> RunDir:
     """A worker on the client's own machine has its checkout, to borrow from and to hide."""
     exchange = copy.place / "exchange"
     exchange.mkdir()
@@ -78,12 +80,12 @@ def _room(order: Order, copy: Copy, folder: Path) -> Room:
     near = order.checkout.is_dir() and not folder.is_relative_to(order.checkout)
     checkout, lent = (order.checkout, lent) if near else (copy.folder, ())
     if not order.access:
-        return Room(copy.folder, checkout, exchange, Isolation.NONE, order.root, lent)
+        return RunDir(copy.folder, checkout, exchange, Isolation.NONE, order.root, lent)
     read = (*order.access.read, copy.store.path / "objects")
     # The folder above the worker's holds those of the other workers on this machine.
     hidden = (folder.parents[1], *_certificates(), *order.access.hide)
     access = dataclasses.replace(order.access, read=read, hide=hidden).with_our_python(checkout)
-    return Room(copy.folder, checkout, exchange, Isolation.SANDBOX, order.root, lent, access)
+    return RunDir(copy.folder, checkout, exchange, Isolation.SANDBOX, order.root, lent, access)
 
 
 def _certificates() -> list[Path]:

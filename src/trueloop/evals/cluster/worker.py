@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from trueloop.core.backoff import Pace
+from trueloop.core.backoff import RateLimiter
 from trueloop.core.errors import BrokenEnvironment, InputError, TrueloopError
 from trueloop.evals.cluster.order import TOPIC, ClusterFailure, Question, patience, require_encryption
 from trueloop.evals.cluster.site import prepared
@@ -119,11 +119,14 @@ class _Job:
         station = self._station
         try:
             order = await self.ask(Question.ORDER)
-            http, folder = order.edition.suite.target.http, Path(station.worker.local_directory).resolve() / "trueloop"
+            http, folder = (
+                order.suite_version.suite.target.http,
+                Path(station.worker.local_directory).resolve() / "trueloop",
+            )
             pace = _ClientsPace(self, limited=bool(http and http.rate))
             async with (
                 prepared(order, folder, self.ask, station.unpacking, pace) as site,
-                open_trials(order.edition, site) as trials,
+                open_trials(order.suite_version, site) as trials,
             ):
                 self.trials.set_result(trials)
                 await asyncio.Event().wait()
@@ -139,7 +142,7 @@ class _Job:
         self.stop()
 
 
-class _ClientsPace(Pace):
+class _ClientsPace(RateLimiter):
     """Turns come from the client, which is also told when the service asks for a wait."""
 
     def __init__(self, job: _Job, *, limited: bool) -> None:

@@ -60,7 +60,7 @@ def convert(config: Path, suite: Path, *, provider: int = 1, prompt: int = 1) ->
     cases = document["cases"]
     if all("todo" in scorer for case in cases for scorer in case["score"]):
         raise InputError("\n".join([f"{config.name}: no test could be carried over", *lost]))
-    suites.edition_of(suites.suite_of(document, config), suite.absolute().parent, config.name)
+    suites.suite_version_of(suites.suite_of(document, config), suite.absolute().parent, config.name)
     files = {}
     if len(cases) > _MOST_IN_PLACE:
         table = suite.with_suffix(".cases.jsonl")

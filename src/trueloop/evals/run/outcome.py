@@ -27,7 +27,7 @@ Hidden = list[tuple[str, str]]
 
 
 @dataclass(slots=True)
-class Judgement:
+class TrialScore:
     status: Status
     score: float
     evidence: list[Evidence]
@@ -39,7 +39,7 @@ class Judgement:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class TrialOutcome:
     result: Result
     files: list[File]
     size: int
@@ -72,7 +72,7 @@ def _too_deep(value: Any) -> bool:
     return True
 
 
-def outcome_of(trial: Trial, output: Any, size: int, judgement: Judgement, hidden: Hidden) -> Outcome:
+def outcome_of(trial: Trial, output: Any, size: int, judgement: TrialScore, hidden: Hidden) -> TrialOutcome:
     """Secrets are masked before anything is cut short, which could leave half of one."""
     case = trial.case
     # Guards and comparisons go by these names, so a weak password that happens to be one must not change them.
@@ -115,7 +115,7 @@ def outcome_of(trial: Trial, output: Any, size: int, judgement: Judgement, hidde
         output=replaced(output, hidden) if hidden else output,
         trace={name: part for name, part in parts.items() if part},
     )
-    return Outcome(result, trial.files, size + sum(len(file.content) for file in trial.files))
+    return TrialOutcome(result, trial.files, size + sum(len(file.content) for file in trial.files))
 
 
 def _step(step: Step, hidden: Hidden) -> dict[str, Any]:

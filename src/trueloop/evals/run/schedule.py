@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
-from trueloop.evals.run.outcome import Outcome
+from trueloop.evals.run.outcome import TrialOutcome
 
 Job = TypeVar("Job")
 
@@ -17,14 +17,14 @@ _MOST_UNSAVED_BYTES = 30_000_000
 class _Saver:
     """Saves in a thread, so that a slow disk delays no trial. What ends within a few moments is saved together."""
 
-    def __init__(self, save: Callable[[list[Outcome]], None]) -> None:
+    def __init__(self, save: Callable[[list[TrialOutcome]], None]) -> None:
         self._save = save
-        self._unsaved: list[Outcome] = []
+        self._unsaved: list[TrialOutcome] = []
         self._bytes = 0
         self._arrived, self._room = asyncio.Event(), asyncio.Event()
         self.closing = False
 
-    async def put(self, outcome: Outcome) -> None:
+    async def put(self, outcome: TrialOutcome) -> None:
         self._unsaved.append(outcome)
         self._bytes += outcome.size
         self._arrived.set()
@@ -53,8 +53,8 @@ class _Saver:
 
 async def carry_out(
     jobs: Iterable[Job],
-    attempt: Callable[[Job], Awaitable[Outcome]],
-    save: Callable[[list[Outcome]], None],
+    attempt: Callable[[Job], Awaitable[TrialOutcome]],
+    save: Callable[[list[TrialOutcome]], None],
     concurrency: int,
 ) -> None:
     """Jobs are drawn only as there is room for them. However this ends, what has finished is saved."""

@@ -11,7 +11,7 @@ from typing import Any
 from trueloop.core.errors import TrueloopError
 from trueloop.core.results import Evidence, Status, Usage
 from trueloop.core.values import json_path, select
-from trueloop.evals.run.outcome import Judgement
+from trueloop.evals.run.outcome import TrialScore
 from trueloop.evals.scorers import Mark, Scorer, ScorerFailure, make_scorer
 from trueloop.evals.spec.scorers import ScorerSpec
 from trueloop.evals.trace import Scored
@@ -22,7 +22,7 @@ _NOTHING = Usage()
 _LIMITS = ("max_seconds", "max_usd", "max_tokens")
 
 
-class Panel:
+class ScorerSet:
     """The scorers of a run."""
 
     def __init__(self, setting: Setting) -> None:
@@ -33,12 +33,12 @@ class Panel:
         for spec in (*self._setting.suite.score, *own):
             await self._scorer(spec)
 
-    async def judge(self, trial: Trial, output: Any) -> Judgement:
+    async def judge(self, trial: Trial, output: Any) -> TrialScore:
         """One scorer's failure makes the trial an error, whatever the others say. The worst evidence comes first."""
         specs = self._setting.suite.scorers_of(trial.case)
         if not specs:
-            return Judgement(Status.PASSED, 1.0, [Evidence("steps", "every step went as expected")])
-        judgement, steps = Judgement(Status.PASSED, 0.0, []), len(trial.steps)
+            return TrialScore(Status.PASSED, 1.0, [Evidence("steps", "every step went as expected")])
+        judgement, steps = TrialScore(Status.PASSED, 0.0, []), len(trial.steps)
         told: list[tuple[int, Evidence]] = []
         for spec in specs:
             mark: Mark | ScorerFailure

@@ -11,16 +11,16 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from trueloop.core import stored
-from trueloop.core.backoff import Pace
+from trueloop.core.backoff import RateLimiter
 from trueloop.core.errors import BrokenEnvironment, InputError, TrueloopError
 from trueloop.core.results import Evidence, Result, Status, Usage
 from trueloop.core.secrets import MASK, is_word, secrets_in, spellings
 from trueloop.core.text import clip, plain
-from trueloop.evals.run.outcome import Hidden, Judgement, Outcome, measure, outcome_of
-from trueloop.evals.run.scoring import Panel
+from trueloop.evals.run.outcome import Hidden, TrialOutcome, TrialScore, measure, outcome_of
+from trueloop.evals.run.scoring import ScorerSet
 from trueloop.evals.spec.masking import replaced
 from trueloop.evals.spec.suite import Case
-from trueloop.evals.spec.version import Edition
+from trueloop.evals.spec.version import SuiteVersion
 from trueloop.evals.targets.base import Target, TargetFailure
 from trueloop.evals.targets.steps import Unmet
 from trueloop.evals.targets.system import open_system
@@ -28,7 +28,7 @@ from trueloop.evals.trace import Trace
 from trueloop.evals.trial import Confine, File, Setting, Trial, unconfined
 from trueloop.runtime.process import shell
 from trueloop.workcopy.git import ProjectSecrets
-from trueloop.workcopy.sandbox import Room
+from trueloop.workcopy.sandbox import RunDir
 
 LOAD_SECONDS = 600
 _UNMET = "unmet"
@@ -44,38 +44,38 @@ class Site:
     env: Mapping[str, str]
     confine: Confine = unconfined
     unseen_vars: frozenset[str] = frozenset()
-    pace: Pace | None = None
+    pace: RateLimiter | None = None
 
 
 class Attempts(Protocol):
-    def attempt(self, case: Case, number: int, /) -> Awaitable[Outcome]:
+    def attempt(self, case: Case, number: int, /) -> Awaitable[TrialOutcome]:
         """Up to the suite's `concurrency` at once. A failure of the target or of a scorer is an outcome."""
 
 
-Opener = Callable[[Edition, Site], contextlib.AbstractAsyncContextManager[Attempts]]
+Opener = Callable[[SuiteVersion, Site], contextlib.AbstractAsyncContextManager[Attempts]]
 """Makes ready to carry out an edition's trials: here, as `open_trials` does, or on other machines."""
 
 
 class Trials:
     """Carries out trials. Nothing here knows of the ledger, so it can be opened on another machine."""
 
-    def __init__(self, setting: Setting, panel: Panel, target: Target | None) -> None:
+    def __init__(self, setting: Setting, panel: ScorerSet, target: Target | None) -> None:
         self._setting, self._panel, self._target = setting, panel, target
         self._hidden: Hidden = []
         self._secrets_known = 0
 
-    async def attempt(self, case: Case, number: int) -> Outcome:
+    async def attempt(self, case: Case, number: int) -> TrialOutcome:
         trial = Trial(case, number, os.urandom(16).hex())
         try:
             output = await self._output(trial)
             size = measure(output)
         except TargetFailure as failure:
             status, kind = (Status.FAILED, _UNMET) if isinstance(failure, Unmet) else (Status.ERROR, failure.kind)
-            judgement = Judgement(status, 0.0, [Evidence("target", failure.message, failure.detail)], failure=kind)
+            judgement = TrialScore(status, 0.0, [Evidence("target", failure.message, failure.detail)], failure=kind)
             return self._outcome(trial, None, 0, judgement)
         return self._outcome(trial, output, size, await self._panel.judge(trial, output))
 
-    async def rescore(self, case: Case, earlier: Result, files: list[File]) -> Outcome:
+    async def rescore(self, case: Case, earlier: Result, files: list[File]) -> TrialOutcome:
         """The trial as the target left it, before today's scorers."""
         trace = stored.load(Trace, earlier.trace or {})
         total, judging = earlier.usage, trace.judging
@@ -84,7 +84,7 @@ class Trials:
         steps = list(trace.steps[: trace.scoring_from - 1] if trace.scoring_from else trace.steps)
         trial = Trial(case, earlier.trial, trace.id, usage, steps, files, earlier.seconds)
         if trace.failure:
-            judgement = Judgement(earlier.status, 0.0, list(earlier.evidence), failure=trace.failure)
+            judgement = TrialScore(earlier.status, 0.0, list(earlier.evidence), failure=trace.failure)
         elif MASK in repr(earlier.output):
             raise InputError(
                 f"the output of case {case.id} held a secret, which was not stored, so a new score could be wrong; "
@@ -111,36 +111,36 @@ class Trials:
             trial.limit = None
             trial.seconds = trial.seconds or max(0.0, time.monotonic() - began - trial.waited)
 
-    def _outcome(self, trial: Trial, output: Any, size: int, judgement: Judgement) -> Outcome:
+    def _outcome(self, trial: Trial, output: Any, size: int, judgement: TrialScore) -> TrialOutcome:
         if len(secrets := self._setting.secrets) != self._secrets_known:
             self._hidden, self._secrets_known = spellings(secrets), len(secrets)
         return outcome_of(trial, output, size, judgement, self._hidden)
 
 
-def load(command: str, room: Room, env: Mapping[str, str], seconds: float, hidden: Hidden) -> None:
+def load(command: str, run_dir: RunDir, env: Mapping[str, str], seconds: float, hidden: Hidden) -> None:
     """A suite's `improve.load`, which must succeed before any case runs."""
-    done = room.run(shell(command), env=env, timeout=seconds, merge=True)
+    done = run_dir.run(shell(command), env=env, timeout=seconds, merge=True)
     if done.code or done.timed_out:
         how = "did not end" if done.timed_out else f"exited with {done.code}"
         said = replaced(plain(done.stdout), [*spellings(secrets_in(env)), *hidden]).strip()
         raise BrokenEnvironment(f"improve.load {how}\n{clip(said, 1_000)}".strip())
 
 
-def secrets_of(edition: Edition, folder: Path, env: Mapping[str, str]) -> list[str]:
+def secrets_of(suite_version: SuiteVersion, folder: Path, env: Mapping[str, str]) -> list[str]:
     """What is masked in a run of the suite in `folder`. A weak password that the cases use as a word is left alone."""
     found = (*secrets_in(env), *ProjectSecrets(folder).all)
-    kept = (secret for secret in found if not (is_word(secret) and edition.cases.mention(secret)))
-    return [*edition.cases.masks.values.values(), *kept]
+    kept = (secret for secret in found if not (is_word(secret) and suite_version.cases.mention(secret)))
+    return [*suite_version.cases.masks.values.values(), *kept]
 
 
 @contextlib.asynccontextmanager
-async def open_trials(edition: Edition, site: Site, *, scorers_only: bool = False) -> AsyncIterator[Trials]:
+async def open_trials(suite_version: SuiteVersion, site: Site, *, scorers_only: bool = False) -> AsyncIterator[Trials]:
     """The scorers come first: a mistake in one shows before a system is installed and started."""
-    secrets = secrets_of(edition, site.suite_folder, site.env)
+    secrets = secrets_of(suite_version, site.suite_folder, site.env)
     async with contextlib.AsyncExitStack() as stack:
         place = site.folder, site.suite_folder, site.env
-        setting = Setting(edition.suite, *place, stack, secrets=secrets, confine=site.confine, pace=site.pace)
+        setting = Setting(suite_version.suite, *place, stack, secrets=secrets, confine=site.confine, pace=site.pace)
         setting.unseen_vars = site.unseen_vars
-        panel = Panel(setting)
-        await panel.prepare(edition.cases.own_scorers.values())
+        panel = ScorerSet(setting)
+        await panel.prepare(suite_version.cases.own_scorers.values())
         yield Trials(setting, panel, None if scorers_only else await stack.enter_async_context(open_system(setting)))

@@ -157,19 +157,19 @@ def _agent_judge(command: str, seconds: float, setting: Setting) -> Judge:
     agent = agents.resolve(command)
     if missing := agent.missing(setting.env):
         raise BrokenEnvironment(missing)
-    visit = run_once.Visit(agent, setting.suite_folder, setting.suite)
+    visit = run_once.ProjectView(agent, setting.suite_folder, setting.suite)
 
     async def judge(hearing: _Hearing, trial: Trial) -> tuple[Judgement, Usage]:
-        with visit.room() as room:
+        with visit.run_dir() as run_dir:
             parts = [hearing.rules, hearing.material]
             for number, file in enumerate(hearing.screenshots, 1):
                 name = f"screenshot-{number}{mimetypes.guess_extension(file.media_type) or ''}"
-                (room.folder / name).write_bytes(file.content)
-                parts.append(f"Screenshot {number} is the file {room.folder / name}.")
+                (run_dir.folder / name).write_bytes(file.content)
+                parts.append(f"Screenshot {number} is the file {run_dir.folder / name}.")
             brief = "\n\n".join([*parts, models.json_instruction(Judgement), run_once.HOW_TO_REPLY])
             # A little short of the scorer's own limit, so that what the agent cost is kept.
             report = await run_once.send(
-                agent, room, agents.Turn(brief, 1, 0.95 * seconds, read_only=True, env=setting.env)
+                agent, run_dir, agents.Turn(brief, 1, 0.95 * seconds, read_only=True, env=setting.env)
             )
         trial.step("reasoning", f"judge {agent.name}", output=report.transcript)
         if problem := run_once.why_no_reply(report):

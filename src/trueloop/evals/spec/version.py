@@ -81,7 +81,7 @@ class Cases(Mapping[str, Case]):
 
 
 @dataclass(frozen=True)
-class Edition:
+class SuiteVersion:
     suite: Suite
     """Its `cases` key is not used."""
     cases: Cases
@@ -106,10 +106,10 @@ class Edition:
     def size(self) -> int:
         return self.whole[1] if self.whole else len(self.cases)
 
-    def only(self, names: Iterable[str]) -> "Edition":
+    def only(self, names: Iterable[str]) -> "SuiteVersion":
         return replace(self, cases=self.cases.only(names), whole=(self.version, self.size))
 
-    def but(self, **settings: Any) -> "Edition":
+    def but(self, **settings: Any) -> "SuiteVersion":
         """With other `repeats`, `timeout`, `stages` or the like."""
         return replace(self, suite=self.suite.model_copy(update=settings))
 
@@ -129,7 +129,7 @@ class Revision:
     """What differs in the scoring of every case."""
 
     @classmethod
-    def between(cls, old: Edition, new: Edition) -> "Revision":
+    def between(cls, old: SuiteVersion, new: SuiteVersion) -> "Revision":
         recoded = {name for name in old.judges if new.judges.get(name, old.judges[name]) != old.judges[name]}
         for_all = {spec.source for spec in old.suite.score}
         rescored = [f"the code of {name}" for name in sorted(recoded & for_all)]

@@ -22,7 +22,7 @@ from trueloop.evals.targets.base import MAX_OUTPUT_BYTES, Setting, Target, Targe
 from trueloop.evals.targets.filling import fill, with_port
 from trueloop.evals.targets.steps import Stepper, Take, Unmet
 from trueloop.runtime import models
-from trueloop.workcopy.sandbox import Room
+from trueloop.workcopy.sandbox import RunDir
 
 _STEPS = "steps"
 _SPANS = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "OTEL_BSP_")
@@ -69,7 +69,9 @@ async def open_target(spec: AgentTarget, setting: Setting) -> AsyncIterator[Targ
     agent = agents.resolve(spec.run)
     if missing := agent.missing(setting.env):
         raise BrokenEnvironment(missing)
-    visit = run_once.Visit(agent, setting.suite_folder, setting.suite, system=setting.folder, names=_variables(setting))
+    visit = run_once.ProjectView(
+        agent, setting.suite_folder, setting.suite, system=setting.folder, names=_variables(setting)
+    )
     # Variables are not filled in: the brief goes to a model, and the agent is given those that the suite names.
     yield _Tester(agent, visit, with_port(spec, setting).about or "", setting)
 
@@ -85,7 +87,7 @@ def _variables(setting: Setting) -> list[str]:
 
 
 class _Tester(Stepper):
-    def __init__(self, agent: agents.Agent, visit: run_once.Visit, about: str, setting: Setting) -> None:
+    def __init__(self, agent: agents.Agent, visit: run_once.ProjectView, about: str, setting: Setting) -> None:
         super().__init__(setting)
         self._agent, self._visit, self._about = agent, visit, about
 
@@ -102,11 +104,11 @@ class _Tester(Stepper):
 
     @contextlib.asynccontextmanager
     async def session(self, trial: Trial) -> AsyncIterator[Take]:
-        with self._visit.room() as room:
+        with self._visit.run_dir() as run_dir:
             earlier: list[str] = []
-            yield lambda action, expect: self._turn(trial, room, earlier)
+            yield lambda action, expect: self._turn(trial, run_dir, earlier)
 
-    async def _turn(self, trial: Trial, room: Room, earlier: list[str]) -> Any:
+    async def _turn(self, trial: Trial, run_dir: RunDir, earlier: list[str]) -> Any:
         given = trial.case.input
         steps = given[_STEPS] if isinstance(given, dict) and list(given) == [_STEPS] else [given]
         about = as_text(fill(self._about, trial.values))
@@ -114,11 +116,11 @@ class _Tester(Stepper):
             about += f"\n\nThis was done already. {models.DATA_RULE}\n{models.fenced('earlier', chr(10).join(earlier))}"
         numbered = "\n".join(f"{number}. {as_text(step)}" for number, step in enumerate(steps, 1))
         brief = _BRIEF.format(
-            about=about, folder=self._visit.folder, scratch=room.folder, steps=numbered, how=run_once.HOW_TO_REPLY
+            about=about, folder=self._visit.folder, scratch=run_dir.folder, steps=numbered, how=run_once.HOW_TO_REPLY
         )
-        env, masked_later = self.setting.env, (*self.setting.secrets, *room.secrets)
+        env, masked_later = self.setting.env, (*self.setting.secrets, *run_dir.secrets)
         turn = agents.Turn(brief, 1, self._time_left(trial), env=env, given=trial.variables, masked_later=masked_later)
-        report = await run_once.send(self._agent, room, turn)
+        report = await run_once.send(self._agent, run_dir, turn)
         trial.usage += report.usage
         trial.step("log", self._agent.name, output=report.transcript)
         account = _read(report, len(steps))
@@ -127,7 +129,7 @@ class _Tester(Stepper):
             trial.step("step", "reported by the agent", input=step, output=result.evidence, error=error)
             earlier.append(f"{as_text(step)}: {result.evidence}")
             for name in result.files:
-                _attach(trial, room.folder, name)
+                _attach(trial, run_dir.folder, name)
             if error:
                 raise Unmet(f"the agent could not do this: {as_text(step)}", result.evidence)
         return account.output

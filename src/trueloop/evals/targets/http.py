@@ -45,7 +45,7 @@ class _Service(Stepper):
     def __init__(self, spec: HttpTarget, form: Form, connector: aiohttp.BaseConnector, setting: Setting) -> None:
         super().__init__(setting)
         self._spec, self._form, self._connector = spec, form, connector
-        self._pace = setting.pace or backoff.Pace(spec.rate)
+        self._pace = setting.pace or backoff.RateLimiter(spec.rate)
         self._answers = 0
         self._down = False
         self.client = self._client(aiohttp.DummyCookieJar())

@@ -14,7 +14,7 @@ from trueloop.core.errors import InputError
 from trueloop.core.text import listed
 from trueloop.evals.spec.scorers import ScorerSpec
 from trueloop.evals.spec.suite import Suite
-from trueloop.evals.spec.version import Cases, Edition
+from trueloop.evals.spec.version import Cases, SuiteVersion
 
 
 def judges_of(suite: Suite, cases: Cases, folder: Path) -> dict[str, str]:
@@ -27,22 +27,22 @@ def judges_of(suite: Suite, cases: Cases, folder: Path) -> dict[str, str]:
     }
 
 
-def require_judges(edition: Edition, folder: Path, entry: str) -> None:
+def require_judges(suite_version: SuiteVersion, folder: Path, entry: str) -> None:
     """Scores from before and after a change of a scorer would not mean the same."""
-    judges = judges_of(edition.suite, edition.cases, folder)
-    if changed := [name for name, code in edition.judges.items() if judges.get(name) != code]:
+    judges = judges_of(suite_version.suite, suite_version.cases, folder)
+    if changed := [name for name, code in suite_version.judges.items() if judges.get(name) != code]:
         raise InputError(
             f"{entry} cannot go on: the code of its scorer {listed(changed)} has changed. Undo that, and use --resume"
         )
 
 
-def alters_a_scorer(edition: Edition, folder: Path, top: Path, change: FileChange) -> bool:
+def alters_a_scorer(suite_version: SuiteVersion, folder: Path, top: Path, change: FileChange) -> bool:
     """For a scorer that shares its file with the system. What no longer parses is left to fail when it is loaded."""
     file = (top / change.path).resolve()
     before, after = (_syntax(file, content or b"") for content in (change.before, change.after))
     return bool(after.body or not change.after) and any(
         _definitions(before, spec.python) != _definitions(after, spec.python)
-        for spec in (*edition.suite.score, *edition.cases.own_scorers.values())
+        for spec in (*suite_version.suite.score, *suite_version.cases.own_scorers.values())
         if spec.python and file in _named_files(spec.python, None, folder)
     )
 

@@ -11,7 +11,7 @@ from trueloop.core.results import Result, Status
 from trueloop.core.text import counted, listed
 from trueloop.evals.analysis.comparison import Comparison
 from trueloop.evals.spec.version import Revision
-from trueloop.evals.usecases.runs import Run
+from trueloop.evals.usecases.runs import StoredRun
 
 
 @dataclass
@@ -41,22 +41,22 @@ class _Burden:
         }
 
 
-def compare(base: Run, new: Run, leave_out: Collection[str] = ()) -> dict[str, Any]:
-    revision = Revision.between(base.edition, new.edition)
+def compare(base: StoredRun, new: StoredRun, leave_out: Collection[str] = ()) -> dict[str, Any]:
+    revision = Revision.between(base.suite_version, new.suite_version)
     tried = [base.home.ledger.cases_tried(run.id).difference(leave_out) for run in (base, new)]
     shared = {case for case in tried[0] & tried[1] if revision.is_alike(case)}
     burdens = _Burden(), _Burden()
 
-    def alike(run: Run, burden: _Burden) -> Iterator[Result]:
+    def alike(run: StoredRun, burden: _Burden) -> Iterator[Result]:
         for result in run.results():
             if result.case in shared:
                 burden.add(result)
                 yield result
 
     delta = Delta.between(alike(base, burdens[0]), alike(new, burdens[1]))
-    documents = (run.edition.cases.document(case) for run in (base, new) for case in delta.broken)
+    documents = (run.suite_version.cases.document(case) for run in (base, new) for case in delta.broken)
     protected = {document["id"] for document in documents if document.get("split") == "protected"}
-    comparison = Comparison.of(delta, new.edition.cases.groups, protected)
+    comparison = Comparison.of(delta, new.suite_version.cases.groups, protected)
     overall = comparison.overall
     if new.missing and overall.verdict == "better":
         overall = replace(overall, verdict="undecided")  # The trials that it lacks may be the ones that it fails.
@@ -69,15 +69,15 @@ def compare(base: Run, new: Run, leave_out: Collection[str] = ()) -> dict[str, A
         "broken": comparison.broken,
         "families": {name: asdict(shift) for name, shift in comparison.families.items()},
         **{name: {"before": before[name], "after": after[name]} for name in before},
-        "same_suite": base.edition.version == new.edition.version,
+        "same_suite": base.suite_version.version == new.suite_version.version,
         "not_compared": sorted((tried[0] | tried[1]) - shared),
         "notes": [*comparison.objections, *_differences(base, new, revision, len(tried[0] | tried[1]) - len(shared))],
     }
 
 
-def _differences(base: Run, new: Run, revision: Revision, left_out: int) -> Iterator[str]:
-    if base.edition.version != new.edition.version:
-        yield f"the suite versions differ: {base.edition.version} and {new.edition.version}"
+def _differences(base: StoredRun, new: StoredRun, revision: Revision, left_out: int) -> Iterator[str]:
+    if base.suite_version.version != new.suite_version.version:
+        yield f"the suite versions differ: {base.suite_version.version} and {new.suite_version.version}"
     if revision.rescored:
         yield f"{listed(revision.rescored)} changed, so no scores are alike; `trueloop rescore {base.id}` makes them so"
     elif left_out:
@@ -90,7 +90,7 @@ def _differences(base: Run, new: Run, revision: Revision, left_out: int) -> Iter
     yield from (f"{run.id} lacks {counted(run.missing, 'trial')}" for run in (base, new) if run.missing)
 
 
-def compare_many(runs: Sequence[Run]) -> dict[str, Any]:
+def compare_many(runs: Sequence[StoredRun]) -> dict[str, Any]:
     """The last against the first, and a row for each run with how it moved from the one before."""
     steps = [compare(*pair) for pair in itertools.pairwise(runs)]
     kept = (

@@ -123,7 +123,7 @@ def _existing(suite: Suite, path: Path) -> list[Case]:
     folder = path.absolute().parent
     if not suite.cases or (isinstance(suite.cases, str) and not (folder / Path(suite.cases).expanduser()).exists()):
         return []
-    return list(suites.edition_of(suite, folder, path.name).cases.values())
+    return list(suites.suite_version_of(suite, folder, path.name).cases.values())
 
 
 async def _ask(agent: agents.Agent, goal: str, suite: Suite, path: Path) -> Draft:
@@ -133,10 +133,10 @@ async def _ask(agent: agents.Agent, goal: str, suite: Suite, path: Path) -> Draf
         interface = await describe(Setting(suite, folder, folder, dict(os.environ), stack, secrets=secrets))
     brief = _brief(goal, suite, folder, _material(suite, interface, existing, secrets))
     draft, sieve = Draft(), _Sieve(suite, existing)
-    with run_once.Visit(agent, folder, suite).room() as room:
+    with run_once.ProjectView(agent, folder, suite).run_dir() as run_dir:
         for number in (1, 2):
             turn = agents.Turn(brief, number, _TURN_SECONDS, read_only=True)
-            report = await run_once.send(agent, room, turn)
+            report = await run_once.send(agent, run_dir, turn)
             draft.usage += report.usage
             if report.trouble or report.timed_out:
                 if draft.cases:

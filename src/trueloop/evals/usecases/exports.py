@@ -9,14 +9,14 @@ from typing import Any
 
 from trueloop.core.errors import InputError
 from trueloop.evals.reports import files as run_files
-from trueloop.evals.usecases.runs import Run
+from trueloop.evals.usecases.runs import StoredRun
 
 KINDS = ("markdown", "html", "junit", "csv", "xlsx")
 _MOST_ON_A_PAGE = 1_000
 
 
 class Exporter:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: StoredRun) -> None:
         self._run, self._overview = run, run.overview()
 
     @cached_property

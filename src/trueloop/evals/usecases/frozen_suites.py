@@ -7,7 +7,7 @@ from typing import Any
 
 from trueloop.core.errors import Exit, TrueloopError
 from trueloop.core.text import counted, listed
-from trueloop.evals.spec.version import Edition, Revision
+from trueloop.evals.spec.version import Revision, SuiteVersion
 from trueloop.evals.usecases import suites
 from trueloop.ledger import Ledger, Version
 
@@ -19,7 +19,7 @@ class NeedsApproval(TrueloopError):
 
 
 @dataclass(frozen=True)
-class Frozen:
+class FrozenSuite:
     number: int
     version: str
     cases: int
@@ -28,7 +28,7 @@ class Frozen:
     min_score: float
 
     @classmethod
-    def of(cls, version: Version) -> "Frozen":
+    def of(cls, version: Version) -> "FrozenSuite":
         approval = version.data["approval"]
         approval = approval and {"number": version.number, "at": version.at.isoformat(timespec="seconds"), **approval}
         bar = suites.stored_suite(version.data).min_score
@@ -40,32 +40,32 @@ def place_of(path: Path) -> tuple[str, str]:
     return str(path.absolute().parent.resolve()), path.name
 
 
-def freeze(ledger: Ledger, path: Path, edition: Edition, *, approve: bool = False) -> Frozen:
-    """Make `edition` the frozen version. Without `approve`, it may only add to the one before."""
+def freeze(ledger: Ledger, path: Path, suite_version: SuiteVersion, *, approve: bool = False) -> FrozenSuite:
+    """Make `suite_version` the frozen version. Without `approve`, it may only add to the one before."""
     latest = ledger.version(_KIND, *place_of(path))
-    approval = latest and Frozen.of(latest).approval
+    approval = latest and FrozenSuite.of(latest).approval
     if latest:
-        frozen = Frozen.of(latest)
-        if (frozen.version, frozen.min_score) == (edition.version, edition.suite.min_score):
+        frozen = FrozenSuite.of(latest)
+        if (frozen.version, frozen.min_score) == (suite_version.version, suite_version.suite.min_score):
             return frozen
-        if changes := _changes(suites.restore(ledger, latest.data), edition):
+        if changes := _changes(suites.restore(ledger, latest.data), suite_version):
             if not approve:
                 raise NeedsApproval(
                     f"{path.name} is frozen, and since version {latest.number}: {'; '.join(changes)}. "
                     f"Undo that, or have a person approve it with `trueloop freeze {path.name} --again`"
                 )
             approval = {"by": _user(), "changes": changes}
-    return Frozen.of(
-        ledger.add_version(_KIND, *place_of(path), {**suites.store(ledger, edition), "approval": approval})
+    return FrozenSuite.of(
+        ledger.add_version(_KIND, *place_of(path), {**suites.store(ledger, suite_version), "approval": approval})
     )
 
 
-def hold_to_frozen(ledger: Ledger, path: Path, edition: Edition) -> Frozen | None:
+def hold_to_frozen(ledger: Ledger, path: Path, suite_version: SuiteVersion) -> FrozenSuite | None:
     """Added cases are frozen as soon as they are run, so that one which turns out to fail cannot quietly go again."""
-    return freeze(ledger, path, edition) if ledger.version(_KIND, *place_of(path)) else None
+    return freeze(ledger, path, suite_version) if ledger.version(_KIND, *place_of(path)) else None
 
 
-def _changes(old: Edition, new: Edition) -> list[str]:
+def _changes(old: SuiteVersion, new: SuiteVersion) -> list[str]:
     revision = Revision.between(old, new)
     changes = [f"{what} changed" for what in revision.rescored]
     if removed := revision.removed:

@@ -5,7 +5,7 @@ from typing import Any
 
 from trueloop.core.secrets import redact
 from trueloop.core.text import clip
-from trueloop.evals.spec.version import Edition
+from trueloop.evals.spec.version import SuiteVersion
 from trueloop.evals.usecases.code_digests import target_digest
 from trueloop.ledger import Ledger
 from trueloop.workcopy.git import ProjectSecrets
@@ -16,11 +16,11 @@ _DIFF_BYTES = 2_000_000
 _NEVER_SHOWN = (":(top,exclude,glob)**/.env", ":(top,exclude,glob)**/.env.*")
 
 
-def record(ledger: Ledger, edition: Edition, folder: Path) -> dict[str, Any]:
+def record(ledger: Ledger, suite_version: SuiteVersion, folder: Path) -> dict[str, Any]:
     commit, diff = _repository(folder)
-    diff = ProjectSecrets(folder).masked(redact(diff, edition.cases.masks.values.values())) if diff else ""
+    diff = ProjectSecrets(folder).masked(redact(diff, suite_version.cases.masks.values.values())) if diff else ""
     kept = ledger.put_blob(clip(diff, _DIFF_BYTES).encode()) if diff else None
-    return {"commit": commit, "diff": kept, "target": target_digest(edition.suite, folder)}
+    return {"commit": commit, "diff": kept, "target": target_digest(suite_version.suite, folder)}
 
 
 def _repository(folder: Path) -> tuple[str | None, str]:

@@ -13,7 +13,7 @@ from trueloop.core.errors import InputError
 from trueloop.core.results import Result, Status
 from trueloop.core.text import counted
 from trueloop.evals.analysis.summary import Summary, Tally
-from trueloop.evals.spec.version import Edition
+from trueloop.evals.spec.version import SuiteVersion
 from trueloop.evals.usecases import suites
 from trueloop.ledger import Entry, Home
 
@@ -22,7 +22,7 @@ _SHORTFALLS_READ = 1_000
 _WORST_FIRST = (Status.ERROR, Status.FAILED, Status.PARTIAL, Status.PASSED)
 
 
-class Run:
+class StoredRun:
     def __init__(self, home: Home, entry: Entry) -> None:
         if entry.kind != KIND:
             raise InputError(f"{entry.id} is not a run of a suite; its kind is {entry.kind}")
@@ -32,11 +32,11 @@ class Run:
         self.path = Path(entry.project, entry.subject)
 
     @classmethod
-    def named(cls, home: Home, name: str) -> "Run":
+    def named(cls, home: Home, name: str) -> "StoredRun":
         return cls(home, home.ledger.entry(name))
 
     @cached_property
-    def edition(self) -> Edition:
+    def suite_version(self) -> SuiteVersion:
         """The cases that it was to run, with their secrets masked."""
         return suites.restore(self.home.ledger, self.entry.data)
 
@@ -44,7 +44,7 @@ class Run:
     def summary(self) -> Summary:
         if kept := self.home.ledger.events(self.id, "summary"):
             return stored.load(Summary, kept[0].data)
-        return Tally(self.results(), self.edition.cases.groups).summary()
+        return Tally(self.results(), self.suite_version.cases.groups).summary()
 
     def results(self) -> Iterator[Result]:
         return self.home.ledger.results(self.id)
@@ -106,18 +106,18 @@ class Run:
         trials: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
         for result in self.results():
             trials[result.case].append(trial_view(result))
-        return [self._case(name, trials[name]) for name in self.edition.cases]
+        return [self._case(name, trials[name]) for name in self.suite_version.cases]
 
     def case(self, name: str) -> dict[str, Any]:
         """With each trial's steps, files and scores."""
-        if name not in self.edition.cases:
+        if name not in self.suite_version.cases:
             raise InputError(f"{self.id} has no case '{name}'")
         results = self.home.ledger.results(self.id, case=name)
         return self._case(name, [trial_view(result) | {"trace": result.trace or {}} for result in results], whole=True)
 
     def _case(self, name: str, trials: list[dict[str, Any]], *, whole: bool = False) -> dict[str, Any]:
         """A case stands as its worst trial does, and scores the mean of them all."""
-        document = self.edition.cases.document(name)
+        document = self.suite_version.cases.document(name)
         view = {"id": name, "input": None, "expected": None, "family": "", "split": None, "weight": 1.0}
         view |= {key: value for key, value in document.items() if key in (*view, "vars", "steps")}
         trials.sort(key=lambda trial: trial["trial"])
@@ -161,8 +161,8 @@ def trial_view(result: Result) -> dict[str, Any]:
     }
 
 
-def finish(home: Home, entry: Entry, summary: Summary) -> Run:
+def finish(home: Home, entry: Entry, summary: Summary) -> StoredRun:
     home.ledger.append(entry.id, "summary", stored.dump(summary), key="final")
-    run = Run(home, entry)
+    run = StoredRun(home, entry)
     home.ledger.set_state(entry.id, "stopped" if run.missing else "passed" if run.reaches() else "failed")
-    return Run.named(home, entry.id)
+    return StoredRun.named(home, entry.id)

@@ -16,7 +16,7 @@ from trueloop.evals.spec.cases import read_cases
 from trueloop.evals.spec.masking import Masks
 from trueloop.evals.spec.readiness import Needs
 from trueloop.evals.spec.suite import Case, Suite
-from trueloop.evals.spec.version import Cases, Edition, document_of
+from trueloop.evals.spec.version import Cases, SuiteVersion, document_of
 from trueloop.evals.usecases.code_digests import judges_of
 from trueloop.ledger import Ledger
 from trueloop.runtime.tables.reading import ROWS_ONLY, spec_bytes
@@ -43,11 +43,11 @@ def suite_of(document: Any, path: Path) -> Suite:
     return specs.validate(Suite, {"name": path.stem, **document} if isinstance(document, dict) else document, path.name)
 
 
-def load(path: Path) -> Edition:
-    return edition_of(read_suite(path), path.absolute().parent, path.name)
+def load(path: Path) -> SuiteVersion:
+    return suite_version_of(read_suite(path), path.absolute().parent, path.name)
 
 
-def edition_of(suite: Suite, folder: Path, name: str) -> Edition:
+def suite_version_of(suite: Suite, folder: Path, name: str) -> SuiteVersion:
     """Reads and checks every case, so that nothing is spent on a suite that cannot be scored."""
     cases = Cases(Masks(suite, os.environ))
     source = Path(suite.cases).name if isinstance(suite.cases, str) else name
@@ -75,7 +75,7 @@ def edition_of(suite: Suite, folder: Path, name: str) -> Edition:
     if not expects:
         raise InputError(f"{source}: 'expected' is empty in every case; to ask for no output, score with `equals: ''`")
     table = suite.cases if isinstance(suite.cases, str) else []
-    return Edition(suite.model_copy(update={"cases": table}), cases, judges_of(suite, cases, folder))
+    return SuiteVersion(suite.model_copy(update={"cases": table}), cases, judges_of(suite, cases, folder))
 
 
 def _document(case: Case, place: str) -> dict[str, Any]:
@@ -96,15 +96,15 @@ def _written_cases(suite: Suite, folder: Path, name: str) -> Iterator[tuple[Case
         yield item if isinstance(item, Case) else specs.validate(Case, item, place), place
 
 
-def store(ledger: Ledger, edition: Edition) -> dict[str, Any]:
+def store(ledger: Ledger, suite_version: SuiteVersion) -> dict[str, Any]:
     return {
         "format": FORMAT,
-        "version": edition.version,
-        "size": edition.size,
-        "selected": len(edition.cases),
-        "suite": edition.settings,
-        "cases": ledger.put_blob(edition.cases.to_bytes()),
-        "judges": dict(edition.judges),
+        "version": suite_version.version,
+        "size": suite_version.size,
+        "selected": len(suite_version.cases),
+        "suite": suite_version.settings,
+        "cases": ledger.put_blob(suite_version.cases.to_bytes()),
+        "judges": dict(suite_version.judges),
     }
 
 
@@ -113,7 +113,7 @@ def stored_suite(data: Mapping[str, Any]) -> Suite:
     return Suite.model_validate({"timeout": Suite.model_fields["timeout"].default, **data["suite"], "cases": []})
 
 
-def restore(ledger: Ledger, data: Mapping[str, Any], *, secrets_from: Path | None = None) -> Edition:
+def restore(ledger: Ledger, data: Mapping[str, Any], *, secrets_from: Path | None = None) -> SuiteVersion:
     """For reading, its secrets stay masked. To run it, they come from the environment and from the suite's file."""
     suite, lines = stored_suite(data), ledger.blob(data["cases"])
     masks = Masks(suite, os.environ if secrets_from else {})
@@ -126,4 +126,4 @@ def restore(ledger: Ledger, data: Mapping[str, Any], *, secrets_from: Path | Non
         ]:
             raise InputError(f"secrets are not stored, and these are no longer set: {listed(unknown)}")
         suite = stored_suite({"suite": masks.restore(data["suite"])})
-    return Edition(suite, Cases.from_bytes(lines, masks), data["judges"], (data["version"], data["size"]))
+    return SuiteVersion(suite, Cases.from_bytes(lines, masks), data["judges"], (data["version"], data["size"]))

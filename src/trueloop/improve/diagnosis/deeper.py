@@ -101,8 +101,8 @@ async def _ask(analyst: Agent | models.Model, prompt: str) -> tuple[_Reading, Us
         answer = await models.ask_json(analyst, prompt, _Reading)
         return answer.value, answer.usage
     brief = f"{prompt}\n\n{models.json_instruction(_Reading)}\n\n{run_once.HOW_TO_REPLY}"
-    with run_once.Visit(analyst, Path.cwd()).room() as room:
-        report = await run_once.send(analyst, room, Turn(brief, 1, _AGENT_SECONDS))
+    with run_once.ProjectView(analyst, Path.cwd()).run_dir() as run_dir:
+        report = await run_once.send(analyst, run_dir, Turn(brief, 1, _AGENT_SECONDS))
     if problem := run_once.why_no_reply(report):
         raise BrokenEnvironment(problem)
     try:

@@ -10,7 +10,7 @@ from trueloop.core.results import Usage
 from trueloop.evals.usecases import suites
 from trueloop.improve.diagnosis import Sample
 from trueloop.improve.diagnosis import diagnose as group
-from trueloop.improve.history import KIND, START, Candidate, Final, History
+from trueloop.improve.history import KIND, START, CampaignHistory, Candidate, Final
 from trueloop.improve.registry import Record, Registry
 from trueloop.improve.task import proposal_facts
 from trueloop.improve.usecases import diagnose, promotion
@@ -22,7 +22,7 @@ _REMAINING = 5
 
 def view(home: Home, entry: Entry) -> View:
     ledger = home.ledger
-    history = History.load(ledger, entry.id)
+    history = CampaignHistory.load(ledger, entry.id)
     spending = account(ledger, entry.id)
     close = history.closes[-1] if history and history.closes else None
     runs = ledger.entries(parent=entry.id, kind="run")
@@ -53,7 +53,7 @@ def view(home: Home, entry: Entry) -> View:
     return found | _progress(home, entry, history, runs) if history and history.candidates else found
 
 
-def _progress(home: Home, entry: Entry, history: History, runs: list[Entry]) -> View:
+def _progress(home: Home, entry: Entry, history: CampaignHistory, runs: list[Entry]) -> View:
     ledger, best = home.ledger, history.best
     registry = Registry.before(ledger, entry, None)
     earlier = [proposal_facts(record) for record in registry.records]
@@ -130,7 +130,7 @@ def candidate_view(candidate: Candidate, ledger: Ledger | None = None) -> View:
 
 
 def candidate_in_full(home: Home, entry: Entry, name: str) -> View:
-    history = History.load(home.ledger, entry.id)
+    history = CampaignHistory.load(home.ledger, entry.id)
     if not history or name == START or name not in history.candidates:
         raise InputError(f"{entry.id} has no proposal '{name}'")
     candidate = history.candidates[name]

@@ -10,7 +10,7 @@ from trueloop.core import stored
 from trueloop.core.errors import InputError
 from trueloop.core.results import Usage
 from trueloop.evals.analysis.summary import Tally
-from trueloop.evals.usecases.runs import Run
+from trueloop.evals.usecases.runs import StoredRun
 from trueloop.improve import diagnosis
 from trueloop.improve.diagnosis import Example, Group, Sample, conversations, deeper
 from trueloop.improve.diagnosis.sample import excerpt, step_line
@@ -23,8 +23,8 @@ _MOST_STEPS = 60
 
 
 def of_run(home: Home, name: str, splits: Sequence[str] = (), analyst: Agent | Model | None = None) -> View:
-    run = Run.named(home, name)
-    cases = run.edition.cases
+    run = StoredRun.named(home, name)
+    cases = run.suite_version.cases
     results = [result for result in run.results() if not splits or result.split in splits]
     if not results:
         raise InputError(f"{run.id} has no results{f' in the split {splits[0]}' if splits else ''}")

@@ -13,7 +13,7 @@ from trueloop.evals.spec.cases import read_cases
 from trueloop.evals.spec.suite import Case
 from trueloop.evals.spec.version import document_of
 from trueloop.evals.usecases import suites
-from trueloop.evals.usecases.runs import Run
+from trueloop.evals.usecases.runs import StoredRun
 from trueloop.ledger import Home
 from trueloop.runtime.files import replace_file
 
@@ -31,14 +31,14 @@ class Added:
 def add(home: Home, path: Path, source: str, to: Path | None = None) -> Added:
     """`source` is a table or a run. Only a file of JSON lines can be added to without disturbing what it holds."""
     suite, folder = suites.read_suite(path), path.absolute().parent
-    edition = suites.edition_of(suite, folder, path.name)
+    suite_version = suites.suite_version_of(suite, folder, path.name)
     file = to or (folder / Path(suite.cases).expanduser() if isinstance(suite.cases, str) else path)
     if file.suffix.lower() not in _LINES:
         raise InputError(f"{file.name}: cases are only added to a .jsonl file; `--to cases.jsonl` makes one with all")
     if to and to.exists():
         raise InputError(f"{to}: exists already")
-    old = [edition.cases.masks.restore(edition.cases.document(name)) for name in edition.cases]
-    asked, names, new, known = set(map(_question, old)), set(edition.cases), [], 0
+    old = [suite_version.cases.masks.restore(suite_version.cases.document(name)) for name in suite_version.cases]
+    asked, names, new, known = set(map(_question, old)), set(suite_version.cases), [], 0
     for case in _cases(home, source):
         if (question := _question(case)) in asked:
             known += 1
@@ -50,7 +50,7 @@ def add(home: Home, path: Path, source: str, to: Path | None = None) -> Added:
         names.add(name)
     if new or to:
         whole = [Case.model_validate(case) for case in (*old, *new)]
-        suites.edition_of(suite.model_copy(update={"cases": whole}), folder, Path(source).name)
+        suites.suite_version_of(suite.model_copy(update={"cases": whole}), folder, Path(source).name)
         text = "".join(map(_line, old)) if to else decode(file.read_bytes()).rstrip() + "\n"
         replace_file(file, (text + "".join(map(_line, new))).encode())
     return Added(str(to or suite.cases), [case["id"] for case in new], known)
@@ -60,9 +60,9 @@ def _cases(home: Home, source: str) -> Iterator[dict[str, Any]]:
     if Path(source).suffix:
         yield from (document_of(case) for case, _ in read_cases(Path(source)))
     else:
-        run = Run.named(home, source)
+        run = StoredRun.named(home, source)
         bad = dict.fromkeys(result.case for result in run.results() if result.red)
-        yield from map(run.edition.cases.document, bad)
+        yield from map(run.suite_version.cases.document, bad)
 
 
 def _question(case: Mapping[str, Any]) -> str:

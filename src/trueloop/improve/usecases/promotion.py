@@ -9,13 +9,13 @@ from trueloop.agents.loop.ending import Close
 from trueloop.core.errors import InputError, NeedsPerson
 from trueloop.core.text import counted, listed
 from trueloop.improve import sealing
-from trueloop.improve.history import KIND, START, Candidate, History
+from trueloop.improve.history import KIND, START, CampaignHistory, Candidate
 from trueloop.improve.usecases import companions
 from trueloop.ledger import Entry, Home
 from trueloop.workcopy.folders import snapshot_of_folder
 from trueloop.workcopy.git import Checkout, Conflict, Landing, Work
 from trueloop.workcopy.git.landing import refuse_to_overwrite, write_files
-from trueloop.workcopy.work_copies import Workshop
+from trueloop.workcopy.work_copies import WorkCopies
 
 PROMOTED, ROLLED_BACK = "promoted", "rolled_back"
 _MANY_USES = 5
@@ -30,23 +30,25 @@ class Move:
     warnings: list[str]
 
 
-def deliver(home: Home, entry: Entry, history: History, close: Close) -> Close:
+def deliver(home: Home, entry: Entry, history: CampaignHistory, close: Close) -> Close:
     """One commit for each step that led to the best candidate."""
     if not (origin := history.terms.origin):
         return close
-    workshop = _workshop(home, history)
-    steps = [(_unsealed(workshop, entry, history, step), _message(step)) for step in history.lineage(history.best)[1:]]
-    name = delivering.branch_name(workshop, f"improve {entry.data['suite'].get('name', '')}", entry.id)
+    work_copies = _work_copies(home, history)
+    steps = [
+        (_unsealed(work_copies, entry, history, step), _message(step)) for step in history.lineage(history.best)[1:]
+    ]
+    name = delivering.branch_name(work_copies, f"improve {entry.data['suite'].get('name', '')}", entry.id)
     return delivering.deliver(
-        workshop, close, name, delivering.Start(origin, history.terms.whole, tuple(steps)), history.closes
+        work_copies, close, name, delivering.StartingFiles(origin, history.terms.whole, tuple(steps)), history.closes
     )
 
 
-def leaks(home: Home, entry: Entry, history: History) -> list[str]:
+def leaks(home: Home, entry: Entry, history: CampaignHistory) -> list[str]:
     return [*history.terms.leaks, *(event.data for event in home.ledger.events(entry.id, "leak"))]
 
 
-def harms(history: History) -> list[str]:
+def harms(history: CampaignHistory) -> list[str]:
     """How the test split shows the best candidate to be worse than the start, if it does."""
     if history.best.name == START or not (test := history.test):
         return []
@@ -58,7 +60,7 @@ def harms(history: History) -> list[str]:
     ]
 
 
-def doubts(home: Home, entry: Entry, history: History) -> list[str]:
+def doubts(home: Home, entry: Entry, history: CampaignHistory) -> list[str]:
     """Why the evidence for the best candidate is thin, if it is."""
     unsealed = [f"the test split was not sealed: {leak}" for leak in leaks(home, entry, history)]
     if history.best.name == START:
@@ -81,7 +83,7 @@ def doubts(home: Home, entry: Entry, history: History) -> list[str]:
     return found
 
 
-def obstacles(history: History) -> list[str]:
+def obstacles(history: CampaignHistory) -> list[str]:
     """Why the best candidate is not taken in unless a person insists."""
     test_is_owed = history.best.name != START and not history.test and "test" in history.terms.splits.values()
     return [_UNTESTED] if test_is_owed else harms(history)
@@ -97,12 +99,12 @@ def promote(home: Home, entry: Entry, *, force: bool = False) -> Move:
     with home.claim(entry.id), companions.moving(home.ledger, entry, back=False) as fitted:
         move = Move(None, [], [])
         if history.best.name != START:
-            workshop, terms, close = _workshop(home, history), history.terms, history.closes[-1]
-            work = Work(terms.whole, _unsealed(workshop, entry, history, history.best), terms.origin, close.heads)
-            now, warnings = _now(workshop, history), doubts(home, entry, history)
-            if since := [edit.path for edit in workshop.store.edits(terms.whole, now)]:
+            work_copies, terms, close = _work_copies(home, history), history.terms, history.closes[-1]
+            work = Work(terms.whole, _unsealed(work_copies, entry, history, history.best), terms.origin, close.heads)
+            now, warnings = _now(work_copies, history), doubts(home, entry, history)
+            if since := [edit.path for edit in work_copies.store.edits(terms.whole, now)]:
                 warnings.append(f"it was not measured together with your later changes to {listed(since)}")
-            move = _bring(workshop, work, now, f"Merge branch '{close.branch}'", f"Promote {entry.id}")
+            move = _bring(work_copies, work, now, f"Merge branch '{close.branch}'", f"Promote {entry.id}")
             move = replace(move, warnings=[*warnings, *move.warnings])
     return _record(home, entry, PROMOTED, replace(move, files=[*move.files, *fitted]))
 
@@ -114,15 +116,15 @@ def rollback(home: Home, entry: Entry) -> Move:
     with home.claim(entry.id), companions.moving(home.ledger, entry, back=True) as fitted:
         move = Move(None, [], [])
         if history.best.name != START:
-            workshop, terms, message = _workshop(home, history), history.terms, f"Roll back {entry.id}"
-            work = Work(_unsealed(workshop, entry, history, history.best), terms.whole, terms.origin)
-            move = _bring(workshop, work, _now(workshop, history), message, message)
+            work_copies, terms, message = _work_copies(home, history), history.terms, f"Roll back {entry.id}"
+            work = Work(_unsealed(work_copies, entry, history, history.best), terms.whole, terms.origin)
+            move = _bring(work_copies, work, _now(work_copies, history), message, message)
     return _record(home, entry, ROLLED_BACK, replace(move, files=[*move.files, *fitted]))
 
 
-def _bring(workshop: Workshop, work: Work, now: str, merging: str, otherwise: str) -> Move:
+def _bring(work_copies: WorkCopies, work: Work, now: str, merging: str, otherwise: str) -> Move:
     """Make the edit in the user's files, which are `now`."""
-    store, checkout = workshop.store, workshop.checkout
+    store, checkout = work_copies.store, work_copies.checkout
     try:
         merged = store.merge(work.before, now, work.after)
     except Conflict as conflict:
@@ -134,7 +136,7 @@ def _bring(workshop: Workshop, work: Work, now: str, merging: str, otherwise: st
         refuse_to_overwrite(store, checkout.top, now, merged)
         return Move(None, write_files(store, checkout.top, now, merged), [])
     head = checkout.commit("HEAD")
-    landed = Landing(checkout, store, work, now, workshop.secrets.all).land(merging=merging, otherwise=otherwise)
+    landed = Landing(checkout, store, work, now, work_copies.secrets.all).land(merging=merging, otherwise=otherwise)
     left = (
         f"changed, but not committed, since the edit is bound up with your unsaved work: {listed(landed.uncommitted)}"
     )
@@ -147,29 +149,29 @@ def _record(home: Home, entry: Entry, state: str, move: Move) -> Move:
     return move
 
 
-def _history(home: Home, entry: Entry) -> History:
+def _history(home: Home, entry: Entry) -> CampaignHistory:
     if entry.kind != KIND:
         raise InputError(f"{entry.id} is a {entry.kind}, not a campaign of `trueloop improve`")
-    if not (history := History.load(home.ledger, entry.id)):
+    if not (history := CampaignHistory.load(home.ledger, entry.id)):
         raise InputError(f"{entry.id} was cut short before it began")
     return history
 
 
-def _workshop(home: Home, history: History) -> Workshop:
-    return Workshop(home, Checkout(Path(history.terms.top)))
+def _work_copies(home: Home, history: CampaignHistory) -> WorkCopies:
+    return WorkCopies(home, Checkout(Path(history.terms.top)))
 
 
-def _now(workshop: Workshop, history: History) -> str:
+def _now(work_copies: WorkCopies, history: CampaignHistory) -> str:
     if history.terms.origin:
-        return workshop.snapshot()
-    return snapshot_of_folder(workshop.home, workshop.store, workshop.checkout.top)
+        return work_copies.snapshot()
+    return snapshot_of_folder(work_copies.home, work_copies.store, work_copies.checkout.top)
 
 
-def _unsealed(workshop: Workshop, entry: Entry, history: History, candidate: Candidate) -> str:
+def _unsealed(work_copies: WorkCopies, entry: Entry, history: CampaignHistory, candidate: Candidate) -> str:
     """The user's files, with what the candidate has changed."""
-    store, terms = workshop.store, history.terms
+    store, terms = work_copies.store, history.terms
     if not store.has(candidate.snapshot):
-        store.receive(sealing.store_of(workshop.home, entry.id), candidate.snapshot)
+        store.receive(sealing.store_of(work_copies.home, entry.id), candidate.snapshot)
     paths = (edit.path for edit in store.edits(terms.start, candidate.snapshot))
     return store.graft(terms.whole, candidate.snapshot, paths)
 

@@ -12,17 +12,17 @@ from trueloop.evals.spec.cases import COLUMNS
 from trueloop.evals.spec.improve import Improve
 from trueloop.evals.spec.suite import Suite
 from trueloop.evals.spec.targets import PORT
-from trueloop.evals.spec.version import Cases, Edition
+from trueloop.evals.spec.version import Cases, SuiteVersion
 from trueloop.evals.usecases import code_digests, frozen_suites
 from trueloop.improve import sealing, splits
 from trueloop.improve.bounds import Bounds, matching
-from trueloop.improve.history import KIND, Terms
+from trueloop.improve.history import KIND, CampaignTerms
 from trueloop.ledger import Home, Ledger
 from trueloop.runtime.tables import heading
 from trueloop.workcopy.folders import snapshot_of_folder
 from trueloop.workcopy.git import Checkout
 from trueloop.workcopy.sandbox import why_no_sandbox
-from trueloop.workcopy.work_copies import Workshop
+from trueloop.workcopy.work_copies import WorkCopies
 
 _A_COPY = 0.5
 
@@ -48,62 +48,68 @@ def spec_of(suite: Suite, name: str) -> Improve:
     return spec
 
 
-def with_splits(ledger: Ledger, path: Path, edition: Edition) -> Edition:
+def with_splits(ledger: Ledger, path: Path, suite_version: SuiteVersion) -> SuiteVersion:
     project, subject = frozen_suites.place_of(path)
     earlier: dict[str, str] = {}
     for entry in reversed(ledger.entries(kind=KIND, project=project, subject=subject)):
         earlier.update(pair for event in ledger.events(entry.id, "terms") for pair in event.data["splits"].items())
-    documents = [edition.cases.document(name) for name in edition.cases]
+    documents = [suite_version.cases.document(name) for name in suite_version.cases]
     dealt = splits.deal(documents, earlier)
     if not set(dealt.values()).intersection(splits.SEARCHED):
         raise InputError(f"{path.name}: has no train, validation or protected case to improve on")
-    cases = Cases(edition.cases.masks, ({**case, "split": dealt[case["id"]]} for case in documents))
-    return dataclasses.replace(edition, cases=cases, whole=(edition.version, edition.size))
+    cases = Cases(suite_version.cases.masks, ({**case, "split": dealt[case["id"]]} for case in documents))
+    return dataclasses.replace(suite_version, cases=cases, whole=(suite_version.version, suite_version.size))
 
 
-def judging_files(path: Path, suite: Suite, edition: Edition) -> set[Path]:
+def judging_files(path: Path, suite: Suite, suite_version: SuiteVersion) -> set[Path]:
     folder = path.absolute().parent
     table = [folder / Path(suite.cases).expanduser()] if isinstance(suite.cases, str) else []
-    scorers, _ = code_digests.scorer_files(edition.suite, edition.cases, folder)
+    scorers, _ = code_digests.scorer_files(suite_version.suite, suite_version.cases, folder)
     return {file.resolve() for file in (path, *table, *scorers)}
 
 
-def lay(home: Home, campaign: str, path: Path, edition: Edition, hidden: set[Path], checkout: Checkout | None) -> Terms:
-    spec, folder = spec_of(edition.suite, path.name), path.absolute().parent.resolve()
-    workshop = Workshop(home, checkout or Checkout(folder))
-    top, store = workshop.checkout.top, workshop.store
+def lay(
+    home: Home, campaign: str, path: Path, suite_version: SuiteVersion, hidden: set[Path], checkout: Checkout | None
+) -> CampaignTerms:
+    spec, folder = spec_of(suite_version.suite, path.name), path.absolute().parent.resolve()
+    work_copies = WorkCopies(home, checkout or Checkout(folder))
+    top, store = work_copies.checkout.top, work_copies.store
     root = str(folder.relative_to(top))
-    whole = workshop.snapshot() if checkout else snapshot_of_folder(home, store, top)
+    whole = work_copies.snapshot() if checkout else snapshot_of_folder(home, store, top)
     files = store.files(whole)
     withheld = {str(file.relative_to(top)) for file in hidden if file.is_relative_to(top)}
     withheld |= matching(spec.private, root, files)
-    editable = {name for own in Bounds(edition.suite, spec, root, withheld).editable(files).values() for name in own}
-    documents = [edition.cases.document(name) for name in edition.cases]
+    editable = {
+        name for own in Bounds(suite_version.suite, spec, root, withheld).editable(files).values() for name in own
+    }
+    documents = [suite_version.cases.document(name) for name in suite_version.cases]
     holders = sealing.holders(store, whole, (case for case in documents if case["split"] != "train"))
     copies = {name for name, share in holders.items() if share >= _A_COPY} - editable - withheld
     withheld |= copies
-    system = code_digests.system_files(edition.suite, folder)
+    system = code_digests.system_files(suite_version.suite, folder)
     code = code_digests.text_of(system)
     included = {(folder / name).resolve() for name in spec.include}
     needed = sorted(name for name in copies if top / name in system | included or Path(name).name in code)
     start = store.without(whole, withheld)
     sealing.store_of(home, campaign).receive(store, start)
     dealt = {case["id"]: case["split"] for case in documents}
-    key = digest([edition.version, dealt, spec.model_dump(mode="json")["guards"], edition.settings["target"]])
-    leaks = tuple(_leaks(edition, folder, sorted(set(holders) - withheld)))
+    key = digest(
+        [suite_version.version, dealt, spec.model_dump(mode="json")["guards"], suite_version.settings["target"]]
+    )
+    leaks = tuple(_leaks(suite_version, folder, sorted(set(holders) - withheld)))
     origin = checkout.origin() if checkout else None
-    unseen = _unseen_vars(edition, folder, code) if edition.suite.target.python else ()
+    unseen = _unseen_vars(suite_version, folder, code) if suite_version.suite.target.python else ()
     kept = tuple(sorted(withheld))
-    return Terms(str(top), root, whole, start, origin, dealt, key, kept, leaks, tuple(needed), unseen)
+    return CampaignTerms(str(top), root, whole, start, origin, dealt, key, kept, leaks, tuple(needed), unseen)
 
 
-def _unseen_vars(edition: Edition, folder: Path, code: str) -> tuple[str, ...]:
+def _unseen_vars(suite_version: SuiteVersion, folder: Path, code: str) -> tuple[str, ...]:
     """Any column may give an answer away. `code` is the system's as it starts, and what that uses stays."""
-    names = {name for case in edition.cases for name in edition.cases.document(case).get("vars", ())}
+    names = {name for case in suite_version.cases for name in suite_version.cases.document(case).get("vars", ())}
     if code and not re.search(r"\.vars\b", code):
         return tuple(sorted(names))
-    scorers = (*edition.suite.score, *edition.cases.own_scorers.values())
-    own, shared = code_digests.scorer_files(edition.suite, edition.cases, folder)
+    scorers = (*suite_version.suite.score, *suite_version.cases.own_scorers.values())
+    own, shared = code_digests.scorer_files(suite_version.suite, suite_version.cases, folder)
     scoring = code_digests.text_of(own | shared) + "".join(spec.key for spec in scorers)
 
     def named(name: str, text: str) -> bool:
@@ -113,8 +119,8 @@ def _unseen_vars(edition: Edition, folder: Path, code: str) -> tuple[str, ...]:
     return tuple(sorted(name for name in answers if not named(name, code)))
 
 
-def _leaks(edition: Edition, folder: Path, holders: list[str]) -> Iterator[str]:
+def _leaks(suite_version: SuiteVersion, folder: Path, holders: list[str]) -> Iterator[str]:
     if holders:
         yield f"some held-out inputs also stand in {listed(holders)}; `improve.private` would withhold that"
-    if shared := code_digests.scorer_files(edition.suite, edition.cases, folder)[1]:
+    if shared := code_digests.scorer_files(suite_version.suite, suite_version.cases, folder)[1]:
         yield f"a scorer could be read, since the system also uses {listed(sorted(file.name for file in shared))}"

@@ -16,7 +16,7 @@ from trueloop.core.errors import BrokenEnvironment, TrueloopError
 from trueloop.core.text import clip
 from trueloop.team import pages
 from trueloop.team.api import limits, replies, rest, team_tools
-from trueloop.team.api.auth import Gate, is_api
+from trueloop.team.api.auth import AuthMiddleware, is_api
 from trueloop.team.api.owner import Owner
 from trueloop.team.api.settings import Settings
 
@@ -52,7 +52,7 @@ def create(settings: Settings) -> FastAPI:
     app.router.routes.append(Route("/mcp", StreamableHTTPASGIApp(mcp)))
     for kind in (TrueloopError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, explain)
-    app.add_middleware(Gate, settings=settings, explain=explain)
+    app.add_middleware(AuthMiddleware, settings=settings, explain=explain)
     return app
 
 

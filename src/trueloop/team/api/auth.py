@@ -13,7 +13,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from trueloop.core.errors import TrueloopError
-from trueloop.ledger import Access
+from trueloop.ledger import KeyStore
 from trueloop.ledger.access import without_keys
 from trueloop.team.api import limits
 from trueloop.team.api.settings import Settings
@@ -37,7 +37,7 @@ def is_api(request: Request) -> bool:
     return request.scope["path"].split("/")[1:2] in (["api"], ["mcp"])
 
 
-class Gate:
+class AuthMiddleware:
     """Leaves `caller` in the request's state: the key's holder, or None for the owner and on the open routes."""
 
     def __init__(self, app: ASGIApp, settings: Settings, explain: Callable[[Request, Exception], Response]) -> None:
@@ -101,7 +101,7 @@ class Gate:
         home = self._settings.home
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
-            caller = Caller.holding(home, Access(home.ledger.database).key_for(secret.strip()))
+            caller = Caller.holding(home, KeyStore(home.ledger.database).key_for(secret.strip()))
             return dataclasses.replace(caller, verifier=self._settings.verifier)
         if is_api(request):
             raise Unauthorized("send your key in the header `Authorization: Bearer KEY`")
@@ -109,7 +109,7 @@ class Gate:
             raise Unauthorized("")
         if request.app.state.owner.has_session(session):
             return None
-        if not (key := Access(home.ledger.database).key_of_session(session)):
+        if not (key := KeyStore(home.ledger.database).key_of_session(session)):
             raise Unauthorized("your session has ended")
         return Caller.holding(home, key)
 

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from trueloop.evals.reports import figures
-from trueloop.ledger import Access
+from trueloop.ledger import KeyStore
 from trueloop.runtime.render.pages import Frame, framed, templates
 from trueloop.runtime.render.wording import tone
 from trueloop.team.usecases import approvals
@@ -58,7 +58,7 @@ def workspaces_of(request: Request) -> list[str]:
     """Those that the visitor may open."""
     if caller := request.state.caller:
         return [caller.workspace]
-    return ["", *Access(request.app.state.settings.home.ledger.database).workspaces()]
+    return ["", *KeyStore(request.app.state.settings.home.ledger.database).workspaces()]
 
 
 def html(page: str, status: int = 200) -> Response:
@@ -72,7 +72,7 @@ def bare(template: str, status: int = 200, **values: Any) -> Response:
 
 
 @dataclass(frozen=True)
-class Visit:
+class PageContext:
     request: Request
     caller: Caller
     workspaces: list[str]
@@ -100,11 +100,11 @@ class Visit:
         return RedirectResponse(f"{self.root}/{path}", 303)
 
 
-def _visit(request: Request, workspace: str) -> Visit:
+def _visit(request: Request, workspace: str) -> PageContext:
     name, allowed = "" if workspace == LOCAL else workspace, workspaces_of(request)
     if name not in allowed:
         raise NotFound("you have no workspace of that name")
-    return Visit(request, request.state.caller or Caller.owner(request.app.state.settings.home, name), allowed)
+    return PageContext(request, request.state.caller or Caller.owner(request.app.state.settings.home, name), allowed)
 
 
-Visitor = Annotated[Visit, Depends(_visit)]
+Visitor = Annotated[PageContext, Depends(_visit)]

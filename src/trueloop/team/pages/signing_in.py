@@ -8,7 +8,7 @@ from urllib.parse import quote
 from fastapi import APIRouter, Form, Request, Response
 from starlette.responses import RedirectResponse
 
-from trueloop.ledger import Access
+from trueloop.ledger import KeyStore
 from trueloop.team.api.auth import COOKIE
 from trueloop.team.api.replies import address_of
 from trueloop.team.pages.context import bare, root_of, workspaces_of
@@ -40,7 +40,7 @@ def sign_in_page(request: Request, token: str | None = None) -> Response:
 @routes.post("/login")
 def sign_in(request: Request, key: Annotated[str, Form()] = "", then: Annotated[str, Form()] = "/") -> Response:
     home = request.app.state.settings.home
-    access = Access(home.ledger.database)
+    access = KeyStore(home.ledger.database)
     caller = Caller.holding(home, access.key_for(key.strip()))
     caller.audit("signed in", caller.key)
     session = access.open_session(caller.key, datetime.now(UTC) + _SESSION)
@@ -58,7 +58,7 @@ def _signed_in(request: Request, session: str, then: str) -> Response:
 def _end_session(request: Request) -> None:
     if session := request.cookies.get(COOKIE):
         request.app.state.owner.close_session(session)
-        Access(request.app.state.settings.home.ledger.database).close_session(session)
+        KeyStore(request.app.state.settings.home.ledger.database).close_session(session)
 
 
 @routes.post("/logout")

@@ -11,7 +11,7 @@ from trueloop.evals.usecases import runs
 from trueloop.improve.reports import campaign
 from trueloop.ledger import RUNNING, Entry
 from trueloop.team.api import replies
-from trueloop.team.pages.context import Visit, Visitor, render
+from trueloop.team.pages.context import PageContext, Visitor, render
 from trueloop.team.usecases import attachments, comparing, issues, reports, work
 from trueloop.team.usecases.answers import View
 
@@ -46,13 +46,13 @@ def entry_page(
             return visit.around("work", lambda: handoff.html(view), **frame)
         results = work.list_results(visit.caller, work_id, status or None, family, search, _ROWS, after)
         filters = {"status": status, "family": family, "search": search}
-        run = runs.Run(visit.caller.home, entry)
+        run = runs.StoredRun(visit.caller.home, entry)
         return visit.page(
             "work", "results.html", run=view, results=results, filters=filters, **_about(visit, run), **frame
         )
 
 
-def _about(visit: Visit, run: runs.Run) -> View:
+def _about(visit: PageContext, run: runs.StoredRun) -> View:
     entry = run.entry
     same = {"kind": runs.KIND, "project": entry.project, "subject": entry.subject}
     earlier = work.rows(
@@ -68,11 +68,13 @@ def _about(visit: Visit, run: runs.Run) -> View:
     }
     if reports.is_report(entry):
         about["report"] = reports.get_report(visit.caller, entry.project, entry.id)
-        about["titles"] = {name: run.edition.cases.document(name)["vars"]["title"] for name in run.edition.cases}
+        about["titles"] = {
+            name: run.suite_version.cases.document(name)["vars"]["title"] for name in run.suite_version.cases
+        }
     return about
 
 
-def lead(visit: Visit, entry: Entry, *, part: bool = False) -> str:
+def lead(visit: PageContext, entry: Entry, *, part: bool = False) -> str:
     """Where it belongs, and on whose word it stands."""
     task = (name := work.task_of(entry)) and visit.caller.ledger.find(name)
     row = work.rows(visit.caller, [entry])[0]
@@ -120,7 +122,7 @@ def compare_page(visit: Visitor, base: str, new: str) -> Response:
             ],
             moved=comparing.moved_cases(caller, view, _ROWS),
             issues=task and issues.list_issues(caller, task, "unclosed", _ROWS),
-            diff=clip(runs.Run(caller.home, entries[1]).diff, _DIFF_BYTES),
+            diff=clip(runs.StoredRun(caller.home, entries[1]).diff, _DIFF_BYTES),
             lead=lead(visit, entries[1], part=True),
         )
 

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from trueloop.core.text import clip
-from trueloop.ledger import Access, Entry, Home, Key, Ledger
+from trueloop.ledger import Entry, Home, Key, KeyStore, Ledger
 from trueloop.team.specs import Role
 from trueloop.team.usecases.answers import PAGE, BadCursor, Forbidden, NotFound, Unauthorized, View, paged
 
@@ -53,8 +53,8 @@ class Caller:
         return self.ledger.workspace
 
     @property
-    def access(self) -> Access:
-        return Access(self.ledger.database)
+    def access(self) -> KeyStore:
+        return KeyStore(self.ledger.database)
 
     @property
     def reviews(self) -> bool:

@@ -26,7 +26,7 @@ def compare_runs(caller: Caller, base: str, new: str) -> View:
     late = {name for task in tasks for name in Casebook(caller, task).added_late()}
     added = sorted(late.intersection(name for entry in entries for name in caller.ledger.cases_tried(entry.id)))
     with work.reading(*entries):
-        before, after = (runs.Run(caller.home, entry) for entry in entries)
+        before, after = (runs.StoredRun(caller.home, entry) for entry in entries)
         view = compare.compare(before, after, leave_out=added)
         view["not_compared"] = sorted([*view["not_compared"], *added])
         old, now = (_dimensions(run, set(view["not_compared"])) for run in (before, after))
@@ -42,12 +42,12 @@ def compare_runs(caller: Caller, base: str, new: str) -> View:
     return {**view, "sides": sides, "dimensions": dimensions, "weakDimensions": weak}
 
 
-def _dimensions(run: runs.Run, not_compared: Collection[str]) -> dict[str, float]:
+def _dimensions(run: runs.StoredRun, not_compared: Collection[str]) -> dict[str, float]:
     """The mean of each rubric dimension, from 0 to 1. A measured run has other metrics beside them.
 
     Other cases count only for a dimension that no compared case has, so that easy new ones cannot hide a weak one.
     """
-    scorers = (*run.suite.score, *run.edition.cases.own_scorers.values())
+    scorers = (*run.suite.score, *run.suite_version.cases.own_scorers.values())
     named = {each.name for scorer in scorers if scorer.rubric for each in scorer.rubric.dimensions}
     means = {
         name: figures["mean"]

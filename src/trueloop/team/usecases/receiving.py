@@ -100,7 +100,7 @@ def _begin(caller: Caller, name: str, piece: Push) -> Entry:
 def _require_its_cases(caller: Caller, book: Casebook, run: Entry) -> None:
     """Steps may be reworded for a target. What an agent added may be left out, or it could bar any measurement."""
     with work.reading(run):
-        cases = runs.Run(caller.home, run).edition.cases
+        cases = runs.StoredRun(caller.home, run).suite_version.cases
         ran = {name: _terms(cases.document(name)) for name in cases}
     current = book.current()
     wanted = {entry.subject: _terms(entry.data["case"]) for entry in current}

@@ -9,7 +9,7 @@ from trueloop.core.text import clip, listed
 from trueloop.evals.analysis.summary import Tally
 from trueloop.evals.spec.masking import Masks
 from trueloop.evals.spec.suite import Suite
-from trueloop.evals.spec.version import Cases, Edition
+from trueloop.evals.spec.version import Cases, SuiteVersion
 from trueloop.evals.usecases import runs, suites
 from trueloop.ledger import Entry
 from trueloop.team.specs import TOP_SCORE, CaseResult, NewReport, Role, TaskCase
@@ -44,7 +44,7 @@ def _record(caller: Caller, book: Casebook, name: str, report: NewReport) -> Ent
     summary = Tally(results).summary()
     late = {entry.subject for entry in current if entry.data["late"]}
     data = {
-        **suites.store(ledger, _edition(task.subject, cases)),
+        **suites.store(ledger, _suite_version(task.subject, cases)),
         "label": report.version,
         "source": {"commit": None, "diff": ledger.put_blob(report.diff.encode()) if report.diff else None},
         "report": {
@@ -112,7 +112,7 @@ def _total(results: Sequence[Result]) -> float | None:
     return min(round(100 * share, 2), 100 if all(each.score == 1 for each in results) else 99.99)
 
 
-def _edition(name: str, cases: Sequence[TaskCase]) -> Edition:
+def _suite_version(name: str, cases: Sequence[TaskCase]) -> SuiteVersion:
     """The cases as a suite has them, so that a report is shown and compared like any other run."""
     suite = Suite.model_validate({"name": name, "cases": [], "target": "recorded"})
 
@@ -123,7 +123,7 @@ def _edition(name: str, cases: Sequence[TaskCase]) -> Edition:
         given["vars"] = {"title": case.title, **({"dimensions": rubric} if rubric else {})}
         return {"id": case.case_id, **{key: value for key, value in given.items() if value}}
 
-    return Edition(suite, Cases(Masks(suite, {}), map(document, cases)), {})
+    return SuiteVersion(suite, Cases(Masks(suite, {}), map(document, cases)), {})
 
 
 def is_report(entry: Entry) -> bool:
@@ -146,7 +146,7 @@ def get_report(caller: Caller, task_id: str, report_id: str) -> View:
     entry = caller.entry(report_id, runs.KIND)
     if entry.project != task_id or not is_report(entry):
         raise NotFound("the task has no such report")
-    run = runs.Run(caller.home, entry)
+    run = runs.StoredRun(caller.home, entry)
 
     def case(result: Result) -> View:
         scored = {"caseId": result.case, "status": result.status.value, "score": round(result.score * TOP_SCORE, 4)}

@@ -8,7 +8,7 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
-from trueloop.contracts.loop.history import History
+from trueloop.contracts.loop.history import LoopHistory
 from trueloop.contracts.reports import views
 from trueloop.core.errors import InputError, TrueloopError
 from trueloop.core.results import Result
@@ -75,10 +75,10 @@ class Sender:
         if entry.kind == "plan":
             starts, tips = (self._ledger.events(entry.id, kind) for kind in ("start", "tip"))
             return {(starts[-1].data["snapshot"], tips[-1].data)} if starts and tips else set()
-        if entry.kind not in ("loop", "conversation") or not (history := History.load(self._ledger, entry.id)):
+        if entry.kind not in ("loop", "conversation") or not (history := LoopHistory.load(self._ledger, entry.id)):
             return set()
         rounds = {(round_.parent, round_.attempt.snapshot) for round_ in history.rounds}
-        return {(history.footing.start, history.best.judgement.snapshot), *rounds}
+        return {(history.loop_start.start, history.best.judgement.snapshot), *rounds}
 
     def _put(self, entry: Entry, state: str, **rows: list[Any]) -> Any:
         piece = {

@@ -150,7 +150,7 @@ def get_work(caller: Caller, work_id: str) -> View:
 
 def _view(caller: Caller, entry: Entry) -> View:
     if entry.kind == runs.KIND:
-        return runs.Run(caller.home, entry).overview()
+        return runs.StoredRun(caller.home, entry).overview()
     if entry.kind == "check":
         return views.check_view(caller.home, entry)
     if entry.kind == "draft":
@@ -194,4 +194,4 @@ def get_case(caller: Caller, work_id: str, case_id: str) -> View:
     """One case of a run, with each trial's evidence and trace."""
     entry = find(caller, work_id, runs.KIND)
     with reading(entry):
-        return runs.Run(caller.home, entry).case(case_id)
+        return runs.StoredRun(caller.home, entry).case(case_id)

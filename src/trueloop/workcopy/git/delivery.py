@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from trueloop.core.secrets import redact, secrets_on
 from trueloop.workcopy.git.checkout import Checkout, Origin
-from trueloop.workcopy.git.repository import Entangled, Repository, Version, moved_submodules, owned, repositories
+from trueloop.workcopy.git.repository import Entangled, FileVersion, Repository, moved_submodules, owned, repositories
 from trueloop.workcopy.git.secrets import is_committed
 from trueloop.workcopy.git.store import Store
 
@@ -69,9 +69,9 @@ class _Series:
         self._head = heads[self.prefix]
         self._start = start
         self._secrets = secrets
-        self._base: dict[str, Version | None] = dict(repository.committed(self._head))
+        self._base: dict[str, FileVersion | None] = dict(repository.committed(self._head))
 
-    def tests(self, paths: Collection[str]) -> dict[str, Version | None]:
+    def tests(self, paths: Collection[str]) -> dict[str, FileVersion | None]:
         own = owned(self._repository, paths, self._prefixes)
         frozen = self._repository.versions_in(self._start, own, self._head)
         changes = self._without_keys({path: frozen.get(path) for path in own})
@@ -79,7 +79,7 @@ class _Series:
         self.left_out = set(own).difference(changes)
         return changes
 
-    def edits(self, snapshot: str, paths: Collection[str]) -> dict[str, Version | None]:
+    def edits(self, snapshot: str, paths: Collection[str]) -> dict[str, FileVersion | None]:
         own = owned(self._repository, paths, self._prefixes)
         before, after = (self._repository.versions_in(each, own, self._head) for each in (self._start, snapshot))
         changes = {}
@@ -92,7 +92,7 @@ class _Series:
 
     def commit(
         self,
-        changes: Mapping[str, Version | None],
+        changes: Mapping[str, FileVersion | None],
         before: Heads,
         heads: Heads,
         message: str,
@@ -107,7 +107,7 @@ class _Series:
         if even_if_empty or tree != unchanged:
             heads[self.prefix] = repository.commit(tree, redact(message, self._secrets), parent)
 
-    def _without_keys(self, changes: Mapping[str, Version | None]) -> dict[str, Version | None]:
+    def _without_keys(self, changes: Mapping[str, FileVersion | None]) -> dict[str, FileVersion | None]:
         return {
             path: version
             for path, version in changes.items()
@@ -115,7 +115,7 @@ class _Series:
         }
 
 
-def holds_new_key(repository: Repository, version: Version | None, head: str, secrets: Sequence[str]) -> bool:
+def holds_new_key(repository: Repository, version: FileVersion | None, head: str, secrets: Sequence[str]) -> bool:
     """Whether committing it would publish a secret that the commit `head` does not hold already."""
     text = repository.content(version).decode(errors="replace") if secrets else ""
     held = [secret for secret in secrets if secret in text]

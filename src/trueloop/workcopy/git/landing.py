@@ -14,7 +14,7 @@ from trueloop.core.text import listed
 from trueloop.runtime.files import replace_file
 from trueloop.workcopy.git.checkout import Checkout, Origin
 from trueloop.workcopy.git.delivery import Heads, holds_new_key
-from trueloop.workcopy.git.repository import Entangled, Repository, Version, moved_submodules, owned, repositories
+from trueloop.workcopy.git.repository import Entangled, FileVersion, Repository, moved_submodules, owned, repositories
 from trueloop.workcopy.git.store import SYMLINK, Store
 
 _UNFINISHED = {
@@ -66,7 +66,7 @@ class Landing:
         """The commit's message is `merging` if the work's branch can be its parent."""
         self._refuse_if_at_risk()
         heads = dict(self._here.heads)
-        staging: list[tuple[Repository, Mapping[str, Version | None]]] = []
+        staging: list[tuple[Repository, Mapping[str, FileVersion | None]]] = []
         uncommitted: list[str] = []
         for repository in self._repositories:
             head = heads[repository.prefix]
@@ -110,8 +110,8 @@ class Landing:
         refuse_to_overwrite(self._store, self._checkout.top, self._now, self.merged)
 
     def _changes(
-        self, repository: Repository, committed: Mapping[str, Version]
-    ) -> tuple[dict[str, Version | None], list[str]]:
+        self, repository: Repository, committed: Mapping[str, FileVersion]
+    ) -> tuple[dict[str, FileVersion | None], list[str]]:
         """What the new commit changes in the last one, and the files whose edit it cannot hold."""
         head, prefixes = self._here.heads[repository.prefix], self._here.heads
         tests = owned(repository, self._tests, prefixes)
@@ -131,7 +131,7 @@ class Landing:
                     left_out.remove(path)
         return changes, sorted(left_out)
 
-    def _leaks(self, repository: Repository, version: Version | None) -> bool:
+    def _leaks(self, repository: Repository, version: FileVersion | None) -> bool:
         return holds_new_key(repository, version, self._here.heads[repository.prefix], self._secrets)
 
     def _commit(self, repository: Repository, tree: str, merging: str, otherwise: str) -> str:
@@ -154,8 +154,8 @@ class Landing:
 
 
 def _index_changes(
-    repository: Repository, committed: Mapping[str, Version], changes: Mapping[str, Version | None]
-) -> dict[str, Version | None]:
+    repository: Repository, committed: Mapping[str, FileVersion], changes: Mapping[str, FileVersion | None]
+) -> dict[str, FileVersion | None]:
     """A staged version gets the same edit. Where that cannot be, it stays, unless the commit has all that it adds."""
     staged, found = repository.staged(), {}
     for path, new in changes.items():

@@ -14,14 +14,14 @@ _PLAIN_FILE = ("100644", "100755")
 
 
 @dataclass(frozen=True)
-class Version:
+class FileVersion:
     """A file as git stores it. None stands for a file that is absent."""
 
     mode: str
     object: str
 
 
-Versions = Mapping[str, Version | None]
+Versions = Mapping[str, FileVersion | None]
 
 
 class Entangled(Exception):
@@ -36,14 +36,14 @@ class Repository:
         self.git = Git(top / prefix)
         self._store = store
 
-    def committed(self, commit: str) -> dict[str, Version]:
+    def committed(self, commit: str) -> dict[str, FileVersion]:
         rows = (line.partition("\t") for line in self.git.fields("ls-tree", "-r", "-z", commit))
-        return {path: Version(about.split()[0], about.split()[2]) for about, _, path in rows}
+        return {path: FileVersion(about.split()[0], about.split()[2]) for about, _, path in rows}
 
-    def staged(self) -> dict[str, Version]:
+    def staged(self) -> dict[str, FileVersion]:
         return _index_of(self.git)
 
-    def versions_in(self, snapshot: str, paths: Collection[str], head: str) -> dict[str, Version]:
+    def versions_in(self, snapshot: str, paths: Collection[str], head: str) -> dict[str, FileVersion]:
         """Those of the paths that a snapshot has, as `git add` would store them, with line endings and LFS."""
         if not paths:
             return {}
@@ -63,12 +63,14 @@ class Repository:
             index = _index_of(git)
         return {path: index[path] for path in present}
 
-    def content(self, version: Version | None) -> bytes:
+    def content(self, version: FileVersion | None) -> bytes:
         if not version or version.mode == SUBMODULE:
             return b""
         return self.git.raw("cat-file", "blob", version.object)
 
-    def transplant(self, before: Version | None, after: Version | None, onto: Version | None) -> Version | None:
+    def transplant(
+        self, before: FileVersion | None, after: FileVersion | None, onto: FileVersion | None
+    ) -> FileVersion | None:
         """`onto`, edited as `before` was edited into `after`. Raises `Entangled`."""
         if onto in (before, after):
             return after
@@ -80,7 +82,7 @@ class Repository:
         if content is None:
             raise Entangled
         mode = onto.mode if before.mode == after.mode else after.mode
-        return Version(mode, self.git("hash-object", "-w", "--no-filters", "--stdin", stdin=content))
+        return FileVersion(mode, self.git("hash-object", "-w", "--no-filters", "--stdin", stdin=content))
 
     def tree(self, parent: str, changes: Versions) -> str:
         with tempfile.TemporaryDirectory() as scratch:
@@ -132,13 +134,14 @@ def moved_submodules(repository: Repository, before: Mapping[str, str], after: M
     """Its links to the submodules whose commit differs between two sets of heads."""
     moved = [prefix.removesuffix("/") for prefix in after if prefix and after[prefix] != before[prefix]]
     return {
-        path: Version(SUBMODULE, after[f"{repository.prefix}{path}/"]) for path in owned(repository, moved, list(after))
+        path: FileVersion(SUBMODULE, after[f"{repository.prefix}{path}/"])
+        for path in owned(repository, moved, list(after))
     }
 
 
-def _index_of(git: Git) -> dict[str, Version]:
+def _index_of(git: Git) -> dict[str, FileVersion]:
     rows = (line.partition("\t") for line in git.fields("ls-files", "-z", "--stage"))
-    return {path: Version(*about.split()[:2]) for about, _, path in rows}
+    return {path: FileVersion(*about.split()[:2]) for about, _, path in rows}
 
 
 def _set_entries(git: Git, changes: Versions, id_length: int) -> None:

@@ -5,13 +5,13 @@ from trueloop.workcopy.sandbox.bubblewrap import why_unavailable
 from trueloop.workcopy.sandbox.copying import stand_in_for
 from trueloop.workcopy.sandbox.permission import require_sandbox_or_leave, why_no_sandbox
 from trueloop.workcopy.sandbox.reach import PACKAGE_CACHES
-from trueloop.workcopy.sandbox.run_dir import Room
+from trueloop.workcopy.sandbox.run_dir import RunDir
 from trueloop.workcopy.sandbox.variables import allowed_variables, withheld_variables
 
 __all__ = [
     "PACKAGE_CACHES",
     "Access",
-    "Room",
+    "RunDir",
     "StandIn",
     "allowed_variables",
     "require_sandbox_or_leave",

@@ -11,7 +11,7 @@ from trueloop.workcopy.sandbox.spec import Isolation
 
 
 @dataclass(frozen=True)
-class Room:
+class RunDir:
     folder: Path
     """The copy."""
     checkout: Path

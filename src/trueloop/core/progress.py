@@ -1,0 +1,11 @@
+"""How long work tells whoever started it what is going on."""
+
+
+class ProgressListener:
+    """This one says nothing. A job adds the moments of its own in a subclass."""
+
+    def doing(self, what: str) -> None:
+        """The step that has just begun."""
+
+    def warn(self, message: str) -> None:
+        """Something that the user should know, and that does not stop the work."""
