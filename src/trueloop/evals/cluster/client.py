@@ -28,6 +28,7 @@ from trueloop.evals.cluster.order import (
     patience,
     require_encryption,
 )
+from trueloop.evals.run.outcome import TrialOutcome
 from trueloop.evals.run.trials import Attempts
 from trueloop.evals.spec.masking import named_variables
 from trueloop.evals.spec.suite import Case
