@@ -19,8 +19,8 @@ from trueloop.evals.spec.suite import Suite
 from support.project import CONTRACT, FIX_BOTH, reply
 
 TOP = Path(__file__).parents[2]
-PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md")), *sorted(TOP.glob("examples/*/README.md"))]
-REFERENCE = TOP / "docs/commands.md"
+PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/**/*.md")), *sorted(TOP.glob("examples/*/README.md"))]
+REFERENCE = TOP / "docs/reference/commands.md"
 SUITE = {"cases": [{"input": "a", "expected": "a"}], "target": {"command": "cat"}}
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(TOP)))
 

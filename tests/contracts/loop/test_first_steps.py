@@ -43,8 +43,10 @@ def test_doctor_fails_only_on_what_is_broken(project):
 
 @pytest.mark.parametrize("kind", ["contract", "suite"])
 def test_the_published_schemas_are_current(project, kind):
-    published = json.loads((Path(__file__).parents[3] / f"docs/schemas/{kind}.json").read_text())
-    assert project.run("schema", kind).json == published, f"run: trueloop schema {kind} > docs/schemas/{kind}.json"
+    published = json.loads((Path(__file__).parents[3] / f"docs/reference/schemas/{kind}.json").read_text())
+    assert project.run("schema", kind).json == published, (
+        f"run: trueloop schema {kind} > docs/reference/schemas/{kind}.json"
+    )
     assert not jsonschema.Draft202012Validator(published).is_valid({"nonsense": 1})
     assert jsonschema.Draft202012Validator(published).is_valid(CONTRACT) == (kind == "contract")
 
