@@ -1,4 +1,4 @@
-"""Brings input past each limit in docs/reference/limits.md, with 2 GB of address space and 60 CPU seconds for every process.
+"""Brings input past each limit in the manual, with 2 GB of address space and 60 CPU seconds for every process.
 
 python benchmarks/limits.py [WORD ...]
 """

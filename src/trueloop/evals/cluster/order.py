@@ -94,8 +94,9 @@ def require_encryption(whose: str, address: str) -> None:
     if parts.scheme != "tls" and not near:
         raise InputError(
             f"--cluster: {whose} {address} is beyond loopback and not encrypted, so anyone on the network could read "
-            "its cases and secrets, and run code on it. Give it certificates and use tls:// (see docs/reference/cluster.md), "
-            "or keep it on this machine with `--cluster local` or dask's `--host 127.0.0.1`"
+            "its cases and secrets, and run code on it. Give it certificates and use tls:// "
+            "(see docs/reference/cluster.md), or keep it on this machine with `--cluster local` or "
+            "dask's `--host 127.0.0.1`"
         )
 
 
