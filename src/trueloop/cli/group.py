@@ -77,13 +77,15 @@ def main() -> NoReturn:
     except TrueloopError as error:
         code = _failed(str(error), error.exit)
     except OSError as error:
-        code = _failed(
-            ": ".join(map(str, filter(None, (error.filename, error.strerror or error)))), Exit.BROKEN_ENVIRONMENT
-        )
+        cause = error.strerror or str(error)
+        code = _failed(f"{error.filename}: {cause}" if error.filename else cause, Exit.BROKEN_ENVIRONMENT)
     except Exception as error:
         # Python's own exit code for a crash is 1, which here would read as a verdict.
         traceback.print_exc()
         code = _failed(f"a bug in trueloop: {error!r}", Exit.BROKEN_ENVIRONMENT)
+    if failure := terminal.stdout_failure():
+        output.say(f"trueloop: stdout: {failure.strerror}")
+        code = Exit.BROKEN_ENVIRONMENT
     if sys.argv[1:3] == ["hook", "stop"] and code == Exit.BAD_INPUT:
         code = Exit.BROKEN_ENVIRONMENT  # An agent reads 2 as "block", and would never be let go.
     sys.exit(int(code or 0))
@@ -93,5 +95,5 @@ def _failed(message: str, code: int, *, shown: bool = False) -> int:
     if not shown:
         output.say(f"trueloop: {message}")
     if "--json" in sys.argv:
-        output.print_json({"error": message, "exit": int(code)})
+        output.print_record(output.CommandError(message, int(code)))
     return code

@@ -3,20 +3,20 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
-from trueloop.cli.output import OUTPUT_FILE
+from trueloop.cli.output import OUTPUT_FILE, OUTPUT_FOLDER
 from trueloop.core.errors import InputError
 
 _SPEC_SUFFIXES = (".yaml", ".yml", ".json")
 _LARGEST_SPEC = 5_000_000
 _LONGEST_PATH = 1_000
 # What the reports of each kind hold, so that an earlier one can be replaced.
-_SIGN_OF_A_REPORT = re.compile(
+_EARLIER_REPORT = re.compile(
     "|".join(
         (
             r"\A## trueloop: ",
@@ -33,32 +33,39 @@ _SIGN_OF_A_REPORT = re.compile(
 
 
 def spare_inputs(command: click.Command) -> None:
-    """Have the command look at its report options before it starts."""
-    reports = {each.name for each in command.params if isinstance(each, click.Option) and each.type is OUTPUT_FILE}
+    """Have the command check its report options before it starts. The parameters' types say which those are."""
+    reports = [each for each in command.params if isinstance(each, click.Option) and each.type is OUTPUT_FILE]
+    others = [each for each in command.params if each not in reports and each.type is not OUTPUT_FOLDER]
     run = command.callback
     if not reports or not run:
         return
 
     def checked(**given: Any) -> Any:
-        if outputs := [given[name] for name in given if name in reports and given[name]]:
-            _refuse_overwriting(outputs, list(_inputs({name: given[name] for name in given if name not in reports})))
+        outputs = [path for report in reports for path in _values(report, given)]
+        if outputs:
+            _refuse_overwriting(outputs, list(_inputs(others, given)))
         return run(**given)
 
     command.callback = checked
 
 
-def _inputs(arguments: dict[str, Any]) -> Iterator[Path]:
-    """The files that the arguments name, the default contract, and the spec file of each record that is named."""
+def _values(parameter: click.Parameter, given: Mapping[str, object]) -> list[Any]:
+    value = given.get(parameter.name or "")
+    return [each for each in (value if isinstance(value, tuple) else [value]) if each]
+
+
+def _inputs(parameters: Sequence[click.Parameter], given: Mapping[str, object]) -> Iterator[Path]:
+    """The default contract, every file that is named, and the spec file of each entry whose id is an argument."""
     from trueloop.ledger import Home
 
     yield Path("trueloop.yaml")
-    for name, given in arguments.items():
-        for value in given if isinstance(given, tuple) else [given]:
-            if isinstance(value, Path) and name != "experiment":
+    for parameter in parameters:
+        for value in _values(parameter, given):
+            if isinstance(value, Path):
                 yield value
             elif isinstance(value, str) and os.path.isfile(value):  # noqa: PTH113 (any text, however long)
                 yield Path(value)
-            elif isinstance(value, str) and name in ("name", "names", "source"):
+            elif isinstance(value, str) and isinstance(parameter, click.Argument):
                 with contextlib.suppress(InputError):
                     entry = Home().ledger.entry(value)
                     yield Path(entry.project, entry.subject)
@@ -67,8 +74,9 @@ def _inputs(arguments: dict[str, Any]) -> Iterator[Path]:
 def _refuse_overwriting(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
     """`inputs` are what the command was given. Files that those name, such as a suite's cases, count too."""
     places = [path.resolve() for path in outputs if path.is_file() or not path.exists()]
-    if twice := next((place for place in places if places.count(place) > 1), None):
-        raise InputError(f"{twice.name}: two reports cannot both be written there")
+    for place in places:
+        if places.count(place) > 1:
+            raise InputError(f"{place.name}: two reports cannot both be written there")
     for output in (path for path in outputs if path.is_file() and path.stat().st_size):
         if why := _why_needed(output, list(filter(os.path.exists, inputs))):
             raise InputError(f"{output}: {why}, and a report would replace it; give the report another name")
@@ -83,7 +91,7 @@ def _why_needed(file: Path, inputs: Sequence[Path]) -> str | None:
     for spec, text in texts:
         if _is_named(file, spec.parent, text):
             return f"{spec.name} names it"
-    if _SIGN_OF_A_REPORT.search(file.read_text(encoding="utf-8", errors="replace")):
+    if _EARLIER_REPORT.search(file.read_text(encoding="utf-8", errors="replace")):
         return None
     for spec, text in texts:
         modules = (f"{name.replace('.', '/')}.py" for name in re.findall(r"^([\w.]+):\w", text))

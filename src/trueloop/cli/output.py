@@ -22,6 +22,17 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 OUTPUT_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
+"""The type of an option that names a report. `cli/inputs.py` keeps it from replacing one of the command's inputs."""
+OUTPUT_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@dataclass(frozen=True)
+class CommandError:
+    """What any command prints with `--json` when it fails with a message."""
+
+    error: str
+    exit: int
+    """The exit code."""
 
 
 @dataclass(frozen=True)
@@ -41,13 +52,18 @@ class ShowRequest:
 class JsonOption(click.Option):
     """`--json`, which knows the records that its command may print, for `trueloop schema`."""
 
-    def __init__(self, *args: Any, records: Sequence[type], **settings: Any) -> None:
+    def __init__(self, *args: Any, records: Callable[[], Sequence[type]], **settings: Any) -> None:
         super().__init__(*args, **settings)
         self.records = records
 
 
 def prints(*records: type) -> Callable[[Command], Command]:
     """Gives a command its `--json` flag, and names the dataclasses that it passes to `print_record`."""
+    return prints_lazily(lambda: records)
+
+
+def prints_lazily(records: Callable[[], Sequence[type]]) -> Callable[[Command], Command]:
+    """As `prints`, for records whose import would slow the command. Only `trueloop schema` calls the function."""
     return click.option(
         "--json", "as_json", cls=JsonOption, records=records, is_flag=True, help="Print one JSON object."
     )
@@ -105,8 +121,9 @@ def write_report(path: Path, text: str) -> None:
 
 
 def save(path: Path, text: str) -> None:
+    from trueloop.runtime.files import write_file
+
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8", errors="replace")
+        write_file(path, text.encode(errors="replace"))
     except (PermissionError, NotADirectoryError, FileExistsError) as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from None

@@ -31,7 +31,7 @@ _EXPORTS = {"junit": "JUnit XML", "markdown": "Markdown", "html": "one HTML file
 def _export_options(command: Command) -> Command:
     for name, what in reversed(_EXPORTS.items()):
         command = click.option(f"--{name}", type=output.OUTPUT_FILE, help=f"Write the results as {what}.")(command)
-    within = click.Path(file_okay=False, path_type=Path)
+    within = output.OUTPUT_FOLDER
     return click.option("--experiment", type=within, help="Make an experiment folder in this one.")(command)
 
 

@@ -1,11 +1,17 @@
-"""Keeping what agents, tests and users wrote from driving a terminal or a CI runner."""
+"""stdout and stderr. Nothing that is printed can drive a terminal or a CI runner, and printing never stops the work."""
 
+import errno
 import io
+import os
 import re
+import stat
 import sys
-from typing import IO, TextIO
+from typing import IO, TYPE_CHECKING, TextIO
 
 from trueloop.core.text import CONTROLS, plain
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
 
 # GitHub takes `::name::` for a command at the start of a line, and `##[name]` anywhere, as Azure does `##vso[name]`.
 _COMMAND_AT_LINE_START = re.compile(r"^([^\S\n]*:)(?=:)", re.MULTILINE)
@@ -13,13 +19,30 @@ _COMMAND_ANYWHERE = re.compile(r"#(?=#(?:vso)?\[)")
 
 
 def without_workflow_commands(text: str) -> str:
-    """A space goes into the mark that begins one."""
+    """Break each CI workflow command with a space."""
     return _COMMAND_ANYWHERE.sub("# ", _COMMAND_AT_LINE_START.sub(r"\1 ", text))
 
 
 def escaped_json(text: str) -> str:
-    """The same value, in which those characters are written as escapes. No line of JSON begins with a colon."""
+    """Write control characters and `##[` as JSON escapes, which keeps the value. No line of JSON begins with `::`."""
     return re.sub(f"{CONTROLS}|{_COMMAND_ANYWHERE.pattern}", lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+class _Outlet(io.FileIO):
+    """A file descriptor whose writes never raise. After the first failure, the rest of the output is dropped.
+
+    This is below rich and click, each of which would otherwise exit with 1 on a closed pipe.
+    """
+
+    error: OSError | None = None
+
+    def write(self, data: "ReadableBuffer", /) -> int:
+        if self.error is None:
+            try:
+                return super().write(data)
+            except OSError as error:
+                self.error = error
+        return memoryview(data).nbytes
 
 
 class _GuardedStream(io.TextIOWrapper):
@@ -49,11 +72,23 @@ def guard_streams() -> None:
     sys.stdout, sys.stderr = _guarded(sys.stdout), _guarded(sys.stderr)
 
 
-def _guarded(stream: TextIO) -> TextIO:
-    if not isinstance(stream, io.TextIOWrapper):
-        return stream
+def _guarded(stream: TextIO | None) -> TextIO:
+    """`stream` is None if we were started with it closed."""
+    outlet = _Outlet(stream.fileno(), "w", closefd=False) if stream else _Outlet(os.devnull, "w")
+    encoding = stream.encoding if stream else "utf-8"
     # The terminal's encoding may lack a character.
-    return _GuardedStream(stream.buffer, stream.encoding, "replace", line_buffering=True)
+    return _GuardedStream(io.BufferedWriter(outlet), encoding, "replace", line_buffering=True)
+
+
+def stdout_failure() -> OSError | None:
+    """Why output was lost, as on a full disk. A reader that left (`head`, a closed terminal) is no failure."""
+    sys.stdout.flush()
+    outlet = getattr(sys.stdout.buffer, "raw", None)
+    error = outlet.error if isinstance(outlet, _Outlet) else None
+    if error is None or isinstance(error, ConnectionError):
+        return None
+    hung_up = error.errno == errno.EIO and stat.S_ISCHR(os.fstat(sys.stdout.fileno()).st_mode)
+    return None if hung_up else error
 
 
 def styled(stream: TextIO) -> IO[str]:

@@ -10,9 +10,21 @@ from trueloop.core.errors import BrokenEnvironment
 
 
 def command_for(extra: str) -> str:
-    """It names this Python: any other lacks trueloop, and its pip would look for that name in a registry."""
-    python, wanted = shlex.quote(sys.executable), f"pip install 'trueloop[{extra}]'"
-    return f"{python} -m {wanted}" if importlib.util.find_spec("pip") else f"uv {wanted} --python {python}"
+    """The command that adds an extra's packages to this Python.
+
+    It names the packages themselves. trueloop is on no public index, where its name could be a stranger's.
+    """
+    if importlib.util.find_spec("pip"):
+        return shlex.join([sys.executable, "-m", "pip", "install", *_requirements_of(extra)])
+    return shlex.join(["uv", "pip", "install", "--python", sys.executable, *_requirements_of(extra)])
+
+
+def _requirements_of(extra: str) -> list[str]:
+    """From the installed metadata, in which the build has expanded extras that include other extras."""
+    from importlib.metadata import requires
+
+    marker = f"; extra == '{extra}'"
+    return [line.removesuffix(marker) for line in requires("trueloop") or () if line.endswith(marker)]
 
 
 @contextlib.contextmanager

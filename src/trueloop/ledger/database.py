@@ -1,7 +1,8 @@
 """Connecting to SQLite or PostgreSQL, and bringing the schema up to date."""
 
 import contextlib
-import importlib
+import os
+import sqlite3
 import threading
 import time
 import zlib
@@ -100,9 +101,13 @@ class Database:
 
     def _insert_once(self, table: sa.Table) -> sa.Insert:
         """An insert that leaves a row alone if it is already there."""
-        dialect = importlib.import_module(f"sqlalchemy.dialects.{self._dialect}")
-        statement: sa.Insert = dialect.insert(table).on_conflict_do_nothing()
-        return statement
+        if self._dialect == "sqlite":
+            from sqlalchemy.dialects import sqlite
+
+            return sqlite.insert(table).on_conflict_do_nothing()
+        from sqlalchemy.dialects import postgresql
+
+        return postgresql.insert(table).on_conflict_do_nothing()
 
     def close(self) -> None:
         self._engine.dispose()
@@ -137,6 +142,9 @@ def _engine(url: sa.URL) -> sa.Engine:
     if url.get_backend_name() != "sqlite":
         raise InputError(f"TRUELOOP_DB: the ledger runs on SQLite or PostgreSQL, not on {url.get_backend_name()}")
     if url.database and url.database != ":memory:":
+        file = Path(url.database).absolute()
+        if is_read_only(file.parent) or is_read_only(file):
+            return sa.create_engine(url, creator=lambda: _open_read_only(file), poolclass=sa.NullPool)
         with contextlib.suppress(OSError):  # SQLite's own message says more.
             if not Path(url.database).exists():
                 Path(url.database).touch(0o600)  # Its journals get the same mode.
@@ -145,6 +153,21 @@ def _engine(url: sa.URL) -> sa.Engine:
     engine = sa.create_engine(url, connect_args={"timeout": _BUSY_SECONDS})
     sa.event.listen(engine, "connect", _prepare_sqlite)
     return engine
+
+
+def _open_read_only(file: Path) -> sqlite3.Connection:
+    """In WAL mode even a reader makes a -wal and a -shm file, unless they are there or the database is `immutable`.
+
+    With no -wal file nobody is writing, and the database itself is complete. A writer may come later, so this is
+    decided anew for each transaction.
+    """
+    being_written = Path(f"{file}-wal").exists()
+    options = "mode=ro" if being_written else "mode=ro&immutable=1"
+    return sqlite3.connect(f"{file.as_uri()}?{options}", uri=True, timeout=_BUSY_SECONDS, check_same_thread=False)
+
+
+def is_read_only(path: Path) -> bool:
+    return os.access(path, os.R_OK) and not os.access(path, os.W_OK)
 
 
 def make_private(path: Path) -> None:

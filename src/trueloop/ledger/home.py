@@ -16,7 +16,7 @@ import platformdirs
 import sqlalchemy as sa
 
 from trueloop.core.errors import BrokenEnvironment, InputError
-from trueloop.ledger.database import make_private
+from trueloop.ledger.database import is_read_only, make_private
 from trueloop.ledger.ledger import RUNNING, Entry, Ledger
 
 INTERRUPTED = "interrupted"
@@ -34,9 +34,15 @@ class Home:
             database = database or os.environ.get("TRUELOOP_DB")
         self.path = path.expanduser().resolve()
         self._address = database or sa.URL.create("sqlite", database=str(self.path / "ledger.db"))
+        self.read_only = is_read_only(self.path)
+        """As in a backup or a read-only mount. Work can then be looked at, and none can be started."""
+        if not self.read_only:
+            self._make_folders()
+
+    def _make_folders(self) -> None:
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # The user may have made the folder, or keep other things in it, so it is what we put there that is closed.
+            # The user may have made the folder, or keep other things in it, so only our own folders are made private.
             for folder in (self.path / name for name in ("locks", "projects", "cluster")):
                 folder.mkdir(mode=0o700, exist_ok=True)
                 make_private(folder)
@@ -45,14 +51,21 @@ class Home:
 
     @functools.cached_property
     def ledger(self) -> Ledger:
-        ledger, self._presence = Ledger(self._address), self._lock_file("presence")
-        weakref.finalize(ledger.database, self._presence.close)
-        fcntl.flock(self._presence, fcntl.LOCK_SH)
+        """Opening it takes a shared lock, by which `alone` knows that the ledger is in use."""
+        ledger = Ledger(self._address)
+        if not self.read_only:
+            self._presence = self._lock_path("presence").open("ab")
+            weakref.finalize(ledger.database, self._presence.close)
+            fcntl.flock(self._presence, fcntl.LOCK_SH)
         return ledger
 
     @contextlib.contextmanager
     def alone(self) -> Iterator[None]:
-        """No other command has the ledger open, and any that starts waits. One at work has files that no row names."""
+        """Refuse if another command has the ledger open, and make any that starts wait.
+
+        `gc` needs this, because a command at work has files that no row names yet.
+        """
+        self._require_writable()
         assert self.ledger
         try:
             if not _try_lock(self._presence, fcntl.LOCK_EX):
@@ -69,7 +82,7 @@ class Home:
 
     @property
     def private_paths(self) -> tuple[Path, ...]:
-        """What the judged must not see."""
+        """The files that agents and the code under test must not see."""
         url = self.ledger.database.url
         file = url.database if url.get_backend_name() == "sqlite" else None
         return (self.path, *(Path(file + suffix) for suffix in ("", "-wal", "-shm") if file))
@@ -82,8 +95,9 @@ class Home:
     @contextlib.contextmanager
     def claim(self, name: str, *, patience: float = 0.5) -> Iterator[None]:
         """Hold `name` against other processes and threads. The system lets go of it however we end."""
+        self._require_writable()
         deadline = time.monotonic() + patience  # `is_claimed` holds the lock for an instant.
-        with self._lock_file(name) as file:
+        with self._lock_path(name).open("ab") as file:
             while not _try_lock(file, fcntl.LOCK_EX):
                 if time.monotonic() >= deadline:
                     raise Busy(f"{name} is in use by another trueloop command")
@@ -91,8 +105,11 @@ class Home:
             yield
 
     def is_claimed(self, name: str) -> bool:
-        with self._lock_file(name) as file:
-            return not _try_lock(file, fcntl.LOCK_SH)
+        try:
+            with self._lock_path(name).open("rb") as file:
+                return not _try_lock(file, fcntl.LOCK_SH)
+        except FileNotFoundError:
+            return False
 
     def state_of(self, entry: Entry) -> str:
         """Whoever works on an entry claims its id, so one that is running and unclaimed was cut short."""
@@ -101,8 +118,12 @@ class Home:
         state = self.ledger.entry(entry.id).state  # It may have ended just now.
         return INTERRUPTED if state == RUNNING else state
 
-    def _lock_file(self, name: str) -> IO[bytes]:
-        return (self.path / "locks" / _digest(name)).open("ab")
+    def _require_writable(self) -> None:
+        if self.read_only:
+            raise BrokenEnvironment(f"the state folder {self.path} is read-only; set TRUELOOP_HOME to another")
+
+    def _lock_path(self, name: str) -> Path:
+        return self.path / "locks" / _digest(name)
 
 
 def _try_lock(file: IO[bytes], mode: int) -> bool:

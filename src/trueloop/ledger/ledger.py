@@ -114,11 +114,12 @@ class Ledger:
         return next(iter(self._entries(columns.id == self._prefix + name, columns.workspace == self.workspace)), None)
 
     def entry(self, name: str) -> Entry:
-        """By its id, or by a beginning that no other id has."""
+        """By its id, or by a beginning that no other id has. Top-level entries are tried first, then their parts."""
         if exact := self.find(plain(name)):
             return exact
         similar = schema.entries.c.id.startswith(self._prefix + plain(name), autoescape=True)
         found = self._entries(similar, *self._filters(None, {}), limit=2)
+        found = found or self._entries(similar, schema.entries.c.workspace == self.workspace, limit=2)
         if len(found) != 1:
             cause = "more than one id begins with" if found else "nothing has the id"
             raise InputError(f"{cause} '{name}'; `trueloop list` shows the ids")
