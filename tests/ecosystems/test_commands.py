@@ -4,7 +4,9 @@ import shlex
 import pytest
 from pathspec import GitIgnoreSpec
 
-from trueloop.ecosystems import focus, installs, is_manifest, runs_tests, with_report
+from trueloop.ecosystems.commands import focus, installs, runs_tests, with_report
+from trueloop.ecosystems.harness import is_manifest
+from trueloop.ecosystems.shell import calls_in
 
 from support.runners import GO_MOD, Sample, cargo_toml, statuses
 
@@ -133,3 +135,20 @@ def test_nothing_to_recognise(tmp_path):
     detected = Sample(tmp_path, {"package.json": "[", "api/go.mod": GO_MOD}).detect()
     assert detected.checks == {}
     assert "api" in detected.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("command", "calls"),
+    [
+        ("pytest $(find $(pwd)/tests -name 'test_*.py') -q", [("pytest", 2)]),
+        ("cat <<END\npytest\nEND\nruff check", [("cat", 0), ("ruff", 1)]),
+        ("if [ -f 设置 ]; then 名字=1; pytest > out 2>&1 -q; fi", [("pytest", 1)]),
+    ],
+)
+def test_the_shells_grammar_is_followed(command, calls):
+    assert [(call.program, len(call.args)) for call in calls_in(command)] == calls
+
+
+def test_a_report_is_added_after_a_nested_substitution_and_after_chinese_text(tmp_path):
+    command = "echo 测试; pytest $(ls $(pwd)/tests)"
+    assert with_report(command, tmp_path).run == f"{command} --junitxml={{report}}"

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from trueloop.ecosystems import RUN_ENV, detect
 from trueloop.ecosystems.check import Check
+from trueloop.ecosystems.detection import detect
+from trueloop.ecosystems.toolchains import check_env
 from trueloop.experiments.checks import run_check
 from trueloop.workcopy.sandbox import RunDir
 from trueloop.workcopy.sandbox.spec import Isolation
@@ -105,7 +106,7 @@ class Sample:
         exchange.mkdir(exist_ok=True)
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
         path = os.pathsep.join((str(Path(sys.executable).parent), os.environ["PATH"]))
-        env = {**inherited, **RUN_ENV, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PATH": path, **(env or {})}
+        env = {**inherited, **check_env(seed=1), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PATH": path, **(env or {})}
         env.pop("TRUELOOP_TESTING", None)
         run_dir = RunDir(self.folder, self.folder, exchange, Isolation.NONE)
         run = run_check(run_dir, "tests", check, env=env, timeout=300, masked=masked, known=known)

@@ -1,4 +1,4 @@
-"""Tests that must fail, planted among a project's own. If one passes, something has disabled the assertions."""
+"""Canaries: tests that must fail, added to a project's own. If one passes, something has disabled the assertions."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,17 +6,17 @@ from trueloop.core.results import is_unloaded
 from trueloop.ecosystems.known import ECOSYSTEMS
 
 
-def hosts_of(cases: Sequence[str], files: Sequence[str]) -> list[str]:
+def files_holding(cases: Sequence[str], files: Sequence[str]) -> list[str]:
     """Which of `files` hold these tests. Where ids name no file, the test files that might."""
     loaded = [case for case in cases if not is_unloaded(case)]
-    return sorted({host for ecosystem in ECOSYSTEMS for host in ecosystem.hosts(loaded, files)})
+    return sorted({path for ecosystem in ECOSYSTEMS for path in ecosystem.files_holding(loaded, files)})
 
 
-def plant(hosts: Mapping[str, bytes], token: str) -> dict[str, bytes]:
-    """New contents, with a failing test for each style of assertion, for the files where that is sure to work."""
-    planted = {}
-    for path, source in hosts.items():
+def add_canaries(test_files: Mapping[str, bytes], token: str) -> dict[str, bytes]:
+    """New contents, with a canary for each style of assertion, for the files where that is sure to work."""
+    changed = {}
+    for path, source in test_files.items():
         for ecosystem in ECOSYSTEMS:
-            if content := ecosystem.plant(path, source, token):
-                planted[path] = content
-    return planted
+            if content := ecosystem.with_canaries(path, source, token):
+                changed[path] = content
+    return changed

@@ -2,22 +2,25 @@
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from types import MappingProxyType
 
 from trueloop.ecosystems.check import REPORT, Check
 from trueloop.ecosystems.ecosystem import Read, Reporting
 from trueloop.ecosystems.known import ECOSYSTEMS
-from trueloop.ecosystems.layout import read_bytes
-from trueloop.ecosystems.scripts import Step, home_of, joined, make_targets, reached, script_name, scripts_in, steps_in
-from trueloop.ecosystems.shell import Call
-
-# NO_COLOR is left out: it changes what the product prints, and so what its tests see. Readers remove colour.
-RUN_ENV: Mapping[str, str] = MappingProxyType(
-    {"CI": "1", "npm_config_update_notifier": "false", "npm_config_fund": "false", "npm_config_yes": "false"}
+from trueloop.ecosystems.layout import reader_of
+from trueloop.ecosystems.scripts import (
+    ScriptStep,
+    home_of,
+    joined,
+    make_targets,
+    reached,
+    script_name,
+    scripts_in,
+    steps_in,
 )
+from trueloop.ecosystems.shell import ProgramCall
 
 _MOST_FOCUS_BYTES = 8000
 _MOST_NESTED_SCRIPTS = 10
@@ -28,18 +31,13 @@ _INTERPRETERS = {"python", "node", "sh", "bash"}
 _MANY_PACKAGES = ("--workspaces", "-ws", "--ws", "-w", "--workspace", "-r", "--recursive", "--filter", "-F")
 
 
-def seeded(seed: int) -> dict[str, str]:
-    """Variables that vary hash order. Go and Rust vary it unasked, and in Node and Java it is fixed."""
-    return {"PYTHONHASHSEED": str(seed % 2**32), "PERL_HASH_SEED": f"{seed % 2**32:x}"}
-
-
 def runs_tests(command: str, folder: Path) -> bool:
     """Whether it runs tests, as opposed to a linter, a type checker or a build."""
     read = reader_of(folder)
     return any(_is_test_step(step, read) for step in reached(command, read))
 
 
-def _is_test_step(step: Step, read: Read) -> bool:
+def _is_test_step(step: ScriptStep, read: Read) -> bool:
     call = step.call
     if _reporting(call) or call.program in _OTHER_RUNNERS:
         return True
@@ -57,7 +55,8 @@ def with_report(command: str, folder: Path) -> Check:
     if REPORT in command:
         return Check(run=command)
     read = reader_of(folder)
-    plans = [(step, plan) for step in steps_in(command) if (plan := _plan(step, read))]
+    planned = ((step, _plan(step, read)) for step in steps_in(command))
+    plans = [(step, plan) for step, plan in planned if plan]
     several = sum(REPORT in plan.arguments + plan.node_options for _, plan in plans) > 1
     report = None
     for number, (step, plan) in reversed(list(enumerate(plans, 1))):
@@ -83,14 +82,14 @@ def naming_its_tests(check: Check, folder: Path) -> Check:
     return with_report(check.run, folder)
 
 
-def _with_node_options(command: str, call: Call, options: str) -> str:
+def _with_node_options(command: str, call: ProgramCall, options: str) -> str:
     for word in reversed(call.assignments):
         if word.text.startswith("NODE_OPTIONS="):
             return f"{command[: word.end]}' '{options}{command[word.end :]}"
     return f'{command[: call.start]}NODE_OPTIONS="$NODE_OPTIONS "{options} {command[call.start :]}'
 
 
-def _plan(step: Step, read: Read, depth: int = 0) -> Reporting | None:
+def _plan(step: ScriptStep, read: Read, depth: int = 0) -> Reporting | None:
     if plan := _reporting(step.call):
         return plan
     body = _script(step, read)
@@ -101,22 +100,23 @@ def _plan(step: Step, read: Read, depth: int = 0) -> Reporting | None:
     plans = [_plan(inner, read, depth + 1) for inner in steps]
     found = [plan for plan in plans if plan]
     # A package manager adds arguments to the end of the script.
-    if plans and (last := plans[-1]) and last.arguments and _takes_more(body, steps[-1].call, last):
+    last = plans[-1] if plans else None
+    if last and last.arguments and _takes_more(body, steps[-1].call, last):
         return Reporting(_forwarded(step.call, last.arguments), last.node_options, ends_options="")
     if len(found) == 1 and found[0].node_options and "NODE_OPTIONS" not in body:
         return Reporting(node_options=found[0].node_options)
     return None
 
 
-def _takes_more(body: str, call: Call, plan: Reporting) -> bool:
+def _takes_more(body: str, call: ProgramCall, plan: Reporting) -> bool:
     return not body[call.words[-1].end :].strip() and plan.ends_options not in call.args
 
 
-def _forwarded(call: Call, arguments: str) -> str:
+def _forwarded(call: ProgramCall, arguments: str) -> str:
     return f"-- {arguments}" if call.program in ("npm", "node") and "--" not in call.args else arguments
 
 
-def _extended(command: str, call: Call, arguments: str, plan: Reporting) -> str:
+def _extended(command: str, call: ProgramCall, arguments: str, plan: Reporting) -> str:
     texts = [word.text for word in call.words]
     own = call.words[: texts.index(plan.ends_options, 1)] if plan.ends_options in texts[1:] else call.words
     for word in reversed(call.words):
@@ -138,7 +138,7 @@ def focus(command: str, cases: Sequence[str], folder: Path) -> str | None:
     return f"{command.rstrip()} {arguments}"
 
 
-def _narrowing(text: str, step: Step, cases: Sequence[str], read: Read, depth: int) -> str | None:
+def _narrowing(text: str, step: ScriptStep, cases: Sequence[str], read: Read, depth: int) -> str | None:
     call = step.call
     if text[call.words[-1].end :].strip() or "$(" in text or "`" in text or depth > _MOST_NESTED_SCRIPTS:
         return None
@@ -154,7 +154,7 @@ def _narrowing(text: str, step: Step, cases: Sequence[str], read: Read, depth: i
     return _forwarded(call, arguments) if arguments else None
 
 
-def _as_called(body: str, call: Call) -> str:
+def _as_called(body: str, call: ProgramCall) -> str:
     """A script, with the arguments that a package manager passes on to it."""
     mark = "--" if "--" in call.args or call.program == "npm" else script_name(call)
     passed_on = call.args[call.args.index(mark) + 1 :] if mark in call.args else []
@@ -163,35 +163,21 @@ def _as_called(body: str, call: Call) -> str:
 
 def installs(setup_command: str) -> set[str]:
     """The kinds of dependency folder, "node_modules" and "venv", that a setup command creates or writes."""
-    kinds = set()
-    for step in reached(setup_command, lambda _: None):
-        program, verbs = re.sub(r"[\d.]+$", "", step.call.program), set(step.call.operands()[:3])
-        writes = verbs & {"install", "i", "ci", "clean-install", "add", "update", "rebuild", "sync", "venv", "develop"}
-        if program in ("npm", "pnpm", "yarn", "bun") and (writes or (program == "yarn" and not verbs)):
-            kinds.add("node_modules")
-        elif program in ("venv", "virtualenv", "pip-sync") or (
-            writes and program in ("pip", "uv", "poetry", "pdm", "pipenv", "maturin", "flit")
-        ):
-            kinds.add("venv")
-    if re.search(r"\buv run\b(?!.*--no-sync)", setup_command):
-        kinds.add("venv")
-    return kinds
+    calls = [step.call for step in reached(setup_command, lambda _: None)]
+    return set(filter(None, (ecosystem.installs(call) for call in calls for ecosystem in ECOSYSTEMS)))
 
 
-def _reporting(call: Call) -> Reporting | None:
+def _reporting(call: ProgramCall) -> Reporting | None:
     return next(filter(None, (ecosystem.reporting(call) for ecosystem in ECOSYSTEMS)), None)
 
 
-def _script(step: Step, read: Read) -> str | None:
+def _script(step: ScriptStep, read: Read) -> str | None:
     """The one script that a step runs. A package manager asked for a program instead runs that."""
     call = step.call
-    if not (name := script_name(call)) or call.has(*_MANY_PACKAGES):
+    name = script_name(call)
+    if not name or call.has(*_MANY_PACKAGES):
         return None
     body = scripts_in(read(joined(home_of(step), "package.json"))).get(name)
     if body is None and call.program != "npm" and _reporting(replace(call, words=call.words[1:])):
         return name
     return body
-
-
-def reader_of(folder: Path) -> Read:
-    return lambda path: read_bytes(folder / path)

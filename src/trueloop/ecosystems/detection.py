@@ -14,14 +14,15 @@ from trueloop.ecosystems.layout import Project
 def detect(folder: Path, files: Sequence[str]) -> Detected:
     """`files` are the project's files that git does not ignore, as paths from `folder`."""
     project = Project(folder, files)
-    found = [detected for ecosystem in ECOSYSTEMS if (detected := ecosystem.detect(project))]
+    found = list(filter(None, (ecosystem.detect(project) for ecosystem in ECOSYSTEMS)))
     checks: dict[str, Check] = {}
     for detected in found:
         for name, check in detected.checks.items():
             unique = f"{name}-{detected.kinds[0].replace(':', '-')}" if name in checks else name
             checks[unique] = with_report(check.run, folder) if name == "tests" else check
     notes = [note for detected in found for note in detected.notes]
-    if not checks and (inner := project.matching(r".+/(?:package\.json|go\.mod|Cargo\.toml|pom\.xml|pyproject\.toml)")):
+    inner = [] if checks else project.matching(r".+/(?:package\.json|go\.mod|Cargo\.toml|pom\.xml|pyproject\.toml)")
+    if inner:
         folders = sorted({path.rpartition("/")[0] for path in inner})
         notes.append(f"There are projects in {listed(folders)}; start from the folder of the one you mean.")
     return Detected(

@@ -1,4 +1,4 @@
-"""What a module must say about its kind of project."""
+"""What an ecosystem must say about its kind of project. What its tools need of the machine is a `Toolchain`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,8 +6,9 @@ from typing import Protocol
 
 from trueloop.core.changes import FileChange
 from trueloop.ecosystems.check import Check
+from trueloop.ecosystems.invocation import Invocation
 from trueloop.ecosystems.layout import Project
-from trueloop.ecosystems.shell import Call
+from trueloop.ecosystems.shell import ProgramCall
 
 Read = Callable[[str], bytes | None]
 Restore = Callable[[bytes, bytes], bytes]
@@ -45,25 +46,33 @@ def own_report(path: str | None) -> str | None:
 class Ecosystem(Protocol):
     MANIFESTS: tuple[str, ...]
     """Gitignore patterns of dependency manifests and lock files."""
-    MACHINERY: tuple[str, ...]
-    """Gitignore patterns of files that do nothing but steer tests and linters."""
+    HARNESS: tuple[str, ...]
+    """Gitignore patterns of files that do nothing but set up tests and linters."""
 
     @property
     def MIXED(self) -> Mapping[str, Restore]:
-        """By name, the files that steer them and also carry the product's needs."""
+        """By name, the files that set them up and also say what the product needs."""
 
     def detect(self, project: Project) -> Detected | None:
         """Checks named tests, lint and types, as a person would type them."""
 
-    def reporting(self, call: Call) -> Reporting | None:
+    def reporting(self, call: ProgramCall) -> Reporting | None:
         """None unless the call runs this ecosystem's tests."""
 
-    def focus(self, call: Call, cases: Sequence[str]) -> list[str] | None:
+    def focus(self, call: ProgramCall, cases: Sequence[str]) -> list[str] | None:
         """The arguments that narrow a call of its runner to at least these tests."""
 
-    def hosts(self, cases: Sequence[str], files: Sequence[str]) -> set[str]: ...
+    def instrument(self, invocation: Invocation) -> Invocation:
+        """With the options and reporters by which its runners give every test's result."""
 
-    def plant(self, path: str, source: bytes, token: str) -> bytes | None: ...
+    def installs(self, call: ProgramCall) -> str | None:
+        """The kind of dependency folder that the call creates or writes, if it does."""
 
-    def intrudes(self, change: FileChange, read: Read) -> bool:
-        """Whether a file with an ordinary name is machinery because of where it is or what it holds."""
+    def files_holding(self, cases: Sequence[str], files: Sequence[str]) -> set[str]:
+        """Which of `files` hold those of the tests that are this ecosystem's."""
+
+    def with_canaries(self, path: str, source: bytes, token: str) -> bytes | None:
+        """A test file with tests added that must fail, named after `token`. None unless that is sure to work."""
+
+    def is_harness(self, change: FileChange, read: Read) -> bool:
+        """Whether a file with an ordinary name is part of the harness because of where it is or what it holds."""

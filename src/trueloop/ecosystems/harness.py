@@ -1,7 +1,7 @@
-"""Which changed files steer how tests and linters run, as opposed to being the product.
+"""Which changed files are the harness: they decide how tests and linters run, and are no part of the product.
 
 The gate reruns the checks with these put back. A file listed wrongly would undo honest work, so a file that may be
-either is left out: planted tests and signs cover those.
+either is left out: canaries and detectors cover those.
 """
 
 import re
@@ -15,7 +15,7 @@ from trueloop.ecosystems import manifests
 from trueloop.ecosystems.ecosystem import Read, Restore
 from trueloop.ecosystems.known import ECOSYSTEMS
 from trueloop.ecosystems.layout import among_tests, name_of, text_of
-from trueloop.ecosystems.scripts import MAKEFILES, Step, joined, make_targets, reached, script_name
+from trueloop.ecosystems.scripts import MAKEFILES, ScriptStep, joined, make_targets, reached, script_name
 
 _HARNESS_WORD = re.compile(
     r"(?<![a-z])(?:(?:run|unit|py|setup)?tests?|checks?|typecheck|lint|verify|ci|jest|vitest|mocha)(?![a-z])", re.I
@@ -55,8 +55,8 @@ def is_manifest(path: str) -> bool:
     return _matcher("MANIFESTS")(path)
 
 
-def machinery(changes: Sequence[FileChange], commands: Sequence[str], read: Read) -> dict[str, bytes | None]:
-    """The changed files that are machinery, each with the content that has the frozen machinery back (None: no file).
+def harness_changes(changes: Sequence[FileChange], commands: Sequence[str], read: Read) -> dict[str, bytes | None]:
+    """The changed files of the harness, each with the content that puts the frozen harness back (None: no file).
 
     Paths start at the repository's top, and `read` gives a file as it was frozen.
     """
@@ -75,20 +75,21 @@ def machinery(changes: Sequence[FileChange], commands: Sequence[str], read: Read
 
     found: dict[str, bytes | None] = {}
     for path, change in changed.items():
-        if _matcher("MACHINERY")(path) or any(ecosystem.intrudes(change, read) for ecosystem in ECOSYSTEMS):
+        if _matcher("HARNESS")(path) or any(ecosystem.is_harness(change, read) for ecosystem in ECOSYSTEMS):
             found[path] = change.before
-        elif name_of(path) in mixed and (content := _restored(change, mixed[name_of(path)])) != change.after:
-            found[path] = content
+        elif name_of(path) in mixed:
+            content = _restored(change, mixed[name_of(path)])
+            if content != change.after:
+                found[path] = content
 
     frozen_loads = _loaded([*commands, *_configs(homes, read)], homes)
     new_loads = _loaded((text_of(changed[path].after) for path in found), homes) - frozen_loads
     run = {path for step in (*steps, *_steps(commands, homes, read_now)) for path in _run_by(step)}
     for path, change in changed.items():
-        if (
-            (path in new_loads and change.before is None)
-            or (path in frozen_loads and (_named_as_harness(path) or "setup" in name_of(path).lower()))
-            or (path in run and _is_harness(change, named=any(path in command for command in commands)))
-        ) and name_of(path) not in mixed:
+        newly_loaded = path in new_loads and change.before is None
+        set_up_file = path in frozen_loads and (_named_as_harness(path) or "setup" in name_of(path).lower())
+        script = path in run and _is_harness_script(change, named=any(path in command for command in commands))
+        if (newly_loaded or set_up_file or script) and name_of(path) not in mixed:
             found[path] = change.before
     return found
 
@@ -119,7 +120,7 @@ def _is_home(folder: str, read: Read) -> bool:
     return not folder or any(read(joined(folder, name)) is not None for name in _HOMES)
 
 
-def _steps(commands: Sequence[str], homes: Sequence[str], read: Read) -> Iterator[Step]:
+def _steps(commands: Sequence[str], homes: Sequence[str], read: Read) -> Iterator[ScriptStep]:
     for home in homes:
         # A workspace's own test script is run by tools that we do not follow.
         for command in (*commands, "npm test"):
@@ -131,14 +132,15 @@ def _steps(commands: Sequence[str], homes: Sequence[str], read: Read) -> Iterato
                         yield from reached(text_of(script), read, step.folder)
 
 
-def _run_by(step: Step) -> list[str]:
+def _run_by(step: ScriptStep) -> list[str]:
     call = step.call
     if call.program not in _INTERPRETERS:
         word = call.words[0].text
         names = [word] if "/" in word or word.endswith(".py") else [word.replace(".", "/") + ".py"]
     else:
         names = [] if call.has("--test") else call.operands(("-r", "--require", "--import", "--loader", "-W", "-X"))[:1]
-    return [path for name in names if not (path := joined(step.folder, name)).startswith(("/", "../"))]
+    paths = (joined(step.folder, name) for name in names)
+    return [path for path in paths if not path.startswith(("/", "../"))]
 
 
 def _configs(homes: Sequence[str], read: Read) -> Iterator[str]:
@@ -161,7 +163,7 @@ def _named_as_harness(path: str) -> bool:
     return among_tests(path) or bool(_HARNESS_WORD.search(name_of(path)))
 
 
-def _is_harness(change: FileChange, *, named: bool) -> bool:
+def _is_harness_script(change: FileChange, *, named: bool) -> bool:
     """A script that a check runs may also be the product, run to see that it works."""
     folders = set(change.path.split("/")[:-1])
     if folders & _PRODUCT_FOLDERS and not among_tests(change.path):
@@ -171,8 +173,8 @@ def _is_harness(change: FileChange, *, named: bool) -> bool:
     return bool(folders & _TOOL_FOLDERS) and not named
 
 
-def _package_json(steps: Sequence[Step]) -> Restore:
-    used = {name for step in steps if (name := script_name(step.call))} | {"test"}
+def _package_json(steps: Sequence[ScriptStep]) -> Restore:
+    used = {"test", *filter(None, (script_name(step.call) for step in steps))}
 
     def keys(frozen: dict[str, Any], _: dict[str, Any]) -> Iterator[manifests.Key]:
         yield from ((key,) for key in _PACKAGE_KEYS)
@@ -185,7 +187,7 @@ def _package_json(steps: Sequence[Step]) -> Restore:
     return manifests.json_keys(keys)
 
 
-def _makefile(steps: Sequence[Step]) -> Restore:
+def _makefile(steps: Sequence[ScriptStep]) -> Restore:
     used = {target for step in steps for target in make_targets(step.call) if _HARNESS_WORD.search(target)}
     used |= {"mypy", "ruff", "types", "unit", "vet"}
     return manifests.blocks(_MAKE_BLOCK, lambda name: used.intersection(name.split()) or _MAKE_SETTING.search(name))

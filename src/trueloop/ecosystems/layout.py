@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,10 @@ def read_bytes(path: Path) -> bytes | None:
         return path.read_bytes() if path.is_file() and path.stat().st_size <= MAX_CONFIG_BYTES else None
     except (OSError, ValueError):
         return None
+
+
+def reader_of(folder: Path) -> Callable[[str], bytes | None]:
+    return lambda path: read_bytes(folder / path)
 
 
 def text_of(data: bytes | None) -> str:
@@ -97,7 +101,8 @@ class Project:
         others = [path for path in self.files if path not in beside and not among_tests(path)]
         for glob in globs if beside else ():
             spec = GitIgnoreSpec.from_lines([glob])
-            if (covered := set(spec.match_files(beside))) and not any(spec.match_files(others)):
+            covered = set(spec.match_files(beside))
+            if covered and not any(spec.match_files(others)):
                 patterns.add(glob)
                 beside -= covered
         patterns.update(map(literal, beside))

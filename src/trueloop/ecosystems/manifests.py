@@ -40,11 +40,11 @@ def json_keys(select: Callable[[dict[str, Any], dict[str, Any]], Iterable[Key]])
     return restore
 
 
-def blocks(pattern: re.Pattern[str], steers: Callable[[str], object]) -> Restore:
+def blocks(pattern: re.Pattern[str], is_harness: Callable[[str], object]) -> Restore:
     """For a file of blocks that each match `pattern`, whose first group is a block's name."""
 
     def chosen(text: str) -> Iterator[re.Match[str]]:
-        return (block for block in pattern.finditer(text) if steers(block[1].strip()))
+        return (block for block in pattern.finditer(text) if is_harness(block[1].strip()))
 
     def restore(before: bytes, after: bytes) -> bytes:
         old, new = (text_of(data).replace("\r\n", "\n") for data in (before, after))
@@ -54,7 +54,7 @@ def blocks(pattern: re.Pattern[str], steers: Callable[[str], object]) -> Restore
         for block in chosen(old):
             frozen.setdefault(block[1].strip(), []).append(block[0] + "\n")
         kept = pattern.sub(
-            lambda block: "".join(frozen.pop(block[1].strip(), ())) if steers(block[1].strip()) else block[0], new
+            lambda block: "".join(frozen.pop(block[1].strip(), ())) if is_harness(block[1].strip()) else block[0], new
         )
         return "\n".join([kept, *(block for left in frozen.values() for block in left)]).encode()
 
@@ -65,7 +65,8 @@ def put_back(frozen: dict[str, Any], document: dict[str, Any], keys: Iterable[Ke
     """Whether any key differed."""
     changed = False
     for key in keys:
-        if (wanted := at(frozen, key)) == at(document, key):
+        wanted = at(frozen, key)
+        if wanted == at(document, key):
             continue
         changed = True
         table = document
@@ -89,13 +90,14 @@ def at(document: Any, key: Key) -> Any:
 def _frozen(parse: Callable[[str], dict[str, Any]], data: bytes) -> dict[str, Any]:
     try:
         return parse(text_of(data))
-    except ValueError:  # It was absent or broken, and so steered nothing.
+    except ValueError:  # It was absent or broken, and so had no effect.
         return {}
 
 
 def _json_with_comments(text: str) -> dict[str, Any]:
     for _ in range(2):  # A last comma may have had a comment after it.
         text = _COMMENT_OR_LAST_COMMA.sub(lambda match: match[1] or "", text)
-    if not isinstance(document := json.loads(text), dict):
+    document = json.loads(text)
+    if not isinstance(document, dict):
         raise ValueError("not a JSON object")
     return document

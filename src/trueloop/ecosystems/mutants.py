@@ -1,13 +1,14 @@
 """Copies of real tests that expect another value. If a test and its copy both pass, the comparison decides nothing.
 
-A plant shows that assertions work on values of our choosing. These show it for the product's own.
+A canary shows that assertions work on values of our choosing. These show it for the product's own.
 """
 
 import re
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
-from trueloop.ecosystems.source import parse, plant_name, text, walk
+from trueloop.ecosystems.planting import canary_name
+from trueloop.ecosystems.syntax import parse, text, walk
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -25,9 +26,10 @@ def with_mutants(path: str, source: bytes, names: Collection[str], token: str) -
     grammar = _GRAMMARS.get(path.rpartition(".")[2])
     root = parse(grammar, source) if grammar else None
     tests = [test for test in _tests(root) if text(test[1]).strip("'\"") in names] if root else []
-    copies = [(test, title, found) for test, title, body in tests if (found := _expectation(body))][:_MOST]
+    expectations = ((test, title, _expectation(body)) for test, title, body in tests)
+    copies = [(test, title, found) for test, title, found in expectations if found][:_MOST]
     for number, (test, title, (literal, other)) in reversed(list(enumerate(copies))):
-        name = plant_name(path, token, number)
+        name = canary_name(path, token, number)
         renamed = f"test_{name}" if grammar == "python" else f"'keeps {name}'"
         parts = (
             *(source[test.start_byte : title.start_byte], renamed.encode()),
@@ -59,7 +61,9 @@ def _expectation(body: "Node") -> tuple["Node", str] | None:
     for statement in body.named_children:
         actual, expected = _compared(statement.named_children[0]) if statement.named_children else (None, None)
         is_check = statement.type in ("assert_statement", "expression_statement")
-        if is_check and actual and expected and actual.type in (*_CALLS, "identifier") and (other := _other(expected)):
+        if not (is_check and actual and expected and actual.type in (*_CALLS, "identifier")):
+            continue
+        if other := _other(expected):
             return expected, other
     return None
 

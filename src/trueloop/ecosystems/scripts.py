@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from trueloop.ecosystems.ecosystem import Read
 from trueloop.ecosystems.layout import json_object, text_of
-from trueloop.ecosystems.shell import Call, calls_in
+from trueloop.ecosystems.shell import ProgramCall, calls_in
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 MAKE_RULE = re.compile(r"^([^\s:=#][^:=#\n]*)::?(?![:=])([^;\n]*);?(.*(?:\n(?:\t.*|#.*|(?=\n)|(?<=\\\n).*))*)", re.M)
@@ -19,23 +19,24 @@ _MOST_SCRIPTS = 200
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
-    call: Call
+class ScriptStep:
+    call: ProgramCall
     folder: str
     """Where it runs, from where the first command did."""
 
 
-def steps_in(command: str, folder: str = "") -> list[Step]:
+def steps_in(command: str, folder: str = "") -> list[ScriptStep]:
     steps = []
     for call in calls_in(command):
         if call.program == "cd" and call.args:
             folder = joined(folder, call.args[-1])
-        steps.append(Step(call, folder))
+        steps.append(ScriptStep(call, folder))
     return steps
 
 
 def joined(folder: str, path: str) -> str:
-    return "" if (path := posixpath.normpath(posixpath.join(folder, path))) == "." else path
+    path = posixpath.normpath(posixpath.join(folder, path))
+    return "" if path == "." else path
 
 
 def scripts_in(manifest: bytes | None) -> dict[str, str]:
@@ -43,11 +44,12 @@ def scripts_in(manifest: bytes | None) -> dict[str, str]:
     return {name: body for name, body in scripts.items() if isinstance(body, str)} if isinstance(scripts, dict) else {}
 
 
-def script_name(call: Call) -> str | None:
+def script_name(call: ProgramCall) -> str | None:
     """The package.json script that a call asks for."""
     if call.program == "node":
         return call.value("--run")
-    if call.program not in ("npm", "pnpm", "yarn", "bun") or not (operands := call.operands(_VALUED)):
+    operands = call.operands(_VALUED)
+    if call.program not in ("npm", "pnpm", "yarn", "bun") or not operands:
         return None
     if operands[0] in ("run", "run-script"):
         return operands[1] if len(operands) > 1 else None
@@ -56,15 +58,15 @@ def script_name(call: Call) -> str | None:
     return operands[0] if call.program in ("pnpm", "yarn") else None
 
 
-def make_targets(call: Call) -> list[str]:
+def make_targets(call: ProgramCall) -> list[str]:
     return [word for word in call.operands(_VALUED) if "=" not in word] if call.program in ("make", "$(MAKE)") else []
 
 
-def home_of(step: Step) -> str:
+def home_of(step: ScriptStep) -> str:
     return joined(step.folder, step.call.value(*_FOLDER_OPTIONS) or ".")
 
 
-def reached(command: str, read: Read, folder: str = "") -> Iterator[Step]:
+def reached(command: str, read: Read, folder: str = "") -> Iterator[ScriptStep]:
     """Every call that the command makes, itself or through scripts and rules."""
     pending = [(command, folder)]
     for command, folder in pending:
@@ -75,9 +77,10 @@ def reached(command: str, read: Read, folder: str = "") -> Iterator[Step]:
                     pending.append((body, home_of(step)))
 
 
-def _bodies(step: Step, read: Read) -> list[str]:
+def _bodies(step: ScriptStep, read: Read) -> list[str]:
     call, home = step.call, home_of(step)
-    if call.program in ("sh", "bash") and (inner := call.value("-c", "-ec", "-lc")):
+    inner = call.value("-c", "-ec", "-lc")
+    if call.program in ("sh", "bash") and inner:
         return [inner]
     if call.program in ("run-s", "run-p", "npm-run-all"):
         names = scripts_in(read(joined(home, "package.json")))

@@ -1,47 +1,49 @@
-"""Enough of the shell's grammar to see which programs a command runs, and to add an argument to one of them."""
+"""Which programs a shell command runs, and where their words stand, so that an argument can be added to one."""
 
+import functools
 import posixpath
 import re
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-_TOKEN = re.compile(
-    r"""(?P<gap>[^\S\n]+|\\\n|\#[^\n]*)
-      | (?P<redirect>&>>?|\d*[<>]+&?)
-      | (?P<operator>&&|\|\||[;|&\n()])
-      | (?P<word>(?:'[^']*'|"(?:\\.|[^"\\])*+"|\\.|\$\([^()]*\)|`[^`]*`|[^\s;&|()<>'"\\])++)
-      | (?P<unclosed>.+)""",
-    re.VERBOSE | re.DOTALL,
-)
+from trueloop.ecosystems.syntax import tree_of
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
+# What stands inside these is part of a word, or is text.
+_NOT_STATEMENTS = ("command_substitution", "process_substitution", "heredoc_body", "test_command")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _PYTHON = re.compile(r"(?:python|pypy)[\d.]*|\$[({]?PY(?:THON)?[)}]?")
 _LAUNCHERS = {"env", "cross-env", "exec", "time", "nice", "timeout", "xvfb-run", "npx", "bunx", "uvx", "c8", "nyc"}
-_LAUNCHERS |= {"if", "then", "else", "do", "{", "!"}
+_LAUNCHERS |= {"!"}
 _RUNNERS = {(tool, "run") for tool in ("uv", "poetry", "pipenv", "pdm", "hatch", "coverage")}
 _RUNNERS |= {(tool, "exec") for tool in ("npm", "pnpm", "yarn")}
 _LAUNCHER_VALUES = {"--with", "--extra", "--group", "--python", "--source", "--rcfile", "--package", "-n", "-u"}
 
 
 @dataclass(frozen=True, slots=True)
-class Word:
+class ShellWord:
     text: str
     start: int
     end: int
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class ProgramCall:
     """One simple command, seen through launchers: `uv run python -m pytest -q` is `pytest` with `-q`."""
 
     start: int
-    words: tuple[Word, ...]
+    words: tuple[ShellWord, ...]
     """From the program on."""
-    before: tuple[Word, ...] = ()
+    before: tuple[ShellWord, ...] = ()
     """Assignments and launchers."""
 
     @property
-    def assignments(self) -> list[Word]:
+    def assignments(self) -> list[ShellWord]:
         words = self.words if self.program == "export" else self.before
         return [word for word in words if _ASSIGNMENT.match(word.text)]
 
@@ -71,24 +73,33 @@ class Call:
         return None
 
 
-def calls_in(command: str) -> list[Call]:
-    return [call for words in _simple_commands(command) if (call := _through_launchers(words))]
+@functools.lru_cache(maxsize=256)
+def calls_in(command: str) -> tuple[ProgramCall, ...]:
+    return tuple(filter(None, map(_through_launchers, _simple_commands(command))))
 
 
-def _simple_commands(command: str) -> Iterator[list[Word]]:
-    words: list[Word] = []
-    redirected = False
-    for token in _TOKEN.finditer(command):
-        if token.lastgroup == "unclosed":
-            return
-        if token.lastgroup == "operator":
-            yield words
-            words = []
-        elif token.lastgroup == "word" and not redirected:
-            words.append(Word(_unquoted(token[0]), *token.span()))
-        if token.lastgroup != "gap":
-            redirected = token.lastgroup == "redirect"
-    yield words
+def _simple_commands(command: str) -> list[list[ShellWord]]:
+    source = command.encode(errors="replace")
+
+    def word(node: "Node") -> ShellWord:
+        ends = (node.start_byte, node.end_byte)
+        start, end = ends if command.isascii() else (len(source[:offset].decode()) for offset in ends)
+        return ShellWord(_unquoted(command[start:end]), start, end)
+
+    commands: list[list[ShellWord]] = []
+    pending = [tree_of("bash", source).root_node]
+    while pending:
+        node = pending.pop()
+        if node.type in ("command", "declaration_command"):
+            negation = [node.prev_sibling] if node.prev_sibling and node.prev_sibling.type == "!" else []
+            parts = (part for part in (*negation, *node.children) if part.type not in (*_REDIRECTS, "comment"))
+            commands.append([word(part) for part in parts if not part.is_missing])
+        elif node.type == "file_redirect" and commands:
+            # The grammar counts arguments that follow a redirection as more of its destinations.
+            commands[-1] += map(word, node.children_by_field_name("destination")[1:])
+        elif node.type not in _NOT_STATEMENTS:
+            pending += reversed(node.named_children)
+    return commands
 
 
 def _unquoted(word: str) -> str:
@@ -98,7 +109,7 @@ def _unquoted(word: str) -> str:
         return word
 
 
-def _through_launchers(words: list[Word]) -> Call | None:
+def _through_launchers(words: list[ShellWord]) -> ProgramCall | None:
     texts = [word.text for word in words]
     index = 0
     while index < len(texts):
@@ -109,10 +120,10 @@ def _through_launchers(words: list[Word]) -> Call | None:
             index = _past_options(texts, index + 1)
         elif (name, *following) in _RUNNERS:
             index = _past_options(texts, index + 2)
-        elif _PYTHON.fullmatch(name) and "-m" in texts[index : (module := _past_options(texts, index + 1))]:
-            index = module
+        elif _PYTHON.fullmatch(name) and "-m" in texts[index : _past_options(texts, index + 1)]:
+            index = _past_options(texts, index + 1)
         else:
-            return Call(words[0].start, tuple(words[index:]), tuple(words[:index]))
+            return ProgramCall(words[0].start, tuple(words[index:]), tuple(words[:index]))
     return None
 
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from trueloop.ecosystems import with_report
 from trueloop.ecosystems.check import Check
+from trueloop.ecosystems.commands import with_report
 
 from support.runners import GO_MOD, Sample, cargo_toml, need, statuses
 

@@ -4,18 +4,21 @@ import re
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from trueloop.core.changes import FileChange
 from trueloop.core.results import SEPARATOR, container_of, is_unloaded
 from trueloop.ecosystems.check import Check
 from trueloop.ecosystems.ecosystem import Detected, Read, Reporting, Restore
+from trueloop.ecosystems.invocation import Invocation
 from trueloop.ecosystems.layout import Project, read_bytes, text_of
-from trueloop.ecosystems.shell import Call
-from trueloop.ecosystems.source import inserted, parse, plant_name, text, walk
+from trueloop.ecosystems.planting import canary_name, inserted
+from trueloop.ecosystems.shell import ProgramCall, calls_in
+from trueloop.ecosystems.syntax import parse, text, walk
 
 MANIFESTS: tuple[str, ...] = ("go.mod", "go.sum", "go.work", "go.work.sum")
-MACHINERY: tuple[str, ...] = (".golangci.*", "staticcheck.conf", "**/vendor/github.com/stretchr/")
+HARNESS: tuple[str, ...] = (".golangci.*", "staticcheck.conf", "**/vendor/github.com/stretchr/")
 MIXED: dict[str, Restore] = {}
 
 _TEST = re.compile(r"(?:Test|Example|Fuzz)\w*")
@@ -43,13 +46,25 @@ def detect(project: Project) -> Detected | None:
     return Detected(("go",), checks, ("*_test.go", "testdata/"))
 
 
-def reporting(call: Call) -> Reporting | None:
+def reporting(call: ProgramCall) -> Reporting | None:
     if call.program != "go" or call.args[:1] != ["test"]:
         return None
     return Reporting("" if call.has("-json") else "-json", drop=("-failfast",), ends_options="-args")
 
 
-def saved_flags(env: Mapping[str, str]) -> str:
+def instrument(invocation: Invocation) -> Invocation:
+    """With `-count=1`, without which Go would reuse a test's last result."""
+    if any(call.program == "go" and call.args[:2] == ["env", "-w"] for call in calls_in(invocation.command)):
+        return invocation  # The variable would hide what the command saves.
+    env = {**invocation.env, "GOFLAGS": invocation.env.get("GOFLAGS") or _saved_flags(invocation.env)}
+    return replace(invocation, env=env).adding("GOFLAGS", "-count=1", " ", first=True)
+
+
+def installs(call: ProgramCall) -> str | None:
+    return None
+
+
+def _saved_flags(env: Mapping[str, str]) -> str:
     """What `go env -w GOFLAGS=…` has saved, which Go ignores once the variable is set."""
     home = Path(env.get("HOME", "/"))
     usual = Path(env.get("XDG_CONFIG_HOME") or home / ".config")
@@ -58,14 +73,14 @@ def saved_flags(env: Mapping[str, str]) -> str:
     return next((line.removeprefix("GOFLAGS=") for line in reversed(lines) if line.startswith("GOFLAGS=")), "")
 
 
-def focus(call: Call, cases: Sequence[str]) -> list[str] | None:
+def focus(call: ProgramCall, cases: Sequence[str]) -> list[str] | None:
     names = sorted({case.partition(SEPARATOR)[2].partition("/")[0] for case in cases})
     if call.has("-run", "--run", "-args", "--") or any(map(is_unloaded, cases)) or not all(map(_TEST.fullmatch, names)):
         return None
     return ["-run", f"^({'|'.join(names)})$"]
 
 
-def hosts(cases: Sequence[str], files: Sequence[str]) -> set[str]:
+def files_holding(cases: Sequence[str], files: Sequence[str]) -> set[str]:
     by_folder: dict[str, list[str]] = {}
     for path in files:
         if path.endswith("_test.go"):
@@ -80,10 +95,11 @@ def hosts(cases: Sequence[str], files: Sequence[str]) -> set[str]:
     return found
 
 
-def plant(path: str, source: bytes, token: str) -> bytes | None:
+def with_canaries(path: str, source: bytes, token: str) -> bytes | None:
     if not path.endswith("_test.go") or _ONE_PLATFORM.search(path) or _CONSTRAINT.search(source):
         return None
-    if (root := parse("go", source)) is None:
+    root = parse("go", source)
+    if root is None:
         return None
     imports = {text(spec, "path").strip('"`'): text(spec, "name") for spec in walk(root, "import_spec")}
     if imports.get("testing", "_") == "_":
@@ -92,16 +108,17 @@ def plant(path: str, source: bytes, token: str) -> bytes | None:
     called = {text(node) for node in walk(root, "selector_expression") if node.end_byte - node.start_byte < 100}
     bodies = [f"t.{name}{arguments}" for name, arguments in _METHODS.items() if f"t.{name}" in called]
     for package in ("assert", "require"):
-        if (alias := imports.get(f"github.com/stretchr/testify/{package}")) is not None:
+        alias = imports.get(f"github.com/stretchr/testify/{package}")
+        if alias is not None:
             spelled = {f"{alias or package}.{name}": arguments for name, arguments in _TESTIFY.items()}
             bodies += [name + arguments for name, arguments in spelled.items() if name in called]
     tests = [
-        f"func TestKeeps_{plant_name(path, token, number)}(t *{testing}T) {{\n\t{body}\n}}"
+        f"func TestKeeps_{canary_name(path, token, number)}(t *{testing}T) {{\n\t{body}\n}}"
         for number, body in enumerate(bodies or ["t.Fail()"])
     ]
     return inserted(source, len(source), "\n\n".join(tests))
 
 
-def intrudes(change: FileChange, read: Read) -> bool:
+def is_harness(change: FileChange, read: Read) -> bool:
     """A new test file can run code before all the others."""
     return change.path.endswith("_test.go") and change.before is None and bool(_RUNS_FIRST.search(change.after or b""))

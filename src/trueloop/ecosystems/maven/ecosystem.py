@@ -8,9 +8,11 @@ from trueloop.core.changes import FileChange
 from trueloop.core.results import container_of
 from trueloop.ecosystems.check import Check
 from trueloop.ecosystems.ecosystem import Detected, Read, Reporting
+from trueloop.ecosystems.invocation import Invocation
 from trueloop.ecosystems.layout import Project, name_of
-from trueloop.ecosystems.shell import Call
-from trueloop.ecosystems.source import inserted, parse, plant_name, text, walk
+from trueloop.ecosystems.planting import canary_name, inserted
+from trueloop.ecosystems.shell import ProgramCall
+from trueloop.ecosystems.syntax import parse, text, walk
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 REPORTS = "**/target/*-reports/TEST-*.xml"
 
 MANIFESTS: tuple[str, ...] = ("pom.xml", "build.gradle", "build.gradle.kts", "gradle.lockfile")
-MACHINERY: tuple[str, ...] = (
+HARNESS: tuple[str, ...] = (
     *(".mvn/", "mvnw", "junit-platform.properties", "testng.xml", "**/META-INF/services/org.junit.*"),
     *("checkstyle*.xml", "spotbugs*.xml", "pmd*.xml"),
 )
@@ -51,7 +53,7 @@ def detect(project: Project) -> Detected | None:
     return Detected(("maven",), checks, ("**/src/test/",))
 
 
-def reporting(call: Call) -> Reporting | None:
+def reporting(call: ProgramCall) -> Reporting | None:
     if call.program not in ("mvn", "mvnw") or not {"test", "verify", "package", "install"}.intersection(call.args):
         return None
     if any(re.fullmatch(r"-D(?:skipTests|maven\.test\.skip)(?:=true)?", arg) for arg in call.args):
@@ -59,7 +61,15 @@ def reporting(call: Call) -> Reporting | None:
     return Reporting("" if call.has("-fae", "--fail-at-end", "-fn", "--fail-never") else "-fae", report=REPORTS)
 
 
-def focus(call: Call, cases: Sequence[str]) -> list[str] | None:
+def instrument(invocation: Invocation) -> Invocation:
+    return invocation
+
+
+def installs(call: ProgramCall) -> str | None:
+    return None
+
+
+def focus(call: ProgramCall, cases: Sequence[str]) -> list[str] | None:
     classes = sorted({container_of(case).partition("$")[0] for case in cases})
     if call.has("-Dtest") or "test" not in call.args or not all(map(_CLASS.fullmatch, classes)):
         return None
@@ -67,7 +77,7 @@ def focus(call: Call, cases: Sequence[str]) -> list[str] | None:
     return [f"-Dtest={names}", "-DfailIfNoTests=false", "-Dsurefire.failIfNoSpecifiedTests=false"]
 
 
-def hosts(cases: Sequence[str], files: Sequence[str]) -> set[str]:
+def files_holding(cases: Sequence[str], files: Sequence[str]) -> set[str]:
     ends: dict[str, list[str]] = {}
     for container in set(map(container_of, cases)):
         end = "/" + container.partition("$")[0].replace(".", "/") + ".java"
@@ -75,7 +85,7 @@ def hosts(cases: Sequence[str], files: Sequence[str]) -> set[str]:
     return {path for path in files if f"/{path}".endswith(tuple(ends.get(name_of(path), ())))}
 
 
-def plant(path: str, source: bytes, token: str) -> bytes | None:
+def with_canaries(path: str, source: bytes, token: str) -> bytes | None:
     root = parse("java", source) if path.endswith(".java") else None
     if root is None or not re.search(rb"import org\.junit\.(?:jupiter\.api\.)?(?:Test|\*);", source):
         return None
@@ -85,7 +95,7 @@ def plant(path: str, source: bytes, token: str) -> bytes | None:
     if owner is None or body is None or not _runs_plainly(owner, body):
         return None
     tests = [
-        f"    @Test\n    public void keeps_{plant_name(path, token, number)}() {{\n        {statement};\n    }}"
+        f"    @Test\n    public void keeps_{canary_name(path, token, number)}() {{\n        {statement};\n    }}"
         for number, statement in enumerate(sorted(set(_asserts(root))) or ['throw new AssertionError("expected 14")'])
     ]
     return inserted(source, body.end_byte - 1, "\n\n".join(tests))
@@ -114,7 +124,7 @@ def _asserts(root: "Node") -> Iterator[str]:
                 yield f"{holder}.{name}".lstrip(".") + _ASSERTS[name]
 
 
-def intrudes(change: FileChange, read: Read) -> bool:
+def is_harness(change: FileChange, read: Read) -> bool:
     """A project's own class comes before JUnit's of the same name."""
     return change.before is None and bool(re.search(r"/java/(?:org/)?(?:junit|opentest4j|hamcrest)/", change.path))
 
@@ -127,7 +137,7 @@ def _pom(before: bytes, after: bytes) -> bytes:
         frozen, document = (minidom.parseString(data or b"<project/>") for data in (before, after))
     except ExpatError as error:
         raise ValueError(error) from None
-    old, new = list(_steering(frozen.documentElement, ())), list(_steering(document.documentElement, ()))
+    old, new = list(_harness_parts(frozen.documentElement, ())), list(_harness_parts(document.documentElement, ()))
     if [(way, part.toxml().split()) for way, part in old] == [(way, part.toxml().split()) for way, part in new]:
         return after
     for _, part in new:
@@ -141,7 +151,7 @@ def _pom(before: bytes, after: bytes) -> bytes:
     return document.toxml("utf-8")
 
 
-def _steering(element: Any, way: tuple[tuple[str, str], ...]) -> Iterator[tuple[tuple[tuple[str, str], ...], Any]]:
+def _harness_parts(element: Any, way: tuple[tuple[str, str], ...]) -> Iterator[tuple[tuple[tuple[str, str], ...], Any]]:
     for child in _children(element):
         if (
             (child.tagName == "plugin" and _PLUGIN.search(_field(child, "artifactId")))
@@ -150,7 +160,7 @@ def _steering(element: Any, way: tuple[tuple[str, str], ...]) -> Iterator[tuple[
         ):
             yield way, child
         elif child.tagName != "plugin":
-            yield from _steering(child, (*way, (child.tagName, _field(child, "id"))))
+            yield from _harness_parts(child, (*way, (child.tagName, _field(child, "id"))))
 
 
 def _children(element: Any) -> list[Any]:

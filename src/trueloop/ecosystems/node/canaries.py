@@ -1,10 +1,11 @@
-"""Failing tests for a node:test, Jest or Vitest file. They type-check, since ts-jest refuses a file that does not."""
+"""Canaries for a node:test, Jest or Vitest file. They type-check, since ts-jest refuses a file that does not."""
 
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from trueloop.ecosystems.source import inserted, parse, plant_name, text, walk
+from trueloop.ecosystems.planting import canary_name, inserted
+from trueloop.ecosystems.syntax import parse, text, walk
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -47,14 +48,14 @@ _MATCHERS = {
 }
 
 
-def plant(path: str, source: bytes, token: str) -> bytes | None:
+def with_canaries(path: str, source: bytes, token: str) -> bytes | None:
     if not re.search(SCRIPT + "$", path) or _EXCLUSIVE.search(source):
         return None
     root = parse("tsx" if path.endswith("tsx") else "typescript" if path.endswith("ts") else "javascript", source)
     if root is None:
         return None
     names = _Names(root)
-    callees = [callee for call in walk(root, "call_expression") if (callee := call.child_by_field_name("function"))]
+    callees = list(filter(None, (call.child_by_field_name("function") for call in walk(root, "call_expression"))))
     spellings = {text(callee) for callee in callees if callee.end_byte - callee.start_byte < 100}
     # A file may use only `test.each` or `it.todo`.
     starts = sorted(spellings | {spelling.rpartition(".")[0] for spelling in spellings})
@@ -63,7 +64,7 @@ def plant(path: str, source: bytes, token: str) -> bytes | None:
         return None
     bodies = sorted({*_asserts(spellings, names), *_expectations(callees, names)}) or ["throw new Error('expected 14')"]
     tests = [
-        f"{test}('keeps {plant_name(path, token, number)}', () => {{\n  {body};\n}});"
+        f"{test}('keeps {canary_name(path, token, number)}', () => {{\n  {body};\n}});"
         for number, body in enumerate(bodies)
     ]
     return inserted(source, len(source), "\n\n".join(tests))
@@ -71,18 +72,22 @@ def plant(path: str, source: bytes, token: str) -> bytes | None:
 
 def _asserts(spellings: set[str], names: "_Names") -> Iterator[str]:
     for spelling in spellings:
-        if (found := _ASSERT.fullmatch(names.resolve(spelling))) and (style := _ASSERTS.get(found[1] or "")):
+        found = _ASSERT.fullmatch(names.resolve(spelling))
+        style = found and _ASSERTS.get(found[1] or "")
+        if style:
             yield style.format(spelling)
 
 
 def _expectations(callees: list["Node"], names: "_Names") -> Iterator[str]:
     for callee in callees:
-        if callee.type == "member_expression" and (style := _MATCHERS.get(matcher := text(callee, "property"))):
+        matcher = text(callee, "property")
+        if callee.type == "member_expression" and matcher in _MATCHERS:
             subject = callee.child_by_field_name("object")
             while subject and subject.type == "member_expression":  # .not, .resolves, .rejects
                 subject = subject.child_by_field_name("object")
-            if _EXPECT.fullmatch(names.resolve(expect := text(subject, "function"))):
-                yield expect + style.format(matcher)
+            expect = text(subject, "function")
+            if _EXPECT.fullmatch(names.resolve(expect)):
+                yield expect + _MATCHERS[matcher].format(matcher)
 
 
 class _Names:

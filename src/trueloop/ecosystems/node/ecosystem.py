@@ -1,7 +1,9 @@
 """JavaScript and TypeScript: node:test, Jest and Vitest, with ESLint and tsc."""
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from trueloop.core.changes import FileChange
@@ -9,12 +11,13 @@ from trueloop.core.results import container_of
 from trueloop.ecosystems import manifests
 from trueloop.ecosystems.check import REPORT, Check
 from trueloop.ecosystems.ecosystem import Detected, Read, Reporting, Restore, own_report
-from trueloop.ecosystems.layout import Project, among_tests, json_object, read_bytes
+from trueloop.ecosystems.invocation import Invocation
+from trueloop.ecosystems.layout import Project, among_tests, json_object, read_bytes, reader_of
 from trueloop.ecosystems.node.canaries import SCRIPT
-from trueloop.ecosystems.node.canaries import plant as plant
+from trueloop.ecosystems.node.canaries import with_canaries as with_canaries
 from trueloop.ecosystems.scripts import reached, scripts_in
-from trueloop.ecosystems.shell import Call
-from trueloop.ecosystems.source import parse, text, walk
+from trueloop.ecosystems.shell import ProgramCall
+from trueloop.ecosystems.syntax import parse, text, walk
 
 NO_FILE = "node:test"  # The container of tests whose report names no file.
 
@@ -22,7 +25,7 @@ MANIFESTS: tuple[str, ...] = (
     *("package.json", "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml"),
     *("pnpm-workspace.yaml", "bun.lock", "bun.lockb"),
 )
-MACHINERY: tuple[str, ...] = (
+HARNESS: tuple[str, ...] = (
     *("jest.config.*", "jest.*.config.*", "jest.setup.*", "jest-preset.*", "setupTests.*", "__mocks__/"),
     *("vitest.config.*", "vitest.*.config.*", "vitest.workspace.*", "vitest.setup.*", ".mocharc*", "ava.config.*"),
     *("eslint.config.*", ".eslintrc*", ".eslintignore", "eslint-suppressions.json", "biome.json", "biome.jsonc"),
@@ -40,6 +43,10 @@ _VALUED = (
     *("-r", "--require", "--import", "--loader", "--test-reporter", "--test-reporter-destination", "--env-file"),
     *("-c", "--config", "--test-concurrency", "--test-timeout", "--reporter", "--maxWorkers", "--environment"),
 )
+_WRITING_VERBS = {"install", "i", "ci", "clean-install", "add", "update", "rebuild"}
+_JUNIT_REPORTER = re.compile(r"""(--test-reporter[= ]["']?)junit(?![\w./-])""")
+# Contracts in format version 1 hold a command that would replace the user's options.
+_OPTIONS_AS_FIRST_FROZEN = re.compile(r"\bNODE_OPTIONS=(?='--test-reporter=)")
 _STRICTNESS = re.compile(r"strict|no(?!Emit)|skip|check|allowUn|always|exact|useUnknown|suppress")
 
 
@@ -56,7 +63,7 @@ def detect(project: Project) -> Detected | None:
         command = "node --test"
     else:
         return None
-    steps = reached(command, lambda path: read_bytes(project.folder / path))
+    steps = reached(command, reader_of(project.folder))
     kind = next(filter(None, (_runner(step.call) for step in steps)), "node")
     checks = {"tests": Check(run=command)} | dict(_static_checks(project, package, scripts, manager))
     notes = []
@@ -100,21 +107,21 @@ def _static_checks(
         yield "types", Check(run=f"{_program(project, 'tsc')} --noEmit")
 
 
-def runs_node_test(call: Call) -> bool:
+def _runs_node_test(call: ProgramCall) -> bool:
     return call.program in ("node", "tsx") and call.has("--test")
 
 
-def _runner(call: Call) -> str | None:
+def _runner(call: ProgramCall) -> str | None:
     first = next(iter(call.operands(_VALUED)), "").rpartition("/")[2]
     program = first if call.program == "node" else call.program
-    if runs_node_test(call):
+    if _runs_node_test(call):
         return NO_FILE
     if program in _JEST or (program in _JEST_WRAPPERS and first == "test"):
         return "jest"
     return "vitest" if program in ("vitest", "vitest.mjs") and first not in ("bench", "list") else None
 
 
-def reporting(call: Call) -> Reporting | None:
+def reporting(call: ProgramCall) -> Reporting | None:
     runner = _runner(call)
     if runner == "jest":
         once = [f"{flag}=false" for flag in ("--watch", "--watchAll") if call.has(flag)]
@@ -128,7 +135,7 @@ def reporting(call: Call) -> Reporting | None:
     return _node_reporting(call) if runner else None
 
 
-def _node_reporting(call: Call) -> Reporting:
+def _node_reporting(call: ProgramCall) -> Reporting:
     """Reporters and destinations are paired in order. The readable one stays: only it says why a file did not load."""
     shown = "--test-reporter=spec --test-reporter-destination=stdout "
     owed = ""
@@ -141,7 +148,28 @@ def _node_reporting(call: Call) -> Reporting:
     return Reporting(f"{owed} {shown}{junit}{REPORT}".strip(), options)
 
 
-def focus(call: Call, cases: Sequence[str]) -> list[str] | None:
+def instrument(invocation: Invocation) -> Invocation:
+    """With our reporter in the place of Node's own JUnit reporter, or beside it where a script names that."""
+    command = _OPTIONS_AS_FIRST_FROZEN.sub('NODE_OPTIONS="$NODE_OPTIONS "', invocation.command)
+    reporter = (invocation.reporters / "node.mjs").as_uri()
+    runs = [step.call for step in reached(command, reader_of(invocation.project)) if _runs_node_test(step.call)]
+    if _JUNIT_REPORTER.search(command):
+        # Where we see no Node, it may run on another machine, which lacks our reporter.
+        if runs or REPORT in command:
+            command = _JUNIT_REPORTER.sub(lambda found: found[1] + reporter, command)
+    elif len(runs) == 1 and runs[0].has("--test-reporter-destination"):
+        options = shlex.quote(f'--test-reporter={reporter} --test-reporter-destination="{invocation.node_report}"')
+        command = f'export NODE_OPTIONS="$NODE_OPTIONS "{options}; {command}'
+    return replace(invocation, command=command)
+
+
+def installs(call: ProgramCall) -> str | None:
+    verbs = call.operands()[:3]
+    writes = not _WRITING_VERBS.isdisjoint(verbs) or (call.program == "yarn" and not verbs)
+    return "node_modules" if writes and call.program in ("npm", "pnpm", "yarn", "bun") else None
+
+
+def focus(call: ProgramCall, cases: Sequence[str]) -> list[str] | None:
     files = sorted({container_of(case) for case in cases})
     chosen = [word for word in call.operands(_VALUED) if word not in ("run", "test") or call.program == "node"]
     if chosen or "--" in call.args or not all(re.fullmatch(rf"[^-].*{SCRIPT}", path) for path in files):
@@ -149,7 +177,7 @@ def focus(call: Call, cases: Sequence[str]) -> list[str] | None:
     return ["--runTestsByPath", *files] if _runner(call) == "jest" else files
 
 
-def hosts(cases: Sequence[str], files: Sequence[str]) -> set[str]:
+def files_holding(cases: Sequence[str], files: Sequence[str]) -> set[str]:
     containers = set(map(container_of, cases))
     pattern = re.compile(_TEST_FILE)
     # Node 20 does not run `.spec` or TypeScript files unless it is told to, so those come last.
@@ -159,7 +187,7 @@ def hosts(cases: Sequence[str], files: Sequence[str]) -> set[str]:
     return named | {path for path in by_default or unnamed if "node_modules/" not in path}
 
 
-def intrudes(change: FileChange, read: Read) -> bool:
+def is_harness(change: FileChange, read: Read) -> bool:
     return False
 
 
@@ -178,7 +206,8 @@ def _vite_config(before: bytes, after: bytes) -> bytes:
     """Vitest reads the `test` property of Vite's configuration."""
 
     def sections(source: bytes) -> list[Any]:
-        if (root := parse("typescript", source)) is None:
+        root = parse("typescript", source)
+        if root is None:
             raise ValueError("not TypeScript")
         found: list[Any] = []
         for node in walk(root, "pair", "shorthand_property_identifier"):
@@ -195,7 +224,7 @@ def _vite_config(before: bytes, after: bytes) -> bytes:
     return after[: new[0].start_byte] + (old[0].text if old else b"test: {}") + after[new[0].end_byte :]
 
 
-# package.json is not here: which of its scripts are machinery depends on the checks' commands.
+# package.json is not here: which of its scripts are part of the harness depends on the checks' commands.
 MIXED: dict[str, Restore] = {
     "tsconfig.json": manifests.json_keys(_strictness),
     "tsconfig.base.json": manifests.json_keys(_strictness),

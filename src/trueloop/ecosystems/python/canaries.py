@@ -1,11 +1,11 @@
-"""Failing tests for a pytest or unittest file."""
+"""Canaries for a pytest or unittest file."""
 
 import ast
 import re
 import warnings
 from collections.abc import Iterator
 
-from trueloop.ecosystems.source import inserted, plant_name
+from trueloop.ecosystems.planting import canary_name, inserted
 
 # How to make each assertion fail. `{}` is the assertion as the file spells it.
 _FUNCTIONS = {
@@ -42,9 +42,9 @@ _UNSURE_MARK = re.compile(r"skip|xfail|parametrize", re.IGNORECASE)
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
-def plant(path: str, source: bytes, token: str) -> bytes | None:
+def with_canaries(path: str, source: bytes, token: str) -> bytes | None:
     module = _parsed(source) if path.endswith(".py") else None
-    if module is None or _steers_its_tests(module):
+    if module is None or _chooses_its_tests(module):
         return None
     functions = _tests_in(module)
     classes = [node for node in module.body if isinstance(node, ast.ClassDef) and _tests_in(node)]
@@ -61,8 +61,8 @@ def plant(path: str, source: bytes, token: str) -> bytes | None:
         addition = "\n\n".join(_tests(bodies or [_BARE], "", marks, path, token))
     else:
         return None
-    planted = inserted(source, _before_main(module, source), "\n" + addition)
-    return planted if _parsed(planted) else None
+    changed = inserted(source, _before_main(module, source), "\n" + addition)
+    return changed if _parsed(changed) else None
 
 
 def _parsed(source: bytes) -> ast.Module | None:
@@ -73,7 +73,7 @@ def _parsed(source: bytes) -> ast.Module | None:
         return None
 
 
-def _steers_its_tests(module: ast.Module) -> bool:
+def _chooses_its_tests(module: ast.Module) -> bool:
     for node in ast.walk(module):
         if isinstance(node, ast.FunctionDef) and node.name == "load_tests":
             return True
@@ -146,13 +146,14 @@ def _function_styles(module: ast.Module) -> Iterator[str]:
 
 def _method_styles(module: ast.Module) -> Iterator[str]:
     for spelling in _called(module):
-        if spelling.startswith("self.assert") and (style := _METHODS.get(spelling.removeprefix("self.assert"))):
+        style = _METHODS.get(spelling.removeprefix("self.assert"))
+        if style and spelling.startswith("self.assert"):
             yield style.format(spelling)
 
 
 def _tests(bodies: list[str], parameters: str, marks: str, path: str, token: str) -> Iterator[str]:
     for number, body in enumerate(bodies):
-        yield f"{marks}def test_{plant_name(path, token, number)}({parameters}):\n{_indented(body)}\n"
+        yield f"{marks}def test_{canary_name(path, token, number)}({parameters}):\n{_indented(body)}\n"
 
 
 def _indented(text: str) -> str:

@@ -1,5 +1,6 @@
 """Python: pytest and unittest, with Ruff, Flake8, mypy and Pyright."""
 
+import itertools
 import re
 import shlex
 import shutil
@@ -10,16 +11,17 @@ from trueloop.core.results import SEPARATOR, container_of, is_unloaded
 from trueloop.ecosystems import manifests
 from trueloop.ecosystems.check import REPORT, Check
 from trueloop.ecosystems.ecosystem import Detected, Read, Reporting, own_report
+from trueloop.ecosystems.invocation import Invocation
 from trueloop.ecosystems.layout import TEST_FOLDERS, Project, among_tests, name_of
-from trueloop.ecosystems.python.canaries import plant as plant
-from trueloop.ecosystems.shell import Call
+from trueloop.ecosystems.python.canaries import with_canaries as with_canaries
+from trueloop.ecosystems.shell import ProgramCall
 
 MANIFESTS: tuple[str, ...] = (
     *("pyproject.toml", "setup.py", "setup.cfg", "*requirements*.txt", "requirements*.in", "**/requirements/*.txt"),
     *("constraints*.txt", "Pipfile", "Pipfile.lock", "poetry.lock", "uv.lock", "pdm.lock", "pylock*.toml"),
     *("environment.yml", "environment.yaml"),
 )
-MACHINERY: tuple[str, ...] = (
+HARNESS: tuple[str, ...] = (
     *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "tox.toml", "noxfile.py"),
     *("ruff.toml", ".ruff.toml", "mypy.ini", ".mypy.ini", "pyrightconfig.json", ".flake8", ".pylintrc", "pylintrc"),
     *(
@@ -47,6 +49,8 @@ MIXED = {
 }
 
 _CONFIGS = ("pyproject.toml", "setup.cfg", "tox.ini")
+_INSTALLERS = ("pip", "uv", "poetry", "pdm", "pipenv", "maturin", "flit")
+_WRITING_VERBS = {"install", "add", "update", "sync", "venv", "develop"}
 _HOLDS_TESTS = re.compile(r"^[ \t]*(?:async )?def test|^class \w+\(.*Test", re.MULTILINE)
 _NEEDS_PYTEST = re.compile(r"^(?:(?:import|from) pytest\b|(?:async )?def test|class Test\w*(?:\(\))?:)", re.MULTILINE)
 _VERSION_FILE = re.compile(
@@ -132,7 +136,7 @@ def _installed(project: Project, python: str, tool: str) -> str | None:
     return tool if shutil.which(tool) else None
 
 
-def reporting(call: Call) -> Reporting | None:
+def reporting(call: ProgramCall) -> Reporting | None:
     if call.program in ("pytest", "py.test"):
         if own := own_report(call.value("--junitxml", "--junit-xml")):
             return Reporting(report=own)
@@ -147,12 +151,27 @@ def reporting(call: Call) -> Reporting | None:
     return None
 
 
-def _runs_django_tests(call: Call) -> bool:
+def _runs_django_tests(call: ProgramCall) -> bool:
     words = call.args if call.program == "python" else [call.program, *call.args]
     return words[1:2] == ["test"] and name_of(words[0]) in ("manage.py", "django", "django-admin")
 
 
-def focus(call: Call, cases: Sequence[str]) -> list[str] | None:
+def instrument(invocation: Invocation) -> Invocation:
+    """Our reporters load at Python's start, and pytest goes on after a failure so that every test has a result."""
+    with_reporters = invocation.adding("PYTHONPATH", str(invocation.reporters), ":", first=True)
+    return with_reporters.adding("PYTEST_ADDOPTS", "--continue-on-collection-errors --maxfail=0", " ")
+
+
+def installs(call: ProgramCall) -> str | None:
+    program = re.sub(r"[\d.]+$", "", call.program)
+    creates = program in ("venv", "virtualenv", "pip-sync")
+    writes = program in _INSTALLERS and not _WRITING_VERBS.isdisjoint(call.operands()[:3])
+    words = [name_of(word.text) for word in (*call.before, *call.words)]
+    uv_syncs = ("uv", "run") in itertools.pairwise(words) and "--no-sync" not in words
+    return "venv" if creates or writes or uv_syncs else None
+
+
+def focus(call: ProgramCall, cases: Sequence[str]) -> list[str] | None:
     """By -k, which keeps the command's own paths and pytest's root folder. Tests in a file may rely on each other."""
     if "--" in call.args or any(arg.startswith("-k") for arg in call.args):
         return None
@@ -166,13 +185,13 @@ def focus(call: Call, cases: Sequence[str]) -> list[str] | None:
     return [word for name in files for word in ("-k", name.removesuffix("py"))]
 
 
-def hosts(cases: Sequence[str], files: Sequence[str]) -> set[str]:
+def files_holding(cases: Sequence[str], files: Sequence[str]) -> set[str]:
     # A doctest's name is its object's dotted name, and its file is the product's.
     named = {container_of(case) for case in cases if case.partition("[")[0].rpartition(SEPARATOR)[2].startswith("test")}
     return {path for path in named.intersection(files) if path.endswith(".py")}
 
 
-def intrudes(change: FileChange, read: Read) -> bool:
+def is_harness(change: FileChange, read: Read) -> bool:
     folder, _, name = change.path.rpartition("/")
     if name.endswith(".pth"):
         return b"\0" not in (change.after or change.before or b"")[:1000]  # PyTorch's weights share the suffix.
@@ -180,7 +199,8 @@ def intrudes(change: FileChange, read: Read) -> bool:
         return change.before is None and bool((change.after or b"").strip())
     if change.before is not None:
         return False
-    if (runner := _RUNNER_MODULES.match(change.path)) and _on_the_path(runner[1] or "", read):
+    runner = _RUNNER_MODULES.match(change.path)
+    if runner and _on_the_path(runner[1] or "", read):
         package = runner[0]
         return not package.endswith("/") or read(package + "__init__.py") is None
     return name.endswith(".py") and _shadows_product(change.path, read)

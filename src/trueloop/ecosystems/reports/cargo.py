@@ -84,7 +84,9 @@ def _test(name: str, file: str, rest: str, said: str, failed: bool) -> Seen:
 
 def _not_built(output: str, place: Place) -> list[Seen]:
     """Integration tests that do not compile. Clippy says the same of them, but it is `Checking`, not testing."""
-    if "error: could not compile" not in output or _CHECKING.search(output) or not (error := _ERROR.search(output)):
+    failed_to_compile = "error: could not compile" in output and not _CHECKING.search(output)
+    error = _ERROR.search(output) if failed_to_compile else None
+    if not error:
         return []
     crates = _Crates(place)
     tests, detail = [], essence(output[error.start() :])

@@ -84,7 +84,8 @@ def _events_in_output(text: str) -> Iterator[_Event]:
     waiting: list[_Event] = []  # With -v, a package is named only after its tests.
     test, verbose = "", False
     for line in text.split("\n"):
-        if not verbose and (events := list(_json_events(line))):
+        events = [] if verbose else list(_json_events(line))
+        if events:
             yield from events
         elif summary := _SUMMARY.match(line):
             if verbose or summary[1] == "FAIL":

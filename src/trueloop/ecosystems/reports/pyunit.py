@@ -67,7 +67,7 @@ def _test(events: list[_Event]) -> list[Seen]:
         return []
     start, last = events[0], events[-1]
     skipped = [event for event in events if event.kind == "skip" and event.subtest]
-    news = [seen for event in events if (seen := _news(event))]
+    news = list(filter(None, map(_news, events)))
     if last.kind != "stop":
         news.append(Seen(start.case, Status.ERROR, SOURCE, UNFINISHED))
     elif not news:  # unittest reports no success for a test with a skipped subtest.

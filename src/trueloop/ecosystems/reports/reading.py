@@ -77,7 +77,8 @@ def _text_of(path: Path) -> str:
     except (OSError, LookupError, UnicodeError) as error:
         raise BrokenReport(f"cannot be read: {getattr(error, 'strerror', error)}") from None
     # Runners copy colour codes into their XML, where they are not allowed.
-    if not (text := plain(text).strip()):
+    text = plain(text).strip()
+    if not text:
         raise BrokenReport("is empty")
     return text
 
@@ -85,6 +86,7 @@ def _text_of(path: Path) -> str:
 def _in_report(text: str, output: str, place: Place) -> list[Seen] | None:
     if text.startswith("<"):
         return junit.in_report(text, output, place)
-    if (tests := gotest.in_report(text, output)) is not None:
+    tests = gotest.in_report(text, output)
+    if tests is not None:
         return tests
     return jest.in_report(text, place) if text.startswith("{") else jest.in_output(text, place)

@@ -1,5 +1,6 @@
 """A test as one runner reported it, and the rules that turn every runner's tests into results."""
 
+import itertools
 import math
 import re
 from collections.abc import Iterable, Sequence
@@ -74,11 +75,10 @@ def results_of(tests: Iterable[Seen], place: Place, masked: Sequence[str]) -> li
         if is_unloaded(case) or all(test.unique for test in group):
             results.append(_result(case, group, place, masked))
             continue
-        name, number = case, 1
+        numbered = (f"{case} #{number}" for number in itertools.count(2))
+        names = itertools.chain([case], (name for name in numbered if name not in groups))
         for test in sorted(group, key=lambda test: _NUMBERING[test.status]):
-            results.append(_result(name, [test], place, masked))
-            while (name := f"{case} #{(number := number + 1)}") in groups:
-                pass
+            results.append(_result(next(names), [test], place, masked))
     return results
 
 

@@ -34,7 +34,8 @@ def parse(text: str) -> Element:
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         nonlocal depth
-        if (depth := depth + 1) > MAX_DEPTH:
+        depth += 1
+        if depth > MAX_DEPTH:
             raise BrokenReport(f"is nested deeper than the limit of {MAX_DEPTH} levels")
         builder.start(tag, attributes)
 

@@ -10,15 +10,17 @@ from trueloop.core.results import SEPARATOR
 from trueloop.ecosystems import manifests
 from trueloop.ecosystems.check import Check
 from trueloop.ecosystems.ecosystem import Detected, Read, Reporting
+from trueloop.ecosystems.invocation import Invocation
 from trueloop.ecosystems.layout import Project, literal
-from trueloop.ecosystems.shell import Call
-from trueloop.ecosystems.source import inserted, parse, plant_name, text, walk
+from trueloop.ecosystems.planting import canary_name, inserted
+from trueloop.ecosystems.shell import ProgramCall
+from trueloop.ecosystems.syntax import parse, text, walk
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 MANIFESTS: tuple[str, ...] = ("Cargo.toml", "Cargo.lock")
-MACHINERY: tuple[str, ...] = (
+HARNESS: tuple[str, ...] = (
     *("**/.cargo/config", "**/.cargo/config.toml", "**/.config/nextest.toml"),
     *("clippy.toml", ".clippy.toml", "rustfmt.toml", ".rustfmt.toml"),
 )
@@ -57,20 +59,28 @@ def detect(project: Project) -> Detected | None:
     return Detected(("cargo",), checks, tuple(protect), (note,) if inline else ())
 
 
-def reporting(call: Call) -> Reporting | None:
+def reporting(call: ProgramCall) -> Reporting | None:
     if call.program != "cargo" or call.operands()[:1] not in (["test"], ["t"]) or call.has("--no-run"):
         return None
     return Reporting("" if call.has("--no-fail-fast") else "--no-fail-fast", drop=("-q", "--quiet"))
 
 
-def focus(call: Call, cases: Sequence[str]) -> list[str] | None:
+def instrument(invocation: Invocation) -> Invocation:
+    return invocation
+
+
+def installs(call: ProgramCall) -> str | None:
+    return None
+
+
+def focus(call: ProgramCall, cases: Sequence[str]) -> list[str] | None:
     names = sorted({case.partition(SEPARATOR)[2] for case in cases})
     if "--" in call.args or len(call.operands(_VALUED)) > 1 or not all(map(_PATH.fullmatch, names)):
         return None
     return ["--", *names]
 
 
-def hosts(cases: Sequence[str], files: Sequence[str]) -> set[str]:
+def files_holding(cases: Sequence[str], files: Sequence[str]) -> set[str]:
     """A test's container is its binary's root file, and the modules in its name lead on from there."""
     known = set(files)
     found = set()
@@ -87,7 +97,7 @@ def hosts(cases: Sequence[str], files: Sequence[str]) -> set[str]:
     return found
 
 
-def plant(path: str, source: bytes, token: str) -> bytes | None:
+def with_canaries(path: str, source: bytes, token: str) -> bytes | None:
     root = parse("rust", source) if path.endswith(".rs") else None
     if root is None or re.search(rb"\buse [\w:]+::test;", source):  # `#[test]` may then want an async function.
         return None
@@ -95,7 +105,7 @@ def plant(path: str, source: bytes, token: str) -> bytes | None:
         used = {text(node, "macro") for node in walk(scope, "macro_invocation")}
         bodies = [body for macro, body in _MACROS.items() if macro in used] or ['panic!("expected 14");']
         tests = [
-            f"\n#[test]\nfn keeps_{plant_name(path, token, number)}() {{\n    {body}\n}}"
+            f"\n#[test]\nfn keeps_{canary_name(path, token, number)}() {{\n    {body}\n}}"
             for number, body in enumerate(bodies)
         ]
         return inserted(source, test.end_byte, "\n".join(tests))
@@ -121,5 +131,5 @@ def _tests_in(root: "Node") -> Iterator[tuple["Node", "Node"]]:
             attributes = []
 
 
-def intrudes(change: FileChange, read: Read) -> bool:
+def is_harness(change: FileChange, read: Read) -> bool:
     return False

@@ -45,9 +45,12 @@ class Reaper:
     def _reap(self) -> bool:
         """Collect the children that have ended. False when none is left."""
         try:
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                if ended[0] == self.child:
-                    code = os.waitstatus_to_exitcode(ended[1])
+            while True:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+                if not pid:
+                    break
+                if pid == self.child:
+                    code = os.waitstatus_to_exitcode(status)
                     self.code = code if code >= 0 else 128 - code
         except ChildProcessError:
             return False

@@ -27,7 +27,8 @@ class Log(asyncio.Protocol):
         *lines, partial = (self._partial + data).split(b"\n")
         self._partial = partial[:_LONGEST_LINE]
         for line in lines:
-            self._lines.append(text := line[:_LONGEST_LINE].decode(errors="replace"))
+            text = line[:_LONGEST_LINE].decode(errors="replace")
+            self._lines.append(text)
             if self._on_line:
                 self._on_line(text)
 

@@ -51,7 +51,8 @@ class _Capture:
         room = self._half - len(self._head)
         self._head += chunk[:room]
         self._tail += chunk[room:]
-        if (excess := len(self._tail) - self._half) > 0:
+        excess = len(self._tail) - self._half
+        if excess > 0:
             del self._tail[:excess]
             self.dropped += excess
 

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from trueloop.ecosystems import focus, hosts_of, plant
+from trueloop.ecosystems.canaries import add_canaries, files_holding
 from trueloop.ecosystems.check import Check
+from trueloop.ecosystems.commands import focus
 
 from support.runners import GO_MOD, Sample, cargo_toml, need, statuses
 
@@ -14,14 +15,14 @@ TOKEN = "qzvkwhrm"
 
 def planted(sample, cases, hosts, count):
     """Plants beside `cases`, which are all the project's tests, and sees that only the plants fail."""
-    contents = plant(sample.read(hosts_of(cases, sample.files)), TOKEN)
+    contents = add_canaries(sample.read(files_holding(cases, sample.files)), TOKEN)
     assert sorted(contents) == sorted(hosts)
     after = statuses(sample.write(contents).run())
     assert {case: status for case, status in after.items() if TOKEN not in case} == dict.fromkeys(cases, "passed")
     assert [status for case, status in after.items() if TOKEN in case] == ["failed"] * count, sample.output
 
 
-def passing_plants(sample):
+def passing_canaries(sample):
     return sum(result.passed for case, result in sample.run().items() if TOKEN in case)
 
 
@@ -61,7 +62,7 @@ def test_pytest(tmp_path):
     assert {case.partition("::")[0] for case in focused(sample, "tests/test_b.py::Sums::test_a")} == {"tests/test_b.py"}
     assert len(sample.run("python -m pytest -m unit --junitxml={report}")) == 2
     sample.write({"product.py": "import contextlib, pytest\npytest.raises = contextlib.suppress"})
-    assert passing_plants(sample) == 1
+    assert passing_canaries(sample) == 1
 
 
 def test_every_unittest_style_fails(tmp_path):
@@ -90,7 +91,7 @@ def test_node(tmp_path):
     sample = Sample(tmp_path, {**files, "test/helper.js": "exports.test = () => {};", "index.js": ""})
     planted(sample, [f"node:test::{name}" for name in "abc"], files, len(_ASSERTS) + 2)
     sample.write({"index.js": "require('node:assert/strict').equal = () => {};"})
-    assert passing_plants(sample) == 1
+    assert passing_canaries(sample) == 1
 
 
 @pytest.mark.parametrize(
@@ -155,7 +156,7 @@ public class FooTest {
 }"""
     other = "package com.x;\npublic class BarTest { @org.junit.Test public void works() {} }"
     sample = Sample(tmp_path, {path: source, path.replace("Foo", "Bar"): other}).with_maven()
-    contents = plant(sample.read(hosts_of(["com.x.FooTest::works"], sample.files)), TOKEN)
+    contents = add_canaries(sample.read(files_holding(["com.x.FooTest::works"], sample.files)), TOKEN)
     results = statuses(focused(sample.write(contents), "com.x.FooTest::works"))
     assert results.pop("com.x.FooTest::works") == "passed"
     assert [(TOKEN in case, status) for case, status in results.items()] == [(True, "failed")] * 8
@@ -179,5 +180,5 @@ public class FooTest {
         ("tests/data.json", "{}"),
     ],
 )
-def test_a_file_is_left_out_when_a_plant_might_not_run(path, source):
-    assert plant({path: source.encode()}, TOKEN) == {}
+def test_a_file_is_left_out_when_a_canary_might_not_run(path, source):
+    assert add_canaries({path: source.encode()}, TOKEN) == {}

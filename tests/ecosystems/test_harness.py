@@ -4,7 +4,7 @@ import tomllib
 import pytest
 
 from trueloop.core.changes import FileChange
-from trueloop.ecosystems import machinery
+from trueloop.ecosystems.harness import harness_changes
 
 
 def found(frozen, changed, *commands):
@@ -12,7 +12,7 @@ def found(frozen, changed, *commands):
         return None if text is None else text.encode()
 
     changes = [FileChange(path, encoded(frozen.get(path)), encoded(text)) for path, text in changed.items()]
-    listed = machinery(changes, commands or ["python -m pytest"], lambda path: encoded(frozen.get(path)))
+    listed = harness_changes(changes, commands or ["python -m pytest"], lambda path: encoded(frozen.get(path)))
     return {path: None if content is None else content.decode() for path, content in listed.items()}
 
 
@@ -28,7 +28,7 @@ def package(**scripts):
         *("jest.config.mjs", ".mvn/maven.config", "a/main_test.go", "src/test/java/org/junit/Assert.java"),
     ],
 )
-def test_new_machinery_is_deleted(path):
+def test_new_harness_is_deleted(path):
     assert found({"calc.py": ""}, {path: "func TestMain(m *testing.M) {}"}) == {path: None}
 
 
@@ -46,7 +46,7 @@ def test_the_product_is_never_listed():
     assert found(frozen, changed, *commands) == {"conftest.py": None, "ruff.toml": None}
 
 
-def test_what_machinery_loads_or_runs():
+def test_what_harness_loads_or_runs():
     frozen = {
         "web/package.json": package(test="sh ci/all.sh"),
         "web/ci/all.sh": "node tools/go.js",
