@@ -5,10 +5,10 @@ import difflib
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
-from trueloop.contracts.gate import ContractTerms, FrozenContract, Judge, Judged, Judgement, take_baseline
+from trueloop.contracts.gate import ContractTerms, FrozenContract, Judge, Judged, take_baseline
+from trueloop.contracts.gate.records import Freeze as Freeze
 from trueloop.contracts.spec.contract import Contract
 from trueloop.contracts.usecases.sources import ContractSource, from_task
 from trueloop.core import stored
@@ -22,16 +22,6 @@ from trueloop.workcopy.work_copies import WorkCopies
 _KIND = "contract"
 _MOST_BYTES = 200_000_000
 _CACHES = {"__pycache__", ".pytest_cache", ".git", "node_modules", ".DS_Store"}
-
-
-@dataclass(frozen=True)
-class Freeze:
-    frozen: FrozenContract
-    judgement: Judgement
-    """Of the baseline."""
-    warnings: tuple[str, ...] = ()
-    changes: tuple[str, ...] = ()
-    """Since the version before."""
 
 
 def find(work_copies: WorkCopies, subject: str, version: int | None = None) -> Freeze | None:

@@ -1,0 +1,271 @@
+"""A verdict as `--json` prints it. The terminal, Markdown, HTML and JUnit are rendered from these records."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal
+
+from trueloop.contracts.gate import Judgement
+from trueloop.contracts.gate.records import CHECK, Freeze
+from trueloop.contracts.spec import sprint
+from trueloop.contracts.spec.contract import Contract
+from trueloop.core.results import Result, Status
+from trueloop.core.verdict import Reason, Verdict
+from trueloop.ledger import Entry, Home
+from trueloop.ledger.header import Header, header_of
+from trueloop.workcopy.sandbox.spec import Isolation
+
+_FAILURES_IN_FULL = 50
+
+
+@dataclass(frozen=True)
+class ReasonReport:
+    """Why the work is not simply done."""
+
+    code: str
+    message: str
+    """Begins with the file and line, if there is one."""
+    path: str | None
+    line: int | None
+    doubt: bool
+    """True if it asks a person to look, and false if it refuses the work."""
+    id: str
+    """What `trueloop waive` takes."""
+
+
+@dataclass(frozen=True)
+class FailureReport:
+    """A test, or a check with only an exit code, that stands in the way."""
+
+    id: str
+    status: Status
+    message: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class ProofReport:
+    """What the tests show of one criterion."""
+
+    text: str
+    state: Literal["met", "unmet", "unproved"]
+    tests: tuple[str, ...]
+    """The tests that passed for it; or, if it is unmet, those that did not."""
+    hidden: int
+    """How many hidden tests passed for it."""
+
+
+@dataclass(frozen=True)
+class HiddenCounts:
+    """Hidden tests are counted and never named."""
+
+    total: int
+    failed: int
+
+
+@dataclass(frozen=True)
+class CheckTiming:
+    """How one of the contract's checks went."""
+
+    name: str
+    passed: bool
+    seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerdictReport:
+    """A verdict and the evidence for it."""
+
+    verdict: Verdict
+    reasons: tuple[ReasonReport, ...]
+    waived: tuple[ReasonReport, ...]
+    """Doubts that a person has overruled."""
+    notes: tuple[str, ...]
+    """What a reader should know, though it decides nothing."""
+    passing: int
+    total: int
+    """Frozen tests, and checks that have only an exit code."""
+    failing: tuple[str, ...]
+    fixed: tuple[str, ...]
+    """Red at the freeze, and green now. In a round, since the round before."""
+    broken: tuple[str, ...]
+    """Green at the freeze, and failing now. In a round, since the round before."""
+    known_failing: tuple[str, ...]
+    """Red, and excused by the contract."""
+    flaky: tuple[str, ...]
+    """Both passed and failed during the freeze."""
+    skipped: tuple[str, ...]
+    hidden: HiddenCounts
+    failures: tuple[FailureReport, ...]
+    """The first 50 of `failing`, in full."""
+    criteria: tuple[ProofReport, ...]
+    checks: tuple[CheckTiming, ...]
+    isolation: Isolation
+    version: int
+    """Of the frozen contract. 0 under `--base`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckReport(VerdictReport, Header):
+    """The verdict of one `check`, or on the baseline of a freeze."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FreezeReport:
+    """A frozen contract, and what its baseline showed."""
+
+    version: int
+    failing: tuple[str, ...]
+    """What the work has to turn green."""
+    failures: tuple[FailureReport, ...]
+    """The first 50 of `failing`, in full."""
+    known_failing: tuple[str, ...]
+    flaky: tuple[str, ...]
+    skipped: tuple[str, ...]
+    isolation: Isolation
+    total: int
+    changes: tuple[str, ...]
+    """Since the version before."""
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class WaiverReport:
+    """A doubt that was just waived."""
+
+    id: str
+    code: str
+    why: str
+    by: str
+
+
+@dataclass(frozen=True)
+class ChecklistItem:
+    id: str
+    criterion: str
+    type: str
+    passed: bool
+    evidence: str | None
+    state: str
+
+
+@dataclass(frozen=True)
+class ChecksPassed:
+    """None where the contract has no check of that kind."""
+
+    lint: bool | None
+    typecheck: bool | None
+    unit_tests: bool | None
+    e2e_tests: bool | None
+    evidence_check: bool
+
+
+@dataclass(frozen=True)
+class AcceptanceFile:
+    """Each criterion with the evidence that we saw. Nothing in it comes from the agent."""
+
+    feature_id: str
+    feature_name: str
+    status: str
+    verified_at: str | None
+    checklist: tuple[ChecklistItem, ...]
+    verification_result: ChecksPassed
+
+
+def verdict_report(judgement: Judgement, results: Iterable[Result] = ()) -> VerdictReport:
+    return VerdictReport(
+        verdict=judgement.verdict,
+        reasons=tuple(map(_reason, judgement.reasons)),
+        waived=tuple(map(_reason, judgement.waived)),
+        notes=judgement.notes,
+        passing=judgement.passing,
+        total=judgement.total,
+        failing=judgement.failing,
+        fixed=judgement.fixed,
+        broken=judgement.broken,
+        known_failing=judgement.known_failing,
+        flaky=judgement.flaky,
+        skipped=judgement.skipped,
+        hidden=HiddenCounts(judgement.hidden_total, judgement.hidden_failed),
+        failures=_failures(judgement, results),
+        criteria=tuple(ProofReport(p.criterion.text, p.state, p.tests, p.hidden) for p in judgement.criteria),
+        checks=tuple(CheckTiming(check.name, check.passed, round(check.seconds, 2)) for check in judgement.checks),
+        isolation=judgement.isolation,
+        version=judgement.version,
+    )
+
+
+def check_report(home: Home, entry: Entry) -> CheckReport:
+    """Of a check or a freeze in the ledger."""
+    verdict = verdict_report(CHECK.load(entry.data).judgement, home.ledger.results(entry.id))
+    return with_header(header_of(home, entry), verdict)
+
+
+def with_header(header: Header, verdict: VerdictReport) -> CheckReport:
+    return CheckReport(**vars(header), **vars(verdict))
+
+
+def freeze_report(freeze: Freeze, baseline: Iterable[Result]) -> FreezeReport:
+    judgement = freeze.judgement
+    return FreezeReport(
+        version=judgement.version,
+        failing=judgement.failing,
+        failures=_failures(judgement, baseline),
+        known_failing=judgement.known_failing,
+        flaky=judgement.flaky,
+        skipped=judgement.skipped,
+        isolation=judgement.isolation,
+        total=len(freeze.frozen.statuses),
+        changes=freeze.changes,
+        warnings=freeze.warnings,
+    )
+
+
+def acceptance_file(contract: Contract, judgement: Judgement) -> AcceptanceFile:
+    def passed(*words: str, tests: bool = False) -> bool | None:
+        named = [c for c in judgement.checks if c.tests == tests and any(word in c.name.lower() for word in words)]
+        return all(check.passed for check in named) if named else None
+
+    checklist = tuple(
+        ChecklistItem(
+            id=proof.criterion.id or f"ac-{number:03}",
+            criterion=proof.criterion.text,
+            type=proof.criterion.type or ("unit" if proof.criterion.tests else "manual"),
+            passed=proof.state == "met",
+            evidence=sprint.citation(proof.tests or proof.criterion.tests) if proof.state == "met" else None,
+            state=proof.state,
+        )
+        for number, proof in enumerate(judgement.criteria, 1)
+    )
+    done = judgement.verdict is Verdict.DONE
+    return AcceptanceFile(
+        feature_id=contract.id,
+        feature_name=contract.task.splitlines()[0],
+        status={Verdict.DONE: "done", Verdict.REVIEW: "in_review"}.get(judgement.verdict, "in_progress"),
+        verified_at=datetime.now(UTC).isoformat(timespec="seconds") if done else None,
+        checklist=checklist,
+        verification_result=ChecksPassed(
+            lint=passed("lint", "ruff", "vet", "clippy"),
+            typecheck=passed("type", "mypy", "tsc", "pyright"),
+            unit_tests=passed("", tests=True),
+            e2e_tests=passed("e2e", tests=True),
+            evidence_check=all(item.passed for item in checklist),
+        ),
+    )
+
+
+def _failures(judgement: Judgement, results: Iterable[Result]) -> tuple[FailureReport, ...]:
+    failing = set(judgement.failing)
+    failures = [result for result in results if result.case in failing][:_FAILURES_IN_FULL]
+    return tuple(FailureReport(result.case, result.status, result.message, result.detail) for result in failures)
+
+
+def _reason(reason: Reason) -> ReasonReport:
+    return ReasonReport(
+        code=reason.code,
+        message=f"{reason.place}: {reason.message}" if reason.path else reason.message,
+        path=reason.path or None,
+        line=reason.line or None,
+        doubt=reason.doubt,
+        id=reason.id,
+    )

@@ -1,0 +1,58 @@
+"""A verdict as a file to pass on: Markdown, HTML or JUnit."""
+
+from collections.abc import Iterable, Iterator
+
+from trueloop.contracts.reports.verdict import CheckReport, VerdictReport
+from trueloop.contracts.reports.verdict_words import FAILURES_SHOWN, notes, proof_words, tally
+from trueloop.core.results import SEPARATOR, Result, Status
+from trueloop.core.text import clip
+from trueloop.core.verdict import Verdict
+from trueloop.runtime.render.junit import JUnitCase, junit_xml
+from trueloop.runtime.render.wording import duration, fenced, markdown_text, titled, tone
+
+TEMPLATE_WORDS = {"tone": tone, "tally": tally, "notes": notes, "proof_words": proof_words, "duration": duration}
+"""The functions that judgement.html calls."""
+
+
+def markdown(report: VerdictReport) -> str:
+    heading = f"## trueloop: {report.verdict.replace('_', ' ')}"
+    return "\n".join((heading, "", tally(report), *markdown_details(report), ""))
+
+
+def markdown_details(report: VerdictReport) -> Iterator[str]:
+    """The reasons, the criteria, the failures and the notes, line by line."""
+    reasons = [f"- `{r.code}` {markdown_text(r.message)}" + (f" [{r.id}]" if r.doubt else "") for r in report.reasons]
+    yield from titled("Why", reasons)
+    criteria = [f"| {markdown_text(p.text)} | {p.state} | {markdown_text(proof_words(p))} |" for p in report.criteria]
+    yield from titled("Criteria", criteria and ["| criterion | state | evidence |", "|---|---|---|", *criteria])
+    failures = []
+    for failure in report.failures[:FAILURES_SHOWN]:
+        failures += [f"**{markdown_text(failure.id)}**: {markdown_text(clip(failure.message, 300))}", ""]
+        failures += [fenced(clip(failure.detail, 2_000), "text"), ""] if failure.detail else []
+    yield from titled(f"Failing ({len(report.failing)})", failures)
+    yield from titled("Notes", [f"- {markdown_text(note)}" for note in notes(report)])
+
+
+def html(report: CheckReport) -> str:
+    from trueloop.runtime.render.pages import page
+
+    return page("verdict.html", view=report, **TEMPLATE_WORDS)
+
+
+def junit(report: VerdictReport, results: Iterable[Result]) -> str:
+    """The tests, and one case for each reason, so that the file is red exactly when the verdict is not done."""
+    failing = set() if report.verdict is Verdict.DONE else set(report.failing)
+
+    def case(result: Result) -> JUnitCase:
+        group, _, name = result.case.rpartition(SEPARATOR)
+        group = group or result.family
+        if result.passed:
+            return JUnitCase(group, name)
+        if result.case not in failing:
+            return JUnitCase(group, name, "skipped", result.message, result.detail)
+        if result.status is Status.ERROR:
+            return JUnitCase(group, name, "error", result.message, result.detail)
+        return JUnitCase(group, name, "failure", result.message, result.detail)
+
+    reasons = (JUnitCase("trueloop", f"{r.code} {r.id}", "failure", r.message) for r in report.reasons)
+    return junit_xml("trueloop", [*map(case, results), *reasons])

@@ -1,0 +1,29 @@
+"""The phrases that every rendering of a verdict shares."""
+
+from trueloop.contracts.reports.verdict import ProofReport, VerdictReport
+from trueloop.core.text import counted, listed, plain
+from trueloop.workcopy.sandbox.spec import Isolation
+
+FAILURES_SHOWN = 10
+
+
+def tally(report: VerdictReport) -> str:
+    parts = [f"{report.passing} of {report.total} pass"]
+    if report.hidden.total:
+        parts.append(f"{report.hidden.total - report.hidden.failed} of {report.hidden.total} hidden")
+    groups = {"fixed": report.fixed, "broken": report.broken, "skipped": report.skipped}
+    parts += [f"{len(cases)} {word}" for word, cases in groups.items() if cases]
+    return ", ".join([*parts, "sandboxed" if report.isolation is Isolation.SANDBOX else "no sandbox"])
+
+
+def notes(report: VerdictReport) -> list[str]:
+    excused = {"known to fail": report.known_failing, "flaky at the freeze": report.flaky, "skipped": report.skipped}
+    return [*report.notes, *(f"{words}: {listed(cases, 10)}" for words, cases in excused.items() if cases)]
+
+
+def proof_words(proof: ProofReport) -> str:
+    if proof.state == "unproved":
+        return "unproved: left to a person"
+    hidden = [counted(proof.hidden, "hidden test")] if proof.hidden else []
+    tests = listed([*proof.tests, *hidden], 3)
+    return plain(f"passed: {tests}" if proof.state == "met" else f"not passed: {tests or 'no test for it ran'}")
