@@ -124,13 +124,13 @@ def test_talk_of_errors_is_not_trouble(cli, make_room):
 
 @every_cli
 def test_a_reviewer_replies_but_cannot_edit(cli, room):
-    if cli.name == "mini" and not room.sandboxed:
+    if cli.name == "mini" and not room.confined:
         pytest.skip("only the sandbox keeps mini from editing")
     verdict = {"approved": False}
     steps = cli.edits("calc.py", "    return 41", "    return 42", {}, "")[:1]
     if cli.name == "aider":
         steps = [Say(f"{steps[0].text}\n{json.dumps(verdict)}")]
-    elif room.sandboxed:
+    elif room.confined:
         steps += [Shell(f"echo '{json.dumps(verdict)}' > \"$TRUELOOP_REPLY\""), cli.ends("Not yet.")]
     else:
         steps += [Say(f"Not yet.\n```json\n{json.dumps(verdict, indent=2)}\n```")]

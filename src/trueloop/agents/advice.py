@@ -1,4 +1,4 @@
-"""Telling the user the way on, when an agent seems to have failed for want of something that it was not given."""
+"""Telling the user what to do, when an agent seems to have failed for want of something that it was not given."""
 
 import re
 from collections.abc import Collection, Sequence

@@ -17,7 +17,6 @@ from trueloop.agents.needs import OF_EVERY_AGENT
 from trueloop.agents.presets import PRESETS, Preset
 from trueloop.agents.shell import ShellCommand
 from trueloop.agents.turn import Price, Reply, Report, Trouble, Turn
-from trueloop.agents.untrusted import Node
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.results import Usage
 from trueloop.core.secrets import longest_first, redact, secrets_in
@@ -42,6 +41,8 @@ _KEY_IN_COMMAND = re.compile(
 
 @dataclass(frozen=True)
 class Agent:
+    """Something that can take turns in a run dir. `resolve` makes one from what the user typed."""
+
     _driver: Driver
     _price: Price | None = None
     _secrets: tuple[str, ...] = field(default=(), repr=False)
@@ -55,16 +56,21 @@ class Agent:
         """Whether its turns can be expected to have a cost. With a price, a shell command must report its tokens."""
         return self._driver.reports_cost or self._price is not None
 
+    @property
+    def is_coding_cli(self) -> bool:
+        return self._driver.is_coding_cli
+
     def missing(self, env: Mapping[str, str]) -> str | None:
         """How to install it, if it is a preset whose program is not on PATH."""
         return self._driver.missing(env)
 
     def work(self, run_dir: RunDir, turn: Turn) -> Report:
+        """Take one turn, in a fresh process."""
         if missing := self.missing(turn.env):
             return Report(127, 0.0, False, Usage(), "", "", Reply(), Trouble("cannot_start", missing))
         needs = OF_EVERY_AGENT + self._driver.needs(turn.env, run_dir.checkout / run_dir.root)
         env = variables_for(run_dir, turn, needs)
-        job = Job(run_dir.exchange.resolve(), run_dir.sandboxed, turn.read_only, turn.usd, env)
+        job = Job(run_dir.exchange.resolve(), run_dir.confined, turn.read_only, turn.usd, env)
         brief = (turn.brief + ("" if self._driver.can_write_reply(job) else _REPLY_IN_MESSAGE)).encode(errors="replace")
         _hand_over(job, brief)
         launch = self._driver.launch(job)
@@ -75,21 +81,22 @@ class Agent:
             job = replace(job, stand_ins={each.place: each.ours for each in lent.stand_ins})
             with _tidying(run_dir.folder, self._driver.litter):
                 finished = _run(run_dir, launch, env, turn.timeout, brief)
-            if isinstance(self._driver, ShellCommand):
-                finished = self._driver.with_advice(finished, run_dir.folder / run_dir.root)
+            finished = self._driver.with_hints(finished, run_dir.folder / run_dir.root)
             account = self._driver.read(finished, job)
-        way_on = ""
+        hint = ""
         if (finished.code or account.trouble) and not finished.timed_out:
             complaint = account.trouble.message if account.trouble else finished.stdout[-_MESSAGE_BYTES:]
             complaint = f"{complaint}\n{finished.stderr[-LAST_WORDS_BYTES:]}"
-            command = self._driver.command if isinstance(self._driver, ShellCommand) else ""
-            way_on = advice(command, complaint, turn.env.keys() - env, run_dir.unseen(launch.argv, env, complaint))
+            unseen = run_dir.unseen(launch.argv, env, complaint)
+            hint = advice(self._driver.command, complaint, turn.env.keys() - env, unseen)
         secrets = longest_first([*run_dir.secrets, *secrets_in(turn.env), *self._secrets, *lent.tokens])
-        return self._report(finished, account, job, turn, secrets, way_on)
+        return self._report(finished, account, job, turn, secrets, hint)
 
     def _report(
-        self, finished: Finished, account: Account, job: Job, turn: Turn, secrets: Sequence[str], way_on: str
+        self, finished: Finished, account: Account, job: Job, turn: Turn, secrets: Sequence[str], hint: str
     ) -> Report:
+        """The turn with its secrets masked and its texts cut to size."""
+
         def clean(text: str) -> str:
             return redact(plain(text), secrets)
 
@@ -98,18 +105,15 @@ class Agent:
 
         unscored = [secret for secret in secrets if secret not in turn.masked_later]
         reply = replies.from_file(job.reply, clean_reply)
-        if reply is None and isinstance(self._driver, Preset):
+        if reply is None and self._driver.replies_in_message:
             reply = replies.from_message(account.last_words, clean_reply)
         reply = reply or Reply()
-        way_on = way_on and f" ({clean(way_on)})"
-        stderr = finished.stderr.rstrip() + way_on
-        if isinstance(self._driver, ShellCommand):
-            account = _as_replied(account, Node(reply.data))
-            if finished.code and not finished.timed_out:  # Why it failed is mostly the last line there.
-                complaint = clean(stderr).strip().rpartition("\n")[2]
-                account = replace(account, last_words=f"{account.last_words.rstrip()}\n{complaint}")
+        hint = hint and f" ({clean(hint)})"
+        stderr = finished.stderr.rstrip() + hint
+        failed = finished.code and not finished.timed_out
+        account = self._driver.completed(account, reply, clean(stderr).strip().rpartition("\n")[2] if failed else "")
         if trouble := _trouble(finished, account):
-            trouble = replace(trouble, message=clip(clean(trouble.message).strip(), _MESSAGE_BYTES) + way_on)
+            trouble = replace(trouble, message=clip(clean(trouble.message).strip(), _MESSAGE_BYTES) + hint)
         return Report(
             exit_code=finished.code,
             seconds=finished.seconds,
@@ -142,6 +146,7 @@ def resolve(spec: str, *, price: Price | None = None, ours: bool = False) -> Age
 
 
 def _preset(spec: str) -> Preset | None:
+    """The preset that `spec` names, unless it uses the shell or runs the CLI in a way of its own."""
     # Between double quotes the shell still expands variables and commands.
     unquoted = _QUOTED.sub(lambda found: re.sub(r"[^$`]", "", found[1] or "") + "_", spec)
     if _SHELL_SYNTAX.search(unquoted):
@@ -178,6 +183,8 @@ def _run(run_dir: RunDir, launch: Launch, env: Mapping[str, str], timeout: float
 
 @contextlib.contextmanager
 def _tidying(folder: Path, patterns: tuple[str, ...]) -> Iterator[None]:
+    """Afterwards, remove the folders that match `patterns` and were not there before."""
+
     def present() -> set[Path]:
         return {path for pattern in patterns for path in folder.glob(pattern)}
 
@@ -187,14 +194,6 @@ def _tidying(folder: Path, patterns: tuple[str, ...]) -> Iterator[None]:
     finally:
         for path in present() - before:
             shutil.rmtree(path, ignore_errors=True)
-
-
-def _as_replied(account: Account, reply: Node) -> Account:
-    """A shell command has only its reply to say what it used, and how long to wait."""
-    used = reply["usage"]
-    usage = Usage(used["input_tokens"].count, used["output_tokens"].count, used["usd"].amount)
-    trouble = account.trouble and replace(account.trouble, retry_after=reply["retry_after"].amount)
-    return replace(account, usage=usage, trouble=trouble)
 
 
 def _trouble(finished: Finished, account: Account) -> Trouble | None:

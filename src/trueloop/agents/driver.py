@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from trueloop.agents.needs import Needs
-from trueloop.agents.turn import Trouble
+from trueloop.agents.turn import Reply, Trouble
 from trueloop.core.results import Usage
 from trueloop.runtime.process import Finished
 
@@ -18,7 +18,7 @@ class Job:
     """One turn, as a driver needs it."""
 
     exchange: Path
-    sandboxed: bool
+    confined: bool
     read_only: bool
     usd: float | None
     env: Mapping[str, str]
@@ -40,8 +40,8 @@ class Job:
 
     @property
     def restrained(self) -> bool:
-        """The CLI has to keep itself from editing, as no sandbox does."""
-        return self.read_only and not self.sandboxed
+        """Whether the CLI has to keep itself from editing, because no sandbox does."""
+        return self.read_only and not self.confined
 
 
 @dataclass(frozen=True)
@@ -63,25 +63,44 @@ class Account:
 
 
 class Driver(ABC):
+    """One kind of agent: a preset for a coding CLI, or a shell command."""
+
     name: str
+    command = ""
+    """The shell text that it runs, if any. A variable that is named there and was withheld gets a hint."""
+    is_coding_cli = False
+    """It works wherever it is started. Any other command was written for the project's folder."""
     reports_cost = False
+    replies_in_message = False
+    """If it writes no reply file, a JSON object at the end of its last message is the reply."""
     litter: tuple[str, ...] = ()
     """Patterns for the folders that it cannot be kept from making at the top of the work copy."""
 
     @abstractmethod
     def needs(self, env: Mapping[str, str], start: Path) -> Needs:
-        """`env` is the user's, and `start` the folder of theirs in whose copy it starts."""
+        """What it needs of the user's. `env` is theirs, and `start` the folder of theirs in whose copy it starts."""
 
     @abstractmethod
-    def launch(self, job: Job) -> Launch: ...
+    def launch(self, job: Job) -> Launch:
+        """How to start it."""
 
     @abstractmethod
-    def read(self, finished: Finished, job: Job) -> Account: ...
+    def read(self, finished: Finished, job: Job) -> Account:
+        """Make sense of what it printed."""
+
+    def with_hints(self, finished: Finished, start: Path) -> Finished:
+        """Add to its stderr what is known of why it failed in the folder `start`."""
+        return finished
+
+    def completed(self, account: Account, reply: Reply, complaint: str) -> Account:
+        """Add to its account what only its reply tells, and the last line of its stderr if it failed."""
+        return account
 
     def can_write_reply(self, job: Job) -> bool:
         return True
 
     def missing(self, env: Mapping[str, str]) -> str | None:
+        """How to install it, if its program is not on PATH."""
         return None
 
 

@@ -1,15 +1,13 @@
 """Adding trueloop's stop hook to an agent CLI's settings, and taking it out again."""
 
 import json
-import os
 import re
-import shutil
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from trueloop.core.errors import BrokenEnvironment, InputError
+from trueloop.runtime.files import replace_file
 
 # Ours whatever the path of the program and whichever contract it names, so that a new one replaces the old.
 _OURS = re.compile(r"""trueloop['"]? hook stop\b""")
@@ -69,7 +67,7 @@ def install_hook(agent: str, *, project: Path, home: Path, command: str, timeout
 
 
 def remove_hook(agent: str, *, project: Path, home: Path, command: str = "") -> Path | None:
-    """The file that held the hook, or None if there was none."""
+    """Take our hook out. Returns the file that held it, or None if there was none."""
     place = _place(agent)
     path = project / place.file
     settings = _load(path, place.event)
@@ -131,20 +129,13 @@ def _objects(value: object) -> bool:
 
 
 def _save(path: Path, settings: dict[str, Any]) -> None:
-    """Whole or not at all. A link stays a link, as people keep their settings in a repository of their own."""
-    target = path.resolve()
+    """Write the settings, or remove the file if none are left. A link stays, since the user made it."""
     try:
         if not settings and not path.is_symlink():
             path.unlink()
             return
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            new = Path(folder, target.name)
-            with new.open("w", encoding="utf-8", errors="backslashreplace") as file:
-                print(json.dumps(settings, indent=2, ensure_ascii=False), file=file, flush=True)
-                os.fsync(file.fileno())
-            if target.exists():
-                shutil.copymode(target, new)
-            new.replace(target)
+        path.resolve().parent.mkdir(parents=True, exist_ok=True)
+        text = json.dumps(settings, indent=2, ensure_ascii=False) + "\n"
+        replace_file(path, text.encode(errors="backslashreplace"))
     except OSError as error:
         raise BrokenEnvironment(f"cannot write {path}: {error.strerror}") from None

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Protocol
 
 from trueloop.agents.agent import Agent
-from trueloop.agents.presets import PRESETS
 from trueloop.agents.turn import Report, Turn
 from trueloop.core import specs
 from trueloop.core.errors import BrokenEnvironment, InputError
@@ -43,7 +42,7 @@ class Grants(Protocol):
 
 
 class ProjectView:
-    """What an agent on errands sees of a project: its repository, without the history, the suites or their cases.
+    """What such an agent sees of a project: its repository, without the history, the suites or their cases.
 
     A coding agent starts in the scratch folder. Any other command starts in the project, which it was written for.
     """
@@ -97,7 +96,7 @@ class ProjectView:
             if self._copied:
                 copy = stand_in_for(self._source, Path(scratch, "project"), without=(".git", *_DEPENDENCIES))
                 access = replace(access, stand_ins=(replace(copy, place=self._top),))
-            start = "." if self._agent.name in PRESETS else str(self.folder)
+            start = "." if self._agent.is_coding_cli else str(self.folder)
             exchange = Path(scratch, "exchange")
             yield RunDir(folder, folder, exchange, self._isolation, start, access=access, secrets=self._secrets)
 
@@ -112,14 +111,14 @@ def _repository_around(folder: Path) -> Path:
 
 
 def _parts_of(project: Path) -> list[Path]:
-    """A suite that lies in the home folder, say, does not make a project of all that is below it."""
+    """The paths that count as the project. For a suite in the home folder, say, only the files beside it do."""
     if not _crowded(project):
         return [project]
     return [path for path in project.iterdir() if path.is_file() and not path.name.startswith(".")]
 
 
 def _suites_in(folder: Path) -> Iterator[Path]:
-    """Their files and their tables of cases, which hold the expected answers."""
+    """The suite files in `folder` and their tables of cases, which hold the expected answers."""
     for file in (path for path in folder.iterdir() if path.suffix in (".yaml", ".yml", ".json")):
         with contextlib.suppress(OSError, InputError):
             content = file.read_bytes() if file.stat().st_size <= specs.MAX_BYTES else b""
@@ -131,7 +130,7 @@ def _suites_in(folder: Path) -> Iterator[Path]:
 
 
 async def send(agent: Agent, run_dir: RunDir, turn: Turn) -> Report:
-    """When cancelled, it ends the agent and waits until that is done."""
+    """Run the turn without blocking the event loop. When cancelled, it ends the agent and waits for that."""
     turn = replace(turn, given={**turn.given, "TRUELOOP_SCRATCH": str(run_dir.folder)})
     cancelled = threading.Event()
     # A thread of its own: in a shared pool, time spent in the queue would count against the agent.

@@ -28,7 +28,7 @@ class Lent:
 
 @contextlib.contextmanager
 def lent(settings: Sequence[SettingsFolder | SettingsFile], within: Path) -> Iterator[Lent]:
-    """The copies are made in `within`, and are gone afterwards."""
+    """Make copies of the settings in `within`, and remove them afterwards."""
     with tempfile.TemporaryDirectory(prefix="settings-", dir=within, ignore_cleanup_errors=True) as scratch:
         stand_ins: list[StandIn] = []
         logins: list[_Login] = []
@@ -58,7 +58,7 @@ def text_of(file: Path) -> str:
 
 @contextlib.contextmanager
 def _in_step(logins: Sequence["_Login"]) -> Iterator[None]:
-    """All through the turn: a refresh token serves once, and other turns, or the user, share it meanwhile."""
+    """Keep the logins in step all through the turn: a refresh token works once, and others share it meanwhile."""
     ended = threading.Event()
 
     def step() -> None:
@@ -87,22 +87,31 @@ class _Login:
         self._theirs_was = self._ours_was = b""
 
     def step(self) -> None:
-        """If both have changed, the user's own holds."""
+        """Copy a change in either file to the other. If both have changed, the user's own wins."""
         theirs, ours = self._theirs.read_bytes(), read_file(self._ours, _LOGIN_BYTES) or b""
         if theirs and theirs != self._theirs_was:
             _replace(self._ours, theirs)
             self._theirs_was = self._ours_was = theirs
-        elif ours != self._ours_was and (renewed := _renewed(theirs, ours)):
-            try:
-                _replace(self._theirs, renewed)
-            except OSError:  # In a container the file is often mounted by itself.
-                self._theirs.write_bytes(renewed)
-            self._theirs_was, self._ours_was = renewed, ours
+        elif ours != self._ours_was:
+            self._write_back(theirs, ours)
         self._tokens.update(_TOKEN.findall(self._theirs_was.decode(errors="replace")))
+
+    def _write_back(self, theirs: bytes, ours: bytes) -> None:
+        renewed = _renewed(theirs, ours)
+        if not renewed:
+            return
+        try:
+            _replace(self._theirs, renewed)
+        except OSError:  # In a container the file is often mounted by itself.
+            self._theirs.write_bytes(renewed)
+        self._theirs_was, self._ours_was = renewed, ours
 
 
 def _renewed(old: bytes, new: bytes) -> bytes:
-    """Nothing, if `new` is half written or no login. No entry comes or goes: a new one can name settings to fetch."""
+    """The old login with the new values; or nothing, if `new` is half written or no login.
+
+    No entry is added or removed, since a new one can name settings to fetch.
+    """
     before, after = Node.parse(old).value, Node.parse(new).value
     if not isinstance(before, dict):  # It is encrypted.
         return new if len(new) >= len(old) / 2 else b""
@@ -113,7 +122,7 @@ def _renewed(old: bytes, new: bytes) -> bytes:
 
 
 def _replace(file: Path, content: bytes) -> None:
-    """At a stroke, for its owner alone, and never through a link."""
+    """Replace a login atomically. Unlike `replace_file`, it is private and never follows a link."""
     descriptor, name = tempfile.mkstemp(dir=file.parent, prefix=f"{file.name}.")
     with os.fdopen(descriptor, "wb") as stream:
         stream.write(content)

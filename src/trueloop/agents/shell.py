@@ -9,7 +9,9 @@ from pathlib import Path
 from trueloop.agents.driver import Account, Driver, Job, Launch, home, xdg_folders
 from trueloop.agents.needs import Needs
 from trueloop.agents.presets import PRESETS
-from trueloop.agents.turn import Trouble
+from trueloop.agents.turn import Reply, Trouble
+from trueloop.agents.untrusted import Node
+from trueloop.core.results import Usage
 from trueloop.runtime import process
 from trueloop.workcopy.sandbox import reach
 
@@ -30,6 +32,7 @@ class ShellCommand(Driver):
         self.command = command
         self._words = reach.shell_words(command)
         self.name = _program(self._words)
+        self.is_coding_cli = self.name in PRESETS
 
     def needs(self, env: Mapping[str, str], start: Path) -> Needs:
         """Those of any preset that it, or a script that it names, runs; and the folders that are named after it."""
@@ -37,7 +40,7 @@ class ShellCommand(Driver):
         text = "\n".join([self.command, *map(reach.script_text, filter(reach.is_program, files))])
         presets = (PRESETS[name](self._words) for name in dict.fromkeys(_PRESET.findall(text)))
         needs = sum((preset.needs(env, start) for preset in presets), Needs())
-        if self.name in _EVERYDAY_TOOLS or self.name in PRESETS:
+        if self.name in _EVERYDAY_TOOLS or self.is_coding_cli:
             return needs
         own = (home(env) / f".{self.name}", home(env) / f".{self.name}.json", *xdg_folders(self.name, env))
         return needs + Needs(write=own)
@@ -49,17 +52,29 @@ class ShellCommand(Driver):
         limited = Trouble("rate_limited", f"it exited with {os.EX_TEMPFAIL}, which asks to be tried again later")
         return Account(finished.stdout, finished.stdout, trouble=limited if finished.code == os.EX_TEMPFAIL else None)
 
-    def with_advice(self, finished: process.Finished, start: Path) -> process.Finished:
+    def with_hints(self, finished: process.Finished, start: Path) -> process.Finished:
         """A relative path that works where the user typed it may lead nowhere from `start`, in the copy."""
         named = (word for word in self._words if finished.code and word in finished.stderr)
-        if not (lost := next((w for w in named if os.path.isfile(w) and not os.path.exists(start / w)), "")):  # noqa: PTH110, PTH113
+        lost = [word for word in named if os.path.isfile(word) and not os.path.exists(start / word)]  # noqa: PTH110, PTH113
+        if not lost:
             return finished
-        advice = f"{lost} is not in the copy where the agent starts; give its full path, {Path(lost).resolve()}"
-        return replace(finished, stderr=f"{finished.stderr.rstrip()}\n{advice}")
+        hint = f"{lost[0]} is not in the copy where the agent starts; give its full path, {Path(lost[0]).resolve()}"
+        return replace(finished, stderr=f"{finished.stderr.rstrip()}\n{hint}")
+
+    def completed(self, account: Account, reply: Reply, complaint: str) -> Account:
+        """A shell command has only its reply to say what it used, and how long to wait."""
+        said = Node(reply.data)
+        used = said["usage"]
+        return replace(
+            account,
+            last_words=f"{account.last_words.rstrip()}\n{complaint}" if complaint else account.last_words,
+            usage=Usage(used["input_tokens"].count, used["output_tokens"].count, used["usd"].amount),
+            trouble=account.trouble and replace(account.trouble, retry_after=said["retry_after"].amount),
+        )
 
 
 def _program(words: list[str]) -> str:
-    """Never an argument or a variable's value, either of which may be a key."""
+    """The name of the program that is run. Never an argument or a variable's value, which may be a key."""
     wrapped = ""
     for word in words:
         name = word.rpartition("/")[2]

@@ -31,7 +31,7 @@ class Turn:
     read_only: bool = False
     """The sandbox enforces it. Without one, a preset is only asked not to edit, and a shell command not even that."""
     env: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False)
-    """The user's variables. The agent gets those that it needs, and those that its room names."""
+    """The user's variables. The agent gets those that it needs, and those that its run dir names."""
     given: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Variables that are set for this turn."""
     masked_later: Collection[str] = field(default=(), repr=False)

@@ -89,4 +89,5 @@ class Node:
 
 def events(output: str) -> list[Node]:
     """The objects in JSON Lines. Only a newline ends a line: JSON strings may hold the other separators."""
-    return [node for line in output.split("\n") if line.startswith("{") and (node := Node.parse(line))]
+    parsed = (Node.parse(line) for line in output.split("\n") if line.startswith("{"))
+    return [node for node in parsed if node]

@@ -7,8 +7,7 @@ import click
 from trueloop import agents
 from trueloop.agents.loop.ending import LoopOutcome
 from trueloop.cli import output
-from trueloop.cli.confining import agent_options
-from trueloop.cli.loops import POSITIVE, price_option
+from trueloop.cli.confining import POSITIVE, agent_options, price_option
 from trueloop.cli.watching import TerminalListener
 from trueloop.contracts.reports import drafts
 from trueloop.contracts.usecases import draft as drafting

@@ -11,9 +11,8 @@ from trueloop import agents
 from trueloop.agents.loop.budget import Worker
 from trueloop.agents.loop.ending import LoopOutcome
 from trueloop.cli import output
-from trueloop.cli.confining import agent_options
+from trueloop.cli.confining import agent_options, price_option
 from trueloop.cli.contracts import is_suite
-from trueloop.cli.loops import price_option
 from trueloop.cli.runs import cluster_option
 from trueloop.cli.watching import TerminalListener
 from trueloop.core import specs
@@ -40,12 +39,12 @@ _key_env = click.option("--key-env", metavar="NAME", help="With --model-url: the
 class CampaignWatcher(TerminalListener, improving.CampaignListener):
     def opened(self, entry: Entry, start: Candidate) -> None:
         assert start.profile
-        self._console.print(Text.assemble((entry.id, "bold"), "  ", plain(entry.subject)))
-        self._console.print(Text(f"start  {start.profile.score:.3f} on the cases of the search", "dim"))
+        self.console.print(Text.assemble((entry.id, "bold"), "  ", plain(entry.subject)))
+        self.console.print(Text(f"start  {start.profile.score:.3f} on the cases of the search", "dim"))
 
     def decided(self, candidate: Candidate) -> None:
         if candidate.accepted or candidate.kind != "pruning":
-            self._console.print(report.candidate_line(views.candidate_view(candidate)))
+            self.console.print(report.candidate_line(views.candidate_view(candidate)))
 
 
 @click.command()

@@ -11,7 +11,7 @@ import click
 from trueloop import agents
 from trueloop.agents.loop.ending import LoopOutcome
 from trueloop.cli import output
-from trueloop.cli.confining import agent_options
+from trueloop.cli.confining import POSITIVE, agent_options, price_option
 from trueloop.cli.contracts import acceptance_option, contract_argument, reviewer_option, save_acceptance
 from trueloop.cli.watching import TerminalListener
 from trueloop.contracts.loop.history import LoopHistory
@@ -26,24 +26,6 @@ from trueloop.workcopy.work_copies import WorkCopies
 
 _MOST_ATTEMPTS = 16
 _UNLIMITED = 1_000_000
-POSITIVE = click.FloatRange(min=0, min_open=True)
-
-
-def _price(_: click.Context, __: click.Parameter, text: str | None) -> agents.Price | None:
-    if text is None:
-        return None
-    try:
-        dollars_in, dollars_out = map(float, text.split(","))
-        if 0 <= dollars_in < float("inf") and 0 <= dollars_out < float("inf"):
-            return agents.Price(dollars_in, dollars_out)
-    except ValueError:
-        pass
-    raise click.BadParameter("give dollars per million input and output tokens, such as 1.25,10")
-
-
-price_option = click.option(
-    "--price", metavar="IN,OUT", callback=_price, help="Dollars per million tokens, if the agent reports no cost."
-)
 
 
 @click.command()

@@ -17,31 +17,35 @@ _IDLE_SECONDS = 7 * 24 * 3600
 
 
 class WorkCopies:
-    def __init__(self, home: Home, checkout: Checkout) -> None:
+    """A project's files: the checkout, the store of its snapshots, and the copies and run dirs made from those."""
+
+    def __init__(self, home: Home, checkout: Checkout, *, folder: Path | None = None) -> None:
+        """The store and the copies lie in `folder`, which by default is the project's own within `home`."""
         self.home = home
         self.ledger = home.ledger
+        self._home = home
         self.checkout = checkout
         self.project = str(checkout.top)
-        self.folder = home.project_folder(checkout.top)
+        self.folder = folder or home.project_folder(checkout.top)
         self.store = Store(self.folder / "store.git")
-        self.secrets = ProjectSecrets(checkout.top, self.folder)
+        self.secrets = ProjectSecrets(checkout.top, home.project_folder(checkout.top))
 
     @property
     def isolation(self) -> Isolation:
         return Isolation.NONE if why_no_sandbox() else Isolation.SANDBOX
 
     def snapshot(self) -> str:
-        """The user's files as they are now, committed or not."""
+        """Take a snapshot of the user's files as they are now, committed or not."""
         files = self.checkout.files()
-        if self.home.path.is_relative_to(self.checkout.top):
-            ours = f"{self.home.path.relative_to(self.checkout.top)}/"
+        if self._home.path.is_relative_to(self.checkout.top):
+            ours = f"{self._home.path.relative_to(self.checkout.top)}/"
             files = [name for name in files if not name.startswith(ours)]
         index = self.folder / "index"
-        with self.home.claim(str(index), patience=600):
+        with self._home.claim(str(index), patience=600):
             return self.store.take(self.checkout.top, files, index)
 
     def snapshot_of(self, commit: str) -> str:
-        """A commit of the user's repository."""
+        """Take a snapshot of a commit of the user's repository."""
         with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
             tree = Path(scratch, "tree")
             self.checkout.export(commit, tree)
@@ -55,7 +59,7 @@ class WorkCopies:
             for number in itertools.count():
                 place = self.folder / "copies" / f"{purpose}-{number}"
                 with contextlib.suppress(Busy):
-                    held.enter_context(self.home.claim(str(place), patience=0))
+                    held.enter_context(self._home.claim(str(place), patience=0))
                     break
             if not reuse:
                 remove(place)
@@ -71,20 +75,20 @@ class WorkCopies:
         access: Access | None = None,
         secrets: Sequence[str] | None = None,
     ) -> RunDir:
-        """With an empty exchange folder, and with our own state out of sight. `secrets` replace the project's."""
+        """A run dir on `copy`, with an empty exchange folder and our state hidden. `secrets` replace the project's."""
         exchange = copy.place / "exchange"
         remove(exchange)
         exchange.mkdir(parents=True)
         access = access or Access()
         access = dataclasses.replace(
-            access, read=(*access.read, copy.store.path / "objects"), hide=(*access.hide, *self.home.private_paths)
+            access, read=(*access.read, copy.store.path / "objects"), hide=(*access.hide, *self._home.private_paths)
         )
         secrets = tuple(self.secrets.all if secrets is None else secrets)
         return RunDir(copy.folder, self.checkout.top, exchange, self.isolation, root, tuple(lent), access, secrets)
 
     def sweep(self) -> None:
         """Remove the copies, of any project, that nobody has used for a week."""
-        for place in self.home.path.glob("projects/*/copies/*"):
-            with contextlib.suppress(Busy, OSError), self.home.claim(str(place), patience=0):
+        for place in self._home.path.glob("projects/*/copies/*"):
+            with contextlib.suppress(Busy, OSError), self._home.claim(str(place), patience=0):
                 if time.time() - place.stat().st_mtime > _IDLE_SECONDS:
                     remove(place)

@@ -10,16 +10,17 @@ from typing import Protocol
 from trueloop.agents import Report, Turn
 from trueloop.agents.loop.ending import LoopOutcome, StopReason
 from trueloop.agents.loop.spec import Stop
-from trueloop.core import stored
 from trueloop.core.errors import InputError
 from trueloop.core.results import Usage
 from trueloop.ledger import Ledger
+from trueloop.ledger.kinds import EventKind
 from trueloop.runtime import process
 from trueloop.runtime.render.wording import duration
 from trueloop.workcopy.sandbox import RunDir
 
+_READ_ONLY_ROLES = ("supervisor", "reviewer")
 _LONGEST_PAUSE = 30 * 60
-_PATIENCE = 12 * 3600  # Longer than a subscription's five-hour window, and shorter than its weekly one.
+_LONGEST_WAIT = 12 * 3600  # Longer than a subscription's five-hour window, and shorter than its weekly one.
 
 
 class Worker(Protocol):
@@ -43,11 +44,31 @@ class Spending:
     usage: Usage = Usage()
 
 
+SPENDING = EventKind("spending", Spending)
+
+
+@dataclass(frozen=True)
+class TotalSpent:
+    """The time and the usage of some work so far."""
+
+    seconds: float = 0.0
+    usage: Usage = Usage()
+
+    def __add__(self, other: "TotalSpent") -> "TotalSpent":
+        return TotalSpent(self.seconds + other.seconds, self.usage + other.usage)
+
+
+def total_spent(ledger: Ledger, entry: str) -> TotalSpent:
+    events = ledger.read(entry, SPENDING)
+    return TotalSpent(max((each.elapsed for each in events), default=0), sum((each.usage for each in events), Usage()))
+
+
 def account(ledger: Ledger, entry: str) -> list[Spending]:
-    return [stored.load(Spending, event.data) for event in ledger.events(entry, "spending")]
+    return ledger.read(entry, SPENDING)
 
 
 def refuse_uncountable(stop: Stop, agents: Sequence[Worker]) -> None:
+    """Refuse a dollar limit unless every agent can say what it costs."""
     for agent in agents:
         if stop.usd and not agent.reports_cost:
             raise InputError(
@@ -57,16 +78,18 @@ def refuse_uncountable(stop: Stop, agents: Sequence[Worker]) -> None:
 
 
 class Budget:
+    """What one entry has spent of its limits, over all of its starts. Every turn of an agent is taken through it."""
+
     def __init__(self, ledger: Ledger, entry: str, stop: Stop, tell: Callable[[str], None]) -> None:
         self._ledger = ledger
         self._entry = entry
         self._stop = stop
         self._tell = tell
         self._lock = threading.Lock()
-        self._spent = self._dearest = self._last_round = self._this_round = 0.0
+        self._spent = self._costliest_turn = self._last_round = self._this_round = 0.0
         self._uncounted = False
         self._held_seconds = self._held_usd = 0.0
-        earlier = account(ledger, entry)
+        earlier = ledger.read(entry, SPENDING)
         self._began = time.monotonic() - max((spending.elapsed for spending in earlier), default=0)
         for spending in earlier:
             self._count(spending.usage.usd or 0)
@@ -82,14 +105,12 @@ class Budget:
         while True:
             timeout = max(0.1, min(self._stop.round_minutes * 60, self.seconds_left))
             usd = max(0.01, self.usd_left / sharing) if self._stop.usd else None
-            report = agent.work(
-                run_dir, Turn(brief, number, timeout, usd, read_only=role in ("supervisor", "reviewer"))
-            )
+            report = agent.work(run_dir, Turn(brief, number, timeout, usd, read_only=role in _READ_ONLY_ROLES))
             self._charge(role, report)
             if not report.trouble or report.trouble.kind != "rate_limited" or self._out_of_money(0):
                 return report
-            wait = max(report.trouble.retry_after or 0, min(pause, 1.0)) if report.trouble.retry_after else pause
-            if waited + wait > _PATIENCE:
+            wait = max(report.trouble.retry_after, min(pause, 1.0)) if report.trouble.retry_after else pause
+            if waited + wait > _LONGEST_WAIT:
                 return report
             self._tell(f"{agent.name} is at a rate or usage limit; waiting {duration(wait)}")
             if process.stopping.wait(max(0, min(wait, self.seconds_left))):
@@ -99,8 +120,8 @@ class Budget:
             waited, pause = waited + wait, min(2 * pause, _LONGEST_PAUSE)
 
     def spend(self, role: str, usage: Usage) -> None:
-        """For what is not an agent's turn, such as running cases."""
-        self._ledger.append(self._entry, "spending", stored.dump(Spending(self.elapsed, role, usage)))
+        """Count a cost that is not an agent's turn, such as running cases."""
+        self._ledger.write(self._entry, SPENDING, Spending(self.elapsed, role, usage))
         self._spent += usage.usd or 0
 
     def hold_back(self, seconds: float, usd: float) -> None:
@@ -108,11 +129,12 @@ class Budget:
         self._held_seconds, self._held_usd = seconds, usd
 
     def close_round(self) -> None:
-        self._ledger.append(self._entry, "spending", stored.dump(Spending(self.elapsed)))
+        """Record the time so far, and take this round's cost as the estimate for the next."""
+        self._ledger.write(self._entry, SPENDING, Spending(self.elapsed))
         self._last_round, self._this_round = self._this_round, 0.0
 
     def ending(self) -> StopReason | None:
-        """A round is not begun unless the money would cover one like the last."""
+        """Why no more rounds fit, if so. One is not begun unless the money would cover one like the last."""
         if self.seconds_left <= 0:
             return StopReason(LoopOutcome.OUT_OF_TIME, f"the limit of {self._stop.minutes:g} minutes was reached")
         if self._stop.usd and self._uncounted:
@@ -136,15 +158,15 @@ class Budget:
         return max(needed, 1e-6) > self.usd_left + 1e-9
 
     def _charge(self, role: str, report: Report) -> None:
-        self._ledger.append(self._entry, "spending", stored.dump(Spending(self.elapsed, role, report.usage)))
+        self._ledger.write(self._entry, SPENDING, Spending(self.elapsed, role, report.usage))
         with self._lock:
             if report.usage.usd is not None or report.trouble:
                 self._count(report.usage.usd or 0)
             else:  # Cut off before it could say. The limit assumes the worst that it has seen.
-                self._uncounted = not self._dearest
-                self._count(self._dearest)
+                self._uncounted = not self._costliest_turn
+                self._count(self._costliest_turn)
 
     def _count(self, usd: float) -> None:
         self._spent += usd
         self._this_round += usd
-        self._dearest = max(self._dearest, usd)
+        self._costliest_turn = max(self._costliest_turn, usd)

@@ -17,6 +17,7 @@ class StartingFiles:
     origin: Origin
     snapshot: str
     earlier: tuple[tuple[str, str], ...] = ()
+    """Snapshots on top of `snapshot`, each with its commit message."""
 
     @classmethod
     def now(cls, work_copies: WorkCopies) -> "StartingFiles":

@@ -4,9 +4,12 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from trueloop.core.errors import Exit
+from trueloop.ledger.kinds import EventKind
 
 
 class LoopOutcome(StrEnum):
+    """The state of a loop that has ended."""
+
     DONE = "done"
     STALLED = "stalled"
     OSCILLATING = "oscillating"
@@ -38,15 +41,20 @@ class StopReason:
 
 @dataclass(frozen=True)
 class Close:
-    """An ending. A loop that is resumed has more than one."""
+    """How a loop ended, and where its work went. A loop that is resumed has more than one."""
 
     ending: StopReason
     after: int
+    """How many rounds had been played."""
     branch: str | None = None
     heads: dict[str, str] = field(default_factory=dict)
+    """The commit of the branch in each repository, by its folder. The top one is under the empty name."""
     tests: tuple[str, ...] = ()
     """Frozen tests that the user had not committed, and that the branch holds."""
     left_out: tuple[str, ...] = ()
     """Files whose edit is not on the branch, because it cannot be had without unsaved work of the user's, or a key."""
     needs: tuple[str, ...] = ()
     """Files with unsaved work of the user's, without which the branch does not pass."""
+
+
+CLOSE = EventKind("close", Close)

@@ -71,7 +71,7 @@ class Claude(Preset):
             options = ["--permission-mode", "dontAsk", "--disallowedTools", "Edit,Write,NotebookEdit"]
         else:
             options = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash"]
-        if job.sandboxed and not self.given("--settings"):
+        if job.confined and not self.given("--settings"):
             options += ["--settings", json.dumps({"sandbox": {"enabled": False}})]
         if job.usd is not None and not self.given("--max-budget-usd"):
             options += ["--max-budget-usd", budget(job.usd)]

@@ -42,7 +42,7 @@ class Codex(Preset):
         return texts_of(*_folder(env).glob("*.toml"), _folder(env) / ".env", *Path("/etc/codex").glob("*.toml"))
 
     def launch(self, job: Job) -> Launch:
-        mode = "danger-full-access" if job.sandboxed else "read-only" if job.read_only else "workspace-write"
+        mode = "danger-full-access" if job.confined else "read-only" if job.read_only else "workspace-write"
         options = [] if self.given(*_CHOOSES_SANDBOX, "--yolo") else ["--sandbox", mode]
         if mode == "workspace-write":
             options += ["--add-dir", str(job.exchange)]

@@ -40,7 +40,7 @@ class Gemini(Preset):
         mode = "default" if job.restrained else "yolo"
         approval = () if self.given("--approval-mode", "--yolo", "-y") else ("--approval-mode", mode)
         options = ("--skip-trust", "--include-directories", str(job.exchange), "--output-format", "stream-json")
-        own_sandbox = {"GEMINI_SANDBOX": "false"} if job.sandboxed else {}
+        own_sandbox = {"GEMINI_SANDBOX": "false"} if job.confined else {}
         return Launch([self.program, *approval, *options, *self.arguments], own_sandbox)
 
     def read(self, finished: Finished, job: Job) -> Account:

@@ -47,7 +47,7 @@ class Opencode(Preset):
         theirs = Node.parse(job.env.get("OPENCODE_PERMISSION", "")).value
         held_back = {"edit": "deny", "bash": "deny"} if job.restrained else {}
         permission = {**ours, **(theirs if isinstance(theirs, dict) else {}), **held_back}
-        approve = ("--auto",) if job.sandboxed and not self.given("--auto") else ()
+        approve = ("--auto",) if job.confined and not self.given("--auto") else ()
         argv = [self.program, "run", *approve, "--format", "json", *self.arguments]
         return Launch(argv, {"OPENCODE_PERMISSION": json.dumps(permission)})
 

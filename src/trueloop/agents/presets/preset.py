@@ -33,6 +33,11 @@ _BAD_REQUEST = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTT
 
 
 class Preset(Driver):
+    """A coding CLI that we know how to run without a terminal."""
+
+    is_coding_cli = True
+    replies_in_message = True
+
     program: str
     install: str
     """The command that installs it."""
@@ -121,13 +126,14 @@ def never_began(finished: Finished) -> Trouble | None:
 
 
 def budget(usd: float) -> str:
-    """Never zero, which Claude Code refuses and mini-swe-agent takes for no limit."""
+    """A dollar cap as an argument. Never zero, which Claude Code refuses and mini-swe-agent takes for no limit."""
     return f"{max(usd, 0.0001):.4f}"
 
 
 def seconds_until(moment: float | None) -> float | None:
-    """None for a time that has passed, so that the caller backs off instead of trying again at once."""
-    return left if moment and (left := moment - time.time()) > 0 else None
+    """Seconds to wait. None for a time that has passed, so that the caller backs off and does not retry at once."""
+    left = moment - time.time() if moment else 0
+    return left if left > 0 else None
 
 
 def tool_line(name: str, arguments: Node) -> str:

@@ -43,9 +43,9 @@ def draft(
         "draft", work_copies.project, policy.contract_path, {"task": work_copies.secrets.masked(requirement)}
     )
     with work_copies.home.claim(entry.id):
-        ending = Loop(work_copies, entry.id, [agent], Budget(work_copies.ledger, entry.id, stop, tell), tell).run(
-            policy
-        )
+        ending = Loop(
+            work_copies.ledger, work_copies, entry.id, [agent], Budget(work_copies.ledger, entry.id, stop, tell), tell
+        ).run(policy)
         made = policy.drafts[-1] if policy.drafts else Draft(policy.bench.terms.snapshot)
         work_copies.ledger.append(entry.id, "draft", {"why": ending.why, **_described(work_copies, policy, made)})
         work_copies.ledger.append(entry.id, "written", _write(work_copies, policy, made))

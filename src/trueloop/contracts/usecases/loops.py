@@ -214,7 +214,7 @@ def _run(work_copies: WorkCopies, entry: Entry, history: LoopHistory, request: L
         ledger.append(entry.id, "footing", stored.dump(history.loop_start))
     listener.began(entry, history.loop_start)
     work_copies.sweep()
-    ending = Loop(work_copies, entry.id, request.agents, budget, listener.doing).run(
+    ending = Loop(ledger, work_copies, entry.id, request.agents, budget, listener.doing).run(
         MeetContract(judge, entry.id, history, options)
     )
     closing = closed(history, ending)

@@ -154,7 +154,7 @@ class _Campaign:
         options = Options(self._spec, whole_train, listener.doing, listener.decided)
         policy = RaiseScore(self._work_copies, entry.id, history, (lab, gates, registry), options)
         proposers = [Discreet(proposer, lab.hidden) for proposer in request.proposers]
-        ending = Loop(self._work_copies, entry.id, proposers, self._budget, listener.doing).run(policy)
+        ending = Loop(self._ledger, self._work_copies, entry.id, proposers, self._budget, listener.doing).run(policy)
         with contextlib.suppress(Spent):
             policy.prune()
         return ending

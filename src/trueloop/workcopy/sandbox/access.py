@@ -44,7 +44,19 @@ class Access:
         )
 
     def with_our_python(self, checkout: Path) -> "Access":
-        """For a room in which trueloop's own code runs. The copy has whatever is in `checkout`."""
+        """With what trueloop's own code needs in order to run. The copy has whatever is in `checkout`."""
         ours = [Path(__file__).parents[2], *([Path(sys.prefix)] if sys.prefix != sys.base_prefix else [])]
         read = tuple(path for path in (*self.read, *ours) if not path.resolve().is_relative_to(checkout))
         return replace(self, read=read, tools=(*self.tools, Path(sys.executable)))
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """All that a sandbox needs to know of a run dir, whose fields these are."""
+
+    copy: Path
+    checkout: Path
+    root: str
+    exchange: Path
+    lent: tuple[str, ...]
+    access: Access

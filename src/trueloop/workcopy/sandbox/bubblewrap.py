@@ -7,12 +7,11 @@ import functools
 import os
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from trueloop.runtime import process
 from trueloop.workcopy.sandbox import reach
-from trueloop.workcopy.sandbox.access import Access
+from trueloop.workcopy.sandbox.access import Surroundings
 
 # Without its own user namespace and with capabilities, root could undo every mount.
 _CONFINE = (
@@ -32,19 +31,9 @@ Mount = tuple[str, ...]
 _EMPTY: Mount = ("--tmpfs",)
 
 
-@dataclass(frozen=True)
-class View:
-    copy: Path
-    checkout: Path
-    root: str
-    exchange: Path
-    lent: Sequence[str]
-    access: Access
-
-
 @functools.cache
 def why_unavailable() -> str | None:
-    """Found by starting it: an installed bubblewrap still fails where user namespaces are restricted."""
+    """Why bubblewrap cannot be used, found by starting it: an installed one fails without user namespaces."""
     if not shutil.which("bwrap"):
         return "bubblewrap is not installed"
     tried = _try()
@@ -56,26 +45,28 @@ def _try(*options: str) -> process.Finished:
     return process.run(argv, cwd=Path("/"), env=os.environ, timeout=30, merge=True)
 
 
-def command(view: View, argv: Sequence[str], env: Mapping[str, str]) -> list[str]:
+def command(around: Surroundings, argv: Sequence[str], env: Mapping[str, str]) -> list[str]:
     """What to put before `argv`."""
-    words = _Layout(view, argv, env).words()
-    network = () if view.access.network else ("--unshare-net",)
-    folder = str(view.checkout / view.root)
+    words = _Layout(around, argv, env).words()
+    network = () if around.access.network else ("--unshare-net",)
+    folder = str(around.checkout / around.root)
     start = ("--dir", folder, "--remount-ro", "/", "--chdir", folder)
     return [shutil.which("bwrap") or "bwrap", *_CONFINE, *network, *words, *_DEVICES, *start, "--"]
 
 
-def out_of_sight(view: View, argv: Sequence[str], env: Mapping[str, str], paths: Iterable[Path]) -> list[Path]:
+def out_of_sight(
+    around: Surroundings, argv: Sequence[str], env: Mapping[str, str], paths: Iterable[Path]
+) -> list[Path]:
     """Those of `paths` that the command does not find, though nothing says to hide them."""
-    layout = _Layout(view, argv, env)
+    layout = _Layout(around, argv, env)
     return [path for path in paths if layout.lacks(path.resolve())]
 
 
 class _Layout:
     """What is mounted where. The most particular mount of a path is the one that holds."""
 
-    def __init__(self, view: View, argv: Sequence[str], env: Mapping[str, str]) -> None:
-        self._view, access = view, view.access
+    def __init__(self, around: Surroundings, argv: Sequence[str], env: Mapping[str, str]) -> None:
+        self._around, access = around, around.access
         self._links: dict[Path, str] = {}
         self._home = self._real(Path("/", env.get("HOME", "")))
         self._hidden = [path.resolve() for path in access.hide if os.path.exists(path)]
@@ -103,9 +94,9 @@ class _Layout:
                 self._hide(path)
         for path in self._hidden:
             self._hide(path)
-        for flag, paths in (("--ro-bind", access.read), ("--bind", (*access.write, view.exchange))):
+        for flag, paths in (("--ro-bind", access.read), ("--bind", (*access.write, around.exchange))):
             self._mounts.update((self._real(path), (flag, str(path))) for path in paths if os.path.exists(path))
-        self._mounts[view.checkout] = ("--bind" if access.edit else "--ro-bind", str(view.copy))
+        self._mounts[around.checkout] = ("--bind" if access.edit else "--ro-bind", str(around.copy))
         self._lend()
 
     def words(self) -> list[str]:
@@ -121,14 +112,14 @@ class _Layout:
         return self._above(path)[1] == _EMPTY and not any(mount.is_relative_to(path) for mount in self._mounts)
 
     def _needed(self, argv: Sequence[str], env: Mapping[str, str]) -> set[Path]:
-        view = self._view
-        lent = [view.checkout / name for name in view.lent]
-        tools = [*view.access.tools, *(folder / "bin" for folder in lent)]
-        wanted = reach.needed(argv, env, view.checkout / view.root, self._home, tools)
+        around = self._around
+        lent = [around.checkout / name for name in around.lent]
+        tools = [*around.access.tools, *(folder / "bin" for folder in lent)]
+        wanted = reach.needed(argv, env, around.checkout / around.root, self._home, tools)
         wanted.update(_linked_packages(lent), (folder for folder in lent if folder.is_symlink()))
-        if view.access.network:
+        if around.access.network:
             wanted.update(path for pattern in reach.DATABASE_SOCKETS for path in Path("/").glob(pattern))
-        replaced = [view.checkout, *(stand_in.place.resolve() for stand_in in view.access.stand_ins)]
+        replaced = [around.checkout, *(stand_in.place.resolve() for stand_in in around.access.stand_ins)]
         covered = tuple(f"{folder}/" for folder in (*replaced, *self._hidden, "/dev", "/proc"))
         found = {self._real(path) for path in wanted if os.path.exists(path)}
         return {
@@ -138,10 +129,10 @@ class _Layout:
         }
 
     def _lend(self) -> None:
-        view = self._view
-        for name in view.lent:
-            theirs, ours = view.checkout / name, view.copy / name
-            if ours.is_symlink() or ours.is_file() or not ours.parent.resolve().is_relative_to(view.copy.resolve()):
+        around = self._around
+        for name in around.lent:
+            theirs, ours = around.checkout / name, around.copy / name
+            if ours.is_symlink() or ours.is_file() or not ours.parent.resolve().is_relative_to(around.copy.resolve()):
                 continue
             ours.mkdir(parents=True, exist_ok=True)  # bubblewrap cannot make the mount point in a read-only copy.
             # Vite, Babel and others keep caches in node_modules.
@@ -152,7 +143,7 @@ class _Layout:
             self._mounts[folder] = _EMPTY
 
     def _hide(self, path: Path) -> None:
-        if not path.is_relative_to(self._view.checkout):
+        if not path.is_relative_to(self._around.checkout):
             self._mounts[path] = _EMPTY if path.is_dir() else _reading(Path(os.devnull))
 
     def _makes_a_difference(self, path: Path, how: Mount) -> bool:
@@ -193,7 +184,7 @@ def _borrowing(path: Path) -> Mount:
 
 @functools.cache
 def _has_overlays(folder: Path) -> bool:
-    """Needs bubblewrap 0.11, and a kernel and file system that allow it."""
+    """Whether overlays work there. They need bubblewrap 0.11, and a kernel and file system that allow them."""
     return _try("--overlay-src", str(folder), "--tmp-overlay", str(folder)).code == 0
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from trueloop.runtime import process
-from trueloop.workcopy.sandbox import bubblewrap, reach, relocation
-from trueloop.workcopy.sandbox.access import Access
+from trueloop.workcopy.sandbox import reach, relocation
+from trueloop.workcopy.sandbox.access import Access, Surroundings
+from trueloop.workcopy.sandbox.backends import BACKENDS, SandboxBackend
 from trueloop.workcopy.sandbox.spec import Isolation
 
 
@@ -19,6 +20,7 @@ class RunDir:
     exchange: Path
     """A folder outside the copy for files that pass between us and the command: briefs, replies, reports."""
     isolation: Isolation
+    """Chooses the back end, on which `confined` and `mounted_at_checkout` depend."""
     root: str = "."
     """Where commands start, within the copy."""
     lent: tuple[str, ...] = ()
@@ -30,38 +32,49 @@ class RunDir:
     """Variables that commands here do not inherit. It is for a candidate, whose scorers have them all."""
 
     @property
-    def sandboxed(self) -> bool:
-        return self.isolation is Isolation.SANDBOX
+    def confined(self) -> bool:
+        """Whether commands reach only what the allow-list gives them."""
+        return self._backend.confines
+
+    @property
+    def mounted_at_checkout(self) -> bool:
+        """Whether commands find the copy at the checkout's path, so that every absolute path leads to it."""
+        return self._backend.mounts_at_checkout
 
     @property
     def seen_at(self) -> Path:
-        """The copy's path as commands see it. Mounting it over the checkout makes every absolute path lead to it."""
-        return self.checkout if self.sandboxed else self.folder
+        """The copy's path as commands see it."""
+        return self.checkout if self.mounted_at_checkout else self.folder
 
     def prepare(self, env: Mapping[str, str]) -> Mapping[str, str]:
         """Make the copy ready for commands, and give the variables that they need."""
         env = {**env, "PWD": str(self.seen_at / self.root)}
-        if self.sandboxed:
+        if self.mounted_at_checkout:
             return env
         relocation.lend(self.checkout, self.folder, self.lent)
         return relocation.environment(self.checkout, self.folder, env)
 
     def confine(self, argv: Sequence[str], env: Mapping[str, str]) -> Sequence[str]:
+        """The command line that runs `argv` in the sandbox, if there is one, without the withheld variables."""
         kept = {name: value for name, value in env.items() if self.withheld.get(name) != value}
         unset = [word for name in env if name not in kept for word in ("-u", name)]
-        sandbox = bubblewrap.command(self._view, argv, kept) if self.sandboxed else ()
+        sandbox = self._backend.prefix(self._surroundings, argv, kept)
         return [*(("/usr/bin/env", *unset) if unset else ()), *sandbox, *argv]
 
     def unseen(self, argv: Sequence[str], env: Mapping[str, str], complaint: str) -> list[Path]:
         """The paths in a command's complaint that are on this machine, and that the allow-list leaves out."""
-        if not self.sandboxed:
+        if not self.confined:
             return []
         named = reach.paths_in(complaint, Path(env.get("HOME", "/")), self.checkout / self.root)
-        return bubblewrap.out_of_sight(self._view, argv, env, named) if named else []
+        return self._backend.out_of_sight(self._surroundings, argv, env, named) if named else []
 
     @property
-    def _view(self) -> bubblewrap.View:
-        return bubblewrap.View(self.folder, self.checkout, self.root, self.exchange, self.lent, self.access)
+    def _backend(self) -> SandboxBackend:
+        return BACKENDS[self.isolation]
+
+    @property
+    def _surroundings(self) -> Surroundings:
+        return Surroundings(self.folder, self.checkout, self.root, self.exchange, self.lent, self.access)
 
     def run(
         self,
