@@ -1,15 +1,30 @@
 """`draft --suite`."""
 
 import shlex
-from dataclasses import asdict
+from dataclasses import dataclass
 from pathlib import Path
 
 import click
 
 from trueloop.cli import output
 from trueloop.core.errors import Exit
+from trueloop.core.results import Usage
 from trueloop.core.text import counted, listed, plain
 from trueloop.evals.usecases import draft_suite as drafting
+
+
+@dataclass(frozen=True)
+class DraftedCases:
+    """What `draft --suite` wrote."""
+
+    file: str | None
+    """A suite of the new cases. None if the agent proposed none that can be run."""
+    cases: list[str]
+    refused: list[str]
+    """Why each of the agent's other cases was left out."""
+    notes: str
+    """The agent's."""
+    usage: Usage
 
 
 def draft_suite(goal: str, suite_path: Path, agent: str, as_json: bool) -> Exit:
@@ -18,8 +33,8 @@ def draft_suite(goal: str, suite_path: Path, agent: str, as_json: bool) -> Exit:
     for problem in draft.refused:
         output.warn(f"left out: {problem}")
     if as_json:
-        told = {"refused": draft.refused, "notes": draft.notes, "usage": asdict(draft.usage)}
-        output.print_json({"file": draft.file and str(draft.file), "cases": list(draft.cases), **told})
+        file = str(draft.file) if draft.file else None
+        output.print_record(DraftedCases(file, list(draft.cases), list(draft.refused), draft.notes, draft.usage))
     elif draft.file:
         lines = [
             f"Wrote {counted(len(draft.cases), 'case')} to {draft.file}: {listed(list(draft.cases))}",

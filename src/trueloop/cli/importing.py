@@ -1,5 +1,6 @@
 """`import`."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import click
@@ -10,12 +11,24 @@ from trueloop.core.text import counted
 from trueloop.evals.importers import promptfoo
 
 
+@dataclass(frozen=True)
+class ImportedSuite:
+    """What `import` made of a promptfoo config."""
+
+    suite: str
+    files: list[str]
+    """All that was written, the suite included."""
+    cases: int
+    not_carried: list[str]
+    """What the config has and the suite lacks."""
+
+
 @click.command("import")
 @click.argument("config", type=click.Path(dir_okay=False, path_type=Path), default="promptfooconfig.yaml")
 @click.option("-o", "--output", "suite", type=output.OUTPUT_FILE, help="By default suite.yaml, beside the config.")
 @click.option("--provider", type=click.IntRange(min=1), default=1, help="Which of its providers, from 1.")
 @click.option("--prompt", type=click.IntRange(min=1), default=1, help="Which of its prompts, from 1.")
-@output.json_option
+@output.prints(ImportedSuite)
 def import_config(config: Path, suite: Path | None, provider: int, prompt: int, as_json: bool) -> None:
     """Convert a promptfoo config to a suite, and name whatever cannot be carried over."""
     if config.suffix.lower() == ".zip":
@@ -28,6 +41,6 @@ def import_config(config: Path, suite: Path | None, provider: int, prompt: int, 
         output.warn(f"{counted(made.unfinished, 'case')} cannot pass until each `todo` scorer is replaced or removed")
     if as_json:
         files = [str(file) for file in made.files]
-        output.print_json({"suite": str(suite), "files": files, "cases": made.cases, "not_carried": made.not_carried})
+        output.print_record(ImportedSuite(str(suite), files, made.cases, made.not_carried))
     else:
         click.echo(f"Wrote {suite}, with {counted(made.cases, 'case')}. Run it with `trueloop eval {suite}`.")

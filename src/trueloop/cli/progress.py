@@ -7,11 +7,31 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from trueloop.cli import output
+from trueloop.evals.usecases.evaluate import RunListener
 
 if TYPE_CHECKING:
-    from trueloop.evals.usecases.evaluate import RunListener
+    from rich.progress import Progress
 
 _QUIET_SECONDS = 15
+
+
+class _Lines(RunListener):
+    def __init__(self) -> None:
+        self._last_said = time.monotonic()
+
+    def saved(self, run: str, counts: Mapping[str, int], total: int) -> None:
+        if time.monotonic() - self._last_said >= _QUIET_SECONDS:
+            self._last_said = time.monotonic()
+            output.say(f"{run}: {sum(counts.values()):,} of {total:,}; {_so_far(counts)}")
+
+
+class _Bar(RunListener):
+    def __init__(self, bar: "Progress") -> None:
+        self._bar, self._task = bar, bar.add_task("starting", total=None, counts="")
+
+    def saved(self, run: str, counts: Mapping[str, int], total: int) -> None:
+        done = sum(counts.values())
+        self._bar.update(self._task, description=run, completed=done, total=total, counts=_so_far(counts))
 
 
 def _so_far(counts: Mapping[str, int]) -> str:
@@ -19,26 +39,10 @@ def _so_far(counts: Mapping[str, int]) -> str:
 
 
 @contextlib.contextmanager
-def watching() -> Iterator["RunListener"]:
-    with (_bar if sys.stderr.isatty() else _lines)() as listener:
-        yield listener
-
-
-@contextlib.contextmanager
-def _lines() -> Iterator["RunListener"]:
-    said = time.monotonic()
-
-    def listener(run: str, counts: Mapping[str, int], total: int) -> None:
-        nonlocal said
-        if time.monotonic() - said >= _QUIET_SECONDS:
-            said = time.monotonic()
-            output.say(f"{run}: {sum(counts.values()):,} of {total:,}; {_so_far(counts)}")
-
-    yield listener
-
-
-@contextlib.contextmanager
-def _bar() -> Iterator["RunListener"]:
+def watching() -> Iterator[RunListener]:
+    if not sys.stderr.isatty():
+        yield _Lines()
+        return
     from rich import progress
 
     columns = (
@@ -49,9 +53,4 @@ def _bar() -> Iterator["RunListener"]:
         progress.TextColumn("{task.fields[counts]}"),
     )
     with progress.Progress(*columns, console=output.console(stderr=True), transient=True, refresh_per_second=4) as bar:
-        task = bar.add_task("starting", total=None, counts="")
-
-        def listener(run: str, counts: Mapping[str, int], total: int) -> None:
-            bar.update(task, description=run, completed=sum(counts.values()), total=total, counts=_so_far(counts))
-
-        yield listener
+        yield _Bar(bar)

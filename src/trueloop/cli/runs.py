@@ -1,38 +1,68 @@
 """`eval`, `compare`, `rescore` and `export`, and what `show` and `freeze` do for suites."""
 
 import contextlib
+import functools
 import gc
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-from trueloop.cli import output
+from trueloop.cli import output, result_ids
 from trueloop.cli.confining import agent_options
 from trueloop.cli.progress import watching
-from trueloop.core import stored
-from trueloop.core.errors import Exit, InputError
+from trueloop.core.errors import Exit, TrueloopError
 from trueloop.core.text import counted
+from trueloop.evals.records import SuiteApproval
+from trueloop.evals.reports.records import CaseOfRun, ComparisonReport, FinishedRun, RunWithCases
 from trueloop.evals.run.trials import Opener, open_trials
-from trueloop.evals.usecases import evaluate as evaluation
 from trueloop.evals.usecases import frozen_suites, suites
-from trueloop.evals.usecases.runs import KIND, StoredRun
+from trueloop.evals.usecases.evaluate import Evaluator, Overrides, RunRequest, Selection
+from trueloop.evals.usecases.results import StoredResults
+from trueloop.evals.usecases.runs import StoredRun, results_of
 from trueloop.ledger import Entry, Home
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _SHOWN_SHORTFALLS = 10
-_EXPORTS = {"junit": "JUnit XML", "markdown": "Markdown", "html": "one HTML file", "csv": "CSV", "xlsx": "a workbook"}
+_FORMATS = {"junit": "JUnit XML", "markdown": "Markdown", "html": "one HTML file", "csv": "CSV", "xlsx": "a workbook"}
 
 
-def _export_options(command: Command) -> Command:
-    for name, what in reversed(_EXPORTS.items()):
-        command = click.option(f"--{name}", type=output.OUTPUT_FILE, help=f"Write the results as {what}.")(command)
-    within = output.OUTPUT_FOLDER
-    return click.option("--experiment", type=within, help="Make an experiment folder in this one.")(command)
+@dataclass(frozen=True)
+class ExportedFiles:
+    """What `export` wrote."""
+
+    files: dict[str, str]
+    """The path of each report, by its flag's name."""
+
+
+@dataclass(frozen=True)
+class SuiteFreezeReport:
+    """What `freeze` prints for a suite."""
+
+    version: int
+    hash: str
+    """Of the cases and their scoring."""
+    total: int
+    """How many cases it has."""
+    approval: SuiteApproval | None
+    """The last one, which may be of an earlier version."""
+
+
+def _export_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds a flag for each kind of report. The command gets `exports`: the paths that were given, by flag."""
+
+    @functools.wraps(command)
+    def with_exports(**options: Any) -> Any:
+        given = {name: options.pop(name) for name in (*_FORMATS, "experiment")}
+        return command(exports={name: path for name, path in given.items() if path}, **options)
+
+    for name, what in reversed(_FORMATS.items()):
+        click.option(f"--{name}", type=output.OUTPUT_FILE, help=f"Write the results as {what}.")(with_exports)
+    experiment = click.option("--experiment", type=output.OUTPUT_FOLDER, help="Make an experiment folder in this one.")
+    return experiment(with_exports)
 
 
 def _a_number(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
@@ -84,26 +114,39 @@ def _opener(home: Home, address: str | None) -> Iterator[Opener]:
 @cluster_option
 @_export_options
 @agent_options
-@output.json_option
-def evaluate(path: Path, resume: bool, label: str | None, as_json: bool, **options: Any) -> Exit:
+@output.prints(FinishedRun)
+def evaluate(
+    path: Path,
+    resume: bool,
+    min_score: float | None,
+    label: str | None,
+    cases: tuple[str, ...],
+    families: tuple[str, ...],
+    splits: tuple[str, ...],
+    limit: int | None,
+    stages: tuple[int, ...] | None,
+    repeats: int | None,
+    concurrency: int | None,
+    cluster: str | None,
+    exports: dict[str, Path],
+    as_json: bool,
+) -> Exit:
     """Score a system on a suite of cases."""
-    selection = evaluation.Selection(*(options.pop(name) for name in ("cases", "families", "splits", "limit")))
-    given = {name: options.pop(name) for name in ("min_score", "stages", "repeats", "concurrency")}
-    settings = {name: value for name, value in given.items() if value is not None}
+    selection = Selection(cases, families, splits, limit)
+    overrides = Overrides(min_score, stages, repeats, concurrency)
+    if resume and (selection != Selection() or replace(overrides, min_score=None) != Overrides()):
+        output.warn("a resumed run keeps the cases and settings that it began with")
     gc.freeze()  # What has been imported is no garbage, and a long run would search it again and again.
     gc.set_threshold(20_000)
     home = Home()
-    with _opener(home, options.pop("cluster")) as opener, watching() as listener:
-        evaluator = evaluation.Evaluator(home, path, listener=listener, opener=opener)
-        run = evaluation.resume(evaluator) if resume else None
-        if run and (selection != evaluation.Selection() or settings.keys() - {"min_score"}):
-            output.warn("a resumed run keeps the cases and settings that it began with")
-        if not run:
-            if resume:
-                output.warn(f"{path.name} has no unfinished run, so this is a new one")
-            run = evaluation.evaluate(evaluator, suites.load(path), selection, label, **settings)
+    with _opener(home, cluster) as opener, watching() as listener:
+        evaluator = Evaluator(home, path, listener=listener, opener=opener)
+        if resume:
+            run = evaluator.resume()
+        else:
+            run = evaluator.evaluate(suites.load(path), RunRequest(selection, label, overrides))
     gc.freeze()  # Spares the search that Python makes as it exits.
-    return _conclude(run, given["min_score"], options, as_json)
+    return _conclude(run, min_score, exports, as_json)
 
 
 @click.command()
@@ -112,88 +155,104 @@ def evaluate(path: Path, resume: bool, label: str | None, as_json: bool, **optio
 @_min_score_option
 @_export_options
 @agent_options
-@output.json_option
-def rescore(name: str, path: Path | None, min_score: float | None, as_json: bool, **exports: Path | None) -> Exit:
+@output.prints(FinishedRun)
+def rescore(name: str, path: Path | None, min_score: float | None, exports: dict[str, Path], as_json: bool) -> Exit:
     """Apply a suite's scorers, as they are now, to a run's stored outputs. The target is not called."""
-    earlier = StoredRun.named(Home(), name)
-    path, settings = path or earlier.path, {} if min_score is None else {"min_score": min_score}
+    home = Home()
+    earlier = StoredRun.named(home, name)
+    path = path or earlier.path
     with watching() as listener:
-        evaluator = evaluation.Evaluator(earlier.home, path, listener=listener)
-        run = evaluation.rescore(evaluator, earlier, suites.load(path), **settings)
+        run = Evaluator(home, path, listener=listener).rescore(earlier, suites.load(path), min_score)
     return _conclude(run, min_score, exports, as_json)
 
 
-def _conclude(run: StoredRun, min_score: float | None, exports: dict[str, Any], as_json: bool) -> Exit:
+def _conclude(run: StoredRun, min_score: float | None, exports: dict[str, Path], as_json: bool) -> Exit:
     try:
         written = _export(run, exports)
-    except InputError as error:
-        raise InputError(f"{error}; the run is kept, and `trueloop export {run.id}` writes it again") from None
+    except TrueloopError as error:
+        raise type(error)(f"{error}; the run is kept, and `trueloop export {run.id}` writes it again") from None
     if as_json:
-        output.print_json({**run.overview(), "files": written})
+        output.print_record(FinishedRun(**vars(run.report()), files=written))
     else:
         _show_run(run)
+    return _exit(run, min_score)
+
+
+def _exit(run: StoredRun, min_score: float | None = None) -> Exit:
     return Exit.OK if run.reaches(min_score) else Exit.NOT_GOOD_ENOUGH
 
 
-def _show_run(run: StoredRun) -> None:
+def exit_of(home: Home, entry: Entry) -> Exit:
+    """The code with which the `eval` that made this run exited."""
+    return _exit(StoredRun(home, entry))
+
+
+def _show_run(run: StoredResults) -> None:
     from trueloop.evals.reports.terminal import run_view
 
-    output.show(run_view(run.overview(), run.shortfalls(_SHOWN_SHORTFALLS)))
+    output.show(run_view(run.report(), run.shortfalls(_SHOWN_SHORTFALLS)))
 
 
-def _export(run: StoredRun, exports: dict[str, Path | None]) -> dict[str, str]:
-    if not (wanted := {kind: path for kind, path in exports.items() if path}):
+def _export(run: StoredResults, exports: dict[str, Path]) -> dict[str, str]:
+    """Returns the path of each thing that was written."""
+    if not exports:
         return {}
-    from trueloop.evals.usecases.exports import Exporter
+    from trueloop.evals.usecases.exports import Exporter, ReportFormat
 
-    exporter = Exporter(run)
-    for kind, path in wanted.items():
-        if kind == "experiment":
-            wanted[kind] = exporter.experiment(path)
+    exporter, written = Exporter(run), {}
+    for name, path in exports.items():
+        if name == "experiment":
+            path = exporter.experiment(path)
         else:
-            exporter.save(kind, path)
-        output.say(f"wrote {wanted[kind]}")
-    return {kind: str(path) for kind, path in wanted.items()}
+            exporter.save(ReportFormat(name), path)
+        written[name] = str(path)
+        output.say(f"wrote {path}")
+    return written
 
 
 @click.command()
 @click.argument("name", metavar="ID")
 @_export_options
-@output.json_option
-def export(name: str, as_json: bool, **exports: Path | None) -> None:
-    """Write a run's results as files."""
-    if not any(exports.values()):
+@output.prints(ExportedFiles)
+def export(name: str, exports: dict[str, Path], as_json: bool) -> None:
+    """Write the results of a run, a check, a freeze or a round as files. A loop or a campaign gives its best."""
+    if not exports:
         raise click.UsageError(
             "say what to write, such as --junit FILE or --experiment FOLDER; `workspace export` saves all work"
         )
-    written = _export(StoredRun.named(Home(), name), exports)
+    written = _export(result_ids.results_named(Home(), name), exports)
     if as_json:
-        output.print_json({"files": written})
+        output.print_record(ExportedFiles(written))
+
+
+SHOWN: tuple[type, ...] = (RunWithCases, CaseOfRun)
+"""The records that `show_entry` prints."""
 
 
 def show_entry(home: Home, entry: Entry, request: output.ShowRequest) -> None:
-    run = StoredRun(home, entry)
+    run = results_of(home, entry)
     if request.part is not None:
         _show_case(run, request.part, request)
         return
-    _export(run, {"markdown": request.markdown, "html": request.html})
+    given = {"markdown": request.markdown, "html": request.html}
+    _export(run, {name: path for name, path in given.items() if path})
     if request.as_json:
-        output.print_json({**run.overview(), "cases": run.cases()})
+        output.print_record(RunWithCases(**vars(run.report()), cases=run.cases()))
     else:
         _show_run(run)
 
 
-def _show_case(run: StoredRun, name: str, request: output.ShowRequest) -> None:
+def _show_case(run: StoredResults, name: str, request: output.ShowRequest) -> None:
     from trueloop.evals.reports import files, terminal
     from trueloop.evals.usecases.exports import Exporter
 
-    case = run.case(name)
+    case = run.traced_case(name)
     if request.markdown:
         output.write_report(request.markdown, files.case_markdown(case))
     if request.html:
         output.write_report(request.html, Exporter(run).html(name))
     if request.as_json:
-        output.print_json({"run": run.id, **case})
+        output.print_record(CaseOfRun(**vars(case), run=run.id))
     else:
         output.show(terminal.case_view(case))
 
@@ -203,47 +262,39 @@ def _show_case(run: StoredRun, name: str, request: output.ShowRequest) -> None:
 @click.option("--last", type=click.IntRange(min=2), default=10, show_default=True, help="With SUITE: how many runs.")
 @click.option("--markdown", type=output.OUTPUT_FILE, help="Also write it as Markdown.")
 @click.option("--html", type=output.OUTPUT_FILE, help="Also write it as one HTML file.")
-@output.json_option
+@output.prints(ComparisonReport)
 def compare(names: tuple[str, ...], last: int, markdown: Path | None, html: Path | None, as_json: bool) -> Exit:
-    """Say whether the last run is better than the first. More runs, or a suite's file, give a table of versions."""
+    """Say whether the last run is better than the first. More runs, or a suite's file, give a table of versions.
+
+    Checks, freezes, rounds and loops are compared on their tests. One loop or campaign alone sets its best against its
+    start.
+    """
     from trueloop.evals.usecases.compare import compare_many
 
-    home = Home()
-    if len(names) > 1:
-        runs = [StoredRun.named(home, name) for name in names]
-    else:
-        project, subject = frozen_suites.place_of(Path(names[0]))
-        entries = home.ledger.entries(kind=KIND, project=project, subject=subject, limit=last)
-        runs = [StoredRun(home, entry) for entry in reversed(entries)]
-    if len(runs) < 2:
-        raise InputError("name two runs or more, or the file of a suite that has been run twice")
-    view = compare_many(runs)
+    report = compare_many(result_ids.results_to_compare(Home(), names, last))
     if markdown or html:
         from trueloop.evals.reports.files import comparison_html, comparison_markdown
 
         for path, render in ((markdown, comparison_markdown), (html, comparison_html)):
             if path:
-                output.write_report(path, render(view))
+                output.write_report(path, render(report))
     if as_json:
-        output.print_json(view)
+        output.print_record(report)
     else:
         from trueloop.evals.reports.terminal import comparison_view
 
-        output.show(comparison_view(view, output.console().width))
-    if not view["cases"]:
+        output.show(comparison_view(report, output.console().width))
+    if not report.cases:
         return Exit.NEEDS_PERSON  # Nothing was compared, which must not pass for "no worse".
-    return Exit.NOT_GOOD_ENOUGH if view["verdict"] == "worse" else Exit.OK
+    return Exit.NOT_GOOD_ENOUGH if report.verdict == "worse" else Exit.OK
 
 
 def freeze_suite(path: Path, again: bool, as_json: bool) -> Exit:
     frozen = frozen_suites.freeze(Home().ledger, path, suites.load(path), approve=again)
     if as_json:
-        approval = stored.dump(frozen)["approval"]
-        output.print_json(
-            {"version": frozen.number, "hash": frozen.version, "total": frozen.cases, "approval": approval}
-        )
+        output.print_record(SuiteFreezeReport(frozen.number, frozen.version, frozen.cases, frozen.approval))
         return Exit.OK
     click.echo(f"{path.name} is frozen as version {frozen.number}, with {counted(frozen.cases, 'case')}.")
-    if frozen.approval and frozen.approval["number"] == frozen.number:
-        output.say(f"{frozen.approval['by']} approved: {'; '.join(frozen.approval['changes'])}")
+    if frozen.approval and frozen.approval.number == frozen.number:
+        output.say(f"{frozen.approval.by} approved: {'; '.join(frozen.approval.changes)}")
     return Exit.OK

@@ -10,20 +10,27 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from trueloop.core import stored
 from trueloop.core.errors import InputError
-from trueloop.evals.reports import figures, files
+from trueloop.evals.reports import files, wording
 from trueloop.evals.spec.version import SuiteVersion
-from trueloop.evals.usecases import compare as comparing
-from trueloop.evals.usecases import evaluate as evaluating
 from trueloop.evals.usecases import runs, suites
-from trueloop.evals.usecases.exports import Exporter
+from trueloop.evals.usecases.compare import compare_many
+from trueloop.evals.usecases.evaluate import Evaluator, RunRequest
+from trueloop.evals.usecases.exports import Exporter, ReportFormat
 from trueloop.evals.workers.worker import CALLERS_PATH, IMPORTING
 from trueloop.ledger import Home
 
 T = TypeVar("T")
-File = str | os.PathLike[str]
+FileName = str | os.PathLike[str]
 
-_KIND_OF_FILE = {".md": "markdown", ".html": "html", ".xml": "junit", ".csv": "csv", ".xlsx": "xlsx"}
+_KIND_OF_FILE = {
+    ".md": ReportFormat.MARKDOWN,
+    ".html": ReportFormat.HTML,
+    ".xml": ReportFormat.JUNIT,
+    ".csv": ReportFormat.CSV,
+    ".xlsx": ReportFormat.XLSX,
+}
 _SHOWN_SHORTFALLS = 10
 
 
@@ -42,18 +49,18 @@ class Run:
     @cached_property
     def summary(self) -> dict[str, Any]:
         """What `trueloop eval --json` prints."""
-        return self._run.overview()
+        return dict(stored.dump(self._run.report()))
 
     @cached_property
     def cases(self) -> list[dict[str, Any]]:
         """As in `trueloop show ID --json`."""
-        return self._run.cases()
+        return list(map(stored.dump, self._run.cases()))
 
     def case(self, id: str) -> dict[str, Any]:
         """One case, with the trace of each trial."""
-        return self._run.case(id)
+        return dict(stored.dump(self._run.traced_case(id)))
 
-    def save(self, file: File) -> None:
+    def save(self, file: FileName) -> None:
         """Writes a report of the kind that the name ends in: .md, .html, .xml (JUnit), .csv or .xlsx."""
         path = Path(file)
         if path.suffix.lower() not in _KIND_OF_FILE:
@@ -65,51 +72,50 @@ class Run:
         __tracebackhide__ = True
         if not self.passed:
             short = self._run.shortfalls(_SHOWN_SHORTFALLS)
-            lines = (f"{case['status']} {case['id']}: {figures.why(case)}" for case in short)
-            raise AssertionError(files.metrics(self.summary) + "\n".join(lines))
+            lines = (f"{result.status} {result.case}: {wording.why(result)}" for result in short)
+            raise AssertionError(files.metrics(self._run.report()) + "\n".join(lines))
 
     def __bool__(self) -> bool:
         return self.passed
 
     def __repr__(self) -> str:
-        return f"<Run {self.id} {self.summary['state']}: score {figures.share(self.score)}, {self.counts}>"
+        return f"<Run {self.id} {self.summary['state']}: score {wording.share(self.score)}, {self.counts}>"
 
 
-def evaluate(suite: File | None = None, /, *, label: str | None = None, **keys: Any) -> Run:
+def evaluate(suite: FileName | None = None, /, *, label: str | None = None, **keys: Any) -> Run:
     """Runs a suite's file, a suite given by its `keys`, or a file with some of its keys replaced.
 
     `target` and the items of `score` may also be functions from the top level of a module.
     """
     evaluator, suite_version = _prepare(suite, keys)
-    return Run(
-        _outside_any_loop(lambda: evaluating.evaluate(evaluator, suite_version, evaluating.Selection(), label)).id
-    )
+    return Run(_outside_any_loop(lambda: evaluator.evaluate(suite_version, RunRequest(label=label))).id)
 
 
-def rescore(run: Run | str, suite: File | None = None, /, **keys: Any) -> Run:
+def rescore(run: Run | str, suite: FileName | None = None, /, **keys: Any) -> Run:
     """A new run from an earlier one's outputs. With no `suite`, `keys` replace those that the run had."""
-    earlier = _stored(run)
+    earlier = runs.StoredRun.named(Home(), _id_of(run))
     if suite is None and not keys:
         suite = earlier.path
     elif suite is None:
         cases = earlier.suite_version.cases
-        keys = {**earlier.entry.data["suite"], "cases": list(map(cases.document, cases)), **keys}
+        keys = {**earlier.start.suite, "cases": list(map(cases.document, cases)), **keys}
     evaluator, suite_version = _prepare(suite, keys, earlier.path)
-    return Run(_outside_any_loop(lambda: evaluating.rescore(evaluator, earlier, suite_version)).id)
+    return Run(_outside_any_loop(lambda: evaluator.rescore(earlier, suite_version)).id)
 
 
 def compare(base: Run | str, new: Run | str, /) -> dict[str, Any]:
     """What `trueloop compare --json` prints: `verdict`, `fixed`, `broken`, `families` and the rest."""
-    return comparing.compare_many([_stored(base), _stored(new)])
+    both = [runs.StoredRun.named(Home(), _id_of(run)) for run in (base, new)]
+    return dict(stored.dump(compare_many(both)))
 
 
-def _stored(run: Run | str) -> runs.StoredRun:
-    return runs.StoredRun.named(Home(), run.id if isinstance(run, Run) else run)
+def _id_of(run: Run | str) -> str:
+    return run.id if isinstance(run, Run) else run
 
 
 def _prepare(
-    file: File | None, keys: dict[str, Any], known_as: Path | None = None
-) -> tuple[evaluating.Evaluator, SuiteVersion]:
+    file: FileName | None, keys: dict[str, Any], known_as: Path | None = None
+) -> tuple[Evaluator, SuiteVersion]:
     if IMPORTING in os.environ:
         raise InputError('a worker is importing this module; call trueloop under `if __name__ == "__main__":`')
     path = Path(file) if file else known_as or Path.cwd() / str(keys.get("name", "suite")).replace("/", "-")
@@ -120,7 +126,7 @@ def _prepare(
     suite = suites.read_suite(path, **written) if file else suites.suite_of(written, path)
     if suite.interpreter == sys.executable:
         env[CALLERS_PATH] = os.pathsep.join(sys.path)
-    return evaluating.Evaluator(Home(), path, env=env), suites.suite_version_of(suite, folder, path.name)
+    return Evaluator(Home(), path, env=env), suites.suite_version_of(suite, folder, path.name)
 
 
 def _items(value: Any) -> list[Any]:

@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+from pydantic import Field
+
+from trueloop.core.omitted import Omitted, OmittedIfEmpty
 from trueloop.core.results import Usage
 
 StepKind = Literal["step", "request", "tool", "model", "reasoning", "log", "span"]
@@ -11,16 +14,18 @@ StepKind = Literal["step", "request", "tool", "model", "reasoning", "log", "span
 
 @dataclass(frozen=True, slots=True)
 class Step:
+    """One thing that the target or a scorer did."""
+
     number: int
     """From 1, in the order of recording."""
     kind: StepKind
     """A `tool` step is a tool call: `name` is the tool, `input` its arguments and `output` its result."""
-    name: str = ""
-    input: Any = None
-    output: Any = None
+    name: OmittedIfEmpty[str] = ""
+    input: Omitted[Any] = None
+    output: Omitted[Any] = None
     """For `log` and `reasoning`, the text."""
-    error: str = ""
-    seconds: float | None = None
+    error: OmittedIfEmpty[str] = ""
+    seconds: Omitted[float] = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,20 +49,25 @@ class Scored:
 
 @dataclass(frozen=True, slots=True)
 class Trace:
-    """`Result.trace` holds this as JSON values, without the parts that are empty; `stored.load` reads it back."""
+    """The record of one trial. Its empty parts are left out of its JSON.
 
-    id: str = ""
-    steps: tuple[Step, ...] = ()
-    attachments: tuple[Attachment, ...] = ()
-    scores: tuple[Scored, ...] = ()
-    metrics: Mapping[str, float] = field(default_factory=dict)
+    `Result.trace` holds that JSON, which `run/outcome.py` writes directly because it does so for every trial.
+    """
+
+    id: OmittedIfEmpty[str] = ""
+    steps: OmittedIfEmpty[tuple[Step, ...]] = ()
+    attachments: OmittedIfEmpty[tuple[Attachment, ...]] = ()
+    scores: OmittedIfEmpty[tuple[Scored, ...]] = ()
+    metrics: OmittedIfEmpty[Mapping[str, int | float]] = field(default_factory=dict)
     """Figures that scorers reported beside their score, such as tp, fp and fn."""
-    scoring_from: int | None = None
+    scoring_from: Omitted[int] = None
     """The number of the first step that a scorer added. Those before it are the target's."""
-    judging: Usage = field(default_factory=Usage)
+    judging: Annotated[Usage, Field(exclude_if=lambda usage: usage == Usage())] = field(default_factory=Usage)
     """The part of the result's usage that went to scorers."""
-    failure: str = ""
+    failure: OmittedIfEmpty[str] = ""
     """The kind of failure, if the target gave no output."""
+    reported: Omitted[Any] = None
+    """For a result that was reported to the server and not measured: what the sender said of it."""
 
     @property
     def tool_calls(self) -> list[Step]:

@@ -1,7 +1,7 @@
 import pytest
 
 from trueloop.core.errors import Exit
-from trueloop.evals.usecases import suites
+from trueloop.evals.usecases import stored_suites, suites
 from trueloop.evals.usecases.frozen_suites import NeedsApproval
 
 from support.suites import ECHO, echoes, recorded
@@ -85,7 +85,7 @@ def test_an_agent_suite_keeps_the_timeout_that_it_was_stored_with(folder):
         suite_version = suites.load(
             folder.write("suite.yaml", {"cases": echoes("a"), "target": {"agent": "cat"}, **given})
         )
-        assert suites.stored_suite({"suite": suite_version.settings}).timeout == kept
+        assert stored_suites.suite_from(suite_version.settings).timeout == kept
 
 
 def test_a_scorer_in_the_targets_file_is_frozen_with_what_it_uses(folder):

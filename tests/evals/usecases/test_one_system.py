@@ -1,6 +1,5 @@
 """A run's results are of one version of its system."""
 
-import asyncio
 import contextlib
 import subprocess
 
@@ -9,7 +8,7 @@ import pytest
 from trueloop.core.errors import InputError
 from trueloop.evals.run.trials import open_trials
 from trueloop.evals.usecases import suites, system_watch
-from trueloop.evals.usecases.evaluate import Evaluator
+from trueloop.evals.usecases.evaluate import Evaluator, RunRequest
 from trueloop.ledger import Home
 
 from support.model_server import ModelServer, Say
@@ -64,7 +63,7 @@ def cut_off(folder, target, suite="suite.yaml"):
         folder.write(name, text)
     path = folder.write(suite, {"cases": str(folder.path / "cases.csv"), "target": target, "concurrency": 1})
     with pytest.raises(Cut):
-        asyncio.run(Evaluator(Home(), path, opener=opener).run(suites.load(path)))
+        Evaluator(Home(), path, opener=opener).evaluate(suites.load(path), RunRequest())
 
 
 def refuses_until_undone(folder, names, suite="suite.yaml"):

@@ -1,6 +1,5 @@
 """Scores, bad suites, stages, resuming and rescoring."""
 
-import asyncio
 import contextlib
 import json
 import pickle
@@ -13,7 +12,7 @@ import pytest
 from trueloop.core.errors import InputError
 from trueloop.evals.run.trials import open_trials
 from trueloop.evals.usecases import suites
-from trueloop.evals.usecases.evaluate import Evaluator
+from trueloop.evals.usecases.evaluate import Evaluator, RunRequest
 from trueloop.ledger import Home
 
 from support.suites import ECHO, echoes, recorded
@@ -189,7 +188,7 @@ def test_trials_can_be_carried_out_by_something_that_shares_no_objects(folder):
             yield Remote()
 
     path = folder.suite(recorded(True, False)).path / "suite.yaml"
-    assert asyncio.run(Evaluator(Home(), path, opener=elsewhere).run(suites.load(path))).summary.score == 0.5
+    assert Evaluator(Home(), path, opener=elsewhere).evaluate(suites.load(path), RunRequest()).summary.score == 0.5
 
 
 def test_the_failures_shown_come_from_every_family(folder):

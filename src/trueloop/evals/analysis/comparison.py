@@ -25,6 +25,7 @@ class Shift:
     after: float
     difference: float
     interval: tuple[float, float]
+    """95%, of the difference."""
     p: float
     """Two-sided, from a paired sign-flip test with one vote for each case, or for each group of cases."""
     cases: int
@@ -53,6 +54,8 @@ def shift(pairs: Pairs, groups: Mapping[str, str], alpha: float = ALPHA) -> Shif
 
 @dataclass(frozen=True)
 class Comparison:
+    """How the score moved, overall and in each family, and which cases changed."""
+
     overall: Shift
     families: dict[str, Shift]
     fixed: list[str]
@@ -63,9 +66,7 @@ class Comparison:
     @classmethod
     def of(cls, delta: Delta, groups: Mapping[str, str] | None = None, protected: Collection[str] = ()) -> "Comparison":
         groups = groups or {}
-        members: defaultdict[str, dict[str, tuple[Standing, Standing]]] = defaultdict(dict)
-        for case, pair in delta.pairs.items():
-            members[pair[1].family][case] = pair
+        members = _by_family(delta)
         # The more families, the likelier that one of them moves by chance.
         named = sorted(members) if any(members) else []
         families = {name: shift(members[name], groups, ALPHA / len(named)) for name in named}
@@ -77,3 +78,23 @@ class Comparison:
         if objections and overall.verdict == "better":
             overall = replace(overall, verdict="undecided")
         return cls(overall, families, sorted(delta.fixed), sorted(delta.broken), objections)
+
+    @classmethod
+    def of_tests(cls, delta: Delta) -> "Comparison":
+        """Tests are no sample, so no chance is allowed for: one that broke is worse, and else one fixed is better."""
+
+        def exact(pairs: Pairs) -> Shift:
+            moved = Delta(dict(pairs), (), ())
+            verdict: Direction = "worse" if moved.broken else "better" if moved.fixed else "undecided"
+            return replace(shift(pairs, {}), verdict=verdict, cases_needed=None)
+
+        members = _by_family(delta)
+        families = {name: exact(members[name]) for name in sorted(members)} if len(members) > 1 else {}
+        return cls(exact(delta.pairs), families, sorted(delta.fixed), sorted(delta.broken), [])
+
+
+def _by_family(delta: Delta) -> Mapping[str, Pairs]:
+    members: defaultdict[str, dict[str, tuple[Standing, Standing]]] = defaultdict(dict)
+    for case, (old, new) in delta.pairs.items():
+        members[new.family][case] = old, new
+    return members

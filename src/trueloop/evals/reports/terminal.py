@@ -7,10 +7,13 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
+from trueloop.core.results import Result
 from trueloop.core.text import clip, plain
 from trueloop.core.values import as_text
-from trueloop.evals.reports import figures
-from trueloop.evals.reports.figures import Rows, View
+from trueloop.evals.reports import wording
+from trueloop.evals.reports.records import ComparisonReport, RunOverview, TracedCase, TrialReport
+from trueloop.evals.reports.wording import Rows
+from trueloop.evals.trace import Trace
 from trueloop.runtime.render.terminal import badge, table
 
 _MOST_ROWS = 25
@@ -18,48 +21,49 @@ _VALUE_BYTES = 4_000
 _WIDE = 130
 
 
-def run_view(run: View, shortfalls: Sequence[View]) -> RenderableType:
-    parts = [_heading(run["state"], f"{figures.title(run)}  {run['id']}"), _pairs(figures.run_figures(run))]
-    parts += [_table(*each) for each in figures.breakdowns(run)]
+def run_view(run: RunOverview, shortfalls: Sequence[Result]) -> RenderableType:
+    parts = [_heading(run.state, f"{wording.title(run)}  {run.id}"), _pairs(wording.run_figures(run))]
+    parts += [_table(*each) for each in wording.breakdowns(run)]
     if shortfalls:
         rows = table("case", "", "why")
-        for case in shortfalls:
-            rows.add_row(plain(case["id"]), badge(case["status"]), plain(figures.why(case)))
-        parts += [_spaced(rows), Text(f"`trueloop show {run['id']} CASE` has a case's whole trace.", style="dim")]
-        if (short := sum(run["counts"].values()) - run["counts"]["passed"]) > len(shortfalls):
-            parts.append(Text(f"`trueloop diagnose {run['id']}` groups all {short:,} by cause.", style="dim"))
-    return Group(*parts, *_notes(run))
+        for result in shortfalls:
+            rows.add_row(plain(result.case), badge(result.status.value), plain(wording.why(result)))
+        parts += [_spaced(rows), Text(f"`trueloop show {run.id} CASE` has a case's whole trace.", style="dim")]
+        short = run.trials - run.counts["passed"]
+        if short > len(shortfalls) and run.version is not None:
+            parts.append(Text(f"`trueloop diagnose {run.id}` groups all {short:,} by cause.", style="dim"))
+    return Group(*parts, *_notes(run.notes))
 
 
-def case_view(case: View) -> RenderableType:
-    parts = [_heading(case["status"], f"{case['id']}  {figures.share(case['score'])}"), _pairs(figures.given(case))]
-    for trial in case["trials"]:
-        about = f"trial {trial['trial'] + 1}  {figures.latency(trial['seconds'])}  trace {trial['trace_id']}"
-        parts += [_spaced(_heading(trial["status"], about)), _pairs(_story(trial))]
+def case_view(case: TracedCase) -> RenderableType:
+    parts = [_heading(case.status.value, f"{case.id}  {wording.share(case.score)}"), _pairs(wording.given(case))]
+    for trial in case.trials:
+        about = f"trial {trial.trial + 1}  {wording.latency(trial.seconds)}"
+        about += f"  trace {trial.trace_id}" if trial.trace_id else ""
+        parts += [_spaced(_heading(trial.status.value, about)), _pairs(_what_happened(trial))]
     return Group(*parts)
 
 
-def _story(trial: View) -> Iterator[tuple[str, Any]]:
-    for step in trial["trace"].get("steps", ()):
-        marks = {"input": "→ ", "output": "← " if "input" in step else "", "error": "failed: "}
-        yield (
-            figures.step_heading(step),
-            "\n".join(mark + as_text(step[key]) for key, mark in marks.items() if key in step).rstrip(),
-        )
-    for file in trial["trace"].get("attachments", ()):
-        yield "file", f"{file['name']} (in the --html report)"
-    if trial["output"] is not None:
-        yield "output", trial["output"]
-    for evidence in trial["evidence"]:
-        yield evidence["source"], f"{evidence['message']}\n{evidence['detail']}".rstrip()
-    if trial["metrics"]:
-        yield "metrics", trial["metrics"]
+def _what_happened(trial: TrialReport) -> Iterator[tuple[str, Any]]:
+    trace = trial.trace or Trace()
+    for step in trace.steps:
+        marks = {"input": "→ ", "output": "" if step.input is None else "← ", "error": "failed: "}
+        lines = (marks[name] + as_text(value) for name, value in wording.step_parts(step))
+        yield wording.step_heading(step), "\n".join(lines).rstrip()
+    for file in trace.attachments:
+        yield "file", f"{file.name} (in the --html report)"
+    if trial.output is not None:
+        yield "output", trial.output
+    for evidence in trial.evidence:
+        yield evidence.source, f"{evidence.message}\n{evidence.detail}".rstrip()
+    if trial.metrics:
+        yield "metrics", trial.metrics
 
 
-def comparison_view(view: View, width: int) -> RenderableType:
-    heading = _heading(view["verdict"], figures.comparison_title(view))
-    tables = (_table(*each) for each in figures.comparison_tables(view, brief=width < _WIDE))
-    return Group(heading, _pairs(figures.comparison_figures(view)), *tables, *_notes(view))
+def comparison_view(report: ComparisonReport, width: int) -> RenderableType:
+    heading = _heading(report.verdict, wording.comparison_title(report))
+    tables = (_table(*each) for each in wording.comparison_tables(report, brief=width < _WIDE))
+    return Group(heading, _pairs(wording.comparison_figures(report)), *tables, *_notes(report.notes))
 
 
 def _heading(state: str, text: str) -> RenderableType:
@@ -89,5 +93,5 @@ def _spaced(part: RenderableType) -> RenderableType:
     return Padding(part, (1, 0, 0, 0), expand=False)
 
 
-def _notes(view: View) -> Iterator[RenderableType]:
-    return (Text.assemble(("note: ", "yellow"), plain(note)) for note in view["notes"])
+def _notes(notes: Iterable[str]) -> Iterator[RenderableType]:
+    return (Text.assemble(("note: ", "yellow"), plain(note)) for note in notes)

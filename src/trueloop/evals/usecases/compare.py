@@ -3,20 +3,31 @@
 import itertools
 import math
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
+from trueloop.core import stored
 from trueloop.core.delta import Delta
+from trueloop.core.errors import InputError
 from trueloop.core.results import Result, Status
 from trueloop.core.text import counted, listed
 from trueloop.evals.analysis.comparison import Comparison
+from trueloop.evals.reports.records import (
+    BeforeAndAfter,
+    ChangeFromPrevious,
+    ComparedRun,
+    ComparisonReport,
+    RunComparison,
+    RunOverview,
+)
 from trueloop.evals.spec.version import Revision
+from trueloop.evals.usecases.results import StoredResults
 from trueloop.evals.usecases.runs import StoredRun
 
 
 @dataclass
-class _Burden:
-    """What a run's trials took, the judges' cost aside."""
+class _Totals:
+    """What a run's trials took, without the judges' cost."""
 
     trials: int = 0
     errors: int = 0
@@ -34,82 +45,136 @@ class _Burden:
         if usage.usd is not None and usage.usd != judging.get("usd"):
             self.usd = math.fsum((self.usd or 0, usage.usd, -(judging.get("usd") or 0)))
 
-    def per_trial(self) -> dict[str, float | None]:
-        totals = {"error_rate": self.errors, "latency": self.seconds, "cost": self.usd, "tokens": self.tokens or None}
-        return {
-            name: total / self.trials if self.trials and total is not None else None for name, total in totals.items()
-        }
+    def per_trial(self, total: float | None) -> float | None:
+        return total / self.trials if self.trials and total is not None else None
 
 
-def compare(base: StoredRun, new: StoredRun, leave_out: Collection[str] = ()) -> dict[str, Any]:
-    revision = Revision.between(base.suite_version, new.suite_version)
-    tried = [base.home.ledger.cases_tried(run.id).difference(leave_out) for run in (base, new)]
-    shared = {case for case in tried[0] & tried[1] if revision.is_alike(case)}
-    burdens = _Burden(), _Burden()
+class _Pairing:
+    """The results of two runs on the cases that they share, read once."""
 
-    def alike(run: StoredRun, burden: _Burden) -> Iterator[Result]:
+    def __init__(self, base: StoredResults, new: StoredResults, shared: set[str], not_compared: set[str]) -> None:
+        self._base, self._new, self._shared, self._not_compared = base, new, shared, not_compared
+        self._before, self._after = _Totals(), _Totals()
+        self.delta = Delta.between(self._read(base, self._before), self._read(new, self._after))
+
+    def _read(self, run: StoredResults, totals: _Totals) -> Iterator[Result]:
         for result in run.results():
-            if result.case in shared:
-                burden.add(result)
+            if result.case in self._shared:
+                totals.add(result)
                 yield result
 
-    delta = Delta.between(alike(base, burdens[0]), alike(new, burdens[1]))
-    documents = (run.suite_version.cases.document(case) for run in (base, new) for case in delta.broken)
+    def report(self, comparison: Comparison, differences: list[str], *, same_suite: bool) -> RunComparison:
+        before, after = self._before, self._after
+
+        def means(old: float | None, new: float | None) -> BeforeAndAfter:
+            return BeforeAndAfter(before.per_trial(old), after.per_trial(new))
+
+        return RunComparison(
+            **vars(comparison.overall),
+            base=self._base.id,
+            new=self._new.id,
+            fixed=comparison.fixed,
+            broken=comparison.broken,
+            families=comparison.families,
+            error_rate=means(before.errors, after.errors),
+            latency=means(before.seconds, after.seconds),
+            cost=means(before.usd, after.usd),
+            tokens=means(before.tokens or None, after.tokens or None),
+            same_suite=same_suite,
+            not_compared=sorted(self._not_compared),
+            notes=[*comparison.objections, *differences],
+        )
+
+
+def compare_runs(base: StoredResults, new: StoredResults, leave_out: Collection[str] = ()) -> RunComparison:
+    """Two runs of a suite, or two sets of test results."""
+    before, after = (run.home.ledger.cases_tried(run.id).difference(leave_out) for run in (base, new))
+    if isinstance(base, StoredRun) and isinstance(new, StoredRun):
+        return _of_suites(base, new, before, after)
+    if isinstance(base, StoredRun) or isinstance(new, StoredRun):
+        run, tests = (base, new) if isinstance(base, StoredRun) else (new, base)
+        raise InputError(
+            f"{run.id} is a run of a suite and {tests.id} holds test results; "
+            "compare two runs of a suite, or any two checks, freezes, rounds and loops"
+        )
+    return _of_tests(base, new, before, after)
+
+
+def compare(base: StoredRun, new: StoredRun, leave_out: Collection[str] = ()) -> dict[str, Any]:  # WRAPPER
+    return dict(stored.dump(compare_runs(base, new, leave_out)))
+
+
+def _of_suites(base: StoredRun, new: StoredRun, tried_before: set[str], tried_after: set[str]) -> RunComparison:
+    revision = Revision.between(base.suite_version, new.suite_version)
+    shared = set(filter(revision.is_alike, tried_before & tried_after))
+    not_compared = (tried_before | tried_after) - shared
+    pairing = _Pairing(base, new, shared, not_compared)
+    documents = (run.document(case) for run in (base, new) for case in pairing.delta.broken)
     protected = {document["id"] for document in documents if document.get("split") == "protected"}
-    comparison = Comparison.of(delta, new.suite_version.cases.groups, protected)
-    overall = comparison.overall
-    if new.missing and overall.verdict == "better":
-        overall = replace(overall, verdict="undecided")  # The trials that it lacks may be the ones that it fails.
-    before, after = (burden.per_trial() for burden in burdens)
-    return {
-        "base": base.id,
-        "new": new.id,
-        **asdict(overall),
-        "fixed": comparison.fixed,
-        "broken": comparison.broken,
-        "families": {name: asdict(shift) for name, shift in comparison.families.items()},
-        **{name: {"before": before[name], "after": after[name]} for name in before},
-        "same_suite": base.suite_version.version == new.suite_version.version,
-        "not_compared": sorted((tried[0] | tried[1]) - shared),
-        "notes": [*comparison.objections, *_differences(base, new, revision, len(tried[0] | tried[1]) - len(shared))],
-    }
+    comparison = Comparison.of(pairing.delta, new.suite_version.cases.groups, protected)
+    if new.missing:
+        comparison = _never_better(comparison)  # The trials that it lacks may be the ones that it fails.
+    differences = list(_differences(base, new, revision, len(not_compared)))
+    return pairing.report(comparison, differences, same_suite=base.start.version == new.start.version)
+
+
+def _of_tests(base: StoredResults, new: StoredResults, tried_before: set[str], tried_after: set[str]) -> RunComparison:
+    pairing = _Pairing(base, new, tried_before & tried_after, tried_before ^ tried_after)
+    comparison, differences = Comparison.of_tests(pairing.delta), []
+    if gone := sorted(tried_before - tried_after):
+        comparison = _never_better(comparison)
+        differences.append(f"{counted(len(gone), 'test')} only in {base.id}, and left out: {listed(gone)}")
+    if added := sorted(tried_after - tried_before):
+        differences.append(f"{counted(len(added), 'test')} only in {new.id}, and left out: {listed(added)}")
+    if failing := [result.case for result in new.results() if result.red and result.case not in tried_before]:
+        comparison = _never_better(comparison)
+        differences.append(f"of those, these fail: {listed(failing)}")
+    return pairing.report(comparison, differences, same_suite=tried_before == tried_after)
+
+
+def _never_better(comparison: Comparison) -> Comparison:
+    if comparison.overall.verdict != "better":
+        return comparison
+    return replace(comparison, overall=replace(comparison.overall, verdict="undecided"))
 
 
 def _differences(base: StoredRun, new: StoredRun, revision: Revision, left_out: int) -> Iterator[str]:
-    if base.suite_version.version != new.suite_version.version:
-        yield f"the suite versions differ: {base.suite_version.version} and {new.suite_version.version}"
+    if base.start.version != new.start.version:
+        yield f"the suite versions differ: {base.start.version} and {new.start.version}"
     if revision.rescored:
         yield f"{listed(revision.rescored)} changed, so no scores are alike; `trueloop rescore {base.id}` makes them so"
     elif left_out:
         changed = [case for case in revision.changed if not revision.is_alike(case)]
         why = f"; changed: {listed(changed)}" if changed else ""
         yield f"{counted(left_out, 'case')} left out, being changed or in one run only{why}"
-    for setting in ("repeats", "timeout"):
-        if (before := getattr(base.suite, setting)) != (after := getattr(new.suite, setting)):
-            yield f"{setting} went from {before:g} to {after:g}"
+    if base.suite.repeats != new.suite.repeats:
+        yield f"repeats went from {base.suite.repeats} to {new.suite.repeats}"
+    if base.suite.timeout != new.suite.timeout:
+        yield f"timeout went from {base.suite.timeout:g} to {new.suite.timeout:g}"
     yield from (f"{run.id} lacks {counted(run.missing, 'trial')}" for run in (base, new) if run.missing)
 
 
-def compare_many(runs: Sequence[StoredRun]) -> dict[str, Any]:
+def compare_many(runs: Sequence[StoredResults]) -> ComparisonReport:
     """The last against the first, and a row for each run with how it moved from the one before."""
-    steps = [compare(*pair) for pair in itertools.pairwise(runs)]
-    kept = (
-        "id",
-        "label",
-        "started",
-        "version",
-        "commit",
-        "score",
-        "interval",
-        "total",
-        "error_rate",
-        "latency",
-        "usage",
+    steps = [compare_runs(base, new) for base, new in itertools.pairwise(runs)]
+    overall = steps[0] if len(steps) == 1 else compare_runs(runs[0], runs[-1])
+    rows = [_row(run.report(), step) for run, step in zip(runs, [None, *steps], strict=True)]
+    return ComparisonReport(**vars(overall), runs=rows)
+
+
+def _row(run: RunOverview, step: RunComparison | None) -> ComparedRun:
+    return ComparedRun(
+        id=run.id,
+        label=run.label,
+        started=run.started,
+        version=run.version,
+        commit=run.commit,
+        score=run.score,
+        interval=run.interval,
+        total=run.total,
+        error_rate=run.error_rate,
+        latency=run.latency,
+        usage=run.usage,
+        families=run.families,
+        change=ChangeFromPrevious(step.verdict, step.difference, step.cases, step.fixed, step.broken) if step else None,
     )
-    rows: list[dict[str, Any]] = [
-        {key: overview[key] for key in (*kept, "families")} | {"change": step}
-        for overview, step in zip((run.overview() for run in runs), [None, *steps], strict=True)
-    ]
-    for row in rows[1:]:
-        row["change"] = {key: row["change"][key] for key in ("verdict", "difference", "cases", "fixed", "broken")}
-    return {**(steps[0] if len(steps) == 1 else compare(runs[0], runs[-1])), "runs": rows}

@@ -1,29 +1,30 @@
 """Running a suite into the ledger: afresh, from where it was cut off, or over an earlier run's outputs."""
 
 import asyncio
-import contextlib
 import os
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
-from trueloop.core import stats, stored
+from trueloop.core import stats
 from trueloop.core.digests import digest
 from trueloop.core.errors import InputError
+from trueloop.core.progress import ProgressListener
 from trueloop.core.results import Result
 from trueloop.core.text import counted, listed
 from trueloop.evals.analysis.summary import Tally
+from trueloop.evals.records import NOTE, RUN, RunStart
 from trueloop.evals.run.outcome import TrialOutcome
 from trueloop.evals.run.schedule import carry_out
 from trueloop.evals.run.trials import Attempts, Opener, Site, open_trials
 from trueloop.evals.spec.suite import Case
 from trueloop.evals.spec.version import Revision, SuiteVersion
 from trueloop.evals.trial import File
-from trueloop.evals.usecases import frozen_suites, provenance, suites
+from trueloop.evals.usecases import frozen_suites, provenance, stored_suites
 from trueloop.evals.usecases.code_digests import require_judges
-from trueloop.evals.usecases.runs import KIND, StoredRun, finish
+from trueloop.evals.usecases.runs import StoredRun, finish, runs_of
 from trueloop.evals.usecases.system_watch import SystemWatch
 from trueloop.ledger import RUNNING, Entry, Home
 
@@ -33,9 +34,9 @@ Job = TypeVar("Job")
 _ASKED = {"input", "vars", "steps", "cleanup"}
 
 
-class RunListener(Protocol):
-    def __call__(self, run: str, counts: Mapping[str, int], total: int) -> None:
-        """Told how many of a run's trials have been saved, by status. It may be called from any thread."""
+class RunListener(ProgressListener):
+    def saved(self, run: str, counts: Mapping[str, int], total: int) -> None:
+        """How many of a run's trials have been saved, by status. It may be called from any thread."""
 
 
 @dataclass(frozen=True)
@@ -64,48 +65,90 @@ class Selection:
 
 
 @dataclass(frozen=True)
+class Overrides:
+    """Keys of a suite that are replaced for one run, which needs no approval. None leaves the suite's own."""
+
+    min_score: float | None = None
+    stages: tuple[int, ...] | None = None
+    repeats: int | None = None
+    concurrency: int | None = None
+
+    def applied_to(self, suite_version: SuiteVersion) -> SuiteVersion:
+        return suite_version.but(**{key: value for key, value in vars(self).items() if value is not None})
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    selection: Selection = field(default_factory=Selection)
+    label: str | None = None
+    overrides: Overrides = field(default_factory=Overrides)
+
+
+@dataclass(frozen=True)
 class Evaluator:
-    """Runs editions of the suite at `path`."""
+    """Runs versions of the suite at `path`."""
 
     home: Home
     path: Path
-    system: Path | None = None
-    """The folder that stands in for the suite's own when the target runs, such as that of a snapshot."""
-    parent: str | None = None
-    """The entry that these runs are part of. Whoever works on it holds its claim."""
     env: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
-    listener: RunListener | None = None
+    listener: RunListener = field(default_factory=RunListener)
     opener: Opener = open_trials
     """Where trials are carried out. Scheduling, stages and the ledger stay here."""
 
-    async def run(self, suite_version: SuiteVersion, **about: Any) -> StoredRun:
-        """Every case of `suite_version`. `about` is stored with the run. If the target cannot start, nothing is."""
-        async with self.opener(suite_version, self._site) as trials:
-            with self._claimed(self._begin(suite_version, about)) as entry:
-                watch = SystemWatch(self.home.ledger, entry, suite_version.suite, self._site.folder)
-                watch.begin(self.path)
-                return await self._work(entry, suite_version, trials, watch)
-
-    async def resume(self, entry: Entry) -> StoredRun:
-        """With the cases and settings that it began with, whatever the suite says now, and on the same system."""
+    def evaluate(self, suite_version: SuiteVersion, request: RunRequest) -> StoredRun:
+        """A new run, held to the frozen suite. If the target cannot start, no run is stored."""
         ledger = self.home.ledger
-        with self._claimed(entry):
-            suite_version = suites.restore(ledger, entry.data, secrets_from=self.path)
+        frozen = frozen_suites.hold_to_frozen(ledger, self.path, suite_version)
+        source = provenance.code_state(ledger, suite_version, self._site.folder)
+        chosen = request.overrides.applied_to(request.selection.of(suite_version))
+
+        async def run() -> StoredRun:
+            async with self.opener(chosen, self._site) as trials:
+                stored = stored_suites.store(ledger, chosen)
+                start = RunStart(**vars(stored), label=request.label, frozen=frozen, source=source)
+                with runs_of(self.home, self.path).begin(start) as entry:
+                    watch = SystemWatch.begin(ledger, entry.id, chosen.suite, self.path)
+                    return await self._work(entry, chosen, trials, watch)
+
+        return asyncio.run(run())
+
+    def resume(self) -> StoredRun:
+        """Goes on with the suite's last unfinished run, on the cases and settings that it began with."""
+        ledger, lifecycle = self.home.ledger, runs_of(self.home, self.path)
+        entry = lifecycle.to_resume(_can_go_on, among_last=None)
+        start = RUN.load(entry.data)
+
+        async def run() -> StoredRun:
+            suite_version = stored_suites.restore(ledger, start, secrets_from=self.path)
             require_judges(suite_version, self._site.suite_folder, entry.id)
-            watch = SystemWatch(ledger, entry, suite_version.suite, self._site.folder)
-            watch.require_unchanged()
+            watch = SystemWatch.resume(ledger, entry.id, suite_version.suite, self.path, start.source)
             async with self.opener(suite_version, self._site) as trials:
                 return await self._work(entry, suite_version, trials, watch)
 
-    async def rescore(self, earlier: StoredRun, suite_version: SuiteVersion, **about: Any) -> StoredRun:
+        with lifecycle.resume(entry):
+            return asyncio.run(run())
+
+    def rescore(self, earlier: StoredRun, suite_version: SuiteVersion, min_score: float | None = None) -> StoredRun:
         """A new run: `earlier`'s outputs, under `suite_version`'s scorers, expected values and weights."""
         ledger, old = self.home.ledger, earlier.suite_version
+        frozen = frozen_suites.hold_to_frozen(ledger, self.path, suite_version)
         changed = Revision.between(old, suite_version).changed
         names = [name for name in old.cases if name in suite_version.cases and _ASKED.isdisjoint(changed.get(name, ()))]
         if not names:
             raise InputError(f"{self.path.name} has none of {earlier.id}'s cases with the same input")
-        suite_version = suite_version.only(names).but(target=old.suite.target, repeats=old.suite.repeats, stages=())
-        about = {**about, "rescored": earlier.id, "source": earlier.entry.data.get("source")}
+        overrides = Overrides(min_score=min_score, repeats=old.suite.repeats, stages=())
+        chosen = overrides.applied_to(suite_version.only(names).but(target=old.suite.target))
+        start = RunStart(
+            **vars(stored_suites.store(ledger, chosen)),
+            label=earlier.start.label,
+            frozen=frozen,
+            source=earlier.start.source,
+            rescored=earlier.id,
+        )
+        return asyncio.run(self._rescore(earlier, chosen, start))
+
+    async def _rescore(self, earlier: StoredRun, suite_version: SuiteVersion, start: RunStart) -> StoredRun:
+        ledger = self.home.ledger
 
         async def judge(result: Result) -> TrialOutcome:
             attached = (result.trace or {}).get("attachments", ())
@@ -113,28 +156,19 @@ class Evaluator:
             return await trials.rescore(suite_version.cases[result.case], result, files)
 
         async with open_trials(suite_version, self._site, scorers_only=True) as trials:
-            with self._claimed(self._begin(suite_version, about)) as entry:
-                if left_out := len(old.cases) - len(names):
+            with runs_of(self.home, self.path).begin(start) as entry:
+                if left_out := earlier.start.selected - start.selected:
                     note = f"{counted(left_out, 'case')} of {earlier.id} left out: gone, or with another input"
-                    ledger.append(entry.id, "note", note)
+                    ledger.write(entry.id, NOTE, note)
                 tally = Tally(groups=suite_version.cases.groups)
-                results = (result for result in ledger.results(earlier.id) if result.case in suite_version.cases)
+                results = (result for result in earlier.results() if result.case in suite_version.cases)
                 await self._carry_out(entry, suite_version, tally, results, judge)
                 return finish(self.home, entry, tally.summary())
 
     @property
     def _site(self) -> Site:
         folder = self.path.absolute().parent
-        return Site(self.system or folder, folder, self.env)
-
-    def _begin(self, suite_version: SuiteVersion, about: Mapping[str, Any]) -> Entry:
-        data = {**suites.store(self.home.ledger, suite_version), **about}
-        return self.home.ledger.begin(KIND, *frozen_suites.place_of(self.path), data, parent=self.parent)
-
-    @contextlib.contextmanager
-    def _claimed(self, entry: Entry) -> Iterator[Entry]:
-        with contextlib.nullcontext() if self.parent else self.home.claim(entry.id):
-            yield entry
+        return Site(folder, folder, self.env)
 
     async def _work(self, entry: Entry, suite_version: SuiteVersion, trials: Attempts, watch: SystemWatch) -> StoredRun:
         suite, tally = suite_version.suite, Tally(groups=suite_version.cases.groups)
@@ -159,7 +193,7 @@ class Evaluator:
         for start, end in zip([0, *ends], [*ends, len(names)], strict=True):
             if start and _clearly_short(tally.mean(), suite.min_score):
                 note = f"stopped after {start} of {len(names)} cases: the score is clearly below {suite.min_score:g}"
-                self.home.ledger.append(entry.id, "note", note, key="stopped")
+                self.home.ledger.write(entry.id, NOTE, note, key="stopped")
                 break
             await self._carry_out(entry, suite_version, tally, jobs(names[start:end]), attempt)
         watch.note_edits()
@@ -179,11 +213,14 @@ class Evaluator:
             self.home.ledger.record(entry.id, (outcome.result for outcome in outcomes))
             for outcome in outcomes:
                 tally.add(outcome.result)
-            if self.listener:
-                self.listener(entry.id, tally.counts, len(suite_version.cases) * suite_version.suite.repeats)
+            self.listener.saved(entry.id, tally.counts, len(suite_version.cases) * suite_version.suite.repeats)
 
         save([])
         await carry_out(jobs, attempt, save, suite_version.suite.concurrency)
+
+
+def _can_go_on(entry: Entry) -> bool:
+    return entry.state == RUNNING and RUN.load(entry.data).rescored is None
 
 
 def _clearly_short(so_far: stats.Mean, bar: float) -> bool:
@@ -196,29 +233,7 @@ def _shuffled(names: Iterable[str]) -> list[str]:
     return sorted(names, key=digest)
 
 
-def evaluate(
+def evaluate(  # WRAPPER
     evaluator: Evaluator, suite_version: SuiteVersion, selection: Selection, label: str | None = None, **settings: Any
 ) -> StoredRun:
-    """A run that a person asked for: held to the frozen suite, and with a record of the code that it ran on."""
-    ledger = evaluator.home.ledger
-    frozen = frozen_suites.hold_to_frozen(ledger, evaluator.path, suite_version)
-    about = {
-        "label": label,
-        "frozen": frozen and stored.dump(frozen),
-        "source": provenance.record(ledger, suite_version, evaluator.path.absolute().parent),
-    }
-    return asyncio.run(evaluator.run(selection.of(suite_version).but(**settings), **about))
-
-
-def resume(evaluator: Evaluator) -> StoredRun | None:
-    """Goes on with the suite's last unfinished run. None if there is none."""
-    project, subject = frozen_suites.place_of(evaluator.path)
-    runs = evaluator.home.ledger.entries(kind=KIND, project=project, subject=subject, state=RUNNING)
-    entry = next((entry for entry in runs if "rescored" not in entry.data), None)
-    return asyncio.run(evaluator.resume(entry)) if entry else None
-
-
-def rescore(evaluator: Evaluator, earlier: StoredRun, suite_version: SuiteVersion, **settings: Any) -> StoredRun:
-    frozen = frozen_suites.hold_to_frozen(evaluator.home.ledger, evaluator.path, suite_version)
-    about = {"label": earlier.label, "frozen": frozen and stored.dump(frozen)}
-    return asyncio.run(evaluator.rescore(earlier, suite_version.but(**settings), **about))
+    return evaluator.evaluate(suite_version, RunRequest(selection, label, Overrides(**settings)))

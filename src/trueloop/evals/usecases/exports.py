@@ -1,75 +1,97 @@
-"""A run as files: one report at a time, or an experiment folder that has them all."""
+"""Results as files: one report at a time, or an experiment folder that has them all."""
 
 import itertools
 import json
 import re
+from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, assert_never
 
-from trueloop.core.errors import InputError
-from trueloop.evals.reports import files as run_files
+from trueloop.core import stored
+from trueloop.core.results import Status
+from trueloop.evals.reports import files, spreadsheets
+from trueloop.evals.reports.records import CaseReport, RunWithCases
+from trueloop.evals.usecases.results import StoredResults
 from trueloop.evals.usecases.runs import StoredRun
+from trueloop.runtime.files import write_file
 
-KINDS = ("markdown", "html", "junit", "csv", "xlsx")
 _MOST_ON_A_PAGE = 1_000
+_IN_THE_CONFIG = ("id", "label", "version", "frozen", "commit", "rescored", "started")
+
+
+class ReportFormat(StrEnum):
+    JUNIT = "junit"
+    MARKDOWN = "markdown"
+    HTML = "html"
+    CSV = "csv"
+    XLSX = "xlsx"
 
 
 class Exporter:
-    def __init__(self, run: StoredRun) -> None:
-        self._run, self._overview = run, run.overview()
+    def __init__(self, run: StoredResults) -> None:
+        self._run, self._overview = run, run.report()
 
     @cached_property
-    def _cases(self) -> list[dict[str, Any]]:
+    def _cases(self) -> list[CaseReport]:
         return self._run.cases()
 
-    def markdown(self) -> str:
-        return run_files.markdown(self._overview, self._cases)
+    def html(self, only_case: str | None = None) -> str:
+        if only_case:
+            names = [only_case]
+        else:
+            ranked = sorted(self._cases, key=lambda case: (not case.trials, case.status is Status.PASSED))
+            names = [case.id for case in ranked[:_MOST_ON_A_PAGE]]
+        return files.html(self._overview, list(map(self._run.traced_case, names)), self._run.home.ledger.blob)
 
-    def html(self, case: str | None = None) -> str:
-        ranked = (
-            []
-            if case
-            else sorted(self._cases, key=lambda each: (each["status"] == "missing", each["status"] == "passed"))
-        )
-        names = [case] if case else [each["id"] for each in ranked[:_MOST_ON_A_PAGE]]
-        return run_files.html(self._overview, [self._run.case(name) for name in names], self._run.home.ledger.blob)
+    def save(self, kind: ReportFormat, path: Path) -> None:
+        _write(path, self._content(kind))
 
-    def junit(self) -> str:
-        return run_files.junit(self._overview, self._cases)
-
-    def csv(self) -> str:
-        return run_files.as_csv(self._cases)
-
-    def xlsx(self) -> bytes:
-        return run_files.xlsx(self._overview, self._cases)
-
-    def save(self, kind: str, path: Path) -> None:
-        """`kind` is one of KINDS."""
-        _write(path, getattr(self, kind)())
+    def _content(self, kind: ReportFormat) -> str | bytes:
+        match kind:
+            case ReportFormat.JUNIT:
+                return files.junit(self._overview, self._cases)
+            case ReportFormat.MARKDOWN:
+                return files.markdown(self._overview, self._cases)
+            case ReportFormat.HTML:
+                return self.html()
+            case ReportFormat.CSV:
+                return spreadsheets.as_csv(self._cases)
+            case ReportFormat.XLSX:
+                return spreadsheets.xlsx(self._overview, self._cases)
+        assert_never(kind)
 
     def experiment(self, within: Path) -> Path:
         """A new folder, named by the run's label or commit, its number of cases and its time."""
-        run, overview, data = self._run, self._overview, self._run.entry.data
-        version = re.sub(r"[^\w.-]+", "-", run.label or (overview["commit"] or overview["version"])[:8]).strip(".-")
-        stage = "all" if overview["total"] == data["size"] else f"{overview['total']}-cases"
-        name = f"{version[:60] or 'run'}_{stage}_{run.entry.started.astimezone():%Y%m%d-%H%M%S}"
-        names = (name if number == 1 else f"{name}-{number}" for number in itertools.count(1))
-        folder = next(within / name for name in names if not (within / name).exists())
-        kept = ("id", "label", "version", "frozen", "commit", "rescored", "started")
-        files: dict[str, str | bytes] = {
-            "config.json": _json({**{key: overview[key] for key in kept}, "suite": data["suite"]}),
-            "metric.txt": run_files.metrics(overview),
-            "detail.txt": run_files.detail(self._cases),
-            "evaluation_results.json": _json({**overview, "cases": self._cases}),
-            "evaluation_results.xlsx": self.xlsx(),
-            "analysis_report.md": self.markdown(),
-            "report.html": self.html(),
-            "code.diff": run.diff,
+        run, overview = self._run, self._overview
+        report = stored.dump(RunWithCases(**vars(overview), cases=self._cases))
+        config = {key: report[key] for key in _IN_THE_CONFIG}
+        contents: dict[str, str | bytes] = {
+            "metric.txt": files.metrics(overview),
+            "detail.txt": files.detail(self._cases),
+            "evaluation_results.json": _json(report),
+            "evaluation_results.xlsx": self._content(ReportFormat.XLSX),
+            "analysis_report.md": self._content(ReportFormat.MARKDOWN),
+            "report.html": self._content(ReportFormat.HTML),
         }
-        for file, content in files.items():
-            _write(folder / file, content)
+        if isinstance(run, StoredRun):
+            config["suite"] = run.start.suite
+            contents["code.diff"] = run.diff
+        contents["config.json"] = _json(config)
+        folder = self._new_folder(within)
+        for name, content in contents.items():
+            _write(folder / name, content)
         return folder
+
+    def _new_folder(self, within: Path) -> Path:
+        run, overview = self._run, self._overview
+        system = overview.label or (overview.commit or overview.version or "")[:8] or run.id
+        system = re.sub(r"[^\w.-]+", "-", system).strip(".-")[:60] or "run"
+        is_part = isinstance(run, StoredRun) and overview.total != run.start.size
+        size = f"{overview.total}-cases" if is_part else "all"
+        name = f"{system}_{size}_{run.entry.started.astimezone():%Y%m%d-%H%M%S}"
+        names = (name if number == 1 else f"{name}-{number}" for number in itertools.count(1))
+        return next(within / name for name in names if not (within / name).exists())
 
 
 def _json(value: Any) -> str:
@@ -77,8 +99,4 @@ def _json(value: Any) -> str:
 
 
 def _write(path: Path, content: str | bytes) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else content.encode(errors="replace"))
-    except (PermissionError, NotADirectoryError, FileExistsError, IsADirectoryError) as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+    write_file(path, content if isinstance(content, bytes) else content.encode(errors="replace"))

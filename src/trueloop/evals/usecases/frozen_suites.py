@@ -1,68 +1,56 @@
 """Frozen suites: cases may be added, and anything else needs a person's approval, which goes on the record."""
 
 import getpass
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from trueloop.core.errors import Exit, TrueloopError
 from trueloop.core.text import counted, listed
+from trueloop.evals.records import FROZEN_SUITE, FrozenSuite, StoredApproval, StoredFreeze, SuiteApproval
 from trueloop.evals.spec.version import Revision, SuiteVersion
-from trueloop.evals.usecases import suites
-from trueloop.ledger import Ledger, Version
-
-_KIND = "suite"
+from trueloop.evals.usecases import stored_suites
+from trueloop.evals.usecases.stored_suites import place_of as place_of
+from trueloop.ledger import Ledger, Numbered
 
 
 class NeedsApproval(TrueloopError):
     exit = Exit.NEEDS_PERSON
 
 
-@dataclass(frozen=True)
-class FrozenSuite:
-    number: int
-    version: str
-    cases: int
-    approval: dict[str, Any] | None
-    """The last one: `by`, `at`, `number` and `changes`."""
-    min_score: float
-
-    @classmethod
-    def of(cls, version: Version) -> "FrozenSuite":
-        approval = version.data["approval"]
-        approval = approval and {"number": version.number, "at": version.at.isoformat(timespec="seconds"), **approval}
-        bar = suites.stored_suite(version.data).min_score
-        return cls(version.number, version.data["version"], version.data["size"], approval, bar)
-
-
-def place_of(path: Path) -> tuple[str, str]:
-    """The project and the subject under which the ledger knows a suite."""
-    return str(path.absolute().parent.resolve()), path.name
-
-
 def freeze(ledger: Ledger, path: Path, suite_version: SuiteVersion, *, approve: bool = False) -> FrozenSuite:
     """Make `suite_version` the frozen version. Without `approve`, it may only add to the one before."""
-    latest = ledger.version(_KIND, *place_of(path))
-    approval = latest and FrozenSuite.of(latest).approval
+    latest = ledger.read_version(FROZEN_SUITE, *place_of(path))
+    approval = None
     if latest:
-        frozen = FrozenSuite.of(latest)
+        frozen = _frozen(latest)
         if (frozen.version, frozen.min_score) == (suite_version.version, suite_version.suite.min_score):
             return frozen
-        if changes := _changes(suites.restore(ledger, latest.data), suite_version):
-            if not approve:
-                raise NeedsApproval(
-                    f"{path.name} is frozen, and since version {latest.number}: {'; '.join(changes)}. "
-                    f"Undo that, or have a person approve it with `trueloop freeze {path.name} --again`"
-                )
-            approval = {"by": _user(), "changes": changes}
-    return FrozenSuite.of(
-        ledger.add_version(_KIND, *place_of(path), {**suites.store(ledger, suite_version), "approval": approval})
-    )
+        changes = _changes(stored_suites.restore(ledger, latest.value), suite_version)
+        if changes and not approve:
+            raise NeedsApproval(
+                f"{path.name} is frozen, and since version {latest.number}: {'; '.join(changes)}. "
+                f"Undo that, or have a person approve it with `trueloop freeze {path.name} --again`"
+            )
+        if changes:
+            approval = StoredApproval(_user(), changes)
+        elif frozen.approval:
+            approval = StoredApproval(**vars(frozen.approval))
+    new = StoredFreeze(**vars(stored_suites.store(ledger, suite_version)), approval=approval)
+    version = ledger.add_version(FROZEN_SUITE.name, *place_of(path), FROZEN_SUITE.dump(new))
+    return _frozen(Numbered(version.number, version.at, new))
 
 
 def hold_to_frozen(ledger: Ledger, path: Path, suite_version: SuiteVersion) -> FrozenSuite | None:
     """Added cases are frozen as soon as they are run, so that one which turns out to fail cannot quietly go again."""
-    return freeze(ledger, path, suite_version) if ledger.version(_KIND, *place_of(path)) else None
+    return freeze(ledger, path, suite_version) if ledger.read_version(FROZEN_SUITE, *place_of(path)) else None
+
+
+def _frozen(version: Numbered[StoredFreeze]) -> FrozenSuite:
+    stored, approval = version.value, None
+    if given := stored.approval:
+        at = given.at or version.at.isoformat(timespec="seconds")
+        approval = SuiteApproval(given.number or version.number, at, given.by, given.changes)
+    bar = stored_suites.suite_from(stored.suite).min_score
+    return FrozenSuite(version.number, stored.version, stored.size, approval, bar)
 
 
 def _changes(old: SuiteVersion, new: SuiteVersion) -> list[str]:

@@ -1,10 +1,10 @@
 """Which code a run was made on. A suite needs no repository, so this records whatever there is."""
 
 from pathlib import Path
-from typing import Any
 
 from trueloop.core.secrets import redact
 from trueloop.core.text import clip
+from trueloop.evals.records import CodeState
 from trueloop.evals.spec.version import SuiteVersion
 from trueloop.evals.usecases.code_digests import target_digest
 from trueloop.ledger import Ledger
@@ -16,11 +16,12 @@ _DIFF_BYTES = 2_000_000
 _NEVER_SHOWN = (":(top,exclude,glob)**/.env", ":(top,exclude,glob)**/.env.*")
 
 
-def record(ledger: Ledger, suite_version: SuiteVersion, folder: Path) -> dict[str, Any]:
+def code_state(ledger: Ledger, suite_version: SuiteVersion, folder: Path) -> CodeState:
+    """Puts the uncommitted changes into the ledger, with their secrets masked."""
     commit, diff = _repository(folder)
     diff = ProjectSecrets(folder).masked(redact(diff, suite_version.cases.masks.values.values())) if diff else ""
     kept = ledger.put_blob(clip(diff, _DIFF_BYTES).encode()) if diff else None
-    return {"commit": commit, "diff": kept, "target": target_digest(suite_version.suite, folder)}
+    return CodeState(commit, kept, target_digest(suite_version.suite, folder))
 
 
 def _repository(folder: Path) -> tuple[str | None, str]:

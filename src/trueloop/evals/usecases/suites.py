@@ -1,6 +1,5 @@
-"""From a suite's file to an edition of it, and editions into the ledger and back."""
+"""From a suite's file to a version of it, with every case read and checked."""
 
-import json
 import math
 import os
 from collections import Counter
@@ -11,7 +10,6 @@ from typing import Any
 from trueloop.core import specs
 from trueloop.core.digests import digest
 from trueloop.core.errors import InputError
-from trueloop.core.text import listed
 from trueloop.evals.spec.cases import read_cases
 from trueloop.evals.spec.masking import Masks
 from trueloop.evals.spec.readiness import Needs
@@ -21,7 +19,6 @@ from trueloop.evals.usecases.code_digests import judges_of
 from trueloop.ledger import Ledger
 from trueloop.runtime.tables.reading import ROWS_ONLY, spec_bytes
 
-FORMAT = 1
 _EXAMPLE = "  cases: cases.csv\n  target: {python: bot:answer}\n  score: [equals]"
 
 
@@ -96,34 +93,14 @@ def _written_cases(suite: Suite, folder: Path, name: str) -> Iterator[tuple[Case
         yield item if isinstance(item, Case) else specs.validate(Case, item, place), place
 
 
-def store(ledger: Ledger, suite_version: SuiteVersion) -> dict[str, Any]:
-    return {
-        "format": FORMAT,
-        "version": suite_version.version,
-        "size": suite_version.size,
-        "selected": len(suite_version.cases),
-        "suite": suite_version.settings,
-        "cases": ledger.put_blob(suite_version.cases.to_bytes()),
-        "judges": dict(suite_version.judges),
-    }
+def store(ledger: Ledger, suite_version: SuiteVersion) -> dict[str, Any]:  # WRAPPER
+    from trueloop.evals.usecases import stored_suites
+
+    return vars(stored_suites.store(ledger, suite_version))
 
 
-def stored_suite(data: Mapping[str, Any]) -> Suite:
-    """A key that was not stored had its field's default, which for `timeout` is not what an agent suite would get."""
-    return Suite.model_validate({"timeout": Suite.model_fields["timeout"].default, **data["suite"], "cases": []})
+def restore(ledger: Ledger, data: Mapping[str, Any], *, secrets_from: Path | None = None) -> SuiteVersion:  # WRAPPER
+    from trueloop.evals.records import RUN
+    from trueloop.evals.usecases import stored_suites
 
-
-def restore(ledger: Ledger, data: Mapping[str, Any], *, secrets_from: Path | None = None) -> SuiteVersion:
-    """For reading, its secrets stay masked. To run it, they come from the environment and from the suite's file."""
-    suite, lines = stored_suite(data), ledger.blob(data["cases"])
-    masks = Masks(suite, os.environ if secrets_from else {})
-    if secrets_from:
-        written = json.dumps(data["suite"])
-        if masks.unknown_in(written):
-            masks = Masks(read_suite(secrets_from), os.environ)
-        if unknown := masks.unknown_in(written) + [
-            name for name in masks.unknown_in(lines.decode()) if name in suite.secrets
-        ]:
-            raise InputError(f"secrets are not stored, and these are no longer set: {listed(unknown)}")
-        suite = stored_suite({"suite": masks.restore(data["suite"])})
-    return SuiteVersion(suite, Cases.from_bytes(lines, masks), data["judges"], (data["version"], data["size"]))
+    return stored_suites.restore(ledger, RUN.load(data), secrets_from=secrets_from)

@@ -4,73 +4,79 @@ import hashlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Self
 
 from trueloop.core.errors import InputError
 from trueloop.core.text import listed
+from trueloop.evals.records import NOTE, SYSTEM_DIGESTS, SYSTEM_WRITES, CodeState
 from trueloop.evals.spec.suite import Suite
 from trueloop.evals.usecases.code_digests import system_files, target_digest
 from trueloop.evals.usecases.system_reach import SOURCE, files_of
-from trueloop.ledger import Entry, Ledger
+from trueloop.ledger import Ledger
 
-_DIGESTS, _OWN_FILES = "system", "system_writes"
 _HASHED_BYTES = 300_000  # A larger file is known by its size and time, so that a run starts at once.
 _AUTHORED = (*SOURCE, ".md", ".prompt", ".j2", ".jinja", ".yaml", ".yml", ".toml")
 
 
 class SystemWatch:
-    def __init__(self, ledger: Ledger, entry: Entry, suite: Suite, folder: Path) -> None:
-        self._ledger, self._entry, self._suite, self._folder = ledger, entry, suite, folder.resolve()
-        self._noted_own_files = False
+    """Knows the files of the system under test as they were when a run began."""
 
-    def begin(self, suite_file: Path) -> None:
+    def __init__(self, ledger: Ledger, run: str, suite: Suite, folder: Path, digests: dict[str, str]) -> None:
+        self._ledger, self._run, self._suite, self._folder, self._digests = ledger, run, suite, folder, digests
+        self._own_files = {name for names in ledger.read(run, SYSTEM_WRITES) for name in names}
+        self._has_noted_own_files = False
+
+    @classmethod
+    def begin(cls, ledger: Ledger, run: str, suite: Suite, suite_file: Path) -> Self:
         """The suite and its cases are kept whole in the ledger, so their files are free to change."""
-        table = self._suite.cases if isinstance(self._suite.cases, str) else suite_file.name
+        folder = suite_file.absolute().parent.resolve()
+        table = suite.cases if isinstance(suite.cases, str) else suite_file.name
         from_suite = {suite_file.resolve(), (suite_file.parent / table).resolve()}
-        names = (os.path.relpath(file, self._folder) for file in files_of(self._suite, self._folder, from_suite))
+        names = (os.path.relpath(file, folder) for file in files_of(suite, folder, from_suite))
         # A name that is not text cannot be stored.
-        digests = {name: _digest(self._folder / name) for name in names if name.isprintable()}
-        self._ledger.append(self._entry.id, _DIGESTS, digests)
+        digests = {name: _digest(folder / name) for name in names if name.isprintable()}
+        ledger.write(run, SYSTEM_DIGESTS, digests)
+        return cls(ledger, run, suite, folder, digests)
+
+    @classmethod
+    def resume(cls, ledger: Ledger, run: str, suite: Suite, suite_file: Path, began_on: CodeState | None) -> Self:
+        """Refuses if the system has been edited since the run began."""
+        folder = suite_file.absolute().parent.resolve()
+        digests = ledger.read_last(run, SYSTEM_DIGESTS) or {}
+        watch = cls(ledger, run, suite, folder, digests)
+        changed = watch._changed(digests)
+        # A run may have been stored with one digest of all the target's files, and none of each.
+        if not digests and began_on and began_on.target != target_digest(suite, folder):
+            changed = [" or ".join(watch._named_files()) or "a file that is now gone"]
+        if changed:
+            raise InputError(
+                f"{run} cannot go on: its system has been edited, in {listed(changed)}. "
+                "Undo that and use --resume, or leave out --resume to begin a new run"
+            )
+        return watch
 
     def note_own_files(self) -> None:
         """Data that has changed by the time of the first results is the system's own work, such as a cache."""
-        if not self._noted_own_files:
-            self._noted_own_files = True
+        if not self._has_noted_own_files:
+            self._has_noted_own_files = True
             if written := self._changed(self._data_files()):
-                self._ledger.append(self._entry.id, _OWN_FILES, written)
-
-    def require_unchanged(self) -> None:
-        if changed := self._changed(self._digests()) or self._changed_by_provenance():
-            raise InputError(
-                f"{self._entry.id} cannot go on: its system has been edited, in {listed(changed)}. "
-                "Undo that and use --resume, or leave out --resume to begin a new run"
-            )
+                self._own_files.update(written)
+                self._ledger.write(self._run, SYSTEM_WRITES, written)
 
     def note_edits(self) -> None:
-        if changed := self._changed(self._digests().keys() - self._data_files()):
+        if changed := self._changed(self._digests.keys() - self._data_files()):
             note = f"{listed(changed)} changed during the run, so its results may be of two versions"
-            self._ledger.append(self._entry.id, "note", note, key="edited")
-
-    def _digests(self) -> dict[str, str]:
-        events = self._ledger.events(self._entry.id, _DIGESTS)
-        return dict(events[0].data) if events else {}
+            self._ledger.write(self._run, NOTE, note, key="edited")
 
     def _named_files(self) -> list[str]:
         return sorted(os.path.relpath(file, self._folder) for file in system_files(self._suite, self._folder))
 
     def _data_files(self) -> set[str]:
-        return {name for name in self._digests() if not name.endswith(_AUTHORED)}.difference(self._named_files())
+        return {name for name in self._digests if not name.endswith(_AUTHORED)}.difference(self._named_files())
 
     def _changed(self, names: Iterable[str]) -> list[str]:
-        digests = self._digests()
-        own = {name for event in self._ledger.events(self._entry.id, _OWN_FILES) for name in event.data}
-        return sorted(name for name in names if name not in own and _digest(self._folder / name) != digests[name])
-
-    def _changed_by_provenance(self) -> list[str]:
-        """A run may have been stored with one digest of all the target's files, and none of each."""
-        source = self._entry.data.get("source")
-        if self._digests() or not source or source["target"] == target_digest(self._suite, self._folder):
-            return []
-        return [" or ".join(self._named_files()) or "a file that is now gone"]
+        watched = (name for name in names if name not in self._own_files)
+        return sorted(name for name in watched if _digest(self._folder / name) != self._digests[name])
 
 
 def _digest(file: Path) -> str:

@@ -1,0 +1,235 @@
+"""Runs, cases and comparisons as `--json` prints them. Every other format is rendered from these too."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+from pydantic import Field
+
+from trueloop.core import stored
+from trueloop.core.omitted import Omitted
+from trueloop.core.results import Evidence, Result, Status, Usage
+from trueloop.evals.analysis.comparison import Direction, Shift
+from trueloop.evals.analysis.summary import Score, Stability
+from trueloop.evals.records import FrozenSuite
+from trueloop.evals.trace import Trace
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOverview:
+    """The figures of a run of a suite, or of the tests that a check, a freeze or a round ran."""
+
+    id: str
+    kind: str
+    state: str
+    name: str
+    label: str | None
+    """The user's name for this version of the system."""
+    version: str | None
+    """The hash of the suite's cases and their scoring. Tests have none."""
+    frozen: FrozenSuite | None
+    commit: str | None
+    rescored: str | None
+    """The id of the run whose outputs this one scored again."""
+    started: str
+    """In ISO 8601."""
+    seconds: float | None
+    min_score: float | None
+    """The score that it takes to pass. Tests have none."""
+    total: int
+    """How many cases have a result."""
+    missing: int
+    """How many trials were planned and have no result."""
+    score: float
+    """The weighted mean of the cases, from 0 to 1."""
+    interval: tuple[float, float]
+    """95%, over cases."""
+    counts: dict[str, int]
+    """Of trials, by status."""
+    usage: Usage
+    judging: Usage
+    """The part of `usage` that went to scorers."""
+    latency: dict[str, float]
+    """The `mean`, `p50`, `p95` and `max` of the trials' seconds."""
+    families: dict[str, Score]
+    splits: dict[str, Score]
+    scorers: dict[str, float]
+    """Each scorer's plain mean, over the trials that it judged."""
+    scorer_intervals: dict[str, tuple[float, float]]
+    metrics: dict[str, dict[str, float]]
+    """The `sum` and `mean` of each figure that scorers reported."""
+    repeats: Stability | None
+    """Given when cases had several trials."""
+    error_rate: float
+    notes: list[str]
+
+    @property
+    def trials(self) -> int:
+        return sum(self.counts.values())
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrialReport:
+    """One trial of one case."""
+
+    trial: int
+    """From 0."""
+    status: Status
+    score: float
+    output: Any
+    evidence: tuple[Evidence, ...]
+    """The worst first."""
+    seconds: float
+    usage: Usage
+    trace_id: str | None
+    metrics: Mapping[str, int | float]
+    trace: Omitted[Trace] = None
+    """Given when a single case is asked for."""
+
+    @classmethod
+    def of(cls, result: Result, *, traced: bool = False) -> Self:
+        trace = result.trace or {}
+        return cls(
+            trial=result.trial,
+            status=result.status,
+            score=result.score,
+            output=result.output,
+            evidence=result.evidence,
+            seconds=result.seconds,
+            usage=result.usage,
+            trace_id=trace.get("id"),
+            metrics=trace.get("metrics", {}),
+            trace=stored.load(Trace, trace) if traced else None,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaseReport:
+    """One case. The fields from `trial` to `trace` are those of its worst trial, but for `score`."""
+
+    id: str
+    input: Any = None
+    expected: Any = None
+    family: str = ""
+    split: str | None = None
+    weight: float = 1.0
+    vars: Omitted[dict[str, Any]] = None
+    steps: Omitted[list[Any]] = None
+    """As the suite has them."""
+    trial: Omitted[int] = None
+    status: Status = Status.MISSING
+    """`missing` if it was never tried."""
+    score: float = 0.0
+    """The mean of its trials."""
+    output: Any = None
+    evidence: tuple[Evidence, ...] = ()
+    seconds: Omitted[float] = None
+    usage: Omitted[Usage] = None
+    trace_id: str | None = None
+    metrics: Omitted[Mapping[str, int | float]] = None
+    trace: Omitted[Trace] = None
+    minimum: Omitted[float] = None
+    """The lowest score of its trials. This and the fields below are given when it had several."""
+    variance: Omitted[float] = None
+    unstable: Omitted[bool] = None
+    """Whether its trials scored differently."""
+    trials: Annotated[Sequence[TrialReport], Field(exclude_if=lambda trials: len(trials) < 2)] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class TracedCase(CaseReport):
+    """One case with all of its trials, however few, and the trace of each."""
+
+    trials: Sequence[TrialReport] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaseOfRun(TracedCase):
+    """What `show ID CASE` prints."""
+
+    run: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunWithCases(RunOverview):
+    """What `show ID` prints."""
+
+    cases: list[CaseReport]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FinishedRun(RunOverview):
+    """What `eval` and `rescore` print."""
+
+    files: dict[str, str]
+    """The path of each report that was written, by its flag's name."""
+
+
+@dataclass(frozen=True)
+class BeforeAndAfter:
+    """A mean over the compared trials. It is None where it was not reported."""
+
+    before: float | None
+    after: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunComparison(Shift):
+    """Two runs, on the cases whose scores mean the same in both."""
+
+    base: str
+    new: str
+    fixed: list[str]
+    broken: list[str]
+    families: dict[str, Shift]
+    error_rate: BeforeAndAfter
+    latency: BeforeAndAfter
+    """Seconds a trial."""
+    cost: BeforeAndAfter
+    """US dollars a trial, without the judges'."""
+    tokens: BeforeAndAfter
+    same_suite: bool
+    """Whether both have the same cases and scoring."""
+    not_compared: list[str]
+    """The cases that changed, or that only one of the runs tried."""
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class ChangeFromPrevious:
+    verdict: Direction
+    difference: float
+    cases: int
+    fixed: list[str]
+    broken: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComparedRun:
+    """One row in a table of runs. Its figures are those of the run's overview."""
+
+    id: str
+    label: str | None
+    started: str
+    version: str | None
+    commit: str | None
+    score: float
+    interval: tuple[float, float]
+    total: int
+    error_rate: float
+    latency: dict[str, float]
+    usage: Usage
+    families: dict[str, Score]
+    change: ChangeFromPrevious | None
+    """Against the run in the row before."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComparisonReport(RunComparison):
+    """What `compare` prints: the last run against the first, and a row for each."""
+
+    runs: list[ComparedRun]
+
+    @property
+    def is_of_tests(self) -> bool:
+        return self.runs[0].version is None

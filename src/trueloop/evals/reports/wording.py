@@ -1,0 +1,195 @@
+"""The figures of runs and comparisons, worded once for every format."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from trueloop.core.results import Result, Usage
+from trueloop.core.text import counted, listed
+from trueloop.evals.analysis.comparison import Shift
+from trueloop.evals.analysis.summary import Stability
+from trueloop.evals.reports.records import (
+    BeforeAndAfter,
+    CaseReport,
+    ComparedRun,
+    ComparisonReport,
+    RunOverview,
+    TrialReport,
+)
+from trueloop.evals.trace import Step
+from trueloop.runtime.render.wording import cost, duration
+
+Rows = list[list[str]]
+
+
+def share(value: float) -> str:
+    """Never rounded to all or nothing when it is neither."""
+    return f"{min(max(value, 0.001), 0.999) if 0 < value < 1 else value:.3f}"
+
+
+def span(interval: Sequence[float], sign: str = "") -> str:
+    return f"{interval[0]:{sign}.3f} to {interval[1]:{sign}.3f}"
+
+
+def _within(value: float, interval: Sequence[float]) -> str:
+    return f"{share(value)} (95%: {span(interval)})"
+
+
+def latency(seconds: float) -> str:
+    return f"{seconds * 1000:.{1 if seconds < 0.01 else 0}f} ms" if seconds < 1 else duration(seconds)
+
+
+def _mostly_errors(run: RunOverview) -> str:
+    errors = run.counts.get("error", 0)
+    return f"{errors:,} of {run.trials:,} trials erred" if 2 * errors > run.trials else ""
+
+
+def title(run: RunOverview) -> str:
+    return " · ".join(filter(None, (_mostly_errors(run), run.name, run.label)))
+
+
+def run_figures(run: RunOverview) -> Iterator[tuple[str, str]]:
+    counts = ", ".join(f"{count:,} {status}" for status, count in run.counts.items() if count) or "none yet"
+    if run.version is None:
+        yield "tests", counts
+        return
+    if errors := _mostly_errors(run):
+        yield "errors", f"{errors}, so the score says little about the answers"
+        yield "score", f"{share(run.score)} with each error as 0, to pass {run.min_score:g}"
+    else:
+        yield "score", f"{_within(run.score, run.interval)}, to pass {run.min_score:g}"
+    yield "trials" if run.repeats else "cases", counts
+    if run.repeats:
+        yield from _stability_figures(run.repeats)
+    if len(run.scorers) > 1:
+        scorers = [f"{name} {_within(value, run.scorer_intervals[name])}" for name, value in run.scorers.items()]
+        yield "scorers", listed(scorers, 12)
+    if run.metrics:
+        yield "metrics (mean)", listed([f"{name} {each['mean']:.3g}" for name, each in run.metrics.items()], 12)
+    if run.latency:
+        yield "latency", f"median {latency(run.latency['p50'])}, 95% within {latency(run.latency['p95'])}"
+    if run.usage != Usage():
+        yield "cost", cost(run.usage) + (f" (judging: {cost(run.judging)})" if run.judging != Usage() else "")
+    yield "suite version", run.version + (f", frozen as {run.frozen.number}" if run.frozen else "")
+
+
+def _stability_figures(repeats: Stability) -> Iterator[tuple[str, str]]:
+    intervals = repeats.intervals
+    yield "stability", f"{_within(repeats.stability, intervals['stability'])}, variance {repeats.variance:.3f}"
+    yield "worst trials", _within(repeats.minimum, intervals["minimum"])
+    for sign, chances in (("@", repeats.pass_at), ("^", repeats.pass_all)):
+        *fewer, most = chances
+        parts = [f"{k}: {share(chances[k])}" for k in fewer]
+        parts.append(f"{most}: {_within(chances[most], intervals[f'pass{sign}{most}'])}")
+        yield f"pass{sign}k", ", ".join(parts)
+    if repeats.unstable:
+        yield "unstable", listed(repeats.unstable, 8)
+
+
+def breakdowns(run: RunOverview) -> Iterator[tuple[list[str], Rows]]:
+    """The headings and rows of the scores by family and by split, weakest first. Tests are no sample, and get none."""
+    for noun, scores in (("family", run.families), ("split", run.splits)):
+        parts = sorted(scores.items(), key=lambda item: item[1].score)
+        rows = [[name or "(none)", share(each.score), span(each.interval), f"{each.cases:,}"] for name, each in parts]
+        if rows and run.version is not None:
+            yield [noun, "score", "95%", "cases"], rows
+
+
+def given(case: CaseReport, *, variables: bool = True) -> list[tuple[str, Any]]:
+    """What the suite says of a case. A column such as `question` is the input and a variable too, and is shown once."""
+    others = {name: value for name, value in (case.vars or {}).items() if variables and value != case.input}
+    shown = (("family", case.family), ("input", case.input), ("vars", others or None), ("expected", case.expected))
+    return [(key, value) for key, value in shown if value not in (None, "")]
+
+
+def why(case: CaseReport | TrialReport | Result) -> str:
+    return f"{case.evidence[0].source}: {case.evidence[0].message}" if case.evidence else ""
+
+
+def step_heading(step: Step) -> str:
+    took = "" if step.seconds is None else f"({latency(step.seconds)})"
+    return " ".join(filter(None, (f"{step.number}.", step.kind, step.name, took)))
+
+
+def step_parts(step: Step) -> list[tuple[str, Any]]:
+    """Those of its input, output and error that it has, each with that name."""
+    parts = (("input", step.input), ("output", step.output), ("error", step.error or None))
+    return [(name, value) for name, value in parts if value is not None]
+
+
+def verdict_of(shift: Shift) -> str:
+    """Where few cases moved, the interval can leave out 0 while the exact test, which decides, cannot."""
+    if shift.verdict != "undecided":
+        return shift.verdict
+    if abs(shift.difference) < 1e-9:
+        return "same score"
+    return "undecided: too few cases" if shift.cases_needed else "undecided"
+
+
+def comparison_title(report: ComparisonReport) -> str:
+    ends = (report.runs[0], report.runs[-1])
+    return " → ".join(f"{run.id} ({run.label})" if run.label else run.id for run in ends)
+
+
+def comparison_figures(report: ComparisonReport) -> Iterator[tuple[str, str]]:
+    if not report.cases:
+        yield "score", "no cases to compare"
+        return
+    moved = [
+        (label, f"{len(cases):,}: {listed(cases, 8)}" if cases else "0")
+        for label, cases in (("fixed", report.fixed), ("broken", report.broken))
+    ]
+    if report.is_of_tests:
+        yield "compared", counted(report.cases, "test")
+        yield from moved
+        return
+    if erring := [end for end, rate in vars(report.error_rate).items() if rate > 0.5]:
+        yield "errors", f"most trials erred {' and '.join(erring)}, so the scores say little about the answers"
+    yield "score", f"{share(report.before)} → {share(report.after)} on {report.cases:,} cases"
+    yield "difference", f"{report.difference:+.3f} (95%: {span(report.interval, '+')}), p = {report.p:.2g}"
+    if report.cases_needed:
+        yield "evidence", f"not enough; a difference of this size takes about {report.cases_needed:,} cases to show"
+    yield from moved
+    yield from _both_ends("error rate", report.error_rate, share)
+    yield from _both_ends("latency a trial", report.latency, latency)
+    yield from _both_ends("cost a trial", report.cost, "${:.4f}".format)
+    yield from _both_ends("tokens a trial", report.tokens, "{:,.0f}".format)
+
+
+def _both_ends(label: str, means: BeforeAndAfter, style: Callable[[float], str]) -> Iterator[tuple[str, str]]:
+    ends = (means.before, means.after)
+    if ends != (None, None):
+        yield label, " → ".join("not reported" if end is None else style(end) for end in ends)
+
+
+def comparison_tables(report: ComparisonReport, *, brief: bool = False) -> Iterator[tuple[list[str], Rows]]:
+    families = sorted(report.families.items(), key=lambda item: item[1].difference)
+    if families:
+        rows = [_family_row(name, shift) for name, shift in families]
+        yield ["family", "before", "after", "difference", "cases", "verdict"], rows
+    if len(report.runs) > 2:
+        cells = [_run_cells(run) for run in report.runs]
+        left_out = {"suite", "errors", "median", "cost"} if brief or report.is_of_tests else set()
+        left_out |= {"label", "95%"} if report.is_of_tests else set()
+        headings = [heading for heading in cells[0] if heading not in left_out]
+        yield headings, [[row[heading] for heading in headings] for row in cells]
+
+
+def _family_row(name: str, shift: Shift) -> list[str]:
+    scores = [share(shift.before), share(shift.after), f"{shift.difference:+.3f}"]
+    return [name or "(none)", *scores, f"{shift.cases:,}", verdict_of(shift)]
+
+
+def _run_cells(run: ComparedRun) -> dict[str, str]:
+    change = run.change
+    moved = f"{change.verdict}: {len(change.fixed)} fixed, {len(change.broken)} broken" if change else ""
+    return {
+        "run": run.id,
+        "label": run.label or (run.commit or "")[:8],
+        "suite": (run.version or "")[:6],
+        "score": share(run.score),
+        "95%": span(run.interval),
+        "errors": share(run.error_rate),
+        "median": latency(run.latency.get("p50", 0)),
+        "cost": cost(run.usage),
+        "against the one above": moved,
+    }
