@@ -14,7 +14,7 @@ import click
 from trueloop.cli import output, result_ids
 from trueloop.cli.confining import agent_options
 from trueloop.cli.progress import watching
-from trueloop.core.errors import Exit, TrueloopError
+from trueloop.core.errors import BrokenEnvironment, Exit, InputError
 from trueloop.core.text import counted
 from trueloop.evals.records import SuiteApproval
 from trueloop.evals.reports.records import CaseOfRun, ComparisonReport, FinishedRun, RunWithCases
@@ -167,10 +167,13 @@ def rescore(name: str, path: Path | None, min_score: float | None, exports: dict
 
 
 def _conclude(run: StoredRun, min_score: float | None, exports: dict[str, Path], as_json: bool) -> Exit:
+    kept = f"the run is kept, and `trueloop export {run.id}` writes it again"
     try:
         written = _export(run, exports)
-    except TrueloopError as error:
-        raise type(error)(f"{error}; the run is kept, and `trueloop export {run.id}` writes it again") from None
+    except InputError as error:
+        raise InputError(f"{error}; {kept}") from None
+    except OSError as error:
+        raise BrokenEnvironment(f"{error.filename}: {error.strerror}; {kept}") from None
     if as_json:
         output.print_record(FinishedRun(**vars(run.report()), files=written))
     else:

@@ -74,7 +74,7 @@ async def _command(command: str, pass_at: float, setting: Setting) -> Scorer:
     async def score(trial: Trial, output: Any) -> Mark:
         earlier = len(trial.steps)
         code, printed = await call(trial, [command, as_text(_facts(_FACTS, trial, output))], {})
-        complaint = "".join(step.output for step in trial.steps[earlier:]).strip()
+        complaint = "".join(as_text(step.output) for step in trial.steps[earlier:]).strip()
         last_line = (complaint if code and complaint else printed.strip()).rpartition("\n")[2]
         # Python also exits 1 when it crashes.
         if code not in (0, 1) or (code and _CRASH in complaint and "AssertionError" not in complaint):

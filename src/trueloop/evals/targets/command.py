@@ -23,7 +23,7 @@ async def open_target(command: str, setting: Setting) -> AsyncIterator[Target]:
             trial.seconds += reply.seconds
             code, printed = reply.value
             if code:
-                complaint = "".join(step.output for step in trial.steps[earlier:]).strip()
+                complaint = "".join(as_text(step.output) for step in trial.steps[earlier:]).strip()
                 last_line = complaint.rpartition("\n")[2]
                 raise TargetFailure(f"exit code {code}: {last_line}".removesuffix(": "), complaint or printed)
             return str(printed[:-1].removesuffix("\r") if printed.endswith("\n") else printed)

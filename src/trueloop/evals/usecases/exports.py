@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, assert_never
 
 from trueloop.core import stored
+from trueloop.core.errors import InputError
 from trueloop.core.results import Status
 from trueloop.evals.reports import files, spreadsheets
 from trueloop.evals.reports.records import CaseReport, RunWithCases
@@ -99,4 +100,7 @@ def _json(value: Any) -> str:
 
 
 def _write(path: Path, content: str | bytes) -> None:
-    write_file(path, content if isinstance(content, bytes) else content.encode(errors="replace"))
+    try:
+        write_file(path, content if isinstance(content, bytes) else content.encode(errors="replace"))
+    except (PermissionError, NotADirectoryError, FileExistsError, IsADirectoryError) as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
