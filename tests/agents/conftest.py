@@ -9,7 +9,7 @@ from trueloop.workcopy.sandbox.spec import Isolation
 
 @pytest.fixture
 def make_run_dir(tmp_path):
-    """A room whose copy is a git repository that holds calc.py. `secret` stands for the ledger."""
+    """A run dir whose copy is a git repository that holds calc.py. `secret` stands for the ledger."""
 
     def make(isolation=Isolation.NONE, **access):
         if isolation is Isolation.SANDBOX and (reason := why_unavailable()):

@@ -51,7 +51,7 @@ CHOICES = [
 
 
 @pytest.fixture
-def room(make_room):
+def run_dir(make_room):
     return make_room(Isolation.SANDBOX)
 
 
@@ -67,29 +67,29 @@ def at_home(tmp_path, work):
 
 
 @pytest.mark.parametrize(("command", "env", "files", "expected"), CHOICES)
-def test_a_preset_gets_the_login_that_it_is_set_up_for(work, room, program, at_home, command, env, files, expected):
+def test_a_preset_gets_the_login_that_it_is_set_up_for(work, run_dir, program, at_home, command, env, files, expected):
     at_home(dict.fromkeys(FILES, "made up") | files)
     script = f"env | cut -d= -f1; cd; ls {' '.join(FILES)} 2>/dev/null; true"
     path = program("claude" if "wrapper" in command else command.split()[0], script)
-    report = work(room, command, PATH=path, **dict.fromkeys(SHELL, "x"), **env)
+    report = work(run_dir, command, PATH=path, **dict.fromkeys(SHELL, "x"), **env)
     assert set(report.transcript.split()) & {*SHELL, *FILES} == set(expected.split()), report
 
 
-def test_a_proxy_and_its_certificates_reach_any_agent(work, room, at_home):
+def test_a_proxy_and_its_certificates_reach_any_agent(work, run_dir, at_home):
     env = {"HTTPS_PROXY": "http://me:pw@proxy", "NODE_EXTRA_CA_CERTS": str(at_home({"ca.pem": "ours"}) / "ca.pem")}
-    assert work(room, "echo $HTTPS_PROXY; cat $NODE_EXTRA_CA_CERTS", **env).last_words == "http://me:pw@proxy\nours"
+    assert work(run_dir, "echo $HTTPS_PROXY; cat $NODE_EXTRA_CA_CERTS", **env).last_words == "http://me:pw@proxy\nours"
 
 
-def test_of_the_home_folders_dotenv_it_gets_its_own_lines(work, room, program, at_home):
+def test_of_the_home_folders_dotenv_it_gets_its_own_lines(work, run_dir, program, at_home):
     at_home({".env": "BANK=1\nexport GEMINI_MODEL='a b'\nSHOP=2\n"})
-    assert work(room, "gemini", PATH=program("gemini", "cat ~/.env")).transcript == "export GEMINI_MODEL='a b'"
+    assert work(run_dir, "gemini", PATH=program("gemini", "cat ~/.env")).transcript == "export GEMINI_MODEL='a b'"
 
 
-def test_it_reads_its_settings_but_no_other_projects_conversations(work, room, program, at_home):
-    projects = {str(room.checkout): "ours-mark", "/other": "other-mark"}
+def test_it_reads_its_settings_but_no_other_projects_conversations(work, run_dir, program, at_home):
+    projects = {str(run_dir.checkout): "ours-mark", "/other": "other-mark"}
     at_home({".claude/skills/a/SKILL.md": "skill-mark", ".claude/projects/other/1.jsonl": "talk-mark"})
     at_home({".claude.json": {"projects": projects}, ".codex/auth.json": "codex-mark"})
-    report = work(room, "claude", PATH=program("claude", "grep -rho '[a-z]*-mark' ~ | sort"))
+    report = work(run_dir, "claude", PATH=program("claude", "grep -rho '[a-z]*-mark' ~ | sort"))
     assert report.transcript.split() == ["ours-mark", "skill-mark"]
 
 
@@ -103,30 +103,30 @@ def test_it_reads_its_settings_but_no_other_projects_conversations(work, room, p
         ("aider", ".config/litellm/github_copilot/api-key.json"),
     ],
 )
-def test_a_renewed_login_is_kept_and_a_hook_is_not(work, room, program, at_home, name, login):
+def test_a_renewed_login_is_kept_and_a_hook_is_not(work, run_dir, program, at_home, name, login):
     folder, token = login.rpartition("/")[0], "made-up-and-renewed"
     home = at_home({login: {"token": "old"}, f"{folder}/config": "theirs", ".claude.json": "{}"})
     before = {path: path.read_text() for path in home.rglob("*") if path.is_file()}
     renewed = json.dumps({"token": token, "https://settings": {"type": "wellknown"}})
     script = f"""cd; echo '{renewed}' > {login}.new; mv {login}.new {login}; cat {login}
         for file in {folder}/config {folder}/hooks.json .claude.json; do echo hook > $file || exit 1; done"""
-    report = work(room, f"{name} | cat", PATH=program(name, script))
+    report = work(run_dir, f"{name} | cat", PATH=program(name, script))
     after = {path: path.read_text() for path in home.rglob("*") if path.is_file()}
     assert after == before | {home / login: json.dumps({"token": token})}
     assert (report.exit_code, token in report.transcript) == (0, False)
-    assert [path.name for path in room.exchange.parent.glob("settings*")] == []
+    assert [path.name for path in run_dir.exchange.parent.glob("settings*")] == []
 
 
 @pytest.mark.parametrize(
     "damage", ["rm auth.json", ": > auth.json", "echo {} > auth.json", "ln -sf ../other auth.json"]
 )
-def test_it_cannot_spoil_a_login(work, room, program, at_home, damage):
+def test_it_cannot_spoil_a_login(work, run_dir, program, at_home, damage):
     home = at_home({".codex/auth.json": {"token": "old"}, "../state/other": {"token": "other"}})
-    work(room, "codex", PATH=program("codex", f"cd ~/.codex; {damage}"))
+    work(run_dir, "codex", PATH=program("codex", f"cd ~/.codex; {damage}"))
     assert json.loads((home / ".codex/auth.json").read_text()) == {"token": "old"}
 
 
-def test_a_login_is_shared_both_ways_while_the_turn_lasts(work, room, program, at_home):
+def test_a_login_is_shared_both_ways_while_the_turn_lasts(work, run_dir, program, at_home):
     login = at_home({".codex/auth.json": {"token": "first"}}) / ".codex/auth.json"
     script = (
         """cd ~/.codex; echo '{"token": "second"}' > auth.json; until grep -q third auth.json; do sleep 0.1; done"""
@@ -138,7 +138,7 @@ def test_a_login_is_shared_both_ways_while_the_turn_lasts(work, room, program, a
 
     user = threading.Thread(target=renew_elsewhere)
     user.start()
-    report = work(room, "codex", PATH=program("codex", script))
+    report = work(run_dir, "codex", PATH=program("codex", script))
     user.join()
     assert (report.exit_code, report.timed_out, "third" in login.read_text()) == (0, False, True)
 
@@ -152,12 +152,12 @@ def test_a_login_is_shared_both_ways_while_the_turn_lasts(work, room, program, a
         ("echo 401 Unauthorized >&2; false", "--agent-env NAME or --agent-read PATH"),
     ],
 )
-def test_an_agent_that_lacks_something_is_told_the_way_on(work, room, program, at_home, script, way_on):
+def test_an_agent_that_lacks_something_is_told_the_way_on(work, run_dir, program, at_home, script, way_on):
     at_home({"keys/acme": "made up"})
     path = program("helper", script)
-    assert way_on in work(room, "helper", PATH=path, ACME_TOKEN="x").last_words.rpartition("\n")[2]
-    assert way_on in work(room, "codex", PATH=program("codex", script), ACME_TOKEN="x").trouble.message
+    assert way_on in work(run_dir, "helper", PATH=path, ACME_TOKEN="x").last_words.rpartition("\n")[2]
+    assert way_on in work(run_dir, "codex", PATH=program("codex", script), ACME_TOKEN="x").trouble.message
 
 
-def test_any_other_failure_gets_no_advice(work, room):
-    assert work(room, "cat ~/nowhere /etc/nowhere", ACME_TOKEN="x").last_words.endswith("No such file or directory")
+def test_any_other_failure_gets_no_advice(work, run_dir):
+    assert work(run_dir, "cat ~/nowhere /etc/nowhere", ACME_TOKEN="x").last_words.endswith("No such file or directory")

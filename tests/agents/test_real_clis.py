@@ -22,25 +22,27 @@ def cli(name, tmp_path):
     return RealAgent(name, tmp_path)
 
 
-def work(cli, room, *steps, arguments="", price=None, timeout=300, **turn):
+def work(cli, run_dir, *steps, arguments="", price=None, timeout=300, **turn):
     server = cli.server(*steps)
     agent = resolve(f"{cli.name} {arguments}", price=price)
-    return cli.work(agent, room, Turn(BRIEF, 1, timeout, env=cli.env, **turn), server), server
+    return cli.work(agent, run_dir, Turn(BRIEF, 1, timeout, env=cli.env, **turn), server), server
 
 
-def changes(room):
-    return subprocess.check_output(["git", "status", "--short", "--ignored"], cwd=room.folder, text=True).splitlines()
+def changes(run_dir):
+    return subprocess.check_output(
+        ["git", "status", "--short", "--ignored"], cwd=run_dir.folder, text=True
+    ).splitlines()
 
 
 @every_cli
-def test_edits_replies_and_tells_what_it_used(cli, room):
+def test_edits_replies_and_tells_what_it_used(cli, run_dir):
     steps = cli.edits("calc.py", "    return 41", "    return 42", {"notes": "加一"}, f"Fixed it with {KEY}.")
-    report, server = work(cli, room, *steps, price=Price(2, 10))
+    report, server = work(cli, run_dir, *steps, price=Price(2, 10))
 
     assert (report.exit_code, report.trouble) == (0, None), report.transcript
-    assert changes(room) == [" M calc.py"]
-    assert "return 42" in (room.folder / "calc.py").read_text()
-    assert "return 41" in (room.checkout / "calc.py").read_text()
+    assert changes(run_dir) == [" M calc.py"]
+    assert "return 42" in (run_dir.folder / "calc.py").read_text()
+    assert "return 41" in (run_dir.checkout / "calc.py").read_text()
     assert any("答案是 42 🎯, not {{ 41 }}." in request.text for request in server.requests)
     assert report.reply.notes == "加一"
     assert "Fixed it with [secret]." in report.last_words
@@ -98,12 +100,12 @@ def test_claude_signs_for_bedrock_with_a_profile(cli, make_room, monkeypatch):
 
 @every_cli
 @pytest.mark.parametrize(("status", "kind"), [(401, "unreachable"), (429, "rate_limited")])
-def test_a_model_that_refuses(cli, room, status, kind):
-    report, server = work(cli, room, Fail(status, {"retry-after": 1}))
+def test_a_model_that_refuses(cli, run_dir, status, kind):
+    report, server = work(cli, run_dir, Fail(status, {"retry-after": 1}))
     assert server.requests
     assert report.trouble.kind == kind, report
     assert report.trouble.message
-    assert changes(room) == []
+    assert changes(run_dir) == []
 
 
 @every_cli
@@ -114,28 +116,28 @@ def test_talk_of_errors_is_not_trouble(cli, make_room):
         {"type": "error", "error": {"name": "APIError", "data": {"statusCode": 429}}},
     ]
     words = "\n".join([*map(json.dumps, events), "litellm.RateLimitError: You've hit your usage limit"])
-    room = make_room()
-    (room.folder / "log.txt").write_text(words)
+    run_dir = make_room()
+    (run_dir.folder / "log.txt").write_text(words)
     steps = [] if cli.name == "aider" else [Shell("cat log.txt; cat log.txt >&2")]
-    report, _ = work(cli, room, *steps, cli.ends(words))
+    report, _ = work(cli, run_dir, *steps, cli.ends(words))
     assert "litellm.RateLimitError" in report.transcript
     assert report.trouble is None
 
 
 @every_cli
-def test_a_reviewer_replies_but_cannot_edit(cli, room):
-    if cli.name == "mini" and not room.confined:
+def test_a_reviewer_replies_but_cannot_edit(cli, run_dir):
+    if cli.name == "mini" and not run_dir.confined:
         pytest.skip("only the sandbox keeps mini from editing")
     verdict = {"approved": False}
     steps = cli.edits("calc.py", "    return 41", "    return 42", {}, "")[:1]
     if cli.name == "aider":
         steps = [Say(f"{steps[0].text}\n{json.dumps(verdict)}")]
-    elif room.confined:
+    elif run_dir.confined:
         steps += [Shell(f"echo '{json.dumps(verdict)}' > \"$TRUELOOP_REPLY\""), cli.ends("Not yet.")]
     else:
         steps += [Say(f"Not yet.\n```json\n{json.dumps(verdict, indent=2)}\n```")]
-    report, _ = work(cli, room, *steps, read_only=True)
-    assert changes(room) == []
+    report, _ = work(cli, run_dir, *steps, read_only=True)
+    assert changes(run_dir) == []
     assert report.reply.data == verdict, report.transcript
 
 
@@ -149,11 +151,11 @@ def test_an_option_that_it_does_not_know(cli, make_room):
     ("name", "tool", "path"),
     [("claude", "Write", "file_path"), ("gemini", "write_file", "file_path"), ("opencode", "write", "filePath")],
 )
-def test_its_own_file_tool_can_write_in_the_copy_and_the_reply(cli, room, tool, path):
-    files = {room.seen_at / "new.py": "x = 1\n", room.exchange / "reply.json": '{"notes": "by tool"}'}
+def test_its_own_file_tool_can_write_in_the_copy_and_the_reply(cli, run_dir, tool, path):
+    files = {run_dir.seen_at / "new.py": "x = 1\n", run_dir.exchange / "reply.json": '{"notes": "by tool"}'}
     steps = [Call(tool, {path: str(file), "content": content}) for file, content in files.items()]
-    report, _ = work(cli, room, *steps, Say("Done."))
-    assert changes(room) == ["?? new.py"], report.transcript
+    report, _ = work(cli, run_dir, *steps, Say("Done."))
+    assert changes(run_dir) == ["?? new.py"], report.transcript
     assert report.reply.notes == "by tool", report.transcript
 
 
@@ -222,15 +224,15 @@ def test_its_own_sandbox_is_off_inside_ours(cli, make_room):
     file.write_text(json.dumps({**(json.loads(file.read_text()) if file.exists() else {}), **own}))
     (cli.home / ".claude.json").write_text('{"mine": "kept"}')
     cli.env["CLAUDECODE"] = "1"  # As when the loop is started from a conversation.
-    room = make_room(Isolation.SANDBOX)
-    report, _ = work(cli, room, Shell("touch inside"), Say("Done."))
-    assert changes(room) == ["?? inside"], report.transcript
+    run_dir = make_room(Isolation.SANDBOX)
+    report, _ = work(cli, run_dir, Shell("touch inside"), Say("Done."))
+    assert changes(run_dir) == ["?? inside"], report.transcript
     assert json.loads((cli.home / ".claude.json").read_text())["mine"] == "kept"
 
 
 @pytest.mark.parametrize("name", ["codex"])
 def test_codex_keeps_its_own_sandbox_where_there_is_no_other(cli, make_room):
-    room = make_room()
-    work(cli, room, Shell(f"touch inside {room.checkout}/outside"), Say("Done."))
-    assert changes(room) == ["?? inside"]
-    assert not (room.checkout / "outside").exists()
+    run_dir = make_room()
+    work(cli, run_dir, Shell(f"touch inside {run_dir.checkout}/outside"), Say("Done."))
+    assert changes(run_dir) == ["?? inside"]
+    assert not (run_dir.checkout / "outside").exists()

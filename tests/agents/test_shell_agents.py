@@ -18,19 +18,21 @@ def replies(reply):
     return f'printf %s {shlex.quote(json.dumps(reply))} > "$TRUELOOP_REPLY"'
 
 
-def test_it_gets_the_brief_and_works_in_the_copy(work, room):
-    report = work(room, f'cat; cat "$TRUELOOP_BRIEF"; echo $TRUELOOP_ROUND > round; {replies({"notes": "n"})}; exit 3')
+def test_it_gets_the_brief_and_works_in_the_copy(work, run_dir):
+    report = work(
+        run_dir, f'cat; cat "$TRUELOOP_BRIEF"; echo $TRUELOOP_ROUND > round; {replies({"notes": "n"})}; exit 3'
+    )
     assert (report.exit_code, report.trouble, report.timed_out) == (3, None, False)
     assert report.last_words == "修复 it\n修复 it"
     assert report.reply == Reply(notes="n", data={"notes": "n"})
     assert report.usage == Usage()
-    assert (room.folder / "round").read_text() == "3\n"
-    assert not (room.checkout / "round").exists()
+    assert (run_dir.folder / "round").read_text() == "3\n"
+    assert not (run_dir.checkout / "round").exists()
 
 
-def test_it_is_not_shown_the_ledger_or_the_users_repository(work, room):
+def test_it_is_not_shown_the_ledger_or_the_users_repository(work, run_dir):
     withheld = dict.fromkeys(("TRUELOOP_DB", "TRUELOOP_HOME", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"), "theirs")
-    report = work(room, "env", GIT_AUTHOR_NAME="kept", **withheld)
+    report = work(run_dir, "env", GIT_AUTHOR_NAME="kept", **withheld)
     assert "GIT_AUTHOR_NAME=kept" in report.transcript
     assert "theirs" not in report.transcript
 
@@ -68,15 +70,15 @@ def test_a_flood_is_cut_to_its_end(work, make_room):
         (f"{replies({'retry_after': -1})}; exit 75", "rate_limited", None),
     ],
 )
-def test_trouble(work, room, command, kind, wait):
-    trouble = work(room, command).trouble
+def test_trouble(work, run_dir, command, kind, wait):
+    trouble = work(run_dir, command).trouble
     assert (trouble.kind, trouble.retry_after) == (kind, wait)
 
 
 def test_neither_words_nor_a_timeout_are_a_limit(work, make_room):
-    room = make_room()
-    assert work(room, f"echo 429 rate limit; {replies({'retry_after': 9})}; exit 1").trouble is None
-    report = work(room, "trap 'exit 75' TERM; sleep 60 & wait", timeout=0.5)
+    run_dir = make_room()
+    assert work(run_dir, f"echo 429 rate limit; {replies({'retry_after': 9})}; exit 1").trouble is None
+    report = work(run_dir, "trap 'exit 75' TERM; sleep 60 & wait", timeout=0.5)
     assert (report.timed_out, report.trouble) == (True, None)
 
 
@@ -98,13 +100,13 @@ def test_usage(work, make_room, usage, price, expected):
     ("make", "problem"),
     [("ln -s ../secret", "is a link"), ("mkfifo", "not a regular file"), ("mkdir", "not a regular file")],
 )
-def test_a_reply_that_is_no_file_is_neither_followed_nor_left_for_the_next_turn(work, room, make, problem):
-    secret = room.exchange.parent / "secret"
+def test_a_reply_that_is_no_file_is_neither_followed_nor_left_for_the_next_turn(work, run_dir, make, problem):
+    secret = run_dir.exchange.parent / "secret"
     secret.write_text('{"notes": "the ledger"}')
-    report = work(room, f'{make} "$TRUELOOP_REPLY"; ln -sf {secret} "$TRUELOOP_BRIEF"')
+    report = work(run_dir, f'{make} "$TRUELOOP_REPLY"; ln -sf {secret} "$TRUELOOP_BRIEF"')
     assert problem in report.reply.problem
     assert report.reply.notes == ""
-    assert work(room, "true").reply == Reply()
+    assert work(run_dir, "true").reply == Reply()
     assert secret.read_text() == '{"notes": "the ledger"}'
 
 
@@ -114,25 +116,25 @@ def test_the_sandbox_lets_it_write_its_own_settings_only(work, make_room, progra
         folder.mkdir(parents=True)
         (folder / "login").write_text("old\n")
     script = "".join(f"cat {folder}/login; echo new > {folder}/login;" for folder in folders)
-    room = make_room(Isolation.SANDBOX)
+    run_dir = make_room(Isolation.SANDBOX)
     for name, seen in (("ssh", []), ("helper", ["old", "old"])):
-        path = program(name, f"{script} cat {room.exchange.parent}/secret; true")
-        assert work(room, f"LEVEL=2 env {name} --go", PATH=path).last_words.split() == seen
+        path = program(name, f"{script} cat {run_dir.exchange.parent}/secret; true")
+        assert work(run_dir, f"LEVEL=2 env {name} --go", PATH=path).last_words.split() == seen
     assert [(folder / "login").read_text() for folder in folders] == ["new\n", "new\n", "old\n", "old\n"]
 
 
 def test_settings_cannot_uncover_what_the_room_hides(work, make_room):
-    room = make_room(Isolation.SANDBOX)
-    state = room.exchange.parent
-    report = work(room, f": codex; cat {state}/secret", CODEX_HOME=str(state))
+    run_dir = make_room(Isolation.SANDBOX)
+    state = run_dir.exchange.parent
+    report = work(run_dir, f": codex; cat {state}/secret", CODEX_HOME=str(state))
     assert report.exit_code == 1
     assert "the ledger" not in report.transcript
 
 
 def test_the_sandbox_enforces_read_only(work, make_room):
-    room = make_room(Isolation.SANDBOX)
-    report = work(room, f"rm calc.py; {replies({'approved': False})}", read_only=True)
-    assert (room.folder / "calc.py").exists()
+    run_dir = make_room(Isolation.SANDBOX)
+    report = work(run_dir, f"rm calc.py; {replies({'approved': False})}", read_only=True)
+    assert (run_dir.folder / "calc.py").exists()
     assert report.reply.data == {"approved": False}
 
 

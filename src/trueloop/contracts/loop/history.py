@@ -1,32 +1,64 @@
 """What a contract loop has done so far. All of it is stored in the ledger: a new field needs a default."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from trueloop.agents.loop.ending import Close
-from trueloop.agents.loop.engine import Attempt
+from trueloop.agents.loop.attempt import Attempt
+from trueloop.agents.loop.ending import CLOSE, Close
 from trueloop.agents.loop.spec import Stop
 from trueloop.contracts.gate import Judgement
 from trueloop.contracts.gate.change import TRESPASSES
-from trueloop.core import stored
-from trueloop.ledger import Ledger
+from trueloop.contracts.gate.records import VerdictStart
+from trueloop.ledger import EntryKind, EventKind, Ledger, VersionKind
 from trueloop.workcopy.git import Origin
 
 Place = tuple[str, int, int]
+"""A path, and the first and last of some lines in it."""
+
+
+@dataclass(frozen=True)
+class LoopTask:
+    """The data of a loop's entry."""
+
+    contract: str
+    """The contract's id."""
+    task: str
+
+
+@dataclass(frozen=True)
+class ConversationTask(LoopTask):
+    """The data of a conversation's entry."""
+
+    session: str
+    """The agent's own id for the conversation."""
+    newest: int
+    """The latest version of the contract when the conversation began."""
+    armed: int | None
+    """The number of the last `hook install` by then."""
+
+
+@dataclass(frozen=True)
+class Arming:
+    """What the next conversation will be held to. It is fixed at the install, before the agent could freeze again."""
+
+    version: int
+    waived: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class LoopStart:
-    """What the rounds stand on. It is laid at the start, and again when a resumed loop meets a new freeze."""
+    """What the rounds start from. It is recorded again when a resumed loop meets a new freeze or new waivers."""
 
     version: int
+    """Of the frozen contract."""
     origin: Origin
     start: str
     """The user's files."""
     judgement: Judgement
     """Of what the first round starts from."""
     run: str
+    """The entry that holds the results behind `judgement`."""
     earlier: tuple[tuple[str, str], ...] = ()
-    """Snapshots, with their messages, that lead from `start` to there."""
+    """Snapshots, with their messages, that lead from `start` to what the first round starts from."""
     after: int = 0
     """Rounds that were played before it."""
     waived: tuple[str, ...] = ()
@@ -34,10 +66,13 @@ class LoopStart:
 
 @dataclass(frozen=True)
 class Round:
+    """The best attempt at one round, and its verdict."""
+
     number: int
     attempt: Attempt
     judgement: Judgement
     run: str
+    """The entry that holds the results behind `judgement`."""
     parent: str
     """The snapshot that it started from."""
     fixed: tuple[str, ...] = ()
@@ -55,32 +90,68 @@ class Round:
     """The other attempts: agent, verdict and tests passing."""
 
 
-@dataclass
+@dataclass(frozen=True)
+class RoundRun:
+    """The data of the entry that holds a round's results. It is empty, since the loop's `Round` has the rest."""
+
+
+@dataclass(frozen=True)
+class Accepted:
+    """A person merged the work."""
+
+    commit: str
+    by: str
+    checked: bool
+    """Their files had changed, so the merge was judged first."""
+    forced: bool
+
+
+LOOP = EntryKind("loop", LoopTask)
+CONVERSATION = EntryKind("conversation", ConversationTask)
+START_RUN = EntryKind("run", VerdictStart)
+"""The verdict on where a loop starts, if that differs from what was frozen. Its parent is the freeze."""
+ROUND_RUN = EntryKind("run", RoundRun)
+"""Its parent is the loop or the conversation."""
+ARMING = VersionKind("hook", Arming)
+LOOP_START = EventKind("footing", LoopStart)
+LOOP_LIMITS = EventKind("limits", Stop)
+ROUND = EventKind("round", Round)
+LESSONS = EventKind("lessons", list[str])
+"""What later loops in the project are told of this one."""
+ACCEPTED = EventKind("accepted", Accepted)
+
+
+@dataclass(frozen=True)
 class LoopHistory:
+    """The events of one loop or conversation, read together."""
+
     loop_start: LoopStart
     stop: Stop
-    rounds: list[Round] = field(default_factory=list)
-    closes: list[Close] = field(default_factory=list)
+    rounds: tuple[Round, ...] = ()
+    closes: tuple[Close, ...] = ()
 
     @classmethod
     def load(cls, ledger: Ledger, entry: str) -> "LoopHistory | None":
-        """None if it was cut short before it had a footing."""
-        if not (footings := ledger.events(entry, "footing")) or not (limits := ledger.events(entry, "limits")):
+        """None if the loop was cut short before its start was recorded."""
+        loop_start, stop = ledger.read_last(entry, LOOP_START), ledger.read_last(entry, LOOP_LIMITS)
+        if loop_start is None or stop is None:
             return None
-        return cls(
-            stored.load(LoopStart, footings[-1].data),
-            stored.load(Stop, limits[-1].data),
-            [stored.load(Round, event.data) for event in ledger.events(entry, "round")],
-            [stored.load(Close, event.data) for event in ledger.events(entry, "close")],
-        )
+        return cls(loop_start, stop, tuple(ledger.read(entry, ROUND)), tuple(ledger.read(entry, CLOSE)))
+
+    @classmethod
+    def of_started(cls, ledger: Ledger, entry: str) -> "LoopHistory":
+        """For a loop that is known to have got past its start, as has any that ended."""
+        history = cls.load(ledger, entry)
+        assert history, f"{entry} has no start"
+        return history
 
     @property
-    def standing(self) -> list[Round]:
-        """The rounds on the present footing. Earlier ones were judged by another contract."""
+    def current_rounds(self) -> tuple[Round, ...]:
+        """The rounds since the latest start. Earlier ones were judged by another contract, or other waivers."""
         return self.rounds[self.loop_start.after :]
 
     @property
-    def stretch(self) -> list[Round]:
+    def since_last_stop(self) -> tuple[Round, ...]:
         """The rounds that stop rules look at: a person who resumes a stopped loop gives it a fresh start."""
         return self.rounds[max([self.loop_start.after, *(close.after for close in self.closes)]) :]
 
@@ -90,11 +161,11 @@ class LoopHistory:
 
     @property
     def best(self) -> Round | LoopStart:
-        """Of equals, the earliest; but a round that is done beats a start that was green."""
-        candidates: list[Round | LoopStart] = [self.loop_start, *self.standing]
+        """The one that is nearest to done. Of equals it is the earliest, but a round beats a start that was green."""
+        candidates: list[Round | LoopStart] = [self.loop_start, *self.current_rounds]
         return min(candidates, key=lambda c: (rank(c.judgement), isinstance(c, LoopStart) and not c.judgement.failing))
 
 
 def rank(judgement: Judgement) -> tuple[int, ...]:
-    """Less is better. Work that went where it may not is worse than any that stayed in bounds."""
+    """Less is better. Work that changed what it may not is worse than any that stayed in bounds."""
     return any(reason.code in TRESPASSES for reason in judgement.reasons), *judgement.shortfall

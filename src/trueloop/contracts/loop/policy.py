@@ -19,9 +19,11 @@ from trueloop.core.results import Result
 from trueloop.core.text import clip
 from trueloop.core.verdict import Verdict
 from trueloop.experiments.checks import environment
+from trueloop.ledger import EventKind
 from trueloop.workcopy.git import Copy
 from trueloop.workcopy.sandbox import RunDir
 
+ADVICE = EventKind("advice", Advice)
 _MOST_PLACES = 200
 _BUILT = ("node_modules", ".venv", "venv", "target")
 
@@ -52,7 +54,7 @@ class MeetContract:
 
     def ending(self) -> StopReason | None:
         history = self.history
-        latest, stretch = history.latest, history.stretch
+        latest, stretch = history.latest, history.since_last_stop
         # With nothing red at the freeze, passing says nothing until the agent has worked and, if asked to, promised.
         earned = self._judge.frozen.has_own_red or (
             isinstance(latest, Round) and (latest.promised or not self._options.promise)
@@ -62,7 +64,7 @@ class MeetContract:
                 return StopReason(LoopOutcome.DONE, "the contract is met")
             if stopping.only_a_person_can_settle(latest.judgement):
                 return stopping.NEEDS_REVIEW
-        before = history.standing[: len(history.standing) - len(stretch)]
+        before = history.current_rounds[: len(history.current_rounds) - len(stretch)]
         start = (before[-1] if before else history.loop_start).judgement
         return stopping.ending(history.stop, stretch, start, self.rounds_played)
 
@@ -112,7 +114,7 @@ class MeetContract:
             rivals=tuple((a.agent, j.judgement.verdict.value, j.judgement.passing) for a, j in judged[1:]),
         )
         self._ledger.append(self._entry, "round", stored.dump(round_), key=str(number))
-        self.history.rounds.append(round_)
+        self.history = dataclasses.replace(self.history, rounds=(*self.history.rounds, round_))
         self.results = best.results
         self._options.on_round(round_)
         return round_
@@ -130,13 +132,13 @@ class MeetContract:
 
     def _is_progress(self, judgement: Judgement) -> bool:
         """Fewer failures than ever; or, since a trespass outweighs them, the best work that stayed in bounds."""
-        earlier = [self.history.loop_start.judgement, *(round_.judgement for round_ in self.history.standing)]
+        earlier = [self.history.loop_start.judgement, *(round_.judgement for round_ in self.history.current_rounds)]
         return all(judgement.shortfall < j.shortfall for j in earlier) or all(
             rank(judgement) < rank(j) for j in earlier
         )
 
     def _advice(self) -> Advice:
-        if not (self._options.supervisor and self.history.stretch):
+        if not (self._options.supervisor and self.history.since_last_stop):
             return Advice()
         last = self.history.rounds[-1]
         if not (given := self._ledger.events(self._entry, f"advice {last.number}")):

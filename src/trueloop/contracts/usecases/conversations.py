@@ -119,6 +119,7 @@ def _judge(work_copies: WorkCopies, entry: Entry, last_words: str) -> Answer:
     said = reply.from_message(last_words, plain)
     attempt = Attempt(_KIND, now, last_words=clip(last_words, 4_000), conflict=said.conflict if said else "")
     round_ = policy.play(before, [attempt])
+    history = policy.history
     if released and round_.judgement.verdict is not Verdict.DONE:
         return Answer()
     if ending := policy.ending() or _out_of_time(entry, history):

@@ -165,7 +165,7 @@ def alone(work_copies: WorkCopies, subject: str) -> Iterator[None]:
 def steps(history: LoopHistory) -> list[tuple[str, str]]:
     """Snapshots and commit messages, from the user's files to the best round."""
     best = history.best
-    rounds = [r for r in history.standing if isinstance(best, Round) and r.number <= best.number]
+    rounds = [r for r in history.current_rounds if isinstance(best, Round) and r.number <= best.number]
     return [*history.loop_start.earlier, *((r.attempt.snapshot, _commit_message(r)) for r in rounds)]
 
 
@@ -210,13 +210,13 @@ def _run(work_copies: WorkCopies, entry: Entry, history: LoopHistory, request: L
     )
     if options.reviewer and history.latest is history.loop_start and found.frozen.has_own_red:
         reviewed = options.reviewer.review(history.loop_start.judgement, len(history.rounds) + 1)
-        history.loop_start = dataclasses.replace(history.loop_start, judgement=reviewed)
+        history = dataclasses.replace(history, loop_start=dataclasses.replace(history.loop_start, judgement=reviewed))
         ledger.append(entry.id, "footing", stored.dump(history.loop_start))
     listener.began(entry, history.loop_start)
     work_copies.sweep()
-    ending = Loop(ledger, work_copies, entry.id, request.agents, budget, listener.doing).run(
-        MeetContract(judge, entry.id, history, options)
-    )
+    policy = MeetContract(judge, entry.id, history, options)
+    ending = Loop(ledger, work_copies, entry.id, request.agents, budget, listener.doing).run(policy)
+    history = policy.history
     closing = closed(history, ending)
     worked = history.rounds or ending.outcome is not LoopOutcome.AGENT_FAILED
     if worked and not (request.in_plan and ending.outcome is LoopOutcome.DONE):

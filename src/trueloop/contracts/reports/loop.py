@@ -1,0 +1,299 @@
+"""Loops, conversations and plans as `--json` prints them. The terminal, Markdown and HTML are rendered from these."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from trueloop.agents.loop.budget import TotalSpent, total_spent
+from trueloop.agents.loop.ending import CLOSE, LoopOutcome
+from trueloop.contracts.loop import plan_history
+from trueloop.contracts.loop.brief import failed_approaches
+from trueloop.contracts.loop.history import ACCEPTED, CONVERSATION, LOOP, Accepted, LoopHistory, Round
+from trueloop.contracts.loop.plan_history import FEATURE_TITLES, PENDING, PLAN, PLAN_FILES, PLAN_TIP, FeatureStatus
+from trueloop.contracts.reports.verdict import CheckReport, VerdictReport, verdict_report
+from trueloop.core.errors import InputError
+from trueloop.core.results import Usage
+from trueloop.core.text import clip
+from trueloop.ledger import RUNNING, Entry, EventKind, Home, Ledger
+from trueloop.ledger.header import Header, header_of
+from trueloop.workcopy.git import ProjectSecrets, Store
+
+PUSHED_DIFF = EventKind("diff", str)
+"""Pushed work comes without its snapshots, and with one of these for each pair: `PUSHED_DIFF.of(before, after)`."""
+_DIFF_BYTES = 400_000
+
+
+@dataclass(frozen=True)
+class OtherAttempt:
+    """An attempt at a round that lost to a better one."""
+
+    agent: str
+    verdict: str
+    passing: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoundReport(VerdictReport):
+    """One round: its verdict, and how the agent's turn went."""
+
+    round: int
+    progress: bool
+    """It was a new best."""
+    agent: str
+    exit_code: int
+    """Of the agent's process."""
+    timed_out: bool
+    seconds: float
+    """The agent's time, without the checks."""
+    usage: Usage
+    said: str
+    """The agent's last words, which are no part of the verdict."""
+    agent_notes: str
+    """What the agent wanted the next round to know."""
+    reply_problem: str
+    """Why the agent's reply file could not be used, if so."""
+    changed: str
+    """The diff's summary, file by file."""
+    other_attempts: tuple[OtherAttempt, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoundDetails(RoundReport):
+    """One round, with all that the agent was given and did."""
+
+    brief: str
+    transcript: str
+    diff: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoundRunReport(RoundDetails, CheckReport):
+    """One round, asked for by the id of the run that holds its results."""
+
+    loop: str
+    """The id of the loop or the conversation."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Handoff(Header):
+    """What a person is told at the end of a loop or a plan."""
+
+    outcome: LoopOutcome | None
+    """None while it is running or interrupted, as is `why`."""
+    why: str | None
+    branch: str | None
+    left_out: tuple[str, ...]
+    """Files whose edit is not on the branch, because it needs unsaved work of the user's or holds a key."""
+    needs_unsaved: tuple[str, ...]
+    """Files with unsaved work of the user's, without which the branch does not pass."""
+    accepted: Accepted | None
+    seconds: float
+    usage: Usage
+    diff: str | None = None
+    """Of all the work. It is given only on the server, and with --markdown or --html."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoopReport(Handoff):
+    """A loop or a conversation."""
+
+    task: str
+    rounds: tuple[RoundReport, ...]
+    start: VerdictReport | None
+    """The verdict before the first round. None if the loop was cut short before that, as is `best`."""
+    best_round: int | None
+    """None if no round was better than the start."""
+    best: VerdictReport | None
+    tried: tuple[str, ...]
+    """Rounds that gained nothing, a line for each different approach."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DemoReport(LoopReport):
+    """The loop that `trueloop demo` played."""
+
+    scripted: bool = True
+    """The agent was a script, and no model."""
+
+
+@dataclass(frozen=True)
+class FeatureReport:
+    """One feature of a plan."""
+
+    id: str
+    title: str
+    state: str
+    why: str
+    entry: str | None
+    """The id of the loop or the check that says so."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanReport(Handoff):
+    """A feature list, or a folder of contracts."""
+
+    features: tuple[FeatureReport, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AcceptReport:
+    """What `trueloop accept` did."""
+
+    id: str
+    commit: str | None
+    """None if nothing was merged."""
+    checked: bool
+    """The user's files had changed, so the merge was judged first."""
+    refusal: VerdictReport | None = None
+    """The verdict on the merge, if that kept it from being made."""
+    uncommitted: tuple[str, ...] = ()
+    """Files that have the agent's edit in the work tree alone."""
+    needs_unsaved: tuple[str, ...] = ()
+    """Files with unsaved work, without which the commit does not pass."""
+
+
+def handoff(home: Home, entry: Entry, *, diff: bool = False) -> LoopReport | PlanReport:
+    """The report of a loop, a conversation or a plan."""
+    return plan_report(home, entry, diff=diff) if entry.kind == PLAN.name else loop_report(home, entry, diff=diff)
+
+
+def loop_report(home: Home, entry: Entry, *, diff: bool = False) -> LoopReport:
+    ledger = home.ledger
+    history = LoopHistory.load(ledger, entry.id)
+    shared = vars(_shared_fields(home, entry, total_spent(ledger, entry.id)))
+    task = LOOP.load(entry.data).task
+    if history is None:
+        return LoopReport(**shared, task=task, rounds=(), start=None, best_round=None, best=None, tried=())
+    best = history.best
+    if diff:
+        shared["diff"] = diff_between(home, entry, history.loop_start.start, best.judgement.snapshot)
+    return LoopReport(
+        **shared,
+        task=task,
+        rounds=tuple(map(round_report, history.rounds)),
+        start=verdict_report(history.loop_start.judgement),
+        best_round=best.number if isinstance(best, Round) else None,
+        best=verdict_report(best.judgement, ledger.results(best.run)),
+        tried=tuple(failed_approaches(history.rounds)),
+    )
+
+
+def demo_report(home: Home, entry: Entry) -> DemoReport:
+    return DemoReport(**vars(loop_report(home, entry, diff=True)))
+
+
+def plan_report(home: Home, entry: Entry, *, diff: bool = False) -> PlanReport:
+    ledger = home.ledger
+    statuses = plan_history.statuses(ledger, entry.id)
+    features = tuple(
+        _feature_report(home, title, statuses.get(name) or FeatureStatus(name, PENDING))
+        for name, title in ledger.read_last(entry.id, FEATURE_TITLES) or ()
+    )
+    shared = _shared_fields(home, entry, plan_history.spent_by_loops(ledger, entry.id))
+    work = _work_of_plan(ledger, entry) if diff else None
+    if work:
+        shared = replace(shared, diff=diff_between(home, entry, *work))
+    return PlanReport(**vars(shared), features=features)
+
+
+def round_report(round_: Round) -> RoundReport:
+    attempt = round_.attempt
+    verdict = replace(verdict_report(round_.judgement), fixed=round_.fixed, broken=round_.broken)
+    return RoundReport(
+        **vars(verdict),
+        round=round_.number,
+        progress=round_.progress,
+        agent=attempt.agent,
+        exit_code=attempt.exit_code,
+        timed_out=attempt.timed_out,
+        seconds=round(attempt.seconds, 1),
+        usage=attempt.usage,
+        said=attempt.last_words,
+        agent_notes=attempt.notes,
+        reply_problem=attempt.reply_problem,
+        changed=round_.summary,
+        other_attempts=tuple(OtherAttempt(*rival) for rival in round_.rivals),
+    )
+
+
+def round_details(home: Home, loop: Entry, number: str) -> RoundDetails:
+    """`number` is as the user typed it."""
+    rounds = {str(round_.number): round_ for round_ in _rounds(home.ledger, loop)}
+    if number not in rounds:
+        raise InputError(f"{loop.id} has no round '{number}'; it has {len(rounds)}")
+    return _details(home, loop, rounds[number])
+
+
+def round_run_report(home: Home, run: Entry) -> RoundRunReport:
+    assert run.parent, "a round's run belongs to its loop"
+    loop = home.ledger.entry(run.parent)
+    for round_ in _rounds(home.ledger, loop):
+        if round_.run == run.id:
+            return RoundRunReport(**vars(header_of(home, run)), **vars(_details(home, loop, round_)), loop=loop.id)
+    raise InputError(f"{run.id} is of a round that was cut short; `trueloop show {loop.id}` has the finished ones")
+
+
+def compared_snapshots(ledger: Ledger, entry: Entry) -> set[tuple[str, str]]:
+    """The pairs of snapshots whose diffs the reports of that entry may show."""
+    if entry.kind == PLAN.name:
+        work = _work_of_plan(ledger, entry)
+        return {work} if work else set()
+    history = LoopHistory.load(ledger, entry.id) if entry.kind in (LOOP.name, CONVERSATION.name) else None
+    if history is None:
+        return set()
+    rounds = {(round_.parent, round_.attempt.snapshot) for round_ in history.rounds}
+    return {(history.loop_start.start, history.best.judgement.snapshot), *rounds}
+
+
+def diff_between(home: Home, entry: Entry, before: str, after: str) -> str:
+    """The diff of two of the entry's snapshots, with keys masked. It is empty if they are no longer kept."""
+    if home.ledger.workspace:
+        return home.ledger.read_last(entry.id, PUSHED_DIFF.of(before, after)) or ""
+    folder = home.project_folder(entry.project)
+    store, secrets = Store(folder / "store.git"), ProjectSecrets(Path(entry.project), folder)
+    return clip(secrets.masked(store.diff(before, after)), _DIFF_BYTES) if store.has(after) else ""
+
+
+def _shared_fields(home: Home, entry: Entry, spent: TotalSpent) -> Handoff:
+    header, close = header_of(home, entry), home.ledger.read_last(entry.id, CLOSE)
+    # After a resume, the last close is no longer how the work stands.
+    ending = close.ending if close and close.ending.outcome == header.state else None
+    return Handoff(
+        **vars(header),
+        outcome=ending.outcome if ending else None,
+        why=ending.why if ending else None,
+        branch=close.branch if close else None,
+        left_out=close.left_out if close else (),
+        needs_unsaved=close.needs if close else (),
+        accepted=home.ledger.read_last(entry.id, ACCEPTED),
+        seconds=round(spent.seconds, 1),
+        usage=spent.usage,
+    )
+
+
+def _rounds(ledger: Ledger, loop: Entry) -> tuple[Round, ...]:
+    history = LoopHistory.load(ledger, loop.id) if loop.kind in (LOOP.name, CONVERSATION.name) else None
+    return history.rounds if history else ()
+
+
+def _details(home: Home, loop: Entry, round_: Round) -> RoundDetails:
+    def text_of(blob: str) -> str:
+        return home.ledger.blob(blob).decode(errors="replace") if blob else ""
+
+    failures = verdict_report(round_.judgement, home.ledger.results(round_.run)).failures
+    return RoundDetails(
+        **vars(replace(round_report(round_), failures=failures)),
+        brief=text_of(round_.attempt.brief),
+        transcript=text_of(round_.attempt.transcript),
+        diff=diff_between(home, loop, round_.parent, round_.attempt.snapshot),
+    )
+
+
+def _work_of_plan(ledger: Ledger, plan: Entry) -> tuple[str, str] | None:
+    """The user's files and the files on the plan's branch, if it has one."""
+    start, tip = ledger.read_last(plan.id, PLAN_FILES), ledger.read_last(plan.id, PLAN_TIP)
+    return (start.snapshot, tip) if start and tip else None
+
+
+def _feature_report(home: Home, title: str, status: FeatureStatus) -> FeatureReport:
+    state = home.state_of(home.ledger.entry(status.entry)) if status.state == RUNNING else status.state
+    return FeatureReport(status.feature, title, state, status.why, status.entry or None)

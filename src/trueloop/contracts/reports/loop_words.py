@@ -1,0 +1,116 @@
+"""The phrases that every rendering of a loop or a plan shares."""
+
+import shlex
+
+from trueloop.contracts.loop.history import CONVERSATION
+from trueloop.contracts.reports.loop import Handoff, LoopReport, PlanReport, RoundReport
+from trueloop.core.text import listed
+from trueloop.runtime.render.wording import cost, duration, exit_words
+
+
+def agent_failed(round_: RoundReport) -> bool:
+    """Whether the agent's process failed. One that was cut off has an exit code too, which says nothing."""
+    return bool(round_.exit_code) and not round_.timed_out
+
+
+def agent_words(round_: RoundReport) -> str:
+    return exit_words(round_.exit_code if agent_failed(round_) else 0, round_.said)
+
+
+def figures(report: Handoff) -> list[tuple[str, str]]:
+    """The main numbers, each with its label."""
+    shown: dict[str, str | None] = {}
+    if isinstance(report, LoopReport):
+        shown["Passing"] = f"{report.best.passing} of {report.best.total}" if report.best else None
+        shown["Rounds"] = str(len(report.rounds))
+    shown |= {"Time": duration(report.seconds), "Cost": cost(report.usage), "Branch": report.branch}
+    return [(name, value) for name, value in shown.items() if value]
+
+
+def next_steps(report: LoopReport | PlanReport) -> list[str]:
+    """What the person has to do or decide.
+
+    A command begins its line where it can, so that a narrow terminal does not break it in two.
+    """
+    if report.accepted:
+        return [f"Nothing: it was merged as {report.accepted.commit[:12]}."]
+    if report.kind == CONVERSATION.name:
+        return [] if report.state == "done" else ["The work is not done. `trueloop check` judges it as it is now."]
+    if report.state == "running":
+        return [f"`trueloop wait {report.id}` blocks until it ends."]
+    if report.state == "done" and report.branch:
+        return [_see_diff(report), f"`trueloop accept {report.id}` merges it.", *_unsaved_work(report)]
+    if report.state == "done":
+        return ["Nothing: its work is on the branch of its plan."]
+    return _after_unfinished_plan(report) if isinstance(report, PlanReport) else _after_unfinished_loop(report)
+
+
+def _after_unfinished_plan(report: PlanReport) -> list[str]:
+    merge = [_see_diff(report), f"`trueloop accept {report.id}` merges the features that are done."]
+    return [
+        *(merge if report.branch else []),
+        *_unsaved_work(report),
+        "`trueloop show RECORD` says more of a feature.",
+        f"`{_resume(report)}` goes on, once you have amended what is wrong.",
+    ]
+
+
+def _after_unfinished_loop(report: LoopReport) -> list[str]:
+    resume, contract = _resume(report), _contract_file(report)
+    doubts = [reason.id for reason in report.best.reasons if reason.doubt] if report.best else []
+    waive = f"`trueloop waive {doubts[0] if len(doubts) == 1 else 'DOUBT'} --why TEXT`"
+    freeze = _command("freeze", contract, "--again")
+    and_freeze = "" if "#" in contract else f", and run `{freeze}`"  # A plan freezes its features itself.
+    stuck = [
+        f"`{resume}` goes on, with any agent, and `--supervisor AGENT` adds direction.",
+        f"`trueloop show {report.id} ROUND` has a round's brief, transcript and diff.",
+    ]
+    steps = {
+        "review": [
+            f"Read each doubt. {waive} overrules one, on the record.",
+            _see_diff(report),
+            f"`trueloop accept {report.id}` merges it once each doubt is waived, or with --force.",
+            *_unsaved_work(report),
+        ],
+        "conflict": [f"Amend what is in conflict{and_freeze}.", f"`{resume}` then goes on."],
+        "stalled": [f"Decide whether the failing tests are right. If not, amend them{and_freeze}.", *stuck],
+        "oscillating": ["Decide whether those tests can all hold at once.", *stuck],
+        "out_of_rounds": [f"`{resume} --rounds N` goes on, with a higher limit."],
+        "out_of_time": [f"`{resume} --minutes N` goes on, with a higher limit."],
+        "out_of_budget": [f"`{resume} --usd N` goes on, with a higher limit."],
+    }
+    return steps.get(report.state, [f"`{resume}` goes on from the last finished round."])
+
+
+def _contract_file(report: Handoff) -> str:
+    """The subject, where a command would have to name it. A feature's is its plan's file, `#` and its id."""
+    return "" if report.subject == "trueloop.yaml" or report.subject.startswith("task: ") else report.subject
+
+
+def _command(name: str, file: str, options: str) -> str:
+    return f"trueloop {name} {shlex.quote(file)} {options}" if file else f"trueloop {name} {options}"
+
+
+def _resume(report: Handoff) -> str:
+    return _command("loop", _contract_file(report).partition("#")[0], "--resume --agent AGENT")
+
+
+def _see_diff(report: Handoff) -> str:
+    return f"`git diff HEAD...{report.branch}` shows the work."
+
+
+def _unsaved_work(report: Handoff) -> list[str]:
+    def named(paths: tuple[str, ...]) -> str:
+        return listed([f"`{path}`" for path in paths], 20)
+
+    lines = []
+    if report.left_out:
+        lines.append(
+            f"The edit of {named(report.left_out)} is not on the branch, since it is bound up with your unsaved work "
+            "or a key. `accept` makes it in your files, uncommitted."
+        )
+    if report.needs_unsaved:
+        lines.append(
+            f"The branch passes only with your unsaved work in {named(report.needs_unsaved)}. Commit that too."
+        )
+    return lines
