@@ -22,7 +22,7 @@ Clean = Callable[[str], str]
 
 
 def from_file(path: Path, clean: Clean) -> Reply | None:
-    """None if the agent wrote nothing."""
+    """The reply in the file, or None if the agent wrote nothing."""
     try:
         data = read_file(path, MAX_BYTES) or b""
         text = data.decode(json.detect_encoding(data), errors="replace").strip()
@@ -32,7 +32,7 @@ def from_file(path: Path, clean: Clean) -> Reply | None:
 
 
 def from_message(message: str, clean: Clean) -> Reply | None:
-    """None unless the message ends with a JSON object."""
+    """The JSON object with which the message ends, if there is one."""
     text = _unfenced(message[-MAX_BYTES:])
     starts = [found.start() for found in _LINE_OPENS_OBJECT.finditer(text)]
     try:
@@ -79,7 +79,7 @@ def _cleaned(value: Any, clean: Clean, depth: int) -> Any:
 
 
 def _prose(value: Any) -> str:
-    """Asked for a text, a model often gives a list of points or an object."""
+    """The value as text. Asked for a text, a model often gives a list of points or an object."""
     if not value:
         return ""
     if isinstance(value, list):

@@ -17,13 +17,14 @@ from trueloop.agents.turn import Report, Turn
 from trueloop.core import specs
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.text import clip
+from trueloop.ecosystems import toolchains
 from trueloop.runtime import process
 from trueloop.workcopy.git import ProjectSecrets
 from trueloop.workcopy.sandbox import Access, RunDir, reach, stand_in_for, why_no_sandbox
 from trueloop.workcopy.sandbox.spec import Isolation, SandboxRules
 
 _LINE_BYTES = 500
-_DEPENDENCIES = (".venv", "venv", "node_modules")
+_DEPENDENCIES = (*toolchains.PACKAGE_FOLDERS, "venv")
 _HAS_A_TARGET = re.compile(rb"""\btarget["']?\s*:""")
 HOW_TO_REPLY = (
     "Write that JSON object to the file that $TRUELOOP_REPLY names. If you cannot write files, end your last message "
@@ -123,7 +124,8 @@ def _suites_in(folder: Path) -> Iterator[Path]:
         with contextlib.suppress(OSError, InputError):
             content = file.read_bytes() if file.stat().st_size <= specs.MAX_BYTES else b""
             document = _HAS_A_TARGET.search(content.replace(b"\0", b"")) and specs.parse(content, file.name)
-            if isinstance(document, dict) and "target" in document and (cases := document.get("cases")):
+            cases = document.get("cases") if isinstance(document, dict) and "target" in document else None
+            if cases:
                 yield file
                 if isinstance(cases, str):
                     yield folder / Path(cases).expanduser()

@@ -18,7 +18,7 @@ class Unusable(Exception):
 
 
 def read_file(path: Path, limit: int) -> bytes | None:
-    """None if there is no such file. A link could lead to what the agent may not read, and a pipe could block us."""
+    """A regular file's bytes, or None. A link could lead to what the agent may not read, and a pipe could block us."""
     try:
         if not stat.S_ISREG(path.lstat().st_mode):
             raise Unusable("is a link" if path.is_symlink() else "is not a regular file")
@@ -73,7 +73,7 @@ class Node:
 
     @property
     def amount(self) -> float | None:
-        """A negative one is refused: it would pay money back into a budget."""
+        """The value as a number. A negative one is refused: it would pay money back into a budget."""
         value = self.value
         if isinstance(value, str):
             try:

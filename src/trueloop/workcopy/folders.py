@@ -10,7 +10,7 @@ from trueloop.workcopy.git.listing import files_in
 
 
 def checkout_around(folder: Path) -> Checkout | None:
-    """None if there is no repository, or one that ignores the folder."""
+    """The repository that the folder is in. None if there is none, or if it ignores the folder."""
     try:
         checkout = Checkout.around(folder)
     except InputError:
@@ -20,7 +20,7 @@ def checkout_around(folder: Path) -> Checkout | None:
 
 
 def files_of_folder(home: Home, store: Store, top: Path) -> list[str]:
-    """As a repository there would have them."""
+    """The files that a repository in `top` would list, less our own state."""
 
     def listing(folder: Path) -> list[str]:
         return files_in(folder, store.at(folder, store.path / "no-index"), listing)

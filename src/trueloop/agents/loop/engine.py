@@ -72,7 +72,8 @@ class Loop:
         with contextlib.ExitStack() as held:
             copies = [held.enter_context(self._work_copies.copy("agent")) for _ in self._agents]
             while True:
-                if reason := self._reason_to_stop(policy) or self._play_round(policy, copies):
+                reason = self._reason_to_stop(policy) or self._play_round(policy, copies)
+                if reason:
                     return reason
 
     def _reason_to_stop(self, policy: Policy[A]) -> StopReason | None:

@@ -74,8 +74,9 @@ def _last_answer(conversation: str) -> str:
 
 
 def _trouble(output: str, worked: bool) -> Trouble | None:
-    """It exits 0 all the same. As its last request got no answer, the last error that it printed is its own."""
-    if not (errors := list(_ERROR.finditer(output))):
+    """Why its last request got no answer, from the last error that it printed. aider exits 0 all the same."""
+    errors = list(_ERROR.finditer(output))
+    if not errors:
         return None
     message = " ".join(output[errors[-1].start() :].split())
     return model_failure(litellm.STATUS_OF_ERROR.get(errors[-1][1], 0), message, worked=worked)

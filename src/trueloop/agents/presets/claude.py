@@ -99,9 +99,10 @@ def _state_file(env: Mapping[str, str]) -> Path:
 
 
 def _without_other_projects(start: Path, text: str) -> str:
-    """Each has its last prompts there, and its MCP servers with their keys."""
+    """The state file less other projects, whose last prompts and MCP servers with their keys it holds."""
     state = Node.parse(text)
-    if not isinstance(projects := state["projects"].value, dict):
+    projects = state["projects"].value
+    if not isinstance(projects, dict):
         return text
     return json.dumps(
         {**state.value, "projects": {key: projects[key] for key in projects if start.is_relative_to(key)}}

@@ -84,7 +84,7 @@ def _trouble(message: str, worked: bool) -> Trouble | None:
 
 
 def _reset_time(message: str) -> float | None:
-    """It gives local time, cut to the minute, and the date only if that is not today's."""
+    """When the limit is lifted. Codex gives local time, cut to the minute, and the date only if it is not today."""
     if found := _RESET.search(message):
         day = found[1] + found[2] if found[1] else f"{datetime.now():%b %d, %Y }"
         with contextlib.suppress(ValueError):
@@ -94,7 +94,8 @@ def _reset_time(message: str) -> float | None:
 
 def _transcript(items: list[Node]) -> Iterator[str]:
     for item in items:
-        match kind := item["type"].text:
+        kind = item["type"].text
+        match kind:
             case "agent_message" | "reasoning" | "error":
                 yield item["text"].text or item["message"].text
             case "command_execution":

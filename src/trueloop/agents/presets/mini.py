@@ -60,7 +60,8 @@ class Mini(Preset):
         said = [message["content"].text for message in messages if message["role"].text == "assistant"]
         last_words = info["submission"].text.strip() or next(filter(None, reversed(said)), "")
         trouble = None
-        if (status := litellm.STATUS_OF_ERROR.get(info["exit_status"].text)) is not None and messages:
+        status = litellm.STATUS_OF_ERROR.get(info["exit_status"].text)
+        if status is not None and messages:
             trouble = model_failure(status, messages[-1]["content"].text, worked=bool(said))
         return Account(last_words, "\n".join(_transcript(messages[2:])), usage, trouble)
 

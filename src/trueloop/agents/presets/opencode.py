@@ -60,7 +60,8 @@ class Opencode(Preset):
             part = event["part"]
             match event["type"].text:
                 case "text":
-                    lines.append(last_words := part["text"].text)
+                    last_words = part["text"].text
+                    lines.append(last_words)
                 case "tool_use":
                     state = part["state"]
                     lines += [tool_line(part["tool"].text, state["input"]), state["output"].text or state["error"].text]

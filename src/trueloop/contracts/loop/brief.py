@@ -30,6 +30,8 @@ person).
 
 @dataclass(frozen=True)
 class Extras:
+    """What goes into a brief besides the contract and the loop's own history."""
+
     direction: str = ""
     lessons: Sequence[str] = ()
     restored: Sequence[str] = ()
@@ -37,7 +39,7 @@ class Extras:
 
 
 def brief(contract: Contract, history: LoopHistory, results: Iterable[Result], exchange: Path, extras: Extras) -> str:
-    """`results` are the latest, and `exchange` holds `task.md` and the failed checks' logs."""
+    """The brief for the next round. `results` are the latest, and `exchange` holds `task.md` and the logs."""
     latest = history.latest
     last = latest if isinstance(latest, Round) else None
     task = clip(contract.task, 6_000)
@@ -60,12 +62,13 @@ def brief(contract: Contract, history: LoopHistory, results: Iterable[Result], e
         + section("Notes from earlier rounds", bullets(notes(history.rounds), 3_000, each=1_500))
         + section("From earlier loops in this project", bullets(extras.lessons, 1_500))
     )
-    room = BRIEF_BYTES - len((opening + logs + memory).encode(errors="replace"))
-    state = feedback(latest.judgement, results, min(room, 16_000), first=last.broken if last else ())
+    space = BRIEF_BYTES - len((opening + logs + memory).encode(errors="replace"))
+    state = feedback(latest.judgement, results, min(space, 16_000), first=last.broken if last else ())
     return clip(opening + state + logs + memory, BRIEF_BYTES)
 
 
 def terms(contract: Contract) -> str:
+    """What "done" means, as a list for an agent."""
     checks = (f"`{check.run.replace(REPORT, '/tmp/report.xml')}` passes" for check in contract.checks.values())
     criteria = (f"{c.text} (proved by {listed(c.tests)})" if c.tests else c.text for c in contract.criteria)
     rules = []
@@ -85,7 +88,7 @@ def terms(contract: Contract) -> str:
 
 
 def notes(rounds: Sequence[Round]) -> list[str]:
-    """Newest first, each once."""
+    """The agents' notes, newest first and each once."""
     found: dict[str, int] = {}
     for round_ in reversed(rounds):
         if round_.attempt.notes:
@@ -94,14 +97,15 @@ def notes(rounds: Sequence[Round]) -> list[str]:
 
 
 def failed_approaches(rounds: Sequence[Round]) -> list[str]:
-    """Newest first, one for each set of edited files and resulting errors."""
+    """The rounds that gained nothing, newest first: a line for each set of edited files and resulting errors."""
     found: dict[tuple[str, str], str] = {}
     for round_ in (round_ for round_ in reversed(rounds) if not round_.progress):
         files = listed(sorted({path for path, _, _ in round_.places}), 3)
         where = listed([f"{path}:{line}" for path, line, _ in round_.places], 3)
         did = f"edited {where}" if where else "edited no line"
         words = " ".join(round_.attempt.last_words.split())
-        said = f" ({failure})" if (failure := round_.attempt.failure) else words and f' ("{clip(words, 120)}")'
+        failure = round_.attempt.failure
+        said = f" ({failure})" if failure else words and f' ("{clip(words, 120)}")'
         result = f"then {clip(round_.first_error, 160)}"
         found.setdefault((files, round_.judgement.fingerprint), f"Round {round_.number} {did}{said}; {result}")
         if len(found) == _REMEMBERED:

@@ -13,7 +13,7 @@ _SUMMED_UP = ("tests_failed", "tests_missing", "tests_skipped")
 
 
 def bullets(lines: Iterable[str], budget: int, *, each: int = _LINE) -> str:
-    """As many as fit, and then a count of the rest."""
+    """A list of as many lines as fit in `budget` bytes, and then a count of the rest."""
     items = [f"- {clip(' '.join(line.split()), each)}" for line in lines]
     kept, used = [], 30
     for item in items:
@@ -51,15 +51,15 @@ def _failures(failures: Sequence[Result], budget: int) -> str:
     for failure in failures:
         if failure.detail:
             distinct.setdefault(failure.message or failure.case, failure)
-    room = budget * 3 // 4
-    shown = list(distinct.values())[: max(1, room // _LEAST_DETAIL)]
+    space = budget * 3 // 4
+    shown = list(distinct.values())[: max(1, space // _LEAST_DETAIL)]
     blocks = []
     for left, failure in zip(range(len(shown), 0, -1), shown, strict=True):
         message = "" if failure.message in failure.detail else f"{clip(failure.message, _LINE)}\n"
         heading = f"### {clip(failure.case, 200)}\n\n{message}"
-        detail = clip(failure.detail, max(100, room // left - len(heading.encode()) - 20))
-        blocks.append(clip(f"{heading}{fenced(detail)}\n\n", max(200, room // left)))
-        room -= len(blocks[-1].encode())
+        detail = clip(failure.detail, max(100, space // left - len(heading.encode()) - 20))
+        blocks.append(clip(f"{heading}{fenced(detail)}\n\n", max(200, space // left)))
+        space -= len(blocks[-1].encode())
     text, done = "".join(blocks), {failure.case for failure in shown}
     rest = (f"{f.case} ({f.status}): {f.message}" for f in failures if f.case not in done)
     return text + bullets(rest, budget - len(text.encode()), each=240)

@@ -20,11 +20,12 @@ _CHANGING_ERRORS = 3  # Times `stalled`: errors that hold random values would ot
 
 
 def only_a_person_can_settle(judgement: Judgement) -> bool:
+    """Whether all its doubts are of kinds that no more work by an agent could remove."""
     return judgement.verdict is Verdict.REVIEW and all(r.code in (UNPROVED, SKIPPED_HERE) for r in judgement.reasons)
 
 
 def ending(stop: Stop, rounds: Sequence[Round], start: Judgement, played: int) -> StopReason | None:
-    """`rounds` follow on from `start`, and are the last of `played` in all."""
+    """The first stop rule that applies. `rounds` follow on from `start`, and are the last of `played` in all."""
     return next(_endings(stop, rounds, start, played), None)
 
 
@@ -34,23 +35,27 @@ def _endings(stop: Stop, rounds: Sequence[Round], start: Judgement, played: int)
         if last.attempt.conflict:
             yield StopReason(LoopOutcome.CONFLICT, last.attempt.conflict)
         doubted = [round_ for round_ in rounds if round_.judgement.verdict is Verdict.REVIEW]
-        if len(doubted) > 1 and doubted[-1] is last:  # It has had its round to remove the signs.
+        if len(doubted) > 1 and doubted[-1] is last:  # It has had its round to remove the doubts.
             yield NEEDS_REVIEW
-    barren = list(itertools.takewhile(lambda round_: not round_.progress, reversed(rounds)))[::-1]
-    lead_in = rounds[-len(barren) - 1] if len(rounds) > len(barren) else None
-    yield from _swinging(barren, lead_in.judgement if lead_in else start)
-    if _idle_rounds(barren, lead_in, start) >= stop.stalled or len(barren) >= _CHANGING_ERRORS * stop.stalled:
-        yield StopReason(LoopOutcome.STALLED, f"{counted(len(barren), 'round')} in a row with no new best")
-    if played >= stop.rounds if stop.rounds else (played >= DEFAULT_ROUNDS and len(barren) > 0):
+    without_gain = list(itertools.takewhile(lambda round_: not round_.progress, reversed(rounds)))[::-1]
+    last_gain = rounds[-len(without_gain) - 1] if len(rounds) > len(without_gain) else None
+    yield from _oscillating(without_gain, last_gain.judgement if last_gain else start)
+    if (
+        _idle_rounds(without_gain, last_gain, start) >= stop.stalled
+        or len(without_gain) >= _CHANGING_ERRORS * stop.stalled
+    ):
+        yield StopReason(LoopOutcome.STALLED, f"{counted(len(without_gain), 'round')} in a row with no new best")
+    still_gaining = stop.rounds is None and not without_gain
+    if played >= (stop.rounds or DEFAULT_ROUNDS) and not still_gaining:
         yield StopReason(
             LoopOutcome.OUT_OF_ROUNDS, f"the limit of {counted(stop.rounds or DEFAULT_ROUNDS, 'round')} was reached"
         )
-    yield from _repeating(stop, barren)
+    yield from _repeating(stop, without_gain)
 
 
-def _swinging(barren: Sequence[Round], before: Judgement) -> Iterator[StopReason]:
-    """The sets of failures went twice through one cycle, and no round of the second time gained anything."""
-    states = [(frozenset(j.failing), j.hidden_failed) for j in (before, *(round_.judgement for round_ in barren))]
+def _oscillating(without_gain: Sequence[Round], before: Judgement) -> Iterator[StopReason]:
+    """Stop when the sets of failures went twice through one cycle and gained nothing the second time."""
+    states = [(frozenset(j.failing), j.hidden_failed) for j in (before, *(round_.judgement for round_ in without_gain))]
     for period in range(2, _LONGEST_CYCLE + 1):
         cycle = states[-period:]
         if states[-2 * period : -period] == cycle and len(set(cycle)) > 1:
@@ -59,33 +64,34 @@ def _swinging(barren: Sequence[Round], before: Judgement) -> Iterator[StopReason
             yield StopReason(LoopOutcome.OSCILLATING, f"fixing one failure brings back another: {listed(swinging)}")
 
 
-def _idle_rounds(barren: Sequence[Round], lead_in: Round | None, start: Judgement) -> int:
-    """Since the last progress, counting as such an edit in a new place that got the same tests to a new error."""
-    best = lead_in.judgement if lead_in else start
-    seen, previous, idle = {best.fingerprint}, lead_in, 0
-    for round_ in barren:
+def _idle_rounds(without_gain: Sequence[Round], last_gain: Round | None, start: Judgement) -> int:
+    """How many rounds in a row got nowhere. Editing new code so that the same tests fail in a new way is exploring."""
+    best = last_gain.judgement if last_gain else start
+    seen, previous, idle = {best.fingerprint}, last_gain, 0
+    for round_ in without_gain:
         judgement = round_.judgement
-        further = (
+        exploring = (
             judgement.fingerprint not in seen
             and judgement.shortfall == best.shortfall
             and set(judgement.failing) == set(best.failing)
             and bool(round_.places)
             and not (previous and _shared_place(previous, round_))
         )
-        idle = 0 if further else idle + 1
+        idle = 0 if exploring else idle + 1
         seen.add(judgement.fingerprint)
         previous = round_
     return idle
 
 
-def _repeating(stop: Stop, barren: Sequence[Round]) -> Iterator[StopReason]:
-    if not barren:
+def _repeating(stop: Stop, without_gain: Sequence[Round]) -> Iterator[StopReason]:
+    """Stop when the same errors keep coming back, or the same lines keep being edited."""
+    if not without_gain:
         return
-    last = barren[-1]
-    if sum(round_.judgement.fingerprint == last.judgement.fingerprint for round_ in barren) >= stop.same_error:
+    last = without_gain[-1]
+    if sum(round_.judgement.fingerprint == last.judgement.fingerprint for round_ in without_gain) >= stop.same_error:
         yield StopReason(LoopOutcome.STALLED, f"the same errors {stop.same_error} times: {last.first_error}")
-    if len(barren) >= stop.same_place:
-        shared = [_shared_place(one, other) for one, other in itertools.pairwise(barren[-stop.same_place :])]
+    if len(without_gain) >= stop.same_place:
+        shared = [_shared_place(one, other) for one, other in itertools.pairwise(without_gain[-stop.same_place :])]
         if all(shared):
             yield StopReason(LoopOutcome.STALLED, f"{stop.same_place} rounds edited {shared[-1]} and gained nothing")
 

@@ -16,6 +16,7 @@ from trueloop.core.errors import InputError
 from trueloop.core.patterns import TEST_FILES, below, matching_files
 from trueloop.core.text import decode, slug, with_section
 from trueloop.ecosystems.check import REPORT
+from trueloop.runtime.files import replace_file, writing
 from trueloop.workcopy.work_copies import WorkCopies
 
 DEFAULT_TASK = "Make the failing tests pass."
@@ -56,6 +57,7 @@ class Written:
 
 
 def init(work_copies: WorkCopies, file: Path, task: str, commands: tuple[str, ...] = ()) -> Written:
+    """Write a contract around `commands`, or with none around the checks that are recognised."""
     if not commands:
         contract, detected = sources.infer(work_copies, task)
     else:
@@ -70,7 +72,7 @@ def init(work_copies: WorkCopies, file: Path, task: str, commands: tuple[str, ..
         document["include"] = sources.to_include(work_copies, root, detected)
         contract = specs.validate(Contract, document, "init")
     try:
-        with file.open("x", encoding="utf-8") as stream:
+        with writing(file), file.open("x", encoding="utf-8") as stream:
             stream.write(as_yaml(contract))
     except FileExistsError:
         raise InputError(f"{file} is already there; edit it, or name another file") from None
@@ -78,13 +80,14 @@ def init(work_copies: WorkCopies, file: Path, task: str, commands: tuple[str, ..
 
 
 def add_rules(file: Path, contract: Path) -> None:
-    """To AGENTS.md, leaving whatever else it says."""
+    """Add the rules for agents to `file`, leaving whatever else it says."""
     named = "" if contract.name == sources.DEFAULT_FILE else f" {contract}"
     rules = _RULES.format(contract=contract, check=f"trueloop check{named}")
-    file.write_text(with_section(decode(file.read_bytes()) if file.exists() else "", rules), encoding="utf-8")
+    replace_file(file, with_section(decode(file.read_bytes()) if file.exists() else "", rules).encode())
 
 
 def as_yaml(contract: Contract) -> str:
+    """The contract as a person would want to edit it: with comments, and without defaults."""
     fields = contract.model_dump(mode="json", exclude_defaults=True)
     fields["checks"] = {name: check if len(check) > 1 else check["run"] for name, check in fields["checks"].items()}
     if "\n" in contract.task:

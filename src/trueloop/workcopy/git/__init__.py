@@ -1,4 +1,4 @@
-"""The only door to git: the user's repository, our own store of snapshots, and the copies made from it."""
+"""All use of git: the user's repository, our own store of snapshots, and the copies made from it."""
 
 from trueloop.workcopy.git.checkout import Checkout, Origin
 from trueloop.workcopy.git.copy import Copy, remove

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trueloop.core.errors import InputError
+from trueloop.ecosystems import toolchains
 from trueloop.workcopy.git.command import Git
-from trueloop.workcopy.git.listing import DEPENDENCY_FOLDERS, LITTER, NOT_IGNORED, files_in
+from trueloop.workcopy.git.listing import LITTER, NOT_IGNORED, files_in
 
 _SUBMODULE = "160000"
-_OTHER_DEPENDENCY_FOLDERS = ("vendor", ".yarn", ".pnp.cjs", ".pnp.loader.mjs", "__pypackages__", ".pixi", ".conda")
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Origin:
     heads: dict[str, str]
     """The commit of the repository, under "", and of each submodule, under its path and a slash."""
     unsaved: tuple[str, ...]
+    """Paths that were changed or new, and not committed."""
 
 
 class Checkout:
@@ -45,7 +46,7 @@ class Checkout:
         return self.git.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
 
     def fork_points(self, commit: str) -> list[str]:
-        """Where the histories of the commit and of HEAD last met. None is given if a shallow clone may hide one."""
+        """Where the histories of the commit and of HEAD last met. Empty if a shallow clone may hide such a place."""
         head = self.git("rev-parse", "HEAD")
         # The commit itself names its parents even where the clone has cut them off.
         headers = self.git("cat-file", "commit", head).partition("\n\n")[0].splitlines()
@@ -102,7 +103,8 @@ class Checkout:
         shared = self.git("rev-parse", "--path-format=absolute", "--git-common-dir")
         listing = self.git.fields("worktree", "list", "--porcelain", "-z")
         trees = [line.removeprefix("worktree ") for line in listing if line.startswith("worktree ")]
-        return [path for name in (shared, *trees) if not (path := Path(name).resolve()).is_relative_to(self.top)]
+        places = (Path(name).resolve() for name in (shared, *trees))
+        return [place for place in places if not place.is_relative_to(self.top)]
 
     def origin(self) -> Origin:
         heads = {"": self.git("rev-parse", "HEAD")}
@@ -140,4 +142,5 @@ class Checkout:
 
 
 def _holds_dependencies(path: Path) -> bool:
-    return path.name in (*DEPENDENCY_FOLDERS, *_OTHER_DEPENDENCY_FOLDERS) or (path / "pyvenv.cfg").is_file()
+    names = (*toolchains.PACKAGE_FOLDERS, *toolchains.IGNORED_PACKAGE_FOLDERS)
+    return path.name in names or (path / "pyvenv.cfg").is_file()

@@ -44,7 +44,7 @@ class Copy:
                 path.chmod(0o755 if runnable else 0o644)
 
     def snapshot(self, parent: str, message: str, *, ignore: Sequence[str] = ()) -> str:
-        """The files as they are now, less new ones that the tree's own rules, or those in `ignore`, leave out."""
+        """Snapshot the files, less new ones that the tree's own rules, or those in `ignore`, leave out."""
         rules = self.place / "ignore"
         rules.write_bytes(os.fsencode("\n".join(ignore)))
 
@@ -64,7 +64,7 @@ class Copy:
         self._git("clean", "-ffdxq", *(f"--exclude={name}" for name in keep))
 
     def _give_repository(self, snapshot: str, tags: Mapping[str, str]) -> None:
-        """Agents and linters expect to be in one. It borrows the store's objects, so it costs nothing to make."""
+        """Make the copy a git repository, as agents and linters expect. It borrows the store's objects."""
         files = {
             "HEAD": "ref: refs/heads/work",
             "config": "[core]\n\trepositoryformatversion = 0\n[user]\n\tname = agent\n\temail = agent@localhost",
@@ -78,7 +78,7 @@ class Copy:
 
 
 def remove(path: Path) -> None:
-    """Whatever is there, read-only folders included."""
+    """Delete whatever is there, read-only folders included."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return

@@ -49,7 +49,7 @@ class Landed:
 
 
 class Landing:
-    """Making one writes nothing, and raises `Conflict` if the user has since changed the same lines."""
+    """A merge that is worked out and not yet made. Raises `Conflict` if the user has since changed the same lines."""
 
     def __init__(self, checkout: Checkout, store: Store, work: Work, now: str, secrets: Sequence[str]) -> None:
         """`now` is a snapshot of the user's files."""
@@ -63,7 +63,7 @@ class Landing:
         self.merged = store.merge(work.before, self.ours, work.after)
 
     def land(self, *, merging: str, otherwise: str) -> Landed:
-        """The commit's message is `merging` if the work's branch can be its parent."""
+        """Make the merge. The commit's message is `merging` if the work's branch can be its parent."""
         self._refuse_if_at_risk()
         heads = dict(self._here.heads)
         staging: list[tuple[Repository, Mapping[str, FileVersion | None]]] = []
@@ -143,7 +143,7 @@ class Landing:
         return head if tree == repository.tree_of(head) else repository.commit(tree, otherwise, head)
 
     def _brings_all_of(self, repository: Repository, branch: str, tree: str) -> bool:
-        """Git counts all of a parent's history as merged, and would never bring what the new commit lacks of it."""
+        """Whether `tree` holds all of the branch. Only then may it be a parent, since git counts a parent as merged."""
         head, origin = self._here.heads[repository.prefix], self._work.origin
         if not origin or repository.is_ancestor(branch, head):
             return False
@@ -170,7 +170,7 @@ def _index_changes(
 
 
 def refuse_to_overwrite(store: Store, top: Path, now: str, merged: str) -> None:
-    """Ignored files are in no snapshot, so nothing could bring them back."""
+    """Raise if the merge would replace an ignored file. Those are in no snapshot, so nothing could bring one back."""
     edits = store.edits(now, merged)
     going = {top / edit.path for edit in edits if not edit.after}
     in_the_way = set()

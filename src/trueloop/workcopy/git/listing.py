@@ -6,11 +6,11 @@ import stat
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from trueloop.ecosystems import toolchains
 from trueloop.workcopy.git.command import Git
 
-DEPENDENCY_FOLDERS = ("node_modules", ".venv")
 # Never part of anybody's work, whether or not the project remembers to ignore them.
-LITTER = (*DEPENDENCY_FOLDERS, "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store")
+LITTER = (*toolchains.PACKAGE_FOLDERS, *toolchains.LITTER, ".DS_Store")
 NOT_IGNORED = ("--exclude-standard", *(f"--exclude={name}" for name in LITTER))
 
 

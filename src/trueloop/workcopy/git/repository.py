@@ -98,7 +98,7 @@ class Repository:
         )
 
     def stage(self, changes: Versions, head: str) -> None:
-        """The user's skip-worktree and assume-unchanged marks stay."""
+        """Put the changes in the user's index. Their skip-worktree and assume-unchanged marks stay."""
         marks = {line[2:]: line[0] for line in self.git.fields("ls-files", "-z", "-v") if changes.get(line[2:])}
         _set_entries(self.git, changes, len(head))
         skipped = [path for path, mark in marks.items() if mark in "Ss"]
@@ -119,7 +119,7 @@ class Repository:
 
 
 def repositories(top: Path, store: Store, prefixes: Collection[str]) -> list[Repository]:
-    """Innermost first, since a repository's commit names those of its submodules."""
+    """The repository and its submodules, innermost first, since a commit names those of the submodules."""
     return [Repository(top, prefix, store) for prefix in sorted(prefixes, key=len, reverse=True)]
 
 

@@ -38,20 +38,21 @@ class ProjectSecrets:
 
     @functools.cached_property
     def dotenvs(self) -> set[Path]:
-        """In the folder and above it, where loaders look, and those elsewhere in the repository that git lacks."""
+        """The `.env` files in the folder and above it, where loaders look, and the repository's uncommitted ones."""
         above = (path for parent in (self._folder, *self._folder.parents) for path in _dotenvs_in(parent))
         return {*above, *(path for path in self._uncommitted if is_dotenv(path.name))}
 
     def remember(self, keys: Iterable[str]) -> None:
         known = self._remembered()
-        if self._memory and (new := set(keys).difference(known)):
+        new = set(keys).difference(known)
+        if self._memory and new:
             # Compressed as the snapshots are, so that a search of the state folder does not print them.
             unfinished = self._memory.with_suffix(f".{os.getpid()}")
             unfinished.write_bytes(zlib.compress(json.dumps([*known, *new]).encode()))
             unfinished.replace(self._memory)
 
     def masked(self, diff: str) -> str:
-        """A diff also quotes lines that nobody changed, and versions of files that are gone by now."""
+        """Mask the secrets in a diff, and also any key that only the diff holds, as in a file that is gone by now."""
         return redact(diff, longest_first([*self.all, *keys_typed_in(diff)]))
 
     def _remembered(self) -> list[str]:
@@ -95,5 +96,5 @@ def _read(files: Iterable[Path]) -> Iterator[str]:
 
 
 def is_committed(git: Git, secret: str, commit: str = "HEAD") -> bool:
-    """The text goes by standard input, since any user of the machine can read a command's arguments."""
+    """Whether the commit holds the secret. It goes by stdin, since any user can read a command's arguments."""
     return git.attempt("grep", "-qF", "-f", "-", commit, "--", stdin=secret.encode(errors="replace")).returncode == 0

@@ -77,7 +77,7 @@ class Store:
         return self.commit(git("write-tree"), message, *filter(None, [parent]))
 
     def commit(self, tree: str, message: str, *parents: str) -> str:
-        """`tree` may be a snapshot, which is thereby given another message and history."""
+        """Make a snapshot. `tree` may be one already, which is thereby given another message and history."""
         links = (word for parent in parents for word in ("-p", parent))
         return self.git("commit-tree", f"{tree}^{{tree}}", *links, stdin=message.encode(errors="replace"))
 
@@ -86,14 +86,14 @@ class Store:
         self.unpack(other.pack(snapshot))
 
     def pack(self, snapshot: str, *, besides: Iterable[str] = ()) -> bytes:
-        """For another store to `unpack`, which already has the snapshots in `besides`."""
+        """The snapshot as bytes for another store to `unpack`, which already has those in `besides`."""
         # Their trees too: git would not look into a commit that is no ancestor.
         known = [f"^{name}{part}" for name in besides if self.has(name) for part in ("", "^{tree}")]
         wanted = "\n".join([snapshot, *known, ""]).encode()
         return self.git.raw("pack-objects", "--quiet", "--revs", "--stdout", stdin=wanted)
 
     def objects(self) -> dict[str, tuple[str, int]]:
-        """The kind and size of each."""
+        """The kind and size of each object, by its id."""
         rows = map(str.split, self.git("cat-file", "--batch-all-objects", "--batch-check").splitlines())
         return {name: (kind, int(size)) for name, kind, size in rows}
 
@@ -119,11 +119,11 @@ class Store:
         self.git.raw("index-pack", "--stdin", stdin=pack)
 
     def size(self, snapshot: str) -> int:
-        """Of its files together, in bytes."""
+        """The bytes of its files together."""
         return sum(int(line.split()[3]) for line in self.git.fields("ls-tree", "-r", "-z", "--long", snapshot))
 
     def without(self, snapshot: str, paths: Iterable[str]) -> str:
-        """It has no ancestor, so nothing leads from it to those files."""
+        """The snapshot less those files. It has no ancestor, so nothing leads from it to them."""
         nothing = self.git("mktree")
         return self.commit(self.graft(snapshot, nothing, paths), "Start")
 
@@ -168,7 +168,7 @@ class Store:
         return self._with_entries(onto, [f"100644 {blob}\t{path}" for path, blob in blobs.items()], "Snapshot")
 
     def merge(self, base: str, ours: str, theirs: str) -> str:
-        """Raises `Conflict`."""
+        """A three-way merge of snapshots. Raises `Conflict`."""
         root = self.commit(base, "Base")
         sides = [self.commit(side, "Side", root) for side in (ours, theirs)]
         merged = self.git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides)
@@ -232,7 +232,7 @@ class Store:
 
 
 def _create(path: Path) -> None:
-    """Built aside and moved into place, so that a store is whole or absent."""
+    """Make a store aside and move it into place, so that it is whole or absent."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         new = Path(scratch, "store")

@@ -1,10 +1,10 @@
 """Where other people's code runs: in a copy of the project, inside bubblewrap, with what an allow-list gives it."""
 
+from trueloop.ecosystems.toolchains import PACKAGE_CACHES
 from trueloop.workcopy.sandbox.access import Access, StandIn
 from trueloop.workcopy.sandbox.bubblewrap import why_unavailable
 from trueloop.workcopy.sandbox.copying import stand_in_for
 from trueloop.workcopy.sandbox.permission import require_sandbox_or_leave, why_no_sandbox
-from trueloop.workcopy.sandbox.reach import PACKAGE_CACHES
 from trueloop.workcopy.sandbox.run_dir import RunDir
 from trueloop.workcopy.sandbox.variables import allowed_variables, withheld_variables
 

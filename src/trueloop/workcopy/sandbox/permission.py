@@ -18,8 +18,10 @@ def why_no_sandbox() -> str | None:
 
 
 def require_sandbox_or_leave(who: str) -> None:
-    """Refuses unless the sandbox starts, or the person has said to go without. `who` would run in it."""
-    if not _turned_off() and (why := bubblewrap.why_unavailable()):
+    """Raise unless the sandbox starts, or the person has said to go without. `who` would run in it."""
+    if _turned_off():
+        return
+    if why := bubblewrap.why_unavailable():
         raise BrokenEnvironment(
             f"there is no sandbox ({why}), so {who} could read, change or delete any file of yours.\n"
             "Install one (on Linux: `apt install bubblewrap`; `trueloop doctor` tries it), "

@@ -16,6 +16,8 @@ import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from trueloop.ecosystems import toolchains
+
 SYSTEM = tuple(
     Path("/", name)
     for name in (
@@ -29,26 +31,6 @@ DATABASE_SOCKETS = (
     *("run/postgresql", "run/mysqld", "run/redis", "var/run/postgresql", "var/run/mysqld", "var/run/redis"),
     *("tmp/.s.PGSQL.*", "tmp/mysql.sock", "var/lib/mysql/mysql.sock"),
 )
-PACKAGE_CACHES = (".cargo/registry", ".cargo/git", "go/pkg", ".m2/repository", ".gradle/caches", ".gradle/wrapper")
-_TOOLCHAINS = (
-    *PACKAGE_CACHES,
-    *(".pyenv", ".virtualenvs", ".local/lib", ".local/pipx", ".local/share/uv/python", ".local/share/uv/tools"),
-    *(".local/share/pipx", ".local/share/virtualenvs", ".local/share/hatch", ".cache/pypoetry/virtualenvs"),
-    *(".nvm", ".volta", ".bun", ".local/share/fnm", ".local/share/pnpm", ".cache/node", ".cache/ms-playwright"),
-    *(".rustup", ".cargo/bin", ".cargo/config.toml", "sdk", ".config/go/env", ".sdkman", ".m2/wrapper"),
-    *(".asdf", ".local/share/mise", ".config/mise/config.toml", ".nix-profile", ".conda/envs"),
-    *(".rbenv", ".gem/ruby", ".local/share/gem/ruby"),
-)
-_CHOOSE_VERSIONS = (".python-version", ".tool-versions", ".nvmrc")
-# These variables name a folder that also holds logins or projects. Only the parts listed are needed.
-_PARTS_BY_VARIABLE = {
-    "CARGO_HOME": ("bin", "registry", "git", "config.toml"),
-    "GOPATH": ("bin", "pkg"),
-    "GEM_HOME": ("bin", "gems", "specifications", "extensions", "ruby"),
-    "M2_HOME": ("bin", "boot", "conf", "lib"),
-    "VIRTUAL_ENV": ("bin/python",),
-    "XDG_CONFIG_HOME": ("go/env", "mise/config.toml"),
-}
 _PLACES = re.compile(r"(\w+_CLI_)?HOME|PATH|PWD|OLDPWD|TMPDIR|XDG_(?!CONFIG_HOME)\w+")
 
 _CROWDED = re.compile(r"/|/(home|root|tmp|var|run|mnt|media|srv)|/var/(tmp|home|lib|run)|/run/user(/\d+)?")
@@ -65,8 +47,6 @@ _CROWDED_AT_HOME = (
 )
 _PROGRAM_FOLDERS = ("bin", "sbin", "condabin", "shims", "libexec")
 _PARTS_OF_A_PREFIX = (*_PROGRAM_FOLDERS, "lib", "lib32", "lib64", "include", "share", "pyvenv.cfg")
-# Conda, Homebrew, pyenv and its kin, Go, a JDK and Maven: each fills a folder with nothing but itself.
-_MARKS_OF_A_TOOLCHAIN = ("conda-meta", "Cellar", "shims", "pkg/include/textflag.h", "lib/jvm.cfg", "jre", "bin/m2.conf")
 _CODE = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".jar")
 _SCRIPT_BYTES = 100_000
 
@@ -78,7 +58,7 @@ _COMMENT = re.compile(r"^\s*(?:#(?!!)|//).*", re.MULTILINE)
 
 
 def crowded(folder: Path, home: Path) -> bool:
-    """It holds things of every kind, so nothing brings it in whole."""
+    """Whether it holds things of every kind, as the home folder does. Such a folder is never given whole."""
     return bool(_CROWDED.fullmatch(str(folder))) or any(folder == home / name for name in _CROWDED_AT_HOME)
 
 
@@ -87,10 +67,10 @@ def _in_system(path: Path) -> bool:
 
 
 def needed(argv: Sequence[str], env: Mapping[str, str], start: Path, home: Path, tools: Iterable[Path]) -> set[Path]:
-    """For a command that starts in `start`. `tools` are programs, or folders of them, that are not on PATH."""
+    """The paths that a command in `start` may read. `tools` are programs, or folders of them, that are not on PATH."""
     reach = _Reach(home)
-    reach.paths.update(home / name for name in _TOOLCHAINS)
-    reach.paths.update(folder / name for folder in (home, *start.parents) for name in _CHOOSE_VERSIONS)
+    reach.paths.update(home / name for name in (*toolchains.HOMES, *toolchains.PACKAGE_CACHES))
+    reach.paths.update(folder / name for folder in (home, *start.parents) for name in toolchains.VERSION_FILES)
     for tool in (*(Path(folder) for folder in env.get("PATH", "").split(os.pathsep) if folder.startswith("/")), *tools):
         if os.path.isdir(tool):
             reach.paths |= _for_programs_in(tool, home, tool.stat().st_mtime_ns)
@@ -98,7 +78,7 @@ def needed(argv: Sequence[str], env: Mapping[str, str], start: Path, home: Path,
             reach.named(tool)
     for name, value in env.items():
         for path in () if _PLACES.fullmatch(name) else _paths_in_value(value, home):
-            for part in _PARTS_BY_VARIABLE.get(name, (".",)):
+            for part in toolchains.parts_named_by(name) or (".",):
                 reach.named(path / part)
     for path in _named_by_command(argv, start, home):
         reach.named(path)
@@ -107,7 +87,7 @@ def needed(argv: Sequence[str], env: Mapping[str, str], start: Path, home: Path,
 
 @functools.cache
 def _for_programs_in(folder: Path, home: Path, changed: int) -> frozenset[Path]:
-    """Without the many that come with their folder anyway, since every command has to go through these."""
+    """What the programs in a folder need, less what comes with a parent anyway. `changed` only keys the cache."""
     reach = _Reach(home)
     reach.programs_in(folder)
 
@@ -133,7 +113,7 @@ def private_in_system() -> tuple[Path, ...]:
 
 
 def private_in(folder: Path) -> list[Path]:
-    """A tool's folder may be a project as well, with keys and a history."""
+    """The history and the `.env` files of a tool's folder, which may be a project as well."""
     return [path for path in (folder / ".git", *folder.glob(".env*")) if path.name == ".git" or not path.is_dir()]
 
 
@@ -143,7 +123,7 @@ def paths_in(text: str, home: Path, start: Path = Path("/")) -> list[Path]:
 
 
 def shell_words(command: str) -> list[str]:
-    """As far as they can be told apart: a here-document may hold a lone quote."""
+    """The command's words, as far as they can be told apart: a here-document may hold a lone quote."""
     lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     words: list[str] = []
@@ -157,9 +137,10 @@ def is_program(path: Path) -> bool:
 
 
 def script_text(program: Path) -> str:
-    """Without comments. It is empty for a compiled program."""
+    """The text of a script without its comments. It is empty for a compiled program."""
     with contextlib.suppress(OSError), program.open("rb") as file:
-        if b"\0" not in (head := file.read(1024)):
+        head = file.read(1024)
+        if b"\0" not in head:
             return _COMMENT.sub("", os.fsdecode(head + file.read(_SCRIPT_BYTES)))
     return ""
 
@@ -171,13 +152,13 @@ def _existing(words: Iterable[str], home: Path, start: Path) -> list[Path]:
 
 
 def _paths_in_value(value: str, home: Path) -> list[Path]:
-    """A path, a list of them, a compiler's flags, or an address such as sqlite:////data/test.db."""
+    """The paths in a variable: one, a list, a compiler's flags, or an address such as sqlite:////data/test.db."""
     words = (*value.split(os.pathsep), *_PATH.findall(re.sub(r"-[IL]/", " /", value)))
     return _existing((re.sub("^/+", "/", word) for word in words if not word.startswith("../")), home, Path("/"))
 
 
 def _named_by_command(argv: Sequence[str], start: Path, home: Path) -> Iterator[Path]:
-    """What is in the home folder, or is a dotfile, counts only as a program or as the value of an option."""
+    """The paths in a command. A dotfile, or one in the home folder, counts only as a program or an option's value."""
     for words in (argv, *map(shell_words, argv)):
         for before, word in itertools.pairwise(["", *words]):
             setting = _SETTING.match(word)
@@ -255,10 +236,10 @@ class _Reach:
                 self.paths.add(path)
 
     def _prefix(self, prefix: Path) -> None:
-        """The folder above a folder of programs."""
+        """Add what is needed of the folder above a folder of programs."""
         if not self._first_time(prefix) or self._of_the_system(prefix.resolve()):
             return
-        if not crowded(prefix, self._home) and any(os.path.exists(prefix / mark) for mark in _MARKS_OF_A_TOOLCHAIN):
+        if not crowded(prefix, self._home) and any(os.path.exists(prefix / mark) for mark in toolchains.MARKS):
             self.paths.add(prefix)
             return
         self.paths.update(prefix / part for part in _PARTS_OF_A_PREFIX)

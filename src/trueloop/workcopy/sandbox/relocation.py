@@ -8,6 +8,7 @@ _PYTHON_HOOK = Path(__file__).with_name("python_hook")
 
 
 def lend(checkout: Path, copy: Path, folders: Sequence[str]) -> None:
+    """Link the checkout's dependency folders into the copy."""
     for name in folders:
         theirs, ours = checkout / name, copy / name
         if os.path.lexists(ours) or not ours.parent.resolve().is_relative_to(copy.resolve()):
