@@ -51,8 +51,8 @@ CHOICES = [
 
 
 @pytest.fixture
-def run_dir(make_room):
-    return make_room(Isolation.SANDBOX)
+def run_dir(make_run_dir):
+    return make_run_dir(Isolation.SANDBOX)
 
 
 @pytest.fixture

@@ -70,7 +70,7 @@ def files_in(folder):
 
 
 @every_cli
-def test_it_signs_in_by_its_login_file_and_leaves_the_home_folder_as_it_was(cli, make_room):
+def test_it_signs_in_by_its_login_file_and_leaves_the_home_folder_as_it_was(cli, make_run_dir):
     cli.env = {name: value for name, value in cli.env.items() if value != KEY}
     for path, text in files_in(cli.home).items():
         text = text.replace('env_key = "SCRIPTED_KEY"', "requires_openai_auth = true")
@@ -79,14 +79,14 @@ def test_it_signs_in_by_its_login_file_and_leaves_the_home_folder_as_it_was(cli,
     (cli.home / name).parent.mkdir(parents=True, exist_ok=True)
     (cli.home / name).write_text(login)
     before = files_in(cli.home)
-    report, server = work(cli, make_room(Isolation.SANDBOX), cli.ends("Hello"))
+    report, server = work(cli, make_run_dir(Isolation.SANDBOX), cli.ends("Hello"))
     assert (report.exit_code, report.trouble) == (0, None), report
     assert LOGIN in str(server.requests[-1].headers)
     assert files_in(cli.home) == before
 
 
 @pytest.mark.parametrize("name", ["claude"])
-def test_claude_signs_for_bedrock_with_a_profile(cli, make_room, monkeypatch):
+def test_claude_signs_for_bedrock_with_a_profile(cli, make_run_dir, monkeypatch):
     del cli.env["ANTHROPIC_API_KEY"]
     for route in ("/invoke", "/invoke-with-response-stream"):
         monkeypatch.setitem(model_server._DIALECTS, route, next(iter(model_server._DIALECTS.values())))
@@ -94,7 +94,7 @@ def test_claude_signs_for_bedrock_with_a_profile(cli, make_room, monkeypatch):
     cli.env |= {"AWS_PROFILE": "work", "AWS_EC2_METADATA_DISABLED": "true"}
     (cli.home / ".aws").mkdir()
     (cli.home / ".aws/credentials").write_text(f"[work]\naws_access_key_id={LOGIN}\naws_secret_access_key={KEY}\n")
-    report, server = work(cli, make_room(Isolation.SANDBOX), Fail(400))
+    report, server = work(cli, make_run_dir(Isolation.SANDBOX), Fail(400))
     assert any(f"Credential={LOGIN}/" in str(request.headers) for request in server.requests), report
 
 
@@ -109,14 +109,14 @@ def test_a_model_that_refuses(cli, run_dir, status, kind):
 
 
 @every_cli
-def test_talk_of_errors_is_not_trouble(cli, make_room):
+def test_talk_of_errors_is_not_trouble(cli, make_run_dir):
     events = [
         {"type": "turn.failed", "error": {"message": "unexpected status 429 Too Many Requests"}},
         {"type": "result", "is_error": True, "api_error_status": 429, "error": {"type": "RetryableQuotaError"}},
         {"type": "error", "error": {"name": "APIError", "data": {"statusCode": 429}}},
     ]
     words = "\n".join([*map(json.dumps, events), "litellm.RateLimitError: You've hit your usage limit"])
-    run_dir = make_room()
+    run_dir = make_run_dir()
     (run_dir.folder / "log.txt").write_text(words)
     steps = [] if cli.name == "aider" else [Shell("cat log.txt; cat log.txt >&2")]
     report, _ = work(cli, run_dir, *steps, cli.ends(words))
@@ -142,8 +142,8 @@ def test_a_reviewer_replies_but_cannot_edit(cli, run_dir):
 
 
 @every_cli
-def test_an_option_that_it_does_not_know(cli, make_room):
-    report, _ = work(cli, make_room(), Say("Hello"), arguments="--no-such-option")
+def test_an_option_that_it_does_not_know(cli, make_run_dir):
+    report, _ = work(cli, make_run_dir(), Say("Hello"), arguments="--no-such-option")
     assert report.trouble.kind == "cannot_start", report
 
 
@@ -160,37 +160,37 @@ def test_its_own_file_tool_can_write_in_the_copy_and_the_reply(cli, run_dir, too
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
-def test_a_usage_limit_tells_when_it_ends_and_what_was_used_before(cli, make_room):
+def test_a_usage_limit_tells_when_it_ends_and_what_was_used_before(cli, make_run_dir):
     reset = int(time.time()) + 7200
     if cli.name == "claude":  # Only a subscription has such limits.
         cli.env["CLAUDE_CODE_OAUTH_TOKEN"] = cli.env.pop("ANTHROPIC_API_KEY")
     headers = {"anthropic-ratelimit-unified-status": "rejected", "anthropic-ratelimit-unified-reset": reset}
     limit = Fail(429, headers, {"type": "usage_limit_reached", "resets_at": reset})
     began = time.time()
-    report, _ = work(cli, make_room(Isolation.SANDBOX), Shell("true"), limit)
+    report, _ = work(cli, make_run_dir(Isolation.SANDBOX), Shell("true"), limit)
     assert report.trouble.kind == "rate_limited"
     assert reset - time.time() <= report.trouble.retry_after <= reset - began + 60
     assert report.usage.input_tokens == INPUT_TOKENS
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
-def test_a_model_that_nobody_serves(cli, make_room):
+def test_a_model_that_nobody_serves(cli, make_run_dir):
     closed = "http://127.0.0.1:9"
     cli.env["ANTHROPIC_BASE_URL"] = closed
     arguments = f"-c model_providers.scripted.base_url={closed}" if cli.name == "codex" else ""
-    report, _ = work(cli, make_room(), Say("Hello"), arguments=arguments, timeout=120)
+    report, _ = work(cli, make_run_dir(), Say("Hello"), arguments=arguments, timeout=120)
     assert report.trouble.kind == "unreachable"
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
-def test_a_conversation_that_the_model_refuses_midway_is_judged(cli, make_room):
-    report, _ = work(cli, make_room(), Shell("true"), Fail(400))
+def test_a_conversation_that_the_model_refuses_midway_is_judged(cli, make_run_dir):
+    report, _ = work(cli, make_run_dir(), Shell("true"), Fail(400))
     assert (report.exit_code, report.trouble) == (1, None)
 
 
 @pytest.mark.parametrize("name", ["claude"])
-def test_a_turn_that_runs_out_of_time_still_has_a_cost(cli, make_room):
-    report, server = work(cli, make_room(Isolation.SANDBOX), Shell("tail -f calc.py"), timeout=10)
+def test_a_turn_that_runs_out_of_time_still_has_a_cost(cli, make_run_dir):
+    report, server = work(cli, make_run_dir(Isolation.SANDBOX), Shell("tail -f calc.py"), timeout=10)
     if not server.requests:
         pytest.skip("the machine is too busy: the time was up before the CLI had started")
     assert (report.timed_out, report.trouble) == (True, None)
@@ -198,41 +198,41 @@ def test_a_turn_that_runs_out_of_time_still_has_a_cost(cli, make_room):
 
 
 @pytest.mark.parametrize("name", ["claude"])
-def test_the_budget_stops_claude(cli, make_room):
-    report, server = work(cli, make_room(), Shell("true"), usd=0.0)
+def test_the_budget_stops_claude(cli, make_run_dir):
+    report, server = work(cli, make_run_dir(), Shell("true"), usd=0.0)
     assert len(server.requests) == 1
     assert report.usage.usd > 0
     assert report.trouble is None
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
-def test_settings_that_were_moved_are_found_in_the_sandbox(cli, make_room):
+def test_settings_that_were_moved_are_found_in_the_sandbox(cli, make_run_dir):
     moved = cli.home / "elsewhere"
     (cli.home / ".codex").rename(moved) if cli.name == "codex" else moved.mkdir()
     cli.env.update(CLAUDE_CONFIG_DIR=str(moved), CODEX_HOME=str(moved))
-    report, server = work(cli, make_room(Isolation.SANDBOX), Say("Hello"), arguments="--model chosen-by-the-user")
+    report, server = work(cli, make_run_dir(Isolation.SANDBOX), Say("Hello"), arguments="--model chosen-by-the-user")
     assert report.last_words == "Hello"
     assert server.requests[-1].body["model"] == "chosen-by-the-user"
     assert not list(moved.rglob("*.jsonl")), "its session was kept"
 
 
 @pytest.mark.parametrize("name", ["claude", "gemini"])
-def test_its_own_sandbox_is_off_inside_ours(cli, make_room):
+def test_its_own_sandbox_is_off_inside_ours(cli, make_run_dir):
     file = cli.home / f".{cli.name}/settings.json"
     file.parent.mkdir(exist_ok=True)
     own = {"sandbox": {"enabled": True, "failIfUnavailable": True}, "tools": {"sandbox": "docker"}}
     file.write_text(json.dumps({**(json.loads(file.read_text()) if file.exists() else {}), **own}))
     (cli.home / ".claude.json").write_text('{"mine": "kept"}')
     cli.env["CLAUDECODE"] = "1"  # As when the loop is started from a conversation.
-    run_dir = make_room(Isolation.SANDBOX)
+    run_dir = make_run_dir(Isolation.SANDBOX)
     report, _ = work(cli, run_dir, Shell("touch inside"), Say("Done."))
     assert changes(run_dir) == ["?? inside"], report.transcript
     assert json.loads((cli.home / ".claude.json").read_text())["mine"] == "kept"
 
 
 @pytest.mark.parametrize("name", ["codex"])
-def test_codex_keeps_its_own_sandbox_where_there_is_no_other(cli, make_room):
-    run_dir = make_room()
+def test_codex_keeps_its_own_sandbox_where_there_is_no_other(cli, make_run_dir):
+    run_dir = make_run_dir()
     work(cli, run_dir, Shell(f"touch inside {run_dir.checkout}/outside"), Say("Done."))
     assert changes(run_dir) == ["?? inside"]
     assert not (run_dir.checkout / "outside").exists()

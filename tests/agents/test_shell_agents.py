@@ -37,12 +37,12 @@ def test_it_is_not_shown_the_ledger_or_the_users_repository(work, run_dir):
     assert "theirs" not in report.transcript
 
 
-def test_keys_and_control_codes_reach_no_text(work, make_room):
+def test_keys_and_control_codes_reach_no_text(work, make_run_dir):
     script = f"""
         printf 'sk-not\\033[0m-a-real-key \\033[2J'; echo $API_KEY >&2; echo $OTHER_TOKEN as-an-option
         {replies({"notes": KEY, KEY: [f"{KEY}{chr(7)}"]})}; exit 127"""
     report = work(
-        make_room(agent_env=("API_KEY",)),
+        make_run_dir(agent_env=("API_KEY",)),
         f"export OTHER_TOKEN=in-the-command; : --api-key acme=as-an-option; {script}",
         API_KEY=KEY,
     )
@@ -52,8 +52,8 @@ def test_keys_and_control_codes_reach_no_text(work, make_room):
     assert KEY not in repr(report)
 
 
-def test_a_flood_is_cut_to_its_end(work, make_room):
-    report = work(make_room(), "yes 很长 | head -c 3000000; yes noise | head -c 3000000 >&2; echo the end")
+def test_a_flood_is_cut_to_its_end(work, make_run_dir):
+    report = work(make_run_dir(), "yes 很长 | head -c 3000000; yes noise | head -c 3000000 >&2; echo the end")
     assert report.last_words.endswith("the end")
     assert "the end" in report.transcript
     assert len(report.last_words.encode()) <= 4_000
@@ -75,8 +75,8 @@ def test_trouble(work, run_dir, command, kind, wait):
     assert (trouble.kind, trouble.retry_after) == (kind, wait)
 
 
-def test_neither_words_nor_a_timeout_are_a_limit(work, make_room):
-    run_dir = make_room()
+def test_neither_words_nor_a_timeout_are_a_limit(work, make_run_dir):
+    run_dir = make_run_dir()
     assert work(run_dir, f"echo 429 rate limit; {replies({'retry_after': 9})}; exit 1").trouble is None
     report = work(run_dir, "trap 'exit 75' TERM; sleep 60 & wait", timeout=0.5)
     assert (report.timed_out, report.trouble) == (True, None)
@@ -92,8 +92,8 @@ def test_neither_words_nor_a_timeout_are_a_limit(work, make_room):
         ("a lot", None, Usage()),
     ],
 )
-def test_usage(work, make_room, usage, price, expected):
-    assert work(make_room(), replies({"usage": usage}), price=price).usage == expected
+def test_usage(work, make_run_dir, usage, price, expected):
+    assert work(make_run_dir(), replies({"usage": usage}), price=price).usage == expected
 
 
 @pytest.mark.parametrize(
@@ -110,37 +110,37 @@ def test_a_reply_that_is_no_file_is_neither_followed_nor_left_for_the_next_turn(
     assert secret.read_text() == '{"notes": "the ledger"}'
 
 
-def test_the_sandbox_lets_it_write_its_own_settings_only(work, make_room, program, tmp_path):
+def test_the_sandbox_lets_it_write_its_own_settings_only(work, make_run_dir, program, tmp_path):
     folders = [tmp_path / "home" / name for name in (".helper", ".config/helper", ".config/other", ".ssh")]
     for folder in folders:
         folder.mkdir(parents=True)
         (folder / "login").write_text("old\n")
     script = "".join(f"cat {folder}/login; echo new > {folder}/login;" for folder in folders)
-    run_dir = make_room(Isolation.SANDBOX)
+    run_dir = make_run_dir(Isolation.SANDBOX)
     for name, seen in (("ssh", []), ("helper", ["old", "old"])):
         path = program(name, f"{script} cat {run_dir.exchange.parent}/secret; true")
         assert work(run_dir, f"LEVEL=2 env {name} --go", PATH=path).last_words.split() == seen
     assert [(folder / "login").read_text() for folder in folders] == ["new\n", "new\n", "old\n", "old\n"]
 
 
-def test_settings_cannot_uncover_what_the_room_hides(work, make_room):
-    run_dir = make_room(Isolation.SANDBOX)
+def test_settings_cannot_uncover_what_the_room_hides(work, make_run_dir):
+    run_dir = make_run_dir(Isolation.SANDBOX)
     state = run_dir.exchange.parent
     report = work(run_dir, f": codex; cat {state}/secret", CODEX_HOME=str(state))
     assert report.exit_code == 1
     assert "the ledger" not in report.transcript
 
 
-def test_the_sandbox_enforces_read_only(work, make_room):
-    run_dir = make_room(Isolation.SANDBOX)
+def test_the_sandbox_enforces_read_only(work, make_run_dir):
+    run_dir = make_run_dir(Isolation.SANDBOX)
     report = work(run_dir, f"rm calc.py; {replies({'approved': False})}", read_only=True)
     assert (run_dir.folder / "calc.py").exists()
     assert report.reply.data == {"approved": False}
 
 
-def test_the_sandbox_has_a_temporary_folder_wherever_tmpdir_points(work, make_room, program, tmp_path):
+def test_the_sandbox_has_a_temporary_folder_wherever_tmpdir_points(work, make_run_dir, program, tmp_path):
     path = program("helper", "mktemp")
-    report = work(make_room(Isolation.SANDBOX), "helper", PATH=path, TMPDIR=str(tmp_path / "tools"))
+    report = work(make_run_dir(Isolation.SANDBOX), "helper", PATH=path, TMPDIR=str(tmp_path / "tools"))
     assert report.exit_code == 0, report.transcript
     assert not Path(report.last_words).exists()
 
@@ -171,15 +171,15 @@ def test_what_is_a_preset(spec, is_preset):
     assert bool(resolve(spec).missing({"PATH": ""})) is is_preset
 
 
-def test_a_preset_gets_extra_arguments_as_typed(work, make_room, program):
+def test_a_preset_gets_extra_arguments_as_typed(work, make_run_dir, program):
     path = program("claude", 'printf "<%s>" "$@"')
-    report = work(make_room(), """claude --model "a b" --name '$(x)'""", PATH=path)
+    report = work(make_run_dir(), """claude --model "a b" --name '$(x)'""", PATH=path)
     assert report.transcript.endswith("<--model><a b><--name><$(x)>")
 
 
 @pytest.mark.parametrize("name", PRESETS)
-def test_a_preset_that_is_not_installed(work, make_room, name):
-    trouble = work(make_room(), name, PATH="").trouble
+def test_a_preset_that_is_not_installed(work, make_run_dir, name):
+    trouble = work(make_run_dir(), name, PATH="").trouble
     assert trouble.kind == "cannot_start"
     assert PRESETS[name].install in trouble.message
 

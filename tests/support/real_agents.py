@@ -35,8 +35,8 @@ os.execvp(sys.argv[2], sys.argv[2:])
 """
 _WORK = """
 import pickle, sys
-agent, room, turn = pickle.load(sys.stdin.buffer)
-pickle.dump(agent.work(room, turn), sys.stdout.buffer)
+agent, run_dir, turn = pickle.load(sys.stdin.buffer)
+pickle.dump(agent.work(run_dir, turn), sys.stdout.buffer)
 """
 
 _LITELLM = {"OPENAI_API_KEY": KEY, "OPENAI_API_BASE": f"{URL}/v1", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
@@ -150,8 +150,8 @@ class RealAgent:
                 child.kill()
         return subprocess.CompletedProcess(argv, child.returncode, stdout, stderr)
 
-    def work(self, agent, room, turn, server):
-        """`agent.work(room, turn)`, where `server` is at URL."""
-        done = self.run([sys.executable, "-c", _WORK], server, cwd="/", stdin=pickle.dumps((agent, room, turn)))
+    def work(self, agent, run_dir, turn, server):
+        """`agent.work(run_dir, turn)`, where `server` is at URL."""
+        done = self.run([sys.executable, "-c", _WORK], server, cwd="/", stdin=pickle.dumps((agent, run_dir, turn)))
         assert done.returncode == 0, done.stderr.decode()
         return pickle.loads(done.stdout)
