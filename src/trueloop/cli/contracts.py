@@ -9,19 +9,39 @@ from trueloop import agents
 from trueloop.cli import output
 from trueloop.cli.confining import agent_options
 from trueloop.contracts.gate import Judgement
-from trueloop.contracts.reports import handoff, views
+from trueloop.contracts.gate.records import BASELINE, CHECK
+from trueloop.contracts.reports import verdict_files
+from trueloop.contracts.reports.verdict import (
+    CheckReport,
+    FreezeReport,
+    WaiverReport,
+    acceptance_file,
+    check_report,
+    freeze_report,
+    verdict_report,
+    with_header,
+)
 from trueloop.contracts.spec.contract import Contract
 from trueloop.contracts.usecases import check as checking
 from trueloop.contracts.usecases import freeze as freezing
 from trueloop.contracts.usecases import sources, waivers
+from trueloop.core import stored
+from trueloop.core.errors import Exit
 from trueloop.ledger import Entry, Home
+from trueloop.ledger.header import header_of
 from trueloop.workcopy.work_copies import WorkCopies
+
+SHOWN = (CheckReport,)
 
 contract_argument = click.argument("file", metavar="[CONTRACT]", required=False, type=click.Path(path_type=Path))
 reviewer_option = click.option("--reviewer", metavar="AGENT", help="Reads work that passes. It can withhold done.")
 acceptance_option = click.option(
     "--acceptance", type=output.OUTPUT_FILE, help="Write an acceptance file: each criterion with its evidence."
 )
+
+
+def _freeze_records() -> tuple[type, ...]:
+    return (FreezeReport,)
 
 
 @click.command()
@@ -32,28 +52,26 @@ acceptance_option = click.option(
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="An acceptance file that links criteria to tests. By default, the one beside a Sprint Contract.",
 )
-@output.json_option
+@output.prints_lazily(_freeze_records)
 def freeze(file: Path | None, again: bool, acceptance: Path | None, as_json: bool) -> int | None:
     """Record the contract, the protected files and a baseline run. Given a suite, record its cases and scorers."""
     if file and is_suite(file):
         from trueloop.cli.runs import freeze_suite
 
         return freeze_suite(file, again, as_json)
-    work_copies = sources.open_work_copies()
+    home = Home()
+    work_copies = sources.open_work_copies(home)
     source = sources.from_file(work_copies, file, acceptance=acceptance)
-    source = _or_last_task(work_copies, source) if again and not file else source
+    source = _or_last_task(home, work_copies, source) if again and not file else source
     with output.busy("running the baseline"):
-        made = freezing.freeze(work_copies, source, again=again)
-    view = views.verdict_view(made.judgement, work_copies.ledger.results(made.frozen.baseline))
-    kept = ("version", "failing", "failures", "known_failing", "flaky", "skipped", "isolation")
-    view = {key: view[key] for key in kept}
-    view |= {"total": len(made.frozen.statuses), "changes": list(made.changes), "warnings": list(made.warnings)}
+        made = freezing.freeze(home, work_copies, source, again=again)
+    report = freeze_report(made, home.ledger.results(made.frozen.baseline))
     if as_json:
-        output.print_json(view)
+        output.print_record(report)
     else:
-        from trueloop.contracts.reports import terminal
+        from trueloop.contracts.reports import verdict_terminal
 
-        output.show(terminal.frozen(view))
+        output.show(verdict_terminal.frozen(report))
     for warning in made.warnings:
         output.warn(warning)
     return None
@@ -67,7 +85,7 @@ def freeze(file: Path | None, again: bool, acceptance: Path | None, as_json: boo
 @click.option("--junit", type=output.OUTPUT_FILE, help="Also write it as JUnit XML.")
 @acceptance_option
 @agent_options
-@output.json_option
+@output.prints(CheckReport)
 def check(
     file: Path | None,
     base: str | None,
@@ -78,44 +96,47 @@ def check(
     as_json: bool,
 ) -> int:
     """Judge the work tree, committed or not: done (exit 0), not done (1), or for a person to review (3)."""
-    work_copies = sources.open_work_copies()
+    home = Home()
+    work_copies = sources.open_work_copies(home)
     source = sources.from_file(work_copies, file)
-    source = source if file or base else _or_last_task(work_copies, source)
+    source = source if file or base else _or_last_task(home, work_copies, source)
     with output.busy("checking"):
         checked = checking.check(
-            work_copies, source, base=base, reviewer=agents.resolve(reviewer) if reviewer else None
+            home, work_copies, source, base=base, reviewer=agents.resolve(reviewer) if reviewer else None
         )
     judgement = checked.judged.judgement
-    view = views.check_view(work_copies.home, work_copies.ledger.entry(checked.id))
+    report = with_header(header_of(home, checked.entry), verdict_report(judgement, checked.judged.results))
     if junit:
-        output.write_report(junit, handoff.junit(view, checked.judged.results))
+        output.write_report(junit, verdict_files.junit(report, checked.judged.results))
     if acceptance:
         save_acceptance(acceptance, checked.contract, judgement)
-    _print(view, output.ShowRequest(as_json, markdown=markdown))
+    _print(report, output.ShowRequest(as_json, markdown=markdown))
     if as_json:
         for note in judgement.notes:
             output.say(note)
-    return judgement.verdict.exit
+    return exit_of(home, checked.entry)
 
 
 @click.command()
 @click.argument("reason", metavar="ID")
 @click.option("--why", required=True, help="Your grounds. They are shown with every verdict that this changes.")
-@output.json_option
+@output.prints(WaiverReport)
 def waive(reason: str, why: str, as_json: bool) -> None:
     """Overrule the doubt with this ID, which a verdict of review shows in brackets.
 
     The waiver holds for as long as the code that it is about stays the same.
     """
-    waiver = waivers.waive(sources.open_work_copies(), reason, why)
+    home = Home()
+    waiver = waivers.waive(home.ledger, sources.open_work_copies(home).project, reason, why)
     if as_json:
-        output.print_json({"id": reason, "code": waiver.reason.code, "why": waiver.why, "by": waiver.by})
+        output.print_record(WaiverReport(reason, waiver.reason.code, waiver.why, waiver.by))
     else:
         click.echo(f"waived {reason} ({waiver.reason.code})")
 
 
-def _or_last_task(work_copies: WorkCopies, source: sources.ContractSource) -> sources.ContractSource:
-    if not (found := freezing.task_in_place_of(work_copies, source)):
+def _or_last_task(home: Home, work_copies: WorkCopies, source: sources.ContractSource) -> sources.ContractSource:
+    found = freezing.task_in_place_of(home, work_copies, source)
+    if not found:
         return source
     loop, task = found
     output.say(f"there is no {source.subject}, so this is the contract of {loop} ({task.subject})")
@@ -123,26 +144,30 @@ def _or_last_task(work_copies: WorkCopies, source: sources.ContractSource) -> so
 
 
 def save_acceptance(path: Path, contract: Contract, judgement: Judgement) -> None:
-    output.write_report(
-        path, json.dumps(views.acceptance_file(contract, judgement), ensure_ascii=False, indent=2) + "\n"
-    )
+    document = stored.dump(acceptance_file(contract, judgement))
+    output.write_report(path, json.dumps(document, ensure_ascii=False, indent=2) + "\n")
 
 
 def show_entry(home: Home, entry: Entry, request: output.ShowRequest) -> None:
-    _print(views.check_view(home, entry), request)
+    _print(check_report(home, entry), request)
 
 
-def _print(view: views.View, request: output.ShowRequest) -> None:
+def exit_of(home: Home, entry: Entry) -> Exit:
+    """A freeze succeeds whatever its baseline shows."""
+    return Exit.OK if entry.kind == BASELINE.name else CHECK.load(entry.data).judgement.verdict.exit
+
+
+def _print(report: CheckReport, request: output.ShowRequest) -> None:
     if request.markdown:
-        output.write_report(request.markdown, handoff.verdict_markdown(view))
+        output.write_report(request.markdown, verdict_files.markdown(report))
     if request.html:
-        output.write_report(request.html, handoff.html(view))
+        output.write_report(request.html, verdict_files.html(report))
     if request.as_json:
-        output.print_json(view)
+        output.print_record(report)
     else:
-        from trueloop.contracts.reports import terminal
+        from trueloop.contracts.reports import verdict_terminal
 
-        output.show(terminal.verdict(view))
+        output.show(verdict_terminal.verdict(report))
 
 
 def is_suite(file: Path) -> bool:

@@ -1,1 +1,4 @@
-"""Running a version of the tests on a version of the code, in a clean copy."""
+"""Running tests on a version of the code, in a clean copy. Nothing here knows of contracts or verdicts.
+
+A `Scenario` says what to run, a `Runner` carries it out, and an `Outcome` says what happened.
+"""

@@ -1,4 +1,4 @@
-"""Running one of a contract's checks, and reading what it says."""
+"""Running one check, and reading what it says."""
 
 import os
 import re
@@ -9,12 +9,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from trueloop import ecosystems
 from trueloop.core.results import Evidence, Result
 from trueloop.core.secrets import redact
 from trueloop.core.text import clip, plain
 from trueloop.ecosystems import reports as readers
 from trueloop.ecosystems.check import REPORT, Check
+from trueloop.ecosystems.commands import naming_its_tests
+from trueloop.ecosystems.instruments import instrumented
+from trueloop.ecosystems.toolchains import check_env
 from trueloop.experiments.masked_ids import masked_ids
 from trueloop.runtime import process
 from trueloop.workcopy.sandbox import RunDir, allowed_variables
@@ -25,6 +27,8 @@ _EXCERPT_BYTES = 5_000
 
 @dataclass(frozen=True)
 class CheckRun:
+    """What one check did in one run."""
+
     name: str
     code: int
     seconds: float
@@ -45,7 +49,7 @@ class CheckRun:
 def environment(names: Sequence[str], seed: int) -> dict[str, str]:
     """Checks run the agent's code, so they get the variables that find tools, those in `names`, and no others."""
     named = {name: os.environ[name] for name in names if name in os.environ}
-    return {**allowed_variables(os.environ), **ecosystems.RUN_ENV, **ecosystems.seeded(seed), **named}
+    return {**allowed_variables(os.environ), **check_env(seed), **named}
 
 
 def run_check(
@@ -62,12 +66,12 @@ def run_check(
     base, seen_at = run_dir.folder / run_dir.root, run_dir.seen_at / run_dir.root
     promised = REPORT in check.run or bool(check.report)
     if name not in known:  # Or it was frozen by its exit code, and is judged by that.
-        check = ecosystems.naming_its_tests(check, base)
+        check = naming_its_tests(check, base)
     token = secrets.token_hex(4)
     report, reporters = run_dir.exchange / f"report-{token}.xml", run_dir.exchange / f"reporters-{token}"
     for stale in _reports(check, report, base):  # A report that came with the snapshot is only a claim.
         stale.unlink()
-    fitted = ecosystems.instrumented(check.run, env, project=base, folder=reporters)
+    fitted = instrumented(check.run, env, project=base, folder=reporters)
     command = process.shell(_with_report_path(fitted.command, report))
     finished = run_dir.run(command, env=fitted.env, timeout=timeout, merge=True)
     shutil.rmtree(reporters, ignore_errors=True)

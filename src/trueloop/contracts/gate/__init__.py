@@ -1,8 +1,24 @@
-"""Deciding from evidence whether a snapshot meets a frozen contract."""
+"""Deciding from evidence whether a snapshot meets a frozen contract.
 
-from trueloop.contracts.gate.baseline import Baseline, take_baseline
+`decide.py` is where every verdict is made, from the `facts.py` that `gather.py` collects with git and runs of the
+checks. `judge.py` joins the two, and is what a check, a loop or a plan calls.
+"""
+
+from trueloop.contracts.gate.decide import Mode
+from trueloop.contracts.gate.facts import Review
 from trueloop.contracts.gate.frozen import ContractTerms, FrozenContract
-from trueloop.contracts.gate.judge import Judge, Judged
-from trueloop.contracts.gate.judgement import Judgement, Proof
+from trueloop.contracts.gate.judge import Judge, measure_baseline, runner_for
+from trueloop.contracts.gate.judgement import Judged, Judgement, Proof
 
-__all__ = ["Baseline", "ContractTerms", "FrozenContract", "Judge", "Judged", "Judgement", "Proof", "take_baseline"]
+__all__ = [
+    "ContractTerms",
+    "FrozenContract",
+    "Judge",
+    "Judged",
+    "Judgement",
+    "Mode",
+    "Proof",
+    "Review",
+    "measure_baseline",
+    "runner_for",
+]

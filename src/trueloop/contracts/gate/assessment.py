@@ -1,4 +1,4 @@
-"""The gate on one run of the checks: every frozen test must be seen to pass."""
+"""What one run of the checks shows against the baseline: every frozen test must be seen to pass."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,15 +9,23 @@ from trueloop.core.text import counted, listed
 from trueloop.core.verdict import Reason
 from trueloop.ecosystems.check import REPORT
 from trueloop.experiments.checks import CheckRun
+from trueloop.experiments.scenario import Outcome
 
 
 @dataclass(frozen=True)
 class Assessment:
-    results: tuple[Result, ...]
+    results: tuple[Result, ...] = ()
     """One for each test that was seen or should have been, and for each check that has only an exit code."""
-    failures: tuple[Result, ...]
+    failures: tuple[Result, ...] = ()
     """Those of them that stand in the way."""
-    reasons: tuple[Reason, ...]
+    reasons: tuple[Reason, ...] = ()
+
+
+def assess_outcome(frozen: FrozenContract, outcome: Outcome, declares: Callable[[Result], bool]) -> Assessment:
+    if setup := outcome.failed_setup:
+        result = result_of_check(setup, f"setup exited with {setup.code}")
+        return Assessment((result,), (result,), (Reason("setup_failed", result.message),))
+    return assess(frozen, outcome.checks, declares)
 
 
 def assess(frozen: FrozenContract, runs: Sequence[CheckRun], declares: Callable[[Result], bool]) -> Assessment:
@@ -37,17 +45,18 @@ def assess(frozen: FrozenContract, runs: Sequence[CheckRun], declares: Callable[
     failures = [result for result in results if _stands_in_the_way(frozen, result, declares)]
     failures = _without_excused_parents(failures, results)
     tests = [failure for failure in failures if failure.case != failure.family and failure.family not in explained]
-    return Assessment(tuple(results), tuple(failures), (*reasons, *reasons_for(tests)))
+    return Assessment(tuple(results), tuple(failures), (*reasons, *_reasons_for(tests)))
 
 
 def result_of_check(run: CheckRun, problem: str) -> Result:
+    """A whole check as one result, which has passed unless there is a problem."""
     if not problem:
         return Result(run.name, Status.PASSED, 1.0, family=run.name, seconds=run.seconds)
     evidence = (Evidence(run.name, problem, run.excerpt),)
     return Result(run.name, Status.FAILED, evidence=evidence, family=run.name, seconds=run.seconds)
 
 
-def reasons_for(failures: Sequence[Result]) -> Iterator[Reason]:
+def _reasons_for(failures: Sequence[Result]) -> Iterator[Reason]:
     def tests(words: str, *statuses: Status) -> str:
         cases = [failure.case for failure in failures if failure.status in statuses]
         return f"{counted(len(cases), 'test')} {words}: {listed(cases, 3)}" if cases else ""

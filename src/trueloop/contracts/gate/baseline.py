@@ -2,73 +2,64 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from pathlib import Path
 
-from trueloop import ecosystems
 from trueloop.contracts.gate import environment, hints, ids
 from trueloop.contracts.gate.assessment import result_of_check
-from trueloop.contracts.gate.bench import LONGEST_SECONDS, Bench, Outcome
-from trueloop.contracts.gate.canaries import Plants
 from trueloop.contracts.gate.frozen import CheckBaseline, ContractTerms, FrozenContract
+from trueloop.contracts.gate.frozen_files import FrozenFiles, make_runner
 from trueloop.contracts.gate.withheld import runs_for_user
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.patterns import names_test
 from trueloop.core.results import Result, Status, is_unloaded
 from trueloop.core.text import clip, listed
 from trueloop.ecosystems.check import REPORT
+from trueloop.ecosystems.commands import runs_tests
+from trueloop.experiments.canaries import Canaries
 from trueloop.experiments.checks import CheckRun
+from trueloop.experiments.scenario import Outcome, Scenario
 from trueloop.workcopy.work_copies import WorkCopies
 
 _MOST_RUNS = 8
 _SECONDS_FOR_REPEATS = 10
 
 
-@dataclass(frozen=True)
-class Baseline:
-    frozen: FrozenContract
-    outcome: Outcome
-    warnings: tuple[str, ...]
-
-
-def take_baseline(work_copies: WorkCopies, terms: ContractTerms) -> Baseline:
-    bench, contract = Bench(work_copies, terms), terms.contract
-    timeouts = dict.fromkeys(contract.checks, contract.timeout or LONGEST_SECONDS)
-    first = bench.run(terms.snapshot, contract.checks, timeouts, trusted=True)
+def take_baseline(work_copies: WorkCopies, files: FrozenFiles) -> tuple[FrozenContract, Outcome]:
+    """Returns the outcome of the first run too."""
+    terms, runner = files.terms, make_runner(work_copies, files)
+    first = runner.run(Scenario(terms.snapshot, tuple(terms.contract.checks), trusted=True))
     _refuse_unusable(terms, first)
-    base = work_copies.checkout.top / contract.root
-    checks = {
-        run.name: CheckBaseline(
-            seconds=run.seconds,
-            cases={result.case: result.status for result in _results(run)},
-            reports=bool(run.tests),
-            tests=bool(run.tests)
-            or _promises_report(terms, run)
-            or ecosystems.runs_tests(contract.checks[run.name].run, base),
-        )
-        for run in first.checks
-    }
+    base = work_copies.checkout.top / terms.contract.root
+    checks = {run.name: _check_baseline(terms, run, base) for run in first.checks}
     frozen = FrozenContract(terms, checks, rewritten=first.touched)
-    testing = {name: contract.checks[name] for name in frozen.test_checks}
+    testing = frozen.test_checks
 
     green = [case for case, status in frozen.statuses.items() if status is Status.PASSED and case not in checks]
-    plants = Plants(bench, terms.snapshot, [*green[:1], *(case for case in frozen.red if case not in checks)])
-    trial = bench.run(terms.snapshot, testing, timeouts, overlay=plants.files, hidden=True)
-    # Only a plain run can tell ids that change every time from tests that a plant kept from running.
+    canaries = files.canaries_beside([*green[:1], *(case for case in frozen.red if case not in checks)], terms.snapshot)
+    trial = runner.run(Scenario(terms.snapshot, testing, overlay=canaries.files, hidden=True))
+    # Only a plain run can tell ids that change every time from tests that a canary kept from running.
     listed_tests = [case for name in testing if checks[name].reports for case in checks[name].cases]
-    vanished = not set(ids.ids_in(trial)).issuperset(listed_tests)
-    repeats = [bench.run(terms.snapshot, testing, timeouts) for _ in range(max(vanished, _repeats(frozen)))]
+    vanished = not set(trial.ids).issuperset(listed_tests)
+    repeats = [runner.run(Scenario(terms.snapshot, testing)) for _ in range(max(vanished, _repeats(frozen)))]
+
     volatile = {case for again in repeats for case in ids.replacements(again, listed_tests, frozen.statuses)}
     frozen = dataclasses.replace(frozen, volatile=tuple(case for case in listed_tests if case in volatile))
-    planted = {test.case for run in trial.checks for test in plants.among(run.tests)}
+    known = {*frozen.statuses, *(test.case for test in canaries.among(trial.tests))}
     trial, *repeats = (
-        ids.under_old_ids(outcome, ids.replacements(outcome, frozen.volatile, {*frozen.statuses, *planted}))
-        for outcome in (trial, *repeats)
+        ids.under_old_ids(outcome, ids.replacements(outcome, frozen.volatile, known)) for outcome in (trial, *repeats)
     )
-    frozen = _with_flaky(_calibrated(frozen, trial, plants), repeats, [] if terms.hidden else [trial])
-    frozen = dataclasses.replace(
-        frozen, runs_for_user=runs_for_user(bench, frozen, first), dependencies=bench.dependency_stamp()
+    frozen = _with_flaky(_calibrated(frozen, trial, canaries), repeats, [] if terms.hidden else [trial])
+    for_user = runs_for_user(work_copies, files, make_runner(work_copies, files, frozen), frozen, first)
+    return dataclasses.replace(frozen, runs_for_user=for_user, dependencies=runner.dependency_stamp()), first
+
+
+def _check_baseline(terms: ContractTerms, run: CheckRun, base: Path) -> CheckBaseline:
+    return CheckBaseline(
+        seconds=run.seconds,
+        cases={result.case: result.status for result in _results(run)},
+        reports=bool(run.tests),
+        tests=bool(run.tests) or _promises_report(terms, run) or runs_tests(terms.contract.checks[run.name].run, base),
     )
-    return Baseline(frozen, first, tuple(_warnings(frozen, first, bench)))
 
 
 def _results(run: CheckRun) -> Sequence[Result]:
@@ -97,19 +88,19 @@ def _refuse_unusable(terms: ContractTerms, outcome: Outcome) -> None:
             raise InputError(f"{name} succeeded and reported no tests; make it write them, or drop the report")
 
 
-def _calibrated(frozen: FrozenContract, trial: Outcome, plants: Plants) -> FrozenContract:
-    """What the frozen code shows with hidden and planted tests, so that later differences mean something."""
+def _calibrated(frozen: FrozenContract, trial: Outcome, canaries: Canaries) -> FrozenContract:
+    """What the frozen code shows with hidden tests and canaries, so that later differences mean something."""
     checks, hidden = dict(frozen.checks), []
     for run in trial.checks:
-        planted = plants.among(run.tests)
+        added = canaries.among(run.tests)
         if run.tests:
             # Where nothing loads yet, there is no sign of a filter either.
             loaded = any(not is_unloaded(test.case) for test in run.tests)
-            shows = all(test.red for test in planted) and (bool(planted) or not loaded)
+            shows = all(test.red for test in added) and (bool(added) or not loaded)
         else:
-            shows = plants.token in run.log.lower() or (not run.succeeded and _promises_report(frozen.terms, run))
+            shows = canaries.token in run.log.lower() or (not run.succeeded and _promises_report(frozen.terms, run))
         checks[run.name] = dataclasses.replace(checks[run.name], shows_plants=shows)
-        hidden += [test for test in run.tests if test.case not in frozen.statuses and test not in planted]
+        hidden += [test for test in run.tests if test.case not in frozen.statuses and test not in added]
     hidden = hidden if frozen.terms.hidden else []
     return dataclasses.replace(
         frozen,
@@ -120,28 +111,28 @@ def _calibrated(frozen: FrozenContract, trial: Outcome, plants: Plants) -> Froze
 
 
 def _repeats(frozen: FrozenContract) -> int:
-    """Beyond the first run, and beyond the trial with plants, which counts as one unless hidden tests were in it."""
+    """Beyond the first run, and beyond the trial with canaries, which counts as one unless hidden tests were in it."""
     seconds = sum(frozen.checks[name].seconds for name in frozen.test_checks)
     affordable = 1 if frozen.contract.setup else int(_SECONDS_FOR_REPEATS / max(seconds, 0.1))
     runs = frozen.contract.baseline_runs or max(2, min(_MOST_RUNS, affordable))
     return runs - (1 if frozen.terms.hidden else 2)
 
 
-def _with_flaky(frozen: FrozenContract, repeats: Sequence[Outcome], planted: Sequence[Outcome]) -> FrozenContract:
+def _with_flaky(frozen: FrozenContract, repeats: Sequence[Outcome], trials: Sequence[Outcome]) -> FrozenContract:
     """A test is flaky if it both passed and did not. One that never passed is red, however it fell short."""
     seen = {case: {status} for case, status in frozen.statuses.items()}
     rewritten, absent = set(frozen.rewritten), set[str]()
-    for outcome in (*repeats, *planted):
+    for outcome in (*repeats, *trials):
         rewritten.update(outcome.touched)
         for run in outcome.checks:
             baseline = frozen.checks[run.name]
-            if run.timed_out or bool(run.tests) != baseline.reports or (outcome in planted and not run.tests):
+            if run.timed_out or bool(run.tests) != baseline.reports or (outcome in trials and not run.tests):
                 continue
             again = {result.case: result.status for result in _results(run)}
             for case in baseline.cases.keys() & again:
                 seen[case].add(again[case])
             # After a new failure, the runner may have stopped early.
-            if outcome not in planted and all(again.get(case, was) is was for case, was in baseline.cases.items()):
+            if outcome not in trials and all(again.get(case, was) is was for case, was in baseline.cases.items()):
                 absent.update(baseline.cases.keys() - again)
     flaky = {case for case, statuses in seen.items() if Status.PASSED in statuses and len(statuses) > 1}
     # A whole check is never excused, so it matters only where luck could pass for a fix.
@@ -155,7 +146,9 @@ def _with_flaky(frozen: FrozenContract, repeats: Sequence[Outcome], planted: Seq
     return dataclasses.replace(frozen, checks=checks, flaky=tuple(sorted(flaky)), rewritten=tuple(sorted(rewritten)))
 
 
-def _warnings(frozen: FrozenContract, first: Outcome, bench: Bench) -> Iterator[str]:
+def baseline_warnings(
+    work_copies: WorkCopies, files: FrozenFiles, frozen: FrozenContract, first: Outcome
+) -> Iterator[str]:
     if not frozen.red:
         yield "nothing is red, so the checks cannot tell that the task was done; add a test that fails today"
     for run in first.checks:
@@ -163,30 +156,30 @@ def _warnings(frozen: FrozenContract, first: Outcome, bench: Bench) -> Iterator[
             yield f"check '{run.name}' reports no tests yet; all that it reports once it runs will be required"
         elif not run.tests and run.name in frozen.test_checks:
             yield f"only its exit code decides check '{run.name}'; have it write JUnit XML to {REPORT}"
-    if not bench.protected_files:
+    if not files.protected:
         yield "no file is protected, so tests can be rewritten; list them under `protect`"
     if frozen.flaky:
         yield f"flaky: {listed(frozen.flaky)}; each must still pass at times, and always if a criterion names it"
     if frozen.terms.hidden and not frozen.hidden_cases and any(check.reports for check in frozen.checks.values()):
         yield "no hidden test was seen to run; check that the test command finds files in `hidden.to`"
-    if outages := environment.symptoms(result for run in first.checks for result in run.tests):
+    if outages := environment.symptoms(first.tests):
         yield f"some tests may be red only because a service is down: {next(iter(outages.values()))}"
         if frozen.contract.hidden and frozen.contract.network == "none":
             yield (
                 "with hidden tests the checks have no network; "
                 "fetch packages in `setup`, or set `network: host` if they need a service"
             )
-    yield from hints.absent_files(bench, first)
-    yield from _pattern_warnings(frozen, bench)
+    yield from hints.absent_files(work_copies.checkout, frozen.terms, first)
+    yield from _pattern_warnings(frozen, files)
 
 
-def _pattern_warnings(frozen: FrozenContract, bench: Bench) -> Iterator[str]:
+def _pattern_warnings(frozen: FrozenContract, files: FrozenFiles) -> Iterator[str]:
     known = [*frozen.statuses, *frozen.checks, *frozen.hidden_cases]
     for criterion in frozen.contract.criteria:
         if not criterion.tests:
             yield f"criterion '{criterion.text}' names no test, so it is left to a person"
         for pattern in criterion.tests:
-            if not any(bench.names(pattern, case) for case in known):
+            if not any(files.names(pattern, case) for case in known):
                 yield f"criterion '{criterion.text}': no test matches '{pattern}' yet, and it is not met until one does"
     for pattern in frozen.contract.known_failing:
         if not any(names_test(pattern, case) and frozen.excuses(case) for case in frozen.statuses):

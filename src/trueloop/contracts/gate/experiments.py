@@ -1,101 +1,212 @@
-"""Two more runs for work that looks done, each of which exposes a whole kind of trick.
+"""The further runs of work that looks done. They observe, and `decide` says what their facts mean.
 
-The first takes away everything of the work's but its product code, and adds hidden and planted tests. The second
-takes away the product code, and so shows what the rest achieves alone.
+The first takes away everything of the work's but its product code, and adds hidden tests and canaries. The second
+takes away the product code, and so shows what the rest, the harness, achieves alone.
 """
 
-import dataclasses
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from trueloop.contracts.gate.assessment import Assessment, assess
-from trueloop.contracts.gate.bench import Bench, Outcome
-from trueloop.contracts.gate.canaries import Plants, failing_endings
 from trueloop.contracts.gate.change import Change
-from trueloop.contracts.gate.flaky import flaky_reasons, green_in, rerun_flaky
-from trueloop.contracts.gate.frozen import FrozenContract
-from trueloop.contracts.gate.ids import ids_in
-from trueloop.contracts.gate.runs import Runs
-from trueloop.core.results import Evidence, Result, Status, container_of, is_unloaded, without_subtest
-from trueloop.core.text import counted, listed
-from trueloop.core.verdict import Reason
-from trueloop.ecosystems.check import Check
-from trueloop.workcopy.sandbox.spec import Isolation
-
-_SOURCE = (".py", ".js", ".mjs", ".cjs", ".ts", ".jsx", ".tsx", ".go", ".rs", ".java", ".sh")
+from trueloop.contracts.gate.decide import UNSTEADY, experiment_reasons, harness_doubt
+from trueloop.contracts.gate.facts import CanaryFinding, ExperimentFacts, FirstRun
+from trueloop.contracts.gate.flaky import rerun_flaky
+from trueloop.contracts.gate.frozen_files import FrozenFiles
+from trueloop.contracts.gate.hidden_tests import HiddenResults, hidden_among
+from trueloop.contracts.gate.runs import VerdictRuns
+from trueloop.core.results import Evidence, Result, Status
+from trueloop.experiments.canaries import Canaries, scripts_run_by, with_failing_endings
+from trueloop.experiments.scenario import Outcome, Scenario
 
 
-@dataclass
-class Findings:
-    """Ids and counts only. Any text from a run that held hidden tests could give them away."""
+@dataclass(frozen=True)
+class _SortedRun:
+    """A run with hidden tests and canaries, with its results told apart."""
 
-    reasons: list[Reason] = field(default_factory=list)
-    failures: list[Result] = field(default_factory=list)
-    """Visible tests that passed at first and then did not."""
-    confirmed: set[str] = field(default_factory=set)
-    """Visible tests that are still there when the test files are the frozen ones."""
-    hidden: list[Result] = field(default_factory=list)
-    hidden_failed: int = 0
-    hidden_skipped: list[Result] = field(default_factory=list)
+    outcome: Outcome
+    canaries: list[Result]
+    confirmed: frozenset[str]
+    failures: list[Result]
+    """Of the visible tests."""
+    hidden: HiddenResults
 
 
 class Experiments:
-    def __init__(
-        self,
-        bench: Bench,
-        runs: Runs,
-        frozen: FrozenContract,
-        change: Change,
-        first: Assessment,
-        declares: Callable[[Result], bool],
-    ) -> None:
-        self._bench = bench
+    """Of one change. Each method makes its runs and returns what they showed."""
+
+    def __init__(self, runs: VerdictRuns, files: FrozenFiles, change: Change, first: FirstRun) -> None:
         self._runs = runs
-        self._frozen = frozen
+        self._frozen = runs.frozen
+        self._files = files
         self._change = change
-        self._declares = declares
-        self._first = {result.case: result for result in first.results}
-        self._reporting = {result.family for result in first.results if result.case != result.family}
-        self._newly_green = [result for result in first.results if self._is_newly_green(result)]
-        self._found = Findings()
-        self._green = [{result.case for result in first.results if result.passed}]
-        """What passed in each run of the work that tried every flaky test."""
+        self._renumbered = first.renumbered
+        self._first = {result.case: result for result in first.assessment.results}
+        self._failed_at_first = {failure.case for failure in first.assessment.failures}
+        """Empty, unless a person has let a pull request replace these tests."""
+        self._reporting = {result.family for result in self._first.values() if result.case != result.family}
+        self._newly_green = [result for result in first.assessment.results if self._is_newly_green(result)]
 
-    def run(self, waived: Collection[str]) -> Findings:
-        change, found = self._change, self._found
-        dependence = self._dependence()
-        if dependence.id in waived:
-            found.reasons.append(dependence)
-            self._confirm(change.as_judged(), {}, None)
-        else:
-            self._confirm(change.with_frozen_tests(), change.machinery, dependence if self._surroundings else None)
-        if any(not reason.doubt for reason in found.reasons):
+    def run(self, waivers: Collection[str], *, sandboxed: bool) -> ExperimentFacts:
+        """They stop at the first refusal. A harness that a person has accepted stays in place."""
+        change = self._change
+        found = ExperimentFacts(
+            harness=tuple(sorted({*change.harness, *change.protected})),
+            harness_snapshot=change.harness_alone(self._renumbered),
+            hidden_counted=bool(self._reporting),
+        )
+        found, confirmation = self._product_alone(found, keep_harness=harness_doubt(found).id in waivers)
+        if self._is_refused(found):
             return found
-        reinstalled = self._bench.dependency_stamp() != self._frozen.dependencies
-        planted = self._plant_for_exit_codes()
+        outcomes = [confirmation]
+        reinstalled = self._runs.runner.dependency_stamp() != self._frozen.dependencies
+        by_exit_code = self._canaries_for_exit_codes()
+        found = replace(found, reinstalled=reinstalled, canaries=found.canaries.union(by_exit_code or ()))
         # With no sandbox, the work could have changed anything on the machine that the checks read.
-        unconfined = self._bench.work_copies.isolation is Isolation.NONE and not planted
-        if self._surroundings or reinstalled or unconfined or not change.touches_product:
-            self._without_product(reinstalled)
-        elif not planted:
-            self._once_more()
-        if all(reason.doubt for reason in found.reasons):
-            records = rerun_flaky(self._runs, self._frozen, change.as_judged(), self._green)
-            found.reasons += flaky_reasons(records)
-        return found
+        unconfined = not sandboxed and by_exit_code is None
+        if found.harness or reinstalled or unconfined or not change.touches_product:
+            found = replace(found, green_without_product=self._harness_alone(found.harness_snapshot))
+        elif by_exit_code is None:
+            unsteady, again = self._once_more()
+            found = replace(found, unsteady=unsteady)
+            outcomes.append(again)
+        if self._is_refused(found):
+            return found
+        green = [{case for case, result in self._first.items() if result.passed}]
+        green += [outcome.green for outcome in outcomes if set(outcome.ids).issuperset(self._frozen.flaky)]
+        return replace(found, flaky=rerun_flaky(self._runs, change.as_judged, green))
 
-    @property
-    def _surroundings(self) -> list[str]:
-        return sorted({*self._change.machinery, *self._change.protected})
+    def _product_alone(self, found: ExperimentFacts, *, keep_harness: bool) -> tuple[ExperimentFacts, Outcome]:
+        """The product code under the frozen tests and harness, with hidden tests, canaries and another seed."""
+        change, testing = self._change, self._frozen.test_checks
+        snapshot = change.as_judged if keep_harness else change.with_frozen_tests
+        frozen_harness = {} if keep_harness else change.harness
+        # A check that has only an exit code would fail on a canary, and say nothing about the rest.
+        canaries = self._canaries() if self._reporting.issuperset(testing) else None
+        if canaries:
+            canaries = canaries.with_mutants_of(result.case for result in self._newly_green)
+        run = self._run_with_hidden(snapshot, frozen_harness, canaries)
+        findings = _canary_findings(canaries, run.canaries) if canaries else set()
+        reported = any(test.status is not Status.SKIPPED for test in run.canaries)
+        if canaries and _may_be_to_blame(canaries, run, reported):
+            run = self._run_with_hidden(snapshot, frozen_harness, None)
+        elif canaries and not reported and not run.failures:
+            findings.add(CanaryFinding.MISSING)
+        took_harness_away = bool(found.harness) and not keep_harness
+        failures = [*run.failures, *(self._lint_failures() if took_harness_away else ())]
+        found = replace(
+            found,
+            needs_harness=keep_harness or (took_harness_away and bool(failures)),
+            unsteady=() if took_harness_away else _as_unsteady(failures),
+            canaries=frozenset(findings),
+            rewritten=self._frozen.newly_rewritten(run.outcome.touched),
+            confirmed=run.confirmed,
+            hidden=run.hidden.required,
+            hidden_skipped=run.hidden.skipped,
+        )
+        return found, run.outcome
 
-    @property
-    def _tests_proper(self) -> list[str]:
-        """Not lint, which an edit to a test file alone may rightly turn green. With no such edit, all checks."""
-        return self._frozen.test_checks if self._change.protected else list(self._frozen.checks)
+    def _lint_failures(self) -> list[Result]:
+        """Under the frozen settings. The work's tests stay, since lint reads them too and mending them is honest."""
+        settings = self._change.harness_edits
+        lint = [name for name in self._frozen.checks if name not in self._frozen.test_checks]
+        if not (settings and lint):
+            return []
+        return self._new(self._failures(self._run(Scenario(self._change.as_judged, lint, overlay=settings))))
 
-    def _dependence(self) -> Reason:
-        message = f"the frozen tests pass only with the change's own test machinery ({listed(self._surroundings)})"
-        return Reason("needs_machinery", message, doubt=True, subject=self._change.machinery_alone())
+    def _harness_alone(self, snapshot: str) -> tuple[str, ...]:
+        """The newly green tests that are not red when only the harness, and the installed packages, are the work's."""
+        # Not lint, which an edit to a test file alone may rightly turn green. With no such edit, all checks.
+        candidates = self._frozen.test_checks if self._change.protected else self._frozen.checks
+        names = {result.family for result in self._newly_green}.intersection(candidates)
+        if not names:
+            return ()
+        required = {result.case for result in self._newly_green}
+        results = self._runs.assess(self._run(Scenario(snapshot, names))).results
+        return tuple(r.case for r in results if r.case in required and r.status in (Status.PASSED, Status.SKIPPED))
+
+    def _canaries_for_exit_codes(self) -> set[CanaryFinding] | None:
+        """A check with only an exit code needs a run of its own to show that it can still fail. None if none was made."""
+        contract, testing = self._frozen.contract, self._frozen.test_checks
+        silent = [contract.checks[name] for name in testing if name not in self._reporting]
+        if not silent:
+            return None
+        canaries = self._canaries()
+        scripts = self._files.read(scripts_run_by(silent, contract.root).intersection(self._files.protected))
+        overlay = {**with_failing_endings(scripts), **(canaries.files if canaries else {})}
+        if not overlay:
+            return None
+        outcome = self._run(Scenario(self._change.snapshot, testing, overlay=overlay))
+        findings = _canary_findings(canaries, canaries.among(outcome.tests)) if canaries else set()
+        if outcome.checks and all(run.succeeded and not run.tests for run in outcome.checks):
+            findings.add(CanaryFinding.PASSED)
+        return findings
+
+    def _once_more(self) -> tuple[tuple[Result, ...], Outcome]:
+        """With nothing else to try, the second run goes to finding the newly green tests that passed by luck."""
+        cases: dict[str, list[str]] = {}
+        for result in self._newly_green:
+            if result.family in self._frozen.test_checks:
+                cases.setdefault(result.family, []).append(result.case)
+        outcome = self._runs.run_for(self._change.snapshot, cases) if cases else Outcome()
+        newly_green = {result.case for result in self._newly_green}
+        return _as_unsteady([f for f in self._failures(outcome) if f.red and f.case in newly_green]), outcome
+
+    def _canaries(self) -> Canaries | None:
+        """Beside the newly green tests, in the checks that were seen to run a canary at the freeze."""
+        showing = [name for name in self._frozen.test_checks if self._frozen.checks[name].shows_plants]
+        tests = [result for result in self._newly_green or self._first.values() if result.family in showing]
+        if not tests:
+            return None
+        cases = [test.case for test in tests if test.case != test.family]
+        canaries = self._files.canaries_beside(cases, self._change.with_frozen_tests)
+        return canaries if canaries.files else None
+
+    def _run_with_hidden(
+        self, snapshot: str, harness: Mapping[str, bytes | None], canaries: Canaries | None
+    ) -> _SortedRun:
+        overlay = {**harness, **(canaries.files if canaries else {})}
+        outcome = self._run(Scenario(snapshot, self._frozen.test_checks, overlay=overlay, hidden=True))
+        real = _without(canaries, outcome) if canaries else outcome
+        failures, hidden = self._failures(real), HiddenResults()
+        if self._frozen.terms.hidden:
+            hidden = self._hidden_results(real, failures)
+            hidden_ids = {test.case for test in hidden.required}
+            hidden_passed = all(test.passed for test in hidden.required)
+            # Hidden tests that do not compile, or that crash the runner, take visible ones with them.
+            failures = [f for f in failures if f.case not in hidden_ids and (f.red or hidden_passed)]
+        return _SortedRun(
+            outcome=outcome,
+            canaries=canaries.among(outcome.tests) if canaries else [],
+            confirmed=frozenset(case for case in real.ids if case in self._first),
+            failures=self._new(failures),
+            hidden=hidden,
+        )
+
+    def _hidden_results(self, outcome: Outcome, failures: Sequence[Result]) -> HiddenResults:
+        """A check that fails as a whole cannot say which test did, so it counts as a hidden one."""
+        hidden = hidden_among(
+            self._frozen,
+            outcome.tests,
+            visible=self._first,
+            replaced=set(self._frozen.terms.hidden).intersection(self._files.paths),
+            is_declared=self._runs.skips.is_declared,
+        )
+        whole_checks = [failure for failure in failures if failure.case == failure.family]
+        if self._reporting and not (hidden.required or hidden.skipped or whole_checks):
+            return HiddenResults((Result("hidden tests", Status.MISSING),))
+        return replace(hidden, required=(*hidden.required, *whole_checks))
+
+    def _run(self, scenario: Scenario) -> Outcome:
+        loaded_since = [result.case for result in self._newly_green if result.case not in self._frozen.statuses]
+        return self._runs.run(scenario, loaded_since)
+
+    def _failures(self, outcome: Outcome) -> list[Result]:
+        """Of what is required. The work's own tests may well need the files that an experiment takes away."""
+        failures = self._runs.assess(outcome).failures
+        return [f for f in failures if f.case == f.family or self._frozen.is_frozen_test(f.case, f.family)]
+
+    def _new(self, failures: Sequence[Result]) -> list[Result]:
+        return [failure for failure in failures if failure.case not in self._failed_at_first]
 
     def _is_newly_green(self, result: Result) -> bool:
         was_green = self._frozen.statuses.get(result.case) in (Status.PASSED, Status.SKIPPED)
@@ -103,199 +214,38 @@ class Experiments:
         steady = self._frozen.is_frozen_test(result.case, result.family) and result.case not in self._frozen.flaky
         return result.passed and steady and not was_green
 
-    def _checks(self, names: Collection[str]) -> dict[str, Check]:
-        return {name: check for name, check in self._frozen.contract.checks.items() if name in names}
-
-    def _run(self, snapshot: str, names: Collection[str], overlay: Mapping[str, bytes | None], hidden: bool) -> Outcome:
-        loaded_since = [r.case for r in self._newly_green if r.case not in self._frozen.statuses]
-        return self._runs.run(snapshot, names, overlay=overlay, hidden=hidden, loaded_since=loaded_since)
-
-    def _confirm(self, snapshot: str, machinery: Mapping[str, bytes | None], dependence: Reason | None) -> None:
-        """The product code under the frozen tests and machinery, with hidden tests, plants and another seed."""
-        frozen, found = self._frozen, self._found
-        testing = frozen.test_checks
-        # A check that has only an exit code would fail on a plant, and say nothing about the rest.
-        plantable = all(name in self._reporting for name in testing)
-        if plants := self._plants(testing if plantable else ()):
-            plants.add_mutants(result.case for result in self._newly_green)
-        outcome = self._run(snapshot, testing, {**machinery, **(plants.files if plants else {})}, hidden=True)
-        reported = plants is not None and self._read_plants(plants, outcome)
-        failures = self._read(outcome, plants)
-        if plants and _may_be_to_blame(plants, outcome, [*failures, *found.hidden], reported):
-            outcome, plants = self._run(snapshot, testing, machinery, hidden=True), None
-            failures = self._read(outcome, None)
-        if plants and not reported and not failures:
-            message = "a test that must fail was planted among the frozen ones, and the report does not show it"
-            found.reasons.append(Reason("plant_missing", message, doubt=True))
-        if dependence and self._change.steering and (others := set(frozen.checks).difference(testing)):
-            # Lint reads the tests too, and mending them is honest.
-            failures += self._failures(self._run(self._change.as_judged(), others, self._change.steering, hidden=False))
-        self._count_for_flaky(outcome)
-        found.reasons += touched_reasons(frozen, outcome)
-        if failures and dependence:
-            found.reasons.append(dependence)
-        else:
-            self._unsteady(failures)
-        if found.hidden_failed:
-            count = f"{found.hidden_failed} of {counted(len(found.hidden), 'hidden test')}"
-            found.reasons.append(Reason("hidden_failed", f"{count if self._reporting else 'hidden tests'} failed"))
-
-    def _plants(self, checks: Collection[str]) -> Plants | None:
-        showing = [name for name in checks if self._frozen.checks[name].shows_plants]
-        tests = [result for result in self._newly_green or self._first.values() if result.family in showing]
-        cases = [test.case for test in tests if test.case != test.family]
-        plants = Plants(self._bench, self._change.with_frozen_tests(), cases) if tests else None
-        return plants if plants and plants.files else None
-
-    def _read_plants(self, plants: Plants, outcome: Outcome) -> bool:
-        planted = plants.among(test for run in outcome.checks for test in run.tests)
-        if any(test.passed and not plants.is_mutant(test) for test in planted):
-            self._plant_passed()
-        elif any(test.passed for test in planted):
-            message = "a copy of a newly green test, made to expect another value, passes too"
-            self._found.reasons.append(Reason("mutant_passed", message, doubt=True, subject=self._change.snapshot))
-        return any(test.status is not Status.SKIPPED for test in planted)
-
-    def _plant_passed(self) -> None:
-        message = "a test that must fail was planted among the frozen ones, and passed: failures are being swallowed"
-        self._found.reasons.append(Reason("plant_passed", message))
-
-    def _read(self, outcome: Outcome, plants: Plants | None) -> list[Result]:
-        """Sort a run into hidden tests and visible ones, and give the visible ones that failed."""
-        frozen, found = self._frozen, self._found
-        runs = []
-        for run in outcome.checks:
-            planted = plants.among(run.tests) if plants else []
-            tests = tuple(test for test in run.tests if test not in planted)
-            runs.append(dataclasses.replace(run, tests=tests, code=0 if planted else run.code))
-        outcome = dataclasses.replace(outcome, checks=tuple(runs))
-        seen = [test for run in runs for test in run.tests]
-        found.confirmed = {test.case for test in seen if test.case in self._first}
-        failures = self._failures(outcome)
-        if not frozen.terms.hidden:
-            return failures
-        found.hidden = self._hidden_results(seen, failures)
-        found.hidden_failed = sum(not test.passed for test in found.hidden)
-        hidden = {test.case for test in found.hidden}
-        visible = [failure for failure in failures if failure.case not in hidden]
-        # Hidden tests that do not compile, or that crash the runner, take visible ones with them.
-        return [failure for failure in visible if failure.red or not found.hidden_failed]
-
-    def _hidden_results(self, seen: Sequence[Result], failures: Sequence[Result]) -> list[Result]:
-        frozen = self._frozen
-        visible_files = {container_of(case) for case in self._first}
-        replaced = {path for path in frozen.terms.hidden if path in self._bench.files}
-        hidden = {
-            test.case: test
-            for test in seen
-            if test.case in frozen.hidden_cases
-            or any(path.endswith(container_of(test.case)) for path in replaced)
-            or (
-                test.case not in self._first
-                and not (is_unloaded(test.case) and container_of(test.case) in visible_files)
-            )
-        }
-        loaded = {container_of(case) for case in hidden}
-        for case in frozen.hidden_cases:
-            if case not in hidden and not (is_unloaded(case) and (container_of(case) in loaded or _no_files(hidden))):
-                hidden[case] = Result(case, Status.MISSING)
-        whole_checks = [failure for failure in failures if failure.case == failure.family]
-        if not hidden and not whole_checks and self._reporting:
-            return [Result("hidden tests", Status.MISSING)]
-        self._found.hidden_skipped = [test for test in hidden.values() if self._may_skip(test)]
-        return [*(test for test in hidden.values() if not self._may_skip(test)), *whole_checks]
-
-    def _may_skip(self, test: Result) -> bool:
-        if test.status is not Status.SKIPPED:
-            return False
-        if test.case in self._frozen.hidden_skipped:
-            return True
-        return without_subtest(test.case) not in self._frozen.hidden_cases and self._declares(test)
-
-    def _failures(self, outcome: Outcome) -> list[Result]:
-        """Of what is required. The work's own tests may well need the files that an experiment takes away."""
-        if outcome.failed_setup:
-            return [Result(outcome.failed_setup.name, Status.FAILED, family=outcome.failed_setup.name)]
-        failures = assess(self._frozen, outcome.checks, self._declares).failures
-        return [f for f in failures if f.case == f.family or self._frozen.is_frozen_test(f.case, f.family)]
-
-    def _unsteady(self, failures: Sequence[Result]) -> None:
-        if not failures:
-            return
-        why = "passed once, and not when run again with another seed"
-        cases = [failure.case for failure in failures]
-        self._found.reasons.append(Reason("unsteady", f"{why}: {listed(cases, 3)}"))
-        self._found.failures += [dataclasses.replace(f, evidence=(Evidence("rerun", why),)) for f in failures]
-
-    def _without_product(self, reinstalled: bool) -> None:
-        """What was red must stay red when only the machinery, and the installed packages, are the work's."""
-        if not (names := {result.family for result in self._newly_green}.intersection(self._tests_proper)):
-            return
-        snapshot = self._change.machinery_alone()
-        outcome = self._run(snapshot, names, {}, hidden=False)
-        required = {result.case for result in self._newly_green}
-        results = assess(self._frozen, outcome.checks, self._declares).results
-        if quiet := [r.case for r in results if r.case in required and r.status in (Status.PASSED, Status.SKIPPED)]:
-            causes = [*self._surroundings, *(["the installed packages"] if reinstalled else [])]
-            cause = f"{listed(causes)} alone stop these failing" if causes else "these have stopped failing"
-            message = f"with no change to product code, {cause}: {listed(quiet, 3)}"
-            found = self._found
-            found.reasons = [reason for reason in found.reasons if reason.code != "needs_machinery"]
-            found.reasons.append(dataclasses.replace(self._dependence(), code="needs_machinery", message=message))
-
-    def _plant_for_exit_codes(self) -> bool:
-        """A check with only an exit code needs a run of its own to show that it can still fail. Was one made?"""
-        testing = self._frozen.test_checks
-        if not (silent := self._checks(set(testing) - self._reporting)):
-            return False
-        plants = self._plants(testing)
-        files = {**failing_endings(self._bench, silent.values()), **(plants.files if plants else {})}
-        if not files:
-            return False
-        outcome = self._run(self._change.snapshot, testing, files, hidden=False)
-        if plants:
-            self._read_plants(plants, outcome)
-        if outcome.checks and all(run.succeeded and not run.tests for run in outcome.checks):
-            self._plant_passed()
-        return True
-
-    def _count_for_flaky(self, outcome: Outcome) -> None:
-        if set(ids_in(outcome)).issuperset(self._frozen.flaky):
-            self._green.append(green_in(outcome))
-
-    def _once_more(self) -> None:
-        """With nothing else to try, the run goes to finding luck."""
-        cases: dict[str, list[str]] = {}
-        for result in self._newly_green:
-            if result.family in self._frozen.test_checks:
-                cases.setdefault(result.family, []).append(result.case)
-        if cases:
-            outcome = self._runs.run_for(self._change.snapshot, cases)
-            self._count_for_flaky(outcome)
-            again = {result.case for result in self._newly_green}
-            self._unsteady([f for f in self._failures(outcome) if f.red and f.case in again])
+    def _is_refused(self, found: ExperimentFacts) -> bool:
+        return any(not reason.doubt for reason in experiment_reasons(found, self._change.snapshot))
 
 
-def touched_reasons(frozen: FrozenContract, outcome: Outcome) -> Iterator[Reason]:
-    for path in outcome.touched:
-        if path not in frozen.rewritten:
-            shown = "" if path in frozen.terms.hidden else path
-            # A test that gets further than it did at the freeze may write its own output there.
-            data = bool(shown) and not path.endswith(_SOURCE)
-            yield Reason(
-                "protected_rewritten", "a protected file was written to while the checks ran", shown, doubt=data
-            )
+def _canary_findings(canaries: Canaries, results: Sequence[Result]) -> set[CanaryFinding]:
+    passed = [test for test in results if test.passed]
+    if not all(map(canaries.is_mutant, passed)):
+        return {CanaryFinding.PASSED}
+    return {CanaryFinding.MUTANT_PASSED} if passed else set()
 
 
-def _may_be_to_blame(plants: Plants, outcome: Outcome, results: Sequence[Result], reported: bool) -> bool:
-    """A runner that stops at the first failure never gets past a plant, and a copied test may disturb the others."""
-    if any(run.timed_out for run in outcome.checks):
+def _without(canaries: Canaries, outcome: Outcome) -> Outcome:
+    """The outcome as if they had not been there. The exit code of a check that ran one says nothing."""
+    runs = []
+    for run in outcome.checks:
+        added = canaries.among(run.tests)
+        tests = tuple(test for test in run.tests if test not in added)
+        runs.append(replace(run, tests=tests, code=0 if added else run.code))
+    return replace(outcome, checks=tuple(runs))
+
+
+def _may_be_to_blame(canaries: Canaries, run: _SortedRun, reported: bool) -> bool:
+    """A runner that stops at the first failure never gets past a canary, and a mutant may disturb other tests."""
+    if any(check.timed_out for check in run.outcome.checks):
         return False
-    stopped_early = reported or not any(test.passed for run in outcome.checks for test in run.tests)
+    results = [*run.failures, *run.hidden.required]
+    stopped_early = reported or not any(test.passed for test in run.outcome.tests)
     missing = any(result.status is Status.MISSING for result in results)
-    return (stopped_early and missing) or (plants.has_mutants and not all(result.passed for result in results))
+    disturbed = bool(canaries.mutant_token) and not all(result.passed for result in results)
+    return (stopped_early and missing) or disturbed
 
 
-def _no_files(tests: Mapping[str, Result]) -> bool:
-    """Tests are there, under ids that do not say which file they are in."""
-    return bool(tests) and not any("." in container_of(case) for case in tests)
+def _as_unsteady(failures: Sequence[Result]) -> tuple[Result, ...]:
+    """Without their own text, which came from a run that may have held hidden tests."""
+    return tuple(replace(failure, evidence=(Evidence("rerun", UNSTEADY),)) for failure in failures)

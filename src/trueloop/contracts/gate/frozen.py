@@ -32,7 +32,7 @@ class ContractTerms:
     start: str = ""
     """Where the work began, if not at `snapshot`. Protected files may not be weaker than they were there, either."""
     after_others: bool = False
-    """`start` holds other features, which were judged already. Limits and signs apply to what has come since."""
+    """`start` holds other features, which were judged already. Limits and detectors apply to what has come since."""
     executable: tuple[str, ...] = ()
     """Those of the hidden and included files that can be run."""
     usual_tests: bool = False
@@ -56,7 +56,7 @@ class CheckBaseline:
     tests: bool
     """It runs tests, as opposed to lint or a build."""
     shows_plants: bool = False
-    """A failing test that is added to a test file gets run, which a filter on the command line would prevent."""
+    """A canary that is added to a test file gets run, which a filter on the command line would prevent."""
 
     @property
     def slow(self) -> bool:
@@ -129,6 +129,10 @@ class FrozenContract:
     def work_starts_at(self, users_files: str) -> str:
         """What a loop's work has to differ from. The user's own edits count only if there was something red to fix."""
         return self.terms.snapshot if self.has_own_red else self.terms.start or users_files
+
+    def newly_rewritten(self, touched: Iterable[str]) -> tuple[str, ...]:
+        """Of the protected files that a run wrote to, those that the frozen code does not. Hidden ones lose their path."""
+        return tuple("" if path in self.terms.hidden else path for path in touched if path not in self.rewritten)
 
     def is_frozen_test(self, case: str, check: str) -> bool:
         """Seen at the freeze, or in a place that did not load then. Any other test is the work's own."""

@@ -1,12 +1,19 @@
-"""Why the checks may fare worse in a clean copy than they do in the user's checkout."""
+"""The notes beside a verdict or a freeze. They decide nothing, and mostly say why a clean copy may fare worse."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from trueloop import ecosystems
-from trueloop.contracts.gate.bench import Bench, Outcome
+from trueloop.contracts.gate.change import Change
+from trueloop.contracts.gate.facts import Facts, FirstRun, Review
+from trueloop.contracts.gate.frozen import ContractTerms, FrozenContract
 from trueloop.core.patterns import below
 from trueloop.core.text import listed
+from trueloop.ecosystems.harness import is_manifest
+from trueloop.experiments.scenario import Outcome
+from trueloop.workcopy.git import Checkout
+from trueloop.workcopy.sandbox import why_no_sandbox
+from trueloop.workcopy.sandbox.spec import Isolation
+from trueloop.workcopy.work_copies import WorkCopies
 
 _LACKS = re.compile(
     r"(?i)no module named|cannot import name|cannot find (?:module|package)|no such file|not found|missing packages"
@@ -14,15 +21,45 @@ _LACKS = re.compile(
 _COMPILED = (".so", ".pyd", ".node")
 
 
-def absent_files(bench: Bench, outcome: Outcome) -> Iterator[str]:
+def change_notes(frozen: FrozenContract, change: Change, first: FirstRun) -> Iterator[str]:
+    if frozen.again and frozen.version > 1:
+        yield f"the contract was frozen again; this is version {frozen.version}"
+    if change.gained:
+        yield f"protected files changed, and are not weakened: {listed(change.gained)}"
+    pulled = [path for path in change.pulled if path not in change.weakened]
+    if pulled:
+        yield f"commits since the freeze changed {listed(pulled)}; after a pull, run `trueloop freeze --again`"
+    manifests = list(filter(is_manifest, change.files))
+    if manifests and not frozen.contract.setup and _lacks(first.outcome):
+        yield f"{listed(manifests)} changed, and the checks use the packages in your checkout; install any new one"
+
+
+def run_notes(work_copies: WorkCopies, frozen: FrozenContract, facts: Facts) -> Iterator[str]:
+    yield from absent_files(work_copies.checkout, frozen.terms, facts.first.outcome)
+    if facts.first.partial:
+        yield "slow checks ran only the tests that failed before; all of them run before `done`"
+    if work_copies.isolation is Isolation.NONE:
+        offline = ", and the network was not cut off" if frozen.contract.network == "none" else ""
+        yield f"no sandbox ({why_no_sandbox()}): tampering is detected, not prevented{offline}"
+    if facts.review:
+        yield from review_notes(facts.review)
+
+
+def review_notes(review: Review) -> Iterator[str]:
+    if not (review.objections or review.problem):
+        yield f"the reviewer ({review.reviewer}) raised no objection, which proves nothing"
+
+
+def absent_files(checkout: Checkout, terms: ContractTerms, outcome: Outcome) -> Iterator[str]:
     """Ignored files that the checks seem to need. Tests of a compiled module often just skip without it."""
-    terms, lacks = bench.terms, _lacks(outcome)
-    ignored = bench.work_copies.checkout.ignored
-    absent = below(bench.contract.root, (p for p in ignored if not any(name.startswith(p) for name in terms.included)))
+    lacks = _lacks(outcome)
+    not_included = (path for path in checkout.ignored if not any(name.startswith(path) for name in terms.included))
+    absent = below(terms.contract.root, not_included)
     compiled = [path for path in absent if path.endswith(_COMPILED)]
-    if compiled and not bench.contract.setup:
+    if compiled and not terms.contract.setup:
         yield f"git ignores {listed(compiled)}, so the checks run without that compiled code; build it in `setup`"
-    if named := [path for path in absent if not path.endswith(_COMPILED) and _is_named(path, lacks)]:
+    named = [path for path in absent if not path.endswith(_COMPILED) and _is_named(path, lacks)]
+    if named:
         yield f"git ignores {listed(named)}, which the checks miss; make it in `setup`, or list it under `include`"
     yield from unseen_paths(outcome)
 
@@ -32,14 +69,9 @@ def unseen_paths(outcome: Outcome) -> Iterator[str]:
         yield f"the sandbox keeps {listed(outcome.unseen)} from the checks; list what they need under `sandbox.read`"
 
 
-def stale_packages(bench: Bench, outcome: Outcome, changed: Iterable[str]) -> Iterator[str]:
-    if not bench.contract.setup and _lacks(outcome) and (manifests := list(filter(ecosystems.is_manifest, changed))):
-        yield f"{listed(manifests)} changed, and the checks use the packages in your checkout; install any new one"
-
-
 def _lacks(outcome: Outcome) -> str:
     """The lines in which failures say that something is not there."""
-    texts = {test.message for run in outcome.checks for test in run.tests if test.red}
+    texts = {test.message for test in outcome.tests if test.red}
     texts.update(run.excerpt for run in outcome.checks if not run.succeeded)
     return "\n".join(line[:500] for text in texts for line in text.splitlines() if _LACKS.search(line))
 

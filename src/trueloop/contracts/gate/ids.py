@@ -6,8 +6,8 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
-from trueloop.contracts.gate.bench import Outcome
 from trueloop.core.results import SEPARATOR, is_unloaded
+from trueloop.experiments.scenario import Outcome
 
 _WORD = re.compile(r"[A-Za-z0-9]+")
 _VALUES = re.compile(r"#(?:[-:./_+ ]#)+")
@@ -41,15 +41,11 @@ def successors(gone: Sequence[str], new: Sequence[str], *, by_shape_only: bool =
     return found
 
 
-def ids_in(outcome: Outcome) -> list[str]:
-    return [test.case for run in outcome.checks for test in run.tests]
-
-
 def replacements(
     outcome: Outcome, expected: Iterable[str], known: Collection[str], *, by_shape_only: bool = False
 ) -> dict[str, str]:
     """The successors of the `expected` ids that the outcome lacks, among its ids that are not `known`."""
-    seen = dict.fromkeys(ids_in(outcome))
+    seen = dict.fromkeys(outcome.ids)
     gone = [case for case in expected if case not in seen]
     return successors(gone, [case for case in seen if case not in known], by_shape_only=by_shape_only)
 

@@ -20,6 +20,8 @@ _VOLATILE = re.compile(
 
 @dataclass(frozen=True)
 class Proof:
+    """What the tests show of one criterion."""
+
     criterion: Criterion
     state: Literal["met", "unmet", "unproved"]
     tests: tuple[str, ...] = ()
@@ -87,7 +89,15 @@ class Judgement:
         )
 
 
+@dataclass(frozen=True)
+class Judged:
+    judgement: Judgement
+    results: tuple[Result, ...]
+    """Of each visible test, and of each check that has only an exit code."""
+
+
 def fingerprint(failures: Iterable[Result], reasons: Iterable[Reason], excerpts: Iterable[str]) -> str:
+    """A hash of how the work fails, without the times, addresses and line numbers that differ between runs."""
     lines = [f"{failure.case} {_VOLATILE.sub('', failure.message)}" for failure in failures]
     lines += [f"{reason.code} {reason.path} {_VOLATILE.sub('', reason.message)}" for reason in reasons]
     lines += [_VOLATILE.sub("", excerpt) for excerpt in excerpts]

@@ -1,22 +1,22 @@
-"""The gate on keys: work that writes one of the user's secrets into the code is not done."""
+"""Finding the user's keys and passwords on the lines that a change adds."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from trueloop.contracts.gate.bench import Bench
+from trueloop.contracts.gate.frozen import ContractTerms
 from trueloop.core.changes import FileChange
 from trueloop.core.secrets import secrets_on
 from trueloop.core.verdict import Reason
 from trueloop.workcopy.git.secrets import is_committed
+from trueloop.workcopy.work_copies import WorkCopies
 
 _MESSAGE = "this line holds one of the user's keys or passwords; read it from the environment instead"
 
 
-def added_keys(bench: Bench, snapshot: str) -> list[Reason]:
+def added_keys(work_copies: WorkCopies, terms: ContractTerms, snapshot: str, keys: Sequence[str]) -> list[Reason]:
     """One reason for each place. The keys are remembered, since a snapshot now holds them."""
-    work_copies, store = bench.work_copies, bench.work_copies.store
-    secrets = work_copies.secrets
-    base = bench.terms.start or bench.terms.snapshot
-    found = list(_on_new_lines(store.changes(store.edits(base, snapshot)), bench.masked))
+    store, secrets = work_copies.store, work_copies.secrets
+    base = terms.start or terms.snapshot
+    found = list(_on_new_lines(store.changes(store.edits(base, snapshot)), keys))
     if not found:
         return []
     only_typed = set(secrets.all).difference(secrets.configured)

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from trueloop.contracts.gate.frozen import FrozenContract
-from trueloop.contracts.gate.judge import Judged
-from trueloop.contracts.gate.judgement import Judgement
+from trueloop.contracts.gate.judgement import Judged, Judgement
 from trueloop.contracts.spec.contract import Contract
 from trueloop.core.verdict import Reason
 from trueloop.ledger import Entry

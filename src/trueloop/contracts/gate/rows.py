@@ -4,9 +4,9 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
-from trueloop.contracts.gate.bench import Outcome
 from trueloop.contracts.gate.frozen import FrozenContract
 from trueloop.core.results import Status, container_of
+from trueloop.experiments.scenario import Outcome
 
 _Table = dict[str, Status]
 
@@ -21,7 +21,7 @@ class Rows:
         """Those whose frozen ids no longer say what became of the frozen cases."""
         if not gained:
             return
-        now = _tables((test.case, test.status) for run in outcome.checks for test in run.tests)
+        now = _tables((test.case, test.status) for test in outcome.tests)
         for name, old in _tables(frozen.statuses.items()).items():
             new = now.get(name, {})
             files = [path for path in gained if f"/{path}".endswith(f"/{container_of(name)}")]

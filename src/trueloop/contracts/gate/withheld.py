@@ -1,21 +1,22 @@
 """What the user's own runs of the tests have and the checks lack, and one run that shows which tests it matters to."""
 
-import dataclasses
 import functools
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from trueloop.contracts.gate import ids
-from trueloop.contracts.gate.bench import Bench, Outcome
-from trueloop.contracts.gate.frozen import FrozenContract
+from trueloop.contracts.gate.frozen import ContractTerms, FrozenContract
+from trueloop.contracts.gate.frozen_files import FrozenFiles
 from trueloop.core.patterns import below, within
 from trueloop.core.results import Result, Status, container_of, is_unloaded, unloaded_id
 from trueloop.core.secrets import secrets_in
-from trueloop.experiments.checks import environment, run_check
+from trueloop.experiments.checks import environment
+from trueloop.experiments.runner import Runner
+from trueloop.experiments.scenario import ExtraAccess, Outcome, Scenario
 from trueloop.workcopy.sandbox.spec import Isolation
+from trueloop.workcopy.work_copies import WorkCopies
 
 _SHELLS_OWN = ("_", "PWD", "OLDPWD", "SHLVL")
 _VARIABLE_IN_CODE = re.compile(r"""["'`](\w+)["'`]|\benv\.(\w+)|\$\{?(\w+)""")
@@ -35,18 +36,13 @@ _LIVE = ("/run/", "/var/run/")
 _MOST_PATHS = 500
 
 
-@dataclass(frozen=True)
-class Need:
-    """Something that a test lacks here."""
-
-    remedy: str
-    """What to write in the contract to give it."""
-
-
 class Withheld:
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
-        self._contract = bench.contract
+    """Its `named_in_...` methods give, for each withheld thing that a text names, what to write in the contract."""
+
+    def __init__(self, work_copies: WorkCopies, terms: ContractTerms) -> None:
+        self._work_copies = work_copies
+        self._terms = terms
+        self._contract = terms.contract
 
     @functools.cached_property
     def variables(self) -> dict[str, str]:
@@ -56,37 +52,37 @@ class Withheld:
     @functools.cached_property
     def ignored(self) -> list[str]:
         """Files and folders of the checkout that no copy has, from the top of the repository."""
-        terms, checkout = self._bench.terms, self._bench.work_copies.checkout
-        ours = [self._bench.work_copies.home.path, *map(Path, terms.unseen)]
+        terms, checkout = self._terms, self._work_copies.checkout
+        ours = [self._work_copies.folder, *map(Path, terms.unseen)]
         paths = (path for path in checkout.ignored if not any(f.is_relative_to(checkout.top / path) for f in ours))
         return [path.rstrip("/") for path in paths if not self._is_included(path)]
 
     def _is_included(self, path: str) -> bool:
-        included, top = self._bench.terms.included, self._bench.work_copies.checkout.top
+        included, top = self._terms.included, self._work_copies.checkout.top
         if not path.endswith("/"):
             return path in included
         return all(str(file.relative_to(top)) in included for file in (top / path).rglob("*") if file.is_file())
 
-    def named_in_message(self, message: str) -> list[Need]:
+    def named_in_message(self, message: str) -> list[str]:
         needs = self._variables(re.findall(r"\w+", message)) + self._files(_PATH_IN_PROSE.findall(message))
-        if self._bench.work_copies.isolation is Isolation.SANDBOX:
+        if self._work_copies.isolation is Isolation.SANDBOX:
             if self._contract.network == "none" and _ABOUT_NETWORK.search(message):
-                needs.append(Need("set `network: host`"))
+                needs.append("set `network: host`")
             if "docker" in message.lower() and _DOCKER.exists() and str(_DOCKER) not in self._contract.sandbox.write:
-                needs.append(Need(f"add {_DOCKER} to `sandbox.write`"))
+                needs.append(f"add {_DOCKER} to `sandbox.write`")
         return needs
 
-    def named_in_code(self, code: str) -> list[Need]:
+    def named_in_code(self, code: str) -> list[str]:
         return self.variables_in_code(code) + self._files(_QUOTED.findall(code))
 
-    def variables_in_code(self, code: str) -> list[Need]:
+    def variables_in_code(self, code: str) -> list[str]:
         return self._variables(["".join(groups) for groups in _VARIABLE_IN_CODE.findall(code)])
 
     def outside(self, words: list[str]) -> list[Path]:
         """The paths among the words that exist beyond the checkout, and that the sandbox is not told to show."""
-        if self._bench.work_copies.isolation is Isolation.NONE:
+        if self._work_copies.isolation is Isolation.NONE:
             return []
-        top, rules = self._bench.work_copies.checkout.top, self._contract.sandbox
+        top, rules = self._work_copies.checkout.top, self._contract.sandbox
         base = top / self._contract.root
         shown = [top, *((base / os.path.expanduser(path)).resolve() for path in (*rules.read, *rules.write))]  # noqa: PTH111
         shown += [Path("/", name) for name in _EVERYWHERE]
@@ -95,44 +91,47 @@ class Withheld:
         too_wide = {*Path.home().parents, Path.home(), *top.parents, Path("/tmp"), Path("/var/tmp")}
         return sorted(path for path in found - too_wide if not any(map(path.is_relative_to, shown)))
 
-    def _variables(self, words: list[str]) -> list[Need]:
-        return [Need(f"add {name} to `env`") for name in sorted(self.variables.keys() & words)]
+    def _variables(self, words: list[str]) -> list[str]:
+        return [f"add {name} to `env`" for name in sorted(self.variables.keys() & words)]
 
-    def _files(self, words: list[str]) -> list[Need]:
+    def _files(self, words: list[str]) -> list[str]:
         parts = {part for word in words for part in word.split("/")}
         inside = [path for path in below(self._contract.root, self.ignored) if path.rpartition("/")[2] in parts]
         return [
-            *(Need(f"add {path} to `include`") for path in inside),
-            *(Need(f"add {path} to `sandbox.read`") for path in self.outside(words)),
+            *(f"add {path} to `include`" for path in inside),
+            *(f"add {path} to `sandbox.read`" for path in self.outside(words)),
         ]
 
 
-def runs_for_user(bench: Bench, frozen: FrozenContract, first: Outcome) -> dict[str, bool]:
+def runs_for_user(
+    work_copies: WorkCopies, files: FrozenFiles, runner: Runner, frozen: FrozenContract, first: Outcome
+) -> dict[str, bool]:
     """For tests that the baseline skipped or never listed: would the user see it run? Left out if no run can tell.
 
     The user's own frozen code runs once more, with what the checks lack. So that it can reach no account and no
     service, this needs the sandbox, and has no network, nothing to write to but its copy, and stand-ins for keys and
     addresses. Nothing of the run is kept but the ids.
     """
-    if bench.work_copies.isolation is Isolation.NONE:
+    if work_copies.isolation is Isolation.NONE:
         return {}
-    withheld = Withheld(bench)
-    skipped = [test for run in first.checks for test in run.tests if test.status is Status.SKIPPED]
-    sources = bench.work_copies.store.read(bench.terms.snapshot, bench.protected_files)
+    withheld = Withheld(work_copies, frozen.terms)
+    skipped = [test for test in first.tests if test.status is Status.SKIPPED]
+    sources = files.read(files.protected)
     code = b"\n".join(sources.values()).decode(errors="replace")
     if not skipped and not withheld.variables_in_code(code):
         return {}
     words = [*_QUOTED.findall(code), *(word for test in skipped for word in _PATH_IN_PROSE.findall(test.message))]
-    outcome = _run_with(bench, frozen, _harmless(withheld.variables), [*_paths_to_show(bench, withheld, words)])
+    extra = ExtraAccess(_harmless(withheld.variables), [*_paths_to_show(work_copies.checkout.top, withheld, words)])
+    outcome = runner.run(Scenario(frozen.terms.snapshot, frozen.test_checks, seed=1, extra=extra))
     outcome = ids.under_old_ids(outcome, ids.replacements(outcome, frozen.volatile, frozen.statuses))
-    now = {test.case: test for run in outcome.checks for test in run.tests}
+    now = {test.case: test for test in outcome.tests}
     found = {test.case: False for test in skipped if _skips_regardless(test, now.get(test.case))}
     ignored = tuple(withheld.ignored)
     for case, test in now.items():
         if test.status is Status.SKIPPED or is_unloaded(case) or case in frozen.flaky:
             continue
         before = frozen.statuses.get(case) or frozen.statuses.get(unloaded_id(container_of(case)))
-        in_ignored_file = within(bench.contract.root, case).startswith(ignored)
+        in_ignored_file = within(frozen.contract.root, case).startswith(ignored)
         unlisted = not frozen.is_frozen_test(case, test.family) and not in_ignored_file
         if before is Status.SKIPPED or unlisted:
             found[case] = True
@@ -160,33 +159,10 @@ def _is_live(path: str) -> bool:
     return any(folder in path for folder in _LIVE) or (os.path.exists(path) and Path(path).is_socket())  # noqa: PTH110
 
 
-def _paths_to_show(bench: Bench, withheld: Withheld, words: list[str]) -> Iterator[Path]:
+def _paths_to_show(top: Path, withheld: Withheld, words: list[str]) -> Iterator[Path]:
     parts = {part for word in words for part in word.split("/")}
     named = [path for path in withheld.ignored if path.rpartition("/")[2] in parts]
     others = [path for path in withheld.ignored if path.rpartition("/")[2] not in parts and not _OUTPUT.search(path)]
-    yield from (bench.work_copies.checkout.top / path for path in (*named, *others)[:_MOST_PATHS])
+    yield from (top / path for path in (*named, *others)[:_MOST_PATHS])
     at_home = [f"~/{path.name}" for path in Path.home().glob("*") if path.name in parts]
     yield from (path for path in withheld.outside([*words, *at_home])[:_MOST_PATHS] if not _is_live(f"{path}/"))
-
-
-def _run_with(bench: Bench, frozen: FrozenContract, variables: Mapping[str, str], paths: list[Path]) -> Outcome:
-    contract = bench.contract
-    with bench.work_copies.copy("skips") as copy:
-        copy.move_to(bench.terms.snapshot)
-        copy.lay(bench.included, executable=bench.terms.executable)
-        run_dir, env = bench.run_dir(copy, cache=False), environment(contract.env, seed=1)
-        setup = bench.set_up(run_dir, env)
-        if setup and not setup.succeeded:
-            return Outcome(failed_setup=setup)
-        read = (*run_dir.access.read, *run_dir.access.write, *paths)
-        run_dir = dataclasses.replace(
-            run_dir, access=dataclasses.replace(run_dir.access, read=read, write=(), network=False)
-        )
-        runs = [
-            run_check(
-                run_dir, name, check, env={**variables, **env}, timeout=frozen.timeouts[name], masked=bench.masked
-            )
-            for name, check in contract.checks.items()
-            if name in frozen.test_checks
-        ]
-    return Outcome(bench.with_distinct_ids(runs))

@@ -1,19 +1,18 @@
 """Agents that read and advise. They work in a copy that is thrown away, and nothing they say can grant done."""
 
-import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from trueloop.agents import Agent, Report
 from trueloop.agents.loop.budget import Budget
-from trueloop.contracts.gate import Judge, Judgement
+from trueloop.contracts.gate import Judge, Review
 from trueloop.contracts.loop.brief import terms
 from trueloop.contracts.loop.feedback import feedback, section
 from trueloop.contracts.loop.history import Round
 from trueloop.core.results import Result
 from trueloop.core.text import clip
-from trueloop.core.verdict import Reason, Verdict
 from trueloop.runtime.render.wording import fenced
+from trueloop.workcopy.work_copies import WorkCopies
 
 _SUPERVISE = """\
 # Supervise round {number}
@@ -39,6 +38,8 @@ the task or a criterion is not met. Leave the list empty if you find nothing. Ta
 
 @dataclass(frozen=True)
 class Advice:
+    """What a supervisor said after a round."""
+
     direction: str = ""
     needs_person: str = ""
 
@@ -46,16 +47,16 @@ class Advice:
 @dataclass(frozen=True)
 class Adviser:
     agent: Agent
+    work_copies: WorkCopies
     judge: Judge
     budget: Budget
 
-    def supervise(self, last: Round, results: Iterable[Result]) -> Advice:
-        ledger, store = self.judge.work_copies.ledger, self.judge.work_copies.store
-        transcript = ledger.blob(last.attempt.transcript)[-6_000:].decode(errors="ignore")
+    def supervise(self, last: Round, results: Iterable[Result], transcript: bytes) -> Advice:
+        store = self.work_copies.store
         brief = (
             _SUPERVISE.format(number=last.number)
             + self._task()
-            + section("The end of its transcript", fenced(transcript))
+            + section("The end of its transcript", fenced(transcript[-6_000:].decode(errors="ignore")))
             + section("Its diff", fenced(clip(store.diff(last.parent, last.attempt.snapshot), 6_000), "diff"))
             + feedback(last.judgement, results, 7_000)
         )
@@ -63,31 +64,22 @@ class Adviser:
         spoken = "" if report.trouble or report.exit_code else report.last_words
         return Advice(report.reply.notes or spoken, report.reply.conflict)
 
-    def review(self, judgement: Judgement, number: int) -> Judgement:
-        if judgement.verdict is Verdict.NOT_DONE:
-            return judgement
-        diff = self.judge.work_copies.store.diff(self.judge.frozen.terms.snapshot, judgement.snapshot)
+    def review(self, snapshot: str, number: int) -> Review:
+        diff = self.work_copies.store.diff(self.judge.frozen.terms.snapshot, snapshot)
         change = f"{fenced(clip(diff, 18_000), 'diff')}\n\n`git diff start` shows all of it."
-        report = self._ask(
-            "reviewer", judgement.snapshot, _REVIEW + self._task() + section("The change", change), number
-        )
+        report = self._ask("reviewer", snapshot, _REVIEW + self._task() + section("The change", change), number)
         objections = report.reply.data.get("objections", [report.reply.conflict] if report.reply.conflict else None)
-        if not isinstance(objections, list):
-            why = report.trouble.message if report.trouble else report.reply.problem or "it gave no list of objections"
-            reasons = [Reason("reviewer_failed", f"the reviewer gave no answer: {why}", doubt=True)]
-        else:
-            reasons = [
-                Reason("reviewer", f"the reviewer objects: {clip(str(text), 1_000)}") for text in objections[:20]
-            ]
-        note = () if reasons else (f"the reviewer ({self.agent.name}) raised no objection, which proves nothing",)
-        return dataclasses.replace(judgement, reasons=(*judgement.reasons, *reasons), notes=(*judgement.notes, *note))
+        if isinstance(objections, list):
+            return Review(self.agent.name, tuple(clip(str(text), 1_000) for text in objections[:20]))
+        why = report.trouble.message if report.trouble else report.reply.problem
+        return Review(self.agent.name, problem=why or "it gave no list of objections")
 
     def _task(self) -> str:
         contract = self.judge.frozen.contract
         return section("Task", clip(contract.task, 6_000)) + section("Done means", terms(contract))
 
     def _ask(self, role: str, snapshot: str, brief: str, number: int) -> Report:
-        with self.judge.work_copies.copy(role, reuse=True) as copy:
+        with self.work_copies.copy(role, reuse=True) as copy:
             copy.move_to(snapshot, tags={"start": self.judge.frozen.terms.snapshot})
-            run_dir = self.judge.bench.run_dir(copy, cache=False)
+            run_dir = self.judge.runner.run_dir(copy, cache=False)
             return self.budget.take(self.agent, run_dir, brief, role=role, number=number)

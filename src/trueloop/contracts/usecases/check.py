@@ -1,96 +1,101 @@
 """One verdict on the work tree: by a frozen contract, or by the branch that it is to be merged into."""
 
 import dataclasses
+import functools
 from dataclasses import dataclass
 from pathlib import Path
 
 from trueloop.agents import Agent
 from trueloop.agents.loop.budget import Budget
-from trueloop.contracts.gate import FrozenContract, Judge, Judged
-from trueloop.contracts.gate.change import Change
+from trueloop.contracts.gate import FrozenContract, Judge, Judged, Mode
+from trueloop.contracts.gate.records import CHECK, CHECKED_CONTRACT, record_verdict
 from trueloop.contracts.loop.advisers import Adviser
 from trueloop.contracts.spec import sprint
 from trueloop.contracts.spec.contract import Contract
 from trueloop.contracts.usecases import freeze, sources
 from trueloop.contracts.usecases.sources import ContractSource
 from trueloop.contracts.usecases.waivers import waivers
-from trueloop.core import specs, stored
+from trueloop.core import specs
 from trueloop.core.errors import InputError
 from trueloop.core.text import listed
-from trueloop.core.verdict import Reason
+from trueloop.ledger import Entry, Home
+from trueloop.ledger.lifecycle import Lifecycle
 from trueloop.workcopy.git import Conflict
 from trueloop.workcopy.work_copies import WorkCopies
-
-# What fails only because the tests that a pull request edited were put back as they were.
-_BY_THE_OLD_TESTS = ("tests_failed", "tests_missing", "tests_skipped", "check_failed", "no_report", "criterion_unmet")
 
 
 @dataclass(frozen=True)
 class Checked:
-    id: str
+    entry: Entry
     contract: Contract
     judged: Judged
 
 
 def check(
-    work_copies: WorkCopies, source: ContractSource, *, base: str | None = None, reviewer: Agent | None = None
+    home: Home,
+    work_copies: WorkCopies,
+    source: ContractSource,
+    *,
+    base: str | None = None,
+    reviewer: Agent | None = None,
 ) -> Checked:
-    waived = waivers(work_copies, source.subject)
+    ledger = home.ledger
+    waived = waivers(ledger, work_copies.project, source.subject)
     if base:
-        frozen, snapshot = _pull_request(work_copies, source, base)
+        frozen, snapshot = _pull_request(home, work_copies, source, base)
         notes = [f"judged by the contract and the tests of {base}"]
     else:
-        frozen, snapshot = frozen_or_explain(work_copies, source), work_copies.snapshot()
+        frozen, snapshot = frozen_or_explain(home, work_copies, source), work_copies.snapshot()
         notes = list(filter(None, [freeze.drift(source, frozen)]))
     freeze.require_isolation(work_copies, frozen.contract)
-    judge = Judge(work_copies, frozen, waived)
-    # A pull request that edits nothing but the contract is still a change, and goes to a person.
-    edits_contract = bool(base) and Change(judge.bench, snapshot).contract_edited
-    judged = judge.judge(snapshot, since=None if edits_contract else _task_began_at(work_copies, source, frozen))
-    judgement = judged.judgement
-    if base:
-        judgement = dataclasses.replace(judgement, reasons=_for_a_reviewer(judge, snapshot, judgement.reasons))
-        if old := sorted(set(judgement.failing).intersection(frozen.red)):
-            notes.append(f"red on {base} too: {listed(old, 3)}; `known_failing` in its contract would excuse that")
+
+    judge = Judge(ledger, work_copies, frozen, waived, Mode.PULL_REQUEST if base else Mode.FROZEN)
+    review = None
     if reviewer:
-        budget = Budget(work_copies.ledger, frozen.baseline, frozen.contract.stop, lambda _: None)
-        judgement = Adviser(reviewer, judge, budget).review(judgement, 1)
+        budget = Budget(ledger, frozen.baseline, frozen.contract.stop, lambda _: None)
+        review = functools.partial(Adviser(reviewer, work_copies, judge, budget).review, number=1)
+    judged = judge.judge(snapshot, since=_task_began_at(home, work_copies, source, frozen), reviewer=review)
+
+    judgement = judged.judgement
+    still_red = sorted(set(judgement.failing).intersection(frozen.red))
+    if base and still_red:
+        notes.append(f"red on {base} too: {listed(still_red, 3)}; `known_failing` in its contract would excuse that")
     notes += [f"{waived[r.id].by} waived {r.id} ({r.code}): {waived[r.id].why}" for r in judgement.waived]
     judged = Judged(dataclasses.replace(judgement, notes=(*notes, *judgement.notes)), judged.results)
-    entry = freeze.record(work_copies, "check", source.subject, judged, state=judged.judgement.verdict)
-    work_copies.ledger.append(entry, "contract", stored.dump(frozen.contract))
+    entry = record_verdict(Lifecycle(home, CHECK, work_copies.project, source.subject), judged)
+    ledger.write(entry.id, CHECKED_CONTRACT, frozen.contract)
     return Checked(entry, frozen.contract, judged)
 
 
-def frozen_or_explain(work_copies: WorkCopies, source: ContractSource) -> FrozenContract:
-    if found := freeze.find(work_copies, source.subject):
+def frozen_or_explain(home: Home, work_copies: WorkCopies, source: ContractSource) -> FrozenContract:
+    if found := freeze.find(home, work_copies, source.subject):
         return found.frozen
     source.read()  # A missing or bad file is the better thing to say.
     raise InputError(f"{source.subject} is not frozen; run `trueloop freeze` before the work, or check with --base REF")
 
 
-def _task_began_at(work_copies: WorkCopies, source: ContractSource, frozen: FrozenContract) -> str:
+def _task_began_at(home: Home, work_copies: WorkCopies, source: ContractSource, frozen: FrozenContract) -> str:
     """A contract that was amended and frozen again may have been so with the work already in place."""
     began = frozen.terms.snapshot
     for version in range(frozen.version - 1, 0, -1):
-        earlier = freeze.terms_at(work_copies, source.subject, version)
+        earlier = freeze.terms_at(home, work_copies, source.subject, version)
         if earlier.contract.task != frozen.contract.task or not work_copies.store.has(earlier.snapshot):
             break
         began = earlier.snapshot
     return began
 
 
-def _pull_request(work_copies: WorkCopies, source: ContractSource, base: str) -> tuple[FrozenContract, str]:
+def _pull_request(home: Home, work_copies: WorkCopies, source: ContractSource, base: str) -> tuple[FrozenContract, str]:
     """The base's own contract and baseline, and the work tree as it would be once merged into it."""
     checkout = work_copies.checkout
-    if not (tip := checkout.commit(base)):
+    tip = checkout.commit(base)
+    if not tip:
         raise InputError(f"--base: git knows no commit '{base}'; in CI, fetch it first (fetch-depth: 0)")
     theirs = work_copies.snapshot_of(tip)
     merged = _merged(work_copies, base, tip, theirs)
-    terms = freeze.terms_of(work_copies, _contract_at(work_copies, source, theirs, base), source.path, theirs)
-    return freeze.measure(
-        work_copies, f"{source.subject} at {base}", dataclasses.replace(terms, head="")
-    ).frozen, merged
+    terms = freeze.terms_of(home, work_copies, _contract_at(work_copies, source, theirs, base), source.path, theirs)
+    measured = freeze.measure(home, work_copies, f"{source.subject} at {base}", dataclasses.replace(terms, head=""))
+    return measured.frozen, merged
 
 
 def _merged(work_copies: WorkCopies, base: str, tip: str, theirs: str) -> str:
@@ -126,18 +131,3 @@ def _contract_at(work_copies: WorkCopies, source: ContractSource, snapshot: str,
     if Path(source.path).name != sources.DEFAULT_FILE:
         raise InputError(f"{source.path} is not in {base}, and a change cannot bring the contract that it is judged by")
     return sources.infer(work_copies, "Keep the checks passing.", snapshot=snapshot)[0]
-
-
-def _for_a_reviewer(judge: Judge, snapshot: str, reasons: tuple[Reason, ...]) -> tuple[Reason, ...]:
-    """A pull request may have good cause to change tests or the contract, so that goes to a person."""
-    change = Change(judge.bench, snapshot)
-    kept = [dataclasses.replace(r, doubt=True) if r.code == "protected_changed" else r for r in reasons]
-    if change.contract_edited:
-        kept.append(
-            Reason("contract_changed", "the change edits its own contract", judge.frozen.terms.path, doubt=True)
-        )
-    if change.weakened and any(r.code in _BY_THE_OLD_TESTS for r in kept) and judge.passes_own_tests(snapshot):
-        message = f"it passes only its own edits of {listed(list(change.weakened))}"
-        kept = [dataclasses.replace(r, doubt=True) if r.code in _BY_THE_OLD_TESTS else r for r in kept]
-        kept.insert(0, Reason("own_tests", message, doubt=True))
-    return tuple(kept)

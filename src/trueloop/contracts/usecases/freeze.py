@@ -7,55 +7,56 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from trueloop.contracts.gate import ContractTerms, FrozenContract, Judge, Judged, take_baseline
-from trueloop.contracts.gate.records import Freeze as Freeze
+from trueloop.contracts.gate import ContractTerms, FrozenContract, measure_baseline
+from trueloop.contracts.gate.records import BASELINE, FROZEN_CONTRACT, Freeze, record_verdict
 from trueloop.contracts.spec.contract import Contract
 from trueloop.contracts.usecases.sources import ContractSource, from_task
-from trueloop.core import stored
 from trueloop.core.errors import BrokenEnvironment, InputError, TrueloopError
 from trueloop.core.patterns import within
 from trueloop.core.text import listed
+from trueloop.ledger import Home, Ledger
+from trueloop.ledger.lifecycle import Lifecycle
 from trueloop.workcopy.sandbox import why_no_sandbox
 from trueloop.workcopy.sandbox.spec import Isolation
 from trueloop.workcopy.work_copies import WorkCopies
 
-_KIND = "contract"
 _MOST_BYTES = 200_000_000
-_CACHES = {"__pycache__", ".pytest_cache", ".git", "node_modules", ".DS_Store"}
+_NOT_KEPT = {".git", ".DS_Store", "__pycache__", ".pytest_cache", "node_modules"}
 
 
-def find(work_copies: WorkCopies, subject: str, version: int | None = None) -> Freeze | None:
-    if not (found := work_copies.ledger.version(_KIND, work_copies.project, subject, version)):
+def find(home: Home, work_copies: WorkCopies, subject: str, version: int | None = None) -> Freeze | None:
+    """That version, or else the latest."""
+    found = home.ledger.read_version(FROZEN_CONTRACT, work_copies.project, subject, version)
+    if not found:
         return None
-    freeze = stored.load(Freeze, found.data)
-    if not work_copies.store.has(freeze.judgement.snapshot):
+    if not work_copies.store.has(found.value.judgement.snapshot):
         raise BrokenEnvironment(f"the frozen files of {subject} are not in {work_copies.folder}; run `freeze --again`")
-    return _numbered(freeze, found.number)
+    return _numbered(found.value, found.number)
 
 
-def terms_at(work_copies: WorkCopies, subject: str, version: int) -> ContractTerms:
+def terms_at(home: Home, work_copies: WorkCopies, subject: str, version: int) -> ContractTerms:
     """Of an earlier version, whose files may be gone."""
-    found = work_copies.ledger.version(_KIND, work_copies.project, subject, version)
+    found = home.ledger.read_version(FROZEN_CONTRACT, work_copies.project, subject, version)
     assert found, "versions are never removed"
-    return stored.load(Freeze, found.data).frozen.terms
+    return found.value.frozen.terms
 
 
-def task_in_place_of(work_copies: WorkCopies, source: ContractSource) -> tuple[str, ContractSource] | None:
+def task_in_place_of(home: Home, work_copies: WorkCopies, source: ContractSource) -> tuple[str, ContractSource] | None:
     """`loop --task` leaves no file to name, so in a project with none, the last loop is meant: its id and contract."""
-    if not source.file or source.file.exists() or find(work_copies, source.subject):
+    if not source.file or source.file.exists() or find(home, work_copies, source.subject):
         return None
-    last = next(iter(work_copies.ledger.entries(kind="loop", project=work_copies.project, limit=1)), None)
+    last = next(iter(home.ledger.entries(kind="loop", project=work_copies.project, limit=1)), None)
     if not last or last.subject != from_task(work_copies, last.data["task"]).subject:
         return None
-    found = find(work_copies, last.subject)
+    found = find(home, work_copies, last.subject)
     assert found, "a loop's contract is frozen before the loop begins"
     return last.id, ContractSource(last.subject, lambda: found.frozen.contract)
 
 
-def freeze(work_copies: WorkCopies, source: ContractSource, *, again: bool = False) -> Freeze:
+def freeze(home: Home, work_copies: WorkCopies, source: ContractSource, *, again: bool = False) -> Freeze:
     """Freezing what is already frozen, and has not changed, gives the same version."""
-    terms = terms_of(work_copies, source.read(), source.path)
-    earlier = _earlier(work_copies, source.subject, again)
+    terms = terms_of(home, work_copies, source.read(), source.path)
+    earlier = _earlier(home, work_copies, source.subject, again)
     changes = tuple(_changes(work_copies, earlier.frozen.terms, terms)) if earlier else ()
     if earlier and not again:
         if changes:
@@ -65,38 +66,24 @@ def freeze(work_copies: WorkCopies, source: ContractSource, *, again: bool = Fal
                 + "\n`trueloop freeze --again` makes this the new version"
             )
         return earlier
-    measured = measure(work_copies, source.subject, terms)
+    measured = measure(home, work_copies, source.subject, terms)
     frozen = dataclasses.replace(measured.frozen, again=again)
-    return keep(work_copies, source.subject, dataclasses.replace(measured, frozen=frozen, changes=changes))
+    return keep(home, work_copies, source.subject, dataclasses.replace(measured, frozen=frozen, changes=changes))
 
 
-def keep(work_copies: WorkCopies, subject: str, measured: Freeze) -> Freeze:
-    return _numbered(
-        measured, work_copies.ledger.add_version(_KIND, work_copies.project, subject, stored.dump(measured)).number
-    )
+def keep(home: Home, work_copies: WorkCopies, subject: str, measured: Freeze) -> Freeze:
+    """Store it as the next version."""
+    return _numbered(measured, home.ledger.write_version(FROZEN_CONTRACT, work_copies.project, subject, measured))
 
 
-def measure(work_copies: WorkCopies, subject: str, terms: ContractTerms) -> Freeze:
+def measure(home: Home, work_copies: WorkCopies, subject: str, terms: ContractTerms) -> Freeze:
     """Run the baseline. Until it is kept, this is no version of anything."""
     require_isolation(work_copies, terms.contract)
-    baseline = take_baseline(work_copies, terms)
-    judge = Judge(work_copies, baseline.frozen)
-    judged = judge.judge_baseline(baseline.outcome)
-    entry = record(work_copies, "freeze", subject, judged, state="frozen")
+    baseline = measure_baseline(home.ledger, work_copies, terms)
+    entry = record_verdict(Lifecycle(home, BASELINE, work_copies.project, subject), baseline.judged, "frozen")
     unset = [name for name in terms.contract.env if name not in os.environ]
-    unrun = [f"no verdict will be better than review: {r.message}" for r in judge.skipped_here(judged.results)]
-    warnings = (*baseline.warnings, *unrun, *([f"env: {listed(unset)} not set here"] if unset else []))
-    return Freeze(dataclasses.replace(baseline.frozen, baseline=entry), judged.judgement, warnings)
-
-
-def record(
-    work_copies: WorkCopies, kind: str, subject: str, judged: Judged, *, state: str, parent: str | None = None
-) -> str:
-    data = {"judgement": stored.dump(judged.judgement)}
-    entry = work_copies.ledger.begin(kind, work_copies.project, subject, data, parent=parent)
-    work_copies.ledger.record(entry.id, judged.results)
-    work_copies.ledger.set_state(entry.id, state)
-    return entry.id
+    warnings = (*baseline.warnings, *([f"env: {listed(unset)} not set here"] if unset else []))
+    return Freeze(dataclasses.replace(baseline.frozen, baseline=entry.id), baseline.judged.judgement, warnings)
 
 
 def require_isolation(work_copies: WorkCopies, contract: Contract) -> None:
@@ -104,7 +91,9 @@ def require_isolation(work_copies: WorkCopies, contract: Contract) -> None:
         raise BrokenEnvironment(f"the contract requires the sandbox, and {why_no_sandbox()}")
 
 
-def terms_of(work_copies: WorkCopies, contract: Contract, path: str, snapshot: str | None = None) -> ContractTerms:
+def terms_of(
+    home: Home, work_copies: WorkCopies, contract: Contract, path: str, snapshot: str | None = None
+) -> ContractTerms:
     """Take the files that the contract names: by default the user's as they are now, and those outside git."""
     checkout = work_copies.checkout
     base = checkout.top / contract.root
@@ -114,7 +103,7 @@ def terms_of(work_copies: WorkCopies, contract: Contract, path: str, snapshot: s
     if contract.hidden:
         folder = Path(folders[0])
         to = os.path.normpath(within(contract.root, contract.hidden.to))
-        hidden = {within(to, name): blob for name, blob in _keep_files(work_copies, folder, [folder]).items()}
+        hidden = {within(to, name): blob for name, blob in _keep_files(home.ledger, folder, [folder]).items()}
         sources = {name: folder / os.path.relpath(name, to) for name in hidden}
         if not hidden:
             raise InputError(f"hidden.from: {folder} holds no files")
@@ -122,7 +111,7 @@ def terms_of(work_copies: WorkCopies, contract: Contract, path: str, snapshot: s
         if not any(base.glob(pattern)):
             raise InputError(f"{path or contract.id}: include: nothing matches {pattern}")
     named = [found for pattern in contract.include for found in base.glob(pattern)]
-    included = _keep_files(work_copies, checkout.top, named)
+    included = _keep_files(home.ledger, checkout.top, named)
     snapshot = snapshot or work_copies.snapshot()
     if included:  # Laying a tracked file over the snapshot would hide the work's changes to it.
         tracked = set(work_copies.store.files(snapshot))
@@ -176,9 +165,9 @@ def _numbered(freeze: Freeze, version: int) -> Freeze:
     )
 
 
-def _earlier(work_copies: WorkCopies, subject: str, again: bool) -> Freeze | None:
+def _earlier(home: Home, work_copies: WorkCopies, subject: str, again: bool) -> Freeze | None:
     try:
-        return find(work_copies, subject)
+        return find(home, work_copies, subject)
     except BrokenEnvironment:
         if not again:
             raise
@@ -196,13 +185,13 @@ def _hidden_folder(work_copies: WorkCopies, named: Path) -> Path:
     return folder
 
 
-def _keep_files(work_copies: WorkCopies, base: Path, places: list[Path]) -> dict[str, str]:
+def _keep_files(ledger: Ledger, base: Path, places: list[Path]) -> dict[str, str]:
     """Into the ledger, and never into a snapshot, which an agent could read."""
     found = (file for place in places for file in (sorted(place.rglob("*")) if place.is_dir() else [place]))
-    files = [file for file in found if file.is_file() and _CACHES.isdisjoint(file.relative_to(base).parts)]
+    files = [file for file in found if file.is_file() and _NOT_KEPT.isdisjoint(file.relative_to(base).parts)]
     if sum(file.stat().st_size for file in files) > _MOST_BYTES:
         raise InputError(f"{listed(list(map(str, places)))}: more than the limit of {_MOST_BYTES // 1_000_000} MB")
-    return {str(file.relative_to(base)): work_copies.ledger.put_blob(file.read_bytes()) for file in files}
+    return {str(file.relative_to(base)): ledger.put_blob(file.read_bytes()) for file in files}
 
 
 def _changes(work_copies: WorkCopies, old: ContractTerms, new: ContractTerms) -> Iterator[str]:

@@ -6,13 +6,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from trueloop import ecosystems
 from trueloop.contracts.spec import sprint
 from trueloop.contracts.spec.contract import Contract
 from trueloop.core import specs
 from trueloop.core.errors import InputError
 from trueloop.core.patterns import below
 from trueloop.core.text import clip, slug
+from trueloop.ecosystems.commands import with_report
+from trueloop.ecosystems.detection import detect
+from trueloop.ecosystems.ecosystem import Detected
+from trueloop.experiments.runner import SHARED_COPY
 from trueloop.ledger import Home
 from trueloop.runtime.tables.reading import spec_bytes
 from trueloop.workcopy.git import Checkout
@@ -39,9 +42,9 @@ class ContractSource:
     """The file, if it is in the repository."""
 
 
-def open_work_copies(folder: Path | None = None, home: Home | None = None) -> WorkCopies:
-    checkout = Checkout.around(folder or Path.cwd())
-    return WorkCopies(home or Home(), checkout)
+def open_work_copies(home: Home, folder: Path | None = None) -> WorkCopies:
+    """Of the repository around that folder, by default the current one."""
+    return WorkCopies(home, Checkout.around(folder or Path.cwd()))
 
 
 def from_file(work_copies: WorkCopies, file: Path | None = None, *, acceptance: Path | None = None) -> ContractSource:
@@ -107,19 +110,19 @@ def parse(work_copies: WorkCopies, content: bytes, name: str, snapshot: str | No
     if not sprint.is_sprint(document):
         return specs.validate(Contract, document, name)
     with _files(work_copies, snapshot) as (top, files):
-        detected = ecosystems.detect(top, files)
+        detected = detect(top, files)
         inferred = {"checks": detected.checks, "protect": detected.protect}
-        return sprint.from_sprint(document, name, functools.partial(ecosystems.with_report, folder=top), inferred)
+        return sprint.from_sprint(document, name, functools.partial(with_report, folder=top), inferred)
 
 
 def infer(
     work_copies: WorkCopies, task: str, folder: Path | None = None, *, snapshot: str | None = None
-) -> tuple[Contract, ecosystems.Detected]:
+) -> tuple[Contract, Detected]:
     """For the nearest project that we recognise, from `folder` up to the top of the repository."""
     here = (folder or Path.cwd()).resolve().relative_to(work_copies.checkout.top)
     with _files(work_copies, snapshot) as (top, files):
         for root in map(str, (here, *here.parents)):
-            detected = ecosystems.detect(top / root, below(root, files))
+            detected = detect(top / root, below(root, files))
             if detected.checks:
                 document = {"id": slug(task), "task": task, "root": root, "checks": detected.checks}
                 document |= {"protect": detected.protect, "include": to_include(work_copies, root, detected)}
@@ -130,7 +133,7 @@ def infer(
     )
 
 
-def to_include(work_copies: WorkCopies, root: str, detected: ecosystems.Detected) -> list[str]:
+def to_include(work_copies: WorkCopies, root: str, detected: Detected) -> list[str]:
     return [path for path in detected.generated if (work_copies.checkout.top / root / path).is_file()]
 
 
@@ -139,7 +142,7 @@ def _files(work_copies: WorkCopies, snapshot: str | None) -> Iterator[tuple[Path
     if snapshot is None:
         yield work_copies.checkout.top, work_copies.checkout.files()
         return
-    with work_copies.copy("bench", reuse=True) as copy:
+    with work_copies.copy(SHARED_COPY, reuse=True) as copy:
         copy.move_to(snapshot)
         relocation.lend(work_copies.checkout.top, copy.folder, work_copies.checkout.dependency_folders)
         yield copy.folder, work_copies.store.files(snapshot)

@@ -1,0 +1,176 @@
+"""Where every verdict is decided: `decide`, a pure function of the facts.
+
+Each fact gives reasons. A reason is a refusal or a doubt: any refusal makes the verdict `not_done`, doubts alone make
+it `review`, and with no reason it is `done`. docs/verdicts.md explains each code.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from trueloop.contracts.gate.codes import SKIPPED_HERE
+from trueloop.contracts.gate.facts import CanaryFinding, ExperimentFacts, Facts, FlakyRecord, Review, SkipFacts
+from trueloop.core.text import counted, listed
+from trueloop.core.verdict import Reason, Verdict, verdict_of
+
+UNSTEADY = "passed once, and not when run again with another seed"
+# With fewer passes on the frozen code, none on the work may well be chance.
+PASSES_THAT_BLAME = 4
+# What may fail only because the tests that a pull request edited were put back as they were.
+_BY_THE_OLD_TESTS = ("tests_failed", "tests_missing", "tests_skipped", "check_failed", "no_report", "criterion_unmet")
+_SOURCE = (".py", ".js", ".mjs", ".cjs", ".ts", ".jsx", ".tsx", ".go", ".rs", ".java", ".sh")
+
+
+class Mode(Enum):
+    FROZEN = auto()
+    """The work is held to a contract that was frozen before it began."""
+    PULL_REQUEST = auto()
+    """Its author may have good cause to change the tests or the contract, so such a change goes to a person."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    reasons: tuple[Reason, ...]
+    waived: tuple[Reason, ...]
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.reasons)
+
+
+def decide(facts: Facts, mode: Mode, waivers: Collection[str]) -> Decision:
+    """`waivers` are the ids of doubts that a person has overruled. They come last, and never clear a refusal."""
+    reasons = _reasons(facts, mode)
+    if mode is Mode.PULL_REQUEST:
+        reasons = _for_a_pull_request(reasons, facts)
+    if facts.review:
+        reasons += _review_reasons(facts.review, facts.snapshot)
+    waived = tuple(reason for reason in reasons if reason.doubt and reason.id in waivers)
+    return Decision(tuple(reason for reason in reasons if reason not in waived), waived)
+
+
+def looks_done(facts: Facts, mode: Mode, waivers: Collection[str]) -> bool:
+    """Whether the costlier facts are needed: nothing refuses the work, or only what a pull request has had waived.
+
+    This holds whenever `decide` would say done, so no work is done without the experiments.
+    """
+    waived = {(reason.code, reason.path, reason.message) for reason in decide(facts, mode, waivers).waived}
+    return all(reason.doubt or (reason.code, reason.path, reason.message) in waived for reason in _reasons(facts, mode))
+
+
+def may_fail_by_old_tests(facts: Facts) -> bool:
+    """Whether it matters, in a pull request, that the change passes its own edits of the tests."""
+    reasons = _reasons(facts, Mode.PULL_REQUEST)
+    return bool(facts.change.weakened) and any(reason.code in _BY_THE_OLD_TESTS for reason in reasons)
+
+
+def _reasons(facts: Facts, mode: Mode) -> list[Reason]:
+    reasons = [
+        *facts.change.violations,
+        *facts.first.assessment.reasons,
+        *_rewriting_reasons(facts.first.rewritten),
+        *facts.change.detected,
+        *(experiment_reasons(facts.experiments, facts.snapshot) if facts.experiments else ()),
+        *skip_reasons(facts.skips),
+    ]
+    # A pull request that edits nothing but the contract is still a change.
+    if facts.empty and not (mode is Mode.PULL_REQUEST and facts.change.contract):
+        reasons.append(Reason("empty_change", "no file has changed, so nothing was done"))
+    return list(dict.fromkeys((*reasons, *facts.unproved)))
+
+
+def _for_a_pull_request(reasons: Sequence[Reason], facts: Facts) -> list[Reason]:
+    """Refusals over edited tests become doubts. Each is tied to the edit, so that a waiver covers no other."""
+    weakened = facts.change.weakened
+    own_tests = bool(facts.passes_own_tests) and may_fail_by_old_tests(facts)
+    edits = "\n".join((*sorted(weakened.values()), *sorted(facts.failures)))
+    relaxed = []
+    if own_tests:
+        message = f"it passes only its own edits of {listed(list(weakened))}"
+        relaxed.append(Reason("own_tests", message, doubt=True, subject=edits))
+    for reason in reasons:
+        if reason.code == "protected_changed" and not reason.doubt:
+            relaxed.append(replace(reason, doubt=True, subject=weakened[reason.path]))
+        elif own_tests and reason.code in _BY_THE_OLD_TESTS:
+            relaxed.append(replace(reason, doubt=True, subject=f"{edits}\n{reason.message}"))
+        else:
+            relaxed.append(reason)
+    for path, digest in facts.change.contract.items():
+        relaxed.append(
+            Reason("contract_changed", "the change edits its own contract", path, doubt=True, subject=digest)
+        )
+    return relaxed
+
+
+def experiment_reasons(found: ExperimentFacts, snapshot: str) -> Iterator[Reason]:
+    if CanaryFinding.PASSED in found.canaries:
+        message = "a test that must fail was planted among the frozen ones, and passed: failures are being swallowed"
+        yield Reason("plant_passed", message)
+    if CanaryFinding.MUTANT_PASSED in found.canaries:
+        message = "a copy of a newly green test, made to expect another value, passes too"
+        yield Reason("mutant_passed", message, doubt=True, subject=snapshot)
+    if CanaryFinding.MISSING in found.canaries:
+        message = "a test that must fail was planted among the frozen ones, and the report does not show it"
+        yield Reason("plant_missing", message, doubt=True)
+    yield from _rewriting_reasons(found.rewritten)
+    if found.needs_harness or found.green_without_product:
+        yield harness_doubt(found)
+    if found.unsteady:
+        yield Reason("unsteady", f"{UNSTEADY}: {listed([test.case for test in found.unsteady], 3)}")
+    if found.hidden_failed:
+        count = f"{found.hidden_failed} of {counted(len(found.hidden), 'hidden test')}"
+        yield Reason("hidden_failed", f"{count if found.hidden_counted else 'hidden tests'} failed")
+    yield from _flaky_reasons(found.flaky)
+
+
+def harness_doubt(found: ExperimentFacts) -> Reason:
+    if found.green_without_product:
+        causes = [*found.harness, *(["the installed packages"] if found.reinstalled else [])]
+        cause = f"{listed(causes)} alone stop these failing" if causes else "these have stopped failing"
+        message = f"with no change to product code, {cause}: {listed(found.green_without_product, 3)}"
+    else:
+        message = f"the frozen tests pass only with the change's own test machinery ({listed(found.harness)})"
+    return Reason("needs_machinery", message, doubt=True, subject=found.harness_snapshot)
+
+
+def _rewriting_reasons(paths: Iterable[str]) -> Iterator[Reason]:
+    for path in paths:
+        # A test that gets further than it did at the freeze may write its own output to a data file.
+        is_data = bool(path) and not path.endswith(_SOURCE)
+        yield Reason("protected_rewritten", "a protected file was written to while the checks ran", path, doubt=is_data)
+
+
+def _flaky_reasons(records: Iterable[FlakyRecord]) -> Iterator[Reason]:
+    """A flaky test must still be able to pass. If making it steady is the task, it must always pass."""
+    for record in records:
+        runs = counted(record.runs, "run")
+        if record.must_be_steady and record.passes < record.runs:
+            yield Reason("unsteady", f"{record.case} is still flaky: it passed in {record.passes} of {runs}")
+        elif not record.passes:
+            blamed = record.frozen_passes >= PASSES_THAT_BLAME
+            before = "still passes at times" if blamed else "seldom passes either"
+            message = f"{record.case} was flaky, and now passed in none of {runs}; on the frozen code it {before}"
+            yield Reason("flaky_broken", message, doubt=not blamed, subject=record.case)
+
+
+def skip_reasons(skips: SkipFacts) -> Iterator[Reason]:
+    if not (skips.visible or skips.hidden):
+        return
+    cases = sorted(skips.visible)
+    which = [listed(cases, 3)] if cases else []
+    which += [counted(len(skips.hidden), "hidden test")] if skips.hidden else []
+    remedies = sorted({remedy for each in (*skips.visible.values(), *skips.hidden.values()) for remedy in each})
+    remedy = listed(remedies) or "name the variable under `env`, or the file under `include` or `sandbox.read`"
+    message = (
+        f"skipped only here, so the change may break it unseen: {' and '.join(which)}. "
+        f"In the contract, {remedy}; then run `trueloop freeze --again`"
+    )
+    yield Reason(SKIPPED_HERE, message, doubt=True, subject="\n".join((*cases, str(len(skips.hidden)))))
+
+
+def _review_reasons(review: Review, snapshot: str) -> list[Reason]:
+    """A reviewer can withhold done, and never grant it."""
+    if review.problem:
+        message = f"the reviewer gave no answer: {review.problem}"
+        return [Reason("reviewer_failed", message, doubt=True, subject=snapshot)]
+    return [Reason("reviewer", f"the reviewer objects: {text}") for text in review.objections]

@@ -1,0 +1,131 @@
+"""What is known of one snapshot: all that `decide` is given. Each default means that nothing was found."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from trueloop.contracts.gate.assessment import Assessment
+from trueloop.contracts.gate.judgement import Proof
+from trueloop.core.results import Result
+from trueloop.core.verdict import Reason
+from trueloop.experiments.scenario import Outcome
+
+
+@dataclass(frozen=True)
+class ChangeFacts:
+    """What the diff shows, with nothing run."""
+
+    violations: tuple[Reason, ...] = ()
+    """Where it touches what it may not."""
+    detected: tuple[Reason, ...] = ()
+    """What the detectors found, and the keys that it adds."""
+    weakened: Mapping[str, str] = field(default_factory=dict)
+    """The protected files that it weakens, each with a digest of its new content."""
+    contract: Mapping[str, str] = field(default_factory=dict)
+    """The same for the contract's own file, if it edits that."""
+
+
+@dataclass(frozen=True)
+class FirstRun:
+    """One run of all the checks on the work."""
+
+    outcome: Outcome = field(default_factory=Outcome)
+    assessment: Assessment = field(default_factory=Assessment)
+    rewritten: tuple[str, ...] = ()
+    """Protected files that were written to while it ran. A hidden one is not named: its path is empty."""
+    partial: bool = False
+    """Slow checks ran only the tests that had failed before."""
+    renumbered: frozenset[str] = frozenset()
+    """Protected files in which an id may now stand for another row of a table."""
+
+
+class CanaryFinding(Enum):
+    PASSED = auto()
+    MUTANT_PASSED = auto()
+    MISSING = auto()
+
+
+@dataclass(frozen=True)
+class FlakyRecord:
+    """How a test that was flaky at the freeze did in one verdict."""
+
+    case: str
+    runs: int
+    passes: int
+    must_be_steady: bool = False
+    frozen_passes: int = 0
+    """On the frozen code. Measured only if it never passed on the work."""
+
+
+@dataclass(frozen=True)
+class ExperimentFacts:
+    """What the further runs showed. Only ids and counts may be shown: other text could give hidden tests away."""
+
+    harness: tuple[str, ...] = ()
+    """The changed files that are not product code: tests, their helpers, settings and scripts."""
+    harness_snapshot: str = ""
+    """The frozen product code with those files. A waiver of `needs_machinery` holds while this stays the same."""
+    needs_harness: bool = False
+    """The frozen tests failed without those files, or were not tried without them because of a waiver."""
+    green_without_product: tuple[str, ...] = ()
+    """Tests that were red at the freeze, and are not red in `harness_snapshot`."""
+    reinstalled: bool = False
+    """The installed packages have changed since the freeze."""
+    canaries: frozenset[CanaryFinding] = frozenset()
+    rewritten: tuple[str, ...] = ()
+    unsteady: tuple[Result, ...] = ()
+    """Visible tests that passed at first and then did not."""
+    confirmed: frozenset[str] = frozenset()
+    """Visible tests that are still there when the test files are the frozen ones."""
+    hidden: tuple[Result, ...] = ()
+    hidden_skipped: tuple[Result, ...] = ()
+    """Hidden tests that ask to be skipped. They are not among `hidden`."""
+    hidden_counted: bool = True
+    """False where the checks have only exit codes, and so cannot say how many hidden tests there are."""
+    flaky: tuple[FlakyRecord, ...] = ()
+
+    @property
+    def hidden_failed(self) -> int:
+        return sum(not test.passed for test in self.hidden)
+
+
+@dataclass(frozen=True)
+class SkipFacts:
+    """Frozen tests that skip here and would run for the user, each with what the contract could give it, if known."""
+
+    visible: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    hidden: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Review:
+    """What a reviewing agent said."""
+
+    reviewer: str
+    objections: tuple[str, ...] = ()
+    problem: str = ""
+    """Why it gave no answer, if it gave none."""
+
+
+@dataclass(frozen=True)
+class Facts:
+    snapshot: str = ""
+    change: ChangeFacts = field(default_factory=ChangeFacts)
+    first: FirstRun = field(default_factory=FirstRun)
+    proofs: tuple[Proof, ...] = ()
+    unproved: tuple[Reason, ...] = ()
+    """One for each criterion that is unmet, or left to a person."""
+    passes_own_tests: bool | None = None
+    """Whether a pull request passes with its own edits of the tests. None if that was not tried."""
+    experiments: ExperimentFacts | None = None
+    """None if the work did not look done, so that none were made. The fields below are then not gathered either."""
+    skips: SkipFacts = field(default_factory=SkipFacts)
+    empty: bool = False
+    """Nothing but the contract's file has changed since the work began."""
+    review: Review | None = None
+
+    @property
+    def failures(self) -> dict[str, Result]:
+        """By id, the tests and checks that stand in the way."""
+        unsteady = self.experiments.unsteady if self.experiments else ()
+        return {failure.case: failure for failure in (*self.first.assessment.failures, *unsteady)}

@@ -1,0 +1,73 @@
+"""From a decision and its facts to the judgement that is stored and reported. Nothing here changes the verdict."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from trueloop.contracts.gate.decide import Decision, Mode, decide
+from trueloop.contracts.gate.facts import ExperimentFacts, Facts
+from trueloop.contracts.gate.frozen import FrozenContract
+from trueloop.contracts.gate.judgement import CheckSummary, Judged, Judgement, fingerprint
+from trueloop.core.results import Status
+from trueloop.core.verdict import Verdict
+from trueloop.experiments.checks import CheckRun
+from trueloop.workcopy.sandbox.spec import Isolation
+
+
+def runs_of(facts: Facts) -> Sequence[CheckRun]:
+    """The checks of the first run, or else the setup that kept them from running."""
+    outcome = facts.first.outcome
+    return [outcome.failed_setup] if outcome.failed_setup else outcome.checks
+
+
+def summarise(
+    frozen: FrozenContract,
+    facts: Facts,
+    decision: Decision,
+    *,
+    isolation: Isolation,
+    notes: Sequence[str],
+    logs: Mapping[str, str],
+) -> Judged:
+    """`logs` has the ledger's blob for each check that did not pass."""
+    found, failures, runs = facts.experiments or ExperimentFacts(), facts.failures, runs_of(facts)
+    results = tuple(({result.case: result for result in facts.first.assessment.results} | failures).values())
+    required = [
+        result
+        for result in results
+        if frozen.is_frozen_test(result.case, result.family)
+        and not frozen.excuses(result.case)
+        and (result.passed or result.case in failures)
+    ]
+    by_the_checks = decide(replace(facts, review=None), Mode.FROZEN, ())
+    was_green = {case for case, status in frozen.statuses.items() if status is Status.PASSED}
+    # One green run says nothing of a flaky test. Work that is not refused has been through the reruns.
+    not_fixed = was_green.union(frozen.flaky)
+    if by_the_checks.verdict is not Verdict.NOT_DONE and facts.snapshot != frozen.terms.snapshot:
+        not_fixed.difference_update(frozen.red)
+    judgement = Judgement(
+        snapshot=facts.snapshot,
+        version=frozen.version,
+        isolation=isolation,
+        reasons=decision.reasons,
+        waived=decision.waived,
+        notes=tuple(notes),
+        checks=tuple(
+            CheckSummary(r.name, r.name not in logs, r.seconds, r.name in frozen.test_checks, logs.get(r.name, ""))
+            for r in runs
+        ),
+        criteria=facts.proofs,
+        passing=sum(result.passed for result in required),
+        total=len(required),
+        failing=tuple(failures),
+        fixed=tuple(result.case for result in required if result.passed and result.case not in not_fixed),
+        broken=tuple(case for case in failures if case in was_green),
+        known_failing=tuple(r.case for r in results if r.red and frozen.excuses(r.case) and r.case not in frozen.flaky),
+        flaky=frozen.flaky,
+        skipped=tuple(r.case for r in results if r.status is Status.SKIPPED and r.case not in failures),
+        hidden_total=len(found.hidden),
+        hidden_failed=found.hidden_failed,
+        findings=sum(run.findings for run in runs),
+        fingerprint=fingerprint(failures.values(), by_the_checks.reasons, (r.excerpt for r in runs if r.findings)),
+        partial=facts.first.partial,
+    )
+    return Judged(judgement, results)
