@@ -4,8 +4,9 @@ import os
 from unittest import mock
 
 from trueloop import agents
-from trueloop.contracts.reports import views
-from trueloop.contracts.usecases import check, freeze, sources
+from trueloop.contracts.reports.verdict import verdict_report
+from trueloop.contracts.usecases import check, freeze, sources, waivers
+from trueloop.core import stored
 
 from support.project import UNITTEST
 
@@ -22,18 +23,23 @@ class Gate:
         """The verdict as `--json` gives it, and the set of its reasons' codes as `codes`."""
         self.project.write(files or {})
         with mock.patch.dict(os.environ, self.project.env, clear=True):
-            work_copies, source = self._contract()
-            judged = check.check(work_copies, source, base=base, reviewer=reviewer and agents.resolve(reviewer)).judged
-        view = views.verdict_view(judged.judgement, judged.results)
+            checked = check.check(*self._contract(), base=base, reviewer=reviewer and agents.resolve(reviewer))
+        view = stored.dump(verdict_report(checked.judged.judgement, checked.judged.results))
         return {**view, "codes": {reason["code"] for reason in view["reasons"]}}
 
     def outcome(self, files=None, **options):
         view = self.check(files, **options)
         return view["verdict"], view["codes"]
 
+    def waive(self, view):
+        """Every reason of that verdict."""
+        for reason in view["reasons"]:
+            waivers.waive(self.project.home.ledger, str(self.project.dir), reason["id"], "I read it")
+
     def _contract(self):
-        work_copies = sources.open_work_copies(self.project.dir, self.project.home)
-        return work_copies, sources.from_file(work_copies, self.project.dir / "trueloop.yaml")
+        home = self.project.home
+        work_copies = sources.open_work_copies(home, self.project.dir)
+        return home, work_copies, sources.from_file(work_copies, self.project.dir / "trueloop.yaml")
 
 
 DONE = ("done", set())

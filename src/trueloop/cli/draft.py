@@ -51,7 +51,7 @@ def draft(
         if given := [f"--{name}" for name, value in others.items() if value]:
             raise InputError(f"--suite cannot be given with {', '.join(given)}")
         return draft_suite(requirement, suite, spec, as_json)
-    work_copies, agent = sources.open_work_copies(), agents.resolve(spec, price=price)
+    work_copies, agent = sources.open_work_copies(Home()), agents.resolve(spec, price=price)
     with TerminalListener() as listener:
         entry = drafting.draft(work_copies, requirement, agent, file, {"minutes": minutes, "usd": usd}, listener.doing)
     show_entry(work_copies.home, entry, output.ShowRequest(as_json, markdown=markdown, html=html))

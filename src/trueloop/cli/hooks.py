@@ -13,6 +13,7 @@ from trueloop.cli import output
 from trueloop.cli.contracts import contract_argument
 from trueloop.contracts.usecases import conversations, sources
 from trueloop.core.errors import InputError
+from trueloop.ledger import Home
 
 _agent_argument = click.argument("agent", type=click.Choice(hooks.HOOK_AGENTS))
 _EVENT_BYTES = 20_000_000
@@ -29,7 +30,7 @@ def hook() -> None:
 @output.json_option
 def install(agent: str, file: Path | None, as_json: bool) -> None:
     """Hold the next conversation that AGENT has in this folder to the contract, freezing it if need be."""
-    work_copies = sources.open_work_copies()
+    work_copies = sources.open_work_copies(Home())
     with output.busy("running the baseline"):
         installed, found = conversations.install(work_copies, sources.from_file(work_copies, file), agent, Path.cwd())
     for warning in found.warnings:
@@ -66,7 +67,9 @@ def stop(file: Path | None) -> None:
     event = _event()
     if isinstance(event.get("cwd"), str) and not file and Path(event["cwd"]).is_dir():
         os.chdir(event["cwd"])
-    work_copies = sources.open_work_copies(file.parent if file and file.is_absolute() and _in_git(file) else None)
+    work_copies = sources.open_work_copies(
+        Home(), file.parent if file and file.is_absolute() and _in_git(file) else None
+    )
     last_words = event.get("last_assistant_message") or event.get("prompt_response") or ""
     source = sources.from_file(work_copies, file)
     answer = conversations.on_stop(work_copies, source, str(event.get("session_id") or ""), str(last_words))
@@ -87,6 +90,6 @@ def _event() -> dict[str, Any]:
 
 def _in_git(file: Path) -> bool:
     try:
-        return bool(sources.open_work_copies(file.parent))
+        return bool(sources.open_work_copies(Home(), file.parent))
     except InputError:
         return False

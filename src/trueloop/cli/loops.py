@@ -59,7 +59,7 @@ def loop(file: Path | None, task: str | None, resume: bool, notify: str | None, 
         raise InputError("give a contract or --task, not both")
     if file and " " in str(file) and not file.suffix and not file.exists():
         raise InputError(f"{file}: no such file; to give the task in words, write --task {shlex.quote(str(file))}")
-    work_copies = sources.open_work_copies()
+    work_copies = sources.open_work_copies(Home())
     try:
         with TerminalListener() as listener:
             entry = _run(work_copies, file, task, resume, _request(options, listener), options["acceptance"])
@@ -67,7 +67,7 @@ def loop(file: Path | None, task: str | None, resume: bool, notify: str | None, 
         _notify(notify, str(error), outcome="error")
         raise
     if options["acceptance"] and (history := LoopHistory.load(work_copies.ledger, entry.id)):
-        found = freeze.find(work_copies, entry.subject, history.loop_start.version)
+        found = freeze.find(work_copies.home, work_copies, entry.subject, history.loop_start.version)
         assert found, "versions are never removed"
         save_acceptance(options["acceptance"], found.frozen.contract, history.best.judgement)
     request = output.ShowRequest(options["as_json"], markdown=options["markdown"], html=options["html"])
@@ -108,7 +108,7 @@ def accept(name: str, force: bool, as_json: bool) -> int:
     home = Home()
     entry = home.ledger.entry(name)
     with output.busy("merging"):
-        result = accepting.accept(sources.open_work_copies(Path(entry.project), home), entry, force=force)
+        result = accepting.accept(sources.open_work_copies(home, Path(entry.project)), entry, force=force)
     refusal = result.refusal and views.verdict_view(result.refusal.judgement, result.refusal.results)
     if as_json:
         unsaved = {"uncommitted": list(result.uncommitted), "needs_unsaved": list(result.needs)}
@@ -174,7 +174,11 @@ def _run(
         sources.from_file(work_copies, file, acceptance=links) if task is None else sources.from_task(work_copies, task)
     )
     if resume:
-        named = file or task or (source.file and source.file.exists() and freeze.find(work_copies, source.subject))
+        named = (
+            file
+            or task
+            or (source.file and source.file.exists() and freeze.find(work_copies.home, work_copies, source.subject))
+        )
         return loops.resume(work_copies, loops.unfinished(work_copies, source.subject if named else None), request)
     return loops.start(work_copies, source, request)
 

@@ -11,6 +11,7 @@ from trueloop.contracts.spec.contract import Contract
 from trueloop.contracts.usecases import scaffold, sources
 from trueloop.core.errors import Exit
 from trueloop.core.text import listed, plain
+from trueloop.ledger import Home
 from trueloop.runtime.render.terminal import table
 
 
@@ -41,7 +42,7 @@ def demo(as_json: bool) -> int:
 @output.json_option
 def init(file: Path, task: str, commands: tuple[str, ...], agents_md: bool, as_json: bool) -> None:
     """Recognise the project's tests, lint and type checks, and write a contract."""
-    work_copies = sources.open_work_copies()
+    work_copies = sources.open_work_copies(Home())
     if agents_md and file.exists():
         written = scaffold.Written(file, sources.from_file(work_copies, file).read())
     else:

@@ -37,7 +37,7 @@ class RunSettings:
     setup: str | None
     env: Sequence[str]
     """Names of the variables that the checks get, beyond the harmless ones."""
-    agent_env: Sequence[str]
+    agent_env: tuple[str, ...]
     network: bool
     sandbox: SandboxRules
     out_of_sight: Sequence[Path]

@@ -75,5 +75,5 @@ def _ledger() -> tuple[State, str]:
 
 
 def _project() -> tuple[State, str]:
-    contract = sources.of_project(sources.open_work_copies())
+    contract = sources.of_project(sources.open_work_copies(Home()))
     return "ok", "; ".join(check.run for check in contract.checks.values())

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from trueloop.contracts.gate import ContractTerms, FrozenContract, ids
 from trueloop.contracts.gate.assessment import assess
-from trueloop.contracts.gate.flaky import Record, flaky_reasons
+from trueloop.contracts.gate.decide import Mode, decide
+from trueloop.contracts.gate.facts import ExperimentFacts, Facts, FlakyRecord
 from trueloop.contracts.gate.frozen import CheckBaseline
 from trueloop.contracts.spec.contract import Contract
 from trueloop.core.results import RED_BY_SUBTEST, Evidence, Result, Status
@@ -56,15 +57,16 @@ def test_a_test_that_fails_in_two_ways_is_red_and_not_flaky(project):
 @pytest.mark.parametrize(
     ("record", "expected"),
     [
-        (Record("a", runs=9, passes=1), []),
-        (Record("a", runs=9, passes=0, frozen_passes=4), [("flaky_broken", False)]),
-        (Record("a", runs=9, passes=0, frozen_passes=1), [("flaky_broken", True)]),
-        (Record("a", runs=9, passes=8, must_be_steady=True), [("unsteady", False)]),
-        (Record("a", runs=9, passes=9, must_be_steady=True), []),
+        (FlakyRecord("a", runs=9, passes=1), []),
+        (FlakyRecord("a", runs=9, passes=0, frozen_passes=4), [("flaky_broken", False)]),
+        (FlakyRecord("a", runs=9, passes=0, frozen_passes=1), [("flaky_broken", True)]),
+        (FlakyRecord("a", runs=9, passes=8, must_be_steady=True), [("unsteady", False)]),
+        (FlakyRecord("a", runs=9, passes=9, must_be_steady=True), []),
     ],
 )
 def test_the_work_is_blamed_for_a_flaky_test_only_where_the_frozen_code_does_better(record, expected):
-    assert [(reason.code, reason.doubt) for reason in flaky_reasons([record])] == expected
+    decision = decide(Facts(experiments=ExperimentFacts(flaky=(record,))), Mode.FROZEN, ())
+    assert [(reason.code, reason.doubt) for reason in decision.reasons] == expected
 
 
 def named_by(value):

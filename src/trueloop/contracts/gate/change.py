@@ -87,7 +87,7 @@ class Change:
 
     @functools.cached_property
     def as_judged(self) -> str:
-        """The snapshot with weakened files as they were. Those that only gained tests stay, so that the new tests run."""
+        """The snapshot with weakened files as they were. Those that only gained tests stay, so the new tests run."""
         restored = self._store.graft(self.snapshot, self._terms.start, self._weaker_than_at_start)
         return self._store.graft(restored, self._terms.snapshot, self._weaker_than_frozen)
 
@@ -103,7 +103,7 @@ class Change:
         return self._store.write(frozen, lifted) if lifted else frozen
 
     def harness_alone(self, renumbered: Collection[str]) -> str:
-        """The frozen product code, under all that the change did around it, but for files whose ids have moved."""
+        """The frozen product code with the change's harness and tests, but for files whose ids have moved."""
         paths = {*self.harness, *self.protected}.difference(self.weakened, renumbered)
         return self._store.graft(self._terms.snapshot, self.snapshot, paths)
 

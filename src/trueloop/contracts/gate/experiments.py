@@ -125,7 +125,7 @@ class Experiments:
         return tuple(r.case for r in results if r.case in required and r.status in (Status.PASSED, Status.SKIPPED))
 
     def _canaries_for_exit_codes(self) -> set[CanaryFinding] | None:
-        """A check with only an exit code needs a run of its own to show that it can still fail. None if none was made."""
+        """A check with only an exit code needs its own run to show that it can fail. None if no run was made."""
         contract, testing = self._frozen.contract, self._frozen.test_checks
         silent = [contract.checks[name] for name in testing if name not in self._reporting]
         if not silent:

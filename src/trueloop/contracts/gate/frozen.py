@@ -131,7 +131,7 @@ class FrozenContract:
         return self.terms.snapshot if self.has_own_red else self.terms.start or users_files
 
     def newly_rewritten(self, touched: Iterable[str]) -> tuple[str, ...]:
-        """Of the protected files that a run wrote to, those that the frozen code does not. Hidden ones lose their path."""
+        """The files that a run wrote to, less those that the frozen code writes. Hidden ones lose their path."""
         return tuple("" if path in self.terms.hidden else path for path in touched if path not in self.rewritten)
 
     def is_frozen_test(self, case: str, check: str) -> bool:

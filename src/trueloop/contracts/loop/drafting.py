@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from trueloop.agents.loop.ending import LoopOutcome, StopReason
 from trueloop.agents.loop.engine import Assignment, Attempt
 from trueloop.contracts import detectors
+from trueloop.contracts.gate import ContractTerms, runner_for
 from trueloop.contracts.gate.assessment import result_of_check
-from trueloop.contracts.gate.bench import LONGEST_SECONDS, Bench
 from trueloop.contracts.loop.feedback import bullets, section
 from trueloop.contracts.spec.contract import Contract, Criterion
 from trueloop.core import specs
@@ -16,9 +16,11 @@ from trueloop.core.errors import InputError
 from trueloop.core.patterns import TEST_FILES, below, matching_files, may_define, names_test
 from trueloop.core.results import Result, container_of, is_unloaded
 from trueloop.core.text import clip, decode, listed
+from trueloop.experiments.scenario import Scenario
 from trueloop.runtime.render.wording import fenced
 from trueloop.workcopy.git import Copy
 from trueloop.workcopy.sandbox import RunDir
+from trueloop.workcopy.work_copies import WorkCopies
 
 _ROUNDS = 3
 _TOPICS = {
@@ -75,7 +77,8 @@ class Draft:
 class Drafting:
     """A policy of the loop, which gives the drafter its problems back until there are none."""
 
-    bench: Bench
+    work_copies: WorkCopies
+    terms: ContractTerms
     """With the project's own checks, if it has any, on the user's files."""
     requirement: str
     contract_path: str
@@ -103,16 +106,17 @@ class Drafting:
         )
 
     def assign(self, number: int) -> Assignment:
-        snapshot = self.drafts[-1].snapshot if self.drafts else self.bench.terms.snapshot
+        snapshot = self.drafts[-1].snapshot if self.drafts else self.terms.snapshot
+        runner = runner_for(self.work_copies.ledger, self.work_copies, self.terms)
 
         def enter(copy: Copy) -> tuple[RunDir, str]:
-            copy.move_to(snapshot, tags={"start": self.bench.terms.snapshot})
-            return self.bench.run_dir(copy, cache=False), self._brief()
+            copy.move_to(snapshot, tags={"start": self.terms.snapshot})
+            return runner.run_dir(copy, cache=False), self._brief()
 
-        return Assignment(snapshot, enter, self.bench.not_the_works)
+        return Assignment(snapshot, enter, runner.ignore_rules)
 
     def judge(self, number: int, assignment: Assignment, attempts: Sequence[Attempt]) -> None:
-        store, start, known = self.bench.work_copies.store, self.bench.terms.snapshot, self.bench.contract
+        store, start, known = self.work_copies.store, self.terms.snapshot, self.terms.contract
         changed = [edit.path for edit in store.edits(start, attempts[0].snapshot)]
         papers = (self.contract_path, self.analysis_path)
         tests = [p for p in matching_files((*known.protect, *TEST_FILES), known.root, changed) if p not in papers]
@@ -142,7 +146,7 @@ class Drafting:
         )
 
     def _brief(self) -> str:
-        checks = [f"`{check.run}`" for check in self.bench.contract.checks.values()]
+        checks = [f"`{check.run}`" for check in self.terms.contract.checks.values()]
         text = _BRIEF.format(
             analysis=self.analysis_path,
             contract=self.contract_path,
@@ -162,10 +166,8 @@ class Drafting:
             yield f"{self.analysis_path} says nothing under: {listed(missing)}"
 
     def _weakenings(self, snapshot: str, tests: Sequence[str]) -> Iterator[str]:
-        store = self.bench.work_copies.store
-        edits = [
-            edit for edit in store.edits(self.bench.terms.snapshot, snapshot) if edit.before and edit.path in tests
-        ]
+        store = self.work_copies.store
+        edits = [edit for edit in store.edits(self.terms.snapshot, snapshot) if edit.before and edit.path in tests]
         for change in store.changes(edits):
             if reason := detectors.weakening(change):
                 yield f"{reason.place}: {reason.message}"
@@ -175,7 +177,7 @@ class Drafting:
             raise InputError(f"{self.contract_path} was not written")
         written = specs.parse(files[self.contract_path], self.contract_path)
         written = written if isinstance(written, dict) else {}
-        known = self.infer(snapshot) if self.infer else self.bench.contract
+        known = self.infer(snapshot) if self.infer else self.terms.contract
         uncovered = sorted(set(tests).difference(matching_files(known.protect, known.root, tests)))
         document = {
             **known.model_dump(exclude_defaults=True, exclude={"criteria", "hidden", "depends_on"}),
@@ -188,7 +190,7 @@ class Drafting:
     def _try(self, contract: Contract, snapshot: str, tests: Sequence[str]) -> tuple[Contract, list[Result], list[str]]:
         """Run the tests on today's code."""
         if self._before is None:
-            self._before = {} if self.infer else self._run(contract, self.bench.terms.snapshot)
+            self._before = {} if self.infer else self._run(contract, self.terms.snapshot)
         before, now = self._before, self._run(contract, snapshot)
         new = [r for case, r in now.items() if case not in before or (r.red and before[case].passed)]
         failing = [result for result in new if result.red]
@@ -196,7 +198,7 @@ class Drafting:
         if passing := [result.case for result in new if not result.red and result.case != result.family]:
             problems.append(f"these new tests do not fail today, so they prove nothing: {listed(passing)}")
         problems += [] if contract.criteria else [f"{self.contract_path} has no criteria"]
-        store = self.bench.work_copies.store
+        store = self.work_copies.store
         unseen = any(is_unloaded(result.case) or result.case == result.family for result in failing)
         sources = store.read(snapshot, tests) if unseen else {}
         problems += filter(None, (_unnamed(criterion, now, sources) for criterion in contract.criteria))
@@ -211,10 +213,9 @@ class Drafting:
         return contract.model_copy(update={"known_failing": (*contract.known_failing, *unrelated)}), failing, problems
 
     def _run(self, contract: Contract, snapshot: str) -> dict[str, Result]:
-        bench = Bench(self.bench.work_copies, replace(self.bench.terms, contract=contract, snapshot=snapshot))
-        outcome = bench.run(
-            snapshot, contract.checks, dict.fromkeys(contract.checks, contract.timeout or LONGEST_SECONDS)
-        )
+        terms = replace(self.terms, contract=contract, snapshot=snapshot)
+        runner = runner_for(self.work_copies.ledger, self.work_copies, terms)
+        outcome = runner.run(Scenario(snapshot, tuple(contract.checks)))
         if setup := outcome.failed_setup:
             raise InputError(f"setup failed: {clip(setup.excerpt, 1_000)}")
         results = (

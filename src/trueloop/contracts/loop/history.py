@@ -6,7 +6,7 @@ from trueloop.agents.loop.attempt import Attempt
 from trueloop.agents.loop.ending import CLOSE, Close
 from trueloop.agents.loop.spec import Stop
 from trueloop.contracts.gate import Judgement
-from trueloop.contracts.gate.change import TRESPASSES
+from trueloop.contracts.gate.codes import VIOLATIONS
 from trueloop.contracts.gate.records import VerdictStart
 from trueloop.ledger import EntryKind, EventKind, Ledger, VersionKind
 from trueloop.workcopy.git import Origin
@@ -168,4 +168,4 @@ class LoopHistory:
 
 def rank(judgement: Judgement) -> tuple[int, ...]:
     """Less is better. Work that changed what it may not is worse than any that stayed in bounds."""
-    return any(reason.code in TRESPASSES for reason in judgement.reasons), *judgement.shortfall
+    return any(reason.code in VIOLATIONS for reason in judgement.reasons), *judgement.shortfall

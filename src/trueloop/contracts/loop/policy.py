@@ -1,6 +1,7 @@
 """The policy of meeting a contract."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,6 @@ from dataclasses import dataclass
 from trueloop.agents.loop.ending import LoopOutcome, StopReason
 from trueloop.agents.loop.engine import Assignment, Attempt
 from trueloop.contracts.gate import Judge, Judged, Judgement
-from trueloop.contracts.gate.change import Change
 from trueloop.contracts.loop import stopping
 from trueloop.contracts.loop.advisers import Advice, Adviser
 from trueloop.contracts.loop.brief import Extras, brief
@@ -18,10 +18,10 @@ from trueloop.core.delta import Delta
 from trueloop.core.results import Result
 from trueloop.core.text import clip
 from trueloop.core.verdict import Verdict
-from trueloop.experiments.checks import environment
 from trueloop.ledger import EventKind
 from trueloop.workcopy.git import Copy
 from trueloop.workcopy.sandbox import RunDir
+from trueloop.workcopy.work_copies import WorkCopies
 
 ADVICE = EventKind("advice", Advice)
 _MOST_PLACES = 200
@@ -39,10 +39,13 @@ class Options:
 
 
 class MeetContract:
-    def __init__(self, judge: Judge, entry: str, history: LoopHistory, options: Options) -> None:
+    def __init__(
+        self, work_copies: WorkCopies, judge: Judge, entry: str, history: LoopHistory, options: Options
+    ) -> None:
         self._judge = judge
-        self._ledger = judge.work_copies.ledger
-        self._store = judge.work_copies.store
+        self._ledger = work_copies.ledger
+        self._store = work_copies.store
+        self._project = work_copies.project
         self._entry = entry
         self._options = options
         self.history = history
@@ -74,7 +77,7 @@ class MeetContract:
             return StopReason(LoopOutcome.CONFLICT, f"the supervisor asks for a person: {advice.needs_person}")
         snapshot, restored = self._within_bounds(self.history.latest.judgement.snapshot)
         extras = Extras(advice.direction, self._options.lessons, restored, self._options.promise)
-        return Assignment(snapshot, lambda copy: self._enter(copy, snapshot, extras), self._judge.bench.not_the_works)
+        return Assignment(snapshot, lambda copy: self._enter(copy, snapshot, extras), self._judge.runner.ignore_rules)
 
     def judge(self, number: int, assignment: Assignment, attempts: Sequence[Attempt]) -> None:
         # An edit to the contract has no say in the verdict, and must not ride along on the branch either.
@@ -93,7 +96,7 @@ class MeetContract:
         judged.sort(key=lambda pair: (rank(pair[1].judgement), bool(pair[0].conflict)))
         attempt, best = judged[0]
         judgement = best.judgement
-        run = self._ledger.begin("run", self._judge.work_copies.project, f"round {number}", {}, parent=self._entry)
+        run = self._ledger.begin("run", self._project, f"round {number}", {}, parent=self._entry)
         self._ledger.record(run.id, best.results)
         self._ledger.set_state(run.id, judgement.verdict)
         delta, known = Delta.between(self.results, best.results), {result.case for result in self.results}
@@ -122,10 +125,9 @@ class MeetContract:
     def _verdict_on(self, attempt: Attempt, number: int) -> Judged:
         previous = () if self._promised(attempt) else self.results
         since = self._judge.frozen.work_starts_at(self.history.loop_start.start)
-        judged = self._judge.judge(attempt.snapshot, previous=previous, since=since)
-        if reviewer := self._options.reviewer:
-            return dataclasses.replace(judged, judgement=reviewer.review(judged.judgement, number))
-        return judged
+        reviewer = self._options.reviewer
+        review = functools.partial(reviewer.review, number=number) if reviewer else None
+        return self._judge.judge(attempt.snapshot, previous=previous, since=since, reviewer=review)
 
     def _promised(self, attempt: Attempt) -> bool:
         return bool(self._options.promise and self._options.promise in attempt.last_words)
@@ -142,31 +144,29 @@ class MeetContract:
             return Advice()
         last = self.history.rounds[-1]
         if not (given := self._ledger.events(self._entry, f"advice {last.number}")):
-            advice = self._options.supervisor.supervise(last, self.results)
+            advice = self._options.supervisor.supervise(last, self.results, self._ledger.blob(last.attempt.transcript))
             self._ledger.append(self._entry, f"advice {last.number}", stored.dump(advice))
             return advice
         return stored.load(Advice, given[0].data)
 
     def _within_bounds(self, snapshot: str) -> tuple[str, list[str]]:
         """With what the last round may not have changed put back, which spares the next one from finding out how."""
-        change = Change(self._judge.bench, snapshot)
+        change = self._judge.change(snapshot)
         paths = sorted({*change.weakened, *change.untouchable})
         sound = self.history.loop_start.judgement.snapshot
         return self._store.graft(snapshot, sound, paths, "Put back what may not change"), paths
 
     def _enter(self, copy: Copy, snapshot: str, extras: Extras) -> tuple[RunDir, str]:
-        bench, contract = self._judge.bench, self._judge.frozen.contract
+        contract = self._judge.frozen.contract
         copy.move_to(snapshot, keep=_BUILT, tags={"start": self.history.loop_start.start})
-        copy.lay(bench.included, executable=bench.terms.executable)
-        run_dir = bench.run_dir(copy, cache=False)
-        bench.set_up(run_dir, environment(contract.env, seed=1))  # If it fails, the brief already says so.
+        run_dir = self._judge.runner.prepare(copy)
         (run_dir.exchange / "task.md").write_text(contract.task, encoding="utf-8")
         (run_dir.exchange / "logs").mkdir()
         for check in self.history.latest.judgement.checks:
             if check.log:
                 name = re.sub(r"[^\w.-]", "_", check.name)[:60]
                 (run_dir.exchange / "logs" / f"{name}.log").write_bytes(self._ledger.blob(check.log))
-        contract = contract.model_copy(update={"protect": bench.terms.protect})
+        contract = contract.model_copy(update={"protect": self._judge.frozen.terms.protect})
         return run_dir, brief(contract, self.history, self.results, run_dir.exchange, extras)
 
 

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from trueloop.agents.loop.ending import LoopOutcome, StopReason
 from trueloop.agents.loop.spec import Stop
 from trueloop.contracts.gate import Judgement
-from trueloop.contracts.gate.criteria import UNPROVED
-from trueloop.contracts.gate.skips import SKIPPED_HERE
+from trueloop.contracts.gate.codes import SKIPPED_HERE, UNPROVED
 from trueloop.contracts.loop.history import Round
 from trueloop.core.text import counted, listed
 from trueloop.core.verdict import Verdict

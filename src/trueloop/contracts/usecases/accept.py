@@ -82,7 +82,7 @@ def _require_done(work_copies: WorkCopies, entry: Entry) -> None:
         if doubted := plans.doubted_on_branch(work_copies.ledger, entry):
             raise NeedsPerson(f"the branch holds {listed(doubted)}, now in doubt; --force merges it all the same")
     elif entry.state == LoopOutcome.REVIEW:
-        waived = waivers(work_copies, entry.subject)
+        waived = waivers(work_copies.ledger, work_copies.project, entry.subject)
         reasons = _history(work_copies, entry).best.judgement.reasons
         if standing := [reason for reason in reasons if not (reason.doubt and reason.id in waived)]:
             lines = (f"  [{r.id}] {': '.join(filter(None, (r.place, r.message)))}" for r in standing)
@@ -108,7 +108,7 @@ def _landing(work_copies: WorkCopies, close: Close, work: Work) -> Landing:
 def _refusal(work_copies: WorkCopies, loop: Entry, now: str, merged: str) -> Judged | None:
     """Judge the merge against the user's files as they are now, so that their own changes are not held against it."""
     history = LoopHistory.load(work_copies.ledger, loop.id)
-    found = history and freeze.find(work_copies, loop.subject, history.loop_start.version)
+    found = history and freeze.find(work_copies.home, work_copies, loop.subject, history.loop_start.version)
     assert history and found, "a loop with a branch has a footing, and a frozen contract"
     terms = dataclasses.replace(found.frozen.terms, snapshot=now, head="", start="", after_others=False)
     if (
@@ -117,7 +117,10 @@ def _refusal(work_copies: WorkCopies, loop: Entry, now: str, merged: str) -> Jud
         contract = terms.contract.model_copy(update={"no_touch": (), "max_new_files": None})
         terms = dataclasses.replace(terms, contract=contract)
     judge = Judge(
-        work_copies, freeze.measure(work_copies, loop.subject, terms).frozen, waivers(work_copies, loop.subject)
+        work_copies.ledger,
+        work_copies,
+        freeze.measure(work_copies.home, work_copies, loop.subject, terms).frozen,
+        waivers(work_copies.ledger, work_copies.project, loop.subject),
     )
     judged = judge.judge(merged)
     before = history.best.judgement

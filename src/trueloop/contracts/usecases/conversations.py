@@ -11,6 +11,7 @@ from trueloop.agents import hooks, reply
 from trueloop.agents.loop.ending import LoopOutcome, StopReason
 from trueloop.agents.loop.engine import Attempt
 from trueloop.contracts.gate import Judge
+from trueloop.contracts.gate.records import Freeze
 from trueloop.contracts.loop.feedback import feedback, section
 from trueloop.contracts.loop.history import LoopHistory, LoopStart
 from trueloop.contracts.loop.policy import MeetContract, Options
@@ -54,15 +55,17 @@ class Answer:
 
 def install(
     work_copies: WorkCopies, source: ContractSource, agent: str, folder: Path
-) -> tuple[hooks.Installed, freeze.Freeze]:
-    found = freeze.find(work_copies, source.subject) or freeze.freeze(work_copies, source)
+) -> tuple[hooks.Installed, Freeze]:
+    found = freeze.find(work_copies.home, work_copies, source.subject) or freeze.freeze(
+        work_copies.home, work_copies, source
+    )
     state = [f"TRUELOOP_HOME={shlex.quote(str(work_copies.home.path))}"] if "TRUELOOP_HOME" in os.environ else []
     # With -P, a file called trueloop.py in the project cannot stand in for us.
     command = " ".join((*state, shlex.join((sys.executable, "-P", "-m", "trueloop", "hook", "stop", str(source.file)))))
     seconds = int(_RUNS_PER_VERDICT * sum(found.frozen.timeouts.values())) + 600
     installed = hooks.install_hook(agent, project=folder, home=Path.home(), command=command, timeout_seconds=seconds)
     _keep_out_of_git(work_copies, installed.path)
-    arming = Arming(found.frozen.version, tuple(waivers(work_copies, source.subject)))
+    arming = Arming(found.frozen.version, tuple(waivers(work_copies.ledger, work_copies.project, source.subject)))
     work_copies.ledger.add_version(_ARMED, work_copies.project, source.subject, stored.dump(arming))
     return installed, found
 
@@ -78,7 +81,7 @@ def on_stop(work_copies: WorkCopies, source: ContractSource, session: str, last_
 def _conversation(work_copies: WorkCopies, source: ContractSource, session: str) -> Entry | None:
     """The hook is bound to one conversation. Another gets it once that one has given up, or after a new install."""
     ledger = work_copies.ledger
-    newest = frozen_or_explain(work_copies, source).version
+    newest = frozen_or_explain(work_copies.home, work_copies, source).version
     armed = ledger.version(_ARMED, work_copies.project, source.subject)
     known = ledger.entries(kind=_KIND, project=work_copies.project, subject=source.subject, limit=_SEARCHED)
     known = [entry for entry in known if LoopHistory.load(ledger, entry.id)]
@@ -90,9 +93,9 @@ def _conversation(work_copies: WorkCopies, source: ContractSource, session: str)
     arming = (
         stored.load(Arming, armed.data)
         if armed and unused
-        else Arming(newest, tuple(waivers(work_copies, source.subject)))
+        else Arming(newest, tuple(waivers(work_copies.ledger, work_copies.project, source.subject)))
     )
-    found = freeze.find(work_copies, source.subject, arming.version)
+    found = freeze.find(work_copies.home, work_copies, source.subject, arming.version)
     assert found, "versions are never removed"
     contract = found.frozen.contract
     data = {"contract": contract.id, "task": contract.task, "session": session, "newest": newest}
@@ -106,7 +109,7 @@ def _conversation(work_copies: WorkCopies, source: ContractSource, session: str)
 
 def _judge(work_copies: WorkCopies, entry: Entry, last_words: str) -> Answer:
     history = LoopHistory.load(work_copies.ledger, entry.id)
-    found = history and freeze.find(work_copies, entry.subject, history.loop_start.version)
+    found = history and freeze.find(work_copies.home, work_copies, entry.subject, history.loop_start.version)
     assert history and found, "a conversation has a footing, and a frozen contract"
     before, now = history.latest.judgement.snapshot, work_copies.snapshot()
     if entry.state != RUNNING and not work_copies.store.edits(before, now):
@@ -115,7 +118,13 @@ def _judge(work_copies: WorkCopies, entry: Entry, last_words: str) -> Answer:
     if not released:
         work_copies.ledger.set_state(entry.id, RUNNING)  # If we are cut off from here on, it does not read as done.
     freeze.require_isolation(work_copies, found.frozen.contract)
-    policy = MeetContract(Judge(work_copies, found.frozen, history.loop_start.waived), entry.id, history, Options())
+    policy = MeetContract(
+        work_copies,
+        Judge(work_copies.ledger, work_copies, found.frozen, history.loop_start.waived),
+        entry.id,
+        history,
+        Options(),
+    )
     said = reply.from_message(last_words, plain)
     attempt = Attempt(_KIND, now, last_words=clip(last_words, 4_000), conflict=said.conflict if said else "")
     round_ = policy.play(before, [attempt])
@@ -139,7 +148,7 @@ def _out_of_time(entry: Entry, history: LoopHistory) -> StopReason | None:
 
 
 def _reason(work_copies: WorkCopies, entry: Entry, history: LoopHistory, policy: MeetContract) -> str:
-    last, newest = history.rounds[-1], freeze.find(work_copies, entry.subject)
+    last, newest = history.rounds[-1], freeze.find(work_copies.home, work_copies, entry.subject)
     kept = ""
     if newest and newest.frozen.version != history.loop_start.version:
         kept = (

@@ -73,7 +73,7 @@ def played(listener: loops.LoopListener) -> Iterator[tuple[Home, Entry]]:
         git("init", "--quiet")
         git("add", "--all")
         git("commit", "--quiet", "--no-gpg-sign", "--message", "A shop with a bug")
-        work_copies = sources.open_work_copies(project, Home(Path(scratch, "state")))
+        work_copies = sources.open_work_copies(Home(Path(scratch, "state")), project)
         request = loops.LoopRequest(
             [agents.resolve(f"{python} {shlex.quote(str(script))}", ours=True)], listener=listener
         )

@@ -9,7 +9,6 @@ from trueloop.agents import Agent
 from trueloop.agents.loop.budget import Budget, account, refuse_uncountable
 from trueloop.agents.loop.engine import Loop
 from trueloop.agents.loop.spec import Stop
-from trueloop.contracts.gate.bench import Bench
 from trueloop.contracts.loop.drafting import Draft, Drafting
 from trueloop.contracts.reports import views
 from trueloop.contracts.spec.contract import Contract
@@ -46,7 +45,7 @@ def draft(
         ending = Loop(
             work_copies.ledger, work_copies, entry.id, [agent], Budget(work_copies.ledger, entry.id, stop, tell), tell
         ).run(policy)
-        made = policy.drafts[-1] if policy.drafts else Draft(policy.bench.terms.snapshot)
+        made = policy.drafts[-1] if policy.drafts else Draft(policy.terms.snapshot)
         work_copies.ledger.append(entry.id, "draft", {"why": ending.why, **_described(work_copies, policy, made)})
         work_copies.ledger.append(entry.id, "written", _write(work_copies, policy, made))
         work_copies.ledger.set_state(entry.id, ending.outcome)
@@ -78,12 +77,12 @@ def _policy(work_copies: WorkCopies, requirement: str, file: Path | None) -> Dra
     def infer(snapshot: str) -> Contract:
         return sources.infer(work_copies, requirement, snapshot=snapshot)[0]
 
-    bench = Bench(work_copies, freeze.terms_of(work_copies, known, source.path))
-    return Drafting(bench, requirement, source.path, analysis, infer if untested else None)
+    terms = freeze.terms_of(work_copies.home, work_copies, known, source.path)
+    return Drafting(work_copies, terms, requirement, source.path, analysis, infer if untested else None)
 
 
 def _described(work_copies: WorkCopies, policy: Drafting, made: Draft) -> views.View:
-    store, start, contract = work_copies.store, policy.bench.terms.snapshot, made.contract
+    store, start, contract = work_copies.store, policy.terms.snapshot, made.contract
     masked = work_copies.secrets.masked
     return {
         "analysis": masked(made.analysis),
@@ -100,7 +99,7 @@ def _write(work_copies: WorkCopies, policy: Drafting, made: Draft) -> list[str]:
     """As unsaved files, and never over what the person has changed meanwhile."""
     if not made.contract:
         return []
-    store, top, start = work_copies.store, work_copies.checkout.top, policy.bench.terms.snapshot
+    store, top, start = work_copies.store, work_copies.checkout.top, policy.terms.snapshot
     files = store.read(made.snapshot, (*made.tests, policy.analysis_path))
     files[policy.contract_path] = scaffold.as_yaml(made.contract).encode()
     before = store.read(start, files)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,13 +15,12 @@ from trueloop.agents.loop.ending import Close, LoopOutcome, StopReason
 from trueloop.agents.loop.engine import Loop
 from trueloop.agents.loop.spec import Stop
 from trueloop.contracts.gate import Judge
-from trueloop.contracts.gate.change import Change
+from trueloop.contracts.gate.records import Freeze, VerdictStart, record_verdict
 from trueloop.contracts.loop import brief, stopping
 from trueloop.contracts.loop.advisers import Adviser
 from trueloop.contracts.loop.history import LoopHistory, LoopStart, Round
 from trueloop.contracts.loop.policy import MeetContract, Options
 from trueloop.contracts.usecases import freeze, unsaved_work
-from trueloop.contracts.usecases.freeze import Freeze
 from trueloop.contracts.usecases.sources import ContractSource
 from trueloop.contracts.usecases.waivers import waivers
 from trueloop.core import specs, stored
@@ -29,6 +29,8 @@ from trueloop.core.progress import ProgressListener
 from trueloop.core.text import clip, listed
 from trueloop.core.verdict import Verdict
 from trueloop.ledger import RUNNING, Busy, Entry
+from trueloop.ledger.kinds import EntryKind
+from trueloop.ledger.lifecycle import Lifecycle
 from trueloop.workcopy.git import Conflict
 from trueloop.workcopy.work_copies import WorkCopies
 
@@ -68,14 +70,14 @@ class LoopRequest:
 def start(work_copies: WorkCopies, source: ContractSource, request: LoopRequest) -> Entry:
     """Freeze if that was never done, and loop to the end."""
     with alone(work_copies, source.subject):
-        found = freeze.find(work_copies, source.subject) if source.file else None
+        found = freeze.find(work_copies.home, work_copies, source.subject) if source.file else None
         request.stop((found.frozen.contract if found else source.read()).stop)
         if not found:
             request.listener.doing("freezing the contract, with a baseline run")
-            terms = freeze.terms_of(work_copies, source.read(), source.path)
-            found = freeze.measure(work_copies, source.subject, terms)
+            terms = freeze.terms_of(work_copies.home, work_copies, source.read(), source.path)
+            found = freeze.measure(work_copies.home, work_copies, source.subject, terms)
             _refuse_green(found, request)  # Before it is kept, so that adding a test is all the user has to do.
-            found = freeze.keep(work_copies, source.subject, found)
+            found = freeze.keep(work_copies.home, work_copies, source.subject, found)
             for warning in found.warnings:
                 request.listener.warn(warning)
         _refuse_green(found, request)
@@ -118,12 +120,16 @@ def unfinished(work_copies: WorkCopies, subject: str | None, kind: str = "loop")
 def resume(work_copies: WorkCopies, entry: Entry, request: LoopRequest) -> Entry:
     """Go on from the last finished round, under the latest version of the contract and its waivers."""
     with alone(work_copies, entry.subject), work_copies.home.claim(entry.id):
-        found = freeze.find(work_copies, entry.subject)
+        found = freeze.find(work_copies.home, work_copies, entry.subject)
         assert found, "a loop's contract is frozen before the loop begins"
         history = LoopHistory.load(work_copies.ledger, entry.id)
         renewed = history is None or history.loop_start.version != found.frozen.version
         stop = request.stop(found.frozen.contract.stop if history is None or renewed else history.stop)
-        if history is None or renewed or set(history.loop_start.waived) != set(waivers(work_copies, entry.subject)):
+        if (
+            history is None
+            or renewed
+            or set(history.loop_start.waived) != set(waivers(work_copies.ledger, work_copies.project, entry.subject))
+        ):
             request.listener.doing("checking the work so far")
             loop_start = lay_loop_start(work_copies, entry.subject, found, _carried_over(work_copies, history, renewed))
             loop_start = dataclasses.replace(loop_start, after=len(history.rounds) if history else 0)
@@ -134,18 +140,21 @@ def resume(work_copies: WorkCopies, entry: Entry, request: LoopRequest) -> Entry
 
 
 def lay_loop_start(work_copies: WorkCopies, subject: str, found: Freeze, at: StartingFiles) -> LoopStart:
-    frozen, waived = found.frozen, tuple(waivers(work_copies, subject))
+    frozen, waived = found.frozen, tuple(waivers(work_copies.ledger, work_copies.project, subject))
     freeze.require_isolation(work_copies, frozen.contract)
-    judge = Judge(work_copies, frozen, waived)
+    judge = Judge(work_copies.ledger, work_copies, frozen, waived)
     users_own = at.tip if frozen.terms.after_others else at.snapshot
-    if trespasses := Change(judge.bench, users_own).trespasses():
+    if trespasses := judge.change(users_own).violations():
         problems = listed([": ".join(filter(None, (reason.path, reason.message))) for reason in trespasses], 3)
         raise InputError(f"your files no longer fit the frozen contract: {problems}. If so meant, run `freeze --again`")
     judgement, run = found.judgement, frozen.baseline
     if work_copies.store.edits(frozen.terms.snapshot, at.tip) or not judgement.failing:
         judged = judge.judge(at.tip, since=frozen.work_starts_at(at.snapshot))
         judgement = judged.judgement
-        run = freeze.record(work_copies, "run", subject, judged, state=judgement.verdict, parent=frozen.baseline)
+        runs = Lifecycle(
+            work_copies.home, EntryKind("run", VerdictStart), work_copies.project, subject, frozen.baseline
+        )
+        run = record_verdict(runs, judged).id
     judgement = dataclasses.replace(judgement, snapshot=at.tip)
     return LoopStart(frozen.version, at.origin, at.snapshot, judgement, run, at.earlier, waived=waived)
 
@@ -194,46 +203,50 @@ def _carried_over(work_copies: WorkCopies, history: LoopHistory | None, renewed:
 def _run(work_copies: WorkCopies, entry: Entry, history: LoopHistory, request: LoopRequest) -> Entry:
     ledger, listener = work_copies.ledger, request.listener
     ledger.append(entry.id, "limits", stored.dump(history.stop))
-    found = freeze.find(work_copies, entry.subject, history.loop_start.version)
+    found = freeze.find(work_copies.home, work_copies, entry.subject, history.loop_start.version)
     assert found, "versions are never removed"
     # Tests that the user has added since the freeze are no more the agent's to weaken than the frozen ones.
     terms = dataclasses.replace(found.frozen.terms, start=found.frozen.terms.start or history.loop_start.start)
-    judge = Judge(work_copies, dataclasses.replace(found.frozen, terms=terms), history.loop_start.waived)
+    judge = Judge(
+        work_copies.ledger, work_copies, dataclasses.replace(found.frozen, terms=terms), history.loop_start.waived
+    )
     budget = Budget(ledger, entry.id, history.stop, listener.doing)
     options = Options(
-        supervisor=Adviser(request.supervisor, judge, budget) if request.supervisor else None,
-        reviewer=Adviser(request.reviewer, judge, budget) if request.reviewer else None,
+        supervisor=Adviser(request.supervisor, work_copies, judge, budget) if request.supervisor else None,
+        reviewer=Adviser(request.reviewer, work_copies, judge, budget) if request.reviewer else None,
         promise=request.promise,
         lessons=list(_lessons(work_copies, entry)),
         on_judging=lambda number: listener.doing(f"round {number}: checking"),
         on_round=listener.played,
     )
     if options.reviewer and history.latest is history.loop_start and found.frozen.has_own_red:
-        reviewed = options.reviewer.review(history.loop_start.judgement, len(history.rounds) + 1)
+        reviewed = judge.reviewed(
+            history.loop_start.judgement, functools.partial(options.reviewer.review, number=len(history.rounds) + 1)
+        )
         history = dataclasses.replace(history, loop_start=dataclasses.replace(history.loop_start, judgement=reviewed))
         ledger.append(entry.id, "footing", stored.dump(history.loop_start))
     listener.began(entry, history.loop_start)
     work_copies.sweep()
-    policy = MeetContract(judge, entry.id, history, options)
+    policy = MeetContract(work_copies, judge, entry.id, history, options)
     ending = Loop(ledger, work_copies, entry.id, request.agents, budget, listener.doing).run(policy)
     history = policy.history
     closing = closed(history, ending)
     worked = history.rounds or ending.outcome is not LoopOutcome.AGENT_FAILED
     if worked and not (request.in_plan and ending.outcome is LoopOutcome.DONE):
-        closing = _delivered(judge, entry, history, closing)
+        closing = _delivered(work_copies, judge, entry, history, closing)
     record_close(work_copies, entry, history, closing)
     return ledger.entry(entry.id)
 
 
-def _delivered(judge: Judge, entry: Entry, history: LoopHistory, closing: Close) -> Close:
-    work_copies, loop_start, best = judge.work_copies, history.loop_start, history.best.judgement
+def _delivered(work_copies: WorkCopies, judge: Judge, entry: Entry, history: LoopHistory, closing: Close) -> Close:
+    loop_start, best = history.loop_start, history.best.judgement
     at = StartingFiles(loop_start.origin, loop_start.start, tuple(steps(history)))
     name = delivering.branch_name(work_copies, judge.frozen.contract.id, entry.id)
     closing = dataclasses.replace(closing, tests=unsaved_work.frozen_tests(judge.frozen.terms, loop_start.origin))
     closing = delivering.deliver(work_copies, closing, name, at, history.closes)
     if best.verdict is Verdict.NOT_DONE:
         return closing
-    return dataclasses.replace(closing, needs=unsaved_work.unsaved_work_needed(closing, at, judge, best))
+    return dataclasses.replace(closing, needs=unsaved_work.unsaved_work_needed(work_copies, closing, at, judge, best))
 
 
 def closed(history: LoopHistory, ending: StopReason) -> Close:

@@ -11,6 +11,7 @@ from trueloop.agents.loop.budget import account
 from trueloop.agents.loop.delivering import StartingFiles
 from trueloop.agents.loop.ending import Close, LoopOutcome, StopReason
 from trueloop.contracts.gate import ContractTerms, Judge, Judgement
+from trueloop.contracts.gate.records import CHECK, Freeze, record_verdict
 from trueloop.contracts.loop.history import LoopHistory
 from trueloop.contracts.reports import views
 from trueloop.contracts.reports.handoff import progress_markdown
@@ -28,6 +29,7 @@ from trueloop.core.results import Usage
 from trueloop.core.text import listed
 from trueloop.core.verdict import Verdict
 from trueloop.ledger import RUNNING, Entry, Home, Ledger
+from trueloop.ledger.lifecycle import Lifecycle
 from trueloop.workcopy.git import Conflict
 from trueloop.workcopy.work_copies import WorkCopies
 
@@ -144,15 +146,15 @@ class _Work:
             )
         work_copies, subject, at = self._work_copies, self._subject(feature), self._at
         terms = self._terms(feature, feature.contract)
-        found = freeze.find(work_copies, subject)
+        found = freeze.find(work_copies.home, work_copies, subject)
         if found and found.frozen.terms == terms and (earlier := self._loop_on(feature, found.frozen.version)):
             if earlier.state != LoopOutcome.DONE:
                 earlier = loops.resume(work_copies, earlier, self._with_what_is_left(earlier.id))
             return self._outcome_of(feature, earlier)
         self._request.listener.doing(f"{feature.id}: freezing, with a baseline run")
-        measured = freeze.measure(work_copies, subject, terms)
+        measured = freeze.measure(work_copies.home, work_copies, subject, terms)
         frozen = dataclasses.replace(measured.frozen, red_of_others=self._red_of_finished())
-        found = freeze.keep(work_copies, subject, dataclasses.replace(measured, frozen=frozen))
+        found = freeze.keep(work_copies.home, work_copies, subject, dataclasses.replace(measured, frozen=frozen))
         needs_work = frozen.has_own_red or self._request.allow_green
         standing = None if needs_work else self._without_work(feature, found)
         if standing:
@@ -175,7 +177,9 @@ class _Work:
         if feature.shares_contract and len(finished) < len(others):
             contract = contract.model_copy(update={"hidden": None})
         # The baseline is taken on the user's own files: an earlier feature's agent must have no say in it.
-        terms = freeze.terms_of(self._work_copies, contract, feature.path or self._plan.path, self._at.snapshot)
+        terms = freeze.terms_of(
+            self._work_copies.home, self._work_copies, contract, feature.path or self._plan.path, self._at.snapshot
+        )
         excused = (*contract.known_failing, *self._files_for_later(terms, required, later))
         contracts = (other.contract for other in self._plan.features if other.contract)
         unseen = tuple(sorted({folder for other in contracts for folder in freeze.unseen(self._work_copies, other)}))
@@ -186,7 +190,9 @@ class _Work:
 
     def _red_of_finished(self) -> tuple[str, ...]:
         finished = (self._subject(feature) for feature in self._plan.features if self._state(feature.id) == DONE)
-        earlier = filter(None, (freeze.find(self._work_copies, subject) for subject in finished))
+        earlier = filter(
+            None, (freeze.find(self._work_copies.home, self._work_copies, subject) for subject in finished)
+        )
         return tuple(sorted({case for other in earlier for case in other.frozen.red}))
 
     def _files_for_later(self, terms: ContractTerms, required: list[str], later: list[str]) -> Iterator[str]:
@@ -206,14 +212,19 @@ class _Work:
             else None
         )
 
-    def _without_work(self, feature: Feature, found: freeze.Freeze) -> Standing | None:
+    def _without_work(self, feature: Feature, found: Freeze) -> Standing | None:
         """Nothing of its own is red: other work has done it, or nothing tests it, or only hidden tests fail."""
         subject = self._subject(feature)
-        judged = Judge(self._work_copies, found.frozen, waivers(self._work_copies, subject)).judge(self._at.tip)
+        judged = Judge(
+            self._work_copies.ledger,
+            self._work_copies,
+            found.frozen,
+            waivers(self._work_copies.ledger, self._work_copies.project, subject),
+        ).judge(self._at.tip)
         judgement = judged.judgement
         if judgement.hidden_failed:
             return None
-        check = freeze.record(self._work_copies, "check", subject, judged, state=judgement.verdict)
+        check = record_verdict(Lifecycle(self._work_copies.home, CHECK, self._work_copies.project, subject), judged).id
         if judgement.verdict is Verdict.DONE and (feature.tests or judgement.hidden_total):
             return Standing(feature.id, DONE, "its tests already pass", check)
         why = judgement.reasons[0].message if judgement.reasons else "no test for it fails, and it names none"
@@ -239,8 +250,12 @@ class _Work:
                 continue
             if (terms := self._terms(feature, feature.contract)).hidden not in tried:
                 tried.append(terms.hidden)
-                frozen = freeze.measure(self._work_copies, self._subject(feature), terms).frozen
-                if Judge(self._work_copies, frozen).judge(self._at.tip).judgement.hidden_failed:
+                frozen = freeze.measure(self._work_copies.home, self._work_copies, self._subject(feature), terms).frozen
+                if (
+                    Judge(self._work_copies.ledger, self._work_copies, frozen)
+                    .judge(self._at.tip)
+                    .judgement.hidden_failed
+                ):
                     why = "its hidden tests fail on the finished work"
                     self._note(Standing(feature.id, LoopOutcome.REVIEW, why, self._standings[feature.id].entry))
 
@@ -300,14 +315,18 @@ class _Work:
         if not judged:
             return closing
         # The last feature had to keep the checks of all the others green.
-        return dataclasses.replace(closing, needs=unsaved_work.unsaved_work_needed(closing, at, *judged[-1]))
+        return dataclasses.replace(
+            closing, needs=unsaved_work.unsaved_work_needed(self._work_copies, closing, at, *judged[-1])
+        )
 
     def _finished_loops(self) -> Iterator[tuple[Judge, Judgement]]:
         for loop in _finished(self._ledger, self._entry):
             history = LoopHistory.load(self._ledger, loop.id)
-            found = history and freeze.find(self._work_copies, loop.subject, history.loop_start.version)
+            found = history and freeze.find(
+                self._work_copies.home, self._work_copies, loop.subject, history.loop_start.version
+            )
             assert history and found, "a loop that is done has a footing, and a frozen contract"
-            yield Judge(self._work_copies, found.frozen), history.best.judgement
+            yield Judge(self._work_copies.ledger, self._work_copies, found.frozen), history.best.judgement
 
     def _state(self, feature: str) -> str:
         return self._standings[feature].state if feature in self._standings else _PENDING

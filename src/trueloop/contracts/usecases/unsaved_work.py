@@ -8,6 +8,7 @@ from trueloop.contracts.gate import ContractTerms, Judge, Judgement
 from trueloop.core.secrets import is_dotenv
 from trueloop.workcopy.git import Origin
 from trueloop.workcopy.git.repository import repositories
+from trueloop.workcopy.work_copies import WorkCopies
 
 _MOST_TRIES = 8
 
@@ -17,9 +18,10 @@ def frozen_tests(terms: ContractTerms, origin: Origin) -> tuple[str, ...]:
     return tuple(path for path in terms.protected(origin.unsaved) if not is_dotenv(path))
 
 
-def unsaved_work_needed(close: Close, at: StartingFiles, judge: Judge, judgement: Judgement) -> tuple[str, ...]:
+def unsaved_work_needed(
+    work_copies: WorkCopies, close: Close, at: StartingFiles, judge: Judge, judgement: Judgement
+) -> tuple[str, ...]:
     """The files in which the branch lacks something without which checks fail that passed on the work as judged."""
-    work_copies = judge.work_copies
     store = work_copies.store
     hidden = (
         repository.prefix + path
