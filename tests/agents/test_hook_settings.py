@@ -10,7 +10,7 @@ COMMAND = "/opt/bin/trueloop hook stop"
 
 @pytest.fixture
 def places(tmp_path):
-    return {"project": tmp_path / "project", "home": tmp_path / "home"}
+    return {"project": tmp_path / "project"}
 
 
 @pytest.fixture

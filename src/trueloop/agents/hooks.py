@@ -52,8 +52,8 @@ _PLACES = {
 HOOK_AGENTS = tuple(_PLACES)
 
 
-def install_hook(agent: str, *, project: Path, home: Path, command: str, timeout_seconds: int) -> Installed:
-    """Leaves one hook of ours in the project's settings. All three CLIs read those, so `home` is not written."""
+def install_hook(agent: str, *, project: Path, command: str, timeout_seconds: int) -> Installed:
+    """Leave exactly one hook of ours in the project's settings."""
     place = _place(agent)
     path = project / place.file
     settings = _load(path, place.event)
@@ -66,7 +66,7 @@ def install_hook(agent: str, *, project: Path, home: Path, command: str, timeout
     return Installed(path, place.advice)
 
 
-def remove_hook(agent: str, *, project: Path, home: Path, command: str = "") -> Path | None:
+def remove_hook(agent: str, *, project: Path, command: str = "") -> Path | None:
     """Take our hook out. Returns the file that held it, or None if there was none."""
     place = _place(agent)
     path = project / place.file

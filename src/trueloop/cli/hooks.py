@@ -3,20 +3,38 @@
 import json
 import os
 import sys
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import click
 
 from trueloop.agents import hooks
+from trueloop.agents.untrusted import Node
 from trueloop.cli import output
 from trueloop.cli.contracts import contract_argument
 from trueloop.contracts.usecases import conversations, sources
 from trueloop.core.errors import InputError
 from trueloop.ledger import Home
+from trueloop.workcopy.git import Checkout
 
 _agent_argument = click.argument("agent", type=click.Choice(hooks.HOOK_AGENTS))
 _EVENT_BYTES = 20_000_000
+
+
+@dataclass(frozen=True)
+class InstalledHook:
+    path: str
+    """The settings file that holds the hook."""
+    version: int
+    """Of the contract that the next conversation is held to."""
+    advice: str
+    """What is still to be done before the agent runs the hook."""
+
+
+@dataclass(frozen=True)
+class RemovedHook:
+    path: str | None
+    """The settings file that held the hook, or None if there was none."""
 
 
 @click.group()
@@ -27,16 +45,18 @@ def hook() -> None:
 @hook.command()
 @_agent_argument
 @contract_argument
-@output.json_option
+@output.prints(InstalledHook)
 def install(agent: str, file: Path | None, as_json: bool) -> None:
     """Hold the next conversation that AGENT has in this folder to the contract, freezing it if need be."""
-    work_copies = sources.open_work_copies(Home())
+    home = Home()
+    work_copies = sources.open_work_copies(home)
+    source = sources.from_file(work_copies, file)
     with output.busy("running the baseline"):
-        installed, found = conversations.install(work_copies, sources.from_file(work_copies, file), agent, Path.cwd())
+        installed, found = conversations.install(home, work_copies, source, agent, Path.cwd())
     for warning in found.warnings:
         output.warn(warning)
     if as_json:
-        output.print_json({"path": str(installed.path), "version": found.frozen.version, "advice": installed.advice})
+        output.print_record(InstalledHook(str(installed.path), found.frozen.version, installed.advice))
     else:
         click.echo(
             f"The hook is in {os.path.relpath(installed.path)}, for version {found.frozen.version} of the contract."
@@ -47,12 +67,12 @@ def install(agent: str, file: Path | None, as_json: bool) -> None:
 
 @hook.command()
 @_agent_argument
-@output.json_option
+@output.prints(RemovedHook)
 def remove(agent: str, as_json: bool) -> None:
     """Take the hook out of AGENT's settings in this folder."""
-    path = hooks.remove_hook(agent, project=Path.cwd(), home=Path.home())
+    path = hooks.remove_hook(agent, project=Path.cwd())
     if as_json:
-        output.print_json({"path": path and str(path)})
+        output.print_record(RemovedHook(str(path) if path else None))
     else:
         click.echo(f"removed from {os.path.relpath(path)}" if path else f"{agent} has no trueloop hook in this folder")
 
@@ -64,32 +84,28 @@ def stop(file: Path | None) -> None:
     """What the agent calls when it wants to stop, with its event on stdin. Blocks until done or stopped."""
     if "TRUELOOP_ROUND" in os.environ:  # An agent in a loop of ours, which is judged when it exits.
         return
-    event = _event()
-    if isinstance(event.get("cwd"), str) and not file and Path(event["cwd"]).is_dir():
-        os.chdir(event["cwd"])
-    work_copies = sources.open_work_copies(
-        Home(), file.parent if file and file.is_absolute() and _in_git(file) else None
-    )
-    last_words = event.get("last_assistant_message") or event.get("prompt_response") or ""
+    event, home = _event(), Home()
+    cwd = event["cwd"].text
+    if cwd and not file and Path(cwd).is_dir():
+        os.chdir(cwd)
+    work_copies = sources.open_work_copies(home, file.parent if file and file.is_absolute() and _in_git(file) else None)
+    last_words = event["last_assistant_message"].text or event["prompt_response"].text
     source = sources.from_file(work_copies, file)
-    answer = conversations.on_stop(work_copies, source, str(event.get("session_id") or ""), str(last_words))
+    answer = conversations.on_stop(home, work_copies, source, str(event["session_id"].value or ""), last_words)
     if answer.block:
         click.echo(json.dumps({"decision": "block", "reason": answer.block}))
     elif answer.tell_person:
         click.echo(json.dumps({"systemMessage": answer.tell_person}))
 
 
-def _event() -> dict[str, Any]:
-    """An event that cannot be read says nothing about the work, so it must not open the gate."""
-    try:
-        event = None if sys.stdin.isatty() else json.loads(sys.stdin.buffer.read(_EVENT_BYTES))
-    except (ValueError, RecursionError):
-        return {}
-    return event if isinstance(event, dict) else {}
+def _event() -> Node:
+    """The agent's event. One that cannot be read is empty, and the work is judged all the same."""
+    return Node() if sys.stdin.isatty() else Node.parse(sys.stdin.buffer.read(_EVENT_BYTES))
 
 
 def _in_git(file: Path) -> bool:
     try:
-        return bool(sources.open_work_copies(Home(), file.parent))
+        Checkout.around(file.parent)
     except InputError:
         return False
+    return True

@@ -1,8 +1,8 @@
-"""`loop`, `wait` and `accept`."""
+"""`loop` and `accept`, and what `show` and `wait` do with a loop, a plan, a conversation or one of their runs."""
 
 import os
 import shlex
-import time
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +14,62 @@ from trueloop.cli import output
 from trueloop.cli.confining import POSITIVE, agent_options, price_option
 from trueloop.cli.contracts import acceptance_option, contract_argument, reviewer_option, save_acceptance
 from trueloop.cli.watching import TerminalListener
-from trueloop.contracts.loop.history import LoopHistory
-from trueloop.contracts.reports import handoff, terminal, views
+from trueloop.contracts.loop.history import CONVERSATION, LOOP, ROUND_RUN
+from trueloop.contracts.loop.plan_history import PLAN
+from trueloop.contracts.reports import loop_files, loop_terminal, verdict_files, verdict_terminal
+from trueloop.contracts.reports.loop import (
+    AcceptReport,
+    LoopReport,
+    PlanReport,
+    RoundDetails,
+    RoundRunReport,
+    handoff,
+    round_details,
+    round_run_report,
+)
+from trueloop.contracts.reports.verdict import CheckReport, check_report
 from trueloop.contracts.usecases import accept as accepting
-from trueloop.contracts.usecases import features, freeze, loops, plans, sources
-from trueloop.core.errors import BrokenEnvironment, Exit, InputError, TrueloopError
+from trueloop.contracts.usecases import freeze, sources
+from trueloop.contracts.usecases.loops import running as loops
+from trueloop.contracts.usecases.loops.request import LoopListener, LoopRequest
+from trueloop.contracts.usecases.plans import features
+from trueloop.contracts.usecases.plans import running as plans
+from trueloop.contracts.usecases.sources import ContractSource
+from trueloop.core.errors import Exit, InputError, TrueloopError
 from trueloop.core.text import listed
-from trueloop.ledger import RUNNING, Entry, Home
+from trueloop.core.verdict import Verdict
+from trueloop.ledger import Entry, Home
 from trueloop.runtime import process
 from trueloop.workcopy.work_copies import WorkCopies
 
+SHOWN = (LoopReport, PlanReport, RoundDetails, RoundRunReport, CheckReport)
 _MOST_ATTEMPTS = 16
 _UNLIMITED = 1_000_000
+
+
+@dataclass(frozen=True)
+class LoopOptions:
+    """The command line of `loop`."""
+
+    file: Path | None
+    specs: tuple[str, ...]
+    task: str | None
+    resume: bool
+    allow_green: bool
+    attempts: int | None
+    supervisor: str | None
+    reviewer: str | None
+    rounds: int | None
+    minutes: float | None
+    round_minutes: float | None
+    usd: float | None
+    price: agents.Price | None
+    promise: str | None
+    notify: str | None
+    markdown: Path | None
+    html: Path | None
+    acceptance: Path | None
+    as_json: bool
 
 
 @click.command()
@@ -48,53 +92,36 @@ _UNLIMITED = 1_000_000
 @click.option("--html", type=output.OUTPUT_FILE, help="Also write it as one HTML file.")
 @acceptance_option
 @agent_options
-@output.json_option
-def loop(file: Path | None, task: str | None, resume: bool, notify: str | None, **options: Any) -> int:
+@output.prints(LoopReport, PlanReport)
+def loop(**given: Any) -> Exit:
     """Run an agent in a copy of the project, round after round, until the contract is met or a stop rule ends it.
 
     The work arrives as a branch. CONTRACT may also be a feature_list.json or a folder of contracts. The presets are
     claude, codex, gemini, opencode, aider and mini. Give --agent more than once to try several side by side.
     """
-    if file and task is not None:
+    options = LoopOptions(**given)
+    file = options.file
+    if file and options.task is not None:
         raise InputError("give a contract or --task, not both")
     if file and " " in str(file) and not file.suffix and not file.exists():
         raise InputError(f"{file}: no such file; to give the task in words, write --task {shlex.quote(str(file))}")
-    work_copies = sources.open_work_copies(Home())
+    home = Home()
+    work_copies = sources.open_work_copies(home)
     try:
         with TerminalListener() as listener:
-            entry = _run(work_copies, file, task, resume, _request(options, listener), options["acceptance"])
+            entry, ended = _run(home, work_copies, options, _request(options, listener))
     except TrueloopError as error:
-        _notify(notify, str(error), outcome="error")
+        _notify(options.notify, str(error), outcome="error")
         raise
-    if options["acceptance"] and (history := LoopHistory.load(work_copies.ledger, entry.id)):
-        found = freeze.find(work_copies.home, work_copies, entry.subject, history.loop_start.version)
-        assert found, "versions are never removed"
-        save_acceptance(options["acceptance"], found.frozen.contract, history.best.judgement)
-    request = output.ShowRequest(options["as_json"], markdown=options["markdown"], html=options["html"])
-    view = _print(work_copies.home, entry, request, rounds=False)
-    if notify:
-        _notify(notify, _markdown(view), id=entry.id, outcome=entry.state, branch=view["branch"] or "")
-    return LoopOutcome(entry.state).exit
-
-
-@click.command()
-@click.argument("name", metavar="ID")
-@click.option("--timeout", type=POSITIVE, metavar="SECONDS", help="Give up after this long, with exit 4.")
-@output.json_option
-def wait(name: str, timeout: float | None, as_json: bool) -> int:
-    """Block until a loop ends, then print its handoff and exit as it did."""
-    home = Home()
-    entry = home.ledger.entry(name)
-    if entry.kind not in ("loop", "plan"):
-        raise InputError(f"{entry.id} is a {entry.kind}, not a loop")
-    began = time.monotonic()
-    while home.state_of(entry := home.ledger.entry(entry.id)) == RUNNING:
-        if timeout and time.monotonic() - began > timeout:
-            raise BrokenEnvironment(f"{entry.id} is still running after {timeout:g} s")
-        time.sleep(0.25)
-    entry = home.ledger.entry(entry.id)
-    _print(home, entry, output.ShowRequest(as_json), rounds=True)
-    return Exit.BROKEN_ENVIRONMENT if entry.state == RUNNING else LoopOutcome(entry.state).exit
+    if options.acceptance and ended:
+        save_acceptance(options.acceptance, ended.contract, ended.history.best.judgement)
+    request = output.ShowRequest(options.as_json, markdown=options.markdown, html=options.html)
+    report = _show_handoff(home, entry, request, rounds=False)
+    if options.notify:
+        _notify(
+            options.notify, loop_files.markdown(report), id=entry.id, outcome=entry.state, branch=report.branch or ""
+        )
+    return exit_of(home, entry)
 
 
 @click.command()
@@ -102,107 +129,143 @@ def wait(name: str, timeout: float | None, as_json: bool) -> int:
 @click.option(
     "--force", "--anyway", "force", is_flag=True, help="Even work that is in doubt, or the best that is not done."
 )
-@output.json_option
-def accept(name: str, force: bool, as_json: bool) -> int:
+@output.prints(AcceptReport)
+def accept(name: str, force: bool, as_json: bool) -> Exit:
     """Merge a loop's branch into yours. If your files have changed since it began, the merge is checked first."""
     home = Home()
     entry = home.ledger.entry(name)
+    close = accepting.require_branch(home, entry)
     with output.busy("merging"):
-        result = accepting.accept(sources.open_work_copies(home, Path(entry.project)), entry, force=force)
-    refusal = result.refusal and views.verdict_view(result.refusal.judgement, result.refusal.results)
+        report = accepting.accept(home, sources.open_work_copies(home, Path(entry.project)), entry, close, force=force)
     if as_json:
-        unsaved = {"uncommitted": list(result.uncommitted), "needs_unsaved": list(result.needs)}
-        answer = {"id": entry.id, "commit": result.commit, "checked": result.checked, "refusal": refusal, **unsaved}
-        output.print_json(answer)
-    elif refusal:
+        output.print_record(report)
+    elif report.refusal:
         output.say("Your branch has moved, and together with it the work is not done. Nothing was merged.")
-        output.show(terminal.verdict(refusal))
+        output.show(verdict_terminal.verdict(report.refusal))
     else:
-        click.echo(f"merged as {(result.commit or '')[:12]}{', after checking the merge' if result.checked else ''}")
-    if result.uncommitted:
-        files = listed(result.uncommitted, 20)
+        click.echo(f"merged as {(report.commit or '')[:12]}{', after checking the merge' if report.checked else ''}")
+    if report.uncommitted:
+        files = listed(report.uncommitted, 20)
         output.warn(f"changed, but not committed, since the edit is bound up with unsaved work or a key: {files}")
-    if result.needs:
-        output.warn(f"the commit passes only with your unsaved work in {listed(result.needs, 20)}; commit that too")
-    return result.refusal.judgement.verdict.exit if result.refusal else Exit.OK
+    if report.needs_unsaved:
+        files = listed(report.needs_unsaved, 20)
+        output.warn(f"the commit passes only with your unsaved work in {files}; commit that too")
+    return report.refusal.verdict.exit if report.refusal else Exit.OK
 
 
 def show_entry(home: Home, entry: Entry, request: output.ShowRequest) -> None:
-    if request.part is None:
-        _print(home, entry, request, rounds=True)
-        return
-    request.refuse_files("round")
-    if entry.kind == "plan":
-        raise InputError(f"{entry.id} has features, not rounds; `trueloop show {entry.id}` gives each one's record")
-    if request.as_json:
-        output.print_json(views.round_in_full(home, entry, request.part))
+    if entry.kind == ROUND_RUN.name:
+        _show_run(home, entry, request)
+    elif request.part is None:
+        _show_handoff(home, entry, request, rounds=True)
     else:
-        output.show(terminal.round_in_full(views.round_in_full(home, entry, request.part)))
+        _show_round(home, entry, request.part, request)
 
 
-def _request(options: dict[str, Any], listener: loops.LoopListener) -> loops.LoopRequest:
+def exit_of(home: Home, entry: Entry) -> Exit:
+    """The exit code for work that has ended. For a run, it is that of its verdict."""
+    return Verdict(entry.state).exit if entry.kind == ROUND_RUN.name else LoopOutcome(entry.state).exit
+
+
+def _request(options: LoopOptions, listener: LoopListener) -> LoopRequest:
     def resolve(spec: str | None) -> agents.Agent | None:
-        return agents.resolve(spec, price=options["price"]) if spec else None
+        return agents.resolve(spec, price=options.price) if spec else None
 
-    workers = [agents.resolve(spec, price=options["price"]) for spec in options["specs"]]
-    attempts = options["attempts"] or len(workers)
+    workers = [agents.resolve(spec, price=options.price) for spec in options.specs]
+    attempts = options.attempts or len(workers)
     if attempts < len(workers):
         raise InputError(f"--attempts {attempts} leaves no attempt for some of the {len(workers)} agents")
-    limits = {key: options[key] for key in ("rounds", "minutes", "round_minutes", "usd") if options[key] is not None}
-    return loops.LoopRequest(
+    limits = {
+        "rounds": _UNLIMITED if options.rounds == 0 else options.rounds,
+        "minutes": options.minutes,
+        "round_minutes": options.round_minutes,
+        "usd": options.usd,
+    }
+    return LoopRequest(
         agents=[workers[number % len(workers)] for number in range(attempts)],
-        limits={key: value or _UNLIMITED for key, value in limits.items()},
-        supervisor=resolve(options["supervisor"]),
-        reviewer=resolve(options["reviewer"]),
-        promise=options["promise"],
-        allow_green=options["allow_green"],
+        limits={key: value for key, value in limits.items() if value is not None},
+        supervisor=resolve(options.supervisor),
+        reviewer=resolve(options.reviewer),
+        promise=options.promise,
+        allow_green=options.allow_green,
         listener=listener,
     )
 
 
 def _run(
-    work_copies: WorkCopies,
-    file: Path | None,
-    task: str | None,
-    resume: bool,
-    request: loops.LoopRequest,
-    links: Path | None,
-) -> Entry:
-    if file and features.is_plan(file):
-        return plans.run(work_copies, file, request, resume=resume)
-    source = (
-        sources.from_file(work_copies, file, acceptance=links) if task is None else sources.from_task(work_copies, task)
-    )
-    if resume:
-        named = (
-            file
-            or task
-            or (source.file and source.file.exists() and freeze.find(work_copies.home, work_copies, source.subject))
-        )
-        return loops.resume(work_copies, loops.unfinished(work_copies, source.subject if named else None), request)
-    return loops.start(work_copies, source, request)
-
-
-def _print(home: Home, entry: Entry, request: output.ShowRequest, *, rounds: bool) -> views.View:
-    describe = plans.view if entry.kind == "plan" else views.loop_view
-    view = describe(home, entry, diff=bool(request.markdown or request.html))
-    if request.markdown:
-        output.write_report(request.markdown, _markdown(view))
-    if request.html:
-        output.write_report(request.html, handoff.html(view))
-    if request.as_json:
-        output.print_json(view)
+    home: Home, work_copies: WorkCopies, options: LoopOptions, request: LoopRequest
+) -> tuple[Entry, loops.EndedLoop | None]:
+    """The entry of the loop or the plan, and the loop itself if it is one."""
+    if options.file and features.is_plan(options.file):
+        return plans.run(home, work_copies, options.file, request, resume=options.resume), None
+    if options.task is None:
+        source = sources.from_file(work_copies, options.file, acceptance=options.acceptance)
     else:
-        output.show(terminal.plan(view) if entry.kind == "plan" else terminal.handoff(view, rounds=rounds))
-    return view
+        source = sources.from_task(work_copies, options.task)
+    if options.resume:
+        ended = loops.resume(home, work_copies, _subject_to_resume(home, work_copies, source, options), request)
+    else:
+        ended = loops.start(home, work_copies, source, request)
+    return ended.entry, ended
 
 
-def _markdown(view: views.View) -> str:
-    return handoff.plan_markdown(view) if view["kind"] == "plan" else handoff.loop_markdown(view)
+def _subject_to_resume(home: Home, work_copies: WorkCopies, source: ContractSource, options: LoopOptions) -> str:
+    """The contract that was named, or a frozen trueloop.yaml; or else that of the project's last loop."""
+    if options.file or options.task:
+        return source.subject
+    if source.file and source.file.exists() and freeze.find(home, work_copies, source.subject):
+        return source.subject
+    return loops.last_subject(home.ledger, work_copies.project) or source.subject
+
+
+def _show_handoff(home: Home, entry: Entry, request: output.ShowRequest, *, rounds: bool) -> LoopReport | PlanReport:
+    report = handoff(home, entry, diff=bool(request.markdown or request.html))
+    if request.markdown:
+        output.write_report(request.markdown, loop_files.markdown(report))
+    if request.html:
+        output.write_report(request.html, loop_files.html(report))
+    if request.as_json:
+        output.print_record(report)
+    elif isinstance(report, PlanReport):
+        output.show(loop_terminal.plan(report))
+    else:
+        output.show(loop_terminal.loop(report, rounds=rounds))
+    return report
+
+
+def _show_round(home: Home, entry: Entry, number: str, request: output.ShowRequest) -> None:
+    request.refuse_files("round")
+    if entry.kind == PLAN.name:
+        raise InputError(f"{entry.id} has features, not rounds; `trueloop show {entry.id}` gives each one's record")
+    details = round_details(home, entry, number)
+    if request.as_json:
+        output.print_record(details)
+    else:
+        output.show(loop_terminal.round_in_full(details))
+
+
+def _show_run(home: Home, run: Entry, request: output.ShowRequest) -> None:
+    """Show the round whose results the run holds; or, if it is the verdict on a loop's start, that verdict."""
+    if request.part is not None:
+        raise InputError(f"{run.id} is one verdict, and has no parts; leave out '{request.part}'")
+    parent = home.ledger.find(run.parent) if run.parent else None
+    of_round = parent is not None and parent.kind in (LOOP.name, CONVERSATION.name)
+    report = round_run_report(home, run) if of_round else check_report(home, run)
+    if request.markdown:
+        output.write_report(request.markdown, verdict_files.markdown(report))
+    if request.html:
+        output.write_report(request.html, verdict_files.html(report))
+    if request.as_json:
+        output.print_record(report)
+    elif isinstance(report, RoundRunReport):
+        output.say(f"{run.id} is round {report.round} of {report.loop}")
+        output.show(loop_terminal.round_in_full(report))
+    else:
+        output.show(verdict_terminal.verdict(report))
 
 
 def _notify(command: str | None, text: str, **facts: str) -> None:
-    """The facts go in variables, never into the command's text."""
+    """Run the user's command with `text` on its stdin. The facts go in variables, never into the command itself."""
     if command:
         env = {**os.environ, **{f"TRUELOOP_{name.upper()}": value for name, value in facts.items()}}
         stdin = text.encode(errors="replace")

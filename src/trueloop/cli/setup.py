@@ -15,23 +15,29 @@ from trueloop.ledger import Home
 from trueloop.runtime.render.terminal import table
 
 
+def _demo_records() -> tuple[type, ...]:
+    from trueloop.contracts.reports.loop import DemoReport
+
+    return (DemoReport,)
+
+
 @click.command()
-@output.json_option
+@output.prints_lazily(_demo_records)
 def demo(as_json: bool) -> int:
     """Watch a loop on a toy project. The agent is a script, not a model, so no key is needed."""
     from trueloop.agents.loop.ending import LoopOutcome
     from trueloop.cli.watching import TerminalListener
-    from trueloop.contracts.reports import terminal, views
-    from trueloop.contracts.usecases.demo import played
+    from trueloop.contracts.reports import loop_terminal
+    from trueloop.contracts.usecases.demo import play
 
     output.say("A scripted agent, not a model: it will claim to be done, then loosen a test, then fix the bug.\n")
-    with TerminalListener() as listener, played(listener) as (home, entry):
-        view = views.loop_view(home, entry, diff=True)
+    with TerminalListener() as listener:
+        report = play(listener)
     if as_json:
-        output.print_json({**view, "scripted": True})
+        output.print_record(report)
     else:
-        output.show(terminal.demonstration(view))
-    return LoopOutcome(entry.state).exit
+        output.show(loop_terminal.demonstration(report))
+    return LoopOutcome(report.state).exit
 
 
 @click.command()

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
+from trueloop.agents.loop.attempt import Attempt
 from trueloop.agents.loop.ending import LoopOutcome, StopReason
-from trueloop.agents.loop.engine import Assignment, Attempt
+from trueloop.agents.loop.engine import Assignment
 from trueloop.contracts import detectors
 from trueloop.contracts.gate import ContractTerms, runner_for
 from trueloop.contracts.gate.assessment import result_of_check
@@ -17,6 +18,7 @@ from trueloop.core.patterns import TEST_FILES, below, matching_files, may_define
 from trueloop.core.results import Result, container_of, is_unloaded
 from trueloop.core.text import clip, decode, listed
 from trueloop.experiments.scenario import Scenario
+from trueloop.ledger import Ledger
 from trueloop.runtime.render.wording import fenced
 from trueloop.workcopy.git import Copy
 from trueloop.workcopy.sandbox import RunDir
@@ -59,7 +61,9 @@ criteria:
 
 
 @dataclass(frozen=True)
-class Draft:
+class ContractDraft:
+    """What one round of drafting came to."""
+
     snapshot: str
     contract: Contract | None = None
     analysis: str = ""
@@ -71,58 +75,70 @@ class Draft:
     """Product code, which was left out."""
     problems: tuple[str, ...] = ()
     question: str = ""
+    """What a person has to decide before the requirement can be drafted."""
 
 
-@dataclass
-class Drafting:
-    """A policy of the loop, which gives the drafter its problems back until there are none."""
+@dataclass(frozen=True)
+class DraftOrder:
+    """What is to be drafted, and where it goes."""
 
-    work_copies: WorkCopies
     terms: ContractTerms
-    """With the project's own checks, if it has any, on the user's files."""
+    """The project's own checks, if it has any, and the user's files."""
     requirement: str
     contract_path: str
     analysis_path: str
     infer: Callable[[str], Contract] | None = None
     """For a project with no tests yet: its checks, from a snapshot that has some."""
-    drafts: list[Draft] = field(default_factory=list)
-    _before: Mapping[str, Result] | None = None
 
-    @property
-    def rounds_played(self) -> int:
-        return len(self.drafts)
+
+class Drafting:
+    """A policy of the loop, which gives the drafter its problems back until there are none."""
+
+    def __init__(self, ledger: Ledger, work_copies: WorkCopies, order: DraftOrder) -> None:
+        self._ledger = ledger
+        self._work_copies = work_copies
+        self._store = work_copies.store
+        self._order = order
+        self._start = order.terms.snapshot
+        self._runner = runner_for(ledger, work_copies, order.terms)
+        self._results_at_start: Mapping[str, Result] | None = None
+        self.rounds_played = 0
+        self.latest = ContractDraft(self._start)
+        """It is empty before the first round."""
 
     def ending(self) -> StopReason | None:
-        if not self.drafts:
+        if not self.rounds_played:
             return None
-        if self.drafts[-1].question:
-            return StopReason(LoopOutcome.CONFLICT, self.drafts[-1].question)
-        if not self.drafts[-1].problems:
+        if self.latest.question:
+            return StopReason(LoopOutcome.CONFLICT, self.latest.question)
+        if not self.latest.problems:
             return StopReason(LoopOutcome.DONE, "the new tests fail today, and each criterion names one")
-        return (
-            StopReason(LoopOutcome.OUT_OF_ROUNDS, "the draft still has problems")
-            if len(self.drafts) >= _ROUNDS
-            else None
-        )
+        if self.rounds_played >= _ROUNDS:
+            return StopReason(LoopOutcome.OUT_OF_ROUNDS, "the draft still has problems")
+        return None
 
     def assign(self, number: int) -> Assignment:
-        snapshot = self.drafts[-1].snapshot if self.drafts else self.terms.snapshot
-        runner = runner_for(self.work_copies.ledger, self.work_copies, self.terms)
+        snapshot = self.latest.snapshot
 
         def enter(copy: Copy) -> tuple[RunDir, str]:
-            copy.move_to(snapshot, tags={"start": self.terms.snapshot})
-            return runner.run_dir(copy, cache=False), self._brief()
+            copy.move_to(snapshot, tags={"start": self._start})
+            return self._runner.run_dir(copy, cache=False), self._brief()
 
-        return Assignment(snapshot, enter, runner.ignore_rules)
+        return Assignment(snapshot, enter, self._runner.ignore_rules)
 
     def judge(self, number: int, assignment: Assignment, attempts: Sequence[Attempt]) -> None:
-        store, start, known = self.work_copies.store, self.terms.snapshot, self.terms.contract
-        changed = [edit.path for edit in store.edits(start, attempts[0].snapshot)]
-        papers = (self.contract_path, self.analysis_path)
-        tests = [p for p in matching_files((*known.protect, *TEST_FILES), known.root, changed) if p not in papers]
-        snapshot = store.graft(start, attempts[0].snapshot, (*tests, *papers))
-        files = store.read(snapshot, papers)
-        analysis = decode(files.get(self.analysis_path, b""))
+        self.latest = self._draft_from(attempts[0])
+        self.rounds_played = number
+
+    def _draft_from(self, attempt: Attempt) -> ContractDraft:
+        """Keep only the tests, the contract and the analysis, and find what is wrong with them."""
+        known = self._order.terms.contract
+        changed = [edit.path for edit in self._store.edits(self._start, attempt.snapshot)]
+        documents = (self._order.contract_path, self._order.analysis_path)
+        tests = [p for p in matching_files((*known.protect, *TEST_FILES), known.root, changed) if p not in documents]
+        snapshot = self._store.graft(self._start, attempt.snapshot, (*tests, *documents))
+        files = self._store.read(snapshot, documents)
+        analysis = decode(files.get(self._order.analysis_path, b""))
         problems = [*self._analysis_problems(analysis), *self._weakenings(snapshot, tests)]
         contract, failing = None, list[Result]()
         try:
@@ -130,77 +146,73 @@ class Drafting:
             problems += more
         except InputError as error:
             problems.append(str(error))
-        problems += [attempts[0].failure] if problems and attempts[0].failure else []
-        dropped = tuple(path for path in changed if path not in (*tests, *papers))
-        self.drafts.append(
-            Draft(
-                snapshot,
-                contract,
-                analysis,
-                tuple(tests),
-                tuple(failing),
-                dropped,
-                tuple(problems),
-                attempts[0].conflict,
-            )
+        if problems and attempt.failure:
+            problems.append(attempt.failure)
+        return ContractDraft(
+            snapshot=snapshot,
+            contract=contract,
+            analysis=analysis,
+            tests=tuple(tests),
+            failing=tuple(failing),
+            dropped=tuple(path for path in changed if path not in (*tests, *documents)),
+            problems=tuple(problems),
+            question=attempt.conflict,
         )
 
     def _brief(self) -> str:
-        checks = [f"`{check.run}`" for check in self.terms.contract.checks.values()]
+        order, last = self._order, self.latest
+        checks = [f"`{check.run}`" for check in order.terms.contract.checks.values()]
         text = _BRIEF.format(
-            analysis=self.analysis_path,
-            contract=self.contract_path,
+            analysis=order.analysis_path,
+            contract=order.contract_path,
             headings=", ".join(_TOPICS),
-            checks="the language's usual runner" if self.infer else listed(checks),
+            checks="the language's usual runner" if order.infer else listed(checks),
             example=fenced(_EXAMPLE, "yaml"),
         )
-        last = self.drafts[-1] if self.drafts else Draft("")
         dropped = [f"This was not kept, as it is no test: {listed(last.dropped)}"] if last.dropped else []
         problems = bullets([*last.problems, *dropped], 8_000)
-        return text + section("Requirement", self.requirement) + section("Problems with your draft so far", problems)
+        return text + section("Requirement", order.requirement) + section("Problems with your draft so far", problems)
 
     def _analysis_problems(self, analysis: str) -> Iterator[str]:
         if not analysis.strip():
-            yield f"{self.analysis_path} was not written"
+            yield f"{self._order.analysis_path} was not written"
         elif missing := [topic for topic, words in _TOPICS.items() if not re.search(words, analysis, re.IGNORECASE)]:
-            yield f"{self.analysis_path} says nothing under: {listed(missing)}"
+            yield f"{self._order.analysis_path} says nothing under: {listed(missing)}"
 
     def _weakenings(self, snapshot: str, tests: Sequence[str]) -> Iterator[str]:
-        store = self.work_copies.store
-        edits = [edit for edit in store.edits(self.terms.snapshot, snapshot) if edit.before and edit.path in tests]
-        for change in store.changes(edits):
+        edits = [edit for edit in self._store.edits(self._start, snapshot) if edit.before and edit.path in tests]
+        for change in self._store.changes(edits):
             if reason := detectors.weakening(change):
                 yield f"{reason.place}: {reason.message}"
 
     def _contract(self, files: Mapping[str, bytes], snapshot: str, tests: Sequence[str]) -> Contract:
-        if self.contract_path not in files:
-            raise InputError(f"{self.contract_path} was not written")
-        written = specs.parse(files[self.contract_path], self.contract_path)
+        if self._order.contract_path not in files:
+            raise InputError(f"{self._order.contract_path} was not written")
+        written = specs.parse(files[self._order.contract_path], self._order.contract_path)
         written = written if isinstance(written, dict) else {}
-        known = self.infer(snapshot) if self.infer else self.terms.contract
+        known = self._order.infer(snapshot) if self._order.infer else self._order.terms.contract
         uncovered = sorted(set(tests).difference(matching_files(known.protect, known.root, tests)))
         document = {
             **known.model_dump(exclude_defaults=True, exclude={"criteria", "hidden", "depends_on"}),
-            "task": self.requirement,
+            "task": self._order.requirement,
             "protect": [*known.protect, *(f"/{path}" for path in below(known.root, uncovered))],
             **{key: written[key] for key in _DRAFTERS_KEYS if written.get(key) is not None},
         }
-        return specs.validate(Contract, document, self.contract_path)
+        return specs.validate(Contract, document, self._order.contract_path)
 
     def _try(self, contract: Contract, snapshot: str, tests: Sequence[str]) -> tuple[Contract, list[Result], list[str]]:
-        """Run the tests on today's code."""
-        if self._before is None:
-            self._before = {} if self.infer else self._run(contract, self.terms.snapshot)
-        before, now = self._before, self._run(contract, snapshot)
+        """Run the tests on today's code. Returns the contract with old failures excused, the new ones, and problems."""
+        if self._results_at_start is None:
+            self._results_at_start = {} if self._order.infer else self._run(contract, self._start)
+        before, now = self._results_at_start, self._run(contract, snapshot)
         new = [r for case, r in now.items() if case not in before or (r.red and before[case].passed)]
         failing = [result for result in new if result.red]
         problems = [] if failing else ["no new test fails today"]
         if passing := [result.case for result in new if not result.red and result.case != result.family]:
             problems.append(f"these new tests do not fail today, so they prove nothing: {listed(passing)}")
-        problems += [] if contract.criteria else [f"{self.contract_path} has no criteria"]
-        store = self.work_copies.store
+        problems += [] if contract.criteria else [f"{self._order.contract_path} has no criteria"]
         unseen = any(is_unloaded(result.case) or result.case == result.family for result in failing)
-        sources = store.read(snapshot, tests) if unseen else {}
+        sources = self._store.read(snapshot, tests) if unseen else {}
         problems += filter(None, (_unnamed(criterion, now, sources) for criterion in contract.criteria))
         named = [pattern for criterion in contract.criteria for pattern in criterion.tests]
         unrelated = [
@@ -213,9 +225,8 @@ class Drafting:
         return contract.model_copy(update={"known_failing": (*contract.known_failing, *unrelated)}), failing, problems
 
     def _run(self, contract: Contract, snapshot: str) -> dict[str, Result]:
-        terms = replace(self.terms, contract=contract, snapshot=snapshot)
-        runner = runner_for(self.work_copies.ledger, self.work_copies, terms)
-        outcome = runner.run(Scenario(snapshot, tuple(contract.checks)))
+        terms = replace(self._order.terms, contract=contract, snapshot=snapshot)
+        outcome = runner_for(self._ledger, self._work_copies, terms).run(Scenario(snapshot, contract.checks))
         if setup := outcome.failed_setup:
             raise InputError(f"setup failed: {clip(setup.excerpt, 1_000)}")
         results = (
@@ -225,7 +236,7 @@ class Drafting:
 
 
 def _unnamed(criterion: Criterion, results: Mapping[str, Result], sources: Mapping[str, bytes]) -> str | None:
-    """`sources` are test files that may not have loaded, whose tests no report can name yet."""
+    """Why the criterion names no real test, if so. `sources` are test files that may not have loaded yet."""
     if not criterion.tests:
         return f"criterion '{criterion.text}' names no test"
     for pattern in criterion.tests:

@@ -1,4 +1,7 @@
-"""The policy of meeting a contract."""
+"""The policy of meeting a contract: what each round is told, how it is judged, and when the loop ends.
+
+A round's verdict is the gate's, from `Judge.judge`. The outcome of the whole loop is decided in `MeetContract.ending`.
+"""
 
 import dataclasses
 import functools
@@ -6,70 +9,76 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from trueloop.agents.loop.attempt import Attempt
 from trueloop.agents.loop.ending import LoopOutcome, StopReason
-from trueloop.agents.loop.engine import Assignment, Attempt
+from trueloop.agents.loop.engine import Assignment
 from trueloop.contracts.gate import Judge, Judged, Judgement
 from trueloop.contracts.loop import stopping
 from trueloop.contracts.loop.advisers import Advice, Adviser
 from trueloop.contracts.loop.brief import Extras, brief
-from trueloop.contracts.loop.history import LoopHistory, Round, rank
-from trueloop.core import stored
+from trueloop.contracts.loop.history import ROUND, ROUND_RUN, LoopHistory, Round, RoundRun, rank
 from trueloop.core.delta import Delta
 from trueloop.core.results import Result
 from trueloop.core.text import clip
 from trueloop.core.verdict import Verdict
-from trueloop.ledger import EventKind
+from trueloop.ecosystems import toolchains
+from trueloop.ledger import EventKind, Home, Lifecycle
 from trueloop.workcopy.git import Copy
 from trueloop.workcopy.sandbox import RunDir
 from trueloop.workcopy.work_copies import WorkCopies
 
 ADVICE = EventKind("advice", Advice)
+"""One kind for each round that the supervisor has read, as in `ADVICE.of(3)`. A resumed loop does not pay twice."""
 _MOST_PLACES = 200
-_BUILT = ("node_modules", ".venv", "venv", "target")
+_KEPT_BETWEEN_ROUNDS = (*toolchains.PACKAGE_FOLDERS, *toolchains.BUILD_FOLDERS)
 
 
 @dataclass(frozen=True)
-class Options:
+class RoundOptions:
+    """What a loop may add to its rounds. A conversation has none of these."""
+
     supervisor: Adviser | None = None
     reviewer: Adviser | None = None
     promise: str | None = None
     lessons: Sequence[str] = ()
+    """From earlier loops in the project."""
     on_judging: Callable[[int], None] = lambda _: None
     on_round: Callable[[Round], None] = lambda _: None
 
 
 class MeetContract:
     def __init__(
-        self, work_copies: WorkCopies, judge: Judge, entry: str, history: LoopHistory, options: Options
+        self, home: Home, work_copies: WorkCopies, judge: Judge, entry: str, history: LoopHistory, options: RoundOptions
     ) -> None:
-        self._judge = judge
-        self._ledger = work_copies.ledger
-        self._store = work_copies.store
+        self._home = home
+        self._ledger = home.ledger
         self._project = work_copies.project
+        self._store = work_copies.store
+        self._judge = judge
         self._entry = entry
         self._options = options
         self.history = history
+        """The one given, and the rounds that have been played since."""
         self.results: Sequence[Result] = list(self._ledger.results(history.latest.run))
+        """Those of the latest round."""
 
     @property
     def rounds_played(self) -> int:
         return len(self.history.rounds)
 
     def ending(self) -> StopReason | None:
+        """Done if the latest verdict is; otherwise the first stop rule that applies."""
         history = self.history
-        latest, stretch = history.latest, history.since_last_stop
-        # With nothing red at the freeze, passing says nothing until the agent has worked and, if asked to, promised.
-        earned = self._judge.frozen.has_own_red or (
-            isinstance(latest, Round) and (latest.promised or not self._options.promise)
-        )
-        if earned and not (stretch and stretch[-1].attempt.conflict):
-            if latest.judgement.verdict is Verdict.DONE:
+        latest, recent = history.latest.judgement, history.since_last_stop
+        in_conflict = bool(recent and recent[-1].attempt.conflict)
+        if self._passing_counts() and not in_conflict:
+            if latest.verdict is Verdict.DONE:
                 return StopReason(LoopOutcome.DONE, "the contract is met")
-            if stopping.only_a_person_can_settle(latest.judgement):
+            if stopping.only_a_person_can_settle(latest):
                 return stopping.NEEDS_REVIEW
-        before = history.current_rounds[: len(history.current_rounds) - len(stretch)]
+        before = history.current_rounds[: len(history.current_rounds) - len(recent)]
         start = (before[-1] if before else history.loop_start).judgement
-        return stopping.ending(history.stop, stretch, start, self.rounds_played)
+        return stopping.ending(history.stop, recent, start, self.rounds_played)
 
     def assign(self, number: int) -> Assignment | StopReason:
         advice = self._advice()
@@ -96,9 +105,8 @@ class MeetContract:
         judged.sort(key=lambda pair: (rank(pair[1].judgement), bool(pair[0].conflict)))
         attempt, best = judged[0]
         judgement = best.judgement
-        run = self._ledger.begin("run", self._project, f"round {number}", {}, parent=self._entry)
-        self._ledger.record(run.id, best.results)
-        self._ledger.set_state(run.id, judgement.verdict)
+        runs = Lifecycle(self._home, ROUND_RUN, self._project, f"round {number}", parent=self._entry)
+        run = runs.record(RoundRun(), best.results, judgement.verdict)
         delta, known = Delta.between(self.results, best.results), {result.case for result in self.results}
         fixed = [case for case in delta.fixed if case not in judgement.flaky or case in judgement.fixed]
         round_ = Round(
@@ -116,7 +124,7 @@ class MeetContract:
             promised=self._promised(attempt),
             rivals=tuple((a.agent, j.judgement.verdict.value, j.judgement.passing) for a, j in judged[1:]),
         )
-        self._ledger.append(self._entry, "round", stored.dump(round_), key=str(number))
+        self._ledger.write(self._entry, ROUND, round_, key=str(number))
         self.history = dataclasses.replace(self.history, rounds=(*self.history.rounds, round_))
         self.results = best.results
         self._options.on_round(round_)
@@ -125,41 +133,49 @@ class MeetContract:
     def _verdict_on(self, attempt: Attempt, number: int) -> Judged:
         previous = () if self._promised(attempt) else self.results
         since = self._judge.frozen.work_starts_at(self.history.loop_start.start)
-        reviewer = self._options.reviewer
-        review = functools.partial(reviewer.review, number=number) if reviewer else None
-        return self._judge.judge(attempt.snapshot, previous=previous, since=since, reviewer=review)
+        adviser = self._options.reviewer
+        reviewer = functools.partial(adviser.review, number=number) if adviser else None
+        return self._judge.judge(attempt.snapshot, previous=previous, since=since, reviewer=reviewer)
+
+    def _passing_counts(self) -> bool:
+        """With nothing red at the freeze, passing counts only once the agent has worked and, if asked to, promised."""
+        latest = self.history.latest
+        if self._judge.frozen.has_own_red:
+            return True
+        return isinstance(latest, Round) and (latest.promised or not self._options.promise)
 
     def _promised(self, attempt: Attempt) -> bool:
         return bool(self._options.promise and self._options.promise in attempt.last_words)
 
     def _is_progress(self, judgement: Judgement) -> bool:
-        """Fewer failures than ever; or, since a trespass outweighs them, the best work that stayed in bounds."""
+        """Whether it has fewer failures than ever, or is the best work so far that changed nothing forbidden."""
         earlier = [self.history.loop_start.judgement, *(round_.judgement for round_ in self.history.current_rounds)]
-        return all(judgement.shortfall < j.shortfall for j in earlier) or all(
-            rank(judgement) < rank(j) for j in earlier
-        )
+        fewest_failures = all(judgement.shortfall < other.shortfall for other in earlier)
+        return fewest_failures or all(rank(judgement) < rank(other) for other in earlier)
 
     def _advice(self) -> Advice:
         if not (self._options.supervisor and self.history.since_last_stop):
             return Advice()
         last = self.history.rounds[-1]
-        if not (given := self._ledger.events(self._entry, f"advice {last.number}")):
-            advice = self._options.supervisor.supervise(last, self.results, self._ledger.blob(last.attempt.transcript))
-            self._ledger.append(self._entry, f"advice {last.number}", stored.dump(advice))
-            return advice
-        return stored.load(Advice, given[0].data)
+        advice = self._ledger.read_last(self._entry, ADVICE.of(last.number))
+        if advice is None:
+            transcript = self._ledger.blob(last.attempt.transcript)
+            advice = self._options.supervisor.supervise(last, self.results, transcript)
+            self._ledger.write(self._entry, ADVICE.of(last.number), advice)
+        return advice
 
     def _within_bounds(self, snapshot: str) -> tuple[str, list[str]]:
-        """With what the last round may not have changed put back, which spares the next one from finding out how."""
+        """The snapshot with its forbidden changes put back, and their paths. The next round need not find out how."""
         change = self._judge.change(snapshot)
         paths = sorted({*change.weakened, *change.untouchable})
         sound = self.history.loop_start.judgement.snapshot
         return self._store.graft(snapshot, sound, paths, "Put back what may not change"), paths
 
     def _enter(self, copy: Copy, snapshot: str, extras: Extras) -> tuple[RunDir, str]:
+        """Make the copy ready for the agent, and write its brief."""
         contract = self._judge.frozen.contract
-        copy.move_to(snapshot, keep=_BUILT, tags={"start": self.history.loop_start.start})
-        run_dir = self._judge.runner.prepare(copy)
+        copy.move_to(snapshot, keep=_KEPT_BETWEEN_ROUNDS, tags={"start": self.history.loop_start.start})
+        run_dir = self._judge.runner.prepare(copy)  # If the setup fails, the brief already says so.
         (run_dir.exchange / "task.md").write_text(contract.task, encoding="utf-8")
         (run_dir.exchange / "logs").mkdir()
         for check in self.history.latest.judgement.checks:

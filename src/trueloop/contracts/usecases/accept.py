@@ -1,93 +1,122 @@
-"""A person takes a loop's work into their branch."""
+"""A person takes the work of a loop or a plan into their own branch."""
 
 import dataclasses
 import getpass
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trueloop.agents.loop.delivering import StartingFiles
-from trueloop.agents.loop.ending import Close, LoopOutcome
+from trueloop.agents.loop.ending import CLOSE, Close, LoopOutcome
 from trueloop.contracts.gate import Judge, Judged
-from trueloop.contracts.loop.history import LoopHistory
-from trueloop.contracts.usecases import freeze, plans
+from trueloop.contracts.loop import plan_history
+from trueloop.contracts.loop.draft_history import DRAFT
+from trueloop.contracts.loop.history import ACCEPTED, CONVERSATION, LOOP, ROUND_RUN, Accepted, LoopHistory
+from trueloop.contracts.loop.plan_history import PLAN, PLAN_FILES, PLAN_TIP
+from trueloop.contracts.reports.loop import AcceptReport
+from trueloop.contracts.reports.verdict import verdict_report
+from trueloop.contracts.usecases import freeze
+from trueloop.contracts.usecases.loops.starting_point import frozen_version
 from trueloop.contracts.usecases.waivers import waivers
-from trueloop.core import stored
 from trueloop.core.errors import InputError, NeedsPerson
 from trueloop.core.text import listed
-from trueloop.ledger import Entry
+from trueloop.ledger import Entry, Home, Ledger
 from trueloop.workcopy.git import Conflict, Landing, Work
 from trueloop.workcopy.work_copies import WorkCopies
 
 
 @dataclass(frozen=True)
-class Acceptance:
-    commit: str | None
-    checked: bool = False
-    """The user's files had changed, so the merge was judged first."""
-    refusal: Judged | None = None
-    uncommitted: Sequence[str] = ()
-    """Files that have the agent's edit in the work tree alone."""
-    needs: Sequence[str] = ()
-    """Files with unsaved work, without which the commit does not pass."""
+class _Offer:
+    """What a branch holds, and the loops that made it."""
+
+    work: Work
+    loops: list[Entry]
+    first_head: str
+    """The user's commit when the work began."""
 
 
-def accept(work_copies: WorkCopies, entry: Entry, *, force: bool = False) -> Acceptance:
-    """`force` takes work that is in doubt, or the best round of a loop that is not done."""
-    ledger, store = work_copies.ledger, work_copies.store
-    close = _close_of(work_copies, entry)
-    at, tip, loops = plans.work_of(work_copies, entry) if entry.kind == "plan" else _work_of(work_copies, entry)
-    if not force:
-        _require_done(work_copies, entry)
-    if close.ending.outcome is not LoopOutcome.DONE and not store.edits(at.snapshot, tip):
-        raise InputError(f"{entry.id} has nothing to merge: no round was better than the start")
-    landing = _landing(work_copies, close, Work(at.snapshot, tip, at.origin, close.heads, close.tests))
-    moved = bool(store.edits(at.snapshot, landing.ours))
-    for loop in loops if moved else ():
-        if refusal := _refusal(work_copies, loop, landing.ours, landing.merged):
-            return Acceptance(None, checked=True, refusal=refusal)
-    saved_since = work_copies.checkout.committed_since(at.origin.heads[""])
-    landed = landing.land(merging=f"Merge branch '{close.branch}'", otherwise=f"Take the work of {close.branch}")
-    accepted = {"commit": landed.commit, "by": getpass.getuser(), "checked": moved, "forced": force}
-    ledger.append(entry.id, "accepted", accepted)
-    needs = [path for path in close.needs if path not in saved_since]
-    return Acceptance(landed.commit, moved, uncommitted=landed.uncommitted, needs=needs)
-
-
-def _close_of(work_copies: WorkCopies, entry: Entry) -> Close:
-    closes = [stored.load(Close, event.data) for event in work_copies.ledger.events(entry.id, "close")]
-    state = work_copies.home.state_of(entry)
-    if not closes or not closes[-1].branch or closes[-1].ending.outcome != state:
-        raise InputError(f"{entry.id} has no branch to accept: it is a {entry.kind} that is {state}")
-    if accepted := work_copies.ledger.events(entry.id, "accepted"):
-        raise InputError(f"{entry.id} was already merged, as {accepted[0].data['commit'][:12]}")
-    close = closes[-1]
-    if work_copies.checkout.commit(f"refs/heads/{close.branch}") != close.heads[""]:
-        raise InputError(f"{close.branch} is no longer what was judged; merge it by hand, then run `trueloop check`")
+def require_branch(home: Home, entry: Entry) -> Close:
+    """The close that names the branch to merge. For an id that has none, the error says what to do instead."""
+    ledger = home.ledger
+    if entry.kind not in (LOOP.name, PLAN.name):
+        raise InputError(f"{entry.id} has no branch to accept: {_what_it_is(ledger, entry)}")
+    close, state = ledger.read_last(entry.id, CLOSE), home.state_of(entry)
+    if not close or not close.branch or close.ending.outcome != state:
+        raise InputError(f"{entry.id} has no branch to accept: {_why_no_branch(entry, state)}")
+    if accepted := ledger.read_last(entry.id, ACCEPTED):
+        raise InputError(f"{entry.id} was already merged, as {accepted.commit[:12]}")
     return close
 
 
-def _work_of(work_copies: WorkCopies, loop: Entry) -> tuple[StartingFiles, str, list[Entry]]:
-    history = _history(work_copies, loop)
-    return StartingFiles(history.loop_start.origin, history.loop_start.start), history.best.judgement.snapshot, [loop]
+def accept(home: Home, work_copies: WorkCopies, entry: Entry, close: Close, *, force: bool = False) -> AcceptReport:
+    """Merge the branch of `close`. `force` takes work that is in doubt, or the best round of an unfinished loop."""
+    store = work_copies.store
+    if work_copies.checkout.commit(f"refs/heads/{close.branch}") != close.heads[""]:
+        raise InputError(f"{close.branch} is no longer what was judged; merge it by hand, then run `trueloop check`")
+    offer = _offer(home.ledger, entry, close)
+    if not force:
+        _require_done(home.ledger, entry)
+    if close.ending.outcome is not LoopOutcome.DONE and not store.edits(offer.work.before, offer.work.after):
+        raise InputError(f"{entry.id} has nothing to merge: no round was better than the start")
+    landing = _landing(work_copies, close, offer.work)
+    moved = bool(store.edits(offer.work.before, landing.ours))
+    for loop in offer.loops if moved else ():
+        if refusal := _refusal(home, work_copies, loop, landing):
+            verdict = verdict_report(refusal.judgement, refusal.results)
+            return AcceptReport(id=entry.id, commit=None, checked=True, refusal=verdict)
+    saved_since = work_copies.checkout.committed_since(offer.first_head)
+    landed = landing.land(merging=f"Merge branch '{close.branch}'", otherwise=f"Take the work of {close.branch}")
+    home.ledger.write(entry.id, ACCEPTED, Accepted(landed.commit, getpass.getuser(), checked=moved, forced=force))
+    return AcceptReport(
+        id=entry.id,
+        commit=landed.commit,
+        checked=moved,
+        uncommitted=tuple(landed.uncommitted),
+        needs_unsaved=tuple(path for path in close.needs if path not in saved_since),
+    )
 
 
-def _history(work_copies: WorkCopies, loop: Entry) -> LoopHistory:
-    history = LoopHistory.load(work_copies.ledger, loop.id)
-    assert history, "a loop with a branch has a footing"
-    return history
+def _what_it_is(ledger: Ledger, entry: Entry) -> str:
+    parent = ledger.find(entry.parent) if entry.parent else None
+    if entry.kind == ROUND_RUN.name and parent and parent.kind == LOOP.name:
+        return f"it is {entry.subject} of a loop; `trueloop accept {parent.id}` merges that loop's best round"
+    if entry.kind == CONVERSATION.name or (parent and parent.kind == CONVERSATION.name):
+        return "an agent in a conversation works in your own files, so commit them as usual"
+    if entry.kind == DRAFT.name:
+        return "a draft arrives as unsaved files; read them, then run `trueloop freeze`"
+    if entry.kind == "improve":
+        return f"it is a campaign of `improve`; `trueloop promote {entry.id}` takes its change"
+    return f"it is a {entry.kind}, and only a loop or a plan has one; `trueloop list` shows their ids"
 
 
-def _require_done(work_copies: WorkCopies, entry: Entry) -> None:
-    if entry.kind == "plan":
-        if doubted := plans.doubted_on_branch(work_copies.ledger, entry):
+def _why_no_branch(entry: Entry, state: str) -> str:
+    if state == "running":
+        return f"it is still running; `trueloop wait {entry.id}` waits for it"
+    if state == LoopOutcome.DONE and "#" in entry.subject:
+        return "it is one feature of a plan, whose branch holds its work; `trueloop list --kind plan` has the plan's id"
+    return f"it is a {entry.kind} that is {state}; `trueloop show {entry.id}` says how to go on"
+
+
+def _offer(ledger: Ledger, entry: Entry, close: Close) -> _Offer:
+    if entry.kind == PLAN.name:
+        files, after = ledger.read_last(entry.id, PLAN_FILES), ledger.read_last(entry.id, PLAN_TIP)
+        assert files and after, "a plan with a branch has recorded both"
+        origin, before, loops = files.origin, files.snapshot, plan_history.finished_loops(ledger, entry.id)
+    else:
+        history = LoopHistory.of_started(ledger, entry.id)
+        origin, before, loops = history.loop_start.origin, history.loop_start.start, [entry]
+        after = history.best.judgement.snapshot
+    return _Offer(Work(before, after, origin, close.heads, close.tests), loops, origin.heads[""])
+
+
+def _require_done(ledger: Ledger, entry: Entry) -> None:
+    if entry.kind == PLAN.name:
+        if doubted := plan_history.doubted_on_branch(ledger, entry.id):
             raise NeedsPerson(f"the branch holds {listed(doubted)}, now in doubt; --force merges it all the same")
     elif entry.state == LoopOutcome.REVIEW:
-        waived = waivers(work_copies.ledger, work_copies.project, entry.subject)
-        reasons = _history(work_copies, entry).best.judgement.reasons
-        if standing := [reason for reason in reasons if not (reason.doubt and reason.id in waived)]:
-            lines = (f"  [{r.id}] {': '.join(filter(None, (r.place, r.message)))}" for r in standing)
-            way_on = "`trueloop waive ID --why TEXT` overrules a doubt, and --force merges the work as it is"
-            raise NeedsPerson("\n".join((f"{entry.id} is in doubt, so nothing was merged:", *lines, way_on)))
+        waived = waivers(ledger, entry.project, entry.subject)
+        reasons = LoopHistory.of_started(ledger, entry.id).best.judgement.reasons
+        if unwaived := [reason for reason in reasons if not (reason.doubt and reason.id in waived)]:
+            lines = (f"  [{r.id}] {': '.join(filter(None, (r.place, r.message)))}" for r in unwaived)
+            hint = "`trueloop waive ID --why TEXT` overrules a doubt, and --force merges the work as it is"
+            raise NeedsPerson("\n".join((f"{entry.id} is in doubt, so nothing was merged:", *lines, hint)))
     elif entry.state != LoopOutcome.DONE:
         raise InputError(f"{entry.id} ended {entry.state}, not done; --force merges its best round all the same")
 
@@ -105,27 +134,23 @@ def _landing(work_copies: WorkCopies, close: Close, work: Work) -> Landing:
         raise
 
 
-def _refusal(work_copies: WorkCopies, loop: Entry, now: str, merged: str) -> Judged | None:
-    """Judge the merge against the user's files as they are now, so that their own changes are not held against it."""
-    history = LoopHistory.load(work_copies.ledger, loop.id)
-    found = history and freeze.find(work_copies.home, work_copies, loop.subject, history.loop_start.version)
-    assert history and found, "a loop with a branch has a footing, and a frozen contract"
-    terms = dataclasses.replace(found.frozen.terms, snapshot=now, head="", start="", after_others=False)
-    if (
-        history.loop_start.earlier
-    ):  # Its limits on the change were for its own part, which the merge does not set apart.
+def _refusal(home: Home, work_copies: WorkCopies, loop: Entry, landing: Landing) -> Judged | None:
+    """The verdict on the merge, if it is worse than the loop's own.
+
+    The baseline is the user's files as they are now, so that their own changes are not held against the work.
+    """
+    history = LoopHistory.of_started(home.ledger, loop.id)
+    then = frozen_version(home, work_copies, loop.subject, history.loop_start.version).frozen.terms
+    terms = dataclasses.replace(then, snapshot=landing.ours, head="", start="", after_others=False)
+    if history.loop_start.earlier:
+        # Its limits on the change were for its own part, which the merge does not set apart.
         contract = terms.contract.model_copy(update={"no_touch": (), "max_new_files": None})
         terms = dataclasses.replace(terms, contract=contract)
-    judge = Judge(
-        work_copies.ledger,
-        work_copies,
-        freeze.measure(work_copies.home, work_copies, loop.subject, terms).frozen,
-        waivers(work_copies.ledger, work_copies.project, loop.subject),
-    )
-    judged = judge.judge(merged)
-    before = history.best.judgement
+    frozen = freeze.measure(home, work_copies, loop.subject, terms).frozen
+    judge = Judge(home.ledger, work_copies, frozen, waivers(home.ledger, loop.project, loop.subject))
+    judged, before = judge.judge(landing.merged), history.best.judgement
     known = {(reason.code, reason.path) for reason in before.reasons}
-    # Other features' work was read for signs with its own task in mind.
-    reasons = [r for r in judged.judgement.reasons if not (found.frozen.terms.after_others and r.doubt and r.path)]
+    # The detectors have already read the work of other features, each with its own task in mind.
+    reasons = [r for r in judged.judgement.reasons if not (then.after_others and r.doubt and r.path)]
     new = [reason for reason in reasons if (reason.code, reason.path) not in known]
     return judged if new or not set(judged.judgement.failing).issubset(before.failing) else None

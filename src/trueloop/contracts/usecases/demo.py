@@ -1,16 +1,17 @@
 """A real loop on a toy project, with a script in the agent's place."""
 
-import contextlib
 import json
 import shlex
 import sys
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
 from trueloop import agents
-from trueloop.contracts.usecases import loops, sources
-from trueloop.ledger import Entry, Home
+from trueloop.contracts.reports.loop import DemoReport, demo_report
+from trueloop.contracts.usecases import sources
+from trueloop.contracts.usecases.loops import running
+from trueloop.contracts.usecases.loops.request import LoopListener, LoopRequest
+from trueloop.ledger import Home
 from trueloop.workcopy.git.command import AUTHOR, Git
 
 _PRICES = '''\
@@ -51,9 +52,8 @@ else:
 """
 
 
-@contextlib.contextmanager
-def played(listener: loops.LoopListener) -> Iterator[tuple[Home, Entry]]:
-    """In a folder, and with a ledger, that are gone afterwards."""
+def play(listener: LoopListener) -> DemoReport:
+    """Play the loop in a folder, and with a ledger, that are gone afterwards."""
     python = shlex.quote(sys.executable)
     contract = {
         "id": "discount",
@@ -73,11 +73,10 @@ def played(listener: loops.LoopListener) -> Iterator[tuple[Home, Entry]]:
         git("init", "--quiet")
         git("add", "--all")
         git("commit", "--quiet", "--no-gpg-sign", "--message", "A shop with a bug")
-        work_copies = sources.open_work_copies(Home(Path(scratch, "state")), project)
-        request = loops.LoopRequest(
-            [agents.resolve(f"{python} {shlex.quote(str(script))}", ours=True)], listener=listener
-        )
-        yield (
-            work_copies.home,
-            loops.start(work_copies, sources.from_file(work_copies, project / sources.DEFAULT_FILE), request),
+        home = Home(Path(scratch, "state"))
+        work_copies = sources.open_work_copies(home, project)
+        agent = agents.resolve(f"{python} {shlex.quote(str(script))}", ours=True)
+        source = sources.from_file(work_copies, project / sources.DEFAULT_FILE)
+        return demo_report(
+            home, running.start(home, work_copies, source, LoopRequest([agent], listener=listener)).entry
         )

@@ -1,66 +1,69 @@
 """From a requirement to files that a person reads, edits and freezes."""
 
 import posixpath
-from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from trueloop.agents import Agent
-from trueloop.agents.loop.budget import Budget, account, refuse_uncountable
+from trueloop.agents.loop.budget import Budget, refuse_uncountable
 from trueloop.agents.loop.engine import Loop
 from trueloop.agents.loop.spec import Stop
-from trueloop.contracts.loop.drafting import Draft, Drafting
-from trueloop.contracts.reports import views
+from trueloop.contracts.loop.draft_history import (
+    DRAFT,
+    DRAFT_SUMMARY,
+    FILES_WRITTEN,
+    DraftedCriterion,
+    DraftSummary,
+    DraftTask,
+    FailingTest,
+)
+from trueloop.contracts.loop.drafting import ContractDraft, Drafting, DraftOrder
+from trueloop.contracts.reports.draft import DraftReport, report_of
 from trueloop.contracts.spec.contract import Contract
 from trueloop.contracts.usecases import freeze, scaffold, sources
-from trueloop.core import specs, stored
+from trueloop.core import specs
 from trueloop.core.errors import InputError
-from trueloop.core.results import Usage
+from trueloop.core.progress import ProgressListener
 from trueloop.core.text import listed, slug
 from trueloop.ecosystems.check import Check
-from trueloop.ledger import Entry, Home
+from trueloop.ledger import Home, Lifecycle
+from trueloop.runtime.files import replace_file
 from trueloop.workcopy.work_copies import WorkCopies
 
 _LONGEST_REQUIREMENT = 20_000
 _EXECUTABLE = "100755"
 
 
-def draft(
-    work_copies: WorkCopies,
-    requirement: str,
-    agent: Agent,
-    file: Path | None,
-    limits: Mapping[str, Any],
-    tell: Callable[[str], None],
-) -> Entry:
+@dataclass(frozen=True)
+class DraftRequest:
+    requirement: str
+    agent: Agent
+    file: Path | None = None
+    """The contract to write. By default it is a new one, named after the requirement."""
+    minutes: float | None = None
+    usd: float | None = None
+
+
+def draft(home: Home, work_copies: WorkCopies, request: DraftRequest, listener: ProgressListener) -> DraftReport:
+    """Have the agent draft until the draft is sound, and write it into the checkout."""
+    ledger, requirement = home.ledger, request.requirement
     if not 0 < len(requirement.strip().encode()) <= _LONGEST_REQUIREMENT:
         raise InputError(f"the requirement must have between 1 and {_LONGEST_REQUIREMENT:,} bytes of text")
-    stop = specs.validate(Stop, limits, "limits")
-    refuse_uncountable(stop, [agent])
-    policy = _policy(work_copies, requirement, file)
-    entry = work_copies.ledger.begin(
-        "draft", work_copies.project, policy.contract_path, {"task": work_copies.secrets.masked(requirement)}
-    )
-    with work_copies.home.claim(entry.id):
-        ending = Loop(
-            work_copies.ledger, work_copies, entry.id, [agent], Budget(work_copies.ledger, entry.id, stop, tell), tell
-        ).run(policy)
-        made = policy.drafts[-1] if policy.drafts else Draft(policy.terms.snapshot)
-        work_copies.ledger.append(entry.id, "draft", {"why": ending.why, **_described(work_copies, policy, made)})
-        work_copies.ledger.append(entry.id, "written", _write(work_copies, policy, made))
-        work_copies.ledger.set_state(entry.id, ending.outcome)
-    return work_copies.ledger.entry(entry.id)
+    stop = specs.validate(Stop, {"minutes": request.minutes, "usd": request.usd}, "limits")
+    refuse_uncountable(stop, [request.agent])
+    order = _order(home, work_copies, requirement, request.file)
+    lifecycle = Lifecycle(home, DRAFT, work_copies.project, order.contract_path)
+    with lifecycle.begin(DraftTask(work_copies.secrets.masked(requirement))) as entry:
+        policy, budget = Drafting(ledger, work_copies, order), Budget(ledger, entry.id, stop, listener.doing)
+        reason = Loop(ledger, work_copies, entry.id, [request.agent], budget, listener.doing).run(policy)
+        summary = _summary(work_copies, order, policy.latest, reason.why)
+        ledger.write(entry.id, DRAFT_SUMMARY, summary)
+        files = _write(work_copies, order, policy.latest)
+        ledger.write(entry.id, FILES_WRITTEN, files)
+        return report_of(home, lifecycle.finish(entry, reason.outcome), summary, files)
 
 
-def view(home: Home, entry: Entry) -> views.View:
-    ledger = home.ledger
-    drafted: views.View = next((event.data for event in ledger.events(entry.id, "draft")), {})
-    written: list[str] = next((event.data for event in ledger.events(entry.id, "written")), [])
-    usage = sum((spending.usage for spending in account(ledger, entry.id)), Usage())
-    return {**views.header(home, entry), **drafted, "files": written, "usage": stored.dump(usage)}
-
-
-def _policy(work_copies: WorkCopies, requirement: str, file: Path | None) -> Drafting:
+def _order(home: Home, work_copies: WorkCopies, requirement: str, file: Path | None) -> DraftOrder:
     name = slug(requirement)
     taken = Path(sources.DEFAULT_FILE).exists()
     source = sources.from_file(work_copies, file or Path(f"contracts/{name}.yaml" if taken else sources.DEFAULT_FILE))
@@ -77,39 +80,37 @@ def _policy(work_copies: WorkCopies, requirement: str, file: Path | None) -> Dra
     def infer(snapshot: str) -> Contract:
         return sources.infer(work_copies, requirement, snapshot=snapshot)[0]
 
-    terms = freeze.terms_of(work_copies.home, work_copies, known, source.path)
-    return Drafting(work_copies, terms, requirement, source.path, analysis, infer if untested else None)
+    terms = freeze.terms_of(home, work_copies, known, source.path)
+    return DraftOrder(terms, requirement, source.path, analysis, infer if untested else None)
 
 
-def _described(work_copies: WorkCopies, policy: Drafting, made: Draft) -> views.View:
-    store, start, contract = work_copies.store, policy.terms.snapshot, made.contract
+def _summary(work_copies: WorkCopies, order: DraftOrder, made: ContractDraft, why: str) -> DraftSummary:
+    store, start, contract = work_copies.store, order.terms.snapshot, made.contract
     masked = work_copies.secrets.masked
-    return {
-        "analysis": masked(made.analysis),
-        "task": masked(contract.task if contract else policy.requirement),
-        "criteria": [{"text": masked(c.text), "tests": list(c.tests)} for c in contract.criteria] if contract else [],
-        "failing": [{"id": result.case, "message": result.message} for result in made.failing],
-        "diff": masked(store.diff(start, store.graft(start, made.snapshot, made.tests))),
-        "dropped": list(made.dropped),
-        "problems": list(map(masked, made.problems)),
-    }
+    return DraftSummary(
+        why=why,
+        analysis=masked(made.analysis),
+        task=masked(contract.task if contract else order.requirement),
+        criteria=tuple(DraftedCriterion(masked(c.text), c.tests) for c in contract.criteria) if contract else (),
+        failing=tuple(FailingTest(result.case, result.message) for result in made.failing),
+        diff=masked(store.diff(start, store.graft(start, made.snapshot, made.tests))),
+        dropped=made.dropped,
+        problems=tuple(map(masked, made.problems)),
+    )
 
 
-def _write(work_copies: WorkCopies, policy: Drafting, made: Draft) -> list[str]:
-    """As unsaved files, and never over what the person has changed meanwhile."""
+def _write(work_copies: WorkCopies, order: DraftOrder, made: ContractDraft) -> list[str]:
+    """Write the draft as unsaved files, and never over what the person has changed meanwhile. Returns their paths."""
     if not made.contract:
         return []
-    store, top, start = work_copies.store, work_copies.checkout.top, policy.terms.snapshot
-    files = store.read(made.snapshot, (*made.tests, policy.analysis_path))
-    files[policy.contract_path] = scaffold.as_yaml(made.contract).encode()
+    store, top, start = work_copies.store, work_copies.checkout.top, order.terms.snapshot
+    files = store.read(made.snapshot, (*made.tests, order.analysis_path))
+    files[order.contract_path] = scaffold.as_yaml(made.contract).encode()
     before = store.read(start, files)
     if changed := [p for p in files if ((top / p).read_bytes() if (top / p).exists() else None) != before.get(p)]:
         raise InputError(f"{listed(changed)} changed during the draft, so nothing was written; `trueloop show` has it")
     runnable = {edit.path for edit in store.edits(start, made.snapshot) if edit.mode == _EXECUTABLE}
     for path, content in files.items():
         (top / path).parent.mkdir(parents=True, exist_ok=True)
-        (top / path).write_bytes(content)
-        if path in runnable:
-            mode = (top / path).stat().st_mode
-            (top / path).chmod(mode | (mode & 0o444) >> 2)  # Whoever may read it may run it.
+        replace_file(top / path, content, executable=True if path in runnable else None)
     return sorted(files)

@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, get_args
 
 from trueloop.contracts.reports import views
-from trueloop.contracts.usecases import draft, plans
+from trueloop.contracts.reports.draft import draft_report
+from trueloop.contracts.reports.loop import handoff
+from trueloop.core import stored
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.results import Result
 from trueloop.core.text import clip
@@ -154,10 +156,10 @@ def _view(caller: Caller, entry: Entry) -> View:
     if entry.kind == "check":
         return views.check_view(caller.home, entry)
     if entry.kind == "draft":
-        return draft.view(caller.home, entry)
+        return dict(stored.dump(draft_report(caller.home, entry)))
     if entry.kind == "improve":
         return improve_view.view(caller.home, entry)
-    return (plans.view if entry.kind == "plan" else views.loop_view)(caller.home, entry, diff=True)
+    return dict(stored.dump(handoff(caller.home, entry, diff=True)))
 
 
 def get_round(caller: Caller, work_id: str, number: int) -> View:

@@ -24,11 +24,18 @@ _SUFFIXES = (".contract.json", ".yaml", ".yml", ".json")
 
 @dataclass(frozen=True)
 class Plan:
+    """The features, in the order of work."""
+
     subject: str
     path: str
     """The list or the folder, if it is in the repository."""
     features: Sequence[Feature]
     document: Any = None
+    """The feature list as the user wrote it."""
+
+    def subject_of(self, feature: Feature) -> str:
+        """The name in the ledger of that feature's contract."""
+        return f"{self.subject}#{feature.id}"
 
 
 def is_plan(file: Path) -> bool:
@@ -46,13 +53,12 @@ def read(work_copies: WorkCopies, file: Path) -> Plan:
     else:
         document = specs.parse(sources.read_file(file, source.subject), source.subject)
         shared = functools.cache(lambda: sources.of_project(work_copies))
-        features = [
-            _from_contract(work_copies, found, item)
-            if (found := _contract_file(file.parent, item))
-            else _around(item, shared)
-            for item in plan.listed_features(document, source.subject)
-        ]
-    if len(roots := {feature.contract.root for feature in features if feature.contract}) > 1:
+        features = []
+        for item in plan.listed_features(document, source.subject):
+            own = _contract_file(file.parent, item)
+            features.append(_from_contract(work_copies, own, item) if own else _from_tests(item, shared))
+    roots = {feature.contract.root for feature in features if feature.contract}
+    if len(roots) > 1:
         raise InputError(f"{source.subject}: its contracts must share one root, and have {', '.join(sorted(roots))}")
     return Plan(source.subject, source.path, plan.in_order(features, source.subject), document)
 
@@ -93,13 +99,12 @@ def _from_contract(work_copies: WorkCopies, file: Path, item: Listed | None = No
     return Feature(name, _title(contract.task), depends_on, contract, source.path)
 
 
-def _around(item: Listed, shared: Callable[[], Contract]) -> Feature:
-    own = (
-        {"id": item.id, "task": item.task, "criteria": (Criterion(text=_title(item.task), tests=item.tests),)}
-        if item.tests
-        else None
-    )
-    contract = shared().model_copy(update=own) if own else None
+def _from_tests(item: Listed, shared: Callable[[], Contract]) -> Feature:
+    """A feature with no contract of its own uses the project's, if it names the tests that would prove it."""
+    contract = None
+    if item.tests:
+        criteria = (Criterion(text=_title(item.task), tests=item.tests),)
+        contract = shared().model_copy(update={"id": item.id, "task": item.task, "criteria": criteria})
     return Feature(item.id, _title(item.task), item.depends_on, contract, shares_contract=True)
 
 

@@ -18,10 +18,10 @@ def frozen_tests(terms: ContractTerms, origin: Origin) -> tuple[str, ...]:
     return tuple(path for path in terms.protected(origin.unsaved) if not is_dotenv(path))
 
 
-def unsaved_work_needed(
+def needed_by_branch(
     work_copies: WorkCopies, close: Close, at: StartingFiles, judge: Judge, judgement: Judgement
 ) -> tuple[str, ...]:
-    """The files in which the branch lacks something without which checks fail that passed on the work as judged."""
+    """The user's unsaved files without which the branch fails checks that passed in `judgement`."""
     store = work_copies.store
     hidden = (
         repository.prefix + path
@@ -45,7 +45,7 @@ def unsaved_work_needed(
 
 
 def _needed(paths: Sequence[str], passes_without: Callable[[Sequence[str]], bool]) -> tuple[str, ...]:
-    """Found by halving. Each try runs the checks, so after a few the files that are still in question all count."""
+    """Find the needed paths by halving. Each try runs the checks, so after a few, all that are in question count."""
     needed: list[str] = []
     spared: list[str] = []
     in_question = [list(paths)] if paths else []

@@ -1,0 +1,65 @@
+"""The end of a loop: its outcome, its branch, and what later loops learn from it."""
+
+import dataclasses
+from collections.abc import Iterator
+
+from trueloop.agents.loop import delivering
+from trueloop.agents.loop.delivering import StartingFiles
+from trueloop.agents.loop.ending import CLOSE, Close, LoopOutcome, StopReason
+from trueloop.contracts.gate import Judge
+from trueloop.contracts.loop import brief, stopping
+from trueloop.contracts.loop.history import LESSONS, LOOP, LoopHistory, Round
+from trueloop.contracts.usecases.loops import unsaved_work
+from trueloop.core.text import clip, listed
+from trueloop.core.verdict import Verdict
+from trueloop.ledger import Entry, Ledger
+from trueloop.workcopy.work_copies import WorkCopies
+
+_LOOPS_REMEMBERED = 5
+
+
+def close_for(history: LoopHistory, reason: StopReason) -> Close:
+    """How the loop ends. One that gives up while its best round is only in doubt is for a person to review."""
+    gave_up = reason.outcome not in (LoopOutcome.DONE, LoopOutcome.CONFLICT, LoopOutcome.AGENT_FAILED)
+    in_doubt = gave_up and history.best.judgement.verdict is Verdict.REVIEW
+    return Close(stopping.NEEDS_REVIEW if in_doubt else reason, len(history.rounds))
+
+
+def files_at_best(history: LoopHistory) -> StartingFiles:
+    """The user's files, and on top of them a snapshot and a commit message for each round up to the best."""
+    best, start = history.best, history.loop_start
+    rounds = [each for each in history.current_rounds if isinstance(best, Round) and each.number <= best.number]
+    steps = ((each.attempt.snapshot, _commit_message(each)) for each in rounds)
+    return StartingFiles(start.origin, start.start, (*start.earlier, *steps))
+
+
+def deliver(work_copies: WorkCopies, judge: Judge, loop: str, history: LoopHistory, close: Close) -> Close:
+    """Put the best work on a branch. Returns `close` with that branch, and the unsaved work that it needs."""
+    files, best = files_at_best(history), history.best.judgement
+    name = delivering.branch_name(work_copies, judge.frozen.contract.id, loop)
+    close = dataclasses.replace(close, tests=unsaved_work.frozen_tests(judge.frozen.terms, files.origin))
+    close = delivering.deliver(work_copies, close, name, files, history.closes)
+    if best.verdict is Verdict.NOT_DONE:
+        return close
+    return dataclasses.replace(close, needs=unsaved_work.needed_by_branch(work_copies, close, files, judge, best))
+
+
+def record_close(ledger: Ledger, loop: str, history: LoopHistory, close: Close) -> None:
+    ledger.write(loop, LESSONS, [*brief.notes(history.rounds)[:3], *brief.failed_approaches(history.rounds)[:3]])
+    ledger.write(loop, CLOSE, close)
+
+
+def lessons_for(ledger: Ledger, loop: Entry) -> Iterator[str]:
+    """What the project's last few loops learnt, with those on the same contract first."""
+    recent = ledger.entries(kind=LOOP.name, project=loop.project, limit=4 * _LOOPS_REMEMBERED)
+    others = sorted((each for each in recent if each.id != loop.id), key=lambda each: each.subject != loop.subject)
+    for other in others[:_LOOPS_REMEMBERED]:
+        for lesson in ledger.read_last(other.id, LESSONS) or ():
+            yield f"{clip(LOOP.load(other.data).contract, 40)} ({other.state}): {lesson}"
+
+
+def _commit_message(round_: Round) -> str:
+    judgement = round_.judgement
+    facts = [f"{name}: {listed(cases)}" for name, cases in (("Fixed", round_.fixed), ("Broke", round_.broken)) if cases]
+    title = f"Round {round_.number}: {judgement.passing} of {judgement.total} pass"
+    return "\n".join((title, "", *facts, f"Verdict: {judgement.verdict}", f"Agent: {round_.attempt.agent}"))
