@@ -10,11 +10,12 @@ _ESCAPES = re.compile(rf"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\
 
 def decode(data: bytes, encoding: str | None = None) -> str:
     """A file that a person saved, in whatever encoding their editor chose."""
-    import chardet
+    if encoding is None:
+        import chardet
 
-    # All of it: the first character beyond ASCII may come late. Plain ASCII can pass for the two that are excluded.
-    encoding = encoding or chardet.detect(data, max_bytes=len(data) + 1, exclude_encodings=["hz", "utf-7"])["encoding"]
-    return data.decode(encoding or "utf-8", errors="replace")
+        # All of it: the first character beyond ASCII may come late. Plain ASCII can pass for the two that are excluded.
+        encoding = chardet.detect(data, max_bytes=len(data) + 1, exclude_encodings=["hz", "utf-7"])["encoding"]
+    return data.decode(encoding or "utf-8", errors="replace").removeprefix("\ufeff")
 
 
 def plain(text: str) -> str:
