@@ -15,7 +15,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from trueloop.verifier.measures import Compared, figures
+from trueloop.verifier.measures import Compared, accuracy
 from trueloop.verifier.samples import read_samples
 from trueloop.verifier.verifier import Verifier
 from trueloop.verifier.words import stems
@@ -47,7 +47,7 @@ def judged(table: Path, profile: Path | None) -> list[Compared]:
 
 
 def show(name: str, pages: list[Compared]) -> None:
-    found = figures(pages)
+    found = vars(accuracy(pages))
     cells = ["–" if found[key] is None else f"{found[key]:.2f}" for key in SHOWN]
     print(f"| {name} | {found['risky']} | {found['clean']} | {' | '.join(cells)} |", flush=True)
 

@@ -187,7 +187,7 @@ def test_judges_are_asked_once_unless_an_agent_edits_their_prompts(folder):
 def mined(pages, source):
     verifier = Verifier()
     readings = [verifier.read(page, source) for page in pages]
-    pages = [mining.Page(each, verifier.examine(each).findings, (), str(n)) for n, each in enumerate(readings)]
+    pages = [mining.CheckedSample(each, verifier.examine(each).findings, (), str(n)) for n, each in enumerate(readings)]
     return mining.next_idea(Profile(), pages, ())
 
 
@@ -202,7 +202,7 @@ def test_words_that_are_wrong_only_where_a_field_is_false_become_its_name():
     for row in made_up(300):
         reading = verifier.read(row["output"], row["source"])
         labels = labels_in(row["findings"], row["output"])
-        pages.append(mining.Page(reading, verifier.examine(reading).findings, labels, str(row["source"])))
+        pages.append(mining.CheckedSample(reading, verifier.examine(reading).findings, labels, str(row["source"])))
     assert mining.next_idea(Profile(), pages, ()).learned.fields == {"海外就医": FieldRule(names=("支持出国看病",))}
 
 

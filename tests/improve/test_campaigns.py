@@ -5,7 +5,8 @@ import pytest
 from trueloop import agents
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.improve.proposers import FunctionProposer
-from trueloop.improve.reports import campaign as report
+from trueloop.improve.reports.campaign import campaign_report
+from trueloop.improve.reports.files import html, markdown
 
 from support.improving import BOT, CASES, adding, campaign, files, in_turn, reasons, said, shell_adding
 from support.project import by_round, eventually
@@ -52,9 +53,10 @@ def test_each_gate_gives_its_reason_and_only_real_gains_reach_the_branch(project
     assert project.git("diff", "--name-only", "main", view["branch"]) == "prompt.md\n"
     assert project.own_state() == before
     assert [group["families"] for group in view["remaining"]] == [["d"]]
-    page = report.html(view)
+    report = campaign_report(project.home, project.home.ledger.entry(view["id"]))
+    page = html(report)
     assert "&lt;b&gt;Think" in page and "<b>Think" not in page
-    assert "+fix c" in report.markdown(view)
+    assert "+fix c" in markdown(report)
 
 
 def test_two_patches_that_help_alone_and_harm_together_are_not_merged(project):

@@ -6,15 +6,15 @@ import pytest
 from trueloop import agents
 from trueloop.core.errors import InputError
 from trueloop.core.results import Evidence, Result, Status
-from trueloop.improve.diagnosis import Sample, diagnose
-from trueloop.improve.reports import campaign as report
+from trueloop.improve.diagnosis import CaseTrial, diagnose
+from trueloop.improve.reports import diagnosis as report
 from trueloop.improve.usecases import diagnose as diagnosing
 
 
 def sample(case, status=Status.FAILED, steps=(), failure="", expected="yes", **fields):
     trace = {"steps": [{"number": n, "kind": "tool", **step} for n, step in enumerate(steps, 1)], "failure": failure}
     result = Result(case, status, float(status is Status.PASSED), trace=trace, **fields)
-    return Sample(result, {"input": case, "expected": expected})
+    return CaseTrial(result, {"input": case, "expected": expected})
 
 
 def timeout(case, *steps):
@@ -95,14 +95,14 @@ def conversations(tmp_path):
 
 def test_failing_conversations_are_contrasted_with_passing_ones(conversations):
     view = diagnosing.of_file(conversations)
-    assert {group["cases"][0]: group["behaviour"] for group in view["groups"]} == {
+    assert {group.cases[0]: group.behaviour for group in view.groups} == {
         "refused": "It keeps calling pay after errors",
         "extra": "It calls cancel when it should not",
         "short": "It ends without calling cancel",
         "wrong": "It calls cancel with wrong arguments",
     }
-    assert sum(group["gain"] for group in view["groups"]) == pytest.approx(1 - view["score"])
-    assert "<script>" not in report.diagnosis_html(view)
+    assert sum(group.gain for group in view.groups) == pytest.approx(1 - view.score)
+    assert "<script>" not in report.html(view)
 
 
 def test_an_agents_claim_is_kept_only_where_the_steps_it_cites_exist(conversations):
@@ -111,8 +111,8 @@ def test_an_agents_claim_is_kept_only_where_the_steps_it_cites_exist(conversatio
     reply = shlex.quote(json.dumps({"groups": [{**claim, "trials": cited}]}))
     view = diagnosing.of_file(conversations, agents.resolve(f'echo {reply} > "$TRUELOOP_REPLY"'))
 
-    assert [group["cases"] for group in view["groups"] if group["by"] != "rules"] == [["extra"]]
-    assert len(view["groups"]) == 4 and len(view["notes"]) == 2
+    assert [group.cases for group in view.groups if group.by != "rules"] == [["extra"]]
+    assert len(view.groups) == 4 and len(view.notes) == 2
 
 
 def test_a_file_that_holds_no_conversations_says_where(tmp_path):

@@ -12,7 +12,7 @@ from trueloop.evals.usecases import suites
 from trueloop.improve import guards, pareto, splits
 from trueloop.improve.bounds import matching, refuse_copies
 from trueloop.improve.combining import merge_lines
-from trueloop.improve.pareto import Profile
+from trueloop.improve.pareto import Performance
 from trueloop.improve.registry import alike
 from trueloop.improve.rejection import Rejected
 from trueloop.improve.usecases import new_cases
@@ -131,10 +131,10 @@ def test_edits_of_one_line_clash_and_a_missing_last_newline_does_not():
 
 def test_the_pareto_set_keeps_what_leads_in_a_family_or_in_cost():
     profiles = {
-        "beaten": Profile(0.4, {"a": 0.4, "b": 0.4}, 2),
-        "cheap": Profile(0.4, {"a": 0.4, "b": 0.4}, 1),
-        "niche": Profile(0.5, {"a": 0.1, "b": 0.9}, 2),
-        "best": Profile(0.7, {"a": 0.8, "b": 0.6}, 2.1),
+        "beaten": Performance(0.4, {"a": 0.4, "b": 0.4}, 2),
+        "cheap": Performance(0.4, {"a": 0.4, "b": 0.4}, 1),
+        "niche": Performance(0.5, {"a": 0.1, "b": 0.9}, 2),
+        "best": Performance(0.7, {"a": 0.8, "b": 0.6}, 2.1),
     }
     kept = pareto.front(profiles, "best")
     drawn = Counter(pareto.draw({name: profiles[name] for name in kept}, "best", str(seed)) for seed in range(200))

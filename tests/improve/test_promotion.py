@@ -1,7 +1,7 @@
 import pytest
 
 from trueloop.core.errors import InputError, NeedsPerson
-from trueloop.improve.reports import views
+from trueloop.improve.reports.campaign import campaign_report
 from trueloop.improve.usecases import promotion
 
 from support.improving import CASES, FEW, adding, campaign, files, in_turn, shell_adding
@@ -33,8 +33,8 @@ def test_promote_and_rollback_keep_the_users_other_work(project):
     promotion.rollback(home, home.ledger.entry(entry.id))
     assert project.read("prompt.md") == PROMPT.replace("well", "fully")
     assert project.git("status", "--porcelain") == " M notes.txt\n"
-    moves = views.view(home, entry)["moves"]
-    assert [move["action"] for move in moves] == ["promoted", "rolled_back"]
+    moves = campaign_report(home, entry).moves
+    assert [move.action for move in moves] == ["promoted", "rolled_back"]
 
 
 def test_a_folder_with_no_repository_is_promoted_in_place(project):

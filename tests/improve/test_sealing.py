@@ -4,7 +4,7 @@ import pytest
 
 from trueloop import agents
 from trueloop.core.errors import InputError
-from trueloop.improve.reports import views
+from trueloop.improve.reports.campaign import candidate_in_full
 
 from support.improving import BOT, CASES, FEW, adding, campaign, files, in_turn, reasons, shell_adding
 from support.project import needs_sandbox
@@ -22,7 +22,7 @@ def looking(*places):
 
 
 def marks_found(project, view):
-    return views.candidate_in_full(project.home, project.home.ledger.entry(view["id"]), "1")["transcript"].split()
+    return candidate_in_full(project.home.ledger, project.home.ledger.entry(view["id"]), "1").transcript.split()
 
 
 @needs_sandbox

@@ -3,8 +3,10 @@
 import json
 import shlex
 
+from trueloop.core import stored
+from trueloop.improve.campaign import CampaignRequest
 from trueloop.improve.proposers import FunctionProposer
-from trueloop.improve.reports import views
+from trueloop.improve.reports.campaign import campaign_report
 from trueloop.improve.usecases import campaigns
 
 BOT = """\
@@ -71,12 +73,12 @@ def shell_adding(line):
 
 
 def campaign(project, *proposers, suite="suite.yaml", resume=False, **options):
-    """In this process, which spares starting the command."""
+    """What `improve --json` would print. It runs in this process, which spares starting the command."""
     home = project.home
     entry = (campaigns.resume if resume else campaigns.start)(
-        home, project.dir / suite, campaigns.CampaignRequest(proposers, **options)
+        home, project.dir / suite, CampaignRequest(proposers, **options)
     )
-    return views.view(home, entry)
+    return stored.dump(campaign_report(home, entry))
 
 
 def reasons(view):

@@ -6,7 +6,9 @@ import re
 
 import pytest
 
-from trueloop.content.reports.findings import junit, view_of
+from trueloop.content.checked_page import CheckedPage
+from trueloop.content.reports.findings import junit
+from trueloop.content.reports.marked import marked_page
 from trueloop.core.errors import InputError
 from trueloop.verifier import Verifier
 from trueloop.verifier.searching import Searchable
@@ -60,8 +62,9 @@ def test_any_page_and_source_get_a_verdict_or_a_refusal(seed):
         for finding in (*verification.findings, *verification.untied):
             assert finding.start is None or page[finding.start : finding.end] == finding.text, (page, source)
         json.dumps(verification.to_json())
-        view_of(name, page, source, verification)
-        junit([(name, page, verification)])
+        checked = CheckedPage(name, page, source, verification)
+        marked_page(checked)
+        junit([checked])
     assert judged > 300
 
 

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trueloop.content.reports.findings import view_of
+from trueloop.content.checked_page import CheckedPage
+from trueloop.content.reports.marked import marked_page
 from trueloop.core.errors import InputError
 from trueloop.verifier import verify
 from trueloop.verifier.filters import merge
@@ -110,7 +111,7 @@ def test_any_text_gets_findings_that_quote_it_exactly(page, name):
     verification = verify(page, SOURCE, page_name=name)
     for finding in (*verification.findings, *(each.finding for each in verification.filtered)):
         assert finding.text == ("" if finding.start is None else page[finding.start : finding.end])
-    assert view_of(name, page, SOURCE, verification)["verdict"] == verification.verdict
+    assert marked_page(CheckedPage(name, page, SOURCE, verification)).verdict == verification.verdict
     assert verify("等待期30天。", {"备注": page, "等待期": "30天"}).findings == ()
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 from pathlib import Path
-from typing import Any
 
 import click
 from rich.text import Text
@@ -10,33 +9,39 @@ from rich.text import Text
 from trueloop import agents
 from trueloop.agents.loop.budget import Worker
 from trueloop.agents.loop.ending import LoopOutcome
+from trueloop.agents.turn import Price
 from trueloop.cli import output
-from trueloop.cli.confining import agent_options, price_option
+from trueloop.cli.confining import POSITIVE, agent_options, price_option
 from trueloop.cli.contracts import is_suite
 from trueloop.cli.runs import cluster_option
-from trueloop.cli.watching import TerminalListener
+from trueloop.cli.status_line import StatusLine
 from trueloop.core import specs
 from trueloop.core.errors import Exit, InputError
 from trueloop.core.text import counted, listed, plain
 from trueloop.evals.usecases import clusters
-from trueloop.improve.history import Candidate
+from trueloop.improve.campaign import CampaignRequest
+from trueloop.improve.listener import CampaignListener
 from trueloop.improve.proposers import ModelProposer, NamedFunctionProposer, PatchProposer
-from trueloop.improve.reports import campaign as report
-from trueloop.improve.reports import views
-from trueloop.improve.usecases import campaigns as improving
+from trueloop.improve.records import Candidate, Move
+from trueloop.improve.reports import diagnosis, files, terminal
+from trueloop.improve.reports.campaign import campaign_report, candidate_in_full, candidate_report
+from trueloop.improve.reports.records import CampaignReport, CandidateInFull, PromotionReport
+from trueloop.improve.usecases import campaigns, new_cases, promotion
 from trueloop.improve.usecases import diagnose as diagnosing
-from trueloop.improve.usecases import new_cases, promotion
 from trueloop.ledger import Entry, Home
 from trueloop.runtime.models.spec import Model
 
+SHOWN = (CampaignReport, CandidateInFull)
+
 _MOST_ATTEMPTS = 16
-_POSITIVE = click.FloatRange(min=0, min_open=True)
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _model_url = click.option("--model-url", metavar="URL", help="With --model: an OpenAI-compatible server.")
 _key_env = click.option("--key-env", metavar="NAME", help="With --model-url: the variable that holds its key.")
 
 
-class CampaignWatcher(TerminalListener, improving.CampaignListener):
+class CampaignStatus(StatusLine, CampaignListener):
+    """A campaign as it happens, on stderr: a line for each verdict."""
+
     def opened(self, entry: Entry, start: Candidate) -> None:
         assert start.profile
         self.console.print(Text.assemble((entry.id, "bold"), "  ", plain(entry.subject)))
@@ -44,11 +49,11 @@ class CampaignWatcher(TerminalListener, improving.CampaignListener):
 
     def decided(self, candidate: Candidate) -> None:
         if candidate.accepted or candidate.kind != "pruning":
-            self.console.print(report.candidate_line(views.candidate_view(candidate)))
+            self.console.print(terminal.candidate_line(candidate_report(candidate)))
 
 
 @click.command()
-@click.argument("source", metavar="RUN")
+@click.argument("source", metavar="ID")
 @click.option("--split", "splits", metavar="NAME", multiple=True, help="Only the cases of this split.")
 @click.option("--agent", metavar="AGENT", help="Have an agent read the traces as well.")
 @click.option("--model", metavar="NAME", help="Or a model, as provider:name.")
@@ -56,36 +61,45 @@ class CampaignWatcher(TerminalListener, improving.CampaignListener):
 @_key_env
 @click.option("--html", type=output.OUTPUT_FILE, help="Also write it as one HTML file, with the traces.")
 @agent_options
-@output.json_option
-def diagnose(source: str, splits: tuple[str, ...], agent: str | None, html: Path | None, **options: Any) -> None:
-    """Group a run's bad cases by cause, ranked by what fixing each would gain.
+@output.prints(diagnosis.DiagnosisReport)
+def diagnose(
+    *,
+    source: str,
+    splits: tuple[str, ...],
+    agent: str | None,
+    model: str | None,
+    model_url: str | None,
+    key_env: str | None,
+    html: Path | None,
+    as_json: bool,
+) -> None:
+    """Group bad cases by cause, ranked by what fixing each would gain.
 
-    RUN is a run's id, or a file of scored conversations in the chat format of OpenAI's API.
+    ID is that of a run, or of a campaign, which stands for its best candidate on the cases of the search. It may also
+    be a file of scored conversations in the chat format of OpenAI's API.
     """
-    model = _model(options)
-    if agent and model:
+    reader = _model(model, model_url, key_env)
+    if agent and reader:
         raise InputError("give --agent or --model, not both")
-    analyst = agents.resolve(agent) if agent else model
-    if is_suite(Path(source)):
+    analyst = agents.resolve(agent) if agent else reader
+    path = Path(source)
+    if is_suite(path):
         raise InputError(f"{source} is a suite; run it with `trueloop eval {source}`, and give the run's id")
-    if Path(source).suffix and splits:
+    if path.suffix and splits:
         raise InputError("--split goes with a run, not with a file")
     with output.busy("diagnosing"):
-        if Path(source).suffix:
-            view = diagnosing.of_file(Path(source), analyst)
-        else:
-            view = diagnosing.of_run(Home(), source, splits, analyst)
+        report = diagnosing.of_file(path, analyst) if path.suffix else diagnosing.of_id(Home(), source, splits, analyst)
     if html:
-        output.write_report(html, report.diagnosis_html(view))
-    if options["as_json"]:
-        output.print_json(view)
+        output.write_report(html, diagnosis.html(report))
+    if as_json:
+        output.print_record(report)
     else:
-        output.show(report.diagnosis(view))
+        output.show(diagnosis.terminal(report))
 
 
 @click.command()
 @click.argument("suite", type=_FILE)
-@click.option("--agent", "agents", metavar="AGENT", multiple=True, help="Proposes: a preset or a shell command.")
+@click.option("--agent", "agent_specs", metavar="AGENT", multiple=True, help="Proposes: a preset or a shell command.")
 @click.option("--model", metavar="NAME", help="Or a model, as provider:name.")
 @_model_url
 @_key_env
@@ -95,70 +109,94 @@ def diagnose(source: str, splits: tuple[str, ...], agent: str | None, html: Path
 @click.option("--resume", is_flag=True, help="Go on with the suite's last campaign.")
 @click.option("--retry-rejected", is_flag=True, help="Judge again what earlier campaigns rejected.")
 @click.option("--rounds", type=click.IntRange(min=1), help="Most rounds.")
-@click.option("--minutes", type=_POSITIVE, help="Time for the whole campaign.")
-@click.option("--usd", type=_POSITIVE, help="Cost of proposers, targets and judges together.")
+@click.option("--minutes", type=POSITIVE, help="Time for the whole campaign.")
+@click.option("--usd", type=POSITIVE, help="Cost of proposers, targets and judges together.")
 @click.option("--case-runs", type=click.IntRange(min=1), help="Most trials of cases, the test split's included.")
 @price_option
 @cluster_option
 @click.option("--markdown", type=output.OUTPUT_FILE, help="Also write the report as Markdown.")
 @click.option("--html", type=output.OUTPUT_FILE, help="Also write it as one HTML file.")
 @agent_options
-@output.json_option
-def improve(suite: Path, resume: bool, retry_rejected: bool, **options: Any) -> int:
+@output.prints(CampaignReport)
+def improve(
+    *,
+    suite: Path,
+    agent_specs: tuple[str, ...],
+    model: str | None,
+    model_url: str | None,
+    key_env: str | None,
+    functions: tuple[str, ...],
+    patches: tuple[Path, ...],
+    attempts: int | None,
+    resume: bool,
+    retry_rejected: bool,
+    rounds: int | None,
+    minutes: float | None,
+    usd: float | None,
+    case_runs: int | None,
+    price: Price | None,
+    cluster: str | None,
+    markdown: Path | None,
+    html: Path | None,
+    as_json: bool,
+) -> Exit:
     """Turn a suite's bad cases into small patches, and keep those that are really better.
 
     The suite's `improve` block says what may change. The best candidate arrives as a branch; `promote` takes it in.
     """
-    home, proposers = Home(), _proposers(options)
-    limits = {key: options[key] for key in ("rounds", "minutes", "usd", "case_runs") if options[key]}
-    address = options["cluster"]
-    workers = contextlib.nullcontext() if address is None else clusters.connected(home, address, output.warn)
-    with workers as cluster, CampaignWatcher() as listener:
-        request = improving.CampaignRequest(
-            proposers, limits, retry_rejected=retry_rejected, listener=listener, cluster=cluster
-        )
-        entry = (improving.resume if resume else improving.start)(home, suite, request)
+    home, proposing_model = Home(), _model(model, model_url, key_env, price)
+    named: list[Worker] = [agents.resolve(spec, price=price) for spec in agent_specs]
+    named += map(NamedFunctionProposer, functions)
+    if proposing_model:
+        named.append(ModelProposer(proposing_model))
+    proposers = _proposers(named, patches, attempts)
+    given = {"rounds": rounds, "minutes": minutes, "usd": usd, "case_runs": case_runs}
+    limits = {key: value for key, value in given.items() if value}
+    connection = contextlib.nullcontext() if cluster is None else clusters.connected(home, cluster, output.warn)
+    with connection as workers, CampaignStatus() as listener:
+        request = CampaignRequest(proposers, limits, retry_rejected=retry_rejected, listener=listener, cluster=workers)
+        entry = campaigns.resume(home, suite, request) if resume else campaigns.start(home, suite, request)
     output.say("")
-    view = _print(home, entry, output.ShowRequest(options["as_json"], None, options["markdown"], options["html"]))
-    if any(proposal["verdict"] == "accepted" for proposal in view["proposals"]):
-        return Exit.NOT_GOOD_ENOUGH if view["harmful"] else Exit.OK
-    return Exit.NOT_GOOD_ENOUGH if view["outcome"] is LoopOutcome.DONE else LoopOutcome(view["outcome"]).exit
+    report = campaign_report(home, entry)
+    _print(report, output.ShowRequest(as_json, None, markdown, html), proposals=False)
+    return _exit(report)
 
 
 @click.command()
 @click.argument("name", metavar="ID")
 @click.option("--force", is_flag=True, help="Even if the test split shows it to be worse, or was not run.")
-@output.json_option
+@output.prints(PromotionReport)
 def promote(name: str, force: bool, as_json: bool) -> None:
     """Bring a campaign's best candidate into your files, as a commit. Unsaved work is never written over."""
     home = Home()
     entry = home.ledger.entry(name)
-    _moved(entry, "promoted", promotion.promote(home, entry, force=force), as_json)
+    _print_move(entry, "promoted", promotion.promote(home, entry, force=force), as_json)
 
 
 @click.command()
 @click.argument("name", metavar="ID")
-@output.json_option
+@output.prints(PromotionReport)
 def rollback(name: str, as_json: bool) -> None:
     """Take a promoted candidate out of your files again, as a commit. Your other changes stay."""
     home = Home()
     entry = home.ledger.entry(name)
-    _moved(entry, "rolled back", promotion.rollback(home, entry), as_json)
+    _print_move(entry, "rolled back", promotion.rollback(home, entry), as_json)
 
 
 @click.command("add-cases")
 @click.argument("suite", type=_FILE)
 @click.argument("source")
 @click.option("--to", type=output.OUTPUT_FILE, help="Write all of the cases to this new .jsonl file instead.")
-@output.json_option
+@output.prints(new_cases.AddedCases)
 def add_cases(suite: Path, source: str, to: Path | None, as_json: bool) -> None:
     """Make the suite's next version, with more cases: those of a table, or the bad ones of a run.
 
-    SOURCE is the table's file or the run's id. Cases that the suite has already are left out.
+    SOURCE is the table's file, the run's id, or the id of a campaign, which stands for its best candidate on the
+    cases of the search. Cases that the suite has already are left out.
     """
     added = new_cases.add(Home(), suite, source, to)
     if as_json:
-        output.print_json(vars(added))
+        output.print_record(added)
         return
     known = f"; {added.known} were there already" if added.known else ""
     click.echo(plain(f"added {counted(len(added.cases), 'case')} to {added.file}{known}"))
@@ -168,26 +206,38 @@ def add_cases(suite: Path, source: str, to: Path | None, as_json: bool) -> None:
 
 def show_entry(home: Home, entry: Entry, request: output.ShowRequest) -> None:
     if request.part is None:
-        _print(home, entry, request, proposals=True)
+        _print(campaign_report(home, entry), request, proposals=True)
         return
     request.refuse_files("proposal")
+    candidate = candidate_in_full(home.ledger, entry, request.part)
     if request.as_json:
-        output.print_json(views.candidate_in_full(home, entry, request.part))
+        output.print_record(candidate)
     else:
-        output.show(report.candidate_in_full(views.candidate_in_full(home, entry, request.part)))
+        output.show(terminal.candidate_in_full(candidate))
 
 
-def _model(options: dict[str, Any]) -> Model | None:
-    price = options.get("price")
-    given = {"name": options["model"], "url": options["model_url"], "key_env": options["key_env"]}
+def exit_of(home: Home, entry: Entry) -> Exit:
+    """The code with which the `improve` that ran this campaign exited."""
+    return _exit(campaign_report(home, entry))
+
+
+def _exit(report: CampaignReport) -> Exit:
+    if any(proposal.verdict == "accepted" for proposal in report.proposals):
+        return Exit.NOT_GOOD_ENOUGH if report.harmful else Exit.OK
+    if report.outcome is None or report.outcome is LoopOutcome.DONE:  # The start had the score already.
+        return Exit.NOT_GOOD_ENOUGH
+    return report.outcome.exit
+
+
+def _model(name: str | None, url: str | None, key_env: str | None, price: Price | None = None) -> Model | None:
+    if not (name or url or key_env):
+        return None
     dollars = price and {"input": price.input_usd_per_million, "output": price.output_usd_per_million}
-    return specs.validate(Model, {**given, "price": dollars}, "--model") if any(given.values()) else None
+    return specs.validate(Model, {"name": name, "url": url, "key_env": key_env, "price": dollars}, "--model")
 
 
-def _proposers(options: dict[str, Any]) -> list[Worker]:
-    attempts, patches, model = options["attempts"], options["patches"], _model(options)
-    named: list[Worker] = [agents.resolve(spec, price=options["price"]) for spec in options["agents"]]
-    named += [*map(NamedFunctionProposer, options["functions"]), *([ModelProposer(model)] if model else [])]
+def _proposers(named: list[Worker], patches: tuple[Path, ...], attempts: int | None) -> list[Worker]:
+    """One proposer for each attempt of a round."""
     if patches and named:
         raise InputError("--patch goes without other proposers")
     if patches:
@@ -199,23 +249,22 @@ def _proposers(options: dict[str, Any]) -> list[Worker]:
     return [named[slot % len(named)] for slot in range(attempts or min(len(named), _MOST_ATTEMPTS))]
 
 
-def _print(home: Home, entry: Entry, request: output.ShowRequest, *, proposals: bool = False) -> views.View:
-    view = views.view(home, entry)
+def _print(report: CampaignReport, request: output.ShowRequest, *, proposals: bool) -> None:
     if request.markdown:
-        output.write_report(request.markdown, report.markdown(view))
+        output.write_report(request.markdown, files.markdown(report))
     if request.html:
-        output.write_report(request.html, report.html(view))
+        output.write_report(request.html, files.html(report))
     if request.as_json:
-        output.print_json(view)
+        output.print_record(report)
     else:
-        output.show(report.campaign(view, proposals=proposals))
-    return view
+        output.show(terminal.campaign(report, proposals=proposals))
 
 
-def _moved(entry: Entry, what: str, move: promotion.Move, as_json: bool) -> None:
+def _print_move(entry: Entry, what: str, move: Move, as_json: bool) -> None:
     for warning in move.warnings:
         output.warn(warning)
     if as_json:
-        output.print_json({"id": entry.id, **vars(move)})
+        output.print_record(PromotionReport(id=entry.id, **vars(move)))
     else:
-        click.echo(plain(f"{what}{f' as {move.commit[:12]}' if move.commit else ''}: {listed(move.files)}"))
+        commit = f" as {move.commit[:12]}" if move.commit else ""
+        click.echo(plain(f"{what}{commit}: {listed(move.files)}"))

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from trueloop.content.check import CheckedPage
+from trueloop.content.checked_page import CheckedPage
 from trueloop.core import stored
 from trueloop.evals.spec.suite import Suite
 from trueloop.evals.spec.version import SuiteVersion
 from trueloop.evals.usecases import suites
 from trueloop.evals.usecases.runs import StoredRun
 from trueloop.verifier import Verification
-from trueloop.verifier.measures import Compared, breakdown, is_true, matches
 from trueloop.verifier.samples import Label, Sample, labels_in
 
 _SECONDS_FOR_JUDGES = 3600
 
 
 def case_of(sample: Sample) -> dict[str, Any]:
+    """A labelled page as a case of a suite's file."""
     return {
         "id": sample.id,
         "input": {"page": sample.page, "source": sample.source},
@@ -30,6 +30,7 @@ def case_of(sample: Sample) -> dict[str, Any]:
 
 
 def settings_of(name: str, target: Mapping[str, Any]) -> dict[str, Any]:
+    """The rest of that file: the verifier is the target, and its findings are scored against the labels."""
     return {"name": name, "target": {"content": target}, "score": ["findings"], "timeout": _SECONDS_FOR_JUDGES}
 
 
@@ -40,38 +41,21 @@ def suite_version_of(path: Path, samples: Sequence[Sample], profile: str | None)
 
 
 @dataclass(frozen=True)
-class Benched:
+class LabelledPage:
+    """A checked page, with the faults that people marked on it."""
+
     page: CheckedPage
     labels: tuple[Label, ...]
     family: str
 
-    def to_json(self) -> dict[str, Any]:
-        findings = self.page.verification.findings
-        return {
-            "id": self.page.id,
-            "family": self.family,
-            "verdict": self.page.verification.verdict,
-            "gaps": self.page.verification.gaps,
-            "labels": [stored.dump(each) | {"found": any(matches(f, each) for f in findings)} for each in self.labels],
-            "findings": [stored.dump(each) | {"true": is_true(each, self.labels)} for each in findings],
-        }
 
-
-def samples_of(run: StoredRun) -> list[Benched]:
-    benched = []
+def pages_of(run: StoredRun) -> list[LabelledPage]:
+    """The pages of a run of the verifier, in the order of their table."""
+    pages = []
     for result in run.results():
         case = run.suite_version.cases[result.case]
         verification = stored.load(Verification, result.output or {"failures": [result.message]})
         page = CheckedPage(case.id, case.input["page"], case.input["source"], verification)
-        benched.append(Benched(page, labels_in(case.expected, page.page), case.family))
+        pages.append(LabelledPage(page, labels_in(case.expected, page.page), case.family))
     order = {name: number for number, name in enumerate(run.suite_version.cases)}
-    return sorted(benched, key=lambda each: order[each.page.id])
-
-
-def figures_of(samples: Sequence[Benched]) -> dict[str, Any]:
-    """A page that could not be verified is neither caught nor passed."""
-    compared = [
-        Compared(s.labels, s.page.verification.findings, s.family, s.page.verification.verdict == "unverified")
-        for s in samples
-    ]
-    return {**breakdown(compared), "unverified": sum(each.unverified for each in compared)}
+    return sorted(pages, key=lambda each: order[each.page.id])

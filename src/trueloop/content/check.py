@@ -3,14 +3,17 @@
 import asyncio
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
+from trueloop.content.checked_page import CheckedPage, verdict_of
+from trueloop.content.records import CONTENT_CHECK, ContentCheckStart
 from trueloop.core import stored
 from trueloop.core.errors import InputError
 from trueloop.core.secrets import spellings
 from trueloop.evals.spec.masking import replaced
+from trueloop.ledger import Entry, Home, Ledger
+from trueloop.ledger.lifecycle import Lifecycle
 from trueloop.runtime.models.spec import Model
 from trueloop.verifier import Verification, Verifier
 from trueloop.verifier.page import MAX_CHARACTERS
@@ -18,25 +21,11 @@ from trueloop.verifier.profile import Judging, read_profile
 from trueloop.verifier.samples import Sample
 from trueloop.verifier.source import read_source, read_text
 
-if TYPE_CHECKING:
-    from trueloop.ledger import Entry, Ledger
-
-KIND = "content"
-FORMAT = 1
 _PAGES_AT_ONCE = 32
 
 
-@dataclass(frozen=True)
-class CheckedPage:
-    id: str
-    """The file's path, or the row's id."""
-    page: str
-    source: Any
-    verification: Verification
-
-
 def verifier_for(profile: Path | None, model: str | None = None) -> Verifier:
-    """`model` switches the judges on, or replaces the profile's."""
+    """The verifier of a profile. `model` switches the judges on, or replaces the profile's model."""
     read = read_profile(profile)
     if model:
         judge = (read.settings.judge or Judging(model=Model(name=model))).model_copy(
@@ -71,7 +60,7 @@ def check(verifier: Verifier, samples: Sequence[Sample]) -> list[CheckedPage]:
 
 
 def without_secrets(pages: Sequence[CheckedPage], secrets: Sequence[str]) -> list[CheckedPage]:
-    """For showing and keeping, once they are judged. A mask is as long as its secret, so that offsets hold."""
+    """The pages with secrets starred out. A mask is as long as its secret, so that offsets stay right."""
     pairs = [(form, "*" * len(form)) for form, _ in spellings(secrets)]
 
     def masked(page: CheckedPage) -> CheckedPage:
@@ -89,20 +78,16 @@ def without_secrets(pages: Sequence[CheckedPage], secrets: Sequence[str]) -> lis
     return list(map(masked, pages) if pairs else pages)
 
 
-def verdict_of(pages: Sequence[CheckedPage]) -> str:
-    verdicts = {page.verification.verdict for page in pages}
-    return next((verdict for verdict in ("risky", "unverified") if verdict in verdicts), "clean")
-
-
-def record(ledger: "Ledger", project: str, subject: str, pages: Sequence[CheckedPage]) -> "Entry":
-    kept = ledger.put_blob(json.dumps([stored.dump(page) for page in pages]).encode())
-    findings = sum(len(page.verification.findings) for page in pages)
-    entry = ledger.begin(
-        KIND, project, subject, {"format": FORMAT, "pages": kept, "total": len(pages), "findings": findings}
+def record_check(home: Home, project: str, subject: str, pages: Sequence[CheckedPage]) -> Entry:
+    """Keep a finished check in the ledger. The entry's state is the verdict."""
+    start = ContentCheckStart(
+        pages=home.ledger.put_blob(json.dumps([stored.dump(page) for page in pages]).encode()),
+        total=len(pages),
+        findings=sum(len(page.verification.findings) for page in pages),
     )
-    ledger.set_state(entry.id, verdict_of(pages))
-    return ledger.entry(entry.id)
+    return Lifecycle(home, CONTENT_CHECK, project, subject).record(start, (), verdict_of(pages))
 
 
-def pages_of(ledger: "Ledger", entry: "Entry") -> list[CheckedPage]:
-    return [stored.load(CheckedPage, page) for page in json.loads(ledger.blob(entry.data["pages"]))]
+def pages_of(ledger: Ledger, entry: Entry) -> list[CheckedPage]:
+    blob = ledger.blob(CONTENT_CHECK.load(entry.data).pages)
+    return [stored.load(CheckedPage, page) for page in json.loads(blob)]

@@ -8,7 +8,6 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from trueloop.agents.loop.budget import Worker
 from trueloop.content import bench
@@ -16,14 +15,17 @@ from trueloop.core import stored
 from trueloop.core.digests import digest
 from trueloop.core.errors import BrokenEnvironment, InputError, NeedsPerson
 from trueloop.core.text import counted
+from trueloop.improve.campaign import CampaignRequest
+from trueloop.improve.listener import CampaignListener
 from trueloop.improve.proposers import FunctionProposer
+from trueloop.improve.records import IMPROVED, PROMOTED
 from trueloop.improve.task import Task
-from trueloop.improve.usecases import campaigns as improve
 from trueloop.improve.usecases import companions, promotion
+from trueloop.improve.usecases.campaigns import start as start_campaign
 from trueloop.ledger import Entry, Home
 from trueloop.verifier import Verification, Verifier, entailment, mining
 from trueloop.verifier.calibration import FEWEST, calibrate, groups_of
-from trueloop.verifier.measures import figures
+from trueloop.verifier.measures import Accuracy, accuracy
 from trueloop.verifier.profile import (
     LEARNED,
     PROMPTS,
@@ -51,8 +53,8 @@ _GOAL = (
 class TuneRequest:
     recall: float
     agent: Worker | None = None
-    limits: Mapping[str, Any] = field(default_factory=dict)
-    listener: improve.CampaignListener = field(default_factory=improve.CampaignListener)
+    limits: Mapping[str, float] = field(default_factory=dict)
+    listener: CampaignListener = field(default_factory=CampaignListener)
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,8 @@ class Tuning:
     """The built-in proposer's, and then the agent's."""
     threshold: float | None
     """None if the profile has no support model."""
-    figures: dict[str, Any]
-    """Cross-validated."""
+    accuracy: Accuracy
+    """Of the tuned profile, with its support model cross-validated."""
     warnings: list[str]
 
 
@@ -80,37 +82,38 @@ def _tune(home: Home, samples: Sequence[Sample], folder: Path, request: TuneRequ
     _start_profile(folder, with_prompts=bool(request.agent))
     # The miner does not change what the judges are asked, so they are asked once and their findings replayed.
     recorded = _with_judges_recorded(folder, samples)
-    campaigns = [_campaign(home, recorded, folder, request, FunctionProposer(_Proposer(recorded), "miner"))]
+    campaigns = [_campaign(home, recorded, folder, request, FunctionProposer(_Miner(recorded), "miner"))]
     if request.agent:
         campaigns.append(_campaign(home, samples, folder, request, request.agent))
-        if campaigns[-1].state == promotion.PROMOTED:
+        if campaigns[-1].state == PROMOTED.name:
             recorded = _with_judges_recorded(folder, samples)
     request.listener.doing("fitting the support model")
     fitted = calibrate(read_profile(folder), recorded, request.recall)
     _write_support(home, campaigns, folder, fitted.support)
-    after = figures(fitted.held_out)
+    after = accuracy(fitted.held_out)
     threshold = fitted.support.threshold if fitted.support else None
     held_back = [
         f"the changes of {entry.id} were left out, since the test split does not clear them; see `trueloop show`"
         for entry in campaigns
-        if entry.state == improve.IMPROVED
+        if entry.state == IMPROVED
     ]
     return Tuning(campaigns, threshold, after, [*held_back, *_warnings(after, request.recall)])
 
 
 def _write_support(home: Home, campaigns: Sequence[Entry], folder: Path, support: Support | None) -> None:
-    """It is fitted to what the campaigns learned, so rolling back any of them takes it back too."""
-    owners = [entry for entry in campaigns if entry.state == promotion.PROMOTED] or campaigns[-1:]
+    """Write the support model. It is fitted to what the campaigns learned, so rolling one back takes it back too."""
+    owners = [entry for entry in campaigns if entry.state == PROMOTED.name] or campaigns[-1:]
     changed = companions.write(
         home.ledger, owners, folder / SUPPORT, support_text(support).encode() if support else None
     )
-    if changed and owners[-1].state != improve.IMPROVED:  # A candidate that was left out is not promoted.
-        home.ledger.set_state(owners[-1].id, promotion.PROMOTED)
+    if changed and owners[-1].state != IMPROVED:  # A candidate that was left out is not promoted.
+        home.ledger.set_state(owners[-1].id, PROMOTED.name)
 
 
 def _start_profile(folder: Path, *, with_prompts: bool) -> None:
     # A profile that does not load, or whose model does not, is refused before anything is added to it.
-    if (folder / SETTINGS).exists() and (model := Verifier(folder).profile.settings.entailment):
+    model = Verifier(folder).profile.settings.entailment if (folder / SETTINGS).exists() else None
+    if model:
         entailment.load(model, folder)
     files = {name: text for name, text in starting_files().items() if with_prompts or name == SETTINGS}
     for name, text in {**files, LEARNED: learned_text(Learned())}.items():
@@ -120,6 +123,7 @@ def _start_profile(folder: Path, *, with_prompts: bool) -> None:
 
 
 def _with_judges_recorded(folder: Path, samples: Sequence[Sample]) -> Sequence[Sample]:
+    """The samples, each with the findings of the profile's judges added to `recorded`."""
     verifier = Verifier(folder)
 
     async def record() -> Sequence[Sample]:
@@ -134,7 +138,9 @@ def _with_judges_recorded(folder: Path, samples: Sequence[Sample]) -> Sequence[S
     return asyncio.run(record())
 
 
-class _Proposer:
+class _Miner:
+    """The built-in proposer. It reads aliases, names for fields and filters off the pages that are judged wrongly."""
+
     def __init__(self, samples: Sequence[Sample]) -> None:
         self._samples = {s.id: (s, group) for s, group in zip(samples, groups_of(samples), strict=True)}
         self._tried: list[str] = []
@@ -145,9 +151,12 @@ class _Proposer:
             sample, group = self._samples[case["id"]]
             findings = stored.load(Verification, case["output"]).findings
             pages.append(
-                mining.Page(verifier.read(sample.page, sample.source, sample.id), findings, sample.labels, group)
+                mining.CheckedSample(
+                    verifier.read(sample.page, sample.source, sample.id), findings, sample.labels, group
+                )
             )
-        if not (idea := mining.next_idea(verifier.profile, pages, self._tried)):
+        idea = mining.next_idea(verifier.profile, pages, self._tried)
+        if not idea:
             return None
         self._tried.append(idea.title)
         (task.folder / LEARNED).write_text(learned_text(idea.learned), encoding="utf-8")
@@ -157,7 +166,7 @@ class _Proposer:
 
 
 def _campaign(home: Home, samples: Sequence[Sample], folder: Path, request: TuneRequest, proposer: Worker) -> Entry:
-    """The suite's file stands in the profile while it runs, so that the campaign is about that folder."""
+    """Run a campaign on the profile and promote its result. The suite's file lies in the folder meanwhile."""
     groups = groups_of(samples)
     distinct = sorted(set(groups), key=digest)
     turns = ["train", "validation"] * 3 + ["train"] + ["test"] * (len(distinct) >= _GROUPS_FOR_A_TEST)
@@ -177,12 +186,12 @@ def _campaign(home: Home, samples: Sequence[Sample], folder: Path, request: Tune
         table.write_text("".join(json.dumps(case) + "\n" for case in cases), encoding="utf-8")
         suite = bench.settings_of("content", {"profile": ".", "judges": proposer is request.agent})
         path.write_text(json.dumps({**suite, "cases": str(table), "improve": block}), encoding="utf-8")
-        asked = improve.CampaignRequest(
-            [proposer], request.limits, False, retry_rejected=True, listener=request.listener
+        asked = CampaignRequest(
+            [proposer], request.limits, use_repository=False, retry_rejected=True, listener=request.listener
         )
         try:
-            entry = improve.start(home, path, asked)
-            if entry.state == improve.IMPROVED:
+            entry = start_campaign(home, path, asked)
+            if entry.state == IMPROVED:
                 with contextlib.suppress(NeedsPerson):  # It stays out, and `tune` goes on without it and says so.
                     promotion.promote(home, entry)
         finally:
@@ -190,12 +199,12 @@ def _campaign(home: Home, samples: Sequence[Sample], folder: Path, request: Tune
     return home.ledger.entry(entry.id)
 
 
-def _warnings(after: Mapping[str, Any], recall: float) -> list[str]:
+def _warnings(after: Accuracy, recall: float) -> list[str]:
     warnings = []
-    if min(after["risky"], after["clean"]) < FEWEST:
+    if min(after.risky, after.clean) < FEWEST:
         warnings.append(f"a support model needs at least {FEWEST} risky and {FEWEST} clean pages, so none was fitted")
-    elif (1 - recall) * (after["risky"] + 1) < 1 - 1e-9:
-        warnings.append(f"{counted(after['risky'], 'risky page')} are too few to promise a recall of {recall:.1%}")
-    if after["recall"] < recall:
-        warnings.append(f"recall is {after['recall']:.1%}, short of the {recall:.1%} that was asked for")
+    elif (1 - recall) * (after.risky + 1) < 1 - 1e-9:
+        warnings.append(f"{counted(after.risky, 'risky page')} are too few to promise a recall of {recall:.1%}")
+    if after.recall is not None and after.recall < recall:
+        warnings.append(f"recall is {after.recall:.1%}, short of the {recall:.1%} that was asked for")
     return warnings

@@ -1,1 +1,4 @@
-"""The policy of raising a score: from bad case to cause, to a small patch, to a gate."""
+"""Raising a suite's score: from bad cases to their cause, to a small patch, through the gates to a branch.
+
+`campaign.py` puts the parts together, and is the place to start reading.
+"""

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from trueloop.improve.proposers import EXHAUSTED
-from trueloop.improve.task import FILE, Task
+from trueloop.improve.task import Task
 from trueloop.runtime.process.spawn import CANNOT_START
 
 
@@ -17,7 +17,7 @@ def main(reference: str, exchange: Path, number: int) -> int:
     except Exception as error:
         print(f"{reference} cannot be loaded: {error!r}")
         return CANNOT_START[0]
-    proposal = function(Task(Path.cwd(), number, sys.stdin.read(), **json.loads((exchange / FILE).read_bytes())))
+    proposal = function(Task.read(exchange, Path.cwd(), number, sys.stdin.read()))
     reply = {EXHAUSTED: True} if proposal is None else {"proposal": proposal}
     (exchange / "reply.json").write_text(json.dumps(reply, default=list))
     return 0

@@ -1,47 +1,65 @@
-"""The start against the best candidate, on cases that had no part in the search."""
+"""Comparing the start with the best candidate, on cases that had no part in the search."""
 
-from trueloop.core import stored
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 from trueloop.core.delta import Delta
+from trueloop.core.results import Result
 from trueloop.evals.analysis.comparison import Comparison
 from trueloop.evals.spec.version import SuiteVersion
-from trueloop.improve.history import KIND, CampaignHistory, CampaignTerms, Final
-from trueloop.improve.lab import Lab, Sitting
+from trueloop.improve.history import CampaignHistory
+from trueloop.improve.records import CAMPAIGN, FINAL, SPLIT_USE, TERMS, Final, RunKey, SplitUse
+from trueloop.improve.runner import CaseRunner
+from trueloop.improve.systems import improve_block
+from trueloop.improve.trial_log import TrialLog
 from trueloop.ledger import Entry, Ledger
 
 
-def cases_in(terms: CampaignTerms, split: str) -> list[str]:
-    return [case for case, own in terms.splits.items() if own == split]
+@dataclass(frozen=True)
+class FinalRuns:
+    ledger: Ledger
+    entry: Entry
+    suite_version: SuiteVersion
+    runner: CaseRunner
+    log: TrialLog
 
+    def run(self, history: CampaignHistory) -> None:
+        """Add to the history each final that it lacks. The test split is first, since a limit may end the rest."""
+        best = history.best.snapshot
+        wanted = [SplitUse("test", "")]
+        if best != history.terms.start:
+            wanted.append(SplitUse("challenge", ""))
+            wanted += [SplitUse("test", name) for name in improve_block(self.suite_version).settings]
+        done = {SplitUse(final.split, final.setting) for final in history.finals if final.snapshot == best}
+        for use in wanted:
+            cases = history.terms.cases_in(use.split)
+            if cases and use not in done:
+                history.finals.append(self._compare(history.terms.start, best, use, cases))
+                self.runner.stop_systems()
 
-def hold(ledger: Ledger, entry: Entry, suite_version: SuiteVersion, history: CampaignHistory, lab: Lab) -> None:
-    """The test split first, since a limit may end the rest. What was run before is not run again."""
-    assert suite_version.suite.improve
-    start, best = history.terms.start, history.best.snapshot
-    further = [("challenge", ""), *(("test", name) for name in suite_version.suite.improve.settings)]
-    for split, setting in [("test", ""), *(further if best != start else ())]:
-        cases = cases_in(history.terms, split)
-        if not cases or any((f.split, f.setting, f.snapshot) == (split, setting, best) for f in history.finals):
-            continue
+    def _compare(self, start: str, best: str, use: SplitUse, cases: Sequence[str]) -> Final:
         # On the record before it happens: a use that is cut short has still been made.
-        ledger.append(entry.id, "use", {"split": split, "setting": setting}, key=f"{split} {setting} {best}")
-        sittings = [Sitting(snapshot, split, setting) for snapshot in (start, best)]
-        for sitting in sittings:
-            for number in range(suite_version.suite.repeats):
-                if pending := [case for case in cases if len(lab.results(sitting)[case]) <= number]:
-                    lab.run(sitting, pending)
-        before, after = ([result for case in cases for result in lab.results(each)[case]] for each in sittings)
-        comparison = Comparison.of(Delta.between(before, after), suite_version.cases.groups)
-        runs = lab.runs[sittings[0]].id, lab.runs[sittings[1]].id
-        final = Final(split, setting, best, comparison, runs, _uses(ledger, entry, split, set(cases)))
-        ledger.append(entry.id, "final", stored.dump(final))
-        history.finals.append(final)
-        lab.rest()
+        self.ledger.write(self.entry.id, SPLIT_USE, use, key=f"{use.split} {use.setting} {best}")
+        before, after = (RunKey(snapshot, use.split, use.setting) for snapshot in (start, best))
+        delta = Delta.between(self._results(before, cases), self._results(after, cases))
+        comparison = Comparison.of(delta, self.suite_version.cases.groups)
+        runs = self.log.run_id(before), self.log.run_id(after)
+        final = Final(use.split, use.setting, best, comparison, runs, self._uses(use.split, set(cases)))
+        self.ledger.write(self.entry.id, FINAL, final)
+        return final
 
+    def _results(self, key: RunKey, cases: Sequence[str]) -> list[Result]:
+        """Every trial that the suite asks for. Those that were run before are not run again."""
+        for number in range(self.suite_version.suite.repeats):
+            if pending := [case for case in cases if len(self.log.results(key)[case]) <= number]:
+                self.runner.run(key, pending)
+        return [result for case in cases for result in self.log.results(key)[case]]
 
-def _uses(ledger: Ledger, entry: Entry, split: str, cases: set[str]) -> int:
-    uses = 0
-    for other in ledger.entries(kind=KIND, project=entry.project, subject=entry.subject):
-        for terms in ledger.events(other.id, "terms"):
-            if not cases.isdisjoint(cases_in(stored.load(CampaignTerms, terms.data), split)):
-                uses += sum(event.data["split"] == split for event in ledger.events(other.id, "use"))
-    return uses
+    def _uses(self, split: str, cases: set[str]) -> int:
+        """How often any of these cases has been run as this split, over all of the suite's campaigns."""
+        uses = 0
+        for other in self.ledger.entries(kind=CAMPAIGN.name, project=self.entry.project, subject=self.entry.subject):
+            terms = self.ledger.read_last(other.id, TERMS)
+            if terms and not cases.isdisjoint(terms.cases_in(split)):
+                uses += sum(use.split == split for use in self.ledger.read(other.id, SPLIT_USE))
+        return uses

@@ -16,7 +16,7 @@ _BEYOND_NOISE = 0.05
 
 
 @dataclass(frozen=True)
-class Reading:
+class GuardValue:
     """A guarded figure of one system: each case's part above and below the line."""
 
     parts: Mapping[str, tuple[float, float]]
@@ -55,7 +55,7 @@ def require_known(guard: Guard, results: Sequence[Result]) -> None:
         raise InputError(f"improve.guards: no case reports '{unknown[0]}'; they report {listed(sorted(known), 30)}")
 
 
-def read(guard: Guard, results: Mapping[str, Sequence[Result]], before: Reading | None = None) -> Reading:
+def read(guard: Guard, results: Mapping[str, Sequence[Result]], before: GuardValue | None = None) -> GuardValue:
     """A case that was not run stands as it did `before`. One that has ceased to report has lost what it had."""
     parts, wavers = dict(before.parts) if before else {}, bool(before and before.wavers)
     for case, trials in results.items():
@@ -67,10 +67,10 @@ def read(guard: Guard, results: Mapping[str, Sequence[Result]], before: Reading 
             wavers = wavers or len(set(above)) > 1
         elif case in parts and guard.more_is_better:
             parts[case] = (0.0, parts[case][1])
-    return Reading(parts, wavers)
+    return GuardValue(parts, wavers)
 
 
-def hold(guard: Guard, start: Reading, parent: Reading, candidate: Reading) -> None:
+def hold(guard: Guard, start: GuardValue, parent: GuardValue, candidate: GuardValue) -> None:
     """Against the start too, so that small steps cannot add up. A system outside a bound may not go further out."""
     sign = 1 if guard.more_is_better else -1
     bound = guard.at_least if guard.more_is_better else guard.at_most

@@ -13,7 +13,7 @@ _TIME_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
-class Profile:
+class Performance:
     """On the cases of the search. `usd` and `seconds` are means for one trial."""
 
     score: float
@@ -21,7 +21,7 @@ class Profile:
     usd: float = 0.0
     seconds: float = 0.0
 
-    def leads(self, other: "Profile") -> list[str]:
+    def leads(self, other: "Performance") -> list[str]:
         """What it is clearly better at."""
         ahead = [name or "score" for name, score in self.families.items() if score > other.families[name] + TINY]
         cheaper = other.usd > self.usd * (1 + _COST_SHARE) + TINY
@@ -29,7 +29,7 @@ class Profile:
         return [*ahead, *["cost"] * cheaper, *["latency"] * quicker]
 
 
-def front(profiles: Mapping[str, Profile], keep: str) -> list[str]:
+def front(profiles: Mapping[str, Performance], keep: str) -> list[str]:
     """Of equals, `keep` stays, or else the later."""
     names = [*(name for name in profiles if name != keep), keep]
 
@@ -41,7 +41,7 @@ def front(profiles: Mapping[str, Profile], keep: str) -> list[str]:
     return [name for place, name in enumerate(names) if name == keep or not beaten(place)]
 
 
-def draw(profiles: Mapping[str, Profile], best: str, seed: str) -> str:
+def draw(profiles: Mapping[str, Performance], best: str, seed: str) -> str:
     """The best three times in four; otherwise another, the likelier the more it is ahead of the best in."""
     chance = random.Random(seed)
     others = {name: len(own.leads(profiles[best])) for name, own in profiles.items()}

@@ -1,4 +1,4 @@
-"""Proposers that are no agents. Each takes its turn in the loop as an agent would."""
+"""Proposers other than agents: a function, patch files or a model. Each takes its turn as an agent would."""
 
 import asyncio
 import json
@@ -23,7 +23,7 @@ from trueloop.core.secrets import redact
 from trueloop.core.text import clip, decode
 from trueloop.evals.spec.masking import masked, replaced
 from trueloop.improve.proposal import Proposal
-from trueloop.improve.task import FILE, SOURCE, Task
+from trueloop.improve.task import SOURCE, Task
 from trueloop.runtime import models
 from trueloop.workcopy.git.command import Git
 from trueloop.workcopy.sandbox import RunDir, require_sandbox_or_leave
@@ -47,8 +47,7 @@ def _report(began: float, data: Mapping[str, Any], usage: Usage | None = None, p
 
 
 def _task(run_dir: RunDir, turn: Turn) -> Task:
-    facts = json.loads((run_dir.exchange / FILE).read_bytes())
-    return Task(run_dir.folder / run_dir.root, turn.round, turn.brief, **facts)
+    return Task.read(run_dir.exchange, run_dir.folder / run_dir.root, turn.round, turn.brief)
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ class FunctionProposer:
 
 @dataclass(frozen=True)
 class NamedFunctionProposer:
-    """The same, as `module:function` in the project. It runs in the sandbox, since a proposal could have changed it."""
+    """A function of the project, named as `module:function`. It runs in the sandbox, as a proposal may change it."""
 
     name: str
     reports_cost = True
@@ -103,7 +102,8 @@ class PatchProposer:
     def work(self, run_dir: RunDir, turn: Turn) -> Report:
         began, task = time.monotonic(), _task(run_dir, turn)
         tried = [each[SOURCE] for each in task.proposals if each["campaign"] == task.campaign]
-        if not (left := [patch for patch in self.patches if _source(*patch) not in tried]):
+        left = [patch for patch in self.patches if _source(*patch) not in tried]
+        if not left:
             return _report(began, {EXHAUSTED: True})
         name, content = left[0]
         start = next(_DIFF.finditer(content)).start()
@@ -115,11 +115,9 @@ class PatchProposer:
         prefixed = all(path.startswith(("a/", "b/", "/dev/null")) for path in paths)
         paths = [path[2:] if prefixed else path for path in paths if path != "/dev/null"]
         # `git diff` names files from the top of the repository, and `diff -u` from where it was run.
-        below = (
-            [] if all(path.startswith(f"{run_dir.root}/") for path in paths) or run_dir.root == "." else [run_dir.root]
-        )
+        from_top = run_dir.root == "." or all(path.startswith(f"{run_dir.root}/") for path in paths)
         options = ["--recount", "--ignore-whitespace", "--unidiff-zero", "-C1", f"-p{int(prefixed)}"]
-        options += [f"--directory={folder}" for folder in below]
+        options += [] if from_top else [f"--directory={run_dir.root}"]
         done = Git(run_dir.folder).attempt("apply", *options, stdin=diff.encode())
         editable, inner = task.editable, {path.removeprefix(f"{run_dir.root}/") for path in paths}
         proposal = {
@@ -138,7 +136,7 @@ def _source(name: str, content: str) -> str:
 
 
 @dataclass(frozen=True)
-class Discreet:
+class MaskedProposer:
     """Any proposer, with the suite's secrets masked in what it says."""
 
     proposer: Worker
@@ -214,7 +212,7 @@ class ModelProposer:
 
 
 def _edited(run_dir: RunDir, edits: Sequence[_Replacement]) -> dict[Path, bytes]:
-    """The new contents. A ValueError goes back to the model, which may then mend its answer."""
+    """The new contents of each edited file. A ValueError goes back to the model, which may then try again."""
     files: dict[Path, bytes] = {}
     top = run_dir.folder.resolve()
     for edit in edits:

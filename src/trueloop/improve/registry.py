@@ -7,22 +7,22 @@ from dataclasses import dataclass
 
 from trueloop.core.text import listed
 from trueloop.improve.bounds import Lines, words_of
-from trueloop.improve.history import KIND, Candidate, candidates_of
-from trueloop.improve.proposal import Proposal
+from trueloop.improve.history import CampaignHistory, candidates_of
+from trueloop.improve.records import CAMPAIGN, TERMS, Candidate
 from trueloop.improve.rejection import Rejected, RejectionCode
 from trueloop.ledger import Entry, Ledger
 
 _MEASURED = (RejectionCode.REGRESSION, RejectionCode.GENERALIZATION, RejectionCode.BENEFIT)
 _DEAD_END = 3
 _PROSE = re.compile(r"\.(?:md|markdown|txt|rst|prompt)$|(?:^|/)[^./]+$", re.IGNORECASE)
-_SIGNS = re.compile(r"[<>=≤≥%$€£¥]|[-+](?=\d)")
+_SYMBOLS = re.compile(r"[<>=≤≥%$€£¥]|[-+](?=\d)")
 _ALIKE = 0.75
 _FILLERS = frozenset(words_of("a an the please to of you your that it is be do very really just also 的 了 请"))
 _REVERSING = frozenset(words_of("no not never t without only except before after more less 不 没 无 别 勿"))
 
 
 @dataclass(frozen=True)
-class Record:
+class PastProposal:
     campaign: str
     candidate: Candidate
     binding: bool
@@ -30,35 +30,50 @@ class Record:
 
 
 class Registry:
-    def __init__(self, records: Sequence[Record]) -> None:
-        self.records = list(records)
+    def __init__(self, earlier: Sequence[PastProposal], history: CampaignHistory) -> None:
+        """`earlier` are the proposals of other campaigns. This campaign's own are read from `history` as it grows."""
+        self.earlier, self._history = earlier, history
 
     @classmethod
-    def before(cls, ledger: Ledger, entry: Entry, key: str | None) -> "Registry":
-        """Of the suite's other campaigns, oldest first. Those whose terms have `key` are binding."""
-        records = []
-        for other in reversed(ledger.entries(kind=KIND, project=entry.project, subject=entry.subject)):
+    def load(
+        cls, ledger: Ledger, entry: Entry, history: CampaignHistory, *, retry_rejected: bool = False
+    ) -> "Registry":
+        """With `retry_rejected`, no verdict of an earlier campaign is binding."""
+        earlier = []
+        for other in reversed(ledger.entries(kind=CAMPAIGN.name, project=entry.project, subject=entry.subject)):
             if other.id != entry.id and other.started <= entry.started:
-                same = any(event.data["key"] == key for event in ledger.events(other.id, "terms"))
+                terms = ledger.read_last(other.id, TERMS)
+                binding = not retry_rejected and terms is not None and terms.key == history.terms.key
                 proposals = (each for each in candidates_of(ledger, other.id) if each.kind == "proposal")
-                records += [Record(other.id, each, same) for each in proposals]
-        return cls(records)
+                earlier += [PastProposal(other.id, each, binding) for each in proposals]
+        return cls(earlier, history)
 
-    def refuse_repeat(self, campaign: str, proposal: Proposal, lines: Lines, vocabulary: Collection[str]) -> None:
+    @property
+    def records(self) -> list[PastProposal]:
+        """Oldest first."""
+        own = (PastProposal(self._history.id, each, binding=True) for each in self._history.proposals)
+        return [*self.earlier, *own]
+
+    def refuse_repeat(self, draft: Candidate, vocabulary: Collection[str]) -> None:
         """`vocabulary` has the words of the train cases. A change that differs in one of those is another change."""
+        assert draft.proposal
+        for twin in self._history.proposals:
+            if twin.accepted and twin.snapshot == draft.snapshot:
+                raise Rejected(RejectionCode.DUPLICATE, f"it is the same as proposal {twin.name}")
         for record in self.records:
             earlier = record.candidate
             if not (record.binding and earlier.proposal and earlier.lines):
                 continue
-            same_claim = earlier.reason is RejectionCode.ATTRIBUTION and set(proposal.cases) >= set(
-                earlier.proposal.cases
+            claims_as_much = set(draft.proposal.cases) >= set(earlier.proposal.cases)
+            still_holds = earlier.reason in _MEASURED or (
+                earlier.reason is RejectionCode.ATTRIBUTION and claims_as_much
             )
-            if (earlier.reason in _MEASURED or same_claim) and alike(earlier.lines, lines, vocabulary):
-                where = "" if record.campaign == campaign else f" of {record.campaign}"
+            if still_holds and alike(earlier.lines, draft.lines, vocabulary):
+                where = "" if record.campaign == self._history.id else f" of {record.campaign}"
                 raise Rejected(RejectionCode.DUPLICATE, f"it repeats proposal {earlier.name}{where}: {earlier.message}")
 
     def dead_ends(self) -> Iterator[str]:
-        """Directions, by layer and files, in which the last several proposals all failed."""
+        """A sentence for each layer and set of files in which the last several proposals all failed."""
         runs: defaultdict[tuple[str, tuple[str, ...]], list[RejectionCode]] = defaultdict(list)
         for candidate in (record.candidate for record in self.records):
             if candidate.proposal and candidate.lines:
@@ -81,13 +96,13 @@ def alike(one: Lines, other: Lines, vocabulary: Collection[str]) -> bool:
 
 
 def _bare(lines: Sequence[str]) -> list[str]:
-    """Indentation stays, since it can be all that a change is."""
+    """The lines without spaces. Indentation stays, since it can be all that a change is."""
     parts = (re.fullmatch(r"(.\s*)(.*)", line, re.DOTALL) for line in lines)
     return [found[1] + "".join(found[2].split()) for found in parts if found and found[2]]
 
 
 def _same_prose(one: Sequence[str], other: Sequence[str], vocabulary: Collection[str]) -> bool:
-    ours, theirs = ([(line[0], words) for line in each if (words := _terms(line[1:]))] for each in (one, other))
+    ours, theirs = _worded(one), _worded(other)
     if not ours or not theirs:
         return _bare(one) == _bare(other)
 
@@ -99,8 +114,10 @@ def _same_prose(one: Sequence[str], other: Sequence[str], vocabulary: Collection
     return covered(ours, theirs) and covered(theirs, ours)
 
 
-def _terms(line: str) -> list[str]:
-    return [*words_of(line), *_SIGNS.findall(line)]
+def _worded(lines: Sequence[str]) -> list[tuple[str, list[str]]]:
+    """Each line that says anything, as its sign and its words and symbols."""
+    worded = ((line[0], [*words_of(line[1:]), *_SYMBOLS.findall(line[1:])]) for line in lines)
+    return [(sign, words) for sign, words in worded if words]
 
 
 def _same_line(one: list[str], other: list[str], vocabulary: Collection[str]) -> bool:

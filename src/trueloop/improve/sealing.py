@@ -13,11 +13,12 @@ from typing import Any
 from trueloop.core.digests import digest
 from trueloop.core.errors import InputError
 from trueloop.core.secrets import longest_first, secrets_in_settings
+from trueloop.ecosystems.toolchains import PACKAGE_FOLDERS
 from trueloop.evals.cluster import Shipment
 from trueloop.evals.spec.improve import Improve
-from trueloop.improve.history import CampaignTerms
+from trueloop.improve.records import CampaignTerms
 from trueloop.ledger import Home
-from trueloop.workcopy.git import Checkout, Copy, Store
+from trueloop.workcopy.git import Checkout, Copy, Store, remove
 from trueloop.workcopy.sandbox import Access, RunDir, why_no_sandbox
 from trueloop.workcopy.work_copies import WorkCopies
 
@@ -31,50 +32,59 @@ def store_of(home: Home, campaign: str) -> Store:
     return Store(home.project_folder(campaign) / "store.git")
 
 
-class SealedWorkCopies(WorkCopies):
-    def __init__(self, home: Home, campaign: str, terms: CampaignTerms, spec: Improve, outside: Sequence[Path]) -> None:
-        """`outside` are the suite's files that lie beyond the project."""
-        super().__init__(home, Checkout(Path(terms.top)))
-        self.folder, self.store = home.project_folder(campaign), store_of(home, campaign)
-        self.start, self._root, self._spec = terms.start, terms.root, spec
-        self.unseen_vars = frozenset(terms.unseen_vars)
-        top = self.checkout.top
-        self._unsealed = WorkCopies(home, self.checkout).store, terms.whole
-        self._needed = self._unsealed[0].read(terms.whole, terms.needed) if terms.needed else {}
-        self.base = top / terms.root
-        if terms.origin:
-            self._lent, elsewhere = self.checkout.dependency_folders, self.checkout.other_places()
-            self.ignore = self.checkout.private_ignore_rules()
-        else:
-            self._lent, elsewhere = tuple(name for name in (".venv", "node_modules") if (top / name).is_dir()), []
-            self.ignore = []
-        self.ignore += [f"/{name}" for name in self._lent]
-        granted = Access.by(spec.sandbox, self.base, spec.agent_env).with_our_python(top)
-        self._access = dataclasses.replace(granted, hide=(*outside, *elsewhere))
+class SealedProject:
+    """The user's project without the withheld files, in the campaign's own store and copies."""
 
-    def enter(self, copy: Copy, snapshot: str, *, to_run: bool = False) -> RunDir:
+    def __init__(self, home: Home, campaign: str, terms: CampaignTerms, spec: Improve, judging: Sequence[Path]) -> None:
+        """`judging` are the suite's own files. The sandbox hides them wherever they lie."""
+        checkout = Checkout(Path(terms.top))
+        self._terms, self._spec, self._private_paths = terms, spec, home.private_paths
+        self.work_copies = WorkCopies(home, checkout, folder=home.project_folder(campaign))
+        self.store = self.work_copies.store
+        self.top = checkout.top
+        self.suite_folder = self.top / terms.root
+        self.unseen_vars = frozenset(terms.unseen_vars)
+        self._unsealed_store = WorkCopies(home, checkout).store
+        self._needed = self._unsealed_store.read(terms.whole, terms.needed) if terms.needed else {}
+        if terms.origin:
+            self._lent, elsewhere = checkout.dependency_folders, checkout.other_places()
+            ignored = checkout.private_ignore_rules()
+        else:
+            self._lent = tuple(name for name in PACKAGE_FOLDERS if (self.top / name).is_dir())
+            elsewhere, ignored = [], []
+        self.ignore = [*ignored, *(f"/{name}" for name in self._lent)]
+        """Gitignore patterns of what is no part of a proposal."""
+        granted = Access.by(spec.sandbox, self.suite_folder, spec.agent_env).with_our_python(self.top)
+        self._access = dataclasses.replace(granted, hide=(*judging, *elsewhere))
+
+    def for_proposer(self, copy: Copy, snapshot: str) -> RunDir:
+        """Make the copy hold the snapshot, and nothing else."""
         copy.move_to(snapshot)
-        if to_run:
-            copy.lay(self._needed | self._included(), executable=list(self._needed))
-        return self.run_dir(copy, root=self._root, lent=self._lent, access=self._access, secrets=self.masked)
+        return self._run_dir(copy)
+
+    def for_system(self, copy: Copy, snapshot: str) -> RunDir:
+        """Make the copy hold the snapshot, and the withheld and ignored files that the system needs to run."""
+        copy.move_to(snapshot)
+        copy.lay(self._needed | self._included(), executable=list(self._needed))
+        return self._run_dir(copy)
 
     @functools.cached_property
-    def masked(self) -> list[str]:
+    def secrets(self) -> list[str]:
         """The project's secrets, and those in the files that candidates are given."""
         small = {path: content for path, content in self._included().items() if len(content) <= _SETTINGS_BYTES}
         included = (secret for path, content in small.items() for secret in secrets_in_settings(path, content))
-        return longest_first([*self.secrets.all, *included])
+        return longest_first([*self.work_copies.secrets.all, *included])
 
     def shipment(self, snapshot: str, env: Mapping[str, str], variables: Sequence[str]) -> Shipment:
-        """What `enter` would run, for a cluster's workers."""
-        hidden = (*self._access.hide, *self.home.private_paths)
+        """What `for_system` would set up, for a cluster's workers."""
+        hidden = (*self._access.hide, *self._private_paths)
         return Shipment(
             self.store,
             snapshot,
-            self.checkout.top,
-            self._root,
+            self.top,
+            self._terms.root,
             self._lent,
-            judges=self._unsealed,
+            judges=(self._unsealed_store, self._terms.whole),
             access=None if why_no_sandbox() else dataclasses.replace(self._access, hide=hidden),
             include=self._needed | self._included(),
             executable=tuple(self._needed),
@@ -84,26 +94,35 @@ class SealedWorkCopies(WorkCopies):
             variables=tuple(variables),
         )
 
+    def remove_copies(self) -> None:
+        remove(self.work_copies.folder / "copies")
+
+    def _run_dir(self, copy: Copy) -> RunDir:
+        root = self._terms.root
+        return self.work_copies.run_dir(copy, root=root, lent=self._lent, access=self._access, secrets=self.secrets)
+
     def _included(self) -> dict[str, bytes]:
+        """The contents of the files that `improve.include` names, by their path in the project."""
         found = {}
         for name in self._spec.include:
-            path = self.base / name
-            if not path.is_file() or not path.parent.resolve().is_relative_to(self.checkout.top):
+            path = self.suite_folder / name
+            if not path.is_file() or not path.parent.resolve().is_relative_to(self.top):
                 raise InputError(f"improve.include: {name} is no file of the project")
-            found[str(path.parent.resolve().relative_to(self.checkout.top) / path.name)] = path.read_bytes()
+            found[str(path.parent.resolve().relative_to(self.top) / path.name)] = path.read_bytes()
         return found
 
 
 def holders(store: Store, snapshot: str, held_out: Iterable[Mapping[str, Any]]) -> dict[str, float]:
-    """The files in which held-out inputs stand, such as exports of a run, and the share of a sample that each has."""
-    texts = {text for case in held_out if len((text := _plain_stretch(case.get("input"))).encode()) >= _TELLING_LENGTH}
+    """The files that repeat held-out inputs, such as exports of a run, each with the share of a sample that it has."""
+    stretches = (_plain_stretch(case.get("input")) for case in held_out)
+    texts = {text for text in stretches if len(text.encode()) >= _TELLING_LENGTH}
     probes = sorted(texts, key=digest)[:_PROBES]
     found = Counter(path for text in probes for path in store.holding(snapshot, text))
     return {path: count / len(probes) for path, count in found.items() if count > 1}
 
 
 def _plain_stretch(value: Any) -> str:
-    """The longest that any format would spell the same way."""
+    """The longest stretch of a value's text that JSON, CSV and HTML would all spell the same way."""
     if isinstance(value, dict | list):
         return max(map(_plain_stretch, value.values() if isinstance(value, dict) else value), key=len, default="")
     stretches = "".join("\n" if each in "\"'\\<>&\r\t\0" else each for each in str(value)[:2000]).split("\n")

@@ -1,49 +1,26 @@
-"""What a proposer is given: facts about train cases and earlier proposals, and the brief that is written from them."""
+"""The task that a proposer which is a Python function is called with. Its shape is documented, and must stay."""
 
-import random
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from trueloop.core import stored
-from trueloop.core.text import clip, counted, listed
-from trueloop.evals.spec.improve import Improve
-from trueloop.improve.diagnosis import Example, Group, Sample
-from trueloop.improve.diagnosis.sample import excerpt, step_line
-from trueloop.improve.history import Candidate
-from trueloop.improve.registry import Record, Registry
-from trueloop.runtime.models import DATA_RULE, fenced
+from trueloop.evals.spec.improve import Layer
+from trueloop.improve.diagnosis import CaseTrial
+from trueloop.improve.registry import PastProposal
+from trueloop.improve.rejection import RejectionCode
 
-FILE = "task.json"
 SOURCE = "source"
 """A key of the reply, by which a proposer can know its own proposal again."""
-_GROUPS, _EXAMPLES, _STEPS, _PROPOSALS = 4, 3, 8, 15
-_UNSET: dict[str, Any] = {"input": None, "expected": None, "vars": {}, "family": "", "weight": 1.0}
-_EXAMPLE_BYTES = 1_600
-_LAYERS = {
-    "context": "prompts and what the model is told",
-    "memory": "what is kept between steps or cases",
-    "skill": "tools and know-how",
-    "protocol": "formats and interfaces",
-    "orchestration": "the order of steps, retries and budgets",
-    "verification": "checks on the system's own work",
-    "governance": "what it may and may not do",
-}
-_REPLY = """\
-## Your reply
-
-Make the change in this folder. Then write one JSON object to the file that $TRUELOOP_REPLY names:
-
-{"proposal": {"pattern": "the one pattern of failure that you address", "layer": "one of the layers above",
- "expected": "the effect", "risk": "what could get worse", "validation": "how to tell that it worked",
- "cases": ["ids of train cases above that it fixes; optional"]}, "notes": "optional, for later rounds"}
-"""
+_FILE = "task.json"
+_UNSET: Mapping[str, object] = {"input": None, "expected": None, "vars": {}, "family": "", "weight": 1.0}
 
 
 @dataclass(frozen=True)
 class Task:
-    """What a proposer that is a Python function is called with. It edits the files and returns its proposal."""
+    """A function edits the files in `folder`, and returns its proposal."""
 
     folder: Path
     """The suite's folder, in a copy of the parent."""
@@ -55,108 +32,71 @@ class Task:
     cases: Sequence[Mapping[str, Any]]
     """Train cases, each with the parent's `status`, `score`, `output`, `evidence` and `metrics`."""
     proposals: Sequence[Mapping[str, Any]]
-    """The earlier ones for this suite: `campaign`, `name`, `pattern`, `layer`, `verdict`, `reason`, `message`."""
+    """The suite's earlier proposals, each with the keys of `ProposalSummary`."""
+
+    @classmethod
+    def read(cls, exchange: Path, folder: Path, number: int, brief: str) -> "Task":
+        """From the facts that `TaskFacts.write` put in the exchange folder."""
+        return cls(folder, number, brief, **json.loads((exchange / _FILE).read_bytes()))
 
 
-def sample_of(groups: Sequence[Group], seed: str) -> list[tuple[Group, list[Example]]]:
-    """At most half of a group is shown. The rest is what tells a rule from a memory."""
-    chance = random.Random(seed)
-    return [
-        (group, chance.sample(group.examples, max(1, min(_EXAMPLES, len(group.examples) // 2))))
-        for group in groups[:_GROUPS]
-    ]
+@dataclass(frozen=True, kw_only=True)
+class ProposalSummary:
+    """An earlier proposal, and the verdict on it."""
+
+    campaign: str
+    name: str
+    pattern: str
+    layer: Layer | None
+    verdict: Literal["accepted", "rejected"]
+    reason: RejectionCode | None
+    message: str
+    source: Any
+    """What its proposer replied under this key, such as the name of a patch file."""
+
+    @classmethod
+    def of(cls, record: PastProposal) -> "ProposalSummary":
+        candidate = record.candidate
+        return cls(
+            campaign=record.campaign,
+            name=candidate.name,
+            pattern=candidate.title,
+            layer=candidate.proposal.layer if candidate.proposal else None,
+            verdict="accepted" if candidate.accepted else "rejected",
+            reason=candidate.reason,
+            message=candidate.message,
+            source=candidate.attempt.reply.get(SOURCE) if candidate.attempt else None,
+        )
 
 
-def case_facts(sample: Sample) -> dict[str, Any]:
-    result = sample.result
+@dataclass(frozen=True)
+class TaskFacts:
+    """The part of a task that is the same for every proposer of a round. It reaches them as a file."""
+
+    campaign: str
+    editable: Mapping[Layer, Sequence[str]]
+    trials: Sequence[CaseTrial]
+    proposals: Sequence[PastProposal]
+
+    def write(self, exchange: Path) -> None:
+        facts = {
+            "campaign": self.campaign,
+            "editable": self.editable,
+            "cases": [_case_with_result(trial) for trial in self.trials],
+            "proposals": [stored.dump(ProposalSummary.of(record)) for record in self.proposals],
+        }
+        (exchange / _FILE).write_text(json.dumps(facts))
+
+
+def _case_with_result(trial: CaseTrial) -> dict[str, Any]:
+    """The user's case as they wrote it, and how the parent did on it."""
+    result = trial.result
     return {
         **_UNSET,
-        **{key: value for key, value in sample.case.items() if key != "score"},
+        **{key: value for key, value in trial.case.items() if key != "score"},
         "status": result.status.value,
         "score": result.score,
         "output": result.output,
         "evidence": [stored.dump(each) for each in result.evidence],
-        "metrics": dict(sample.trace.metrics),
+        "metrics": dict(trial.trace.metrics),
     }
-
-
-def proposal_facts(record: Record) -> dict[str, Any]:
-    candidate = record.candidate
-    return {
-        "campaign": record.campaign,
-        "name": candidate.name,
-        "pattern": candidate.title,
-        "layer": candidate.proposal and candidate.proposal.layer,
-        "verdict": "accepted" if candidate.accepted else "rejected",
-        "reason": candidate.reason,
-        "message": candidate.message,
-        "source": candidate.attempt and candidate.attempt.reply.get(SOURCE),
-    }
-
-
-def brief(
-    spec: Improve, shown: Sequence[tuple[Group, Sequence[Example]]], registry: Registry, held: Sequence[Candidate]
-) -> str:
-    """`held` are the accepted proposals that the parent has."""
-    parts = [
-        "# Improve this system",
-        spec.goal,
-        "Propose one small change, in one layer, that ends one pattern of failure. It is judged on cases that you do "
-        "not see, so write a rule: a change that copies a case or its answer is refused. " + DATA_RULE,
-        _bounds(spec),
-        "## Why train cases fail" if shown else "No train case fails, though others do. Look for what could go wrong.",
-        *(_group(number, group, examples) for number, (group, examples) in enumerate(shown, 1)),
-        _earlier(registry, held),
-        _REPLY,
-    ]
-    return "\n\n".join(filter(None, parts))
-
-
-def _bounds(spec: Improve) -> str:
-    lines = [f"- {layer} ({_LAYERS[layer]}): {', '.join(patterns)}" for layer, patterns in spec.editable.items()]
-    lines += [f"\nAt most {counted(spec.max_lines, 'line')}, added and removed."]
-    lines += [f"Never change {', '.join(spec.forbidden)}."] if spec.forbidden else []
-    for guard in spec.guards:
-        bound = f"be at least {guard.at_least:g}" if guard.at_least is not None else None
-        bound = bound or (f"not {guard.may_not}" if guard.may_not else f"be at most {guard.at_most:g}")
-        lines.append(f"The figure {guard.label} must {bound}.")
-    return "\n".join(["## What you may change", "", *lines])
-
-
-def _group(number: int, group: Group, examples: Sequence[Example]) -> str:
-    cause = group.cause
-    facts = [
-        f"{cause.final}. {cause.behaviour}.",
-        f"Likely mechanism ({cause.layer}): {cause.mechanism}.",
-        f"Families: {listed(group.families)}." if group.families else "",
-        f"Their inputs share: {', '.join(group.words)}." if group.words else "",
-    ]
-    heading = f"### {number}. {counted(len(group.examples), 'case')}, worth {100 * group.gain:.1f} points"
-    return "\n\n".join([heading, fenced("cause", "\n".join(filter(None, facts))), *map(example_text, examples)])
-
-
-def example_text(example: Example) -> str:
-    sample = example.sample
-    cited = [step for step in sample.steps if step.number in example.steps][:_STEPS]
-    last = [step for step in sample.steps[::-1] if step not in cited][: _STEPS - len(cited)]
-    told = {key: sample.case.get(key) for key in ("id", "input", "expected")} | {"output": sample.result.output}
-    lines = [f"{key}: {excerpt(value, 400)}" for key, value in told.items() if value is not None]
-    lines += [f"{each.source}: {excerpt(each.message, 300)}" for each in sample.result.evidence[:2]]
-    lines += [example.note] if example.note and example.note != sample.result.message else []
-    lines += [step_line(step, 100) for step in sorted([*cited, *last], key=lambda step: step.number)]
-    return fenced("case", clip("\n".join(lines), _EXAMPLE_BYTES))
-
-
-def _earlier(registry: Registry, held: Sequence[Candidate]) -> str:
-    records, dead_ends, lines = registry.records, list(registry.dead_ends()), []
-    for candidate in (record.candidate for record in records[-_PROPOSALS:]):
-        verdict = "accepted" if candidate in held else "accepted in another version of the system"
-        if candidate.reason:
-            verdict = f"rejected ({candidate.reason}): {excerpt(candidate.message, 300)}"
-        change = excerpt(" ".join(line for own in candidate.lines.values() for line in own), 160)
-        lines.append(f"- {excerpt(candidate.title, 160)}{f' [{change}]' if change else ''}: {verdict}")
-    notes = [each.attempt.notes for each in (record.candidate for record in records[-3:]) if each.attempt]
-    lines += [f"- Note: {excerpt(note, 400)}" for note in notes if note]
-    warnings = [f"Try another direction: {dead_end}." for dead_end in dead_ends[-5:]]
-    heading = "## Earlier proposals\n\nA repeat of a rejected one is refused."
-    return "\n\n".join([heading, fenced("proposals", "\n".join(lines)), *warnings]) if lines else ""

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from trueloop.agents.loop.ending import LoopOutcome
-from trueloop.improve.history import KIND as CAMPAIGN
+from trueloop.improve.records import CAMPAIGN
 from trueloop.ledger import RUNNING, Entry, Home
 from trueloop.ledger.upkeep import Upkeep
 from trueloop.workcopy.git import Store, remove
@@ -65,7 +65,7 @@ def _kept(newest_first: list[Entry], last_events: dict[str, datetime], rule: Rul
         recent = max(entry.ended or entry.started, last_events.get(entry.id, entry.started)) > since
         resumable = entry.kind in _RESUMED and unfinished and seen[(*place, True)] == 1
         waiting = entry.state in _OPEN and entry.kind != "check"
-        if recent or seen[place] <= rule.keep or resumable or waiting or entry.kind == CAMPAIGN:
+        if recent or seen[place] <= rule.keep or resumable or waiting or entry.kind == CAMPAIGN.name:
             yield entry.id
 
 

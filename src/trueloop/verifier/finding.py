@@ -1,4 +1,4 @@
-"""What a check of one page comes to."""
+"""Findings, and the result of checking one page."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -82,5 +82,36 @@ class Verification:
     def usage(self) -> Usage:
         return sum((each.usage for each in self.trace), Usage())
 
-    def to_json(self) -> dict[str, Any]:
-        return {"verdict": self.verdict, **stored.dump(self), "gaps": self.gaps}
+    def to_json(self) -> Any:
+        """Its `VerificationReport`, as plain JSON values."""
+        return stored.dump(VerificationReport.of(self))
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerificationReport:
+    """What the check of one page found, as JSON gives it."""
+
+    verdict: Verdict
+    findings: tuple[Finding, ...]
+    filtered: tuple[Filtered, ...]
+    """Findings that were set aside as false alarms, each with the reason."""
+    failures: tuple[str, ...]
+    """Judges that gave no usable answer."""
+    trace: tuple[Consultation, ...]
+    """The reasoning and the cost of each judge."""
+    untied: tuple[Finding, ...]
+    """Values that the source has, but that could not be tied to a field. They are not known to be wrong."""
+    gaps: list[str]
+    """What was not checked, in words for a person."""
+
+    @staticmethod
+    def of(verification: Verification) -> "VerificationReport":
+        return VerificationReport(
+            verdict=verification.verdict,
+            findings=verification.findings,
+            filtered=verification.filtered,
+            failures=verification.failures,
+            trace=verification.trace,
+            untied=verification.untied,
+            gaps=verification.gaps,
+        )

@@ -16,11 +16,11 @@ from trueloop.verifier.page import (
     MAX_HEADING,
     BlockKind,
     Cell,
-    Flaw,
     Format,
+    MarkupFlaw,
     Page,
     Piece,
-    Row,
+    TableRow,
     add_table,
     text_of,
 )
@@ -77,7 +77,7 @@ def _comment(page: Page, start: int, limit: int) -> int:
     """Returns its end, which is `limit` if it is not closed before."""
     close = page.raw.find("-->", start + 4, limit)
     end = limit if close < 0 else close + 3
-    page.flaws.append(Flaw("leftover-comment", start, end, "A comment was left in the page."))
+    page.flaws.append(MarkupFlaw("leftover-comment", start, end, "A comment was left in the page."))
     return end
 
 
@@ -88,7 +88,7 @@ class _Html:
         self.open: list[tuple[str, int, int]] = []
         self.depth: Counter[str] = Counter()
         self.term = ""
-        self.rows: list[Row] = []
+        self.rows: list[TableRow] = []
         self.table_start = 0
         self.merged_cells = self.in_cell = False
 
@@ -102,7 +102,7 @@ class _Html:
             elif match["entity"]:
                 self.pieces.append(Piece(html.unescape(match[0]), *match.span()))
             elif match["cut"]:
-                self.page.flaws.append(Flaw("broken-markup", *match.span(), "This tag is cut short."))
+                self.page.flaws.append(MarkupFlaw("broken-markup", *match.span(), "This tag is cut short."))
             elif match["tag"]:
                 at = self._tag(match)
         self._text(at, len(raw))
@@ -122,10 +122,10 @@ class _Html:
         if name in _UNSEEN and not (match["closing"] or whole):
             if close := re.compile(rf"</{name}\s*>", re.IGNORECASE).search(self.page.raw, match.end()):
                 return close.end()
-            self.page.flaws.append(Flaw("broken-markup", *match.span(), f"<{name}> is never closed."))
+            self.page.flaws.append(MarkupFlaw("broken-markup", *match.span(), f"<{name}> is never closed."))
             return len(self.page.raw)
         if re.search(r"""\b(?:href|src)\s*=\s*(["'])(?:|undefined|null|None|\{\{[^"']*)\1""", match["attributes"]):
-            self.page.flaws.append(Flaw("broken-link", *match.span(), "This link leads nowhere."))
+            self.page.flaws.append(MarkupFlaw("broken-link", *match.span(), "This link leads nowhere."))
         if name in ("table", "tr", "td", "th"):
             self._table_tag(name, match)
         elif name not in _PHRASING:
@@ -151,7 +151,7 @@ class _Html:
         elif self.depth[name]:
             self._close_down_to(name)
         elif name not in _END_OPTIONAL:
-            self.page.flaws.append(Flaw("broken-markup", *match.span(), f"</{name}> closes nothing."))
+            self.page.flaws.append(MarkupFlaw("broken-markup", *match.span(), f"</{name}> closes nothing."))
 
     def _close_down_to(self, wanted: str) -> None:
         while self.open:
@@ -160,7 +160,7 @@ class _Html:
             if name == wanted:
                 return
             if name not in _END_OPTIONAL:
-                self.page.flaws.append(Flaw("broken-markup", start, end, f"<{name}> is never closed."))
+                self.page.flaws.append(MarkupFlaw("broken-markup", start, end, f"<{name}> is never closed."))
 
     def _flush(self) -> None:
         pieces, self.pieces = self.pieces, []
@@ -184,7 +184,7 @@ class _Html:
             self.merged_cells = self.depth["table"] > bool(match["closing"])  # Nested tables are layout.
             return
         if not match["closing"] and (name == "tr" or not self.rows):
-            self.rows.append(Row([], *match.span()))
+            self.rows.append(TableRow([], *match.span()))
         if self.rows:
             self.rows[-1] = self.rows[-1]._replace(end=match.end())
         if name != "tr" and not match["closing"]:
@@ -212,7 +212,7 @@ def _inline(page: Page, start: int, end: int, *, in_block: bool = False) -> list
         start = min(end, _comment(page, opening, len(raw) if in_block else end))
     if raw.count("**", start, end) % 2 and not raw.count("***", start, end):
         at = raw.rfind("**", start, end)
-        page.flaws.append(Flaw("broken-markup", at, at + 2, "This emphasis is never closed."))
+        page.flaws.append(MarkupFlaw("broken-markup", at, at + 2, "This emphasis is never closed."))
     for match in _INLINE.finditer(raw, start, end):
         pieces.append(Piece(raw[start : match.start()], start, match.start()))
         start = match.end()
@@ -223,7 +223,7 @@ def _inline(page: Page, start: int, end: int, *, in_block: bool = False) -> list
         elif match["tag"] and match["tag"].lower() not in _PHRASING:
             pieces.append(Piece(" ", *match.span()))
         elif match["target"] in ("", "undefined", "null", "None"):
-            page.flaws.append(Flaw("broken-link", *match.span(), "This link leads nowhere."))
+            page.flaws.append(MarkupFlaw("broken-link", *match.span(), "This link leads nowhere."))
     return [piece for piece in (*pieces, Piece(raw[start:end], start, end)) if piece.text]
 
 
@@ -245,7 +245,7 @@ def _read_markdown(page: Page) -> None:
         elif not _TABLE_RULE.fullmatch(line) and line.strip("=*_ "):
             index = _markdown_block(page, lines, index - 1)
     if fence:
-        page.flaws.append(Flaw("broken-markup", *fence, "This code fence is never closed."))
+        page.flaws.append(MarkupFlaw("broken-markup", *fence, "This code fence is never closed."))
 
 
 def _is_table_rule(line: str) -> bool:
@@ -290,7 +290,7 @@ def _markdown_table(page: Page, lines: list[tuple[int, int]], first: int) -> int
             bars = [start - 1, *(start + m.start() for m in re.finditer(r"(?<!\\)\|", raw[start:end])), end]
             spans = [(left + 1, right) for left, right in zip(bars, bars[1:], strict=False)]  # noqa: RUF007
             spans = [s for n, s in enumerate(spans) if 0 < n < len(spans) - 1 or raw[slice(*s)].strip()]
-            rows.append(Row([Cell(_inline(page, *span), index == first) for span in spans], start, end))
+            rows.append(TableRow([Cell(_inline(page, *span), index == first) for span in spans], start, end))
         index += 1
     add_table(page, rows, (lines[first][0], lines[index - 1][1]))
     return index
@@ -302,7 +302,7 @@ def _read_json(page: Page) -> None:
         json.loads(raw, parse_int=str)
     except json.JSONDecodeError as error:
         at = min(error.pos, max(0, len(raw.rstrip()) - 1))
-        page.flaws.append(Flaw("broken-json", at, min(len(raw), at + 20), f"This is not JSON: {error.msg}."))
+        page.flaws.append(MarkupFlaw("broken-json", at, min(len(raw), at + 20), f"This is not JSON: {error.msg}."))
     except RecursionError:
         raise InputError("the page is nested too deeply to be read as JSON") from None
     keys, previous, key_start = [""], "", 0
@@ -319,7 +319,9 @@ def _read_json(page: Page) -> None:
             pieces = _json_string(raw, *match.span()) if match["string"] else [Piece(token, *match.span())]
             page.add("cell", pieces, " ".join(filter(None, keys[-3:])))
         if keys[-1] and (token in ('""', "null") or previous + token in ("{}", "[]")):
-            page.flaws.append(Flaw("empty-value", key_start, match.end(), f"Nothing is given for {keys[-1][:60]}."))
+            page.flaws.append(
+                MarkupFlaw("empty-value", key_start, match.end(), f"Nothing is given for {keys[-1][:60]}.")
+            )
         previous = token
 
 

@@ -1,18 +1,52 @@
-"""Findings against labels."""
+"""How well findings agree with labels."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from trueloop.verifier.finding import Finding
 from trueloop.verifier.samples import Label
 
 
 class Compared(NamedTuple):
+    """The labels of one page, beside what was found on it."""
+
     labels: Sequence[Label]
     findings: Sequence[Finding]
     family: str = ""
     unverified: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Accuracy:
+    """The verifier's figures on a set of labelled pages. A share is null if there is nothing to divide by."""
+
+    risky: int
+    """Pages that have a label."""
+    clean: int
+    """Pages that have none."""
+    tp: int
+    """Labels that a finding overlaps."""
+    fp: int
+    """Findings that overlap no label."""
+    fn: int
+    """Labels that no finding overlaps."""
+    recall: float | None
+    """The share of risky pages with any finding."""
+    all_findings_recall: float | None
+    """The share of risky pages on which every label was found."""
+    pass_rate: float | None
+    """The share of clean pages whose verdict is `clean`."""
+    balanced_accuracy: float | None
+    """The mean of `recall` and `pass_rate`."""
+    precision: float | None
+    """tp / (tp + fp)"""
+    finding_recall: float | None
+    """tp / (tp + fn)"""
+    f1: float | None
+    span_precision: float | None
+    """The share of flagged characters that lie inside a label."""
 
 
 def matches(finding: Finding, label: Label) -> bool:
@@ -24,9 +58,13 @@ def is_true(finding: Finding, labels: Iterable[Label]) -> bool:
     return any(matches(finding, label) for label in labels)
 
 
+def is_found(label: Label, findings: Iterable[Finding]) -> bool:
+    return any(matches(finding, label) for finding in findings)
+
+
 def counts(labels: Sequence[Label], findings: Sequence[Finding], *, unverified: bool = False) -> dict[str, int]:
-    """Of one sample. `tp` and `fn` count labels, found and missed; `fp` counts findings that meet no label."""
-    found = sum(any(matches(finding, label) for finding in findings) for label in labels)
+    """The metrics of one page. `tp` and `fn` count labels, found and missed; `fp` counts findings that meet none."""
+    found = sum(is_found(label, findings) for label in labels)
     marked, flagged = _characters(labels), _characters(findings)
     if any(label.start is None for label in labels):
         flagged = set()
@@ -50,48 +88,48 @@ def _characters(spans: Iterable[Label | Finding]) -> set[int]:
     return {at for span in spans for at in range(span.start or 0, span.end or 0)}
 
 
-def figures(samples: Iterable[Compared]) -> dict[str, Any]:
-    """A share of nothing is None."""
+def accuracy(pages: Iterable[Compared]) -> Accuracy:
     total: Counter[str] = Counter()
-    for sample in samples:
-        total.update(counts(sample.labels, sample.findings, unverified=sample.unverified))
+    for page in pages:
+        total.update(counts(page.labels, page.findings, unverified=page.unverified))
     tp, fp, fn = total["tp"], total["fp"], total["fn"]
     recall, pass_rate = _share(total["caught"], total["risky"]), _share(total["passed"], total["clean"])
-    return {
-        **{name: int(total[name]) for name in ("risky", "clean", "tp", "fp", "fn")},
-        "recall": recall,
-        "all_findings_recall": _share(total["all_found"], total["risky"]),
-        "pass_rate": pass_rate,
-        "balanced_accuracy": None if recall is None or pass_rate is None else (recall + pass_rate) / 2,
-        "precision": _share(tp, tp + fp),
-        "finding_recall": _share(tp, tp + fn),
-        "f1": _share(2 * tp, 2 * tp + fp + fn),
-        "span_precision": _share(
-            total["true_characters"], total["flagged_characters"] * bool(total["marked_characters"])
-        ),
-    }
+    flagged = total["flagged_characters"] if total["marked_characters"] else 0
+    return Accuracy(
+        risky=int(total["risky"]),
+        clean=int(total["clean"]),
+        tp=tp,
+        fp=fp,
+        fn=fn,
+        recall=recall,
+        all_findings_recall=_share(total["all_found"], total["risky"]),
+        pass_rate=pass_rate,
+        balanced_accuracy=None if recall is None or pass_rate is None else (recall + pass_rate) / 2,
+        precision=_share(tp, tp + fp),
+        finding_recall=_share(tp, tp + fn),
+        f1=_share(2 * tp, 2 * tp + fp + fn),
+        span_precision=_share(total["true_characters"], flagged),
+    )
 
 
 def _share(part: int, whole: int) -> float | None:
     return part / whole if whole else None
 
 
-def breakdown(samples: Sequence[Compared]) -> dict[str, Any]:
-    """A rule's or a dimension's figures are those that its findings would have alone."""
-
-    def alone(keys: Callable[[Finding], Iterable[str]]) -> dict[str, Any]:
-        names = sorted({key for sample in samples for finding in sample.findings for key in keys(finding)})
-        return {
-            name: figures(s._replace(findings=[f for f in s.findings if name in keys(f)]) for s in samples)
-            for name in names
-        }
-
+def by_family(pages: Sequence[Compared]) -> dict[str, Accuracy]:
     families = defaultdict(list)
-    for sample in samples:
-        families[sample.family].append(sample)
-    return {
-        **figures(samples),
-        "families": {name: figures(families[name]) for name in sorted(families) if name},
-        "rules": alone(lambda finding: finding.by),
-        "dimensions": alone(lambda finding: [finding.dimension]),
-    }
+    for page in pages:
+        families[page.family].append(page)
+    return {name: accuracy(families[name]) for name in sorted(families) if name}
+
+
+def by_finding(pages: Sequence[Compared], keys: Callable[[Finding], Iterable[str]]) -> dict[str, Accuracy]:
+    """For each key, such as a rule's name, the accuracy that its findings would have alone."""
+
+    def alone(name: str) -> Accuracy:
+        return accuracy(
+            page._replace(findings=[each for each in page.findings if name in keys(each)]) for page in pages
+        )
+
+    names = sorted({key for page in pages for finding in page.findings for key in keys(finding)})
+    return {name: alone(name) for name in names}

@@ -24,7 +24,7 @@ _BY_CHANCE = 0.005
 _COSTLY = "Filter at a cost"
 
 
-class Page(NamedTuple):
+class CheckedSample(NamedTuple):
     reading: Reading
     findings: Sequence[Finding]
     labels: Sequence[Label]
@@ -39,7 +39,7 @@ class Idea(NamedTuple):
     """The whole of what has been learned, with the change in it."""
 
 
-def next_idea(profile: Profile, pages: Sequence[Page], tried: Collection[str]) -> Idea | None:
+def next_idea(profile: Profile, pages: Sequence[CheckedSample], tried: Collection[str]) -> Idea | None:
     """`pages` have the findings of `profile`. `tried` are the titles of earlier ideas; a batch is tried once."""
     kinds = Counter(title.partition(":")[0] for title in tried)
     for name, mine in (("Aliases", _aliases), ("Field names", _field_names), ("Filters", _safe_filters)):
@@ -53,7 +53,7 @@ def next_idea(profile: Profile, pages: Sequence[Page], tried: Collection[str]) -
     return next((idea for idea in costly if idea.title not in tried), None)
 
 
-def _aliases(profile: Profile, pages: Sequence[Page]) -> Idea | None:
+def _aliases(profile: Profile, pages: Sequence[CheckedSample]) -> Idea | None:
     """A name that is flagged again and again, and never labelled, beside a value that it spells out or replaces."""
     alarms, faults = defaultdict(set), set()
     for page in pages:
@@ -85,7 +85,7 @@ def _abbreviates(short: str, long: str) -> bool:
     return 1 < len(letters) < len(whole) and letters[0] == whole[0] and all(each in remaining for each in letters)
 
 
-def _field_names(profile: Profile, pages: Sequence[Page]) -> Idea | None:
+def _field_names(profile: Profile, pages: Sequence[CheckedSample]) -> Idea | None:
     """Words that are labelled where a field is false or empty, and not where it is true, are that field's name."""
     uses = [list(_uses(page)) for page in pages]
     missed = defaultdict(set)
@@ -124,7 +124,7 @@ def _field_names(profile: Profile, pages: Sequence[Page]) -> Idea | None:
     )
 
 
-def _uses(page: Page) -> Iterator[tuple[str, bool, bool]]:
+def _uses(page: CheckedSample) -> Iterator[tuple[str, bool, bool]]:
     """Each short wording on the page: whether it stands in a label, and whether in a finding."""
     if not any(fact.is_flag for fact in page.reading.source.fields):
         return
@@ -163,7 +163,7 @@ class _Candidate:
         return Filter.model_validate({"name": f"learned-{name.lower()[:60]}", "why": why, **self.conditions})
 
 
-def _candidates(profile: Profile, pages: Sequence[Page]) -> Iterator[tuple[_Candidate, float]]:
+def _candidates(profile: Profile, pages: Sequence[CheckedSample]) -> Iterator[tuple[_Candidate, float]]:
     """Each with the share of true findings among all that its rule or judge makes."""
     found: dict[str, _Candidate] = {}
     subjects: dict[str, str] = {}
@@ -217,13 +217,13 @@ def _word(text: str) -> str:
     return re.escape(text) if is_chinese(text) else rf"\b{re.escape(text.lower())}\b"
 
 
-def _safe_filters(profile: Profile, pages: Sequence[Page]) -> Idea | None:
+def _safe_filters(profile: Profile, pages: Sequence[CheckedSample]) -> Idea | None:
     chosen = _safe(profile, pages)
     cut = len({number for candidate in chosen for number in candidate.false})
     return _with_filters(profile, chosen, listed([each.title for each in chosen], 3), cut) if chosen else None
 
 
-def _safe(profile: Profile, pages: Sequence[Page]) -> list[_Candidate]:
+def _safe(profile: Profile, pages: Sequence[CheckedSample]) -> list[_Candidate]:
     """Those that met no true finding, on more sources than luck explains. The fewest that cover the most."""
     safe = [
         candidate
@@ -251,7 +251,7 @@ def _unlikely(precision: float, groups: int) -> bool:
     return precision < 0.1 or math.pow(1 - precision, groups) < _BY_CHANCE
 
 
-def _costly_filters(profile: Profile, pages: Sequence[Page]) -> Iterator[Idea]:
+def _costly_filters(profile: Profile, pages: Sequence[CheckedSample]) -> Iterator[Idea]:
     """Those that cut at least twice as many false alarms as true findings. The recall floor decides on each."""
     costly = [c for c, _ in _candidates(profile, pages) if 0 < 2 * c.true <= len(c.false) and len(c.groups) >= 5]
     for candidate in sorted(costly, key=lambda each: 2 * each.true - len(each.false)):

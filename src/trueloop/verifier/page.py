@@ -30,7 +30,7 @@ class Block(NamedTuple):
     level: int = 0
 
 
-class Flaw(NamedTuple):
+class MarkupFlaw(NamedTuple):
     """Something wrong with the markup, at offsets in the file."""
 
     rule: str
@@ -54,7 +54,7 @@ class Page:
     shown: str = ""
     """The same, as it was written."""
     blocks: list[Block] = field(default_factory=list)
-    flaws: list[Flaw] = field(default_factory=list)
+    flaws: list[MarkupFlaw] = field(default_factory=list)
     media: list[int] = field(default_factory=list)
     """Offsets in the file of images and the like, which fill a section without text."""
     _pieces: list[Piece] = field(default_factory=list)
@@ -134,27 +134,27 @@ class Cell(NamedTuple):
     is_heading: bool = False
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     cells: list[Cell]
     start: int
     end: int
 
 
-def add_table(page: Page, rows: list[Row], span: Span, *, merged_cells: bool = False) -> None:
+def add_table(page: Page, rows: list[TableRow], span: Span, *, merged_cells: bool = False) -> None:
     texts = [[text_of(cell.pieces) for cell in row.cells] for row in rows]
     headed = bool(rows) and (
         all(cell.is_heading for cell in rows[0].cells)
         or (len(rows) > 1 and len(texts[0]) > 2 and not re.search(r"\d", "".join(texts[0])))
     )
     if not any(map(any, texts[headed:])):
-        page.flaws.append(Flaw("empty-table", *span, "The table has no data."))
+        page.flaws.append(MarkupFlaw("empty-table", *span, "The table has no data."))
     for number, (row, cells) in enumerate(zip(rows, texts, strict=True)):
         fits = len(cells) == len(texts[0])
         if not (fits or merged_cells):
             message = f"This row has {len(cells)} cells, and the first row has {len(texts[0])}."
-            page.flaws.append(Flaw("ragged-table", row.start, row.end, message))
+            page.flaws.append(MarkupFlaw("ragged-table", row.start, row.end, message))
         elif len(cells) == 2 and cells[0] and not cells[1] and not merged_cells and number >= headed:
-            page.flaws.append(Flaw("empty-value", row.start, row.end, f"Nothing is given for {cells[0][:60]}."))
+            page.flaws.append(MarkupFlaw("empty-value", row.start, row.end, f"Nothing is given for {cells[0][:60]}."))
         for column, cell in enumerate(row.cells):
             if (headed and number == 0) or cell.is_heading or (column == 0 and len(cells) > 1 and not headed):
                 page.add("label", cell.pieces)

@@ -127,7 +127,7 @@ class Learned(Spec):
     filters: tuple[Filter, ...] = ()
 
 
-class Settings(Learned):
+class ProfileSettings(Learned):
     off: Texts = ()
     """Built-in rules and filters that are not to be used."""
     required: Texts = ()
@@ -155,7 +155,7 @@ class Support(Spec):
 
 @dataclass(frozen=True)
 class Profile:
-    settings: Settings = field(default_factory=Settings)
+    settings: ProfileSettings = field(default_factory=ProfileSettings)
     learned: Learned = field(default_factory=Learned)
     support: Support | None = None
     prompts: Mapping[str, str] = field(default_factory=dict)
@@ -217,7 +217,7 @@ def read_profile(folder: Path | None) -> Profile:
             raise InputError(f"{file}: no judge has this name; they are {', '.join((*JUDGED, SECOND_OPINION))}")
         prompts[file.stem] = decode(file.read_bytes())
     return Profile(
-        _read(Settings, folder / SETTINGS) or Settings(),
+        _read(ProfileSettings, folder / SETTINGS) or ProfileSettings(),
         _read(Learned, folder / LEARNED) or Learned(),
         _read(Support, folder / SUPPORT),
         prompts,

@@ -1,1 +1,1 @@
-"""Findings in a terminal and as files."""
+"""The reports of `content`: as JSON, in a terminal and as files."""

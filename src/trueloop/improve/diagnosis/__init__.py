@@ -1,6 +1,6 @@
 """Grouping bad cases by their cause."""
 
-from trueloop.improve.diagnosis.groups import Example, Group, diagnose
-from trueloop.improve.diagnosis.sample import Cause, Sample
+from trueloop.improve.diagnosis.groups import CauseExample, Group, diagnose
+from trueloop.improve.diagnosis.sample import CaseTrial, Cause
 
-__all__ = ["Cause", "Example", "Group", "Sample", "diagnose"]
+__all__ = ["CaseTrial", "Cause", "CauseExample", "Group", "diagnose"]

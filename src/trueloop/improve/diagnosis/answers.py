@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from trueloop.core.values import as_text
 from trueloop.evals.spec.improve import Layer
-from trueloop.improve.diagnosis.sample import Cause, Finding, Sample, excerpt, general
+from trueloop.improve.diagnosis.sample import CaseTrial, Cause, Explanation, excerpt, general
 
 _DECLINES = re.compile(
     r"\b(?:I|we)(?: (?:can ?not|can't|cannot|don't know|do not know|am unable|am not able)|'m (?:unable|not able))"
@@ -18,7 +18,7 @@ _STOCK = 3
 _LABEL = 24
 
 
-def stock_answers(bad: Iterable[Sample]) -> set[str]:
+def stock_answers(bad: Iterable[CaseTrial]) -> set[str]:
     """Wrong answers that were given to several cases. A label is only one if each of them wanted something else."""
     pairs = set()
     for sample in bad:
@@ -27,16 +27,16 @@ def stock_answers(bad: Iterable[Sample]) -> set[str]:
     return {answer for answer, different in Counter(answer for answer, _ in pairs).items() if different >= _STOCK}
 
 
-def of_answer(sample: Sample, stock: set[str]) -> Finding:
+def of_answer(sample: CaseTrial, stock: set[str]) -> Explanation:
     result = sample.result
     scorer = result.evidence[0].source if result.evidence else ""
     final = f"The answer failed {scorer}" if scorer else "The case failed"
     behaviour, mechanism, layer = _form(sample, scorer) or _substance(sample, scorer, stock)
     cited = [step for step in sample.steps if step.error] or sample.steps[-1:]
-    return Finding(Cause(final, behaviour, mechanism, layer), tuple(step.number for step in cited), result.message)
+    return Explanation(Cause(final, behaviour, mechanism, layer), tuple(step.number for step in cited), result.message)
 
 
-def _form(sample: Sample, scorer: str) -> tuple[str, str, Layer] | None:
+def _form(sample: CaseTrial, scorer: str) -> tuple[str, str, Layer] | None:
     result = sample.result
     answer, expected = as_text(result.output), as_text(sample.case.get("expected"))
     if scorer in _LIMITS:
@@ -60,7 +60,7 @@ def _form(sample: Sample, scorer: str) -> tuple[str, str, Layer] | None:
     return None
 
 
-def _substance(sample: Sample, scorer: str, stock: set[str]) -> tuple[str, str, Layer]:
+def _substance(sample: CaseTrial, scorer: str, stock: set[str]) -> tuple[str, str, Layer]:
     result = sample.result
     answer, metrics = as_text(result.output), sample.trace.metrics
     if _DECLINES.search(answer[:300]):

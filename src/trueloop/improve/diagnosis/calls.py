@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from trueloop.core.text import listed
 from trueloop.core.values import structured
 from trueloop.evals.trace import Step
-from trueloop.improve.diagnosis.sample import Cause, Finding, Sample, excerpt, general
+from trueloop.improve.diagnosis.sample import CaseTrial, Cause, Explanation, excerpt, general
 
 # By the usual naming, a tool that only looks or reckons. Calling one more of these fails no case.
 _LOOKS = re.compile(
@@ -22,8 +22,8 @@ _USUAL, _RARE, _PEERS = 0.7, 0.1, 2
 class Passing:
     """The trials that passed, for contrast."""
 
-    def __init__(self, samples: Iterable[Sample]) -> None:
-        self.by_case: defaultdict[str, list[Sample]] = defaultdict(list)
+    def __init__(self, samples: Iterable[CaseTrial]) -> None:
+        self.by_case: defaultdict[str, list[CaseTrial]] = defaultdict(list)
         self.in_family: Counter[str] = Counter()
         self.calling: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for sample in samples:
@@ -32,7 +32,7 @@ class Passing:
             self.calling[sample.result.family].update({call.name for call in _worked(sample)})
 
 
-def of_calls(sample: Sample, passing: Passing) -> Finding | None:
+def of_calls(sample: CaseTrial, passing: Passing) -> Explanation | None:
     """From the strongest evidence to the weakest."""
     return (
         _refused(sample, at_least=2)
@@ -43,7 +43,7 @@ def of_calls(sample: Sample, passing: Passing) -> Finding | None:
     )
 
 
-def _refused(sample: Sample, at_least: int) -> Finding | None:
+def _refused(sample: CaseTrial, at_least: int) -> Explanation | None:
     refused = [call for call in sample.calls if call.error]
     name, times = next(iter(Counter(call.name for call in refused).most_common(1)), ("", 0))
     if times < at_least:
@@ -52,15 +52,15 @@ def _refused(sample: Sample, at_least: int) -> Finding | None:
     steps, note = tuple(call.number for call in calls), excerpt(calls[0].error, 160)
     if times > 1:
         mechanism = "After a refusal it guesses again, in place of checking what the tool needs or stopping"
-        return Finding(
+        return Explanation(
             Cause(f"{name} refused it", f"It keeps calling {name} after errors", mechanism, "skill"), steps, note
         )
     mechanism = "The tool's conditions are not checked before the call, and the way on after an error is not laid down"
     behaviour = f"It calls {name} and gets: {general(calls[0].error)}"
-    return Finding(Cause(f"{name} refused it", behaviour, mechanism, "skill"), steps, note)
+    return Explanation(Cause(f"{name} refused it", behaviour, mechanism, "skill"), steps, note)
 
 
-def _against_scorer(sample: Sample) -> Finding | None:
+def _against_scorer(sample: CaseTrial) -> Explanation | None:
     if not (wanted := _WANTED.match(sample.result.message)):
         return None
     name, made = wanted[1], [call for call in sample.calls if call.name == wanted[1]]
@@ -70,10 +70,10 @@ def _against_scorer(sample: Sample) -> Finding | None:
         return _misused(made[-1], f"expected{wanted[2]}")
     mechanism = "The order of the procedure is not laid down"
     cause = Cause("Actions came in the wrong order", f"It calls {name} out of turn", mechanism, "orchestration")
-    return Finding(cause, (made[0].number,))
+    return Explanation(cause, (made[0].number,))
 
 
-def _against_twin(sample: Sample, passing: Passing) -> Finding | None:
+def _against_twin(sample: CaseTrial, passing: Passing) -> Explanation | None:
     """Another trial of the same case passed, so the difference between the two is likely to be the cause."""
     ours = _actions(sample)
     twins = passing.by_case.get(sample.result.case, [])
@@ -97,7 +97,7 @@ def _against_twin(sample: Sample, passing: Passing) -> Finding | None:
     return _omitted(sample, unread[0], f"{source} with it") if unread else None
 
 
-def _against_family(sample: Sample, passing: Passing) -> Finding | None:
+def _against_family(sample: CaseTrial, passing: Passing) -> Explanation | None:
     family = sample.result.family
     peers, calling = passing.in_family[family], passing.calling[family]
     if peers < _PEERS:
@@ -116,39 +116,41 @@ def _against_family(sample: Sample, passing: Passing) -> Finding | None:
     return _omitted(sample, lacking[0], f"{calling[lacking[0]]} {among}") if lacking else None
 
 
-def _omitted(sample: Sample, name: str, note: str) -> Finding:
+def _omitted(sample: CaseTrial, name: str, note: str) -> Explanation:
     last = tuple(step.number for step in sample.calls[-1:] or [s for s in sample.steps if s.kind != "log"][-1:])
     if not sample.calls:
         mechanism = "It is not told to find things out for itself, so it answers or gives up from what it was given"
         cause = Cause("Nothing was looked up or done", "It ends without calling any tool", mechanism, "context")
-        return Finding(cause, last, f"it needed {name}: {note}")
+        return Explanation(cause, last, f"it needed {name}: {note}")
     if _LOOKS.search(name):
         mechanism = "Nothing makes it check the facts before it acts or answers"
-        return Finding(Cause("It went on without a fact", f"It does not call {name}", mechanism, "context"), last, note)
+        return Explanation(
+            Cause("It went on without a fact", f"It does not call {name}", mechanism, "context"), last, note
+        )
     mechanism = "Nothing checks, before it ends or hands over, that every part of the request was carried out"
     cause = Cause("A needed action was left out", f"It ends without calling {name}", mechanism, "verification")
-    return Finding(cause, last, note)
+    return Explanation(cause, last, note)
 
 
-def _uncalled_for(call: Step, note: str) -> Finding:
+def _uncalled_for(call: Step, note: str) -> Explanation:
     mechanism = "The conditions for this action are left to the model's judgement, and nothing enforces them"
     cause = Cause(
         "An action was taken that should not be", f"It calls {call.name} when it should not", mechanism, "governance"
     )
-    return Finding(cause, (call.number,), note)
+    return Explanation(cause, (call.number,), note)
 
 
-def _misused(call: Step, note: str) -> Finding:
+def _misused(call: Step, note: str) -> Explanation:
     mechanism = "How to work out this tool's arguments is not laid down, and they are not checked"
     cause = Cause("An action had wrong details", f"It calls {call.name} with wrong arguments", mechanism, "skill")
-    return Finding(cause, (call.number,), note)
+    return Explanation(cause, (call.number,), note)
 
 
-def _worked(sample: Sample) -> list[Step]:
+def _worked(sample: CaseTrial) -> list[Step]:
     return [call for call in sample.calls if not call.error]
 
 
-def _actions(sample: Sample) -> list[Step]:
+def _actions(sample: CaseTrial) -> list[Step]:
     return [call for call in _worked(sample) if not _LOOKS.search(call.name)]
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from trueloop.core.errors import InputError
 from trueloop.core.results import Result, Status
 from trueloop.core.values import as_text, structured
-from trueloop.improve.diagnosis.sample import Sample
+from trueloop.improve.diagnosis.sample import CaseTrial
 from trueloop.runtime.tables import heading, read_rows
 
 _KEYS = {
@@ -22,8 +22,8 @@ _KEYS = {
 _ERROR = re.compile(r"\s*(?:error|exception|traceback|错误)\b", re.IGNORECASE)
 
 
-def read(path: Path) -> list[Sample]:
-    samples: list[Sample] = []
+def read(path: Path) -> list[CaseTrial]:
+    samples: list[CaseTrial] = []
     trials: Counter[str] = Counter()
     for row in read_rows(path, {heading(name) for names in _KEYS.values() for name in names}):
         values = {heading(name): value for name, value in row.values.items()}
@@ -50,7 +50,7 @@ def read(path: Path) -> list[Sample]:
             output=said["assistant"][-1] if said["assistant"] else None,
             trace={"steps": steps},
         )
-        samples.append(Sample(result, {"id": case, "input": said["user"][0] if said["user"] else None}))
+        samples.append(CaseTrial(result, {"id": case, "input": said["user"][0] if said["user"] else None}))
     if not samples:
         raise InputError(f"{path.name}: has no conversations")
     return samples

@@ -13,7 +13,7 @@ from trueloop.core.results import Usage
 from trueloop.core.text import clip
 from trueloop.evals.spec.improve import Layer
 from trueloop.improve.diagnosis.groups import Group, findings_of, grouped
-from trueloop.improve.diagnosis.sample import Cause, Finding, Sample, excerpt, step_line
+from trueloop.improve.diagnosis.sample import CaseTrial, Cause, Explanation, excerpt, step_line
 from trueloop.runtime import models
 
 OUTPUT = 0
@@ -43,17 +43,17 @@ class _Claim(BaseModel):
     trials: list[_Citation]
 
 
-class _Reading(BaseModel):
+class _Analysis(BaseModel):
     groups: list[_Claim]
 
 
 async def deepen(
-    samples: Sequence[Sample], groups: Sequence[Group], analyst: Agent | models.Model
+    samples: Sequence[CaseTrial], groups: Sequence[Group], analyst: Agent | models.Model
 ) -> tuple[list[Group], Usage, list[str]]:
     """The groups anew, the cost, and notes on what was dropped. Trials that it did not explain keep their cause."""
     shown = {sample.result.case: (sample, text) for sample, text in _within_budget(groups)}
     reading, usage = await _ask(analyst, "\n\n".join([_ASK, *(text for _, text in shown.values())]))
-    explained: dict[int, Finding] = {}
+    explained: dict[int, Explanation] = {}
     notes = []
     for claim in reading.groups:
         texts = [excerpt(text, 400).rstrip(".") for text in (claim.cause, claim.behaviour, claim.mechanism)]
@@ -61,7 +61,7 @@ async def deepen(
         for cited in claim.trials:
             sample = shown[cited.case][0] if cited.case in shown else None
             if sample and cited.steps and {OUTPUT, *(step.number for step in sample.steps)}.issuperset(cited.steps):
-                explained.setdefault(id(sample), Finding(cause, tuple(cited.steps), excerpt(cited.note, 300)))
+                explained.setdefault(id(sample), Explanation(cause, tuple(cited.steps), excerpt(cited.note, 300)))
             else:
                 why = "steps that its trace does not have" if sample and cited.steps else "no step of a trial shown"
                 notes.append(f'dropped "{excerpt(cause.behaviour, 80)}" for {excerpt(cited.case, 80)}: it cites {why}')
@@ -69,7 +69,7 @@ async def deepen(
     return grouped(samples, findings), usage, notes
 
 
-def _within_budget(groups: Sequence[Group]) -> Iterator[tuple[Sample, str]]:
+def _within_budget(groups: Sequence[Group]) -> Iterator[tuple[CaseTrial, str]]:
     """One from each group in turn."""
     left, cases = _BRIEF_BYTES, set()
     for row in itertools.zip_longest(*(group.examples for group in groups)):
@@ -82,7 +82,7 @@ def _within_budget(groups: Sequence[Group]) -> Iterator[tuple[Sample, str]]:
                 yield example.sample, text
 
 
-def _trial(sample: Sample, guess: Cause) -> str:
+def _trial(sample: CaseTrial, guess: Cause) -> str:
     result = sample.result
     share = max(60, _TRIAL_BYTES // (2 * len(sample.steps) or 1))
     lines = [
@@ -96,16 +96,16 @@ def _trial(sample: Sample, guess: Cause) -> str:
     return models.fenced("trial", clip("\n".join(lines), 2 * _TRIAL_BYTES))
 
 
-async def _ask(analyst: Agent | models.Model, prompt: str) -> tuple[_Reading, Usage]:
+async def _ask(analyst: Agent | models.Model, prompt: str) -> tuple[_Analysis, Usage]:
     if isinstance(analyst, models.Model):
-        answer = await models.ask_json(analyst, prompt, _Reading)
+        answer = await models.ask_json(analyst, prompt, _Analysis)
         return answer.value, answer.usage
-    brief = f"{prompt}\n\n{models.json_instruction(_Reading)}\n\n{run_once.HOW_TO_REPLY}"
+    brief = f"{prompt}\n\n{models.json_instruction(_Analysis)}\n\n{run_once.HOW_TO_REPLY}"
     with run_once.ProjectView(analyst, Path.cwd()).run_dir() as run_dir:
         report = await run_once.send(analyst, run_dir, Turn(brief, 1, _AGENT_SECONDS))
     if problem := run_once.why_no_reply(report):
         raise BrokenEnvironment(problem)
     try:
-        return _Reading.model_validate({"groups": report.reply.data.get("groups")}), report.usage
+        return _Analysis.model_validate({"groups": report.reply.data.get("groups")}), report.usage
     except ValueError as error:
         raise BrokenEnvironment(f"the agent's reply cannot be used: {models.explain(error)}") from None

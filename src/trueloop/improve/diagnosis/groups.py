@@ -9,15 +9,15 @@ from trueloop.core.values import as_text
 from trueloop.improve.diagnosis.answers import of_answer, stock_answers
 from trueloop.improve.diagnosis.calls import Passing, of_calls
 from trueloop.improve.diagnosis.errors import of_error
-from trueloop.improve.diagnosis.sample import Cause, Finding, Sample
+from trueloop.improve.diagnosis.sample import CaseTrial, Cause, Explanation
 
 _WORD = re.compile(r"(?=([\u3400-\u9fff]{2}))|([^\W\d_\u3400-\u9fff]{3,})")
 _TELLING_CASES = 3
 
 
 @dataclass(frozen=True)
-class Example:
-    sample: Sample
+class CauseExample:
+    sample: CaseTrial
     steps: tuple[int, ...]
     note: str
 
@@ -27,7 +27,7 @@ class Group:
     cause: Cause
     gain: float
     """What the score would rise by if all of its trials passed."""
-    examples: tuple[Example, ...]
+    examples: tuple[CauseExample, ...]
     """One for each case."""
     words: tuple[str, ...] = ()
     """What its inputs share, and passing ones do not."""
@@ -42,29 +42,29 @@ class Group:
         return [family for family, _ in counts.most_common() if family]
 
 
-def diagnose(samples: Sequence[Sample]) -> list[Group]:
+def diagnose(samples: Sequence[CaseTrial]) -> list[Group]:
     return grouped(samples, findings_of(samples))
 
 
-def findings_of(samples: Sequence[Sample]) -> list[tuple[Sample, Finding]]:
+def findings_of(samples: Sequence[CaseTrial]) -> list[tuple[CaseTrial, Explanation]]:
     bad = [sample for sample in samples if sample.result.red]
     passing, stock = Passing(sample for sample in samples if sample.result.passed), stock_answers(bad)
     return [(each, of_error(each) or of_calls(each, passing) or of_answer(each, stock)) for each in bad]
 
 
-def grouped(samples: Sequence[Sample], findings: Iterable[tuple[Sample, Finding]]) -> list[Group]:
+def grouped(samples: Sequence[CaseTrial], findings: Iterable[tuple[CaseTrial, Explanation]]) -> list[Group]:
     trials = Counter(sample.result.case for sample in samples)
     whole = sum(sample.result.weight / trials[sample.result.case] for sample in samples) or 1
     gains: defaultdict[Cause, float] = defaultdict(float)
-    examples: defaultdict[Cause, dict[str, Example]] = defaultdict(dict)
+    examples: defaultdict[Cause, dict[str, CauseExample]] = defaultdict(dict)
     for sample, finding in findings:
         result = sample.result
         gains[finding.cause] += result.weight * (1 - result.score) / trials[result.case] / whole
-        examples[finding.cause].setdefault(result.case, Example(sample, finding.steps, finding.note))
+        examples[finding.cause].setdefault(result.case, CauseExample(sample, finding.steps, finding.note))
     passed = [sample for sample in samples if sample.result.passed]
     usual = Counter(word for sample in passed for word in _words(sample))
 
-    def telling(members: Sequence[Example]) -> tuple[str, ...]:
+    def telling(members: Sequence[CauseExample]) -> tuple[str, ...]:
         if not passed or len(members) < _TELLING_CASES:
             return ()
         counts = Counter(word for example in members for word in _words(example.sample))
@@ -78,5 +78,5 @@ def grouped(samples: Sequence[Sample], findings: Iterable[tuple[Sample, Finding]
     return sorted(groups, key=lambda group: (-round(group.gain, 9), group.cause.behaviour))
 
 
-def _words(sample: Sample) -> set[str]:
+def _words(sample: CaseTrial) -> set[str]:
     return {pair or word for pair, word in _WORD.findall(as_text(sample.case.get("input"))[:2000].casefold())}

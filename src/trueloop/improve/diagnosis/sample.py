@@ -17,7 +17,7 @@ _PARTICULAR = re.compile(r"""(?<!\w)(?:"[^"]*"|'[^']*')|“[^”]*”|https?://\
 
 
 @dataclass(frozen=True)
-class Sample:
+class CaseTrial:
     """One trial, with its case as it may be shown."""
 
     result: Result
@@ -50,7 +50,7 @@ class Cause:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Explanation:
     cause: Cause
     steps: tuple[int, ...] = ()
     """The steps of the trace that show it."""

@@ -2,32 +2,22 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from trueloop.core import stored
 from trueloop.core.errors import InputError
+from trueloop.improve.records import COMPANION, Companion
 from trueloop.ledger import Entry, Ledger
-
-_EVENT = "companion"
-
-
-@dataclass(frozen=True)
-class _Companion:
-    path: str
-    before: str | None
-    """The digest of a blob, or None for no file."""
-    after: str | None
+from trueloop.runtime.files import replace_file
 
 
 def write(ledger: Ledger, campaigns: Sequence[Entry], path: Path, content: bytes | None) -> bool:
-    """With None, the file is removed. Returns whether it changed."""
+    """Write a file, or with None remove it, and note that in each campaign. Returns whether it changed."""
     after = None if content is None else ledger.put_blob(content)
-    companion = _Companion(str(path.resolve()), _kept(ledger, path), after)
+    companion = Companion(str(path.resolve()), _stored(ledger, path), after)
     if companion.before == after:
         return False
     for campaign in campaigns:
-        ledger.append(campaign.id, _EVENT, stored.dump(companion))
+        ledger.write(campaign.id, COMPANION, companion)
     _put(ledger, path, after)
     return True
 
@@ -36,9 +26,8 @@ def write(ledger: Ledger, campaigns: Sequence[Entry], path: Path, content: bytes
 def moving(ledger: Ledger, campaign: Entry, *, back: bool) -> Iterator[list[str]]:
     """Around the move of a candidate: the files are checked before it, and written after it. Yields their paths."""
     due: dict[str, str | None] = {}
-    for event in ledger.events(campaign.id, _EVENT):
-        companion = stored.load(_Companion, event.data)
-        now = _kept(ledger, Path(companion.path))
+    for companion in ledger.read(campaign.id, COMPANION):
+        now = _stored(ledger, Path(companion.path))
         if now not in (companion.before, companion.after):
             raise InputError(
                 f"{companion.path} has changed since {campaign.id}; roll back any later tuning first, "
@@ -52,7 +41,7 @@ def moving(ledger: Ledger, campaign: Entry, *, back: bool) -> Iterator[list[str]
         _put(ledger, Path(path), digest)
 
 
-def _kept(ledger: Ledger, path: Path) -> str | None:
+def _stored(ledger: Ledger, path: Path) -> str | None:
     return ledger.put_blob(path.read_bytes()) if path.exists() else None
 
 
@@ -60,4 +49,4 @@ def _put(ledger: Ledger, path: Path, digest: str | None) -> None:
     if digest is None:
         path.unlink(missing_ok=True)
     else:
-        path.write_bytes(ledger.blob(digest))
+        replace_file(path, ledger.blob(digest))

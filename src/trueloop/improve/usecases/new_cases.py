@@ -13,7 +13,7 @@ from trueloop.evals.spec.cases import read_cases
 from trueloop.evals.spec.suite import Case
 from trueloop.evals.spec.version import document_of
 from trueloop.evals.usecases import suites
-from trueloop.evals.usecases.runs import StoredRun
+from trueloop.improve.usecases import ids
 from trueloop.ledger import Home
 from trueloop.runtime.files import replace_file
 
@@ -21,15 +21,17 @@ _LINES = (".jsonl", ".ndjson")
 
 
 @dataclass(frozen=True)
-class Added:
+class AddedCases:
     file: str
+    """The file that the cases went into."""
     cases: list[str]
+    """The ids of the new cases."""
     known: int
-    """Left out, since the suite has the same input."""
+    """How many were left out, since the suite has the same input."""
 
 
-def add(home: Home, path: Path, source: str, to: Path | None = None) -> Added:
-    """`source` is a table or a run. Only a file of JSON lines can be added to without disturbing what it holds."""
+def add(home: Home, path: Path, source: str, to: Path | None = None) -> AddedCases:
+    """`source` is a table or an id. Only a file of JSON lines can be added to without disturbing what it holds."""
     suite, folder = suites.read_suite(path), path.absolute().parent
     suite_version = suites.suite_version_of(suite, folder, path.name)
     file = to or (folder / Path(suite.cases).expanduser() if isinstance(suite.cases, str) else path)
@@ -40,7 +42,8 @@ def add(home: Home, path: Path, source: str, to: Path | None = None) -> Added:
     old = [suite_version.cases.masks.restore(suite_version.cases.document(name)) for name in suite_version.cases]
     asked, names, new, known = set(map(_question, old)), set(suite_version.cases), [], 0
     for case in _cases(home, source):
-        if (question := _question(case)) in asked:
+        question = _question(case)
+        if question in asked:
             known += 1
             continue
         # Exports from production are often numbered from 1, as the suite's own cases are.
@@ -53,19 +56,20 @@ def add(home: Home, path: Path, source: str, to: Path | None = None) -> Added:
         suites.suite_version_of(suite.model_copy(update={"cases": whole}), folder, Path(source).name)
         text = "".join(map(_line, old)) if to else decode(file.read_bytes()).rstrip() + "\n"
         replace_file(file, (text + "".join(map(_line, new))).encode())
-    return Added(str(to or suite.cases), [case["id"] for case in new], known)
+    return AddedCases(str(to or suite.cases), [case["id"] for case in new], known)
 
 
 def _cases(home: Home, source: str) -> Iterator[dict[str, Any]]:
     if Path(source).suffix:
         yield from (document_of(case) for case, _ in read_cases(Path(source)))
     else:
-        run = StoredRun.named(home, source)
-        bad = dict.fromkeys(result.case for result in run.results() if result.red)
-        yield from map(run.suite_version.cases.document, bad)
+        trials = ids.trials_of(home, home.ledger.entry(source))
+        bad = dict.fromkeys(result.case for result in trials.results if result.red)
+        yield from map(trials.cases.document, bad)
 
 
 def _question(case: Mapping[str, Any]) -> str:
+    """A digest of what the case asks, whatever it expects."""
     return digest(
         [case.get(key) for key in ("input", "steps")] if case.get("input") else [case.get("vars"), case.get("steps")]
     )

@@ -13,10 +13,10 @@ from trueloop.evals.spec.improve import Improve
 from trueloop.evals.spec.suite import Suite
 from trueloop.evals.spec.targets import PORT
 from trueloop.evals.spec.version import Cases, SuiteVersion
-from trueloop.evals.usecases import code_digests, frozen_suites
+from trueloop.evals.usecases import code_digests, stored_suites
 from trueloop.improve import sealing, splits
 from trueloop.improve.bounds import Bounds, matching
-from trueloop.improve.history import KIND, CampaignTerms
+from trueloop.improve.records import CAMPAIGN, TERMS, CampaignTerms
 from trueloop.ledger import Home, Ledger
 from trueloop.runtime.tables import heading
 from trueloop.workcopy.folders import snapshot_of_folder
@@ -28,7 +28,7 @@ _A_COPY = 0.5
 
 
 def spec_of(suite: Suite, name: str) -> Improve:
-    """Refuses a suite on which a candidate could not be told from its parent."""
+    """The suite's `improve` block. Refuses a suite on which a candidate could not be told from its parent."""
     target, spec = suite.target, suite.improve
     if not spec:
         raise InputError(
@@ -41,18 +41,22 @@ def spec_of(suite: Suite, name: str) -> Improve:
         raise InputError(
             f"{name}: each candidate has to be started from its own files; add `dev.start`, and use {PORT} in the url"
         )
-    if not target.model and (named := [key for key, variation in spec.settings.items() if variation.model]):
+    named = [key for key, variation in spec.settings.items() if variation.model]
+    if named and not target.model:
         raise InputError(f"{name}: improve.settings.{named[0]}.model needs a model target; use `env` for others")
-    if spec.sandbox.required and (why := why_no_sandbox()):
+    why = why_no_sandbox() if spec.sandbox.required else None
+    if why:
         raise InputError(f"{name}: improve.sandbox.required is set, and {why}")
     return spec
 
 
 def with_splits(ledger: Ledger, path: Path, suite_version: SuiteVersion) -> SuiteVersion:
-    project, subject = frozen_suites.place_of(path)
+    """The suite with a split for every case. A case keeps the split that an earlier campaign gave it."""
+    project, subject = stored_suites.place_of(path)
     earlier: dict[str, str] = {}
-    for entry in reversed(ledger.entries(kind=KIND, project=project, subject=subject)):
-        earlier.update(pair for event in ledger.events(entry.id, "terms") for pair in event.data["splits"].items())
+    for entry in reversed(ledger.entries(kind=CAMPAIGN.name, project=project, subject=subject)):
+        if terms := ledger.read_last(entry.id, TERMS):
+            earlier.update(terms.splits)
     documents = [suite_version.cases.document(name) for name in suite_version.cases]
     dealt = splits.deal(documents, earlier)
     if not set(dealt.values()).intersection(splits.SEARCHED):
@@ -62,15 +66,17 @@ def with_splits(ledger: Ledger, path: Path, suite_version: SuiteVersion) -> Suit
 
 
 def judging_files(path: Path, suite: Suite, suite_version: SuiteVersion) -> set[Path]:
+    """The suite's file, its table of cases and its scorers' files."""
     folder = path.absolute().parent
     table = [folder / Path(suite.cases).expanduser()] if isinstance(suite.cases, str) else []
     scorers, _ = code_digests.scorer_files(suite_version.suite, suite_version.cases, folder)
     return {file.resolve() for file in (path, *table, *scorers)}
 
 
-def lay(
+def seal(
     home: Home, campaign: str, path: Path, suite_version: SuiteVersion, hidden: set[Path], checkout: Checkout | None
 ) -> CampaignTerms:
+    """Take a snapshot of the user's files, and give the campaign a copy of it without those that are withheld."""
     spec, folder = spec_of(suite_version.suite, path.name), path.absolute().parent.resolve()
     work_copies = WorkCopies(home, checkout or Checkout(folder))
     top, store = work_copies.checkout.top, work_copies.store
@@ -99,12 +105,23 @@ def lay(
     leaks = tuple(_leaks(suite_version, folder, sorted(set(holders) - withheld)))
     origin = checkout.origin() if checkout else None
     unseen = _unseen_vars(suite_version, folder, code) if suite_version.suite.target.python else ()
-    kept = tuple(sorted(withheld))
-    return CampaignTerms(str(top), root, whole, start, origin, dealt, key, kept, leaks, tuple(needed), unseen)
+    return CampaignTerms(
+        top=str(top),
+        root=root,
+        whole=whole,
+        start=start,
+        origin=origin,
+        splits=dealt,
+        key=key,
+        withheld=tuple(sorted(withheld)),
+        leaks=leaks,
+        needed=tuple(needed),
+        unseen_vars=unseen,
+    )
 
 
 def _unseen_vars(suite_version: SuiteVersion, folder: Path, code: str) -> tuple[str, ...]:
-    """Any column may give an answer away. `code` is the system's as it starts, and what that uses stays."""
+    """The `vars` to keep from the system, as any may give an answer away. It keeps those that its `code` uses now."""
     names = {name for case in suite_version.cases for name in suite_version.cases.document(case).get("vars", ())}
     if code and not re.search(r"\.vars\b", code):
         return tuple(sorted(names))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Response
 
-from trueloop.content.reports.findings import view_of
+from trueloop.content.reports.marked import marked_page
 from trueloop.core import specs
 from trueloop.team.api import replies
 from trueloop.team.pages.context import Visitor
@@ -46,7 +46,7 @@ def findings_page(visit: Visitor, check_id: str, page: int = 0) -> Response:
             unmarked=next(
                 (n for n in later if pages[n][0].verification.findings and not pages[n][1].settle(pages[n][0])), None
             ),
-            view=view_of(checked.id, checked.page, checked.source, checked.verification),
+            view=marked_page(checked),
             marks=marks,
             settled=marks.settle(checked),
         )

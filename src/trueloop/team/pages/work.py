@@ -8,7 +8,8 @@ from trueloop.contracts.reports import drafts, handoff
 from trueloop.core.text import clip
 from trueloop.evals.reports import files
 from trueloop.evals.usecases import runs
-from trueloop.improve.reports import campaign
+from trueloop.improve.reports import files as campaign_files
+from trueloop.improve.reports.campaign import campaign_report
 from trueloop.ledger import RUNNING, Entry
 from trueloop.team.api import replies
 from trueloop.team.pages.context import PageContext, Visitor, render
@@ -41,7 +42,8 @@ def entry_page(
         if entry.kind == "draft":
             return visit.around("work", lambda: drafts.html(view), **frame)
         if entry.kind == "improve":
-            return visit.page("work", "improvement.html", **campaign.html_values(view), **frame)
+            report = campaign_report(visit.caller.home, entry)
+            return visit.page("work", "improvement.html", **campaign_files.html_values(report), **frame)
         if entry.kind != runs.KIND:
             return visit.around("work", lambda: handoff.html(view), **frame)
         results = work.list_results(visit.caller, work_id, status or None, family, search, _ROWS, after)

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from trueloop.content import check
+from trueloop.content.checked_page import CheckedPage
+from trueloop.content.records import CONTENT_CHECK
 from trueloop.ledger import Entry
 from trueloop.team.specs import Mark, PageToCheck, Role
 from trueloop.team.usecases import work
@@ -22,7 +24,7 @@ class Marks:
     missed: dict[str, bool] = field(default_factory=dict)
     """Under "", whether the page was read and found clean."""
 
-    def settle(self, page: check.CheckedPage) -> bool:
+    def settle(self, page: CheckedPage) -> bool:
         """Whether a reviewer has said all that there is to say of the page."""
         found = range(len(page.verification.findings))
         return all(number in self.findings for number in found) if found else any(self.missed.values())
@@ -33,10 +35,8 @@ def check_content(caller: Caller, page: PageToCheck) -> View:
     """Check a generated page against its source. Offsets are in characters. Publish only on the verdict `clean`."""
     source = parse_source(page.source)
     verification = (caller.verifier or check.verifier_for(None)).verify(page.output, source, page_name=page.id)
-    with caller.ledger.atomically(check.KIND):
-        entry = check.record(
-            caller.ledger, "/", page.id, [check.CheckedPage(page.id, page.output, source, verification)]
-        )
+    with caller.ledger.atomically(CONTENT_CHECK.name):
+        entry = check.record_check(caller.home, "/", page.id, [CheckedPage(page.id, page.output, source, verification)])
         caller.audit("content checked", entry.id, page.id)
     return Created(verification.to_json(), id=entry.id)
 
@@ -52,7 +52,7 @@ def list_checks(caller: Caller, verdict: str | None = None, limit: Limit = PAGE,
         lambda entry: view(entry) if work.may_see(caller, entry) else {},
         limit,
         after,
-        kind=check.KIND,
+        kind=CONTENT_CHECK.name,
         state=verdict or None,
     )
     items = [item for item in found["items"] if item]
@@ -60,8 +60,8 @@ def list_checks(caller: Caller, verdict: str | None = None, limit: Limit = PAGE,
     return {**found, "items": [{**item, "marked": item["id"] in marked} for item in items]}
 
 
-def reviewed(caller: Caller, check_id: str) -> list[tuple[check.CheckedPage, Marks]]:
-    entry = work.find(caller, check_id, check.KIND)
+def reviewed(caller: Caller, check_id: str) -> list[tuple[CheckedPage, Marks]]:
+    entry = work.find(caller, check_id, CONTENT_CHECK.name)
     with work.reading(entry):
         pages = [(page, Marks()) for page in check.pages_of(caller.ledger, entry)]
         for event in caller.ledger.events(entry.id, MARK):
@@ -77,7 +77,7 @@ def reviewed(caller: Caller, check_id: str) -> list[tuple[check.CheckedPage, Mar
 def get_check(caller: Caller, check_id: str) -> View:
     """A check's pages and findings. A finding's `right` is null until a reviewer marks it."""
 
-    def view(page: check.CheckedPage, marks: Marks) -> View:
+    def view(page: CheckedPage, marks: Marks) -> View:
         found = page.verification.to_json()
         found["findings"] = [{**each, "right": marks.findings.get(n)} for n, each in enumerate(found["findings"])]
         return {"id": page.id, **found, "missed": [text for text, stands in marks.missed.items() if text and stands]}
@@ -107,7 +107,7 @@ def labels(caller: Caller) -> Iterator[View]:
     if caller.role is Role.AGENT:
         raise Forbidden("labels are for viewers and reviewers")
     after = None
-    while entries := caller.ledger.entries(kind=check.KIND, limit=PAGE, after=after):
+    while entries := caller.ledger.entries(kind=CONTENT_CHECK.name, limit=PAGE, after=after):
         after = entries[-1].id
         for name in caller.ledger.last_events([entry.id for entry in entries], MARK):
             for page, marks in reviewed(caller, name):
@@ -120,7 +120,7 @@ def labels(caller: Caller) -> Iterator[View]:
                     }
 
 
-def _faults(page: check.CheckedPage, marks: Marks) -> list[View]:
+def _faults(page: CheckedPage, marks: Marks) -> list[View]:
     right = (each for number, each in enumerate(page.verification.findings) if marks.findings[number])
     faults: list[View] = [
         {"start": each.start, "end": each.end, "text": each.text, "kind": each.kind} for each in right

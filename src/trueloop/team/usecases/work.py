@@ -13,7 +13,7 @@ from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.results import Result
 from trueloop.core.text import clip
 from trueloop.evals.usecases import runs
-from trueloop.improve.reports import views as improve_view
+from trueloop.improve.reports.campaign import campaign_report
 from trueloop.ledger import RUNNING, Entry
 from trueloop.ledger.home import INTERRUPTED
 from trueloop.team.specs import Role
@@ -158,7 +158,7 @@ def _view(caller: Caller, entry: Entry) -> View:
     if entry.kind == "draft":
         return dict(stored.dump(draft_report(caller.home, entry)))
     if entry.kind == "improve":
-        return improve_view.view(caller.home, entry)
+        return dict(stored.dump(campaign_report(caller.home, entry)))
     return dict(stored.dump(handoff(caller.home, entry, diff=True)))
 
 

@@ -58,7 +58,7 @@ _SUMS = CURRENCIES | {"share"}
 _WRONG = {"number": "wrong-number", "date": "wrong-date", "time": "wrong-time"}
 
 
-class Label(NamedTuple):
+class FieldName(NamedTuple):
     """The words by which the source names some of its values."""
 
     stems: tuple[str, ...]
@@ -67,8 +67,8 @@ class Label(NamedTuple):
     """It names what the value counts, as 重疾 does in 重疾种类, and so applies only to a count."""
 
 
-class Mention(NamedTuple):
-    label: Label
+class NameMention(NamedTuple):
+    label: FieldName
     matched: frozenset[str]
     adjacent: bool
     """Only linking words stand between it and the value."""
@@ -89,10 +89,10 @@ class Labels:
     """The source's values, by the words that name them."""
 
     def __init__(self, source: Source) -> None:
-        self.slots: dict[Label, list[Slot]] = defaultdict(list)
-        self.rows: dict[Label, dict[str, list[Slot]]] = defaultdict(dict)
-        self.of: dict[Slot, list[Label]] = defaultdict(list)
-        self.by_stem: dict[str, list[Label]] = defaultdict(list)
+        self.slots: dict[FieldName, list[Slot]] = defaultdict(list)
+        self.rows: dict[FieldName, dict[str, list[Slot]]] = defaultdict(dict)
+        self.of: dict[Slot, list[FieldName]] = defaultdict(list)
+        self.by_stem: dict[str, list[FieldName]] = defaultdict(list)
         for slot in source.slots:
             for label in _labels_of(slot):
                 if label.stems and not slot.value.loose:
@@ -104,7 +104,7 @@ class Labels:
                 self.by_stem[stem].append(label)
 
 
-def _labels_of(slot: Slot) -> Iterator[Label]:
+def _labels_of(slot: Slot) -> Iterator[FieldName]:
     fact, value = slot.fact, slot.value
     if fact.state != "prose":
         yield from map(_label_named, fact.names)
@@ -115,12 +115,12 @@ def _labels_of(slot: Slot) -> Iterator[Label]:
 
 
 @functools.lru_cache(maxsize=4096)
-def _label_named(name: str) -> Label:
-    return Label(tuple(stems(name)), False)
+def _label_named(name: str) -> FieldName:
+    return FieldName(tuple(stems(name)), False)
 
 
 @functools.lru_cache(maxsize=4096)
-def _label_between(before: str, after: str) -> Label:
+def _label_between(before: str, after: str) -> FieldName:
     """The last two words of the clause before a value in prose; or, if it has none, the first two after it."""
     before = re.split(r"[。.!?\d]", before)[-1]
     if re.search(r"(?:\bto |[至到])$", before):  # In `profit fell to 5`, it is the profit that is 5.
@@ -129,7 +129,7 @@ def _label_between(before: str, after: str) -> Label:
     named = [word for word in words(before, *clause) if not _links(before[word.start : word.end])]
     if not named and (clause := next(clauses(after, 0, len(after)), (0, 0)))[0] == 0:
         named = words(after, *clause)[:2]
-    return Label(tuple(word.stem for word in named[-2:]), True)
+    return FieldName(tuple(word.stem for word in named[-2:]), True)
 
 
 def figures(reading: Reading) -> Iterator[Hit]:
@@ -162,7 +162,7 @@ def _is_a_caption(reading: Reading, claim: Claim) -> bool:
         return False
     by_stem = reading.source.derived(Labels).by_stem
     labels = (label for stem in claim.stems for label in by_stem.get(stem, ())[:_MOST])
-    return any(Mention(label, claim.stems.intersection(label.stems), True).is_clear for label in labels)
+    return any(NameMention(label, claim.stems.intersection(label.stems), True).is_clear for label in labels)
 
 
 def denied_values(reading: Reading) -> Iterator[Hit]:
@@ -228,7 +228,7 @@ def _check(reading: Reading, claim: Claim, index: int, caption: Claim | None) ->
     return Hit(kind, span, f"{quote} is nowhere in the source.", related)
 
 
-def _sibling_named(claim: Claim, said: Value, own: Mention, mentions: list[Mention]) -> Mention | None:
+def _sibling_named(claim: Claim, said: Value, own: NameMention, mentions: list[NameMention]) -> NameMention | None:
     """Of two fields such as 轻症赔付比例 and 中症赔付比例, the sentence names only the one that lacks the value."""
     if own.label.from_prose or own.label.stems[0] in claim.stems:
         return None
@@ -276,7 +276,7 @@ def _offsets_of_letters(source: Source) -> Sequence[int]:
     return array.array("I", (letter.start() for letter in re.finditer(r"[^\W_]", source.text)))
 
 
-def _mentions(reading: Reading, claim: Claim, index: int, caption: Claim | None) -> list[Mention]:
+def _mentions(reading: Reading, claim: Claim, index: int, caption: Claim | None) -> list[NameMention]:
     """The labels that the words around a value match, the best first."""
     text, every = reading.text, claim.values
     first = every[index - 1] if every[index].end_of_range == "max" and index else every[index]
@@ -304,7 +304,7 @@ def _mentions(reading: Reading, claim: Claim, index: int, caption: Claim | None)
             ):
                 adjacent = adjacent or _is_subject(text, start, (matched[0].start, matched[-1].end), gap_end)
             found.append(
-                Mention(label, frozenset(word.stem for word in matched), adjacent and _is_whole(side, matched))
+                NameMention(label, frozenset(word.stem for word in matched), adjacent and _is_whole(side, matched))
             )
     return sorted(found, key=lambda mention: (-len(mention.matched), -mention.coverage, not mention.adjacent))
 
@@ -343,7 +343,7 @@ def _same_sort(said: Value, known: Value) -> bool:
     return not (said.unit and known.unit) or said.unit.dimension == known.unit.dimension
 
 
-def _is_meant(claim: Claim, said: Value, known: Value, mention: Mention) -> bool:
+def _is_meant(claim: Claim, said: Value, known: Value, mention: NameMention) -> bool:
     """Whether the page gives `said` as the value that the label names."""
     if mention.is_clear and _comparable(said, known, mention):
         return True
@@ -359,7 +359,7 @@ def _is_meant(claim: Claim, said: Value, known: Value, mention: Mention) -> bool
     return bare and not re.search(r"\w", text[said.end : end]) and not _RELATING.search(text, start, said.start)
 
 
-def _comparable(said: Value, known: Value, mention: Mention) -> bool:
+def _comparable(said: Value, known: Value, mention: NameMention) -> bool:
     """Whether `said` could be meant as the value that `known` is."""
     if said.kind != "number" or known.kind != "number":
         return said.kind == known.kind
@@ -373,7 +373,7 @@ def _comparable(said: Value, known: Value, mention: Mention) -> bool:
     return not mention.label.from_prose and (mention.coverage == 1 or bool(said.unit))
 
 
-def _is_named_too(claim: Claim, said: Value, slot: Slot, rival: Mention) -> bool:
+def _is_named_too(claim: Claim, said: Value, slot: Slot, rival: NameMention) -> bool:
     """Whether the clause has words of its own for a place in the source that does hold the value."""
     fact = slot.fact
     if fact.state == "prose":

@@ -60,7 +60,7 @@ class Flag(NamedTuple):
     """A page that names it has these letters."""
 
 
-class Mention(NamedTuple):
+class FlagMention(NamedTuple):
     fact: Fact
     span: Span
     denied: bool
@@ -120,7 +120,7 @@ def _flags_cued(source: Source, lower: str) -> list[Flag]:
     return [every[number] for number in sorted(n for cue in cues for n in by_cue.get(cue, ()))]
 
 
-def mentions(reading: Reading, claim: Claim) -> Iterator[Mention]:
+def mentions(reading: Reading, claim: Claim) -> Iterator[FlagMention]:
     text, lower = reading.text, claim.text.lower()
     for flag in _flags_cued(reading.source, lower):
         spans = [match.span() for match in flag.pattern.finditer(text, claim.start, claim.end)]
@@ -134,7 +134,7 @@ def mentions(reading: Reading, claim: Claim) -> Iterator[Mention]:
                 is_a_unit = any(value.start < span[0] < value.end for value in claim.values)
                 if not (is_a_unit or _is_part_of_a_name(reading, span)):
                     shown = span if span[0] >= claim.body else (claim.body, claim.end)
-                    yield Mention(fact, shown, _is_denied(reading, claim, span, fact))
+                    yield FlagMention(fact, shown, _is_denied(reading, claim, span, fact))
 
 
 def _is_part_of_a_name(reading: Reading, span: Span) -> bool:

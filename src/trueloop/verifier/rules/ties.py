@@ -24,7 +24,7 @@ Cues = frozenset[str]
 
 
 @dataclass(eq=False)
-class _Place:
+class _SourceValue:
     """A value of the source, with what a page could say to point to it."""
 
     slot: Slot
@@ -68,9 +68,9 @@ class _Place:
 
 class _Places:
     def __init__(self, source: Source) -> None:
-        self.of = {slot: _Place(slot) for slot in source.slots}
-        self.by_sort: dict[str, list[_Place]] = defaultdict(list)
-        self.by_cue: dict[tuple[str, str], list[_Place]] = defaultdict(list)
+        self.of = {slot: _SourceValue(slot) for slot in source.slots}
+        self.by_sort: dict[str, list[_SourceValue]] = defaultdict(list)
+        self.by_cue: dict[tuple[str, str], list[_SourceValue]] = defaultdict(list)
         for slot, place in self.of.items():
             if not slot.value.loose:
                 self.by_sort[place.sort].append(place)
@@ -83,7 +83,7 @@ class _Said:
     claim: Claim
     value: Value
     cues: Cues
-    places: list[_Place]
+    places: list[_SourceValue]
     """Where the source has it."""
 
     @cached_property
@@ -94,7 +94,7 @@ class _Said:
 def untied_values(reading: Reading) -> Iterator[Hit]:
     places = reading.source.derived(_Places)
     every = list(_values_said(reading, places))
-    tied: set[_Place] = set()
+    tied: set[_SourceValue] = set()
     doubtful = []
     for said in every:
         own = next((place for place in said.places if not any(_rivals(said, place, places, set()))), None)
@@ -159,7 +159,7 @@ def _in_turn(claim: Claim, value: Value) -> list[Span]:
     return [parts[listed.index(value) - len(listed)]] if IN_TURN.search(claim.text) or all(stand_alone) else []
 
 
-def _rivals(said: _Said, own: _Place, places: _Places, taken: set[_Place]) -> Iterator[_Place]:
+def _rivals(said: _Said, own: _SourceValue, places: _Places, taken: set[_SourceValue]) -> Iterator[_SourceValue]:
     """The places with another value that the page's words fit as well as they fit `own`."""
     if own.in_prose and _is_retold(said, own):
         return
@@ -176,14 +176,14 @@ def _rivals(said: _Said, own: _Place, places: _Places, taken: set[_Place]) -> It
                 yield other
 
 
-def _is_retold(said: _Said, own: _Place) -> bool:
+def _is_retold(said: _Said, own: _SourceValue) -> bool:
     """Prose has no fields, and a paraphrase keeps few words: one will do, unless it is a name in a translation."""
     shared = own.cues & (said.cues | said.claim.stems)
     is_translated = bool(said.claim.words) and is_chinese(said.claim.text) != is_chinese(own.around)
     return bool(shared) and not is_translated
 
 
-def _is_plainer(own: _Place, other: _Place, cues: Cues) -> bool:
+def _is_plainer(own: _SourceValue, other: _SourceValue, cues: Cues) -> bool:
     """`The fee` is the fee, and not the late fee. `Its rating` is the shop's, and not that of one of its reviews."""
     if own.is_named_by(cues) != other.is_named_by(cues):
         return own.is_named_by(cues)

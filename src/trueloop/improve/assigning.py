@@ -1,0 +1,72 @@
+"""What proposers are given in a round: a parent to start from, a brief, and the facts of their task."""
+
+import posixpath
+from dataclasses import dataclass
+
+from trueloop.agents.loop.engine import Assignment
+from trueloop.evals.spec.improve import Improve, Layer
+from trueloop.improve import brief, pareto
+from trueloop.improve.bounds import Bounds
+from trueloop.improve.diagnosis import CaseTrial, diagnose
+from trueloop.improve.history import CampaignHistory
+from trueloop.improve.measurements import Measurements
+from trueloop.improve.registry import Registry
+from trueloop.improve.sealing import SealedProject
+from trueloop.improve.task import TaskFacts
+from trueloop.workcopy.git import Copy
+from trueloop.workcopy.sandbox import RunDir
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProposalAssignment(Assignment):
+    """An assignment, with what the gates need to know of it."""
+
+    parent: str
+    """The name of the candidate that proposers start from."""
+    seen: frozenset[str]
+    """The cases that they are shown."""
+    likely: tuple[str, ...]
+    """The families that the first cause in the brief is about."""
+
+
+@dataclass(frozen=True)
+class Assigner:
+    project: SealedProject
+    spec: Improve
+    bounds: Bounds
+    history: CampaignHistory
+    registry: Registry
+    measurements: Measurements
+    whole_train: bool
+    """Proposers get every train case, and so no gain on one counts as evidence."""
+
+    def assignment(self, number: int) -> ProposalAssignment:
+        """The same for one round however often it is asked, so that a resumed campaign finds its attempts."""
+        history, seed = self.history, f"{self.history.terms.key} {number}"
+        performances = {candidate.name: candidate.profile for candidate in history.pareto if candidate.profile}
+        parent = history.candidates[pareto.draw(performances, history.best.name, seed)]
+        results, train = self.measurements.results(parent.snapshot), self.measurements.train
+        trials = [CaseTrial(result, case) for name, case in train.items() for result in results[name][:2]]
+        shown = brief.examples_to_show(diagnose(trials), seed)
+        if self.whole_train:
+            given = {name: CaseTrial(results[name][0], case) for name, case in train.items()}
+        else:
+            given = {each.sample.result.case: each.sample for _, examples in shown for each in examples}
+        text = brief.write(self.spec, shown, self.registry, history.changes_in(parent))
+        facts = TaskFacts(history.id, self._editable(parent.snapshot), list(given.values()), self.registry.records)
+
+        def enter(copy: Copy) -> tuple[RunDir, str]:
+            run_dir = self.project.for_proposer(copy, parent.snapshot)
+            facts.write(run_dir.exchange)
+            return run_dir, text
+
+        likely = tuple(shown[0][0].families[:2]) if shown else ()
+        return ProposalAssignment(
+            parent.snapshot, enter, self.project.ignore, parent=parent.name, seen=frozenset(given), likely=likely
+        )
+
+    def _editable(self, snapshot: str) -> dict[Layer, list[str]]:
+        """By layer, relative to the suite's folder."""
+        root = f"/{self.history.terms.root}"
+        editable = self.bounds.editable(self.project.store.files(snapshot))
+        return {layer: [posixpath.relpath(f"/{path}", root) for path in own] for layer, own in editable.items()}
