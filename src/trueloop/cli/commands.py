@@ -41,7 +41,7 @@ SECTIONS = {
         "list": ("entries", "List loops, checks and runs, newest first."),
         "show": ("entries", "Show one of them."),
         "doctor": ("setup", "Say what works on this machine."),
-        "schema": ("setup", "Print the JSON Schema of a spec file."),
+        "schema": ("schema", "Print the JSON Schema of a spec file, or of a command's --json."),
     },
     "Keep house": {
         "gc": ("upkeep", "Remove old work, and the files that only it needed."),

@@ -69,6 +69,10 @@ def prints_lazily(records: Callable[[], Sequence[type]]) -> Callable[[Command], 
     )
 
 
+always_json = click.option("--json", is_flag=True, hidden=True, expose_value=False)
+"""For a command whose output is JSON in any case. It takes the flag, so that a script can give it to every command."""
+
+
 def print_record(record: "DataclassInstance") -> None:
     from trueloop.core import stored
 

@@ -223,6 +223,7 @@ def pull(
 
 @click.command()
 @agent_options
+@output.always_json
 def mcp() -> None:
     """Offer check, eval, diagnose and content checks as MCP tools on stdio, for the project in this folder."""
     with needs("mcp", "`trueloop mcp`"):

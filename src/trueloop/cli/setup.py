@@ -1,18 +1,31 @@
-"""First steps: `demo`, `init`, `doctor` and `schema`."""
+"""First steps: `demo`, `init` and `doctor`."""
 
-import dataclasses
+from dataclasses import dataclass
 from pathlib import Path
 
 import click
 from rich.text import Text
 
 from trueloop.cli import output
-from trueloop.contracts.spec.contract import Contract
 from trueloop.contracts.usecases import scaffold, sources
 from trueloop.core.errors import Exit
 from trueloop.core.text import listed, plain
 from trueloop.ledger import Home
 from trueloop.runtime.render.terminal import table
+from trueloop.upkeep.doctor import Examination, examine
+
+
+@dataclass(frozen=True)
+class ContractWritten:
+    """The contract that `init` wrote."""
+
+    file: str
+    kinds: list[str]
+    """The kinds of project that were recognised, such as python."""
+    checks: dict[str, str]
+    """Each check's command, by its name."""
+    protect: list[str]
+    """Patterns of the files that an agent must not change."""
 
 
 def _demo_records() -> tuple[type, ...]:
@@ -45,7 +58,7 @@ def demo(as_json: bool) -> int:
 @click.option("--task", metavar="TEXT", default=scaffold.DEFAULT_TASK, show_default=True)
 @click.option("--check", "commands", metavar="COMMAND", multiple=True, help="Your own check, instead of those found.")
 @click.option("--agents-md", is_flag=True, help="Also add the rules for agents to AGENTS.md.")
-@output.json_option
+@output.prints(ContractWritten)
 def init(file: Path, task: str, commands: tuple[str, ...], agents_md: bool, as_json: bool) -> None:
     """Recognise the project's tests, lint and type checks, and write a contract."""
     work_copies = sources.open_work_copies(Home())
@@ -60,7 +73,7 @@ def init(file: Path, task: str, commands: tuple[str, ...], agents_md: bool, as_j
     contract = written.contract
     checks = {name: check.run for name, check in contract.checks.items()}
     if as_json:
-        output.print_json({"file": str(file), "kinds": written.kinds, "checks": checks, "protect": contract.protect})
+        output.print_record(ContractWritten(str(file), list(written.kinds), checks, list(contract.protect)))
         return
     rows = table("", "")
     for name, value in (*checks.items(), ("protect", listed(contract.protect, 8) or "nothing")):
@@ -73,28 +86,15 @@ def init(file: Path, task: str, commands: tuple[str, ...], agents_md: bool, as_j
 
 
 @click.command()
-@output.json_option
+@output.prints(Examination)
 def doctor(as_json: bool) -> int:
     """Say what works on this machine, and how to add what does not."""
-    from trueloop.upkeep.doctor import examine
-
-    findings = list(examine())
+    examination = examine()
     if as_json:
-        output.print_json({"checks": [dataclasses.asdict(finding) for finding in findings]})
+        output.print_record(examination)
     else:
         rows, styles = table("", "", ""), {"ok": "green", "missing": "yellow", "broken": "bold red"}
-        for finding in findings:
-            rows.add_row(finding.name, Text(finding.state, styles[finding.state]), plain(finding.detail))
+        for probe in examination.checks:
+            rows.add_row(probe.name, Text(probe.state, styles[probe.state]), plain(probe.detail))
         output.show(rows)
-    return Exit.BROKEN_ENVIRONMENT if any(finding.state == "broken" for finding in findings) else Exit.OK
-
-
-@click.command()
-@click.argument("kind", type=click.Choice(["contract", "suite"]), default="contract")
-@click.option("--json", is_flag=True, hidden=True, expose_value=False)
-def schema(kind: str) -> None:
-    """Print the JSON Schema of a spec file, for an editor to complete and check it."""
-    from trueloop.evals.spec.suite import Suite
-
-    described = (Contract if kind == "contract" else Suite).model_json_schema()
-    output.print_json({"$schema": "https://json-schema.org/draft/2020-12/schema", **described})
+    return Exit.BROKEN_ENVIRONMENT if examination.broken else Exit.OK

@@ -1,5 +1,6 @@
 """`gc`, `workspace` and `completion`."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import click
@@ -10,7 +11,13 @@ from trueloop.core.text import counted, listed, plain
 from trueloop.ledger import Home
 from trueloop.upkeep import archives, retention
 
-_RULE = retention.Rule()
+_RULE = retention.RetentionRule()
+
+
+@dataclass(frozen=True)
+class CompletionScript:
+    shell: str
+    script: str
 
 
 @click.command()
@@ -19,16 +26,16 @@ _RULE = retention.Rule()
     "--keep", type=click.IntRange(min=1), default=_RULE.keep, show_default=True, help="And so many for each spec file."
 )
 @click.option("--dry-run", is_flag=True, help="Only say what would go.")
-@output.json_option
+@output.prints(retention.Cleared)
 def gc(days: int, keep: int, dry_run: bool, as_json: bool) -> None:
     """Remove old loops, checks and runs, with the logs, snapshots and work copies that only they needed.
 
     What a frozen contract, a resume or a rollback needs always stays, and so do a server's workspaces.
     """
     with output.busy("clearing out"):
-        cleared = retention.collect(Home(), retention.Rule(days, keep), dry_run=dry_run)
+        cleared = retention.collect(Home(), retention.RetentionRule(days, keep), dry_run=dry_run)
     if as_json:
-        output.print_json({**vars(cleared), "dry_run": dry_run})
+        output.print_record(cleared)
         return
     parts = (len(cleared.entries), "record"), (cleared.blobs, "stored file"), (cleared.copies, "work folder")
     what = ", ".join(counted(*part) for part in parts)
@@ -45,36 +52,42 @@ def workspace() -> None:
 @workspace.command("export")
 @click.argument("file", type=output.OUTPUT_FILE)
 @click.option("--name", default="", help="A server's workspace. By default this machine's own work.")
-@output.json_option
+@output.prints(archives.Moved)
 def export_workspace(file: Path, name: str, as_json: bool) -> None:
     """Write everything but keys to a zip file."""
-    _tell(f"wrote {file}", name, archives.export(Home(), name, file), as_json)
+    _tell(f"wrote {file}", archives.export(Home(), name, file), as_json)
 
 
 @workspace.command("import")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--name", help="The server's workspace that it goes into. By default the one that it came from.")
-@output.json_option
+@output.prints(archives.Moved)
 def import_workspace(file: Path, name: str | None, as_json: bool) -> None:
     """Add an export to the ledger. What is already there stays."""
-    _tell(f"imported {file}", *archives.restore(Home(), file, name), as_json)
+    _tell(f"imported {file}", archives.restore(Home(), file, name), as_json)
 
 
-def _tell(what: str, name: str, rows: dict[str, int], as_json: bool) -> None:
+def _tell(what: str, moved: archives.Moved, as_json: bool) -> None:
     if as_json:
-        output.print_json({"workspace": name or None, "rows": rows})
+        output.print_record(moved)
     else:
-        click.echo(plain(f"{what}: {counted(rows['entries'], 'record')}, {counted(rows['results'], 'result')}"))
+        records, results = counted(moved.rows["entries"], "record"), counted(moved.rows["results"], "result")
+        click.echo(plain(f"{what}: {records}, {results}"))
 
 
 @click.command()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@output.prints(CompletionScript)
 @click.pass_context
-def completion(context: click.Context, shell: str) -> None:
+def completion(context: click.Context, shell: str, as_json: bool) -> None:
     """Print the script that completes commands and options.
 
     For bash, put this in ~/.bashrc: eval "$(trueloop completion bash)"
     """
     kind = get_completion_class(shell)
     assert kind
-    click.echo(kind(context.find_root().command, {}, "trueloop", "_TRUELOOP_COMPLETE").source())
+    script = kind(context.find_root().command, {}, "trueloop", "_TRUELOOP_COMPLETE").source()
+    if as_json:
+        output.print_record(CompletionScript(shell, script))
+    else:
+        click.echo(script)

@@ -5,11 +5,13 @@ import re
 import tempfile
 import zipfile
 import zlib
+from dataclasses import dataclass
 from pathlib import Path
 
 from trueloop.core.errors import InputError
 from trueloop.ledger import Home
 from trueloop.ledger.transfer import TABLES, Transfer
+from trueloop.runtime.files import writing
 from trueloop.upkeep.keyed_files import KeyedFiles, take_back
 from trueloop.workcopy.git import Store
 
@@ -20,16 +22,27 @@ _MANIFEST = "trueloop.json"
 _PACK = re.compile(r"snapshots/([0-9a-f]{16})\.pack")
 
 
-def export(home: Home, workspace: str, path: Path) -> dict[str, int]:
-    """With no name, this machine's own work. The file is whole or absent. Returns the rows of each table."""
+@dataclass(frozen=True)
+class Moved:
+    """What an export holds."""
+
+    workspace: str | None
+    """Null for a machine's own work."""
+    rows: dict[str, int]
+    """How many, for each of the ledger's tables."""
+
+
+def export(home: Home, workspace: str, path: Path) -> Moved:
+    """Write a workspace, or with "" this machine's own work, to a file. The file is written whole or not at all."""
     transfer, counts = Transfer(home.ledger.within(workspace)), dict.fromkeys(TABLES, 0)
     if not path.parent.is_dir():
         raise InputError(f"{path.parent}: no such folder")
     if path.exists() and path.stat().st_size and not _is_export(path):
         raise InputError(f"{path} exists and is no export; give the export another name")
     keys = None if workspace else KeyedFiles(home, transfer.rows("versions"))
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        with zipfile.ZipFile(whole := Path(scratch, "archive"), "w", zipfile.ZIP_DEFLATED) as archive:
+    with writing(path), tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        whole = Path(scratch, "archive")
+        with zipfile.ZipFile(whole, "w", zipfile.ZIP_DEFLATED) as archive:
             for table in TABLES:
                 with archive.open(f"{table}.jsonl", "w", force_zip64=True) as file:
                     for row in transfer.rows(table):
@@ -44,15 +57,15 @@ def export(home: Home, workspace: str, path: Path) -> dict[str, int]:
             raise InputError(f"there is no workspace '{workspace}'; `trueloop keys list` shows them")
         whole.chmod(0o600)
         whole.replace(path)
-    return counts
+    return Moved(workspace or None, counts)
 
 
 def _is_export(path: Path) -> bool:
     return zipfile.is_zipfile(path) and zipfile.Path(path, _MANIFEST).exists()
 
 
-def restore(home: Home, path: Path, workspace: str | None = None) -> tuple[str, dict[str, int]]:
-    """All of it or none, into the workspace that it came from unless another is named."""
+def restore(home: Home, path: Path, workspace: str | None = None) -> Moved:
+    """Import all of an export or none of it, into the workspace that it came from unless another is named."""
     try:
         with zipfile.ZipFile(path) as archive:
             with archive.open(_MANIFEST) as file:
@@ -67,7 +80,7 @@ def restore(home: Home, path: Path, workspace: str | None = None) -> tuple[str, 
             _restore_rows(home, archive, workspace)
             if not workspace:
                 take_back(home, Transfer(home.ledger).rows("versions"))
-            return workspace, manifest["rows"]
+            return Moved(workspace or None, manifest["rows"])
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise InputError(f"{path} is no whole export of a workspace ({error}); nothing was imported") from None
 

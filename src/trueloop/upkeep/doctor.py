@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from trueloop import agents
 from trueloop.contracts.usecases import sources
 from trueloop.core.errors import TrueloopError
 from trueloop.core.extras import command_for
@@ -31,34 +30,52 @@ _EXTRAS = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class Probe:
+    """One thing that was tried."""
+
     name: str
     state: State
     """Only `broken` keeps trueloop from working."""
     detail: str
+    """What was found, or how to add what is missing."""
 
 
-def examine() -> Iterator[Finding]:
+@dataclass(frozen=True)
+class Examination:
+    checks: list[Probe]
+
+    @property
+    def broken(self) -> bool:
+        return any(probe.state == "broken" for probe in self.checks)
+
+
+def examine() -> Examination:
+    return Examination(list(_probes()))
+
+
+def _probes() -> Iterator[Probe]:
+    from trueloop import agents
+
     yield _tried("git", _git, "broken")
     yield _tried("ledger", _ledger, "broken")
     if why := why_no_sandbox():
-        yield Finding("sandbox", "missing", f"{why}; agents run only with --no-sandbox, and then unconfined")
+        yield Probe("sandbox", "missing", f"{why}; agents run only with --no-sandbox, and then unconfined")
     else:
-        yield Finding("sandbox", "ok", "bubblewrap starts")
+        yield Probe("sandbox", "ok", "bubblewrap starts")
     yield _tried("project", _project, "missing")
     for name, preset in agents.PRESETS.items():  # Looked for and never started, since starting one could cost money.
         missing = preset().missing(os.environ)
-        yield Finding(f"agent {name}", "missing" if missing else "ok", missing or "on PATH")
+        yield Probe(f"agent {name}", "missing" if missing else "ok", missing or "on PATH")
     for extra, module in _EXTRAS.items():
         found = importlib.util.find_spec(module)
-        yield Finding(f"extra {extra}", "ok" if found else "missing", "" if found else command_for(extra))
+        yield Probe(f"extra {extra}", "ok" if found else "missing", "" if found else command_for(extra))
 
 
-def _tried(name: str, probe: Callable[[], tuple[State, str]], otherwise: State) -> Finding:
+def _tried(name: str, probe: Callable[[], tuple[State, str]], otherwise: State) -> Probe:
     try:
-        return Finding(name, *probe())
+        return Probe(name, *probe())
     except TrueloopError as error:
-        return Finding(name, otherwise, str(error))
+        return Probe(name, otherwise, str(error))
 
 
 def _git() -> tuple[State, str]:
@@ -71,7 +88,10 @@ def _git() -> tuple[State, str]:
 def _ledger() -> tuple[State, str]:
     home = Home()
     home.ledger.entries(limit=1)
-    return "ok", home.ledger.database.url.render_as_string(hide_password=True)
+    address = home.ledger.database.url.render_as_string(hide_password=True)
+    if home.read_only:
+        return "broken", f"{address}; the state folder {home.path} is read-only, so work can be shown and not started"
+    return "ok", address
 
 
 def _project() -> tuple[State, str]:

@@ -29,7 +29,7 @@ class KeyedFiles:
                 self.included.add(digest)
 
     def packs(self) -> Iterator[tuple[str, bytes]]:
-        """Each project's snapshots, less such files, by the name of its folder."""
+        """A git pack of each project's snapshots without the files that hold keys, by the name of its folder."""
         tops = {self._home.project_folder(top): top for top in _projects(self._home)}
         for path in self._home.path.glob("projects/*/store.git"):
             store, top = Store(path), tops.get(path.parent, path.parent)
@@ -41,7 +41,7 @@ class KeyedFiles:
 
 
 def take_back(home: Home, versions: Iterable[Row]) -> None:
-    """Files are known by their content, so storing the project's again fills the gaps that it can."""
+    """After an import, store the projects' files again. Files are stored by content, so this restores those left out."""
     for project, path, digest in list(_included(versions)):
         file = project / path
         if file.is_file() and hashlib.sha256(file.read_bytes()).hexdigest() == digest:
@@ -66,7 +66,7 @@ def _included(versions: Iterable[Row]) -> Iterator[tuple[Path, str, str]]:
 
 
 def _committed(top: Path, blobs: Iterable[str]) -> set[str]:
-    """What the user's history holds, where a key-like text is a test's made-up one, or is published already."""
+    """The blobs in the user's git history. A key-like text in those is made up for a test, or published already."""
     try:
         reachable = Git(top)("rev-list", "--objects", "--no-object-names", "--branches", "--tags", "--remotes")
     except GitError:

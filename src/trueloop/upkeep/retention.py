@@ -13,15 +13,15 @@ from trueloop.ledger import RUNNING, Entry, Home
 from trueloop.ledger.upkeep import Upkeep
 from trueloop.workcopy.git import Store, remove
 
-# The id of an entry, a blob or a snapshot. Going by the look of it keeps too much at worst, and no record of a later
-# version can be overlooked.
+# The id of an entry, a blob or a snapshot. Matching by pattern keeps too much at worst, and cannot overlook a
+# reference in a kind of record that is added later.
 _REFERENCE = re.compile(r"[a-z]+-[0-9a-f]{10}|[0-9a-f]{64}|[0-9a-f]{40}")
 _OPEN = (RUNNING, LoopOutcome.REVIEW, LoopOutcome.CONFLICT)
 _RESUMED = ("loop", "plan")
 
 
 @dataclass(frozen=True)
-class Rule:
+class RetentionRule:
     days: int = 30
     """What was active since then stays."""
     keep: int = 10
@@ -30,14 +30,21 @@ class Rule:
 
 @dataclass(frozen=True)
 class Cleared:
+    """What `gc` removed, or in a dry run would remove."""
+
     entries: list[str]
+    """The ids of loops, checks and runs."""
     blobs: int
+    """Stored files, such as logs and screenshots."""
     copies: int
+    """Work copies of projects."""
     freed_bytes: int
+    """0 in a dry run."""
+    dry_run: bool
 
 
-def collect(home: Home, rule: Rule, *, dry_run: bool = False) -> Cleared:
-    """The ledger goes first, so that a cut at any moment leaves nothing in it that lacks its files."""
+def collect(home: Home, rule: RetentionRule, *, dry_run: bool = False) -> Cleared:
+    """Remove old work. The ledger is cleared first, so that after a crash no record lacks its files."""
     upkeep = Upkeep(home.ledger.database)
     with home.alone():
         entries, before = home.ledger.entries(), _size(home.path)
@@ -45,7 +52,7 @@ def collect(home: Home, rule: Rule, *, dry_run: bool = False) -> Cleared:
         old = [entry.id for entry in entries if entry.id not in needed]
         blobs, copies = upkeep.blobs() - needed, list(home.path.glob("projects/*/copies/*"))
         if dry_run:
-            return Cleared(old, len(blobs), len(copies), 0)
+            return Cleared(old, len(blobs), len(copies), freed_bytes=0, dry_run=True)
         upkeep.remove(old, blobs)
         # An index names objects that may be about to go. All of these are made again when they are wanted.
         for path in (*copies, *home.path.glob("projects/*/index"), *home.path.glob("projects/*/cache")):
@@ -53,11 +60,14 @@ def collect(home: Home, rule: Rule, *, dry_run: bool = False) -> Cleared:
         remove(home.path / "cluster")
         for path in home.path.glob("projects/*/store.git"):
             Store(path).prune({name for name in needed if len(name) == 40}, days=rule.days)
-        return Cleared(old, len(blobs), len(copies), max(0, before - _size(home.path)))
+        return Cleared(old, len(blobs), len(copies), max(0, before - _size(home.path)), dry_run=False)
 
 
-def _kept(newest_first: list[Entry], last_events: dict[str, datetime], rule: Rule) -> Iterator[str]:
-    """Every campaign stays: a rollback needs it, and so do the splits and the count of looks at the test cases."""
+def _kept(newest_first: list[Entry], last_events: dict[str, datetime], rule: RetentionRule) -> Iterator[str]:
+    """The ids of the entries that stay.
+
+    Every campaign does: a rollback needs it, and so do the splits and the count of uses of the test cases.
+    """
     since, seen = datetime.now(UTC) - timedelta(days=rule.days), Counter[tuple[object, ...]]()
     for entry in newest_first:
         place, unfinished = (entry.kind, entry.project, entry.subject), entry.state != LoopOutcome.DONE
@@ -70,7 +80,7 @@ def _kept(newest_first: list[Entry], last_events: dict[str, datetime], rule: Rul
 
 
 def _needed(upkeep: Upkeep, kept: set[str]) -> set[str]:
-    """Those entries, and all that they or a frozen version lead to."""
+    """The `kept` entries, and every entry, blob and snapshot that they or a frozen version refer to."""
     leads: defaultdict[str | None, set[str]] = defaultdict(set, {None: kept})
     for child, parent in upkeep.parents().items():
         if parent:
@@ -80,7 +90,8 @@ def _needed(upkeep: Upkeep, kept: set[str]) -> set[str]:
         leads[owner].update(_REFERENCE.findall(text.replace("\\n", " ")))
     needed, pending = set[str](), list(leads[None])
     while pending:
-        if (name := pending.pop()) not in needed:
+        name = pending.pop()
+        if name not in needed:
             needed.add(name)
             pending += leads.get(name, ())
     return needed
