@@ -97,8 +97,8 @@ class Workspace:
         self.viewer, self.agent, self.reviewer = map(self.member, ("viewer", "agent", "reviewer"))
 
     def member(self, role, **fields):
-        made = keys.create_key(Caller.owner(self.server.home, self.name), NewKey(role=role, **fields))
-        return Client(self.server, made["key"], made["id"])
+        made = keys.create_key(Caller.owner(self.server.home, self.name), NewKey(role=role, **fields)).body
+        return Client(self.server, made.key, made.id)
 
 
 class Server:

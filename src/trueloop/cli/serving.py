@@ -6,6 +6,7 @@ import os
 import secrets
 import socket
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,7 @@ from trueloop.core.extras import needs
 from trueloop.core.text import counted, plain
 from trueloop.ledger import Home, KeyStore
 from trueloop.team.api.settings import Settings
+from trueloop.team.pushed import Sent
 from trueloop.team.specs import NewKey, Role
 from trueloop.team.usecases import keys as keyring
 from trueloop.team.usecases.caller import Caller
@@ -29,6 +31,34 @@ if TYPE_CHECKING:
 _server_option = click.option(
     "--server", metavar="URL", envvar="TRUELOOP_SERVER", show_envvar=True, help="Its address."
 )
+
+
+@dataclass(frozen=True)
+class Serving:
+    """Printed once the server listens."""
+
+    url: str
+    link: str | None
+    """It signs the owner in, so treat it as a key. Null unless the server listens on loopback with no --url."""
+
+
+@dataclass(frozen=True)
+class KeyList:
+    items: list[keyring.ListedKey]
+    """Newest first."""
+
+
+@dataclass(frozen=True)
+class SentList:
+    items: list[Sent]
+
+
+@dataclass(frozen=True)
+class SuitePulled:
+    file: str
+    cases: int
+    version: int
+    """Of the task's cases."""
 
 
 @click.command()
@@ -44,7 +74,7 @@ _server_option = click.option(
 )
 @click.option("--profile", type=click.Path(exists=True, file_okay=False, path_type=Path), help="For content checks.")
 @click.option("--no-link", is_flag=True, help="Print no link that signs the owner in.")
-@output.json_option
+@output.prints(Serving)
 def serve(host: str, port: int, url: str | None, rate: int, profile: Path | None, no_link: bool, as_json: bool) -> None:
     """Start the server: pages for people, and REST and MCP for agents.
 
@@ -67,7 +97,7 @@ def serve(host: str, port: int, url: str | None, rate: int, profile: Path | None
         address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
         link = token and f"{address}/login?token={token}"
         if as_json:
-            output.print_json({"url": address, "link": link})
+            output.print_record(Serving(address, link))
         else:
             click.echo(f"trueloop is at {address}")
             click.echo(f"  for you:     {link or f'{address}/login, with a key from `trueloop keys create`'}")
@@ -99,49 +129,51 @@ def keys() -> None:
 @click.option("--role", type=click.Choice([role.value for role in Role]), default="agent", show_default=True)
 @click.option("--name", default="", help="Who holds it. The audit log shows this.")
 @click.option("--days", type=float, help="After which it expires. By default it does not.")
-@output.json_option
+@output.prints(keyring.IssuedKey)
 def create_key(workspace: str, role: str, name: str, days: float | None, as_json: bool) -> None:
     """Make a key. A viewer reads; an agent also adds tasks, cases and reports; a reviewer also approves."""
     wanted = specs.validate(NewKey, {"role": role, "name": name, "days": days}, "the key")
-    made = keyring.create_key(Caller.owner(Home(), keyring.workspace_name(workspace)), wanted)
+    made = keyring.create_key(Caller.owner(Home(), keyring.workspace_name(workspace)), wanted).body
     if as_json:
-        output.print_json(made)
+        output.print_record(made)
     else:
-        click.echo(made["key"])
-        output.say(f"This is {made['id']}, with the role {role} in {made['workspace']}. It is not shown again.")
+        click.echo(made.key)
+        output.say(f"This is {made.id}, with the role {role} in {made.workspace}. It is not shown again.")
 
 
 @keys.command("list")
 @click.argument("workspace", required=False)
-@output.json_option
+@output.prints(KeyList)
 def list_keys(workspace: str | None, as_json: bool) -> None:
     """List the keys of one workspace, or of all."""
     found = KeyStore(Home().ledger.database).keys(workspace and keyring.workspace_name(workspace))
-    items = [keyring.key_view(key) for key in found]
+    items = [keyring.listed_key(key) for key in found]
     if as_json:
-        output.print_json({"items": items})
+        output.print_record(KeyList(items))
         return
     from trueloop.runtime.render.terminal import table
 
     rows = table("id", "workspace", "role", "name", "status", "expires")
     for item in items:
-        rows.add_row(
-            *(item[key] for key in ("id", "workspace", "role", "name", "status")), item["expiresAt"] or "never"
-        )
+        rows.add_row(item.id, item.workspace, item.role, item.name, item.status, item.expires_at or "never")
     output.show(rows if items else "No keys yet. `trueloop keys create WORKSPACE` makes one.")
 
 
 @keys.command("revoke")
 @click.argument("name", metavar="ID")
-@output.json_option
+@output.prints(keyring.ListedKey)
 def revoke_key(name: str, as_json: bool) -> None:
     """Revoke a key, given its id or the key itself."""
     home = Home()
     access = KeyStore(home.ledger.database)
-    if not (key := access.key(plain(name)) or access.key_for(name)):
+    key = access.key(plain(name)) or access.key_for(name)
+    if not key:
         raise InputError("there is no such key; `trueloop keys list` shows their ids")
     revoked = keyring.revoke_key(Caller.owner(home, key.workspace), key.id)
-    output.print_json(revoked) if as_json else click.echo(f"{key.id} is revoked")
+    if as_json:
+        output.print_record(revoked)
+    else:
+        click.echo(f"{key.id} is revoked")
 
 
 @click.command()
@@ -149,7 +181,7 @@ def revoke_key(name: str, as_json: bool) -> None:
 @_server_option
 @click.option("--task", metavar="ID", help="Show these on that task's page. It takes a reviewer's key.")
 @click.option("--all", "everything", is_flag=True, help="Of every project on this machine.")
-@output.json_option
+@output.prints(SentList)
 def push(names: tuple[str, ...], server: str | None, task: str | None, everything: bool, as_json: bool) -> None:
     """Send loops, checks and runs to the workspace of the key in TRUELOOP_KEY. With no ID, this repository's.
 
@@ -163,13 +195,14 @@ def push(names: tuple[str, ...], server: str | None, task: str | None, everythin
     home, remote = Home(), _remote(server)
     sender, items = Sender(home, remote, task), []
     for entry in chosen(home, names, None if everything else Path.cwd()):
-        items.append(sent := sender.send(entry))
-        said = f"sent, as {sent['origin']}" if sent["sent"] else "is there already"
+        sent = sender.send(entry)
+        items.append(sent)
+        said = f"sent, as {sent.origin}" if sent.sent else "is there already"
         output.say(f"{entry.id} {said}: {remote.address}/go/{entry.id}")
-        if "marksLeftOut" in sent:
-            output.warn(f"{counted(sent['marksLeftOut'], 'mark')} on its findings stayed here: only a reviewer marks")
+        if sent.marks_left_out:
+            output.warn(f"{counted(sent.marks_left_out, 'mark')} on its findings stayed here: only a reviewer marks")
     if as_json:
-        output.print_json({"items": items})
+        output.print_record(SentList(items))
     elif not items:
         output.say("This project has no loops or runs; --all sends those of every project.")
 
@@ -194,7 +227,7 @@ def pushing_meanwhile() -> Iterator[None]:
 @click.option("--judge", metavar="AGENT", help="Scores the outputs. By default --agent; with neither, `contains` does.")
 @click.option("--added", is_flag=True, help="Also take the cases that an agent added after the freeze.")
 @click.option("--force", is_flag=True, help="Overwrite SUITE.")
-@output.json_option
+@output.prints(SuitePulled)
 def pull(
     task: str,
     path: Path,
@@ -215,7 +248,7 @@ def pull(
     if pulled.left_out:
         output.say(f"Left out {counted(pulled.left_out, 'case')} that an agent added after the freeze; see --added.")
     if as_json:
-        output.print_json({"file": str(path), "cases": pulled.cases, "version": pulled.version})
+        output.print_record(SuitePulled(str(path), pulled.cases, pulled.version))
     else:
         first = "" if agent else f"Set its target, or put the outputs in {pulling.OUTPUTS}. Then "
         click.echo(f"Wrote {counted(pulled.cases, 'case')} to {path}. {first}`trueloop eval {path}` runs it.")

@@ -264,7 +264,8 @@ class Ledger:
 
     def blob(self, digest: str) -> bytes:
         query = sa.select(schema.blobs.c.deflated).filter_by(digest=self._prefix + digest)
-        if not (rows := self.database.read(query)):
+        rows = self.database.read(query)
+        if not rows:
             raise BrokenEnvironment(
                 f"the ledger lacks the stored file {digest[:12]}. An export leaves out included files that hold keys; "
                 "`trueloop freeze --again` takes them anew"

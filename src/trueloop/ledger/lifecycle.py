@@ -88,4 +88,6 @@ class Lifecycle(Generic[T]):
             return self.finish(entry, state)
 
     def _claimed(self, entry: Entry) -> contextlib.AbstractContextManager[None]:
-        return contextlib.nullcontext() if self.parent else self.home.claim(entry.id)
+        # A server's work is written in one transaction, so nobody sees it running.
+        needs_none = self.parent or self.home.ledger.workspace
+        return contextlib.nullcontext() if needs_none else self.home.claim(entry.id)

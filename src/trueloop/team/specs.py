@@ -66,6 +66,8 @@ Severity = Literal["critical", "high", "medium", "low"]
 
 
 class Body(Spec):
+    """What a request holds. Its keys are in camel case."""
+
     model_config = ConfigDict(alias_generator=to_camel, defer_build=False)
 
     def document(self) -> dict[str, Any]:
@@ -220,7 +222,7 @@ class NewReport(Body):
         return self
 
 
-class Decision(Body):
+class ApprovalDecision(Body):
     approve: bool
     note: Note = ""
 
@@ -243,7 +245,7 @@ class PageToCheck(Body):
 
 
 class Mark(Body):
-    """A reviewer's word on a finding, on a fault that was missed, or (with neither) on a page that has no findings."""
+    """A reviewer's label for a finding, for a fault that was missed, or (with neither) for a page with no findings."""
 
     page: int = Field(default=0, ge=0)
     """Its place in the check, from 0."""

@@ -1,1 +1,1 @@
-"""REST, MCP and pages over the use cases in `app.team`."""
+"""REST and MCP over the use cases in `team.usecases`."""

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import AsyncIterator
 from importlib import resources
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -21,6 +22,15 @@ from trueloop.team.api.owner import Owner
 from trueloop.team.api.settings import Settings
 
 
+class _Application(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        first_time = self.openapi_schema is None
+        document = super().openapi()
+        if first_time:
+            rest.describe_answers(document)
+        return document
+
+
 def create(settings: Settings) -> FastAPI:
     mcp = team_tools.manager()
 
@@ -30,7 +40,7 @@ def create(settings: Settings) -> FastAPI:
             yield
 
     # FastAPI's own documentation pages load from a CDN.
-    app = FastAPI(title="trueloop", version=version("trueloop"), docs_url=None, redoc_url=None, lifespan=lifespan)
+    app = _Application(title="trueloop", version=version("trueloop"), docs_url=None, redoc_url=None, lifespan=lifespan)
     app.state.settings, app.state.owner = settings, Owner(settings.owner_token)
     app.state.unshown_keys = {}
 

@@ -42,7 +42,7 @@ class AuthMiddleware:
 
     def __init__(self, app: ASGIApp, settings: Settings, explain: Callable[[Request, Exception], Response]) -> None:
         self._app, self._settings, self._explain = app, settings, explain
-        self._rate = limits.Rate(settings.rate)
+        self._rate = limits.RequestRate(settings.rate)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -105,11 +105,13 @@ class AuthMiddleware:
             return dataclasses.replace(caller, verifier=self._settings.verifier)
         if is_api(request):
             raise Unauthorized("send your key in the header `Authorization: Bearer KEY`")
-        if not (session := request.cookies.get(COOKIE)):
+        session = request.cookies.get(COOKIE)
+        if not session:
             raise Unauthorized("")
         if request.app.state.owner.has_session(session):
             return None
-        if not (key := KeyStore(home.ledger.database).key_of_session(session)):
+        key = KeyStore(home.ledger.database).key_of_session(session)
+        if not key:
             raise Unauthorized("your session has ended")
         return Caller.holding(home, key)
 

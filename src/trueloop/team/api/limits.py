@@ -27,7 +27,7 @@ class TooMany(Refusal):
         self.retry_after = math.ceil(60 / per_minute)
 
 
-class Rate:
+class RequestRate:
     """A bucket for each name, which holds a minute's requests and fills evenly."""
 
     def __init__(self, per_minute: int) -> None:
@@ -38,12 +38,18 @@ class Rate:
         now = time.monotonic()
         # Taken out and put back, so that the oldest come first. One that has rested for a minute is full anyway.
         left, then = self._buckets.pop(name, (self._most, now))
-        while self._buckets and self._buckets[oldest := next(iter(self._buckets))][1] < now - 60:
-            del self._buckets[oldest]
+        self._forget_unused(since=now - 60)
         left = min(self._most, left + (now - then) * self._most / 60)
         self._buckets[name] = (left - 1 if left >= 1 else left, now)
         if left < 1:
             raise TooMany(self._most)
+
+    def _forget_unused(self, since: float) -> None:
+        while self._buckets:
+            oldest, (_, used) = next(iter(self._buckets.items()))
+            if used >= since:
+                return
+            del self._buckets[oldest]
 
 
 def check_json(body: bytes, *, any_text: bool = False) -> None:
@@ -56,9 +62,11 @@ def check_json(body: bytes, *, any_text: bool = False) -> None:
         raise Malformed(f"the body is not JSON: {error}") from None
     seen = 0
     for _ in range(DEPTH + 1):
-        if (seen := seen + len(level)) > VALUES:
+        seen += len(level)
+        if seen > VALUES:
             raise TooLarge(f"the body holds more than {VALUES:,} values")
-        if not (level := _inside(level, any_text)):
+        level = _inside(level, any_text)
+        if not level:
             return
     raise Malformed(f"the body is nested more than {DEPTH} deep")
 
@@ -83,7 +91,8 @@ def check_text(text: str) -> None:
 
 
 def _finite(spelled: str) -> float:
-    return number if math.isfinite(number := float(spelled)) else _not_finite(spelled[:20])
+    number = float(spelled)
+    return number if math.isfinite(number) else _not_finite(spelled[:20])
 
 
 def _not_finite(spelled: str) -> NoReturn:

@@ -1,29 +1,57 @@
 """Every operation, once: REST and MCP are both made from this table and from the use cases' own signatures."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from types import UnionType
+from typing import Any, Union, get_args, get_origin
 
+from trueloop.core import stored
 from trueloop.team.usecases import approvals, comparing, findings, issues, keys, receiving, reports, tasks, work
-from trueloop.team.usecases.answers import View
+from trueloop.team.usecases.answers import WithStatus
+from trueloop.team.usecases.caller import Caller
 
 
 @dataclass(frozen=True)
 class Operation:
     method: str
     path: str
-    use_case: Callable[..., View]
+    use_case: Callable[..., object]
     tool: bool = True
+    """Whether MCP offers it too."""
 
     @property
     def parameters(self) -> list[inspect.Parameter]:
         """Those after the caller."""
         return list(inspect.signature(self.use_case).parameters.values())[1:]
 
+    @cached_property
+    def answers(self) -> list[tuple[int, Any]]:
+        """Each status and record that the use case's return type allows."""
+        returned = inspect.signature(self.use_case).return_annotation
+        choices = get_args(returned) if get_origin(returned) in (Union, UnionType) else (returned,)
+        return [
+            (_class_of(each).status, get_args(each)[0]) if issubclass(_class_of(each), WithStatus) else (200, each)
+            for each in choices
+        ]
+
+    def call(self, caller: Caller, arguments: Mapping[str, object]) -> tuple[int, dict[str, Any]]:
+        """Run the use case. Returns the status, and the answer as JSON."""
+        answer = self.use_case(caller, **arguments)
+        status, body = (answer.status, answer.body) if isinstance(answer, WithStatus) else (200, answer)
+        # The value alone does not say what a `Listing` holds.
+        declared = next(record for _, record in self.answers if _class_of(record) is type(body))
+        return status, stored.dump(body, declared)
+
     @property
     def refuses_a_body(self) -> bool:
         """It changes something, and its address says all that it needs."""
         return self.method == "DELETE" or (self.method == "POST" and all(p.annotation is str for p in self.parameters))
+
+
+def _class_of(annotation: Any) -> Any:
+    return get_origin(annotation) or annotation
 
 
 _TASK = "/api/tasks/{task_id}"

@@ -10,6 +10,8 @@ from urllib.parse import quote
 from starlette.requests import Request
 from starlette.responses import Response
 
+from trueloop.core import stored
+
 PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _TEXTS = (".txt", ".log", ".diff", ".patch", ".json", ".md")
 
@@ -31,8 +33,10 @@ def as_file(content: bytes, name: str) -> Response:
     return Response(content, headers=headers, media_type=shown or "application/octet-stream")
 
 
-def as_lines(rows: Iterable[Any], name: str) -> Response:
-    return as_file("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode(errors="replace"), name)
+def as_lines(records: Iterable[object], name: str) -> Response:
+    """A JSON Lines file."""
+    lines = (json.dumps(stored.dump(record), ensure_ascii=False) + "\n" for record in records)
+    return as_file("".join(lines).encode(errors="replace"), name)
 
 
 def address_of(request: Request) -> str:
@@ -41,6 +45,6 @@ def address_of(request: Request) -> str:
 
 
 def unavailable(error: Exception) -> str:
-    """The cause names the database, so it goes to the log and not to the caller."""
+    """Log why the ledger failed, and return a message for the caller that does not name the database."""
     logging.getLogger("trueloop.team.api").error("%s", error)
     return "the ledger cannot be reached; try again soon"

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from http import HTTPStatus
 from typing import Any
 
 from fastapi import APIRouter, Depends, Request, Response, Security
@@ -9,6 +10,8 @@ from fastapi.security import HTTPBearer
 from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
+from trueloop.core import stored
+from trueloop.runtime.render.json_schema import schemas_of
 from trueloop.team.api import replies
 from trueloop.team.api.auth import UPLOADS
 from trueloop.team.api.operations import OPERATIONS, Operation
@@ -17,13 +20,15 @@ from trueloop.team.usecases.answers import Refusal
 from trueloop.team.usecases.caller import role_for
 
 
-class Error(BaseModel):
+class ApiError(BaseModel):
     error: str
 
 
 def router() -> APIRouter:
-    # The gate has checked the key. Naming the scheme puts it in /openapi.json.
-    refused: dict[int | str, dict[str, Any]] = {"4XX": {"model": Error, "description": "Refused; nothing was changed"}}
+    # AuthMiddleware has checked the key. Naming the scheme puts it in /openapi.json.
+    refused: dict[int | str, dict[str, Any]] = {
+        "4XX": {"model": ApiError, "description": "Refused; nothing was changed"}
+    }
     routes = APIRouter(dependencies=[Security(HTTPBearer())], responses=refused)
     for operation in OPERATIONS:
         _add(routes, operation)
@@ -33,9 +38,8 @@ def router() -> APIRouter:
     @routes.post(UPLOADS, status_code=201, operation_id="upload_attachment", openapi_extra=any_bytes)
     async def upload_attachment(request: Request) -> Response:
         """Store the body as a file, and get the digest by which a report can attach it."""
-        return replies.as_json(
-            await run_in_threadpool(attachments.upload, request.state.caller, await request.body()), 201
-        )
+        uploaded = await run_in_threadpool(attachments.upload, request.state.caller, await request.body())
+        return replies.as_json(stored.dump(uploaded), 201)
 
     @routes.get(UPLOADS + "/{digest}", operation_id="get_attachment")
     def get_attachment(request: Request, digest: str, name: str = "attachment") -> Response:
@@ -50,8 +54,25 @@ def router() -> APIRouter:
     return routes
 
 
+def describe_answers(document: dict[str, Any]) -> None:
+    """Add each operation's answers to an OpenAPI document. FastAPI would build these schemas at every start."""
+    answers = {
+        f"{operation.use_case.__name__} {status}": [record]
+        for operation in OPERATIONS
+        for status, record in operation.answers
+    }
+    # A case is both sent and answered, and the two have different schemas.
+    schemas, definitions = schemas_of(answers, ref_template="#/components/schemas/Answer.{model}")
+    document["components"]["schemas"] |= {f"Answer.{name}": schema for name, schema in definitions.items()}
+    described = {route["operationId"]: route for path in document["paths"].values() for route in path.values()}
+    for key, schema in schemas.items():
+        name, status = key.split()
+        content = {"application/json": {"schema": schema}}
+        described[name]["responses"][status] = {"description": HTTPStatus(int(status)).phrase, "content": content}
+
+
 async def _has_no_body(request: Request) -> None:
-    """Or what it says would be dropped, and the call answered as if all were well."""
+    """Refuse a body, which would otherwise be dropped and the call answered as if all were well."""
     if await request.body() and await request.json():
         raise Refusal("this call takes no body; give any parameter in the address, as in ?reason=TEXT")
 
@@ -60,12 +81,12 @@ def _add(routes: APIRouter, operation: Operation) -> None:
     use_case: Callable[..., Any] = operation.use_case
 
     async def has_role(request: Request) -> None:
-        """A wrong role is said before a wrong body."""
+        """Refuse a wrong role before the body is validated."""
         request.state.caller.require(role_for(use_case))
 
     def endpoint(request: Request, **arguments: Any) -> Response:
-        answer = use_case(request.state.caller, **arguments)
-        return replies.as_json(answer, getattr(answer, "status", 200))
+        status, answer = operation.call(request.state.caller, arguments)
+        return replies.as_json(answer, status)
 
     first = inspect.Parameter("request", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=Request)
     vars(endpoint)["__signature__"] = inspect.Signature([first, *operation.parameters])
@@ -77,5 +98,5 @@ def _add(routes: APIRouter, operation: Operation) -> None:
         operation_id=use_case.__name__,
         description=f"{inspect.getdoc(use_case)}\n\nThe least role: {role_for(use_case)}.",
         dependencies=[Depends(has_role), *([Depends(_has_no_body)] if operation.refuses_a_body else [])],
-        responses={} if operation.method == "GET" else {"2XX": {"description": "Created (201), or waiting (202)"}},
+        status_code=operation.answers[0][0],
     )

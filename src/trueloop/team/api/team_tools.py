@@ -18,10 +18,11 @@ Record the evaluation of a system. In order: create_task, add_cases, freeze_task
 try every case and submit_report with evidence for each; compare_versions says what got better. The server computes \
 the score. Once frozen, cases can only be added to: a change or a removal waits for a person. /skill-setup.md on this \
 server has the rules."""
+_BY_NAME = {operation.use_case.__name__: operation for operation in OPERATIONS}
 
 
 def manager() -> StreamableHTTPSessionManager:
-    """It keeps no sessions, so every call stands on the key that it carries."""
+    """It keeps no sessions, so every call is authorised by the key that it carries."""
     tools = [Tool(each.use_case, each.parameters, reads=each.method == "GET") for each in OPERATIONS if each.tool]
     server = server_of(
         tools, _INSTRUCTIONS, _call, lambda context, tool: _caller(context).role.includes(role_for(tool.function))
@@ -41,6 +42,7 @@ async def _call(context: Context, tool: Tool, arguments: Mapping[str, Any]) -> d
     caller = _caller(context)
     caller.require(role_for(tool.function))
     try:
-        return dict(await run_in_threadpool(lambda: tool.function(caller, **tool.read(arguments))))
+        _, answer = await run_in_threadpool(lambda: _BY_NAME[tool.name].call(caller, tool.read(arguments)))
     except BrokenEnvironment as error:
         raise BrokenEnvironment(unavailable(error)) from None
+    return answer

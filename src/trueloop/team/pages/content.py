@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Response
 
+from trueloop.content.records import CONTENT_CHECK
 from trueloop.content.reports.marked import marked_page
 from trueloop.core import specs
 from trueloop.team.api import replies
@@ -33,9 +34,10 @@ def findings_page(visit: Visitor, check_id: str, page: int = 0) -> Response:
     pages = findings.reviewed(visit.caller, check_id)
     if not 0 <= page < len(pages):
         raise NotFound("the check has no such page")
-    checked, marks = pages[page]
-    later = [*range(page + 1, len(pages)), *range(page)]
-    with work.reading(entry := work.find(visit.caller, check_id, "content")):
+    others = [*range(page + 1, len(pages)), *range(page)]
+    unmarked = [n for n in others if pages[n].checked.verification.findings and not pages[n].fully_marked]
+    entry = work.find(visit.caller, check_id, CONTENT_CHECK.name)
+    with work.reading(entry):
         return visit.page(
             "content",
             "findings.html",
@@ -43,12 +45,9 @@ def findings_page(visit: Visitor, check_id: str, page: int = 0) -> Response:
             origin=work.origin(entry),
             number=page,
             pages=len(pages),
-            unmarked=next(
-                (n for n in later if pages[n][0].verification.findings and not pages[n][1].settle(pages[n][0])), None
-            ),
-            view=marked_page(checked),
-            marks=marks,
-            settled=marks.settle(checked),
+            unmarked=unmarked[0] if unmarked else None,
+            view=marked_page(pages[page].checked),
+            marks=pages[page],
         )
 
 

@@ -12,10 +12,11 @@ from fastapi import Depends, Request
 from markupsafe import Markup
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from trueloop.evals.reports import figures
+from trueloop.evals.reports import wording
 from trueloop.ledger import KeyStore
 from trueloop.runtime.render.pages import Frame, framed, templates
 from trueloop.runtime.render.wording import tone
+from trueloop.team.records import APPROVAL
 from trueloop.team.usecases import approvals
 from trueloop.team.usecases.answers import NotFound
 from trueloop.team.usecases.caller import Caller
@@ -35,7 +36,7 @@ def _templates() -> jinja2.Environment:
     shared = templates()
     assert shared.loader
     own = shared.overlay(loader=jinja2.ChoiceLoader([jinja2.PackageLoader(__package__), shared.loader]))
-    own.globals = {**shared.globals, "words": figures, "ago": _ago}
+    own.globals = {**shared.globals, "words": wording, "ago": _ago}
     own.globals["tone"] = lambda state: _TONES.get(state) or tone(state)
     return own
 
@@ -86,7 +87,7 @@ class PageContext:
 
     def around(self, tab: str, content: Callable[[], str], *, live: bool = False, lead: str = "") -> Response:
         """`content` renders a whole page, such as a one-file report. A `live` one keeps itself up to date."""
-        waiting = self.caller.ledger.count(kind=approvals.APPROVAL, state=approvals.PENDING)
+        waiting = self.caller.ledger.count(kind=APPROVAL.name, state=approvals.PENDING)
         navigation = render("navigation.html", visit=self, tab=tab, waiting=waiting, root_of=root_of)
         with framed(Frame(Markup(render("head.html", live=live)), Markup(navigation), Markup(lead), self.root)):
             return html(content())
@@ -100,11 +101,11 @@ class PageContext:
         return RedirectResponse(f"{self.root}/{path}", 303)
 
 
-def _visit(request: Request, workspace: str) -> PageContext:
+def _context_of(request: Request, workspace: str) -> PageContext:
     name, allowed = "" if workspace == LOCAL else workspace, workspaces_of(request)
     if name not in allowed:
         raise NotFound("you have no workspace of that name")
     return PageContext(request, request.state.caller or Caller.owner(request.app.state.settings.home, name), allowed)
 
 
-Visitor = Annotated[PageContext, Depends(_visit)]
+Visitor = Annotated[PageContext, Depends(_context_of)]

@@ -27,9 +27,9 @@ def create_key(visit: Visitor, role: Text = "", name: Text = "", days: Text = ""
     """`form` differs each time that the page is shown, so a form that is sent twice makes one key."""
     wanted = specs.validate(NewKey, {"role": role, "name": name, "days": days or None}, "")
     made = keys.create_key_once(visit.caller, wanted, form or secrets.token_hex(16))
-    if "key" in made:
-        visit.request.app.state.unshown_keys[visit.caller.key, made["id"]] = made["key"]
-    return visit.then(f"keys?made={made['id']}")
+    if isinstance(made, keys.IssuedKey):
+        visit.request.app.state.unshown_keys[visit.caller.key, made.id] = made.key
+    return visit.then(f"keys?made={made.id}")
 
 
 @routes.post("/keys/{key_id}/revoke")

@@ -1,4 +1,4 @@
-"""Getting in and out, and finding one's way from an id."""
+"""Signing in and out, and the links that lead from an id to its page."""
 
 from datetime import UTC, datetime, timedelta
 from importlib import resources
@@ -12,13 +12,13 @@ from trueloop.ledger import KeyStore
 from trueloop.team.api.auth import COOKIE
 from trueloop.team.api.replies import address_of
 from trueloop.team.pages.context import bare, root_of, workspaces_of
+from trueloop.team.records import TASK
 from trueloop.team.usecases import work
 from trueloop.team.usecases.answers import NotFound, Unauthorized
 from trueloop.team.usecases.caller import Caller
-from trueloop.team.usecases.casebook import TASK
 
 routes = APIRouter()
-_SHOWN_UNDER = {TASK: "tasks", "content": "content", **dict.fromkeys(work.KINDS, "work")}
+_SHOWN_UNDER = {TASK.name: "tasks", "content": "content", **dict.fromkeys(work.KINDS, "work")}
 _SESSION = timedelta(days=14)
 
 

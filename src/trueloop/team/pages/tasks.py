@@ -6,7 +6,7 @@ from fastapi import APIRouter, Form, Response
 
 from trueloop.team.api.replies import address_of
 from trueloop.team.pages.context import Visitor
-from trueloop.team.specs import Decision, IssueChange
+from trueloop.team.specs import ApprovalDecision, IssueChange
 from trueloop.team.usecases import approvals, issues, overview, reports, tasks, work
 
 routes = APIRouter()
@@ -16,8 +16,8 @@ Text = Annotated[str, Form()]
 
 @routes.get("/")
 def overview_page(visit: Visitor, after: str | None = None) -> Response:
-    view = overview.overview(visit.caller, after)
-    return visit.page("", "overview.html", live=True, address=address_of(visit.request), **view)
+    shown = overview.overview(visit.caller, after)
+    return visit.page("", "overview.html", live=True, address=address_of(visit.request), **vars(shown))
 
 
 @routes.get("/tasks/{task_id}")
@@ -32,7 +32,7 @@ def task_page(
         task=tasks.get_task(caller, task_id),
         reports=reports.list_reports(caller, task_id, _ROWS, after),
         pushed=pushed,
-        measured=next((row for row in pushed if row["kind"] == "run" and row["state"] in work.WHOLE), None),
+        measured=next((row for row in pushed if row.kind == "run" and row.state in work.WHOLE), None),
         issues=issues.list_issues(caller, task_id, None, _ROWS, faults),
         cases=tasks.list_cases(caller, task_id, _ROWS, cases),
     )
@@ -55,5 +55,5 @@ def approvals_page(visit: Visitor, after: str | None = None, waiting: str | None
 
 @routes.post("/approvals/{approval_id}")
 def decide(visit: Visitor, approval_id: str, approve: Annotated[bool, Form()], note: Text = "") -> Response:
-    approvals.decide_approval(visit.caller, approval_id, Decision(approve=approve, note=note))
+    approvals.decide_approval(visit.caller, approval_id, ApprovalDecision(approve=approve, note=note))
     return visit.then("approvals")

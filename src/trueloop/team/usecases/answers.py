@@ -1,15 +1,15 @@
 """How a use case answers, or refuses. Each kind has its HTTP status, which MCP and the pages also go by."""
 
 from collections.abc import Callable, Sequence
-from datetime import datetime
-from typing import Annotated, Any, TypeVar
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Generic, TypeVar
 
 from pydantic import AfterValidator, Field
 
 from trueloop.core.errors import InputError
 
 T = TypeVar("T")
-View = dict[str, Any]
+Item = TypeVar("Item")
 
 PAGE, LONGEST_PAGE = 100, 1_000
 Limit = Annotated[
@@ -20,14 +20,31 @@ Limit = Annotated[
 Cursor = Annotated[str | None, Field(description="The `next` of the answer before.")]
 
 
-class Created(View):
+@dataclass(frozen=True)
+class WithStatus(Generic[T]):
+    """An answer whose status is not 200."""
+
+    body: T
+    status: ClassVar[int]
+
+
+class Created(WithStatus[T]):
     status = 201
 
 
-class Waiting(View):
+class Waiting(WithStatus[T]):
     """Nothing has changed yet: a reviewer has to decide."""
 
     status = 202
+
+
+@dataclass(frozen=True)
+class Listing(Generic[Item]):
+    """One page of a list."""
+
+    items: list[Item]
+    next: str | None
+    """Give it as `after` to get the next page. Null on the last."""
 
 
 class Refusal(InputError):
@@ -55,17 +72,13 @@ class BadCursor(Refusal):
         super().__init__("after: give the `next` of the answer before")
 
 
-def paged(found: Sequence[T], limit: int, view: Callable[[T], View], cursor: Callable[[T], object]) -> View:
+def paged(found: Sequence[T], limit: int, show: Callable[[T], Item], cursor: Callable[[T], object]) -> Listing[Item]:
     """`found` was asked for with `limit + 1`, which tells whether there is more."""
     more = str(cursor(found[limit - 1])) if len(found) > limit else None
-    return {"items": [view(each) for each in found[:limit]], "next": more}
+    return Listing([show(each) for each in found[:limit]], more)
 
 
 def serial_of(cursor: str | None) -> int:
     if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
         raise BadCursor
     return int(cursor or 0)
-
-
-def moment(at: datetime | None) -> str | None:
-    return at.isoformat(timespec="seconds") if at else None

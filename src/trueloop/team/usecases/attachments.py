@@ -2,19 +2,27 @@
 
 import mimetypes
 import re
+from dataclasses import dataclass
 
 from trueloop.ledger.access import without_keys
+from trueloop.team.records import KeptFile
 from trueloop.team.specs import Attached, Role
-from trueloop.team.usecases.answers import Created, NotFound, Refusal, View
+from trueloop.team.usecases.answers import NotFound, Refusal
 from trueloop.team.usecases.caller import Caller, needs
 
 DIGEST = re.compile(r"\b[0-9a-f]{64}\b")
 
 
+@dataclass(frozen=True)
+class Uploaded:
+    digest: str
+    """Of the file as it is kept, with any key in it masked."""
+    size: int
+
+
 @needs(Role.AGENT)
-def upload(caller: Caller, content: bytes) -> View:
-    """The digest is of the file as it is kept, with any key in it masked."""
-    return Created(digest=caller.ledger.put_blob(without_keys(content)), size=len(content))
+def upload(caller: Caller, content: bytes) -> Uploaded:
+    return Uploaded(digest=caller.ledger.put_blob(without_keys(content)), size=len(content))
 
 
 def download(caller: Caller, digest: str) -> bytes:
@@ -23,10 +31,10 @@ def download(caller: Caller, digest: str) -> bytes:
     return caller.ledger.blob(digest)
 
 
-def keep(caller: Caller, file: Attached) -> View:
-    """As a trace lists it."""
+def keep(caller: Caller, file: Attached) -> KeptFile:
+    """Store a report's attachment, unless it was uploaded before."""
     if file.digest and not caller.ledger.has_blob(file.digest):
         raise Refusal(f"attachments: no file with the digest of '{file.name}' has been uploaded")
-    digest = file.digest or upload(caller, file.base64 or (file.text or "").encode())["digest"]
+    digest = file.digest or upload(caller, file.base64 or (file.text or "").encode()).digest
     media_type = mimetypes.guess_type(f"/{file.name}")[0] or "application/octet-stream"
-    return {"name": file.name, "media_type": media_type, "digest": digest}
+    return KeptFile(file.name, media_type, digest)

@@ -4,15 +4,15 @@ import functools
 import hashlib
 import json
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from trueloop.core.text import clip
-from trueloop.ledger import Entry, Home, Key, KeyStore, Ledger
+from trueloop.ledger import Entry, EntryKind, Home, Key, KeyStore, Ledger
 from trueloop.team.specs import Role
-from trueloop.team.usecases.answers import PAGE, BadCursor, Forbidden, NotFound, Unauthorized, View, paged
+from trueloop.team.usecases.answers import BadCursor, Forbidden, Listing, NotFound, Unauthorized, paged
 
 if TYPE_CHECKING:
     from trueloop.verifier import Verifier
@@ -67,31 +67,50 @@ class Caller:
     def audit(self, action: str, subject: str, detail: str = "") -> None:
         self.access.note(self.workspace, self.name, action, subject, clip(detail, 500))
 
-    def entry(self, name: str, kind: str) -> Entry:
+    def entry(self, name: str, kind: EntryKind[Any]) -> Entry:
         entry = self.ledger.find(name)
-        if entry is None or entry.kind != kind:
-            raise NotFound(f"this workspace has no {kind} '{clip(name, 80)}'")
+        if entry is None or entry.kind != kind.name:
+            raise NotFound(f"this workspace has no {kind.name} '{clip(name, 80)}'")
         return entry
 
-    def draft(self, kind: str, state: str, subject: str, data: Mapping[str, Any], **others: Any) -> Entry:
-        """An entry of the caller's, not yet added. `others` may give its `id`, `project` and `parent`."""
-        place = {"id": f"{kind}-{secrets.token_hex(8)}", "project": "", "parent": None, **others}
-        data = {**data, "by": self.name}
-        return Entry(kind=kind, state=state, subject=subject, started=datetime.now(UTC), ended=None, data=data, **place)
-
-    def page(self, view: Callable[[Entry], View], limit: int = PAGE, after: str | None = None, **filters: Any) -> View:
-        """A filter that is None does not narrow it."""
-        given = {name: value for name, value in filters.items() if value is not None}
-        return paged(self.entries_after(after, limit + 1, **given), limit, view, lambda entry: entry.id)
-
-    def entries_after(self, after: str | None, limit: int, **filters: Any) -> list[Entry]:
+    def page(
+        self,
+        show: Callable[[Entry], T],
+        limit: int,
+        after: str | None,
+        *,
+        kind: str | Collection[str],
+        state: str | Collection[str] | None = None,
+        project: str | None = None,
+        parent: str | None = None,
+        oldest_first: bool = False,
+    ) -> Listing[T]:
+        """One page of this workspace's entries. With no `state` or `project`, those of any."""
         if after and not self.ledger.find(after):
             raise BadCursor
-        return self.ledger.entries(limit=limit, after=after, **filters)
+        filters = {"kind": kind, "state": state, "project": project}
+        given = {name: value for name, value in filters.items() if value is not None}
+        found = self.ledger.entries(parent=parent, limit=limit + 1, after=after, oldest_first=oldest_first, **given)
+        return paged(found, limit, show, lambda entry: entry.id)
+
+
+def new_entry(
+    kind: EntryKind[T],
+    value: T,
+    *,
+    state: str,
+    subject: str = "",
+    task: str = "",
+    parent: str | None = None,
+    name: str | None = None,
+) -> Entry:
+    """An entry for `Ledger.add`. The id of its task stands where local work has its project's folder."""
+    name = name or f"{kind.name}-{secrets.token_hex(8)}"
+    return Entry(name, kind.name, state, task, subject, parent, datetime.now(UTC), None, kind.dump(value))
 
 
 def id_for(kind: str, *content: object) -> str:
-    """For what must be kept once, however often it is sent."""
+    """An id made from the content, so that what is sent twice is kept once."""
     return f"{kind}-{hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]}"
 
 

@@ -2,15 +2,29 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from trueloop.core.text import listed
 from trueloop.ledger import Entry
+from trueloop.team.records import CASE, CASES, TASK, CasesChange, StoredCase
 from trueloop.team.specs import MOST_CASES, TaskCase
-from trueloop.team.usecases.answers import Conflict, NotFound, Refusal, View
-from trueloop.team.usecases.caller import Caller
+from trueloop.team.usecases.answers import Conflict, NotFound, Refusal
+from trueloop.team.usecases.caller import Caller, new_entry
 
-TASK, CASE = "task", "case"
 CURRENT, FROZEN = "current", "frozen"
+
+
+@dataclass(frozen=True)
+class CurrentCase:
+    entry_id: str
+    case: TaskCase
+    late: bool
+    """Whether an agent added it after the freeze."""
+
+    @classmethod
+    def of(cls, entry: Entry) -> "CurrentCase":
+        kept = CASE.load(entry.data)
+        return cls(entry.id, kept.case, kept.late)
 
 
 class Casebook:
@@ -18,29 +32,34 @@ class Casebook:
         self._caller, self._ledger = caller, caller.ledger
         self.task = caller.entry(task_id, TASK)
         self.frozen = self.task.state == FROZEN
-        latest = self._ledger.version("cases", self.task.id, "")
-        self.version: int = latest.number if latest else 0
-        self.size: int = latest.data["size"] if latest else 0
+        latest = self._ledger.read_version(CASES, self.task.id, "")
+        self.version = latest.number if latest else 0
+        self.size = latest.value.size if latest else 0
 
     @classmethod
     @contextlib.contextmanager
     def held(cls, caller: Caller, task_id: str) -> Iterator["Casebook"]:
-        """For changing the task. Nobody else does meanwhile, and after a refusal nothing is kept."""
+        """Lock the task, to change it. After a refusal, nothing that was written inside is kept."""
         with caller.ledger.atomically(task_id):
             yield cls(caller, task_id)
 
-    def current(self, **narrowed: str | Sequence[str]) -> list[Entry]:
-        own = {"project": self.task.id, "kind": CASE, "state": CURRENT}
-        return self._ledger.entries(parent=self.task.id, limit=None, after=None, oldest_first=True, **own, **narrowed)
+    def current(self, case_ids: Sequence[str] | None = None) -> list[CurrentCase]:
+        """The cases with those ids, or all of them, in the order in which they were added."""
+        filters: dict[str, str | Sequence[str]] = {"project": self.task.id, "kind": CASE.name, "state": CURRENT}
+        if case_ids is not None:
+            filters["subject"] = case_ids
+        entries = self._ledger.entries(parent=self.task.id, limit=None, after=None, oldest_first=True, **filters)
+        return [CurrentCase.of(entry) for entry in entries]
 
     def added_late(self) -> set[str]:
         """The ids of the cases that an agent added after the freeze, whether or not they are still there."""
-        wordings = self._ledger.entries(parent=self.task.id, kind=CASE, oldest_first=True)
-        late = {entry.subject: entry.data["late"] for entry in wordings}
-        return {name for name in late if late[name]}
+        wordings = self._ledger.entries(parent=self.task.id, kind=CASE.name, oldest_first=True)
+        last_wordings = {entry.subject: entry for entry in wordings}
+        return {name for name, entry in last_wordings.items() if CASE.load(entry.data).late}
 
-    def case(self, case_id: str) -> Entry:
-        if not (found := self.current(subject=case_id)):
+    def case(self, case_id: str) -> CurrentCase:
+        found = self.current([case_id])
+        if not found:
             raise NotFound(f"the task has no case '{case_id}'")
         return found[0]
 
@@ -48,21 +67,25 @@ class Casebook:
         names = [case.case_id for case in cases]
         if len(set(names)) < len(names):
             raise Conflict("two of these cases have the same caseId")
-        if taken := [entry.subject for entry in self.current(subject=names)]:
+        if taken := [each.case.case_id for each in self.current(names)]:
             raise Conflict(f"the task already has {listed(taken)}; nothing was added. To change a case, PUT it")
         if self.size + len(cases) > MOST_CASES:
             raise Refusal(f"a task holds at most {MOST_CASES:,} cases")
         late = self.frozen and not self._caller.reviews
-        self._ledger.add(self._draft(case.document(), late) for case in cases)
-        self._advance("cases added", names, len(cases))
+        self._ledger.add(self._entry_for(case, late) for case in cases)
+        self._add_version("cases added", names, growth=len(cases))
 
-    def replace(self, old: Entry, new: View | None) -> None:
+    def replace(self, old: CurrentCase, new: TaskCase | None) -> None:
         """With None, the case is removed."""
-        if new is None and self.frozen and self.size == 1:
+        if new:
+            self._ledger.set_state(old.entry_id, "replaced")
+            self._ledger.add([self._entry_for(new, old.late)])
+            self._add_version("case changed", [old.case.case_id], growth=0)
+            return
+        if self.frozen and self.size == 1:
             raise Conflict("this is the last case of a frozen task; add another first")
-        self._ledger.set_state(old.id, "replaced" if new else "removed")
-        self._ledger.add([self._draft(new, old.data["late"])] if new else [])
-        self._advance("case changed" if new else "case removed", [old.subject], 0 if new else -1)
+        self._ledger.set_state(old.entry_id, "removed")
+        self._add_version("case removed", [old.case.case_id], growth=-1)
 
     def freeze(self) -> None:
         if not self.size:
@@ -72,16 +95,17 @@ class Casebook:
             self._ledger.set_state(self.task.id, FROZEN)
             self._caller.audit("cases frozen", self.task.id, f"version {self.version}")
 
-    def _draft(self, case: View, late: bool) -> Entry:
-        place = {"project": self.task.id, "parent": self.task.id}
-        return self._caller.draft(CASE, CURRENT, case["caseId"], {"case": case, "late": late}, **place)
+    def _entry_for(self, case: TaskCase, late: bool) -> Entry:
+        kept = StoredCase(case, late, self._caller.name)
+        return new_entry(CASE, kept, state=CURRENT, subject=case.case_id, task=self.task.id, parent=self.task.id)
 
-    def _advance(self, action: str, names: list[str], growth: int) -> None:
+    def _add_version(self, action: str, names: list[str], *, growth: int) -> None:
         self.size += growth
-        change = {"size": self.size, "action": action, "cases": names, "by": self._caller.name}
-        self.version = self._ledger.add_version("cases", self.task.id, "", change).number
+        change = CasesChange(self.size, action, names, self._caller.name)
+        self.version = self._ledger.write_version(CASES, self.task.id, "", change)
         self._caller.audit(action, self.task.id, listed(names))
 
 
-def case_view(entry: Entry) -> View:
-    return {**entry.data["case"], "addedAfterFreeze": entry.data["late"]}
+def is_same_case(one: TaskCase | None, other: TaskCase | None) -> bool:
+    """Compares what is stored of them, which leaves out `addedAfterFreeze`."""
+    return (one and one.document()) == (other and other.document())

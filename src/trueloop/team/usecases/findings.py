@@ -1,95 +1,176 @@
 """Content checks for publishing pipelines, and reviewers' marks on the findings, which `content tune` learns from."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 from trueloop.content import check
-from trueloop.content.checked_page import CheckedPage
-from trueloop.content.records import CONTENT_CHECK
+from trueloop.content.records import CONTENT_CHECK, CheckedPage
+from trueloop.core.omitted import Omitted
 from trueloop.ledger import Entry
+from trueloop.team.records import MARK, StoredMark
 from trueloop.team.specs import Mark, PageToCheck, Role
 from trueloop.team.usecases import work
-from trueloop.team.usecases.answers import PAGE, Created, Cursor, Forbidden, Limit, NotFound, Refusal, View, moment
+from trueloop.team.usecases.answers import PAGE, Created, Cursor, Forbidden, Limit, Listing, NotFound, Refusal
 from trueloop.team.usecases.caller import Caller, needs
+from trueloop.team.wire import moment
+from trueloop.verifier.finding import Finding, VerificationReport
 from trueloop.verifier.source import parse_source
-
-MARK = "mark"
 
 
 @dataclass
-class Marks:
-    """Of one page. The last word on each thing stands."""
+class ReviewedPage:
+    """A checked page with its reviewers' marks. A later mark replaces an earlier one on the same thing."""
 
+    checked: CheckedPage
     findings: dict[int, bool] = field(default_factory=dict)
+    """Whether each marked finding is right, by its place."""
     missed: dict[str, bool] = field(default_factory=dict)
-    """Under "", whether the page was read and found clean."""
+    """Whether each quoted passage is still called a missed fault. Under "", whether the page was called clean."""
 
-    def settle(self, page: CheckedPage) -> bool:
-        """Whether a reviewer has said all that there is to say of the page."""
-        found = range(len(page.verification.findings))
+    @property
+    def missed_passages(self) -> list[str]:
+        return [text for text, stands in self.missed.items() if text and stands]
+
+    @property
+    def fully_marked(self) -> bool:
+        found = range(len(self.checked.verification.findings))
         return all(number in self.findings for number in found) if found else any(self.missed.values())
 
 
+@dataclass(frozen=True, kw_only=True)
+class NewContentCheck(VerificationReport):
+    id: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListedContentCheck:
+    id: str
+    subject: str
+    verdict: str
+    total: int
+    """How many pages were checked."""
+    findings: int
+    at: str
+    marked: bool
+    """Whether a reviewer has marked anything in it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewedFinding(Finding):
+    right: bool | None
+    """Null until a reviewer marks it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewedResult(VerificationReport):
+    id: str
+    """The page's."""
+    findings: tuple[ReviewedFinding, ...]
+    missed: list[str]
+    """Passages that a reviewer says are wrong, and that were not found."""
+
+
+@dataclass(frozen=True)
+class ReviewedCheck:
+    id: str
+    results: list[ReviewedResult]
+
+
+class PlacedMark(Mark):
+    id: str
+    """The check's."""
+
+
+@dataclass(frozen=True)
+class LabelledFault:
+    start: int | None
+    end: int | None
+    text: str
+    kind: Omitted[str] = None
+
+
+@dataclass(frozen=True)
+class LabelledPage:
+    """A row of the file that `trueloop content tune` reads."""
+
+    id: str
+    source: Any
+    output: str
+    findings: list[LabelledFault]
+
+
 @needs(Role.AGENT)
-def check_content(caller: Caller, page: PageToCheck) -> View:
+def check_content(caller: Caller, page: PageToCheck) -> Created[NewContentCheck]:
     """Check a generated page against its source. Offsets are in characters. Publish only on the verdict `clean`."""
     source = parse_source(page.source)
     verification = (caller.verifier or check.verifier_for(None)).verify(page.output, source, page_name=page.id)
     with caller.ledger.atomically(CONTENT_CHECK.name):
         entry = check.record_check(caller.home, "/", page.id, [CheckedPage(page.id, page.output, source, verification)])
         caller.audit("content checked", entry.id, page.id)
-    return Created(verification.to_json(), id=entry.id)
+    return Created(NewContentCheck(**vars(VerificationReport.of(verification)), id=entry.id))
 
 
-def list_checks(caller: Caller, verdict: str | None = None, limit: Limit = PAGE, after: Cursor = None) -> View:
+def list_checks(
+    caller: Caller, verdict: str | None = None, limit: Limit = PAGE, after: Cursor = None
+) -> Listing[ListedContentCheck]:
     """Content checks, newest first. A verdict is clean, risky or unverified."""
+    found = caller.page(lambda entry: entry, limit, after, kind=CONTENT_CHECK.name, state=verdict or None)
+    visible = [entry for entry in found.items if work.may_see(caller, entry)]
+    marked = caller.ledger.last_events([entry.id for entry in visible], MARK.name)
+    items = [
+        ListedContentCheck(
+            id=entry.id,
+            subject=entry.subject,
+            verdict=entry.state,
+            total=_count(entry, "total"),
+            findings=_count(entry, "findings"),
+            at=moment(entry.started),
+            marked=entry.id in marked,
+        )
+        for entry in visible
+    ]
+    return Listing(items, found.next)
 
-    def view(entry: Entry) -> View:
-        counts = {key: count if isinstance(count := entry.data.get(key), int) else 0 for key in ("total", "findings")}
-        return {"id": entry.id, "subject": entry.subject, "verdict": entry.state, **counts, "at": moment(entry.started)}
 
-    found = caller.page(
-        lambda entry: view(entry) if work.may_see(caller, entry) else {},
-        limit,
-        after,
-        kind=CONTENT_CHECK.name,
-        state=verdict or None,
-    )
-    items = [item for item in found["items"] if item]
-    marked = caller.ledger.last_events([item["id"] for item in items], MARK)
-    return {**found, "items": [{**item, "marked": item["id"] in marked} for item in items]}
+def _count(entry: Entry, name: str) -> int:
+    """Pushed data may be anything, and one damaged entry must not break the list."""
+    count = entry.data.get(name)
+    return count if isinstance(count, int) else 0
 
 
-def reviewed(caller: Caller, check_id: str) -> list[tuple[CheckedPage, Marks]]:
+def reviewed(caller: Caller, check_id: str) -> list[ReviewedPage]:
     entry = work.find(caller, check_id, CONTENT_CHECK.name)
     with work.reading(entry):
-        pages = [(page, Marks()) for page in check.pages_of(caller.ledger, entry)]
-        for event in caller.ledger.events(entry.id, MARK):
-            mark = Mark.model_validate(event.data["mark"])
-            marks = pages[mark.page][1]
+        pages = [ReviewedPage(page) for page in check.pages_of(caller.ledger, entry)]
+        for kept in caller.ledger.read(entry.id, MARK):
+            mark = kept.mark
             if mark.finding is None:
-                marks.missed[mark.missed] = mark.right
+                pages[mark.page].missed[mark.missed] = mark.right
             else:
-                marks.findings[mark.finding] = mark.right
+                pages[mark.page].findings[mark.finding] = mark.right
     return pages
 
 
-def get_check(caller: Caller, check_id: str) -> View:
+def get_check(caller: Caller, check_id: str) -> ReviewedCheck:
     """A check's pages and findings. A finding's `right` is null until a reviewer marks it."""
+    return ReviewedCheck(check_id, [_result_of(page) for page in reviewed(caller, check_id)])
 
-    def view(page: CheckedPage, marks: Marks) -> View:
-        found = page.verification.to_json()
-        found["findings"] = [{**each, "right": marks.findings.get(n)} for n, each in enumerate(found["findings"])]
-        return {"id": page.id, **found, "missed": [text for text, stands in marks.missed.items() if text and stands]}
 
-    return {"id": check_id, "results": [view(*each) for each in reviewed(caller, check_id)]}
+def _result_of(page: ReviewedPage) -> ReviewedResult:
+    report = VerificationReport.of(page.checked.verification)
+    findings = tuple(
+        ReviewedFinding(**asdict(finding), right=page.findings.get(place))
+        for place, finding in enumerate(report.findings)
+    )
+    return ReviewedResult(**vars(replace(report, findings=findings)), id=page.checked.id, missed=page.missed_passages)
 
 
 @needs(Role.REVIEWER)
-def mark_finding(caller: Caller, check_id: str, mark: Mark) -> View:
+def mark_finding(caller: Caller, check_id: str, mark: Mark) -> PlacedMark:
     """Say that a finding is right or wrong, that a fault was missed, or that a page with no findings is clean."""
     pages = reviewed(caller, check_id)
-    page = pages[mark.page][0] if mark.page < len(pages) else None
+    page = pages[mark.page].checked if mark.page < len(pages) else None
     if not page or (mark.finding is not None and mark.finding >= len(page.verification.findings)):
         raise NotFound("the check has no such page or finding")
     if mark.missed and (mark.finding is not None or mark.missed not in page.page):
@@ -97,33 +178,29 @@ def mark_finding(caller: Caller, check_id: str, mark: Mark) -> View:
     if mark.finding is None and not mark.missed and page.verification.findings:
         raise Refusal("this page has findings, so mark each of them; to call it clean, mark them all wrong")
     with caller.ledger.atomically(check_id):
-        caller.ledger.append(check_id, MARK, {"mark": mark.document(), "by": caller.name})
+        caller.ledger.write(check_id, MARK, StoredMark(mark, caller.name))
         caller.audit("finding marked", check_id, "right" if mark.right else "wrong")
-    return {"id": check_id, **mark.document()}
+    return PlacedMark(id=check_id, **dict(mark))
 
 
-def labels(caller: Caller) -> Iterator[View]:
-    """A row for `content tune` from each page that is marked in full. A page half marked would teach it wrongly."""
+def labels(caller: Caller) -> Iterator[LabelledPage]:
+    """Each page that is marked in full. One that is half marked would teach `content tune` wrongly."""
     if caller.role is Role.AGENT:
         raise Forbidden("labels are for viewers and reviewers")
     after = None
     while entries := caller.ledger.entries(kind=CONTENT_CHECK.name, limit=PAGE, after=after):
         after = entries[-1].id
-        for name in caller.ledger.last_events([entry.id for entry in entries], MARK):
-            for page, marks in reviewed(caller, name):
-                if marks.settle(page):
-                    yield {
-                        "id": f"{name}/{page.id}",
-                        "source": page.source,
-                        "output": page.page,
-                        "findings": _faults(page, marks),
-                    }
+        for name in caller.ledger.last_events([entry.id for entry in entries], MARK.name):
+            for page in reviewed(caller, name):
+                if page.fully_marked:
+                    checked = page.checked
+                    yield LabelledPage(f"{name}/{checked.id}", checked.source, checked.page, list(_faults(page)))
 
 
-def _faults(page: CheckedPage, marks: Marks) -> list[View]:
-    right = (each for number, each in enumerate(page.verification.findings) if marks.findings[number])
-    faults: list[View] = [
-        {"start": each.start, "end": each.end, "text": each.text, "kind": each.kind} for each in right
-    ]
-    missed = ((page.page.find(text), text) for text, stands in marks.missed.items() if text and stands)
-    return faults + [{"start": start, "end": start + len(text), "text": text} for start, text in missed]
+def _faults(page: ReviewedPage) -> Iterator[LabelledFault]:
+    for place, finding in enumerate(page.checked.verification.findings):
+        if page.findings[place]:
+            yield LabelledFault(finding.start, finding.end, finding.text, finding.kind)
+    for text in page.missed_passages:
+        start = page.checked.page.find(text)
+        yield LabelledFault(start, start + len(text), text)

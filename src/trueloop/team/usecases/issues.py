@@ -1,52 +1,100 @@
 """Faults that were found in a task's system. An agent may say that one is fixed; only a reviewer closes it."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from trueloop.ledger import Entry
-from trueloop.team.specs import IssueChange, NewIssue, Role
-from trueloop.team.usecases.answers import PAGE, Created, Cursor, Limit, NotFound, Refusal, View, moment
-from trueloop.team.usecases.caller import Caller, id_for, needs
-from trueloop.team.usecases.casebook import TASK, Casebook
+from trueloop.team.records import ISSUE, ISSUE_CHANGE, TASK, IssueRevision, StoredIssue, StoredIssueChange
+from trueloop.team.specs import IssueChange, NewIssue, Role, Severity
+from trueloop.team.usecases.answers import PAGE, Created, Cursor, Limit, Listing, NotFound, Refusal
+from trueloop.team.usecases.caller import Caller, id_for, needs, new_entry
+from trueloop.team.usecases.casebook import Casebook
+from trueloop.team.wire import CamelCase, moment
 
-ISSUE, OPEN = "issue", "open"
-UNCLOSED = (OPEN, "fixed")
+UNCLOSED = ("open", "fixed")
 
 
-def issue_view(caller: Caller, entry: Entry) -> View:
-    history = [{**event.data, "at": moment(event.at)} for event in caller.ledger.events(entry.id, "change")]
-    opened = {"openedBy": entry.data["by"], "openedAt": moment(entry.started), "version": entry.data["version"]}
-    revised = {name: value for change in history for name, value in change.get("revised", {}).items()}
-    return {"id": entry.id, "status": entry.state, **entry.data["issue"], **revised, **opened, "history": history}
+@dataclass(frozen=True, kw_only=True)
+class DatedIssueChange(StoredIssueChange):
+    at: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Issue(CamelCase):
+    id: str
+    status: str
+    """open, fixed (which is only a claim) or closed."""
+    severity: Severity
+    module: str
+    description: str
+    recommended_fix: str
+    opened_by: str
+    opened_at: str
+    version: str
+    """Of the system in which it was first found. Empty if it was raised outside a report."""
+    history: list[DatedIssueChange]
+    """Oldest first."""
+
+
+def issue_of(caller: Caller, entry: Entry) -> Issue:
+    kept = ISSUE.load(entry.data)
+    changes = caller.ledger.read_timed(entry.id, ISSUE_CHANGE)
+    severity, fix = kept.issue.severity, kept.issue.recommended_fix
+    for _, change in changes:
+        if change.revised:
+            severity, fix = change.revised.severity or severity, change.revised.recommended_fix or fix
+    return Issue(
+        id=entry.id,
+        status=entry.state,
+        severity=severity,
+        module=kept.issue.module,
+        description=kept.issue.description,
+        recommended_fix=fix,
+        opened_by=kept.by,
+        opened_at=moment(entry.started),
+        version=kept.version,
+        history=[DatedIssueChange(**vars(change), at=moment(at)) for at, change in changes],
+    )
+
+
+def get_issue(caller: Caller, issue_id: str) -> Issue:
+    return issue_of(caller, caller.entry(issue_id, ISSUE))
 
 
 def raise_issue(caller: Caller, task_id: str, issue: NewIssue, version: str = "") -> str:
-    """The same fault in the same words is one issue, which opens again and takes a new severity or fix."""
-    name = id_for(ISSUE, task_id, issue.module.casefold(), issue.description.casefold().split())
-    if not (known := caller.ledger.find(name)):
-        data = {"issue": issue.document(), "version": version}
-        caller.ledger.add([caller.draft(ISSUE, OPEN, "", data, id=name, project=task_id, parent=task_id)])
+    """Returns its id. The same fault in the same words is one issue, which reopens and takes a new severity or fix."""
+    name = id_for(ISSUE.name, task_id, issue.module.casefold(), issue.description.casefold().split())
+    if caller.ledger.find(name):
+        _raise_again(caller, get_issue(caller, name), issue, version)
+    else:
+        kept = StoredIssue(issue, version, caller.name)
+        caller.ledger.add([new_entry(ISSUE, kept, state="open", name=name, task=task_id, parent=task_id)])
         caller.audit("issue opened", name, issue.description)
-        return name
-    now, said = issue_view(caller, known), issue.document()
-    revised = {key: said[key] for key in ("severity", "recommendedFix") if said[key] not in ("", now[key])}
-    if revised or known.state != OPEN:
-        was = f"; its severity was {now['severity']}" if "severity" in revised else ""
-        _move(caller, name, OPEN, f"found again{version and ' in ' + version}{was}", revised)
     return name
 
 
-def _move(caller: Caller, name: str, state: str, evidence: str, revised: View | None = None) -> None:
-    change = {"status": state, "by": caller.name, "evidence": evidence}
-    caller.ledger.set_state(name, state)
-    caller.ledger.append(name, "change", {**change, "revised": revised} if revised else change)
-    caller.audit(f"issue marked {state}", name, evidence)
+def _raise_again(caller: Caller, known: Issue, said: NewIssue, version: str) -> None:
+    severity = None if said.severity == known.severity else said.severity
+    fix = None if said.recommended_fix in ("", known.recommended_fix) else said.recommended_fix
+    revised = IssueRevision(severity, fix) if severity or fix else None
+    if revised or known.status != "open":
+        evidence = f"found again in {version}" if version else "found again"
+        if severity:
+            evidence += f"; its severity was {known.severity}"
+        _move(caller, known.id, StoredIssueChange(status="open", by=caller.name, evidence=evidence, revised=revised))
+
+
+def _move(caller: Caller, issue_id: str, change: StoredIssueChange) -> None:
+    caller.ledger.set_state(issue_id, change.status)
+    caller.ledger.write(issue_id, ISSUE_CHANGE, change)
+    caller.audit(f"issue marked {change.status}", issue_id, change.evidence)
 
 
 @needs(Role.AGENT)
-def create_issue(caller: Caller, task_id: str, issue: NewIssue) -> View:
+def create_issue(caller: Caller, task_id: str, issue: NewIssue) -> Created[Issue]:
     """Record a fault outside a report."""
     with Casebook.held(caller, task_id):
-        return Created(issue_view(caller, caller.entry(raise_issue(caller, task_id, issue), ISSUE)))
+        return Created(get_issue(caller, raise_issue(caller, task_id, issue)))
 
 
 def list_issues(
@@ -55,21 +103,17 @@ def list_issues(
     status: Literal["open", "fixed", "closed", "unclosed"] | None = None,
     limit: Limit = PAGE,
     after: Cursor = None,
-) -> View:
+) -> Listing[Issue]:
     """A task's issues, newest first. `unclosed` is those that are open, and those that are only said to be fixed."""
     task = caller.entry(task_id, TASK)
+    state = UNCLOSED if status == "unclosed" else status
     return caller.page(
-        lambda entry: issue_view(caller, entry),
-        limit,
-        after,
-        parent=task.id,
-        kind=ISSUE,
-        state=UNCLOSED if status == "unclosed" else status,
+        lambda entry: issue_of(caller, entry), limit, after, parent=task.id, kind=ISSUE.name, state=state
     )
 
 
 @needs(Role.AGENT)
-def update_issue(caller: Caller, task_id: str, issue_id: str, change: IssueChange) -> View:
+def update_issue(caller: Caller, task_id: str, issue_id: str, change: IssueChange) -> Issue:
     """Say that an issue is fixed, with evidence, or open it again. A reviewer may close it."""
     with Casebook.held(caller, task_id):
         entry = caller.entry(issue_id, ISSUE)
@@ -79,7 +123,8 @@ def update_issue(caller: Caller, task_id: str, issue_id: str, change: IssueChang
             caller.require(Role.REVIEWER)
         if change.status == "fixed" and not change.evidence.strip():
             raise Refusal("evidence: say what shows that it is fixed")
-        last = [each["evidence"] for each in issue_view(caller, entry)["history"][-1:]]
-        if entry.state != change.status or change.evidence not in ("", *last):
-            _move(caller, entry.id, change.status, change.evidence)
-        return issue_view(caller, caller.entry(issue_id, ISSUE))
+        last = caller.ledger.read_last(entry.id, ISSUE_CHANGE)
+        has_new_evidence = change.evidence not in ("", last and last.evidence)
+        if entry.state != change.status or has_new_evidence:
+            _move(caller, entry.id, StoredIssueChange(status=change.status, by=caller.name, evidence=change.evidence))
+        return get_issue(caller, issue_id)

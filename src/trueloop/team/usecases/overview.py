@@ -1,36 +1,64 @@
-"""What a person sees first: each task's and each suite's scores over time, and the latest work."""
+"""The first page: each task's and each suite's scores over time, and the latest work."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 
-from trueloop.evals.usecases import runs
+from trueloop.evals.records import RUN
+from trueloop.team.pushed import Origin
+from trueloop.team.records import ISSUE
 from trueloop.team.usecases import issues, reports, tasks, work
-from trueloop.team.usecases.answers import View
+from trueloop.team.usecases.answers import Listing
 from trueloop.team.usecases.caller import Caller
+from trueloop.team.usecases.work import ListedWork
 
 _TASKS, _SUITES, _TREND, _LATEST = 20, 10, 24, 15
 
+Trend = list[ListedWork]
+"""Scored runs of one origin, oldest first. No trend mixes what was measured with what was reported."""
 
-def overview(caller: Caller, after: str | None = None) -> View:
+
+@dataclass(frozen=True)
+class TaskTrends:
+    task: tasks.ListedTask
+    trends: list[Trend]
+    open_issues: int
+
+
+@dataclass(frozen=True)
+class WorkspaceOverview:
+    tasks: Listing[TaskTrends]
+    suites: list[Trend]
+    latest: list[ListedWork]
+
+
+def overview(caller: Caller, after: str | None = None) -> WorkspaceOverview:
     """`after` turns the page of tasks."""
     listed = tasks.list_tasks(caller, _TASKS, after)
-    for task in listed["items"]:
-        # One line never mixes what was measured with what was only said, and neither crowds the other out.
-        own = {"kind": runs.KIND, "project": task["id"], "limit": _TREND}
-        entries = (caller.ledger.entries(state=state, **own) for state in (reports.REPORTED, work.WHOLE))
-        found = work.rows(caller, [entry for some in entries for entry in some])
-        task["trends"] = {each: _trend(found, each) for each in ("reported", "measured") if _trend(found, each)}
-        task["openIssues"] = caller.ledger.count(parent=task["id"], kind=issues.ISSUE, state=issues.UNCLOSED)
-    suites: defaultdict[tuple[str, ...], list[View]] = defaultdict(list)
-    recent = caller.ledger.entries(kind=runs.KIND, state=work.WHOLE, limit=_SUITES * _TREND)
+    return WorkspaceOverview(
+        tasks=Listing([_task_trends(caller, task) for task in listed.items], listed.next),
+        suites=_suite_trends(caller),
+        latest=work.list_work(caller, limit=_LATEST).items,
+    )
+
+
+def _task_trends(caller: Caller, task: tasks.ListedTask) -> TaskTrends:
+    # Two queries, so that many reports cannot crowd out the measured runs.
+    reported = caller.ledger.entries(kind=RUN.name, project=task.id, state=reports.REPORTED, limit=_TREND)
+    measured = caller.ledger.entries(kind=RUN.name, project=task.id, state=work.WHOLE, limit=_TREND)
+    rows = work.rows(caller, reported + measured)
+    trends = [trend for trend in (_trend(rows, "reported"), _trend(rows, "measured")) if trend]
+    return TaskTrends(task, trends, caller.ledger.count(parent=task.id, kind=ISSUE.name, state=issues.UNCLOSED))
+
+
+def _suite_trends(caller: Caller) -> list[Trend]:
+    suites: defaultdict[tuple[str, str, Origin], list[ListedWork]] = defaultdict(list)
+    recent = caller.ledger.entries(kind=RUN.name, state=work.WHOLE, limit=_SUITES * _TREND)
     for row in work.rows(caller, [entry for entry in recent if not work.task_of(entry)]):
-        suites[row["project"], row["subject"], row["origin"]].append(row)
-    trends = (_trend(found, origin) for (_, _, origin), found in suites.items())
-    latest = work.list_work(caller, limit=_LATEST)["items"]
-    return {"tasks": listed, "suites": [trend for trend in trends if trend][:_SUITES], "latest": latest}
+        suites[row.project, row.subject, row.origin].append(row)
+    trends = (_trend(rows, origin) for (_, _, origin), rows in suites.items())
+    return [trend for trend in trends if trend][:_SUITES]
 
 
-def _trend(newest_first: list[View], origin: str) -> list[View]:
-    """Its `level` leaves out the cases that an agent added, so that they draw no rise."""
-    rows = [row for row in newest_first if row["origin"] == origin and row["score"] is not None][:_TREND]
-    frozen = "scoreOnFrozenCases"
-    return [{**row, "level": row["score" if row[frozen] is None else frozen]} for row in reversed(rows)]
+def _trend(newest_first: list[ListedWork], origin: Origin) -> Trend:
+    scored = [row for row in newest_first if row.origin == origin and row.score is not None]
+    return list(reversed(scored[:_TREND]))

@@ -1,15 +1,17 @@
 """A task's cases as a suite, so that trueloop can measure what an agent reported."""
 
 import io
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from ruamel.yaml import YAML
 
 from trueloop.core.errors import InputError
 from trueloop.team.specs import TOP_SCORE, TaskCase
 from trueloop.team.usecases.remote import Remote
+from trueloop.team.usecases.tasks import CaseListing, TaskInFull
 
 OUTPUTS = "outputs.csv"
 _AGENT_SECONDS = 600
@@ -29,10 +31,11 @@ def pull(remote: Remote, task_id: str, agent: str | None, judge: str | None, *, 
     Cases that an agent `added` after the freeze come only on request: easy ones would raise a measured score.
     """
     path = f"/api/tasks/{quote(task_id, safe='')}"
-    task, pages = remote.call("GET", path), list(remote.pages(f"{path}/cases"))
-    if len(versions := {page["casesVersion"] for page in pages}) > 1:
+    task, pages = remote.call("GET", path, answer=TaskInFull), list(_pages_of_cases(remote, path))
+    version = pages[0].cases_version
+    if any(page.cases_version != version for page in pages):
         raise InputError("the cases changed while they were being read; pull again")
-    every = [TaskCase.model_validate(item) for page in pages for item in page["items"]]
+    every = [case for page in pages for case in page.items]
     cases = [case for case in every if added or not case.added_after_freeze]
     if not cases:
         cause = "only cases that an agent added, which --added takes" if every else "no cases yet"
@@ -40,19 +43,27 @@ def pull(remote: Remote, task_id: str, agent: str | None, judge: str | None, *, 
     judge = judge or agent
     if not judge and any(case.dimensions for case in cases):
         raise InputError("the task has rubric cases, which need a judge: give --judge AGENT, or --agent AGENT")
-    suite: dict[str, Any] = {"name": task["name"], "target": {"recorded": OUTPUTS}}
+    suite: dict[str, Any] = {"name": task.name, "target": {"recorded": OUTPUTS}}
     if agent:
-        suite["target"] = {"agent": {"run": agent, "about": _inert(task["target"].strip() or task["name"])}}
+        suite["target"] = {"agent": {"run": agent, "about": _inert(task.target.strip() or task.name)}}
     if judge:
         suite |= {"timeout": _AGENT_SECONDS, "concurrency": 4}
     suite["cases"] = [_case(case, bool(agent), judge) for case in cases]
     text, yaml = io.StringIO(), YAML()
     yaml.width = 120
     text.write(
-        f"# Version {min(versions)} of a task's cases. To show a run on its page: trueloop push RUN --task {task_id}\n"
+        f"# Version {version} of a task's cases. To show a run on its page: trueloop push RUN --task {task_id}\n"
     )
     yaml.dump(suite, text)
-    return Pulled(text.getvalue(), len(cases), min(versions), len(every) - len(cases))
+    return Pulled(text.getvalue(), len(cases), version, len(every) - len(cases))
+
+
+def _pages_of_cases(remote: Remote, task_path: str) -> Iterator[CaseListing]:
+    after: str | None = ""
+    while after is not None:
+        page = remote.call("GET", f"{task_path}/cases?{urlencode({'limit': 1000, 'after': after})}", answer=CaseListing)
+        yield page
+        after = page.next
 
 
 def _case(case: TaskCase, stepwise: bool, judge: str | None) -> dict[str, Any]:
@@ -72,5 +83,5 @@ def _case(case: TaskCase, stepwise: bool, judge: str | None) -> dict[str, Any]:
 
 
 def _inert(text: str) -> str:
-    """In a template, `{{env.NAME}}` would let whoever wrote the case read this machine's variables."""
+    """Disarm template marks: `{{env.NAME}}` would let whoever wrote the case read this machine's variables."""
     return text.replace("{", "{ ").replace("}", " }") if "{{" in text else text

@@ -4,38 +4,46 @@ import dataclasses
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
+from trueloop.core import stored
 from trueloop.core.results import Evidence, Result, Usage
 from trueloop.core.text import listed
+from trueloop.evals.records import RUN
 from trueloop.evals.usecases import runs
 from trueloop.ledger import RUNNING, Entry, Event, Ledger
-from trueloop.team.pushed import Id, Push, PushedResult
+from trueloop.team.pushed import AlreadyPushed, Id, Push, PushedResult, PushReceipt
+from trueloop.team.records import MARK, Pusher, pusher_of
 from trueloop.team.specs import Role
-from trueloop.team.usecases import findings, reports, work
-from trueloop.team.usecases.answers import Conflict, Forbidden, Refusal, View
+from trueloop.team.usecases import reports, work
+from trueloop.team.usecases.answers import Conflict, Forbidden, Refusal
 from trueloop.team.usecases.caller import Caller, needs
 from trueloop.team.usecases.casebook import Casebook
 
 
 @needs(Role.AGENT)
-def get_pushed(caller: Caller, work_id: Id) -> View:
+def get_pushed(caller: Caller, work_id: Id) -> AlreadyPushed:
     """How much of a loop or a run is here already."""
     entry = _own(caller, work_id)
     events, results = caller.ledger.extent(work_id)
-    known = {"state": entry and entry.state, "taskId": entry and work.task_of(entry)}
-    held = [(event.kind, event.key) for event in caller.ledger.events(work_id)]
-    asker = {"workspace": caller.workspace, "role": caller.role.value}
-    return {**known, "events": events, "results": results, "eventKeys": held, **asker}
+    return AlreadyPushed(
+        state=entry.state if entry else None,
+        task_id=work.task_of(entry) if entry else None,
+        events=events,
+        results=results,
+        event_keys=[(event.kind, event.key) for event in caller.ledger.events(work_id)],
+        workspace=caller.workspace,
+        role=caller.role.value,
+    )
 
 
 @needs(Role.AGENT)
-def push(caller: Caller, work_id: Id, piece: Push) -> View:
+def push(caller: Caller, work_id: Id, piece: Push) -> PushReceipt:
     """What `trueloop push` calls. A row may be sent again, but not changed."""
     if piece.kind not in work.PUSHED or not work_id.startswith(f"{piece.kind}-") or piece.state == reports.REPORTED:
         raise Refusal(f"only these can be pushed, under their own ids: {', '.join(work.PUSHED)}")
     ledger = caller.ledger
     events = [Event(each.kind, each.key, _moment(each.at), each.data) for each in piece.events]
     results = list(map(_result, piece.results))
-    if not caller.reviews and any(event.kind == findings.MARK for event in events):
+    if not caller.reviews and any(event.kind == MARK.name for event in events):
         raise Forbidden("marks on findings are a reviewer's, and need a reviewer's key")
     with ledger.atomically(work_id):
         known = _own(caller, work_id) or _begin(caller, work_id, piece)
@@ -45,18 +53,18 @@ def push(caller: Caller, work_id: Id, piece: Push) -> View:
             raise Conflict(f"{work_id} has {listed(changed)} already, with other content; nothing was changed")
         if piece.state != known.state:
             ledger.set_state(work_id, piece.state, at=_moment(piece.ended) if piece.ended else None)
-    return {"id": work_id, "origin": work.origin(known)}
+    return PushReceipt(work_id, work.origin(known))
 
 
 def _is_the_same(known: Entry, piece: Push) -> bool:
-    """A later piece may name the folder, where the first placed the work under a task."""
+    """Whether a piece is of the known work. It may name the work's folder although the first piece named a task."""
     placed = piece.project.startswith("/") or piece.project == known.project
     data = {**piece.data, "pushed": known.data["pushed"]}
     return placed and (piece.subject, piece.parent, data) == (known.subject, known.parent, known.data)
 
 
 def _keep(ledger: Ledger, name: str, events: list[Event], results: list[Result]) -> Iterator[str]:
-    """Adds the rows, and names those that the ledger dropped for an earlier one that says something else."""
+    """Add the rows, and name each that was dropped because the ledger holds it with other content."""
     before = ledger.extent(name)
     ledger.extend(name, events)
     ledger.record(name, results)
@@ -69,27 +77,30 @@ def _keep(ledger: Ledger, name: str, events: list[Event], results: list[Result])
 
 
 def _own(caller: Caller, name: str) -> Entry | None:
-    """Reviewers' keys may continue each other's pushes. An agent's adds only to its own."""
+    """The entry, if the caller may add to it. Reviewers may continue each other's pushes, and an agent only its own."""
     entry = caller.ledger.find(name)
-    pushed = entry and entry.data.get("pushed")
-    if entry and not (pushed and (pushed["key"] == caller.key or (caller.reviews and pushed["role"] == caller.role))):
-        raise Conflict(f"{name} is here already, from another key")
-    return entry
+    if entry is None:
+        return None
+    pusher = pusher_of(entry)
+    if pusher and (pusher.key == caller.key or (caller.reviews and pusher.role == Role.REVIEWER)):
+        return entry
+    raise Conflict(f"{name} is here already, from another key")
 
 
 def _begin(caller: Caller, name: str, piece: Push) -> Entry:
     if piece.parent and not _own(caller, piece.parent):
         raise Refusal(f"parent: push {piece.parent} first")
-    data = {**piece.data, "pushed": {"by": caller.name, "key": caller.key, "role": caller.role.value}}
+    data = {**piece.data, "pushed": stored.dump(Pusher(caller.name, caller.key, caller.role.value))}
     entry = Entry(
         name, piece.kind, RUNNING, piece.project, piece.subject, piece.parent, _moment(piece.started), None, data
     )
-    if (task := work.task_of(entry)) is not None:
-        caller.require(Role.REVIEWER)  # An agent's word on a task is a report, with evidence for every case.
+    task = work.task_of(entry)
+    if task is not None:
+        caller.require(Role.REVIEWER)  # An agent has to send a report, with evidence for every case.
         book = Casebook(caller, task)
-        if entry.kind == runs.KIND and not entry.parent:
+        if entry.kind == RUN.name and not entry.parent:
             _require_its_cases(caller, book, entry)
-    elif not caller.reviews:  # Trends and registries go by project, and an agent's word must not enter another's.
+    elif not caller.reviews:  # Trends go by project, so an agent's work gets a project of its own.
         entry = dataclasses.replace(entry, project=f"/{caller.key}{entry.project}")
     caller.ledger.add([entry])
     if not piece.parent:
@@ -98,23 +109,23 @@ def _begin(caller: Caller, name: str, piece: Push) -> Entry:
 
 
 def _require_its_cases(caller: Caller, book: Casebook, run: Entry) -> None:
-    """Steps may be reworded for a target. What an agent added may be left out, or it could bar any measurement."""
+    """Refuse a run that is not of the task's cases.
+
+    Steps may be reworded for a target. Cases that an agent added may be left out, or it could block any measurement.
+    """
     with work.reading(run):
         cases = runs.StoredRun(caller.home, run).suite_version.cases
-        ran = {name: _terms(cases.document(name)) for name in cases}
+        documents = {name: cases.document(name) for name in cases}
+        ran = {name: (each.get("expected", ""), each.get("weight", 1)) for name, each in documents.items()}
     current = book.current()
-    wanted = {entry.subject: _terms(entry.data["case"]) for entry in current}
+    wanted = {each.case.case_id: (each.case.expected, each.case.weight) for each in current}
     faults = {
-        "it lacks": [entry.subject for entry in current if entry.subject not in ran and not entry.data["late"]],
+        "it lacks": [each.case.case_id for each in current if each.case.case_id not in ran and not each.late],
         "the task has no": [name for name in ran if name not in wanted],
         "`expected` or `weight` differs in": [name for name in ran if ran[name] != wanted.get(name, ran[name])],
     }
     if found := [f"{fault} {listed(names)}" for fault, names in faults.items() if names]:
         raise Conflict(f"{run.id} did not run this task's cases: {'; '.join(found)}. `trueloop pull` fetches them")
-
-
-def _terms(case: View) -> tuple[object, object]:
-    return case.get("expected", ""), case.get("weight", 1)
 
 
 def _result(sent: PushedResult) -> Result:

@@ -4,12 +4,13 @@ import http.client
 import json
 import time
 import urllib.error
-import urllib.parse
 import urllib.request
-from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 
+from trueloop.core import stored
 from trueloop.core.errors import BrokenEnvironment, InputError
+
+T = TypeVar("T")
 
 _SECONDS, _TRIES = 120, 8
 
@@ -32,15 +33,15 @@ class Remote:
             raise InputError("TRUELOOP_KEY does not hold a key")
         self._opener = urllib.request.build_opener(_NoRedirects)
 
-    def call(self, method: str, path: str, body: bytes | None = None) -> Any:
-        """Waits when the server asks it to."""
+    def call(self, method: str, path: str, body: bytes | None = None, *, answer: type[T]) -> T:
+        """Send a request and read its answer. If the server says that there are too many, wait and try again."""
         request = urllib.request.Request(
             self.address + path, body, {"Authorization": f"Bearer {self._key}"}, method=method
         )
         for _ in range(_TRIES):
             try:
                 with self._opener.open(request, timeout=_SECONDS) as reply:
-                    return json.load(reply)
+                    return stored.load(answer, json.load(reply))
             except urllib.error.HTTPError as error:
                 if error.code != 429:
                     kind = InputError if error.code < 500 else BrokenEnvironment
@@ -54,13 +55,6 @@ class Remote:
             except ValueError:
                 raise InputError(f"{self.address} is not a trueloop server") from None
         raise BrokenEnvironment(f"{self.address} keeps refusing: too many requests")
-
-    def pages(self, path: str) -> Iterator[dict[str, Any]]:
-        after: str | None = ""
-        while after is not None:
-            page = self.call("GET", f"{path}?{urllib.parse.urlencode({'limit': 1000, 'after': after})}")
-            yield page
-            after = page["next"]
 
 
 def _cause(error: urllib.error.HTTPError) -> str:

@@ -1,68 +1,106 @@
-"""Reports. One is a run of the task's cases whose scores somebody stated, and is marked so wherever it is shown."""
+"""Reports. A report is a run of a task's cases whose scores somebody stated, and is marked so wherever it is shown."""
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 from trueloop.core import stored
-from trueloop.core.results import Evidence, Result
+from trueloop.core.results import Evidence, Result, Status
 from trueloop.core.text import clip, listed
 from trueloop.evals.analysis.summary import Tally
+from trueloop.evals.records import SUMMARY, CodeState
 from trueloop.evals.spec.masking import Masks
 from trueloop.evals.spec.suite import Suite
 from trueloop.evals.spec.version import Cases, SuiteVersion
-from trueloop.evals.usecases import runs, suites
+from trueloop.evals.usecases import runs, stored_suites
 from trueloop.ledger import Entry
-from trueloop.team.specs import TOP_SCORE, CaseResult, NewReport, Role, TaskCase
+from trueloop.team.records import REPORT, TASK, KeptFile, ReportTotals, StoredReport, pusher_of
+from trueloop.team.specs import TOP_SCORE, CaseResult, DimensionResult, NewReport, Role, TaskCase
 from trueloop.team.usecases import attachments, issues
-from trueloop.team.usecases.answers import PAGE, Conflict, Created, Cursor, Limit, NotFound, Refusal, View, moment
-from trueloop.team.usecases.caller import Caller, id_for, needs
-from trueloop.team.usecases.casebook import TASK, Casebook
+from trueloop.team.usecases.answers import PAGE, Conflict, Created, Cursor, Limit, Listing, NotFound, Refusal
+from trueloop.team.usecases.caller import Caller, id_for, needs, new_entry
+from trueloop.team.usecases.casebook import Casebook
+from trueloop.team.wire import CamelCase, moment
 
 REPORTED = "reported"
 SUBJECT = "report"
 
 
+@dataclass(frozen=True, kw_only=True)
+class ListedReport(ReportTotals):
+    id: str
+    task_id: str
+    version: str
+    """Of the system that was tried."""
+    origin: Literal["reported"] = "reported"
+    submitted_by: str
+    submitted_at: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportedCase(CamelCase):
+    case_id: str
+    status: Status
+    score: float
+    """From 0 to 10."""
+    weight: float
+    evidence: str
+    dimensions: list[DimensionResult]
+    suggestion: str
+    attachments: list[KeptFile]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportInFull(ListedReport):
+    cases: list[ReportedCase]
+    issues: list[issues.Issue]
+    """Those that it raised, as they are now."""
+    diff: str
+
+
 @needs(Role.AGENT)
-def submit_report(caller: Caller, task_id: str, report: NewReport) -> View:
+def submit_report(caller: Caller, task_id: str, report: NewReport) -> Created[ListedReport] | ListedReport:
     """Report on one version of the system: every case, each with evidence. It is safe to send twice."""
     content = id_for(SUBJECT, report.model_dump(mode="json", exclude={"cases_version"}))
     with Casebook.held(caller, task_id) as book:
         version = book.version if report.cases_version is None else report.cases_version
         name = id_for(SUBJECT, task_id, version, content)
         if earlier := caller.ledger.find(name):
-            return report_view(earlier)
+            return listed_report(earlier)
         if version != book.version:
             raise Conflict(f"the cases are now at version {book.version}, not {version}; list them, and try those")
-        return Created(report_view(_record(caller, book, name, report)))
+        return Created(listed_report(_record(caller, book, name, report)))
 
 
 def _record(caller: Caller, book: Casebook, name: str, report: NewReport) -> Entry:
     ledger, task, current = caller.ledger, book.task, book.current()
-    cases = [TaskCase.model_validate(entry.data["case"]) for entry in current]
+    cases = [each.case for each in current]
     results = list(_results(caller, cases, report))
     book.freeze()
     summary = Tally(results).summary()
-    late = {entry.subject for entry in current if entry.data["late"]}
-    data = {
-        **suites.store(ledger, _suite_version(task.subject, cases)),
-        "label": report.version,
-        "source": {"commit": None, "diff": ledger.put_blob(report.diff.encode()) if report.diff else None},
-        "report": {
-            "score": _total(results),
-            "scoreOnFrozenCases": _total([result for result in results if result.case not in late]),
-            "casesVersion": book.version,
-            "counts": summary.counts,
-            "summary": report.summary,
-            "attachments": [attachments.keep(caller, file) for file in report.attachments],
-            "issueIds": list(
-                dict.fromkeys(issues.raise_issue(caller, task.id, i, report.version) for i in report.issues)
-            ),
-        },
-    }
-    entry = caller.draft(runs.KIND, REPORTED, SUBJECT, data, id=name, project=task.id)
+    late = {each.case.case_id for each in current if each.late}
+    issue_ids = [issues.raise_issue(caller, task.id, issue, report.version) for issue in report.issues]
+    totals = ReportTotals(
+        score=_total(results),
+        score_on_frozen_cases=_total([result for result in results if result.case not in late]),
+        cases_version=book.version,
+        counts=dict(summary.counts),
+        summary=report.summary,
+        attachments=[attachments.keep(caller, file) for file in report.attachments],
+        issue_ids=list(dict.fromkeys(issue_ids)),
+    )
+    kept = StoredReport(
+        **vars(stored_suites.store(ledger, _suite_version(task.subject, cases))),
+        label=report.version,
+        source=CodeState(commit=None, diff=ledger.put_blob(report.diff.encode()) if report.diff else None),
+        report=totals,
+        by=caller.name,
+    )
+    entry = new_entry(REPORT, kept, state=REPORTED, subject=SUBJECT, name=name, task=task.id)
     ledger.add([entry])
     ledger.record(name, results)
-    ledger.append(name, "summary", stored.dump(summary), key="final")
+    ledger.write(name, SUMMARY, summary, key="final")
     caller.audit("report submitted", name, f"{task.subject} {report.version}")
     return entry
 
@@ -93,7 +131,7 @@ def _result(caller: Caller, case: TaskCase, said: CaseResult) -> Result:
     shares = {each.name: each.score / TOP_SCORE for each in said.dimensions if score}
     trace = {
         "metrics": {each.name: shares.get(each.name, 0) for each in case.dimensions},
-        "attachments": [attachments.keep(caller, file) for file in said.attachments],
+        "attachments": [stored.dump(attachments.keep(caller, file)) for file in said.attachments],
         "reported": said.model_dump(mode="json", include={"evidence", "dimensions", "suggestion"}),
     }
     return Result(case.case_id, status, score, tuple(evidence), case.family, weight=case.weight, trace=trace)
@@ -116,7 +154,7 @@ def _suite_version(name: str, cases: Sequence[TaskCase]) -> SuiteVersion:
     """The cases as a suite has them, so that a report is shown and compared like any other run."""
     suite = Suite.model_validate({"name": name, "cases": [], "target": "recorded"})
 
-    def document(case: TaskCase) -> View:
+    def document(case: TaskCase) -> dict[str, object]:
         steps = "\n".join(f"{number}. {step}" for number, step in enumerate(case.steps, 1))
         rubric = [each.document() for each in case.dimensions]
         given = {"input": steps, "expected": case.expected, "family": case.family, "weight": case.weight}
@@ -127,35 +165,50 @@ def _suite_version(name: str, cases: Sequence[TaskCase]) -> SuiteVersion:
 
 
 def is_report(entry: Entry) -> bool:
-    return entry.state == REPORTED and "pushed" not in entry.data
+    return entry.state == REPORTED and not pusher_of(entry)
 
 
-def report_view(entry: Entry) -> View:
-    made = {"origin": REPORTED, "submittedBy": entry.data["by"], "submittedAt": moment(entry.started)}
-    return {"id": entry.id, "taskId": entry.project, "version": entry.data["label"], **entry.data["report"], **made}
+def listed_report(entry: Entry) -> ListedReport:
+    kept = REPORT.load(entry.data)
+    return ListedReport(
+        **vars(kept.report),
+        id=entry.id,
+        task_id=entry.project,
+        version=kept.label,
+        submitted_by=kept.by,
+        submitted_at=moment(entry.started),
+    )
 
 
-def list_reports(caller: Caller, task_id: str, limit: Limit = PAGE, after: Cursor = None) -> View:
+def list_reports(caller: Caller, task_id: str, limit: Limit = PAGE, after: Cursor = None) -> Listing[ListedReport]:
     """A task's reports, newest first."""
     task = caller.entry(task_id, TASK)
-    return caller.page(report_view, limit, after, project=task.id, kind=runs.KIND, state=REPORTED)
+    return caller.page(listed_report, limit, after, project=task.id, kind=REPORT.name, state=REPORTED)
 
 
-def get_report(caller: Caller, task_id: str, report_id: str) -> View:
+def get_report(caller: Caller, task_id: str, report_id: str) -> ReportInFull:
     """One report, with its cases, evidence, issues and diff."""
-    entry = caller.entry(report_id, runs.KIND)
+    entry = caller.entry(report_id, REPORT)
     if entry.project != task_id or not is_report(entry):
         raise NotFound("the task has no such report")
-    run = runs.StoredRun(caller.home, entry)
+    report, run = listed_report(entry), runs.StoredRun(caller.home, entry)
+    return ReportInFull(
+        **vars(report),
+        cases=[_reported_case(result) for result in run.results()],
+        issues=[issues.get_issue(caller, name) for name in report.issue_ids],
+        diff=run.diff,
+    )
 
-    def case(result: Result) -> View:
-        scored = {"caseId": result.case, "status": result.status.value, "score": round(result.score * TOP_SCORE, 4)}
-        return {
-            **scored,
-            "weight": result.weight,
-            **result.trace["reported"],
-            "attachments": result.trace["attachments"],
-        }
 
-    raised = [issues.issue_view(caller, caller.entry(name, issues.ISSUE)) for name in entry.data["report"]["issueIds"]]
-    return {**report_view(entry), "cases": list(map(case, run.results())), "issues": raised, "diff": run.diff}
+def _reported_case(result: Result) -> ReportedCase:
+    said = result.trace["reported"]
+    return ReportedCase(
+        case_id=result.case,
+        status=result.status,
+        score=round(result.score * TOP_SCORE, 4),
+        weight=result.weight,
+        evidence=said["evidence"],
+        dimensions=stored.load(list[DimensionResult], said["dimensions"]),
+        suggestion=said["suggestion"],
+        attachments=stored.load(list[KeptFile], result.trace["attachments"]),
+    )

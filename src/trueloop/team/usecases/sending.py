@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import astuple
 from pathlib import Path
-from typing import Any
 
 from trueloop.contracts.loop.history import LoopHistory
 from trueloop.contracts.reports import views
@@ -15,10 +14,12 @@ from trueloop.core.results import Result
 from trueloop.core.text import listed
 from trueloop.ledger import RUNNING, Entry, Event, Home, Ledger
 from trueloop.ledger.home import INTERRUPTED
+from trueloop.ledger.transfer import Row
 from trueloop.team import pushed
+from trueloop.team.pushed import AlreadyPushed, PushReceipt, Sent
+from trueloop.team.records import MARK
 from trueloop.team.specs import Role
-from trueloop.team.usecases.attachments import DIGEST
-from trueloop.team.usecases.findings import MARK
+from trueloop.team.usecases.attachments import DIGEST, Uploaded
 from trueloop.team.usecases.remote import Remote
 from trueloop.team.usecases.work import PUSHED
 
@@ -35,40 +36,50 @@ class Sender:
         self._digests: dict[str, str] = {}
         """What the server calls each file. It differs where a key in the file was masked."""
 
-    def send(self, entry: Entry) -> dict[str, Any]:
-        """The new state goes last, so that what the server shows as ended is whole."""
+    def send(self, entry: Entry) -> Sent:
+        """Send what the server lacks of an entry and its parts."""
         state = self._home.state_of(entry)
         entry = self._ledger.entry(entry.id)
         events, diffs = self._ledger.events(entry.id), self._diffs(entry)
-        there = self._remote.call("GET", f"/api/pushed/{entry.id}")
-        if self._task and there["state"] and there["taskId"] != self._task:
+        there = self._remote.call("GET", f"/api/pushed/{entry.id}", answer=AlreadyPushed)
+        if self._task and there.state and there.task_id != self._task:
             raise InputError(
                 f"{entry.id} is on the server already, and not under that task; only a first push places it"
             )
-        held = set(map(tuple, there.get("eventKeys", ())))
+        held = set(there.event_keys)
         events = [event for event in events if (event.kind, event.key) not in held]
-        marks = [event for event in events if event.kind == MARK and there.get("role") == Role.AGENT]
+        marks = [event for event in events if event.kind == MARK.name and there.role == Role.AGENT]
         events = [event for event in events if event not in marks]
         for before, after in diffs:
             kind = f"diff {before} {after}"
             if (kind, "only") not in held:
                 events.append(Event(kind, "only", entry.started, views.diff_between(self._home, entry, before, after)))
-        whole = not events and there["results"] >= self._ledger.extent(entry.id)[1]
-        answer: dict[str, Any] = {"id": entry.id, "kind": entry.kind, "state": state, "workspace": there["workspace"]}
-        answer |= {"marksLeftOut": len(marks)} if marks else {}
-        if whole and there["state"] == state != RUNNING:
-            return {**answer, "sent": False}
-        meanwhile = there["state"] or RUNNING
+        has_all = not events and there.results >= self._ledger.extent(entry.id)[1]
+        up_to_date = has_all and there.state == state != RUNNING
+        return Sent(
+            id=entry.id,
+            kind=entry.kind,
+            state=state,
+            workspace=there.workspace,
+            marks_left_out=len(marks) or None,
+            origin=None if up_to_date else self._send_rest(entry, state, events, there).origin,
+            sent=not up_to_date,
+        )
+
+    def _send_rest(self, entry: Entry, state: str, events: list[Event], there: AlreadyPushed) -> PushReceipt:
+        """The new state goes last, so that what the server shows as ended is complete."""
+        meanwhile = there.state or RUNNING
         self._put(entry, meanwhile)
-        for batch in _batches(map(_result, self._ledger.results(entry.id, skip=there["results"]))):
+        for batch in _batches(map(_result, self._ledger.results(entry.id, skip=there.results))):
             self._put(entry, meanwhile, results=batch)
         for child in self._ledger.entries(parent=entry.id, kind=PUSHED, oldest_first=True):
             if (child.id, child.state) not in self._sent:
                 self.send(child)
-                self._sent.update([] if child.state == RUNNING else [(child.id, child.state)])
+                if child.state != RUNNING:
+                    self._sent.add((child.id, child.state))
         for batch in _batches({**vars(event), "at": event.at.timestamp()} for event in events):
             self._put(entry, meanwhile, events=batch)
-        return {**answer, **self._put(entry, state), "sent": True}
+        return self._put(entry, state)
 
     def _diffs(self, entry: Entry) -> set[tuple[str, str]]:
         """The pairs of snapshots that its pages compare."""
@@ -80,7 +91,7 @@ class Sender:
         rounds = {(round_.parent, round_.attempt.snapshot) for round_ in history.rounds}
         return {(history.loop_start.start, history.best.judgement.snapshot), *rounds}
 
-    def _put(self, entry: Entry, state: str, **rows: list[Any]) -> Any:
+    def _put(self, entry: Entry, state: str, **rows: list[Row]) -> PushReceipt:
         piece = {
             "format": pushed.FORMAT,
             "kind": entry.kind,
@@ -96,13 +107,16 @@ class Sender:
         # An output may hold NaN, which JSON has no way to spell.
         body = json.dumps(json.loads(json.dumps(piece), parse_constant=str))
         body = DIGEST.sub(lambda found: self._upload(found[0]), body)
-        return self._remote.call("PUT", f"/api/pushed/{entry.id}", body.encode())
+        return self._remote.call("PUT", f"/api/pushed/{entry.id}", body.encode(), answer=PushReceipt)
 
     def _upload(self, digest: str) -> str:
+        """If a text that looks like a digest is that of a stored file, send the file. Returns its digest there."""
         if digest not in self._digests:
-            is_file = self._ledger.has_blob(digest)
-            kept = self._remote.call("POST", "/api/attachments", self._ledger.blob(digest)) if is_file else {}
-            self._digests[digest] = kept.get("digest", digest)
+            digest_there = digest
+            if self._ledger.has_blob(digest):
+                content = self._ledger.blob(digest)
+                digest_there = self._remote.call("POST", "/api/attachments", content, answer=Uploaded).digest
+            self._digests[digest] = digest_there
         return self._digests[digest]
 
 
@@ -110,13 +124,13 @@ def _column(text: str, most: int) -> str:
     return text.encode(errors="replace").decode()[:most]
 
 
-def _result(result: Result) -> dict[str, Any]:
+def _result(result: Result) -> Row:
     fields = {name: getattr(result, name) for name in Result.__slots__}
     return {**fields, "evidence": [astuple(each) for each in result.evidence], "usage": astuple(result.usage)}
 
 
-def _batches(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
-    batch: list[dict[str, Any]] = []
+def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    batch: list[Row] = []
     size = 0
     for row in rows:
         length = len(json.dumps(row))
@@ -130,7 +144,7 @@ def _batches(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
 
 
 def chosen(home: Home, names: Sequence[str], folder: Path | None) -> list[Entry]:
-    """Those named; or else, oldest first, those of `folder`'s repository, or with None of all."""
+    """The entries to push: those named, or else those of `folder`'s repository, or with no folder all of them."""
     if names:
         entries = [home.ledger.entry(name) for name in names]
         if unfit := [entry.id for entry in entries if entry.kind not in PUSHED or entry.parent]:
@@ -145,7 +159,10 @@ def chosen(home: Home, names: Sequence[str], folder: Path | None) -> list[Entry]
 
 
 def _belongs(project: Path, folder: Path) -> bool:
-    """Outside any repository, it must be in or below `folder`. One that is gone may have been a repository."""
+    """Whether a project is in `folder`'s repository or, outside git, in or below `folder`.
+
+    A project that is gone does not belong, since it may have been a repository of its own.
+    """
     top = _repository_of(folder)
     return project.is_relative_to(top or folder) and project.is_dir() and _repository_of(project) == top
 
@@ -156,7 +173,7 @@ def _repository_of(folder: Path) -> Path | None:
 
 @contextlib.contextmanager
 def following(home: Home, remote: Remote, warn: Callable[[str], None]) -> Iterator[None]:
-    """Sends what this process works on meanwhile, as it goes. A server that is away costs the work nothing."""
+    """Push this process's work every few seconds. If the server is away, the work goes on and `warn` is told."""
     sender, ended = Sender(home, remote), threading.Event()
     changes: list[str] = []
     caught_up, running = 0, list[str]()
@@ -166,7 +183,7 @@ def following(home: Home, remote: Remote, warn: Callable[[str], None]) -> Iterat
         seen = len(changes)
         found = map(home.ledger.find, dict.fromkeys([*running, *changes[caught_up:seen]]))
         sent = [sender.send(entry) for entry in found if entry and entry.kind in PUSHED and not entry.parent]
-        caught_up, running = seen, [each["id"] for each in sent if each["state"] in (RUNNING, INTERRUPTED)]
+        caught_up, running = seen, [each.id for each in sent if each.state in (RUNNING, INTERRUPTED)]
 
     def follow() -> None:
         while not ended.wait(_EVERY_SECONDS):

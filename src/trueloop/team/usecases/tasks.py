@@ -1,96 +1,166 @@
 """Tasks and their cases."""
 
-from typing import Annotated
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from trueloop.ledger import Entry
+from trueloop.team.records import CASE, TASK, StoredTask
 from trueloop.team.specs import MOST_CASES, NewTask, Role, TaskCase
 from trueloop.team.usecases import approvals
-from trueloop.team.usecases.answers import PAGE, Created, Cursor, Limit, Refusal, View, moment
-from trueloop.team.usecases.caller import Caller, needs
-from trueloop.team.usecases.casebook import CASE, CURRENT, TASK, Casebook, case_view
+from trueloop.team.usecases.answers import PAGE, Created, Cursor, Limit, Listing, Refusal, Waiting
+from trueloop.team.usecases.approvals import ApprovalRequest
+from trueloop.team.usecases.caller import Caller, needs, new_entry
+from trueloop.team.usecases.casebook import CURRENT, Casebook, CurrentCase, is_same_case
+from trueloop.team.wire import CamelCase, moment
 
-Reason = Annotated[str, Field(max_length=2_000)]  # It has to fit in an address.
-
-
-def task_view(entry: Entry) -> View:
-    made = {"status": entry.state, "createdAt": moment(entry.started), "createdBy": entry.data["by"]}
-    return {"id": entry.id, **entry.data["task"], **made}
+ReasonText = Annotated[str, Field(max_length=2_000)]  # It has to fit in an address.
 
 
-def _in_full(book: Casebook) -> View:
-    status = {"status": "frozen"} if book.frozen else {}
-    return {**task_view(book.task), **status, "frozen": book.frozen, "casesVersion": book.version, "cases": book.size}
+@dataclass(frozen=True, kw_only=True)
+class ListedTask(CamelCase):
+    id: str
+    name: str
+    target: str
+    """What the system is, and what it should do."""
+    acceptance_criteria: tuple[str, ...]
+    version: str
+    """Of the system, when the task was made."""
+    status: str
+    """created or frozen."""
+    created_at: str
+    created_by: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskInFull(ListedTask):
+    frozen: bool
+    cases_version: int
+    """It goes up with every change to the cases."""
+    cases: int
+    """How many it has."""
+
+
+class ListedCase(TaskCase):
+    added_after_freeze: bool
+    """Whether an agent added it after the freeze. Such a case does not count in comparisons."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaseListing(CamelCase, Listing[ListedCase]):
+    total: int
+    cases_version: int
+    frozen: bool
+
+
+@dataclass(frozen=True)
+class CasesAdded(CamelCase):
+    added: list[str]
+    """Their ids."""
+    cases_version: int
+
+
+@dataclass(frozen=True)
+class CaseChanged(CamelCase):
+    case_id: str
+    status: Literal["applied"]
+    cases_version: int
+
+
+def _listed_task(entry: Entry) -> ListedTask:
+    kept = TASK.load(entry.data)
+    return ListedTask(
+        id=entry.id,
+        name=kept.task.name,
+        target=kept.task.target,
+        acceptance_criteria=kept.task.acceptance_criteria,
+        version=kept.task.version,
+        status=entry.state,
+        created_at=moment(entry.started),
+        created_by=kept.by,
+    )
+
+
+def _listed_case(entry: Entry) -> ListedCase:
+    current = CurrentCase.of(entry)
+    return ListedCase.model_construct(**{**dict(current.case), "added_after_freeze": current.late})
 
 
 @needs(Role.AGENT)
-def create_task(caller: Caller, task: NewTask) -> View:
+def create_task(caller: Caller, task: NewTask) -> Created[TaskInFull]:
     """Begin the evaluation of a system. Add its cases next."""
-    entry = caller.draft(TASK, "created", task.name, {"task": task.document()})
+    entry = new_entry(TASK, StoredTask(task, caller.name), state="created", subject=task.name)
     with caller.ledger.atomically(entry.id):
         caller.ledger.add([entry])
         caller.audit("task created", entry.id, task.name)
     return Created(get_task(caller, entry.id))
 
 
-def list_tasks(caller: Caller, limit: Limit = PAGE, after: Cursor = None) -> View:
+def list_tasks(caller: Caller, limit: Limit = PAGE, after: Cursor = None) -> Listing[ListedTask]:
     """This workspace's tasks, newest first."""
-    return caller.page(task_view, limit, after, kind=TASK)
+    return caller.page(_listed_task, limit, after, kind=TASK.name)
 
 
-def get_task(caller: Caller, task_id: str) -> View:
+def get_task(caller: Caller, task_id: str) -> TaskInFull:
     """One task, with the number and the version of its cases."""
-    return _in_full(Casebook(caller, task_id))
+    book = Casebook(caller, task_id)
+    return TaskInFull(**vars(_listed_task(book.task)), frozen=book.frozen, cases_version=book.version, cases=book.size)
 
 
 @needs(Role.AGENT)
 def add_cases(
     caller: Caller, task_id: str, cases: Annotated[list[TaskCase], Field(min_length=1, max_length=MOST_CASES)]
-) -> View:
+) -> Created[CasesAdded]:
     """Add standard or rubric cases, before or after the freeze. If any caseId exists, none is added."""
     with Casebook.held(caller, task_id) as book:
         book.add(cases)
-    return Created(added=[case.case_id for case in cases], casesVersion=book.version)
+    return Created(CasesAdded([case.case_id for case in cases], book.version))
 
 
-def list_cases(caller: Caller, task_id: str, limit: Limit = PAGE, after: Cursor = None) -> View:
+def list_cases(caller: Caller, task_id: str, limit: Limit = PAGE, after: Cursor = None) -> CaseListing:
     """The cases that a report has to cover."""
     book = Casebook(caller, task_id)
-    found = caller.page(case_view, limit, after, parent=task_id, kind=CASE, state=CURRENT, oldest_first=True)
-    return {**found, "total": book.size, "casesVersion": book.version, "frozen": book.frozen}
+    found = caller.page(_listed_case, limit, after, parent=task_id, kind=CASE.name, state=CURRENT, oldest_first=True)
+    return CaseListing(found.items, found.next, total=book.size, cases_version=book.version, frozen=book.frozen)
 
 
 @needs(Role.AGENT)
-def update_case(caller: Caller, task_id: str, case_id: str, case: TaskCase, reason: Reason = "") -> View:
+def update_case(
+    caller: Caller, task_id: str, case_id: str, case: TaskCase, reason: ReasonText = ""
+) -> CaseChanged | Waiting[ApprovalRequest]:
     """Replace a case. After the freeze, an agent's change waits for a reviewer, who sees `reason`."""
-    if case.added_after_freeze not in (None, Casebook(caller, task_id).case(case_id).data["late"]):
+    if case.added_after_freeze not in (None, Casebook(caller, task_id).case(case_id).late):
         raise Refusal("addedAfterFreeze: cannot be changed; a case that a reviewer removes and adds again counts")
-    return _change(caller, task_id, case_id, case.document(), reason)
+    return _change(caller, task_id, case_id, case, reason)
 
 
 @needs(Role.AGENT)
-def remove_case(caller: Caller, task_id: str, case_id: str, reason: Reason = "") -> View:
+def remove_case(
+    caller: Caller, task_id: str, case_id: str, reason: ReasonText = ""
+) -> CaseChanged | Waiting[ApprovalRequest]:
     """Remove a case. After the freeze, an agent's removal waits for a reviewer, who sees `reason`."""
     return _change(caller, task_id, case_id, None, reason)
 
 
-def _change(caller: Caller, task_id: str, case_id: str, new: View | None, reason: str) -> View:
+def _change(
+    caller: Caller, task_id: str, case_id: str, new: TaskCase | None, reason: str
+) -> CaseChanged | Waiting[ApprovalRequest]:
     with Casebook.held(caller, task_id) as book:
         old = book.case(case_id)
-        if new and new["caseId"] != case_id:
+        if new and new.case_id != case_id:
             raise Refusal(f"caseId: must stay '{case_id}'")
-        if new != old.data["case"]:
+        if not is_same_case(new, old.case):
             if book.frozen and not caller.reviews:
-                return approvals.ask(caller, book, old, new, reason)
+                return approvals.ask(caller, book, old.case, new, reason)
             book.replace(old, new)
             approvals.outdate(caller, book, case_id)
-    return {"caseId": case_id, "status": "applied", "casesVersion": book.version}
+    return CaseChanged(case_id, "applied", book.version)
 
 
 @needs(Role.AGENT)
-def freeze_task(caller: Caller, task_id: str) -> View:
+def freeze_task(caller: Caller, task_id: str) -> TaskInFull:
     """Freeze the cases: from now on an agent can only add to them. The first report does this too."""
     with Casebook.held(caller, task_id) as book:
         book.freeze()
-    return _in_full(book)
+        return get_task(caller, task_id)
