@@ -8,7 +8,6 @@ SECTIONS = {
         "freeze": ("contracts", "Fix what done means, and record a baseline."),
         "check": ("contracts", "Judge the work tree against the contract."),
         "loop": ("loops", "Run an agent until the contract is met, or stop and say why."),
-        "wait": ("loops", "Block until a loop ends."),
         "accept": ("loops", "Merge a loop's branch into yours."),
         "waive": ("contracts", "Overrule a doubt, on the record."),
         "hook": ("hooks", "Put the same gate inside an interactive agent."),
@@ -40,6 +39,7 @@ SECTIONS = {
     "Look around": {
         "list": ("entries", "List loops, checks and runs, newest first."),
         "show": ("entries", "Show one of them."),
+        "wait": ("entries", "Block until one of them ends, and exit as it did."),
         "doctor": ("setup", "Say what works on this machine."),
         "schema": ("schema", "Print the JSON Schema of a spec file, or of a command's --json."),
     },

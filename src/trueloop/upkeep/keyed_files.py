@@ -41,7 +41,7 @@ class KeyedFiles:
 
 
 def take_back(home: Home, versions: Iterable[Row]) -> None:
-    """After an import, store the projects' files again. Files are stored by content, so this restores those left out."""
+    """After an import, store the projects' files again. They are stored by content, so this fills the gaps."""
     for project, path, digest in list(_included(versions)):
         file = project / path
         if file.is_file() and hashlib.sha256(file.read_bytes()).hexdigest() == digest:

@@ -29,7 +29,7 @@ def router() -> APIRouter:
     refused: dict[int | str, dict[str, Any]] = {
         "4XX": {"model": ApiError, "description": "Refused; nothing was changed"}
     }
-    routes = APIRouter(dependencies=[Security(HTTPBearer())], responses=refused)
+    routes = APIRouter(dependencies=[Security(HTTPBearer())], responses={"4XX": refused})
     for operation in OPERATIONS:
         _add(routes, operation)
 
