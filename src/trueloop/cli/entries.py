@@ -61,6 +61,15 @@ def _commands_for(kind: str) -> JobCommands:
     raise InputError(f"this version of trueloop does not know work of the kind '{kind}'")
 
 
+def _commands_of(entry: Entry) -> JobCommands:
+    if entry.kind == "run":
+        from trueloop.evals.records import is_suite_run
+
+        if not is_suite_run(entry):  # It holds the test results of a loop's start, or of one round.
+            return _commands_for("loop")
+    return _commands_for(entry.kind)
+
+
 def _shown_records() -> list[type]:
     return list(dict.fromkeys(record for kind in _KINDS for record in _commands_for(kind).SHOWN))
 
@@ -124,7 +133,7 @@ def show(name: str, part: str | None, markdown: Path | None, html: Path | None, 
     """Show a loop, a check, a run or any other work; or one PART of it, such as a round's number or a case's id."""
     home = Home()
     entry = _find(home, name)
-    _commands_for(entry.kind).show_entry(home, entry, output.ShowRequest(as_json, part, markdown, html))
+    _commands_of(entry).show_entry(home, entry, output.ShowRequest(as_json, part, markdown, html))
 
 
 @click.command()
@@ -148,6 +157,6 @@ def wait(name: str, timeout: float | None, as_json: bool) -> Exit:
             raise BrokenEnvironment(f"{entry.id} is still running after {timeout:g} s")
         time.sleep(_POLL_SECONDS)
         entry = home.ledger.entry(entry.id)
-    entry, commands = home.ledger.entry(entry.id), _commands_for(entry.kind)
+    entry, commands = home.ledger.entry(entry.id), _commands_of(entry)
     commands.show_entry(home, entry, output.ShowRequest(as_json))
     return Exit.BROKEN_ENVIRONMENT if entry.state == RUNNING else commands.exit_of(home, entry)

@@ -81,6 +81,20 @@ def stored_records() -> dict[str, list[type]]:
 
 def stored_kinds() -> list[Kind[Any]]:
     """Every kind of record that any job stores. A new job adds its `STORED` here."""
+    from trueloop.agents import records as agents
+    from trueloop.content import records as content
+    from trueloop.contracts import records as contracts
+    from trueloop.contracts.gate import records as gate
+    from trueloop.evals import records as evals
+    from trueloop.improve import records as improve
     from trueloop.team import records as team
 
-    return [*team.STORED]
+    return [
+        *agents.STORED,
+        *gate.STORED,
+        *contracts.STORED,
+        *evals.STORED,
+        *improve.STORED,
+        *content.STORED,
+        *team.STORED,
+    ]

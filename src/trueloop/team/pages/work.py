@@ -1,15 +1,20 @@
 """Loops, runs and reports, alone and side by side."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 from fastapi import APIRouter, Response
 
-from trueloop.contracts.reports import drafts, handoff
+from trueloop.contracts.reports import draft_files, loop_files, verdict_files
+from trueloop.contracts.reports.draft import DraftReport
+from trueloop.contracts.reports.loop import LoopReport, PlanReport
+from trueloop.contracts.reports.verdict import CheckReport
 from trueloop.core.text import clip
 from trueloop.evals.records import RUN
 from trueloop.evals.reports import files
-from trueloop.evals.trace import TraceAttachment
+from trueloop.evals.reports.records import RunOverview
+from trueloop.evals.trace import Attachment
 from trueloop.evals.usecases import runs
 from trueloop.improve.reports import files as campaign_files
 from trueloop.improve.reports.campaign import CampaignReport
@@ -47,19 +52,27 @@ def entry_page(
 ) -> Response:
     entry = work.find(visit.caller, work_id)
     with work.reading(entry):
-        if entry.kind == RUN.name:
-            return _run_page(visit, entry, _ResultFilters(status, family, search), after)
         report = work.get_work(visit.caller, work_id).report
-        live, above = visit.caller.home.state_of(entry) == RUNNING, lead(visit, entry)
-        if isinstance(report, CampaignReport):
-            return visit.page("work", "improvement.html", live=live, lead=above, **campaign_files.html_values(report))
-        html = drafts.html if entry.kind == "draft" else handoff.html
-        return visit.around("work", lambda: html(report), live=live, lead=above)
+        live, above = report.state == RUNNING, lead(visit, entry)
+        match report:
+            case RunOverview():
+                return _run_page(visit, entry, report, _ResultFilters(status, family, search), after)
+            case CampaignReport():
+                values = campaign_files.html_values(report)
+                return visit.page("work", "improvement.html", live=live, lead=above, **values)
+            case CheckReport():
+                html = partial(verdict_files.html, report)
+            case DraftReport():
+                html = partial(draft_files.html, report)
+            case LoopReport() | PlanReport():
+                html = partial(loop_files.html, report)
+        return visit.around("work", html, live=live, lead=above)
 
 
-def _run_page(visit: PageContext, entry: Entry, filters: _ResultFilters, after: str | None) -> Response:
+def _run_page(
+    visit: PageContext, entry: Entry, overview: RunOverview, filters: _ResultFilters, after: str | None
+) -> Response:
     caller, run = visit.caller, runs.StoredRun(visit.caller.home, entry)
-    overview = run.report()
     results = work.list_results(caller, entry.id, filters.status or None, filters.family, filters.search, _ROWS, after)
     earlier = caller.ledger.entries(
         kind=RUN.name, project=entry.project, subject=entry.subject, parent=entry.parent, after=entry.id, limit=1
@@ -92,7 +105,7 @@ def lead(visit: PageContext, entry: Entry, *, part: bool = False) -> str:
 @routes.get("/work/{work_id}/rounds/{number}")
 def round_page(visit: Visitor, work_id: str, number: int) -> Response:
     entry, view = work.find(visit.caller, work_id), work.get_round(visit.caller, work_id, number)
-    words: dict[str, Any] = {"tally": handoff.tally, "notes": handoff.notes, "proof_words": handoff.proof_words}
+    words: dict[str, Any] = verdict_files.TEMPLATE_WORDS
     with work.reading(entry):
         return visit.page("work", "round.html", lead=lead(visit, entry, part=True), judgement=view, **words)
 
@@ -101,7 +114,7 @@ def round_page(visit: Visitor, work_id: str, number: int) -> Response:
 def case_page(visit: Visitor, work_id: str, id: str) -> Response:
     entry, case = work.find(visit.caller, work_id), work.get_case(visit.caller, work_id, id)
 
-    def picture(file: TraceAttachment) -> str:
+    def picture(file: Attachment) -> str:
         """The address of an attachment that the page can show, or else nothing."""
         if file.media_type not in replies.PICTURES or not attachments.DIGEST.fullmatch(file.digest):
             return ""

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import astuple
 from pathlib import Path
 
-from trueloop.contracts.loop.history import LoopHistory
-from trueloop.contracts.reports import views
+from trueloop.contracts.reports.loop import PUSHED_DIFF, compared_snapshots, diff_between
 from trueloop.core.errors import InputError, TrueloopError
 from trueloop.core.results import Result
 from trueloop.core.text import listed
@@ -40,7 +39,7 @@ class Sender:
         """Send what the server lacks of an entry and its parts."""
         state = self._home.state_of(entry)
         entry = self._ledger.entry(entry.id)
-        events, diffs = self._ledger.events(entry.id), self._diffs(entry)
+        events, diffs = self._ledger.events(entry.id), compared_snapshots(self._ledger, entry)
         there = self._remote.call("GET", f"/api/pushed/{entry.id}", answer=AlreadyPushed)
         if self._task and there.state and there.task_id != self._task:
             raise InputError(
@@ -51,9 +50,9 @@ class Sender:
         marks = [event for event in events if event.kind == MARK.name and there.role == Role.AGENT]
         events = [event for event in events if event not in marks]
         for before, after in diffs:
-            kind = f"diff {before} {after}"
+            kind = PUSHED_DIFF.of(before, after).name
             if (kind, "only") not in held:
-                events.append(Event(kind, "only", entry.started, views.diff_between(self._home, entry, before, after)))
+                events.append(Event(kind, "only", entry.started, diff_between(self._home, entry, before, after)))
         has_all = not events and there.results >= self._ledger.extent(entry.id)[1]
         up_to_date = has_all and there.state == state != RUNNING
         return Sent(
@@ -80,16 +79,6 @@ class Sender:
         for batch in _batches({**vars(event), "at": event.at.timestamp()} for event in events):
             self._put(entry, meanwhile, events=batch)
         return self._put(entry, state)
-
-    def _diffs(self, entry: Entry) -> set[tuple[str, str]]:
-        """The pairs of snapshots that its pages compare."""
-        if entry.kind == "plan":
-            starts, tips = (self._ledger.events(entry.id, kind) for kind in ("start", "tip"))
-            return {(starts[-1].data["snapshot"], tips[-1].data)} if starts and tips else set()
-        if entry.kind not in ("loop", "conversation") or not (history := LoopHistory.load(self._ledger, entry.id)):
-            return set()
-        rounds = {(round_.parent, round_.attempt.snapshot) for round_ in history.rounds}
-        return {(history.loop_start.start, history.best.judgement.snapshot), *rounds}
 
     def _put(self, entry: Entry, state: str, **rows: list[Row]) -> PushReceipt:
         piece = {

@@ -8,16 +8,17 @@ from typing import Any, Literal, get_args
 
 from pydantic import model_serializer
 
-from trueloop.contracts.reports import views
-from trueloop.contracts.usecases import draft, plans
+from trueloop.contracts.reports.draft import DraftReport, draft_report
+from trueloop.contracts.reports.loop import LoopReport, PlanReport, RoundDetails, handoff, round_details
+from trueloop.contracts.reports.verdict import CheckReport, check_report
 from trueloop.core import stored
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.results import Result
 from trueloop.core.text import clip
 from trueloop.evals.records import RUN, SUMMARY, is_suite_run
-from trueloop.evals.reports.records import TracedCase, TrialReport
+from trueloop.evals.reports.records import RunOverview, TracedCase, TrialReport
 from trueloop.evals.usecases import runs
-from trueloop.improve.reports.campaign import campaign_report
+from trueloop.improve.reports.campaign import CampaignReport, campaign_report
 from trueloop.ledger import RUNNING, Entry, Event
 from trueloop.ledger.home import INTERRUPTED
 from trueloop.team.pushed import Origin
@@ -38,7 +39,7 @@ WHOLE = ("passed", "failed")
 """The states of a run that tried all of its cases."""
 _SHORT = ("partial", "failed", "error", "skipped", "missing")
 
-WorkReport = Any
+WorkReport = RunOverview | CheckReport | DraftReport | CampaignReport | LoopReport | PlanReport
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -202,19 +203,19 @@ def _report_of(caller: Caller, entry: Entry) -> WorkReport:
     if entry.kind == RUN.name:
         return runs.StoredRun(caller.home, entry).report()
     if entry.kind == "check":
-        return views.check_view(caller.home, entry)
+        return check_report(caller.home, entry)
     if entry.kind == "draft":
-        return dict(stored.dump(draft_report(caller.home, entry)))
+        return draft_report(caller.home, entry)
     if entry.kind == "improve":
         return campaign_report(caller.home, entry)
-    return (plans.view if entry.kind == "plan" else views.loop_view)(caller.home, entry, diff=True)
+    return handoff(caller.home, entry, diff=True)
 
 
-def get_round(caller: Caller, work_id: str, number: int) -> dict[str, Any]:
+def get_round(caller: Caller, work_id: str, number: int) -> RoundDetails:
     """One round of a loop, with its brief, transcript and diff."""
     entry = find(caller, work_id)
     with reading(entry):
-        return views.round_in_full(caller.home, entry, str(number))
+        return round_details(caller.home, entry, str(number))
 
 
 def list_results(
