@@ -9,7 +9,7 @@ from alembic.migration import MigrationContext
 
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.results import Evidence, Result, Status, Usage
-from trueloop.ledger import Home, Ledger, schema
+from trueloop.ledger import EventKind, Home, Ledger, schema
 
 
 def test_a_result_comes_back_whole_and_is_kept_once(ledger):
@@ -46,7 +46,7 @@ def test_a_workspace_reaches_nothing_outside_it(ledger):
     alpha, beta = ledger.within("alpha"), ledger.within("beta")
     for own, other in ((alpha, beta), (ledger, beta), (beta, alpha)):
         entry = own.begin("run", "p", "s", {})
-        own.append(entry.id, "note", "private")
+        own.write(entry.id, EventKind("note", str), "private")
         own.record(entry.id, [Result("c", Status.PASSED)])
         own.add_version("suite", entry.id, "s", {})
         digest = own.put_blob(entry.id.encode())
@@ -61,7 +61,7 @@ def test_a_workspace_reaches_nothing_outside_it(ledger):
 
 def test_what_is_written_atomically_is_all_or_nothing(ledger):
     with pytest.raises(ZeroDivisionError), ledger.atomically("x"):
-        ledger.append(ledger.begin("run", "p", "s", {}).id, "note", 1)
+        ledger.write(ledger.begin("run", "p", "s", {}).id, EventKind("note", int), 1)
         raise ZeroDivisionError
     assert ledger.entries() == []
 

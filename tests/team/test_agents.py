@@ -114,8 +114,8 @@ def test_claude_code_completes_the_flow_on_a_scripted_model(tmp_path):
     env = {"TRUELOOP_HOME": str(tmp_path / "state")}
     done = claude.run([sys.executable, "-c", _WITH_A_SERVER, key, *command], model, cwd=claude.home, env=env)
     assert b"From 90 to 100." in done.stdout, done
-    [task] = tasks.list_tasks(caller)["items"]
-    assert [each["score"] for each in reports.list_reports(caller, task["id"])["items"]] == [100, 90]
+    [task] = tasks.list_tasks(caller).items
+    assert [each.score for each in reports.list_reports(caller, task.id).items] == [100, 90]
     last = [request for request in model.requests if request.tools][-1]
     assert "weakDimensions" in json.dumps(last.body["messages"][-2:]) and key not in last.text
 

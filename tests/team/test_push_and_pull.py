@@ -9,8 +9,8 @@ from trueloop.core.errors import InputError
 from trueloop.core.results import Result, Status
 from trueloop.evals.analysis.summary import Tally
 from trueloop.evals.usecases import runs, suites
-from trueloop.ledger import Home
-from trueloop.team.specs import Mark, PageToCheck
+from trueloop.ledger import EventKind, Home
+from trueloop.team.specs import PageToCheck, ReviewMark
 from trueloop.team.usecases import findings, pulling, sending
 from trueloop.team.usecases.caller import Caller
 from trueloop.team.usecases.remote import Remote
@@ -59,8 +59,8 @@ def push(home, client, *names, task=None):
 
 def test_pushed_work_reads_as_it_does_at_home(team, worked):
     home, (loop, run, improve) = worked.home, worked.ids.values()
-    assert [item["origin"] for item in push(home, team.reviewer)] == ["measured"] * 3
-    assert [item["sent"] for item in push(home, team.reviewer)] == [False] * 3
+    assert [item.origin for item in push(home, team.reviewer)] == ["measured"] * 3
+    assert [item.sent for item in push(home, team.reviewer)] == [False] * 3
     at_home = views.loop_view(home, home.ledger.entry(loop), diff=True)
     assert "3 * weight" in at_home["diff"] and team.viewer.get(f"/api/work/{loop}") == {**at_home, "origin": "measured"}
     assert team.viewer.get(f"/api/work/{loop}/rounds/1") == views.round_in_full(home, home.ledger.entry(loop), "1")
@@ -84,7 +84,7 @@ def test_what_an_agent_pushes_is_only_reported(team, worked):
     run, task = worked.ids["run"], team.agent.task().rpartition("/")[2]
     with pytest.raises(InputError, match="403"):
         push(worked.home, team.agent, run, task=task)
-    assert push(worked.home, team.agent, run)[0]["origin"] == "reported"
+    assert push(worked.home, team.agent, run)[0].origin == "reported"
     forged = {**PIECE, "data": {"pushed": {"role": "reviewer"}}}
     assert team.agent.ok("PUT", "/api/pushed/run-aaaaaa", forged)["origin"] == "reported"
     team.reviewer.ok("PUT", "/api/pushed/run-bbbbbb", PIECE)
@@ -149,7 +149,7 @@ def test_a_draft_is_pushed_and_shown(team, tmp_path):
         "dropped": [],
     }
     said |= {"criteria": [{"text": "Gets 429", "tests": []}], "failing": [{"id": "t", "message": "m"}], "problems": []}
-    home.ledger.append(name, "draft", said)
+    home.ledger.write(name, EventKind("draft", dict), said)
     push(home, team.reviewer)
     page = team.viewer.page(f"/go/{name}")
     assert all(words in page for words in ("&lt;b&gt;登录", "Gets 429", "def test_lock"))
@@ -187,7 +187,7 @@ def test_a_push_goes_on_where_it_stopped(team, tmp_path):
     home = Home(tmp_path)
     run = home.ledger.begin("run", "/p", "s", {}).id
     home.ledger.record(run, [Result("odd", Status.FAILED, output=["\0\ud800", math.nan])])
-    assert push(home, team.reviewer)[0]["state"] == "interrupted"
+    assert push(home, team.reviewer)[0].state == "interrupted"
     home.ledger.record(run, (Result(f"c{n}", Status.PASSED, 1) for n in range(2100)))
     home.ledger.set_state(run, "failed")
     push(home, team.reviewer)
@@ -251,20 +251,20 @@ def test_marks_made_on_both_sides_all_arrive_and_an_agent_is_told_that_its_own_s
     def marked_check(number):
         caller = Caller.owner(home, "")
         page = PageToCheck(output="It costs $45, or $46.", source={"cost": "$42"})
-        name = findings.check_content(caller, page)["id"]
-        return name, lambda: findings.mark_finding(caller, name, Mark(finding=number, right=True))
+        name = findings.check_content(caller, page).body.id
+        return name, lambda: findings.mark_finding(caller, name, ReviewMark(finding=number, right=True))
 
     home = Home(tmp_path)
     name, mark_here = marked_check(1)
     push(home, team.reviewer, name)
     team.reviewer.post(f"/api/content/checks/{name}/marks", {"finding": 0, "right": False})
     mark_here()
-    assert push(home, team.reviewer, name)[0]["sent"]
+    assert push(home, team.reviewer, name)[0].sent
     there = team.viewer.get(f"/api/content/checks/{name}")["results"][0]["findings"]
     assert [finding["right"] for finding in there] == [False, True]
     name, mark_here = marked_check(0)
     mark_here()
-    assert push(home, team.agent, name)[0]["marksLeftOut"] == 1
+    assert push(home, team.agent, name)[0].marks_left_out == 1
 
 
 def test_only_the_work_of_this_repository_is_chosen(tmp_path):

@@ -20,10 +20,10 @@ def test_what_was_acknowledged_survives_a_kill_and_a_flood_is_refused(tmp_path, 
             replies = list(pool.map(lambda n: team.agent.send("POST", f"{task}/reports", report(f"v{n}")), range(80)))
         assert team.viewer.status("GET", task) == 200
         server.process.kill()
-        kept = reports.list_reports(Caller.owner(server.home, team.name), task.rpartition("/")[2])["items"]
+        kept = reports.list_reports(Caller.owner(server.home, team.name), task.rpartition("/")[2]).items
     assert {reply.status_code for reply in replies} == {201, 429}
     assert all(reply.headers["retry-after"] == "3" for reply in replies if reply.status_code == 429)
-    assert {each["id"] for each in kept} == {reply.json()["id"] for reply in replies if reply.is_success}
+    assert {each.id for each in kept} == {reply.json()["id"] for reply in replies if reply.is_success}
 
 
 def test_keys_from_the_command_line(server, project):

@@ -7,7 +7,7 @@ import pytest
 from trueloop.core.errors import InputError
 from trueloop.core.results import Result, Status
 from trueloop.improve.usecases import promotion
-from trueloop.ledger import Busy, Home, KeyStore
+from trueloop.ledger import Busy, EventKind, Home, KeyStore
 from trueloop.ledger.transfer import TABLES, Transfer
 from trueloop.upkeep import archives, retention
 from trueloop.workcopy.git import Checkout
@@ -17,13 +17,13 @@ from support import improving
 from support.postgres import database, postgres  # noqa: F401
 from support.project import FIX_BOTH, FIX_TOTAL
 
-NOTHING_OLD = retention.Rule(days=0, keep=1)
+NOTHING_OLD = retention.RetentionRule(days=0, keep=1)
 
 
 def finished(ledger, log, kind="run", state="passed", **data):
     entry = ledger.begin(kind, "/shop", "suite.yaml", {"log": ledger.put_blob(log), **data})
     ledger.record(entry.id, [Result("案例\n1", Status.PASSED, 1, output="a\0b")])
-    ledger.append(entry.id, "note", "done")
+    ledger.write(entry.id, EventKind("note", str), "done")
     ledger.set_state(entry.id, state)
     return entry
 
@@ -43,7 +43,7 @@ def test_old_work_goes_unless_something_needs_it(tmp_path, database):  # noqa: F
     finished(team, b"old"), finished(team, b"new")
     theirs, before = everything(team), everything(ledger)
 
-    assert retention.collect(home, retention.Rule(days=1, keep=1)).entries == []
+    assert retention.collect(home, retention.RetentionRule(days=1, keep=1)).entries == []
     assert retention.collect(home, NOTHING_OLD, dry_run=True).entries == [superseded.id, old.id]
     assert everything(ledger) == before
     assert retention.collect(home, NOTHING_OLD).blobs == 1
@@ -92,7 +92,7 @@ def test_a_workspace_moves_whole_and_alone_and_only_once(tmp_path, database):  #
         ledger.begin("run", "/shop", "round", {}, parent=finished(ledger, name.encode()).id)
         ledger.add_version("cases", "/shop", "", {"of": name})
         KeyStore(ledger.database).note(name, "key", "report", "x")
-    assert archives.export(here, "team", file) == {**dict.fromkeys(TABLES, 1), "entries": 2}
+    assert archives.export(here, "team", file).rows == {**dict.fromkeys(TABLES, 1), "entries": 2}
     for _ in range(2):
         archives.restore(there, file, "shop")
         assert everything(there.ledger.within("shop")) == everything(here.ledger.within("team"))

@@ -19,7 +19,7 @@ from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.extras import needs
 from trueloop.core.text import counted, plain
 from trueloop.ledger import Home, KeyStore
-from trueloop.team.api.settings import Settings
+from trueloop.team.api.settings import ServerSettings
 from trueloop.team.pushed import Sent
 from trueloop.team.specs import NewKey, Role
 from trueloop.team.usecases import keys as keyring
@@ -68,7 +68,7 @@ class SuitePulled:
 @click.option(
     "--rate",
     type=click.IntRange(min=1),
-    default=Settings.rate,
+    default=ServerSettings.rate,
     show_default=True,
     help="Requests a minute for each key.",
 )
@@ -93,7 +93,7 @@ def serve(host: str, port: int, url: str | None, rate: int, profile: Path | None
         bound, port = listener.getsockname()[:2]
         personal = ipaddress.ip_address(bound).is_loopback and not url and not no_link
         token = secrets.token_urlsafe(24) if personal else None
-        app = application.create(Settings(home, url, rate, token, check.verifier_for(profile)))
+        app = application.create(ServerSettings(home, url, rate, token, check.verifier_for(profile)))
         address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
         link = token and f"{address}/login?token={token}"
         if as_json:

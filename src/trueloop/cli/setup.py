@@ -12,7 +12,7 @@ from trueloop.core.errors import Exit
 from trueloop.core.text import listed, plain
 from trueloop.ledger import Home
 from trueloop.runtime.render.terminal import table
-from trueloop.upkeep.doctor import Examination, examine
+from trueloop.upkeep.doctor import DoctorReport, examine
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def init(file: Path, task: str, commands: tuple[str, ...], agents_md: bool, as_j
 
 
 @click.command()
-@output.prints(Examination)
+@output.prints(DoctorReport)
 def doctor(as_json: bool) -> int:
     """Say what works on this machine, and how to add what does not."""
     examination = examine()

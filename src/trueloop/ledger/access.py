@@ -15,7 +15,7 @@ _SECRET = re.compile(rb"tl_[0-9a-f]{48}")
 
 
 def without_keys(data: bytes) -> bytes:
-    """Evidence is often a copied request, with its header. The length stays, and so do offsets into the text."""
+    """Mask the server's keys, since evidence is often a copied request. The length stays, and so do text offsets."""
     return _SECRET.sub(b"tl_" + b"x" * 48, data)
 
 
@@ -31,7 +31,9 @@ class Key:
 
     @property
     def state(self) -> str:
-        return "revoked" if self.revoked else "expired" if self.expires and self.expires <= _now() else "active"
+        if self.revoked:
+            return "revoked"
+        return "expired" if self.expires and self.expires <= _now() else "active"
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,7 @@ class Database:
             yield from connection.execute(query, execution_options={"yield_per": 100})
 
     def compact(self) -> None:
-        """Give the room of deleted rows back. PostgreSQL does that by itself."""
+        """Free the disk space of deleted rows. PostgreSQL does that by itself."""
         if self._dialect == "sqlite":
             with self.transaction() as connection:
                 connection.exec_driver_sql("VACUUM")

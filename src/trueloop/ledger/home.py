@@ -1,4 +1,4 @@
-"""The state folder: the ledger, the projects' snapshots and work copies, and the locks that say who is at work."""
+"""The state folder: the ledger, the projects' snapshots and work copies, and the locks that show which work is running."""
 
 import contextlib
 import copy
@@ -94,7 +94,7 @@ class Home:
 
     @contextlib.contextmanager
     def claim(self, name: str, *, patience: float = 0.5) -> Iterator[None]:
-        """Hold `name` against other processes and threads. The system lets go of it however we end."""
+        """Lock `name` against other processes and threads. The system releases the lock even after a kill."""
         self._require_writable()
         deadline = time.monotonic() + patience  # `is_claimed` holds the lock for an instant.
         with self._lock_path(name).open("ab") as file:

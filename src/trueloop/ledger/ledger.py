@@ -68,14 +68,14 @@ class Numbered(Generic[T]):
 
 
 class Ledger:
-    """Of this machine's own work, or of one workspace.
+    """The records of this machine's own work, or of one of the server's workspaces.
 
-    A workspace's ids and digests are stored behind its name. So nothing that is written into one, whatever it refers
-    to, can lead to what another holds.
+    A workspace's ids and digests are stored with its name as a prefix. So nothing that is written into one
+    workspace, whatever it refers to, can lead to what another holds.
     """
 
     listeners: ClassVar[list[Callable[[str], None]]] = []
-    """Told the id of each entry that this process begins or changes the state of."""
+    """Told the id of each entry that this process begins or changes the state of, through any `Ledger`."""
 
     def __init__(self, address: str | sa.URL) -> None:
         self.database = Database(address)
@@ -87,7 +87,7 @@ class Ledger:
         return scoped
 
     def atomically(self, name: str) -> contextlib.AbstractContextManager[object]:
-        """All that this thread writes inside is kept, or none of it. Those who give the same name take turns."""
+        """One transaction for all that this thread writes inside. Callers that give the same name take turns."""
         return self.database.exclusively(self._prefix + name)
 
     def begin(
@@ -99,12 +99,12 @@ class Ledger:
         return entry
 
     def add(self, entries: Iterable[Entry]) -> None:
-        """Entries that were made elsewhere. Of those with one id, only the first is kept."""
+        """Add entries that already have their ids. One whose id is taken is ignored."""
         if rows := [self._entry_row(entry) for entry in entries]:
             self.database.write_once(schema.entries, rows)
 
     def set_state(self, entry: str, state: str, *, at: datetime | None = None) -> None:
-        """The one thing that is overwritten: a summary for lists, of what the events say in full."""
+        """The state is the only thing that is ever overwritten. It sums the events up, for lists."""
         ended = None if state == RUNNING else at or _now()
         self.database.write(schema.entries.update().filter_by(id=self._prefix + entry).values(state=state, ended=ended))
         self._tell(entry)
@@ -146,7 +146,7 @@ class Ledger:
         return self._entries(*conditions, limit=limit, oldest_first=oldest_first)
 
     def count(self, *, parent: str | None = None, **equal: str | Collection[str]) -> int:
-        """Of the entries that `entries` would give."""
+        """How many entries `entries` would give."""
         return int(self.database.read(sa.select(sa.func.count()).where(*self._filters(parent, equal)))[0][0])
 
     def write(self, entry: str, kind: EventKind[T], value: T, *, key: str | None = None) -> None:
@@ -184,7 +184,7 @@ class Ledger:
         return {row.entry.removeprefix(self._prefix): Event(*row[:-1]) for row in rows}
 
     def record(self, run: str, results: Iterable[Result]) -> None:
-        """Of the results for one trial of one case, only the first is kept."""
+        """Add results. A second result for the same trial of a case is ignored."""
         if rows := [_row(self._prefix + run, result) for result in results]:
             self.database.write_once(schema.results, rows)
 
@@ -206,7 +206,7 @@ class Ledger:
     def result_page(
         self, run: str, limit: int, *, after: int = 0, statuses: Collection[str] = (), family: str = "", text: str = ""
     ) -> list[tuple[int, Result]]:
-        """Each with the number that `after` takes. `text` is a part of the case's id."""
+        """Some results, each with the number that `after` takes. `text` keeps the cases whose id contains it."""
         table = schema.results
         query = table.select().where(table.c.run == self._prefix + run, table.c.serial > after)
         if statuses:

@@ -14,8 +14,8 @@ from trueloop.ledger.ledger import Ledger
 
 Row = dict[str, Any]
 
-# With the columns that are stored behind the workspace's name. What is referred to is written before what refers to
-# it, so in this order even a ledger that is in use gives a copy in which nothing dangles.
+# Each table, with its columns that have the workspace's name as a prefix. The ledger writes a row before any row that
+# refers to it, so reading the tables in this order gives a consistent copy even of a ledger that is in use.
 _NAMED = {
     "entries": ("id", "parent"),
     "events": ("entry",),
@@ -57,6 +57,7 @@ class Transfer:
             raise ValueError(f"{name}: {error.orig}") from None
 
     def _reconcile(self, table: sa.Table, row: Row) -> None:
+        """For a row that may have been here already: take an entry's later ending, and refuse a differing version."""
         if table is schema.entries and row["ended"]:
             earlier = sa.or_(table.c.ended.is_(None), table.c.ended < row["ended"])
             later = {key: row[key] for key in ("state", "ended")}

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from trueloop.core.omitted import Omitted
 from trueloop.core.results import Status
-from trueloop.team.specs import Body
+from trueloop.team.specs import RequestBody
 from trueloop.team.wire import CamelCase
 
 FORMAT = 1
@@ -28,14 +28,14 @@ Column = Annotated[str, AfterValidator(_storable)]
 Short = Annotated[Column, StringConstraints(max_length=150)]
 
 
-class PushedEvent(Body):
+class PushedEvent(RequestBody):
     kind: Short
     key: Short
     at: Seconds
     data: Any = None
 
 
-class PushedResult(Body):
+class PushedResult(RequestBody):
     case: Column
     status: Status
     score: float = Field(ge=0, le=1)
@@ -50,7 +50,7 @@ class PushedResult(Body):
     trace: dict[str, Any] | None = None
 
 
-class Push(Body):
+class Push(RequestBody):
     """An entry, and some more of its events and results."""
 
     format: int = Field(ge=1, le=FORMAT)

@@ -9,7 +9,7 @@ from trueloop.core import stored
 from trueloop.core.omitted import Omitted
 from trueloop.evals.records import RUN, CodeState, StoredSuite
 from trueloop.ledger import Entry, EntryKind, EventKind, VersionKind
-from trueloop.team.specs import Mark, NewIssue, NewTask, Severity, TaskCase
+from trueloop.team.specs import NewIssue, NewTask, ReviewMark, Severity, TaskCase
 from trueloop.team.wire import CamelCase
 
 
@@ -88,7 +88,7 @@ class StoredIssueChange:
 
 @dataclass(frozen=True)
 class StoredMark:
-    mark: Mark
+    mark: ReviewMark
     by: str
 
 

@@ -65,7 +65,7 @@ Weight = Annotated[float, Field(ge=1e-6, le=1e6, strict=True)]
 Severity = Literal["critical", "high", "medium", "low"]
 
 
-class Body(Spec):
+class RequestBody(Spec):
     """What a request holds. Its keys are in camel case."""
 
     model_config = ConfigDict(alias_generator=to_camel, defer_build=False)
@@ -74,7 +74,7 @@ class Body(Spec):
         return self.model_dump(mode="json")
 
 
-class NewTask(Body):
+class NewTask(RequestBody):
     name: Name
     target: Note = ""
     """What the system is, and what it should do."""
@@ -85,7 +85,7 @@ class NewTask(Body):
     """Ignored: the server keeps it."""
 
 
-class Dimension(Body):
+class CaseDimension(RequestBody):
     name: Name
     weight: Weight = 1
     levels: dict[str, Prose] = Field(min_length=2, max_length=21)
@@ -99,14 +99,14 @@ class Dimension(Body):
         return self
 
 
-class TaskCase(Body):
+class TaskCase(RequestBody):
     case_id: Name
     type: Literal["standard", "rubric"] = "standard"
     title: Name
     steps: tuple[Prose, ...] = Field(default=(), max_length=200)
     expected: Note = ""
     """Required of a standard case."""
-    dimensions: tuple[Dimension, ...] = Field(default=(), max_length=50)
+    dimensions: tuple[CaseDimension, ...] = Field(default=(), max_length=50)
     """Required of a rubric case."""
     weight: Weight = 1
     family: Label = ""
@@ -126,7 +126,7 @@ class TaskCase(Body):
         return self
 
 
-class Attached(Body):
+class Attached(RequestBody):
     """A file, given in exactly one of three ways."""
 
     name: Name
@@ -146,13 +146,13 @@ class Attached(Body):
 Attachments = Annotated[tuple[Attached, ...], Field(max_length=50)]
 
 
-class DimensionResult(Body):
+class DimensionResult(RequestBody):
     name: Name
     score: Points
     evidence: Prose
 
 
-class CaseResult(Body):
+class CaseResult(RequestBody):
     case_id: Name
     status: Literal["passed", "partial", "failed", "error", "skipped"] | None = None
     """It can only lower what the score says. A case with an error, or that was skipped, scores 0."""
@@ -188,20 +188,20 @@ class CaseResult(Body):
         return self.score
 
 
-class NewIssue(Body):
+class NewIssue(RequestBody):
     severity: Severity
     module: Label = ""
     description: Prose
     recommended_fix: Note = ""
 
 
-class IssueChange(Body):
+class IssueChange(RequestBody):
     status: Literal["open", "fixed", "closed"]
     """`fixed` is a claim, which needs evidence. Only a reviewer closes."""
     evidence: Note = ""
 
 
-class NewReport(Body):
+class NewReport(RequestBody):
     version: Name
     """Of the system that was tried."""
     cases: tuple[CaseResult, ...] = Field(max_length=MOST_CASES)
@@ -222,12 +222,12 @@ class NewReport(Body):
         return self
 
 
-class ApprovalDecision(Body):
+class ApprovalDecision(RequestBody):
     approve: bool
     note: Note = ""
 
 
-class NewKey(Body):
+class NewKey(RequestBody):
     role: Role
     name: Label = ""
     """Who holds it. The audit log shows this."""
@@ -235,7 +235,7 @@ class NewKey(Body):
     """After which it expires. By default it does not."""
 
 
-class PageToCheck(Body):
+class PageToCheck(RequestBody):
     id: Name = "page"
     """An extension, as in terms.html, gives the page's format. Without one it is told by its look."""
     output: str
@@ -244,7 +244,7 @@ class PageToCheck(Body):
     """What it was written from: data, or prose."""
 
 
-class Mark(Body):
+class ReviewMark(RequestBody):
     """A reviewer's label for a finding, for a fault that was missed, or (with neither) for a page with no findings."""
 
     page: int = Field(default=0, ge=0)

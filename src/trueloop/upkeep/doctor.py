@@ -41,7 +41,7 @@ class Probe:
 
 
 @dataclass(frozen=True)
-class Examination:
+class DoctorReport:
     checks: list[Probe]
 
     @property
@@ -49,8 +49,8 @@ class Examination:
         return any(probe.state == "broken" for probe in self.checks)
 
 
-def examine() -> Examination:
-    return Examination(list(_probes()))
+def examine() -> DoctorReport:
+    return DoctorReport(list(_probes()))
 
 
 def _probes() -> Iterator[Probe]:

@@ -19,7 +19,7 @@ from trueloop.team import pages
 from trueloop.team.api import limits, replies, rest, team_tools
 from trueloop.team.api.auth import AuthMiddleware, is_api
 from trueloop.team.api.owner import Owner
-from trueloop.team.api.settings import Settings
+from trueloop.team.api.settings import ServerSettings
 
 
 class _Application(FastAPI):
@@ -31,7 +31,7 @@ class _Application(FastAPI):
         return document
 
 
-def create(settings: Settings) -> FastAPI:
+def create(settings: ServerSettings) -> FastAPI:
     mcp = team_tools.manager()
 
     @contextlib.asynccontextmanager

@@ -16,7 +16,7 @@ from trueloop.core.errors import TrueloopError
 from trueloop.ledger import KeyStore
 from trueloop.ledger.access import without_keys
 from trueloop.team.api import limits
-from trueloop.team.api.settings import Settings
+from trueloop.team.api.settings import ServerSettings
 from trueloop.team.usecases.answers import Forbidden, Unauthorized
 from trueloop.team.usecases.caller import Caller
 
@@ -40,7 +40,9 @@ def is_api(request: Request) -> bool:
 class AuthMiddleware:
     """Leaves `caller` in the request's state: the key's holder, or None for the owner and on the open routes."""
 
-    def __init__(self, app: ASGIApp, settings: Settings, explain: Callable[[Request, Exception], Response]) -> None:
+    def __init__(
+        self, app: ASGIApp, settings: ServerSettings, explain: Callable[[Request, Exception], Response]
+    ) -> None:
         self._app, self._settings, self._explain = app, settings, explain
         self._rate = limits.RequestRate(settings.rate)
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Settings:
+class ServerSettings:
     home: Home
     url: str | None = None
     """The address at which people reach it, if that is a proxy's."""

@@ -9,7 +9,7 @@ from trueloop.content.reports.marked import marked_page
 from trueloop.core import specs
 from trueloop.team.api import replies
 from trueloop.team.pages.context import Visitor
-from trueloop.team.specs import Mark
+from trueloop.team.specs import ReviewMark
 from trueloop.team.usecases import findings, work
 from trueloop.team.usecases.answers import NotFound
 
@@ -55,6 +55,6 @@ def findings_page(visit: Visitor, check_id: str, page: int = 0) -> Response:
 def mark(
     visit: Visitor, check_id: str, right: Text, page: Text = "0", finding: Text = "", missed: Text = ""
 ) -> Response:
-    said = specs.validate(Mark, {"page": page, "finding": finding or None, "missed": missed, "right": right}, "")
+    said = specs.validate(ReviewMark, {"page": page, "finding": finding or None, "missed": missed, "right": right}, "")
     findings.mark_finding(visit.caller, check_id, said)
     return visit.then(f"content/{check_id}?page={said.page}#{'missed' if said.finding is None else f'f{said.finding}'}")

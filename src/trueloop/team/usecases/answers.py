@@ -63,7 +63,7 @@ class NotFound(Refusal):
     status = 404
 
 
-class Conflict(Refusal):
+class RequestConflict(Refusal):
     status = 409
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 from trueloop.ledger import Entry
 from trueloop.team.records import APPROVAL, DECISION, FURTHER_REASON, StoredCaseRequest, StoredDecision
 from trueloop.team.specs import ApprovalDecision, Role, TaskCase
-from trueloop.team.usecases.answers import PAGE, Conflict, Cursor, Limit, Listing, Waiting
+from trueloop.team.usecases.answers import PAGE, Cursor, Limit, Listing, RequestConflict, Waiting
 from trueloop.team.usecases.caller import Caller, id_for, needs, new_entry
 from trueloop.team.usecases.casebook import Casebook, is_same_case
 from trueloop.team.wire import CamelCase, moment
@@ -105,9 +105,9 @@ def decide_approval(caller: Caller, approval_id: str, decision: ApprovalDecision
     with Casebook.held(caller, caller.entry(approval_id, APPROVAL).project) as book:
         request = get_approval(caller, approval_id)
         if request.status not in (PENDING, state):
-            raise Conflict(f"this request is already {request.status}")
+            raise RequestConflict(f"this request is already {request.status}")
         if request.decision and decision.note not in ("", request.decision.note):
-            raise Conflict(f"this request is already {request.status}, with another note; yours was not kept")
+            raise RequestConflict(f"this request is already {request.status}, with another note; yours was not kept")
         if request.status == PENDING:
             caller.ledger.set_state(request.id, state)
             caller.ledger.write(request.id, DECISION, StoredDecision(caller.name, decision.note))

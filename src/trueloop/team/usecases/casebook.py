@@ -8,7 +8,7 @@ from trueloop.core.text import listed
 from trueloop.ledger import Entry
 from trueloop.team.records import CASE, CASES, TASK, CasesChange, StoredCase
 from trueloop.team.specs import MOST_CASES, TaskCase
-from trueloop.team.usecases.answers import Conflict, NotFound, Refusal
+from trueloop.team.usecases.answers import NotFound, Refusal, RequestConflict
 from trueloop.team.usecases.caller import Caller, new_entry
 
 CURRENT, FROZEN = "current", "frozen"
@@ -66,9 +66,9 @@ class Casebook:
     def add(self, cases: Sequence[TaskCase]) -> None:
         names = [case.case_id for case in cases]
         if len(set(names)) < len(names):
-            raise Conflict("two of these cases have the same caseId")
+            raise RequestConflict("two of these cases have the same caseId")
         if taken := [each.case.case_id for each in self.current(names)]:
-            raise Conflict(f"the task already has {listed(taken)}; nothing was added. To change a case, PUT it")
+            raise RequestConflict(f"the task already has {listed(taken)}; nothing was added. To change a case, PUT it")
         if self.size + len(cases) > MOST_CASES:
             raise Refusal(f"a task holds at most {MOST_CASES:,} cases")
         late = self.frozen and not self._caller.reviews
@@ -83,13 +83,13 @@ class Casebook:
             self._add_version("case changed", [old.case.case_id], growth=0)
             return
         if self.frozen and self.size == 1:
-            raise Conflict("this is the last case of a frozen task; add another first")
+            raise RequestConflict("this is the last case of a frozen task; add another first")
         self._ledger.set_state(old.entry_id, "removed")
         self._add_version("case removed", [old.case.case_id], growth=-1)
 
     def freeze(self) -> None:
         if not self.size:
-            raise Conflict("the task has no cases yet; add them first")
+            raise RequestConflict("the task has no cases yet; add them first")
         if not self.frozen:
             self.frozen = True
             self._ledger.set_state(self.task.id, FROZEN)

@@ -15,7 +15,7 @@ from trueloop.evals.reports.records import RunComparison, TrialReport
 from trueloop.evals.usecases import compare, runs
 from trueloop.team.records import REPORT, TASK
 from trueloop.team.usecases import issues, reports, work
-from trueloop.team.usecases.answers import LONGEST_PAGE, Conflict, NotFound
+from trueloop.team.usecases.answers import LONGEST_PAGE, NotFound, RequestConflict
 from trueloop.team.usecases.caller import Caller
 from trueloop.team.usecases.casebook import Casebook
 from trueloop.team.usecases.reports import ListedReport
@@ -158,7 +158,9 @@ def compare_versions(
 def _named(newest_first: list[ListedReport], name: str | None) -> ListedReport:
     found = next((report for report in newest_first if name in (None, report.id, report.version)), None)
     if found is None:
-        raise NotFound(f"the task has no report '{name}'") if name else Conflict("it takes two reports to compare")
+        raise (
+            NotFound(f"the task has no report '{name}'") if name else RequestConflict("it takes two reports to compare")
+        )
     return found
 
 

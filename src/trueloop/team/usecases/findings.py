@@ -9,7 +9,7 @@ from trueloop.content.records import CONTENT_CHECK, CheckedPage
 from trueloop.core.omitted import Omitted
 from trueloop.ledger import Entry
 from trueloop.team.records import MARK, StoredMark
-from trueloop.team.specs import Mark, PageToCheck, Role
+from trueloop.team.specs import PageToCheck, ReviewMark, Role
 from trueloop.team.usecases import work
 from trueloop.team.usecases.answers import PAGE, Created, Cursor, Forbidden, Limit, Listing, NotFound, Refusal
 from trueloop.team.usecases.caller import Caller, needs
@@ -77,7 +77,7 @@ class ReviewedCheck:
     results: list[ReviewedResult]
 
 
-class PlacedMark(Mark):
+class PlacedMark(ReviewMark):
     id: str
     """The check's."""
 
@@ -167,7 +167,7 @@ def _result_of(page: ReviewedPage) -> ReviewedResult:
 
 
 @needs(Role.REVIEWER)
-def mark_finding(caller: Caller, check_id: str, mark: Mark) -> PlacedMark:
+def mark_finding(caller: Caller, check_id: str, mark: ReviewMark) -> PlacedMark:
     """Say that a finding is right or wrong, that a fault was missed, or that a page with no findings is clean."""
     pages = reviewed(caller, check_id)
     page = pages[mark.page].checked if mark.page < len(pages) else None

@@ -14,7 +14,7 @@ from trueloop.team.pushed import AlreadyPushed, Id, Push, PushedResult, PushRece
 from trueloop.team.records import MARK, Pusher, pusher_of
 from trueloop.team.specs import Role
 from trueloop.team.usecases import reports, work
-from trueloop.team.usecases.answers import Conflict, Forbidden, Refusal
+from trueloop.team.usecases.answers import Forbidden, Refusal, RequestConflict
 from trueloop.team.usecases.caller import Caller, needs
 from trueloop.team.usecases.casebook import Casebook
 
@@ -48,9 +48,9 @@ def push(caller: Caller, work_id: Id, piece: Push) -> PushReceipt:
     with ledger.atomically(work_id):
         known = _own(caller, work_id) or _begin(caller, work_id, piece)
         if not _is_the_same(known, piece):
-            raise Conflict(f"{work_id} is here already, as other work; what was pushed is never changed")
+            raise RequestConflict(f"{work_id} is here already, as other work; what was pushed is never changed")
         if changed := list(_keep(ledger, work_id, events, results)):
-            raise Conflict(f"{work_id} has {listed(changed)} already, with other content; nothing was changed")
+            raise RequestConflict(f"{work_id} has {listed(changed)} already, with other content; nothing was changed")
         if piece.state != known.state:
             ledger.set_state(work_id, piece.state, at=_moment(piece.ended) if piece.ended else None)
     return PushReceipt(work_id, work.origin(known))
@@ -84,7 +84,7 @@ def _own(caller: Caller, name: str) -> Entry | None:
     pusher = pusher_of(entry)
     if pusher and (pusher.key == caller.key or (caller.reviews and pusher.role == Role.REVIEWER)):
         return entry
-    raise Conflict(f"{name} is here already, from another key")
+    raise RequestConflict(f"{name} is here already, from another key")
 
 
 def _begin(caller: Caller, name: str, piece: Push) -> Entry:
@@ -125,7 +125,9 @@ def _require_its_cases(caller: Caller, book: Casebook, run: Entry) -> None:
         "`expected` or `weight` differs in": [name for name in ran if ran[name] != wanted.get(name, ran[name])],
     }
     if found := [f"{fault} {listed(names)}" for fault, names in faults.items() if names]:
-        raise Conflict(f"{run.id} did not run this task's cases: {'; '.join(found)}. `trueloop pull` fetches them")
+        raise RequestConflict(
+            f"{run.id} did not run this task's cases: {'; '.join(found)}. `trueloop pull` fetches them"
+        )
 
 
 def _result(sent: PushedResult) -> Result:

@@ -18,7 +18,7 @@ from trueloop.ledger import Entry
 from trueloop.team.records import REPORT, TASK, KeptFile, ReportTotals, StoredReport, pusher_of
 from trueloop.team.specs import TOP_SCORE, CaseResult, DimensionResult, NewReport, Role, TaskCase
 from trueloop.team.usecases import attachments, issues
-from trueloop.team.usecases.answers import PAGE, Conflict, Created, Cursor, Limit, Listing, NotFound, Refusal
+from trueloop.team.usecases.answers import PAGE, Created, Cursor, Limit, Listing, NotFound, Refusal, RequestConflict
 from trueloop.team.usecases.caller import Caller, id_for, needs, new_entry
 from trueloop.team.usecases.casebook import Casebook
 from trueloop.team.wire import CamelCase, moment
@@ -69,7 +69,9 @@ def submit_report(caller: Caller, task_id: str, report: NewReport) -> Created[Li
         if earlier := caller.ledger.find(name):
             return listed_report(earlier)
         if version != book.version:
-            raise Conflict(f"the cases are now at version {book.version}, not {version}; list them, and try those")
+            raise RequestConflict(
+                f"the cases are now at version {book.version}, not {version}; list them, and try those"
+            )
         return Created(listed_report(_record(caller, book, name, report)))
 
 
