@@ -1,4 +1,4 @@
-"""The state folder: the ledger, the projects' snapshots and work copies, and the locks that show which work is running."""
+"""The state folder: the ledger, the projects' snapshots and work copies, and the locks of running work."""
 
 import contextlib
 import copy
