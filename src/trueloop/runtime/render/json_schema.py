@@ -20,8 +20,7 @@ class _Generator(GenerateJsonSchema):
     def dataclass_schema(self, schema: core_schema.DataclassSchema) -> JsonSchemaValue:
         """Pydantic leaves out the docstring of a plain dataclass, and those of the fields that it inherits."""
         described, record = super().dataclass_schema(schema), schema["cls"]
-        has_own_docstring = record.__doc__ and not record.__doc__.startswith(f"{record.__name__}(")
-        if has_own_docstring:
+        if record.__doc__ and not record.__doc__.startswith(f"{record.__name__}("):  # Python makes that one up.
             described["description"] = inspect.cleandoc(record.__doc__)
         docstrings = {name: text for base in reversed(record.__mro__) for name, text in _field_docstrings(base)}
         properties = described.get("properties", {})

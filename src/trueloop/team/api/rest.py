@@ -26,9 +26,7 @@ class ApiError(BaseModel):
 
 def router() -> APIRouter:
     # AuthMiddleware has checked the key. Naming the scheme puts it in /openapi.json.
-    refused: dict[int | str, dict[str, Any]] = {
-        "4XX": {"model": ApiError, "description": "Refused; nothing was changed"}
-    }
+    refused = {"model": ApiError, "description": "Refused; nothing was changed"}
     routes = APIRouter(dependencies=[Security(HTTPBearer())], responses={"4XX": refused})
     for operation in OPERATIONS:
         _add(routes, operation)

@@ -17,7 +17,7 @@ from trueloop.evals.reports.records import RunOverview
 from trueloop.evals.trace import Attachment
 from trueloop.evals.usecases import runs
 from trueloop.improve.reports import files as campaign_files
-from trueloop.improve.reports.campaign import CampaignReport
+from trueloop.improve.reports.records import CampaignReport
 from trueloop.ledger import RUNNING, Entry
 from trueloop.team.api import replies
 from trueloop.team.pages.context import PageContext, Visitor, render

@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from trueloop.content import check
-from trueloop.content.records import CONTENT_CHECK, CheckedPage
+from trueloop.content.checked_page import CheckedPage
+from trueloop.content.records import CONTENT_CHECK
 from trueloop.core.omitted import Omitted
 from trueloop.ledger import Entry
 from trueloop.team.records import MARK, StoredMark

@@ -47,8 +47,11 @@ class ListedCase(TaskCase):
     """Whether an agent added it after the freeze. Such a case does not count in comparisons."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class CaseListing(CamelCase, Listing[ListedCase]):
+@dataclass(frozen=True)
+class CaseListing(CamelCase):
+    items: list[ListedCase]
+    next: str | None
+    """Give it as `after` to get the next page. Null on the last."""
     total: int
     cases_version: int
     frozen: bool

@@ -18,7 +18,8 @@ from trueloop.core.text import clip
 from trueloop.evals.records import RUN, SUMMARY, is_suite_run
 from trueloop.evals.reports.records import RunOverview, TracedCase, TrialReport
 from trueloop.evals.usecases import runs
-from trueloop.improve.reports.campaign import CampaignReport, campaign_report
+from trueloop.improve.reports.campaign import campaign_report
+from trueloop.improve.reports.records import CampaignReport
 from trueloop.ledger import RUNNING, Entry, Event
 from trueloop.ledger.home import INTERRUPTED
 from trueloop.team.pushed import Origin
