@@ -28,13 +28,16 @@ class RateLimiter:
         return not self._gap and self._held_until <= time.monotonic()
 
     async def unheld(self) -> None:
-        while (seconds := self._held_until - time.monotonic()) > 0:
-            await asyncio.sleep(seconds)
+        """Waits for as long as the service has asked."""
+        while time.monotonic() < self._held_until:
+            await asyncio.sleep(self._held_until - time.monotonic())
 
     async def turn(self) -> None:
+        """Waits until this request may go."""
         async with self._queue:
-            while (seconds := max(self._held_until, self._next_turn) - time.monotonic()) > 0:
-                await asyncio.sleep(seconds)
+            while time.monotonic() < self._next_turn:
+                await asyncio.sleep(self._next_turn - time.monotonic())
+            await self.unheld()
             self._next_turn = time.monotonic() + self._gap
 
 
@@ -51,7 +54,8 @@ def retry_after(header: str | None, now: datetime) -> float | None:
     if not header:
         return None
     with contextlib.suppress(ValueError):
-        return seconds if (seconds := float(header)) >= 0 else None
+        seconds = float(header)
+        return seconds if seconds >= 0 else None
     with contextlib.suppress(ValueError, OverflowError):
         moment = parsedate_to_datetime(header)
         return max(0.0, (moment.replace(tzinfo=moment.tzinfo or UTC) - now).total_seconds())

@@ -99,7 +99,8 @@ def sign_flip_p(differences: Iterable[float]) -> float:
     limit, work = lost + (len(sizes) if lost else 0), 0
     chances = {0: 1.0}
     for size in sizes:
-        if (work := work + len(chances)) > _EXACT_WORK:
+        work += len(chances)
+        if work > _EXACT_WORK:
             z = (sum(sizes) - 2 * lost - sizes[0]) / math.sqrt(sum(size * size for size in sizes))
             return math.erfc(z / math.sqrt(2)) / 2
         after: defaultdict[int, float] = defaultdict(float)

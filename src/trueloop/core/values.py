@@ -58,7 +58,8 @@ def json_path(path: str) -> "JSONPathQuery":
 def select(value: Any, path: str) -> Any:
     """The value at a path, or the list of them if the path can lead to several. A LookupError if there is none."""
     query, value = json_path(path), structured(value)
-    if isinstance(value, dict) and path.startswith("$.") and (name := path[2:]).isidentifier() and name in value:
+    name = path[2:]
+    if isinstance(value, dict) and path.startswith("$.") and name.isidentifier() and name in value:
         return value[name]  # The usual path, taken once for every trial.
     if path != "$" and not isinstance(value, dict | list):
         raise LookupError(f"nothing is at {path}")

@@ -1,63 +1,18 @@
-"""What targets and scorers are handed: the setting of a run, and one trial of one case."""
+"""One trial of one case, as targets and scorers are handed it."""
 
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from trueloop.core.backoff import RateLimiter
 from trueloop.core.results import Usage
-from trueloop.evals.spec.suite import Case, Suite
+from trueloop.evals.spec.suite import Case
 from trueloop.evals.trace import Step, StepKind
-
-T = TypeVar("T")
 
 TOOLS_UNSEEN = "tool calls may have gone unseen"
 """The error of a step which says that a trace is not whole."""
-
-Confine = Callable[[Sequence[str], Mapping[str, str]], Sequence[str]]
-"""From a command line of the system under test, and its variables, to the one that is run."""
-
-
-def unconfined(argv: Sequence[str], env: Mapping[str, str]) -> Sequence[str]:
-    return argv
-
-
-@dataclass
-class Setting:
-    suite: Suite
-    folder: Path
-    """Where the system under test is. Its paths start here, and its commands run here."""
-    suite_folder: Path
-    """Where the scorers' code and files are. It differs from `folder` when the system is a snapshot."""
-    env: Mapping[str, str]
-    stack: AsyncExitStack
-    """Closed when the run ends, however it ends."""
-    port: int | None = None
-    """Where the suite's `dev` block has started the system."""
-    secrets: list[str] = field(default_factory=list)
-    """Values that are masked in everything stored. Add any that you come by."""
-    confine: Confine = unconfined
-    """Applied to every process of the system under test, and to none of a scorer."""
-    unseen_vars: frozenset[str] = frozenset()
-    """Those of a case's `vars` that scorers get, and the system's own code does not."""
-    pace: RateLimiter | None = None
-    """Given when other machines send requests under the same limit."""
-    _shared: dict[Hashable, Any] = field(default_factory=dict)
-    _opening: dict[Hashable, asyncio.Lock] = field(default_factory=dict)
-
-    async def shared(self, key: Hashable, opener: Callable[[], AbstractAsyncContextManager[T]]) -> T:
-        """Something that is opened once for the whole run, such as a client or a pool of workers."""
-        if key not in self._shared:
-            async with self._opening.setdefault(key, asyncio.Lock()):
-                if key not in self._shared:
-                    self._shared[key] = await self.stack.enter_async_context(opener())
-        value: T = self._shared[key]
-        return value
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,13 +32,15 @@ class Trial:
     trace_id: str
     """32 hexadecimal digits, as in W3C Trace Context."""
     usage: Usage = field(default_factory=Usage)
-    """The target's own: `trial.usage += Usage(...)`. A judge's goes on its mark."""
+    """The target's own: `trial.usage += Usage(...)`. A judge's goes on its grade."""
     steps: list[Step] = field(default_factory=list)
     files: list[File] = field(default_factory=list)
     seconds: float = 0.0
     """How long the target took. The runner sets it before scoring."""
     waited: float = 0.0
+    """Seconds spent in `waiting`."""
     limit: asyncio.Timeout | None = None
+    """The time limit of the target or the scorer that is running now."""
 
     @property
     def traceparent(self) -> str:

@@ -7,7 +7,7 @@ import pytest
 
 from trueloop.core.errors import InputError
 from trueloop.evals.run.trials import open_trials
-from trueloop.evals.usecases import suites, system_watch
+from trueloop.evals.usecases import provenance, suites, system_watch
 from trueloop.evals.usecases.evaluate import Evaluator, RunRequest
 from trueloop.ledger import Home
 
@@ -109,9 +109,8 @@ def test_the_system_may_be_elsewhere_in_the_repository(folder, monkeypatch):
 
 
 def test_a_run_stored_with_no_digest_of_each_file_is_held_to_its_target(folder, monkeypatch):
-    monkeypatch.setattr(system_watch.SystemWatch, "begin", lambda *_: None)
-    run = Evaluator.run
-    monkeypatch.setattr(Evaluator, "run", lambda *given: run(*given, source={"target": "another", "commit": None}))
+    monkeypatch.setattr(system_watch, "files_of", lambda *_: [])
+    monkeypatch.setattr(provenance, "target_digest", lambda *_: "another")
     cut_off(folder, {"recorded": "outputs.csv"})
     with pytest.raises(InputError, match=r"edited, in outputs\.csv"):
         folder.eval("--resume")

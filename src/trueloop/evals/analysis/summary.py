@@ -152,7 +152,8 @@ class Tally:
         return {key: self._score(members[key]) for key in sorted(members)} if any(members) else {}
 
     def _latency(self) -> dict[str, float]:
-        if not (seconds := sorted(self._seconds)):
+        seconds = sorted(self._seconds)
+        if not seconds:
             return {}
         ranks = {f"p{share}": seconds[math.ceil(len(seconds) * share / 100) - 1] for share in (50, 95)}
         return {"mean": math.fsum(seconds) / len(seconds), **ranks, "max": seconds[-1]}

@@ -81,10 +81,9 @@ def _require_certificates() -> None:
     """With no authority to check them against, dask would take any scheduler's word for who it is."""
     import dask.config
 
-    if lacking := [
-        key for key in ("ca-file", "client.cert") if not dask.config.get(f"distributed.comm.tls.{key}", None)
-    ]:
-        raise InputError(f"--cluster: tls:// needs distributed.comm.tls.{lacking[0]} in dask's configuration")
+    for key in ("distributed.comm.tls.ca-file", "distributed.comm.tls.client.cert"):
+        if not dask.config.get(key, None):
+            raise InputError(f"--cluster: tls:// needs {key} in dask's configuration")
 
 
 def _local_cluster(scratch: Path) -> Any:
@@ -92,7 +91,7 @@ def _local_cluster(scratch: Path) -> Any:
     import distributed
 
     with needs("cluster", "--cluster local"):
-        importlib.import_module("cryptography")
+        import cryptography  # noqa: F401
     return distributed.LocalCluster(
         n_workers=min(max(2, os.cpu_count() or 1), _MOST_LOCAL_WORKERS),
         threads_per_worker=_LOCAL_SLOTS,
@@ -115,7 +114,7 @@ def _leave(client: Any) -> None:
 class _Job:
     order: Order
     stores: dict[Parcel, Store]
-    pace: RateLimiter
+    rate_limiter: RateLimiter
 
 
 class Cluster:
@@ -149,7 +148,7 @@ class Cluster:
 
     async def watch(self) -> None:
         """dask would wait for ever for a worker, and for a long time for a scheduler."""
-        staffed, warned = time.monotonic(), False
+        had_workers_at, warned = time.monotonic(), False
         while not self._lost:
             await asyncio.sleep(patience() / 10)
             try:
@@ -158,8 +157,8 @@ class Cluster:
                 self._give_up("its scheduler no longer answers")
                 return
             if workers or not self._waiting:
-                staffed, warned = time.monotonic(), False
-            elif time.monotonic() - staffed > 10 * patience():
+                had_workers_at, warned = time.monotonic(), False
+            elif time.monotonic() - had_workers_at > 10 * patience():
                 self._give_up(f"it has had no worker for {10 * patience():g} s")
             elif not warned:
                 warned = True
@@ -175,7 +174,8 @@ class Cluster:
         for where, version in found.items():
             if version != ours and not isinstance(version, OSError):  # One that has gone is dask's to drop.
                 has = f"trueloop {version}" if isinstance(version, str) else "no trueloop"
-                raise ClusterFailure(f"{where} has {has}; install trueloop[cluster] {ours} on all of the cluster")
+                advice = f"install {ours} with the extra `cluster` on every machine"
+                raise ClusterFailure(f"{where} has {has}; {advice}")
 
     def _on_own_thread(self, work: Coroutine[Any, Any, T]) -> "asyncio.Future[T]":
         return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self.loop))
@@ -188,7 +188,7 @@ class Cluster:
     async def _carry_out(self, name: str, case: Case | None, number: int) -> Any:
         """With no case, it only starts the system."""
         job = self._jobs[name]
-        await job.pace.unheld()
+        await job.rate_limiter.unheld()
         for _ in range(_TRIES):
             answer = await self._submit(name, case, number)
             if isinstance(answer, TrueloopError):
@@ -225,7 +225,8 @@ class Cluster:
 
     def _hear(self, event: tuple[float, dict[str, Any]]) -> None:
         asked = event[1]
-        if (job := self._jobs.get(asked["job"])) and (token := asked["token"]) not in self._answering:
+        job, token = self._jobs.get(asked["job"]), asked["token"]
+        if job and token not in self._answering:
             self._answering[token] = self.loop.create_task(self._answer(job, asked))
             self._answering[token].add_done_callback(lambda _: self._answering.pop(token))
 
@@ -240,9 +241,9 @@ class Cluster:
                 except TrueloopError as error:
                     answer = error
             case Question.TURN, _:
-                await job.pace.turn()
+                await job.rate_limiter.turn()
             case Question.HOLD, (seconds,):
-                job.pace.hold(seconds)
+                job.rate_limiter.hold(seconds)
         with contextlib.suppress(Exception):  # A worker that is still there asks again.
             await self._client.run(worker.tell, asked["token"], answer, workers=[asked["asker"]], on_error="ignore")
 
@@ -282,5 +283,6 @@ def _job(suite_version: SuiteVersion, shipment: Shipment) -> _Job:
         env={**named_variables(suite_version.suite, os.environ), **shipment.env},
         variables=shipment.variables,
     )
-    pace = RateLimiter(http.rate if (http := suite_version.suite.target.http) else None)
-    return _Job(order, dict(zip(parcels, (store for store, _ in sources), strict=True)), pace)
+    http = suite_version.suite.target.http
+    rate_limiter = RateLimiter(http.rate if http else None)
+    return _Job(order, dict(zip(parcels, (store for store, _ in sources), strict=True)), rate_limiter)

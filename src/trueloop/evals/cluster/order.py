@@ -24,6 +24,8 @@ class ClusterFailure(BrokenEnvironment):
 
 
 class Question(StrEnum):
+    """What a worker may ask of the client: its job, files, a turn, that all wait, or whether it is still there."""
+
     ORDER = "order"
     PACK = "pack"
     TURN = "turn"

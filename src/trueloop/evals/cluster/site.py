@@ -12,7 +12,8 @@ from trueloop.core.backoff import RateLimiter
 from trueloop.core.errors import TrueloopError
 from trueloop.core.secrets import spellings
 from trueloop.evals.cluster.order import ClusterFailure, Order, Parcel, Question
-from trueloop.evals.run.trials import LOAD_SECONDS, Site, load
+from trueloop.evals.run.trials import LOAD_SECONDS, load
+from trueloop.evals.site import Site
 from trueloop.workcopy.git import Copy, Store, remove
 from trueloop.workcopy.sandbox import RunDir, relocation, why_no_sandbox, withheld_variables
 from trueloop.workcopy.sandbox.spec import Isolation
@@ -24,10 +25,11 @@ _REMEMBERED = 8
 
 @contextlib.asynccontextmanager
 async def prepared(
-    order: Order, folder: Path, ask: Ask, unpacking: asyncio.Lock, pace: RateLimiter
+    order: Order, folder: Path, ask: Ask, unpacking: asyncio.Lock, rate_limiter: RateLimiter
 ) -> AsyncIterator[Site]:
     """`folder` is the worker's own. Its snapshots stay there for later jobs, and this job's copies do not."""
-    if order.access and (why := await asyncio.to_thread(why_no_sandbox)):
+    why = await asyncio.to_thread(why_no_sandbox) if order.access else None
+    if why:
         raise ClusterFailure(f"candidates have to run in the sandbox, and {why}")
     place = folder / "copies" / secrets.token_hex(8)
 
@@ -56,7 +58,7 @@ async def prepared(
         for copy in (system, judges):
             (copy.folder / order.root).mkdir(parents=True, exist_ok=True)
         folders = run_dir.folder / order.root, judges.folder / order.root
-        yield Site(*folders, run_dir.prepare(env), run_dir.confine, order.unseen_vars, pace)
+        yield Site(*folders, run_dir.prepare(env), run_dir.confine, order.unseen_vars, rate_limiter)
     finally:
         await asyncio.to_thread(remove, place)
 

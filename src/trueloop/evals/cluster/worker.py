@@ -19,7 +19,7 @@ CLOSED = "closed"
 """In place of an outcome: the job was closed on this worker before the trial had ended."""
 
 _starting = threading.Lock()
-_stations: dict[str, "_Station"] = {}
+_states: dict[str, "_WorkerState"] = {}
 _questions: dict[str, concurrent.futures.Future[Any]] = {}
 
 
@@ -29,11 +29,11 @@ def carry_out(job: str, case: Case | None, number: int) -> Any:
 
     worker = get_worker()
     with _starting:
-        station = _stations[worker.id] = _stations.get(worker.id) or _Station(worker)
+        state = _states[worker.id] = _states.get(worker.id) or _WorkerState(worker)
     try:
         for address in (worker.scheduler.address, *listening(worker)):
             require_encryption("its link at", address)
-        return asyncio.run_coroutine_threadsafe(station.attempt(job, case, number), station.loop).result()
+        return asyncio.run_coroutine_threadsafe(state.attempt(job, case, number), state.loop).result()
     except concurrent.futures.CancelledError:
         return CLOSED
     except TrueloopError as error:
@@ -53,21 +53,21 @@ def tell(token: str, answer: Any) -> None:
 
 
 async def close(job: str, dask_worker: Any) -> None:
-    if station := _stations.get(dask_worker.id):
-        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(station.close(job), station.loop))
+    if state := _states.get(dask_worker.id):
+        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(state.close(job), state.loop))
 
 
-class _Station:
+class _WorkerState:
     """The systems that one worker has started. They have an event loop of their own, so none can stall dask's."""
 
     def __init__(self, worker: Any) -> None:
         self.worker, self.loop = worker, asyncio.new_event_loop()
-        self.jobs: dict[str, _Job] = {}
+        self.jobs: dict[str, _WorkerJob] = {}
         self.unpacking = asyncio.Lock()
         threading.Thread(target=self.loop.run_forever, name="trueloop", daemon=True).start()
 
     async def attempt(self, name: str, case: Case | None, number: int) -> Any:
-        job = self.jobs[name] = self.jobs.get(name) or _Job(self, name)
+        job = self.jobs[name] = self.jobs.get(name) or _WorkerJob(self, name)
         this = asyncio.current_task()
         assert this
         job.under_way.add(this)
@@ -83,25 +83,25 @@ class _Station:
             await asyncio.wait([job.life])
 
 
-class _Job:
+class _WorkerJob:
     """One system, which is up for as long as its client answers for it."""
 
-    def __init__(self, station: _Station, name: str) -> None:
-        self._station, self._name = station, name
-        self.trials: asyncio.Future[Trials] = station.loop.create_future()
+    def __init__(self, state: _WorkerState, name: str) -> None:
+        self._state, self._name = state, name
+        self.trials: asyncio.Future[Trials] = state.loop.create_future()
         self.under_way: set[asyncio.Task[Any]] = set()
         self.life = asyncio.create_task(self._live())
-        self._lease = asyncio.create_task(self._stop_when_forsaken())
+        self._lease = asyncio.create_task(self._stop_when_client_is_gone())
 
     def stop(self) -> None:
         """Trials first: one that saw its system end would count that against it."""
-        if self._station.jobs.get(self._name) is self:
-            del self._station.jobs[self._name]
+        if self._state.jobs.get(self._name) is self:
+            del self._state.jobs[self._name]
             for task in (*self.under_way, self.life, self._lease):
                 task.cancel()
 
     async def ask(self, question: Question, *about: Any) -> Any:
-        worker, token = self._station.worker, secrets.token_hex(8)
+        worker, token = self._state.worker, secrets.token_hex(8)
         asked = {"job": self._name, "token": token, "asker": worker.address, "question": question.value, "about": about}
         _questions[token] = concurrent.futures.Future()
         answer = asyncio.wrap_future(_questions[token])
@@ -116,16 +116,14 @@ class _Job:
         return answer.result()
 
     async def _live(self) -> None:
-        station = self._station
+        state = self._state
         try:
             order = await self.ask(Question.ORDER)
-            http, folder = (
-                order.suite_version.suite.target.http,
-                Path(station.worker.local_directory).resolve() / "trueloop",
-            )
-            pace = _ClientsPace(self, limited=bool(http and http.rate))
+            http = order.suite_version.suite.target.http
+            folder = Path(state.worker.local_directory).resolve() / "trueloop"
+            rate_limiter = _ClientRateLimiter(self, limited=bool(http and http.rate))
             async with (
-                prepared(order, folder, self.ask, station.unpacking, pace) as site,
+                prepared(order, folder, self.ask, state.unpacking, rate_limiter) as site,
                 open_trials(order.suite_version, site) as trials,
             ):
                 self.trials.set_result(trials)
@@ -134,7 +132,7 @@ class _Job:
             if not self.trials.done():
                 self.trials.set_exception(error)
 
-    async def _stop_when_forsaken(self) -> None:
+    async def _stop_when_client_is_gone(self) -> None:
         with contextlib.suppress(TimeoutError):
             while True:
                 await asyncio.sleep(patience() / 3)
@@ -142,10 +140,10 @@ class _Job:
         self.stop()
 
 
-class _ClientsPace(RateLimiter):
+class _ClientRateLimiter(RateLimiter):
     """Turns come from the client, which is also told when the service asks for a wait."""
 
-    def __init__(self, job: _Job, *, limited: bool) -> None:
+    def __init__(self, job: _WorkerJob, *, limited: bool) -> None:
         super().__init__(None)
         self._job, self._limited = job, limited
 

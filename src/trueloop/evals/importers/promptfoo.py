@@ -21,6 +21,7 @@ from trueloop.evals.importers.promptfoo_assertions import NotCarried
 from trueloop.evals.importers.promptfoo_providers import model_of, target_of
 from trueloop.evals.spec import template
 from trueloop.evals.usecases import suites
+from trueloop.runtime.files import write_file
 from trueloop.runtime.tables import read_rows
 
 MAX_CASES = 1_000_000
@@ -71,8 +72,7 @@ def convert(config: Path, suite: Path, *, provider: int = 1, prompt: int = 1) ->
     if taken := [file for file in files if file.exists()]:
         raise InputError(f"{taken[0]} exists already; name another file with --output")
     for file, text in files.items():
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text, encoding="utf-8")
+        write_file(file, text.encode())
     unfinished = sum("score" in document or any("todo" in scorer for scorer in case["score"]) for case in cases)
     return Conversion(list(files), len(cases), lost, unfinished)
 
@@ -152,7 +152,8 @@ class _Converter:
             options = {**(default.get("options") or {}), **(test.get("options") or {})}
             self._lose(place, options, ("provider", "disableVarExpansion"))
             assertions = [*_items(default.get("assert")), *_items(test.get("assert"))]
-            if not (scorers := list(self._scorers(assertions, options.get("provider"), place))):
+            scorers = list(self._scorers(assertions, options.get("provider"), place))
+            if not scorers:
                 self.lost["left out, having no assertion that could judge it"].append(place)
                 continue
             scorers += _todos("the test's", {**default, **test, **options})

@@ -38,7 +38,8 @@ def model_of(provider: Any) -> dict[str, Any]:
 def _parts(provider: Any) -> tuple[str, dict[str, Any], list[str]]:
     if not isinstance(provider, Mapping):
         return str(provider), {}, []
-    if len(provider) == 1 and isinstance(settings := next(iter(provider.values())), Mapping):
+    settings = next(iter(provider.values()), None)
+    if len(provider) == 1 and isinstance(settings, Mapping):
         provider = {**settings, "id": next(iter(provider))}
     others = [key for key in provider if key not in ("id", "label", "config")]
     return str(provider.get("id")), dict(provider.get("config") or {}), others
@@ -46,7 +47,8 @@ def _parts(provider: Any) -> tuple[str, dict[str, Any], list[str]]:
 
 def _model(name: str, config: dict[str, Any]) -> dict[str, Any]:
     """Takes what it understands out of `config`, as `_http` does."""
-    if not (match := _MODEL.fullmatch(name)) or match[2].startswith(_NO_CHAT):
+    match = _MODEL.fullmatch(name)
+    if not match or match[2].startswith(_NO_CHAT):
         raise NotCarried(f"the provider '{name}' has no counterpart; point `target` at it as a function or a command")
     model = {"name": f"{match[1]}:{match[2]}"}
     if match[1] == "openai" and "apiBaseUrl" in config:

@@ -24,10 +24,13 @@ _encode = json.JSONEncoder(ensure_ascii=False, default=repr).encode
 _decode = json.JSONDecoder(parse_constant=str).decode
 
 Hidden = list[tuple[str, str]]
+"""Each spelling of a secret, and the text that replaces it."""
 
 
 @dataclass(slots=True)
 class TrialScore:
+    """What all the scorers together made of a trial."""
+
     status: Status
     score: float
     evidence: list[Evidence]
@@ -40,6 +43,8 @@ class TrialScore:
 
 @dataclass(frozen=True, slots=True)
 class TrialOutcome:
+    """A finished trial, ready to be stored."""
+
     result: Result
     files: list[File]
     size: int
@@ -67,12 +72,13 @@ def _too_deep(value: Any) -> bool:
         for item in level:
             if isinstance(item, _CONTAINERS):
                 inner += item.values() if isinstance(item, dict) else item
-        if not (level := inner):
+        if not inner:
             return False
+        level = inner
     return True
 
 
-def outcome_of(trial: Trial, output: Any, size: int, judgement: TrialScore, hidden: Hidden) -> TrialOutcome:
+def outcome_of(trial: Trial, output: Any, size: int, scored: TrialScore, hidden: Hidden) -> TrialOutcome:
     """Secrets are masked before anything is cut short, which could leave half of one."""
     case = trial.case
     # Guards and comparisons go by these names, so a weak password that happens to be one must not change them.
@@ -83,7 +89,7 @@ def outcome_of(trial: Trial, output: Any, size: int, judgement: TrialScore, hidd
             clip(" ".join(plain(masked(item.message, hidden)).split()), _MESSAGE_BYTES),
             item.detail and clip(masked(item.detail, hidden), _DETAIL_BYTES),
         )
-        for item in judgement.evidence
+        for item in scored.evidence
     )
     parts = {
         "id": trial.trace_id,
@@ -94,24 +100,24 @@ def outcome_of(trial: Trial, output: Any, size: int, judgement: TrialScore, hidd
         ],
         "scores": [
             {"scorer": replaced(each.scorer, keys), "score": each.score, "weight": each.weight, "passed": each.passed}
-            for each in judgement.scores
+            for each in scored.scores
         ],
-        "metrics": {replaced(name, keys): value for name, value in judgement.metrics.items()},
-        "scoring_from": judgement.scoring_from,
-        "judging": judgement.usage and asdict(judgement.usage),
-        "failure": judgement.failure,
+        "metrics": {replaced(name, keys): value for name, value in scored.metrics.items()},
+        "scoring_from": scored.scoring_from,
+        "judging": scored.usage and asdict(scored.usage),
+        "failure": scored.failure,
     }
     result = Result(
         case=case.id,
-        status=judgement.status,
-        score=judgement.score,
+        status=scored.status,
+        score=scored.score,
         evidence=evidence,
         family=replaced(case.family, keys),
         split=case.split or "",
         weight=case.weight,
         trial=trial.number,
         seconds=trial.seconds,
-        usage=trial.usage + judgement.usage if judgement.usage else trial.usage,
+        usage=trial.usage + scored.usage if scored.usage else trial.usage,
         output=replaced(output, hidden) if hidden else output,
         trace={name: part for name, part in parts.items() if part},
     )
@@ -143,6 +149,7 @@ def _bounded(value: Any, hidden: Hidden) -> Any:
         return replaced(value, hidden) if hidden else dict(value)
     if _too_deep(value):
         return "[nested too deeply to keep]"
-    if len(text := _encode(value)) > _STEP_BYTES:
+    text = _encode(value)
+    if len(text) > _STEP_BYTES:
         return clip(replaced(text, hidden), _STEP_BYTES)
     return replaced(_decode(text), hidden) if hidden else _decode(text)

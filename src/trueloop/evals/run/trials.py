@@ -6,18 +6,19 @@ import os
 import time
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
 from trueloop.core import stored
-from trueloop.core.backoff import RateLimiter
 from trueloop.core.errors import BrokenEnvironment, InputError, TrueloopError
 from trueloop.core.results import Evidence, Result, Status, Usage
 from trueloop.core.secrets import MASK, is_word, secrets_in, spellings
 from trueloop.core.text import clip, plain
 from trueloop.evals.run.outcome import Hidden, TrialOutcome, TrialScore, measure, outcome_of
 from trueloop.evals.run.scoring import ScorerSet
+from trueloop.evals.scorers.factory import ScorerFactory
+from trueloop.evals.site import RunSecrets
+from trueloop.evals.site import Site as Site  # WRAPPER
 from trueloop.evals.spec.masking import replaced
 from trueloop.evals.spec.suite import Case
 from trueloop.evals.spec.version import SuiteVersion
@@ -25,7 +26,7 @@ from trueloop.evals.targets.base import Target, TargetFailure
 from trueloop.evals.targets.steps import Unmet
 from trueloop.evals.targets.system import open_system
 from trueloop.evals.trace import Trace
-from trueloop.evals.trial import Confine, File, Setting, Trial, unconfined
+from trueloop.evals.trial import File, Trial
 from trueloop.runtime.process import shell
 from trueloop.workcopy.git import ProjectSecrets
 from trueloop.workcopy.sandbox import RunDir
@@ -34,35 +35,21 @@ LOAD_SECONDS = 600
 _UNMET = "unmet"
 
 
-@dataclass(frozen=True)
-class Site:
-    """Where a run takes place."""
-
-    folder: Path
-    """The system's: the suite's own folder, or the same folder in a snapshot."""
-    suite_folder: Path
-    env: Mapping[str, str]
-    confine: Confine = unconfined
-    unseen_vars: frozenset[str] = frozenset()
-    pace: RateLimiter | None = None
-
-
 class Attempts(Protocol):
     def attempt(self, case: Case, number: int, /) -> Awaitable[TrialOutcome]:
         """Up to the suite's `concurrency` at once. A failure of the target or of a scorer is an outcome."""
 
 
 Opener = Callable[[SuiteVersion, Site], contextlib.AbstractAsyncContextManager[Attempts]]
-"""Makes ready to carry out an edition's trials: here, as `open_trials` does, or on other machines."""
+"""Makes ready to carry out the trials of a suite's version: here, as `open_trials` does, or on other machines."""
 
 
 class Trials:
     """Carries out trials. Nothing here knows of the ledger, so it can be opened on another machine."""
 
-    def __init__(self, setting: Setting, panel: ScorerSet, target: Target | None) -> None:
-        self._setting, self._panel, self._target = setting, panel, target
-        self._hidden: Hidden = []
-        self._secrets_known = 0
+    def __init__(self, target: Target | None, scorers: ScorerSet, secrets: RunSecrets, timeout: float) -> None:
+        """With no `target`, it can only rescore."""
+        self._target, self._scorers, self._secrets, self._timeout = target, scorers, secrets, timeout
 
     async def attempt(self, case: Case, number: int) -> TrialOutcome:
         trial = Trial(case, number, os.urandom(16).hex())
@@ -71,12 +58,12 @@ class Trials:
             size = measure(output)
         except TargetFailure as failure:
             status, kind = (Status.FAILED, _UNMET) if isinstance(failure, Unmet) else (Status.ERROR, failure.kind)
-            judgement = TrialScore(status, 0.0, [Evidence("target", failure.message, failure.detail)], failure=kind)
-            return self._outcome(trial, None, 0, judgement)
-        return self._outcome(trial, output, size, await self._panel.judge(trial, output))
+            scored = TrialScore(status, 0.0, [Evidence("target", failure.message, failure.detail)], failure=kind)
+            return self._outcome(trial, None, 0, scored)
+        return self._outcome(trial, output, size, await self._scorers.judge(trial, output))
 
     async def rescore(self, case: Case, earlier: Result, files: list[File]) -> TrialOutcome:
-        """The trial as the target left it, before today's scorers."""
+        """Scores a stored trial again, from the output, steps and usage that the target left."""
         trace = stored.load(Trace, earlier.trace or {})
         total, judging = earlier.usage, trace.judging
         usd = None if total.usd is None or total.usd == judging.usd else total.usd - (judging.usd or 0)
@@ -84,19 +71,19 @@ class Trials:
         steps = list(trace.steps[: trace.scoring_from - 1] if trace.scoring_from else trace.steps)
         trial = Trial(case, earlier.trial, trace.id, usage, steps, files, earlier.seconds)
         if trace.failure:
-            judgement = TrialScore(earlier.status, 0.0, list(earlier.evidence), failure=trace.failure)
+            scored = TrialScore(earlier.status, 0.0, list(earlier.evidence), failure=trace.failure)
         elif MASK in repr(earlier.output):
             raise InputError(
                 f"the output of case {case.id} held a secret, which was not stored, so a new score could be wrong; "
                 "run `trueloop eval` again"
             )
         else:
-            judgement = await self._panel.judge(trial, earlier.output)
-        return self._outcome(trial, earlier.output, measure(earlier.output), judgement)
+            scored = await self._scorers.judge(trial, earlier.output)
+        return self._outcome(trial, earlier.output, measure(earlier.output), scored)
 
     async def _output(self, trial: Trial) -> Any:
         assert self._target
-        seconds, began = self._setting.suite.timeout, time.monotonic()
+        seconds, began = self._timeout, time.monotonic()
         try:
             async with asyncio.timeout(seconds) as trial.limit:
                 return await self._target(trial)
@@ -111,10 +98,8 @@ class Trials:
             trial.limit = None
             trial.seconds = trial.seconds or max(0.0, time.monotonic() - began - trial.waited)
 
-    def _outcome(self, trial: Trial, output: Any, size: int, judgement: TrialScore) -> TrialOutcome:
-        if len(secrets := self._setting.secrets) != self._secrets_known:
-            self._hidden, self._secrets_known = spellings(secrets), len(secrets)
-        return outcome_of(trial, output, size, judgement, self._hidden)
+    def _outcome(self, trial: Trial, output: Any, size: int, scored: TrialScore) -> TrialOutcome:
+        return outcome_of(trial, output, size, scored, self._secrets.masks)
 
 
 def load(command: str, run_dir: RunDir, env: Mapping[str, str], seconds: float, hidden: Hidden) -> None:
@@ -136,11 +121,9 @@ def secrets_of(suite_version: SuiteVersion, folder: Path, env: Mapping[str, str]
 @contextlib.asynccontextmanager
 async def open_trials(suite_version: SuiteVersion, site: Site, *, scorers_only: bool = False) -> AsyncIterator[Trials]:
     """The scorers come first: a mistake in one shows before a system is installed and started."""
-    secrets = secrets_of(suite_version, site.suite_folder, site.env)
+    suite, secrets = suite_version.suite, RunSecrets(secrets_of(suite_version, site.suite_folder, site.env))
     async with contextlib.AsyncExitStack() as stack:
-        place = site.folder, site.suite_folder, site.env
-        setting = Setting(suite_version.suite, *place, stack, secrets=secrets, confine=site.confine, pace=site.pace)
-        setting.unseen_vars = site.unseen_vars
-        panel = ScorerSet(setting)
-        await panel.prepare(suite_version.cases.own_scorers.values())
-        yield Trials(setting, panel, None if scorers_only else await stack.enter_async_context(open_system(setting)))
+        scorers = ScorerSet(suite, ScorerFactory(suite, site, secrets, stack))
+        await scorers.prepare(suite_version.cases.own_scorers.values())
+        target = None if scorers_only else await stack.enter_async_context(open_system(suite, site, secrets))
+        yield Trials(target, scorers, secrets, suite.timeout)

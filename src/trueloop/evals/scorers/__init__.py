@@ -1,22 +1,12 @@
-"""Judging outputs. Each kind of scorer lives in a module that is imported when a suite asks for it."""
+"""Judging outputs.
 
-import importlib
+To add a scorer, such as `max_words: 50`:
 
-from trueloop.evals.scorers.base import Mark, Scorer, ScorerFailure, Setting
-from trueloop.evals.spec.scorers import ScorerSpec
-
-__all__ = ["Mark", "Scorer", "ScorerFailure", "make_scorer"]
-
-_MODULES = {
-    **dict.fromkeys(("equals", "contains", "contains_any", "number"), "matching"),
-    **dict.fromkeys(("max_seconds", "max_usd", "max_tokens"), "limits"),
-    **dict.fromkeys(("python", "command"), "custom"),
-    **dict.fromkeys(("regex", "json_schema"), "patterns"),
-    "findings": "content",
-}
-
-
-async def make_scorer(spec: ScorerSpec, setting: Setting) -> Scorer:
-    module = importlib.import_module(f"trueloop.evals.scorers.{_MODULES.get(spec.kind, spec.kind)}")
-    scorer: Scorer = await module.make_scorer(spec, setting)
-    return scorer
+1. Give it a field with a docstring in `ScorerKinds`, in `spec/scorers.py`: `max_words: int | None = None`.
+2. Write a function `(spec, trial, output) -> Grade` here; `limits.py` has short ones. `wanted(spec, trial)` is the
+   field's value with `{{expected}}` and the like filled in. Raise `ScorerFailure` if it cannot judge.
+3. Add the function to `_FUNCTIONS` in `factory.py`. A scorer that has to open something first, such as a model or
+   worker processes, gets a `case` in `ScorerFactory.make` instead, which imports its module and hands it that.
+4. Add a row to `docs/reference/suite.md` and a test to `tests/evals/scorers`, and regenerate the suite's schema as
+   `tests/docs` says when it fails.
+"""

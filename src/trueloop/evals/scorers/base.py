@@ -1,24 +1,19 @@
-"""What every scorer is.
-
-A scorer's module has `async def make_scorer(spec, setting) -> Scorer`, `spec` being the whole `ScorerSpec`. It is
-called once for each distinct spec in a run, and every case may have its own, so keep clients and pools in
-`setting.shared`. A wrong spec raises `InputError` there.
-"""
+"""What every scorer is: a function from a trial and its output to a grade."""
 
 from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from trueloop.core.results import Usage
-from trueloop.evals.trial import Setting, Trial
-
-__all__ = ["Mark", "Scorer", "ScorerFailure", "Setting", "Trial"]
+from trueloop.evals.trial import Trial
 
 _NOTHING = Usage()
 
 
 @dataclass(frozen=True, slots=True)
-class Mark:
+class Grade:
+    """What one scorer makes of one output."""
+
     score: float
     """From 0 to 1. It passes at the spec's `pass_at`."""
     message: str = ""
@@ -39,7 +34,7 @@ class ScorerFailure(Exception):
 
 
 class Scorer(Protocol):
-    def __call__(self, trial: Trial, output: Any, /) -> Mark | Awaitable[Mark]:
+    def __call__(self, trial: Trial, output: Any, /) -> Grade | Awaitable[Grade]:
         """`trial` has the case, and the target's steps, files, usage and time. A judge may add steps to it.
 
         An awaitable is cancelled at the spec's `timeout`, or else the suite's.

@@ -18,7 +18,8 @@ class Contents:
         self._fold = str.casefold if ignore_case else str
         self._text = self._fold(as_text(output))
         value = structured(output)
-        if isinstance(value, str) and (printed := _PRINTED_LIST.fullmatch(value.strip())):
+        printed = _PRINTED_LIST.fullmatch(value.strip()) if isinstance(value, str) else None
+        if printed:
             value = [item.strip().strip("'\"") for item in printed[1].split(",")]
         self._leaves = list(_leaves(value)) if isinstance(value, dict | list) else None
 

@@ -2,23 +2,26 @@
 
 from typing import Any
 
-from trueloop.evals.scorers.base import Mark, Scorer, ScorerFailure, Setting, Trial
+from trueloop.evals.scorers.base import Grade, ScorerFailure
 from trueloop.evals.spec.scorers import ScorerSpec
+from trueloop.evals.trial import Trial
 
 
-async def make_scorer(spec: ScorerSpec, setting: Setting) -> Scorer:
-    def score(trial: Trial, output: Any) -> Mark:
-        used, unit = {
-            "max_seconds": (trial.seconds, "s"),
-            "max_usd": (trial.usage.usd, "dollars"),
-            "max_tokens": (trial.usage.input_tokens + trial.usage.output_tokens or None, "tokens"),
-        }[spec.kind]
-        if used is None:
-            raise ScorerFailure(f"the target did not report its {unit}")
-        within = round(used, 9) <= spec.value
-        side = "within" if within else "over"
-        return Mark(
-            float(within), f"{round(used, 4) if within else used:.6g} {unit}, {side} the limit of {spec.value:g}"
-        )
+def max_seconds(spec: ScorerSpec, trial: Trial, output: Any) -> Grade:
+    return _within(spec.value, trial.seconds, "s")
 
-    return score
+
+def max_usd(spec: ScorerSpec, trial: Trial, output: Any) -> Grade:
+    return _within(spec.value, trial.usage.usd, "dollars")
+
+
+def max_tokens(spec: ScorerSpec, trial: Trial, output: Any) -> Grade:
+    return _within(spec.value, trial.usage.input_tokens + trial.usage.output_tokens or None, "tokens")
+
+
+def _within(limit: float, used: float | None, unit: str) -> Grade:
+    if used is None:
+        raise ScorerFailure(f"the target did not report its {unit}")
+    if round(used, 9) <= limit:
+        return Grade(1.0, f"{round(used, 4):.6g} {unit}, within the limit of {limit:g}")
+    return Grade(0.0, f"{used:.6g} {unit}, over the limit of {limit:g}")

@@ -1,6 +1,5 @@
 """Comparing an output with a text, a value or a number."""
 
-import functools
 import re
 import unicodedata
 from decimal import Decimal
@@ -8,10 +7,11 @@ from typing import Any
 
 from trueloop.core.text import clip, listed
 from trueloop.core.values import as_json, as_text, structured
-from trueloop.evals.scorers.base import Mark, Scorer, ScorerFailure, Setting, Trial
+from trueloop.evals.scorers.base import Grade, ScorerFailure
 from trueloop.evals.scorers.containing import Contents
 from trueloop.evals.scorers.wanted import wanted
 from trueloop.evals.spec.scorers import ScorerSpec
+from trueloop.evals.trial import Trial
 
 _SHOWN_BYTES = 150
 _NUMBER = re.compile(
@@ -23,12 +23,10 @@ _POWERS = {"百": 2, "千": 3, "万": 4, "亿": 8, "thousand": 3, "million": 6, 
 _MINUS = str.maketrans("−–负", "---")
 
 
-async def make_scorer(spec: ScorerSpec, setting: Setting) -> Scorer:
-    return functools.partial({"equals": _equals, "number": _number}.get(spec.kind, _contains), spec)
-
-
 def shown(value: Any) -> str:
-    return as_json(value) if len(text := as_text(value)) < _SHOWN_BYTES else clip(text, _SHOWN_BYTES)
+    """A value as it stands in a message."""
+    text = as_text(value)
+    return as_json(value) if len(text) < _SHOWN_BYTES else clip(text, _SHOWN_BYTES)
 
 
 def same(expected: Any, found: Any) -> bool:
@@ -57,16 +55,16 @@ def _equal(expected: Any, output: Any, trim: bool, ignore_case: bool) -> bool:
     return same(structured(expected), structured(output))
 
 
-def _equals(spec: ScorerSpec, trial: Trial, output: Any) -> Mark:
+def equals(spec: ScorerSpec, trial: Trial, output: Any) -> Grade:
     expected = wanted(spec, trial)
     if _equal(expected, output, spec.trim, spec.ignore_case):
-        return Mark(1.0, f"is {shown(expected)}")
+        return Grade(1.0, f"is {shown(expected)}")
     near = "; they differ only in white space or case" if _equal(expected, output, True, True) else ""
     want, got = as_text(expected), as_text(output)
     if max(len(want), len(got)) < _SHOWN_BYTES:
-        return Mark(0.0, f"expected {shown(expected)}, got {shown(output)}{near}")
+        return Grade(0.0, f"expected {shown(expected)}, got {shown(output)}{near}")
     place = next((at for at, (a, b) in enumerate(zip(want, got, strict=False)) if a != b), min(len(want), len(got)))
-    return Mark(0.0, f"at character {place + 1:,}, expected {_around(want, place)}, got {_around(got, place)}{near}")
+    return Grade(0.0, f"at character {place + 1:,}, expected {_around(want, place)}, got {_around(got, place)}{near}")
 
 
 def _around(text: str, place: int) -> str:
@@ -75,7 +73,7 @@ def _around(text: str, place: int) -> str:
     return f'"{"[…] " if start else ""}{part}{" […]" if end < len(text) else ""}"'
 
 
-def _contains(spec: ScorerSpec, trial: Trial, output: Any) -> Mark:
+def contains(spec: ScorerSpec, trial: Trial, output: Any) -> Grade:
     value = wanted(spec, trial)
     in_cell = structured(value)
     if isinstance(in_cell, list) and all(isinstance(item, str) for item in in_cell):
@@ -88,8 +86,8 @@ def _contains(spec: ScorerSpec, trial: Trial, output: Any) -> Mark:
     present = [shown(needle) for needle in found if found[needle]]
     absent = [shown(needle) for needle in found if not found[needle]]
     if present and (not absent or spec.kind == "contains_any" or spec.negate):
-        return Mark(1.0, f"contains {listed(present)}")
-    return Mark(0.0, f"lacks {listed(absent)}")
+        return Grade(1.0, f"contains {listed(present)}")
+    return Grade(0.0, f"lacks {listed(absent)}")
 
 
 def _numbers(value: Any) -> list[Decimal]:
@@ -98,25 +96,26 @@ def _numbers(value: Any) -> list[Decimal]:
     return list(dict.fromkeys(found))
 
 
-def _scaled(number: Decimal, word: str) -> Decimal:
+def _scaled(amount: Decimal, word: str) -> Decimal:
     power = _POWERS.get(word.lower()) or sum(_POWERS[each] for each in word)
-    return number * Decimal(10**power) if power else number
+    return amount * Decimal(10**power) if power else amount
 
 
-def _number(spec: ScorerSpec, trial: Trial, output: Any) -> Mark:
+def number(spec: ScorerSpec, trial: Trial, output: Any) -> Grade:
     """An output with several numbers fails: listing many would otherwise pass."""
     value = wanted(spec, trial)
-    if len(expected := _numbers(value)) != 1:
+    expected, found = _numbers(value), _numbers(output)
+    if len(expected) != 1:
         raise ScorerFailure(f"the expected value {shown(value)} is not one number")
-    if len(found := _numbers(output)) != 1:
+    if len(found) != 1:
         cause = f"{len(found)} numbers, not one; pick it with `at`" if found else "no number"
         if spec.negate:
             raise ScorerFailure(f"the output has {cause}")
-        return Mark(0.0, f"{shown(output)} has {cause}")
-    room = max(Decimal(str(spec.tolerance)), Decimal(str(spec.relative_tolerance)) * abs(expected[0]))
-    goal = f"{expected[0]} ± {room:g}" if room else str(expected[0])
+        return Grade(0.0, f"{shown(output)} has {cause}")
+    tolerance = max(Decimal(str(spec.tolerance)), Decimal(str(spec.relative_tolerance)) * abs(expected[0]))
+    goal = f"{expected[0]} ± {tolerance:g}" if tolerance else str(expected[0])
     return (
-        Mark(1.0, f"{found[0]} is {goal}")
-        if abs(found[0] - expected[0]) <= room
-        else Mark(0.0, f"expected {goal}, got {found[0]}")
+        Grade(1.0, f"{found[0]} is {goal}")
+        if abs(found[0] - expected[0]) <= tolerance
+        else Grade(0.0, f"expected {goal}, got {found[0]}")
     )

@@ -7,55 +7,58 @@ from typing import Any
 from trueloop.core import specs
 from trueloop.core.errors import InputError
 from trueloop.core.values import as_text, parsed
-from trueloop.evals.scorers.base import Mark, Scorer, ScorerFailure, Setting, Trial
-from trueloop.evals.scorers.custom import caller
+from trueloop.evals.scorers.base import Grade, Scorer, ScorerFailure
+from trueloop.evals.scorers.custom import call
 from trueloop.evals.scorers.matching import shown
 from trueloop.evals.scorers.wanted import wanted
 from trueloop.evals.spec.scorers import ScorerSpec
+from trueloop.evals.trial import Trial
+from trueloop.evals.workers.pool import Workers
 from trueloop.runtime.tables.reading import spec_bytes
 
-_MATCHER = "trueloop.evals.workers.matcher"
 
-
-async def make_scorer(spec: ScorerSpec, setting: Setting) -> Scorer:
-    return await (_regex if spec.kind == "regex" else _json_schema)(spec, setting)
-
-
-async def _regex(spec: ScorerSpec, setting: Setting) -> Scorer:
+def regex_scorer(spec: ScorerSpec, workers: Workers) -> Scorer:
+    """`workers` serve `matcher.search`."""
     try:
         re.compile(spec.value if "{{" not in spec.value else "")
     except (re.error, OverflowError, RecursionError) as error:
         raise InputError(f"regex: '{spec.value}' is no regular expression: {error}") from None
-    call, _ = await caller(f"{_MATCHER}:search", setting)
 
-    async def score(trial: Trial, output: Any) -> Mark:
-        if not (pattern := as_text(wanted(spec, trial, re.escape))):
+    async def score(trial: Trial, output: Any) -> Grade:
+        pattern = as_text(wanted(spec, trial, re.escape))
+        if not pattern:
             raise ScorerFailure("the pattern is empty")
-        found = await call(trial, [pattern, as_text(output), spec.ignore_case], {})
+        found = await call(workers, trial, [pattern, as_text(output), spec.ignore_case])
         return (
-            Mark(0.0, f"nothing matches {pattern}") if found is None else Mark(1.0, f"{shown(found)} matches {pattern}")
+            Grade(0.0, f"nothing matches {pattern}")
+            if found is None
+            else Grade(1.0, f"{shown(found)} matches {pattern}")
         )
 
     return score
 
 
-async def _json_schema(spec: ScorerSpec, setting: Setting) -> Scorer:
-    schema = None if spec.value is True else _schema(spec.value, setting.suite_folder)
-    call = (await caller(f"{_MATCHER}:misfit", setting))[0] if schema else None
+def schema_scorer(spec: ScorerSpec, schema: Any, workers: Workers | None) -> Scorer:
+    """`workers` serve `matcher.misfit`. With none, any JSON will do."""
 
-    async def score(trial: Trial, output: Any) -> Mark:
+    async def score(trial: Trial, output: Any) -> Grade:
         try:
             value = parsed(output) if isinstance(output, str) and not spec.at else output
         except ValueError as error:
-            return Mark(0.0, f"is not JSON: {error}")
-        if call and (misfit := await call(trial, [schema, value], {})):
-            return Mark(0.0, misfit)
-        return Mark(1.0, "fits the schema" if call else "is JSON")
+            return Grade(0.0, f"is not JSON: {error}")
+        if not workers:
+            return Grade(1.0, "is JSON")
+        misfit = await call(workers, trial, [schema, value])
+        return Grade(0.0, misfit) if misfit else Grade(1.0, "fits the schema")
 
     return score
 
 
-def _schema(given: str | dict[str, Any], folder: Path) -> Any:
+def schema_of(spec: ScorerSpec, folder: Path) -> Any:
+    """None for `json_schema: true`."""
+    given = spec.value
+    if given is True:
+        return None
     import jsonschema
 
     schema = specs.parse(spec_bytes(folder / given), given) if isinstance(given, str) else given

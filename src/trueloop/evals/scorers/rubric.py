@@ -1,6 +1,5 @@
 """A model or an agent scores each dimension of a rubric. We check its quotes, and do the sums ourselves."""
 
-import contextlib
 import json
 import mimetypes
 import re
@@ -18,16 +17,18 @@ from trueloop.core.results import Usage
 from trueloop.core.secrets import redact
 from trueloop.core.text import clip
 from trueloop.core.values import as_text
-from trueloop.evals.scorers.base import Mark, Scorer, ScorerFailure, Setting, Trial
-from trueloop.evals.spec.rubric import Dimension, Rubric
-from trueloop.evals.spec.scorers import ScorerSpec
+from trueloop.evals.scorers.base import Grade, Scorer, ScorerFailure
+from trueloop.evals.site import RunSecrets, Site
+from trueloop.evals.spec.rubric import Rubric, RubricDimension
+from trueloop.evals.spec.suite import Suite
 from trueloop.evals.spec.template import Unfilled, fill_text
-from trueloop.evals.trial import File
+from trueloop.evals.trial import File, Trial
 from trueloop.runtime import models
 
-MAX_CHARACTERS = 200_000
+MAX_OUTPUT_CHARACTERS = 200_000
+MAX_CONTEXT_CHARACTERS = 2_000_000
+"""Of each of the input, the expected value and the steps. Nothing is cut: a score from a part would mislead."""
 MAX_SCREENSHOTS = 10
-_CONTEXT_BYTES = 50_000
 _IMAGES = ("image/png", "image/jpeg", "image/webp", "image/gif")
 _TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
 
@@ -60,7 +61,7 @@ class _Judged(BaseModel):
     score: Annotated[float, BeforeValidator(_no_boolean)]
 
 
-class Judgement(BaseModel):
+class JudgeReply(BaseModel):
     dimensions: list[_Judged] = Field(min_length=1)
 
     @model_validator(mode="before")
@@ -72,16 +73,17 @@ class Judgement(BaseModel):
 
 
 @dataclass(frozen=True)
-class _Hearing:
-    """What one judgement is about."""
+class _Question:
+    """What a judge is asked about one output."""
 
     rubric: Rubric
     rules: str
     material: str
     quotable: str
+    """The texts in which its quotes are looked up."""
     screenshots: Sequence[File]
 
-    def checked(self, judgement: Judgement) -> dict[str, _Judged]:
+    def checked(self, judgement: JudgeReply) -> dict[str, _Judged]:
         """By the rubric's names. Raises `ValueError` for a judgement that cannot be believed."""
         dimensions, found = self.rubric.dimensions, judgement.dimensions
         if len(dimensions) == len(found) == 1 and not found[0].name:
@@ -93,7 +95,7 @@ class _Hearing:
             self._check(dimension, by_name[_folded(dimension.name)])
         return {each.name: by_name[_folded(each.name)] for each in dimensions}
 
-    def _check(self, dimension: Dimension, judged: _Judged) -> None:
+    def _check(self, dimension: RubricDimension, judged: _Judged) -> None:
         low, high = min(dimension.levels), max(dimension.levels)
         if not low <= judged.score <= high:
             raise ValueError(f"{dimension.name}: the score {judged.score:g} is not from {low:g} to {high:g}")
@@ -106,42 +108,32 @@ class _Hearing:
             raise ValueError(f"{dimension.name}: a score above {low:g} needs evidence")
 
 
-Judge = Callable[[_Hearing, Trial], Awaitable[tuple[Judgement, Usage]]]
+Judge = Callable[[_Question, Trial], Awaitable[tuple[JudgeReply, Usage]]]
 
 
-async def make_scorer(spec: ScorerSpec, setting: Setting) -> Scorer:
-    rubric = spec.rubric
-    assert rubric
-    if model := rubric.model:
-        judge = _model_judge(await setting.shared(("judge", model), lambda: models.connect(model)))
-    else:
-        command, seconds = str(rubric.agent), spec.seconds(setting.suite.timeout)
-        judge = await setting.shared(
-            ("judge", command, seconds), lambda: contextlib.nullcontext(_agent_judge(command, seconds, setting))
-        )
-
-    async def score(trial: Trial, output: Any) -> Mark:
-        hearing = _hearing(rubric, trial, output, setting.secrets)
-        judgement, usage = await judge(hearing, trial)
+def make_scorer(rubric: Rubric, judge: Judge, secrets: RunSecrets) -> Scorer:
+    async def score(trial: Trial, output: Any) -> Grade:
+        question = _question(rubric, trial, output, list(secrets))
+        judgement, usage = await judge(question, trial)
         try:
-            return _mark(hearing.rubric, hearing.checked(judgement), usage)
+            return _grade(question.rubric, question.checked(judgement), usage)
         except ValueError as error:
             raise ScorerFailure(f"the judge's answer cannot be used: {error}", usage=usage) from None
 
     return score
 
 
-def _model_judge(client: models.Client) -> Judge:
-    async def judge(hearing: _Hearing, trial: Trial) -> tuple[Judgement, Usage]:
-        images = [models.Image(file.content, file.media_type) for file in hearing.screenshots]
+def model_judge(client: models.Client) -> Judge:
+    async def judge(question: _Question, trial: Trial) -> tuple[JudgeReply, Usage]:
+        images = [models.Image(file.content, file.media_type) for file in question.screenshots]
         try:
             answer = await models.ask_json(
                 client,
-                hearing.material,
-                Judgement,
-                system=hearing.rules,
+                question.material,
+                JudgeReply,
+                system=question.rules,
                 images=images,
-                check=hearing.checked,
+                check=question.checked,
                 waiting=trial.waiting,
             )
         except models.ModelError as error:
@@ -153,29 +145,29 @@ def _model_judge(client: models.Client) -> Judge:
     return judge
 
 
-def _agent_judge(command: str, seconds: float, setting: Setting) -> Judge:
+def agent_judge(command: str, seconds: float, suite: Suite, site: Site) -> Judge:
     agent = agents.resolve(command)
-    if missing := agent.missing(setting.env):
+    if missing := agent.missing(site.env):
         raise BrokenEnvironment(missing)
-    visit = run_once.ProjectView(agent, setting.suite_folder, setting.suite)
+    project = run_once.ProjectView(agent, site.suite_folder, suite)
 
-    async def judge(hearing: _Hearing, trial: Trial) -> tuple[Judgement, Usage]:
-        with visit.run_dir() as run_dir:
-            parts = [hearing.rules, hearing.material]
-            for number, file in enumerate(hearing.screenshots, 1):
+    async def judge(question: _Question, trial: Trial) -> tuple[JudgeReply, Usage]:
+        with project.run_dir() as run_dir:
+            parts = [question.rules, question.material]
+            for number, file in enumerate(question.screenshots, 1):
                 name = f"screenshot-{number}{mimetypes.guess_extension(file.media_type) or ''}"
                 (run_dir.folder / name).write_bytes(file.content)
                 parts.append(f"Screenshot {number} is the file {run_dir.folder / name}.")
-            brief = "\n\n".join([*parts, models.json_instruction(Judgement), run_once.HOW_TO_REPLY])
+            brief = "\n\n".join([*parts, models.json_instruction(JudgeReply), run_once.HOW_TO_REPLY])
             # A little short of the scorer's own limit, so that what the agent cost is kept.
             report = await run_once.send(
-                agent, run_dir, agents.Turn(brief, 1, 0.95 * seconds, read_only=True, env=setting.env)
+                agent, run_dir, agents.Turn(brief, 1, 0.95 * seconds, read_only=True, env=site.env)
             )
         trial.step("reasoning", f"judge {agent.name}", output=report.transcript)
         if problem := run_once.why_no_reply(report):
             raise ScorerFailure(problem, report.last_words, usage=report.usage)
         try:
-            return Judgement.model_validate(report.reply.data), report.usage
+            return JudgeReply.model_validate(report.reply.data), report.usage
         except ValueError as error:
             cause = f"the judge's answer cannot be used: {models.explain(error)}"
             raise ScorerFailure(cause, report.last_words, usage=report.usage) from None
@@ -183,11 +175,11 @@ def _agent_judge(command: str, seconds: float, setting: Setting) -> Judge:
     return judge
 
 
-def _hearing(rubric: Rubric, trial: Trial, output: Any, secrets: Sequence[str]) -> _Hearing:
+def _question(rubric: Rubric, trial: Trial, output: Any, secrets: Sequence[str]) -> _Question:
     shown = redact(output if isinstance(output, str) else json.dumps(output, ensure_ascii=False), secrets)
-    if len(shown) > MAX_CHARACTERS:
+    if len(shown) > MAX_OUTPUT_CHARACTERS:
         raise ScorerFailure(
-            f"the output is over a judge's limit of {MAX_CHARACTERS:,} characters; pick a part with `at`"
+            f"the output is over a judge's limit of {MAX_OUTPUT_CHARACTERS:,} characters; pick a part with `at`"
         )
     screenshots = [file for file in trial.files if file.media_type in _IMAGES and rubric.screenshots][-MAX_SCREENSHOTS:]
     if rubric.screenshots and not screenshots:
@@ -196,13 +188,15 @@ def _hearing(rubric: Rubric, trial: Trial, output: Any, secrets: Sequence[str]) 
     rules = [_RULES, _SCREENSHOT_RULE if screenshots else "", *map(_described, rubric.dimensions), rubric.guidance]
     taken = [{"did": step.input, "got": step.output} for step in trial.steps if step.kind == "step"]
     context = {"input": case.input, "steps taken": taken or None, "expected answer": case.expected}
-    material = [
-        models.fenced(name, clip(redact(as_text(value), secrets), _CONTEXT_BYTES))
-        for name, value in context.items()
-        if value is not None
-    ]
+    material = []
+    for name, value in context.items():
+        text = as_text(value)
+        if len(text) > MAX_CONTEXT_CHARACTERS:
+            raise ScorerFailure(f"{name}: over a judge's limit of {MAX_CONTEXT_CHARACTERS:,} characters")
+        if value is not None:
+            material.append(models.fenced(name, redact(text, secrets)))
     quotable = [shown] if isinstance(output, str) else [shown, *(redact(text, secrets) for text in _texts(output))]
-    return _Hearing(
+    return _Question(
         rubric,
         "\n\n".join(filter(None, rules)),
         "\n\n".join([*material, models.fenced("output", shown)]),
@@ -227,7 +221,7 @@ def _filled(rubric: Rubric, trial: Trial) -> Rubric:
     return rubric.model_copy(update={"dimensions": dimensions, "guidance": filled(rubric.guidance or "")})
 
 
-def _described(dimension: Dimension) -> str:
+def _described(dimension: RubricDimension) -> str:
     return "\n".join(
         [f"Dimension: {dimension.name}", *(f"  {level:g}: {text}" for level, text in dimension.levels.items())]
     )
@@ -237,7 +231,8 @@ def _texts(output: Any) -> Iterator[str]:
     """A judge may quote a text inside JSON with or without its escapes."""
     pending = [output]
     while pending:
-        if isinstance(value := pending.pop(), str):
+        value = pending.pop()
+        if isinstance(value, str):
             yield value
         elif isinstance(value, dict | list):
             pending.extend(value.values() if isinstance(value, dict) else value)
@@ -257,7 +252,7 @@ def _quoted(quote: str, quotable: str) -> bool:
     return bool(re.search(f"{'(?<![a-z0-9])' * before}{re.escape(quote)}{'(?![a-z0-9])' * after}", quotable))
 
 
-def _mark(rubric: Rubric, judged: dict[str, _Judged], usage: Usage) -> Mark:
+def _grade(rubric: Rubric, judged: dict[str, _Judged], usage: Usage) -> Grade:
     heads, lines = [], []
     for dimension in rubric.dimensions:
         each = judged[dimension.name]
@@ -268,4 +263,4 @@ def _mark(rubric: Rubric, judged: dict[str, _Judged], usage: Usage) -> Mark:
             lines.append(f"  (the judge's reading of screenshot {each.screenshot}, which is not checked)")
     shares = {each.name: each.share(judged[each.name].score) for each in rubric.dimensions}
     total = rubric.total({name: each.score for name, each in judged.items()})
-    return Mark(total, ", ".join(heads), "\n".join(lines), shares, usage)
+    return Grade(total, ", ".join(heads), "\n".join(lines), shares, usage)

@@ -6,24 +6,24 @@ from typing import Any
 from trueloop.core.errors import InputError
 from trueloop.core.text import listed
 from trueloop.core.values import structured
-from trueloop.evals.scorers.base import Mark, Scorer, ScorerFailure, Setting, Trial
+from trueloop.evals.scorers.base import Grade, Scorer, ScorerFailure
 from trueloop.evals.scorers.matching import same, shown
 from trueloop.evals.scorers.wanted import wanted
 from trueloop.evals.spec.scorers import ScorerSpec
 from trueloop.evals.trace import Step
-from trueloop.evals.trial import TOOLS_UNSEEN
+from trueloop.evals.trial import TOOLS_UNSEEN, Trial
 
 Call = tuple[str, dict[str, Any]]
 
 
-async def make_scorer(spec: ScorerSpec, setting: Setting) -> Scorer:
+def make_scorer(spec: ScorerSpec) -> Scorer:
     if isinstance(spec.tools, list):
         try:
             _calls(spec.tools, spec)
         except ScorerFailure as failure:
             raise InputError(f"tools: {failure.message}") from None
 
-    def score(trial: Trial, output: Any) -> Mark:
+    def score(trial: Trial, output: Any) -> Grade:
         expected = _calls(wanted(spec, trial), spec)
         gap = next((step for step in trial.steps if step.error == TOOLS_UNSEEN), None)
         if gap and (spec.negate or spec.order == "exact"):
@@ -31,14 +31,14 @@ async def make_scorer(spec: ScorerSpec, setting: Setting) -> Scorer:
         made = [step for step in trial.steps if step.kind == "tool"]
         seen = f"called {listed([step.name for step in made], 12) or 'no tool'}"
         if spec.negate and spec.order == "any":
-            return Mark(float(any(_fits(call, step) for call in expected for step in made)), seen)
+            return Grade(float(any(_fits(call, step) for call in expected for step in made)), seen)
         missing = _unmatched(expected, made) if spec.order == "any" else _out_of_order(expected, made)
         if missing:
             call = missing[0] + (f" with {shown(missing[1])}" if missing[1] else "")
-            return Mark(0.0, f"no call of {call}{'' if spec.order == 'any' else ' in its turn'}; {seen}")
+            return Grade(0.0, f"no call of {call}{'' if spec.order == 'any' else ' in its turn'}; {seen}")
         if spec.order == "exact" and len(made) > len(expected):
-            return Mark(0.0, f"more calls than the {len(expected)} expected; {seen}")
-        return Mark(1.0, seen)
+            return Grade(0.0, f"more calls than the {len(expected)} expected; {seen}")
+        return Grade(1.0, seen)
 
     return score
 
@@ -59,7 +59,8 @@ def _calls(value: Any, spec: ScorerSpec) -> list[Call]:
 
 
 def _fits(call: Call, step: Step) -> bool:
-    given = arguments if isinstance(arguments := structured(step.input), dict) else {}
+    arguments = structured(step.input)
+    given = arguments if isinstance(arguments, dict) else {}
     return step.name == call[0] and all(key in given and same(value, given[key]) for key, value in call[1].items())
 
 

@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
-from trueloop.evals.scorers.base import ScorerFailure, Trial
+from trueloop.evals.scorers.base import ScorerFailure
 from trueloop.evals.spec import template
 from trueloop.evals.spec.scorers import EXPECTED, ScorerSpec
+from trueloop.evals.trial import Trial
 
 
 def wanted(spec: ScorerSpec, trial: Trial, escape: Callable[[str], str] | None = None) -> Any:
-    """`escape` is for values that are filled into a longer text."""
-    if (value := spec.value) == EXPECTED:
+    """The scorer's value with this case's values filled in. `escape` is for values that are filled into a longer text."""
+    value = spec.value
+    if value == EXPECTED:
         return trial.case.expected
     try:
         if escape and not template.PLACEHOLDER.fullmatch(value):

@@ -87,7 +87,8 @@ class _Weights:
 
 def _is_blank(fields: dict[str, Any]) -> bool:
     content = (value for name, value in fields.items() if name not in (*_LABELS, "vars"))
-    return not any(content) and not any(extra.values() if isinstance(extra := fields.get("vars"), dict) else ())
+    variables = fields.get("vars")
+    return not any(content) and not any(variables.values() if isinstance(variables, dict) else ())
 
 
 @functools.lru_cache(maxsize=64)
@@ -104,14 +105,16 @@ def _has_assertions(names: tuple[str, ...]) -> bool:
 
 
 def _fields(row: Row) -> dict[str, Any]:
-    meanings = _meanings(names := tuple(row.values))
+    names = tuple(row.values)
+    meanings = _meanings(names)
     fields: dict[str, Any] = {}
     others: dict[str, Any] = {}
     for name, value in row.values.items():
         field = meanings.get(name)
+        structure = _structure(value, row, name) if field in _STRUCTURES else None
         if field in _LABELS:
             fields[field] = _label(field, value)
-        elif field in _STRUCTURES and (structure := _structure(value, row, name)) is not None:
+        elif field and structure is not None:
             fields[field] = structure
         elif field is None and name.startswith(_ASSERTION):
             continue
@@ -121,10 +124,12 @@ def _fields(row: Row) -> dict[str, Any]:
             fields[field] = value
             if field == "input" and heading(name) != "input":
                 others[name] = value  # A prompt may ask for it as {{question}}.
-    if _has_assertions(names) and (scorers := _assertions(row)):
+    scorers = _assertions(row) if _has_assertions(names) else None
+    if scorers:
         own = fields.get("score", [])
         fields["score"] = [*(own if isinstance(own, list) else [own]), *scorers]
-    if others and isinstance(given := fields.get("vars", {}), dict):
+    given = fields.get("vars", {})
+    if others and isinstance(given, dict):
         fields["vars"] = others | given
     return fields
 
@@ -137,7 +142,8 @@ def _label(field: str, value: Any) -> Any:
         value = _SPLITS.get(value.lower(), value.lower())
     if field == "weight" and _DECIMAL_COMMA.fullmatch(value):
         value = value.replace(",", ".")
-    if field == "weight" and (share := _PERCENT.fullmatch(value)):
+    share = _PERCENT.fullmatch(value) if field == "weight" else None
+    if share:
         return float(share[1]) / 100
     return value or None
 
@@ -161,7 +167,8 @@ def _scorer_named(text: str, row: Row) -> str | None:
     if text in KINDS:
         return text
     word = _FIRST_WORD.match(text)
-    if word and (near := difflib.get_close_matches(word[0], KINDS, n=1, cutoff=0.85)):
+    near = difflib.get_close_matches(word[0], KINDS, n=1, cutoff=0.85) if word else []
+    if near:
         raise InputError(f'{row.place}: score: write a name such as {near[0]}, or JSON such as {{"{near[0]}": ...}}')
     return None
 

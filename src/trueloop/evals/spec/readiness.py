@@ -11,7 +11,9 @@ _ALWAYS = {"env", "id", "vars", "trial", "trace_id"}
 _UNFILLED = ("python", "command", "json_schema", "rubric", "todo")
 
 
-class Needs:
+class CaseRequirements:
+    """The values that a suite's target and scorers take from each case."""
+
     def __init__(self, suite: Suite) -> None:
         self._suite, target = suite, suite.target
         self._by_scorer: dict[str, list[str]] = {}
@@ -27,7 +29,8 @@ class Needs:
         """What the case lacks, or nothing."""
         if name := _first_absent(() if case.steps and self._target != ["output"] else self._target, case):
             return _complaint(name, "the target", case)
-        if (case.steps or case.cleanup) and (mistake := mistake_in(case, self._suite)):
+        mistake = mistake_in(case, self._suite) if case.steps or case.cleanup else ""
+        if mistake:
             return mistake
         if self._suite.leaves_unscored(case):
             return "has no scorer, since `score` is an empty list; name one, or leave `score` out to have `equals`"

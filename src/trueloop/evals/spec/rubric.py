@@ -11,7 +11,7 @@ from trueloop.core.specs import Spec
 from trueloop.evals.spec.targets import ModelSpec
 
 
-class Dimension(Spec):
+class RubricDimension(Spec):
     name: Text
     weight: float = Field(default=1, gt=0)
     levels: dict[Annotated[float, Field(ge=0)], Text] = Field(min_length=2)
@@ -34,7 +34,7 @@ def _criterion(value: Any) -> Any:
 
 
 Dimensions = Annotated[
-    tuple[Annotated[Dimension, BeforeValidator(_criterion, json_schema_input_type=Dimension | str)], ...],
+    tuple[Annotated[RubricDimension, BeforeValidator(_criterion, json_schema_input_type=RubricDimension | str)], ...],
     BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
 ]
 

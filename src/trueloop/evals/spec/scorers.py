@@ -17,7 +17,7 @@ _BARE = {
     "json_schema": True,
     "content": {},
 }
-KINDS = (*_BARE, "max_seconds", "max_usd", "max_tokens", "python", "command", "rubric", "todo")
+"""The value of each scorer that may be written as its name alone."""
 _ONLY_FOR = {
     "ignore_case": ("equals", "contains", "contains_any", "regex"),
     "trim": ("equals",),
@@ -28,8 +28,8 @@ _ONLY_FOR = {
 }
 
 
-class ScorerSpec(Spec):
-    """Exactly one kind of scorer, with its options. Values may hold `{{expected}}`, `{{input}}` or `{{COLUMN}}`."""
+class ScorerKinds(Spec):
+    """One field for each kind of scorer."""
 
     equals: Any = None
     """The output is this value. A text is compared with anything else as the JSON that it spells."""
@@ -59,6 +59,13 @@ class ScorerSpec(Spec):
     """For the target `content`: its findings are these labels. The score is their F1."""
     todo: Text | None = None
     """A check that is still to be written. Until it is replaced or removed, the trial is an error."""
+
+
+KINDS = tuple(ScorerKinds.model_fields)
+
+
+class ScorerSpec(ScorerKinds):
+    """Exactly one kind of scorer, with its options. Values may hold `{{expected}}`, `{{input}}` or `{{COLUMN}}`."""
 
     name: Text | None = None
     weight: float = Field(default=1, gt=0, le=1e9)

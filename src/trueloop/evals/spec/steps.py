@@ -6,18 +6,18 @@ from trueloop.core.errors import InputError
 from trueloop.core.specs import Spec, validate
 from trueloop.core.values import as_text, json_path
 from trueloop.evals.spec.suite import Case, Suite
-from trueloop.evals.spec.targets import BUILT_IN_NAMES, VARIABLE, BrowserStep, HttpStep, McpCall, Step
+from trueloop.evals.spec.targets import BUILT_IN_NAMES, VARIABLE, BrowserStep, CaseStep, HttpStep, McpCall
 from trueloop.evals.spec.template import names_in, parts_of
 
 ACTIONS: dict[str, type[Spec]] = {"http": HttpStep, "mcp": McpCall, "browser": BrowserStep}
 """The keys that each kind of target understands in a step."""
 
 
-def labelled(noun: str, steps: Sequence[Step]) -> Iterator[tuple[str, Step]]:
+def labelled(noun: str, steps: Sequence[CaseStep]) -> Iterator[tuple[str, CaseStep]]:
     return ((f"{noun} {number}", step) for number, step in enumerate(steps, 1))
 
 
-def action_of(step: Step, kind: str, label: str) -> Spec | None:
+def action_of(step: CaseStep, kind: str, label: str) -> Spec | None:
     if not step.action:
         return None
     if kind not in ACTIONS:
@@ -31,10 +31,11 @@ def action_of(step: Step, kind: str, label: str) -> Spec | None:
 def mistake_in(case: Case, suite: Suite) -> str:
     """The first thing that would keep a step from being taken, or nothing."""
     known = {*BUILT_IN_NAMES, *case.vars}
+    browser = suite.target.browser
     try:
         for label, step in (*labelled("step", case.steps), *labelled("clean-up", case.cleanup)):
             _check_path(getattr(action_of(step, suite.target.kind, label), "output", None), label)
-            if (browser := suite.target.browser) and not browser.steps and not step.action:
+            if browser and not browser.steps and not step.action:
                 return f"{label}: must be a click, a fill or the like, as the target has no `steps` for an input"
             if found := VARIABLE.search(as_text([step.input, step.expect])):
                 return f"{label}: {found[0]} can stand in a request, a call or a value, but not in `input` or `expect`"

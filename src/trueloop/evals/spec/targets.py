@@ -1,6 +1,6 @@
 """How a suite describes a system that lives outside trueloop, and the steps that a case takes on it.
 
-Texts here are templates (see `core.template`). A case's `input` never is.
+Texts here are templates (see `template.py`). A case's `input` never is.
 """
 
 import re
@@ -34,7 +34,8 @@ def _own_name(name: str) -> str:
 
 def _no_variable(command: str) -> str:
     """Pasted into a command, a value would be read by the shell, and be seen in the list of processes."""
-    if not is_address(command) and (found := VARIABLE.search(command)):
+    found = VARIABLE.search(command)
+    if found and not is_address(command):
         raise ValueError(f'in a command, write "${found[1]}" in place of {found[0]}')
     return command
 
@@ -43,7 +44,7 @@ Command = Annotated[Text, AfterValidator(_no_variable)]
 TextsByName = dict[Text, Annotated[str, BeforeValidator(_as_text)]]
 
 
-class Step(Spec):
+class CaseStep(Spec):
     """One thing that a case does. It is written as a text, or as the target's own keys beside `as` and `expect`."""
 
     input: Any = None
@@ -70,7 +71,7 @@ class Step(Spec):
 
 
 def _gather_action(value: Any) -> Any:
-    if isinstance(value, Step):
+    if isinstance(value, CaseStep):
         return value
     if not isinstance(value, Mapping):
         return {"input": value}
@@ -81,7 +82,7 @@ def _gather_action(value: Any) -> Any:
 
 
 Steps = Annotated[
-    tuple[Annotated[Step, BeforeValidator(_gather_action, json_schema_input_type=dict[str, Any] | str)], ...],
+    tuple[Annotated[CaseStep, BeforeValidator(_gather_action, json_schema_input_type=dict[str, Any] | str)], ...],
     BeforeValidator(_listed),
 ]
 """The type of a case's `steps` and `cleanup`."""

@@ -44,7 +44,8 @@ def parts_of(name: str) -> tuple[str, ...]:
 
 
 def _look_up(name: str, values: Mapping[str, Any]) -> Any:
-    if (name := name.strip()) in values:
+    name = name.strip()
+    if name in values:
         return values[name]
     value: Any = values
     for part in parts_of(name) or (name,):

@@ -51,7 +51,8 @@ class Cases(Mapping[str, Case]):
         if group := document.get("group"):
             self.groups[name] = group
         for scorer in document.get("score", ()):
-            if (key := canonical_json(scorer)) not in self.own_scorers:
+            key = canonical_json(scorer)
+            if key not in self.own_scorers:
                 self.own_scorers[key] = ScorerSpec.model_validate(self.masks.restore(scorer))
         self.fingerprint ^= int(digest(_without(document, "output")), 16)
 
@@ -82,6 +83,8 @@ class Cases(Mapping[str, Case]):
 
 @dataclass(frozen=True)
 class SuiteVersion:
+    """A suite with its cases read in, and the digests of its scorers' code."""
+
     suite: Suite
     """Its `cases` key is not used."""
     cases: Cases
@@ -119,7 +122,7 @@ class SuiteVersion:
 
 @dataclass(frozen=True)
 class Revision:
-    """What became of one edition in another."""
+    """How one version of a suite differs from an earlier one."""
 
     added: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)

@@ -1,17 +1,12 @@
-"""The systems that a suite can be pointed at. Each kind is the module of its name, imported when it is asked for."""
+"""The systems that a suite can be pointed at.
 
-import importlib
-from contextlib import AbstractAsyncContextManager, nullcontext
+To add a kind of target:
 
-from trueloop.core.extras import needs
-from trueloop.evals.targets.base import Setting, Target, TargetFailure, Trial
-
-__all__ = ["Setting", "Target", "TargetFailure", "Trial", "open_target"]
-
-
-def open_target(setting: Setting) -> AbstractAsyncContextManager[Target]:
-    target = setting.suite.target
-    with needs("http", "an HTTP target") if target.http else nullcontext():
-        module = importlib.import_module(f"trueloop.evals.targets.{target.kind}")
-    opened: AbstractAsyncContextManager[Target] = module.open_target(getattr(target, target.kind), setting)
-    return opened
+1. Give it a field with a docstring in `TargetSpec`, in `spec/suite.py`: a text, or a `Spec` in `spec/targets.py`.
+2. Write a module here whose `open_target` is an async context manager that yields a `Target`; `command.py` is a
+   short one. It is opened once for a run. A wrong spec raises `InputError` there, and a system that cannot start
+   raises `BrokenEnvironment`. Yield a `Stepper` instead if something must last between the steps of a case.
+3. Add a branch to `open_target` in `factory.py`, which imports the module and hands it what it needs.
+4. Describe it in `docs/reference/targets.md`, test it in `tests/evals/targets`, and regenerate the suite's schema as
+   `tests/docs` says when it fails.
+"""

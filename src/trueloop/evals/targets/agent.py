@@ -6,7 +6,7 @@ It is never shown what is expected. It reports what it saw, and the suite's scor
 import asyncio
 import contextlib
 import mimetypes
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,11 +16,14 @@ from trueloop import agents
 from trueloop.agents import run_once
 from trueloop.core.errors import BrokenEnvironment
 from trueloop.core.values import as_text
+from trueloop.evals.site import RunSecrets, Site
 from trueloop.evals.spec.masking import named_variables
-from trueloop.evals.spec.targets import AgentTarget, Step
-from trueloop.evals.targets.base import MAX_OUTPUT_BYTES, Setting, Target, TargetFailure, Trial
-from trueloop.evals.targets.filling import fill, with_port
+from trueloop.evals.spec.suite import Suite
+from trueloop.evals.spec.targets import CaseStep
+from trueloop.evals.targets.base import MAX_OUTPUT_BYTES, TargetFailure
+from trueloop.evals.targets.filling import fill
 from trueloop.evals.targets.steps import Stepper, Take, Unmet
+from trueloop.evals.trial import Trial
 from trueloop.runtime import models
 from trueloop.workcopy.sandbox import RunDir
 
@@ -59,41 +62,50 @@ class _Done(BaseModel):
     files: list[str] = Field(default_factory=list, max_length=20)
 
 
-class _Account(BaseModel):
+class _TesterReply(BaseModel):
     steps: list[_Done]
     output: Any = None
 
 
 @contextlib.asynccontextmanager
-async def open_target(spec: AgentTarget, setting: Setting) -> AsyncIterator[Target]:
-    agent = agents.resolve(spec.run)
-    if missing := agent.missing(setting.env):
+async def open_target(
+    command: str, about: str, suite: Suite, site: Site, secrets: RunSecrets
+) -> AsyncIterator[Stepper]:
+    agent = agents.resolve(command)
+    if missing := agent.missing(site.env):
         raise BrokenEnvironment(missing)
-    visit = run_once.ProjectView(
-        agent, setting.suite_folder, setting.suite, system=setting.folder, names=_variables(setting)
+    project = run_once.ProjectView(
+        agent, site.suite_folder, suite, system=site.folder, names=_variables(suite, site.env)
     )
-    # Variables are not filled in: the brief goes to a model, and the agent is given those that the suite names.
-    yield _Tester(agent, visit, with_port(spec, setting).about or "", setting)
+    yield _Tester(agent, project, about, site.env, secrets, suite.timeout)
 
 
-def _variables(setting: Setting) -> list[str]:
+def _variables(suite: Suite, env: Mapping[str, str]) -> list[str]:
     """Those that the system needs, since the agent may be the one to start it."""
-    suite, improve = setting.suite, setting.suite.improve
+    improve = suite.improve
     of_candidates = (
         [*improve.env, *(name for each in improve.settings.values() for name in each.env)] if improve else []
     )
-    for_spans = [name for name in setting.env if suite.spans and name.startswith(_SPANS)]
-    return [*named_variables(suite, setting.env), *of_candidates, *for_spans]
+    for_spans = [name for name in env if suite.spans and name.startswith(_SPANS)]
+    return [*named_variables(suite, env), *of_candidates, *for_spans]
 
 
 class _Tester(Stepper):
-    def __init__(self, agent: agents.Agent, visit: run_once.ProjectView, about: str, setting: Setting) -> None:
-        super().__init__(setting)
-        self._agent, self._visit, self._about = agent, visit, about
+    def __init__(
+        self,
+        agent: agents.Agent,
+        project: run_once.ProjectView,
+        about: str,
+        env: Mapping[str, str],
+        secrets: RunSecrets,
+        timeout: float,
+    ) -> None:
+        self._env, self._secrets, self._timeout = env, secrets, timeout
+        self._agent, self._project, self._about = agent, project, about
 
-    def plan(self, steps: Sequence[Step]) -> Sequence[Step]:
+    def plan(self, steps: Sequence[CaseStep]) -> Sequence[CaseStep]:
         """Sentences go to the agent together, up to one whose output is named or checked."""
-        turns: list[Step] = []
+        turns: list[CaseStep] = []
         pending: list[Any] = []
         for number, step in enumerate(steps, 1):
             pending.append(step.input)
@@ -104,7 +116,7 @@ class _Tester(Stepper):
 
     @contextlib.asynccontextmanager
     async def session(self, trial: Trial) -> AsyncIterator[Take]:
-        with self._visit.run_dir() as run_dir:
+        with self._project.run_dir() as run_dir:
             earlier: list[str] = []
             yield lambda action, expect: self._turn(trial, run_dir, earlier)
 
@@ -116,15 +128,15 @@ class _Tester(Stepper):
             about += f"\n\nThis was done already. {models.DATA_RULE}\n{models.fenced('earlier', chr(10).join(earlier))}"
         numbered = "\n".join(f"{number}. {as_text(step)}" for number, step in enumerate(steps, 1))
         brief = _BRIEF.format(
-            about=about, folder=self._visit.folder, scratch=run_dir.folder, steps=numbered, how=run_once.HOW_TO_REPLY
+            about=about, folder=self._project.folder, scratch=run_dir.folder, steps=numbered, how=run_once.HOW_TO_REPLY
         )
-        env, masked_later = self.setting.env, (*self.setting.secrets, *run_dir.secrets)
+        env, masked_later = self._env, (*self._secrets, *run_dir.secrets)
         turn = agents.Turn(brief, 1, self._time_left(trial), env=env, given=trial.variables, masked_later=masked_later)
         report = await run_once.send(self._agent, run_dir, turn)
         trial.usage += report.usage
         trial.step("log", self._agent.name, output=report.transcript)
-        account = _read(report, len(steps))
-        for step, result in zip(steps, account.steps, strict=False):
+        reply = _read(report, len(steps))
+        for step, result in zip(steps, reply.steps, strict=False):
             error = "" if result.done else "it could not be done"
             trial.step("step", "reported by the agent", input=step, output=result.evidence, error=error)
             earlier.append(f"{as_text(step)}: {result.evidence}")
@@ -132,28 +144,28 @@ class _Tester(Stepper):
                 _attach(trial, run_dir.folder, name)
             if error:
                 raise Unmet(f"the agent could not do this: {as_text(step)}", result.evidence)
-        return account.output
+        return reply.output
 
     def _time_left(self, trial: Trial) -> float:
         """A little short of the trial's limit, so that the agent's transcript and cost are kept."""
         deadline = trial.limit.when() if trial.limit else None
-        return 0.95 * (deadline - asyncio.get_running_loop().time() if deadline else self.setting.suite.timeout)
+        return 0.95 * (deadline - asyncio.get_running_loop().time() if deadline else self._timeout)
 
 
-def _read(report: agents.Report, steps: int) -> _Account:
+def _read(report: agents.Report, steps: int) -> _TesterReply:
     if problem := run_once.why_no_reply(report):
         kind: Any = "timeout" if report.timed_out else "unreachable" if report.trouble else "bad_output"
         raise TargetFailure(problem, report.last_words, kind=kind)
     try:
-        account = _Account.model_validate(report.reply.data)
+        reply = _TesterReply.model_validate(report.reply.data)
     except ValidationError as error:
         raise TargetFailure(f"the agent's report lacks evidence: {models.explain(error)}", kind="bad_output") from None
-    if all(step.done for step in account.steps[:steps]):
-        if len(account.steps) != steps:
-            raise TargetFailure(f"the agent reported on {len(account.steps)} of {steps} steps", kind="bad_output")
-        if account.output is None:
+    if all(step.done for step in reply.steps[:steps]):
+        if len(reply.steps) != steps:
+            raise TargetFailure(f"the agent reported on {len(reply.steps)} of {steps} steps", kind="bad_output")
+        if reply.output is None:
             raise TargetFailure("the agent's report has no output", kind="bad_output")
-    return account
+    return reply
 
 
 def _attach(trial: Trial, folder: Path, name: str) -> None:

@@ -1,16 +1,9 @@
-"""What every target is.
-
-A target's module has `open_target(spec, setting)`, an async context manager that yields the `Target`. `spec` is the
-value under the target's key in the suite. It is opened once for a run; a wrong spec raises `InputError` there, and a
-system that cannot start raises `BrokenEnvironment`.
-"""
+"""What every target is: a function from a trial to an output."""
 
 from collections.abc import Awaitable
 from typing import Any, Literal, Protocol
 
-from trueloop.evals.trial import Setting, Trial
-
-__all__ = ["MAX_OUTPUT_BYTES", "FailureKind", "Setting", "Target", "TargetFailure", "Trial"]
+from trueloop.evals.trial import Trial
 
 MAX_OUTPUT_BYTES = 10_000_000
 

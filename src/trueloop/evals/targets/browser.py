@@ -6,16 +6,19 @@ import json
 import os
 import shutil
 from collections.abc import AsyncIterator
+from pathlib import Path
 from typing import Any
 
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.extras import needs
 from trueloop.core.secrets import redact
+from trueloop.evals.site import RunSecrets, Site
 from trueloop.evals.spec.targets import BrowserStep, BrowserTarget
 from trueloop.evals.spec.template import PLACEHOLDER
-from trueloop.evals.targets.base import Setting, Target, TargetFailure, Trial
-from trueloop.evals.targets.filling import bound, fill_address, read_file
+from trueloop.evals.targets.base import TargetFailure
+from trueloop.evals.targets.filling import fill_address, read_file
 from trueloop.evals.targets.steps import Stepper, Take, Unmet
+from trueloop.evals.trial import Trial
 from trueloop.runtime.models.spec import is_address
 
 with needs("browser", "a browser target"):
@@ -36,23 +39,22 @@ _QUIET = [
 
 
 @contextlib.asynccontextmanager
-async def open_target(spec: BrowserTarget, setting: Setting) -> AsyncIterator[Target]:
-    spec = bound(spec, setting)
+async def open_target(spec: BrowserTarget, site: Site, secrets: RunSecrets) -> AsyncIterator[Stepper]:
     if not is_address(spec.url):
         raise InputError("target.browser.url: must start with http:// or https://")
-    state = _saved_state(spec.state, setting) if spec.state else None
+    state = _saved_state(spec.state, site.folder) if spec.state else None
     async with async_playwright() as playwright:
-        site = _Site(spec, playwright, state, setting)
+        pages = _Pages(spec, playwright, state, _program(spec, site))
         try:
-            await site.prepare()
-            yield site
+            await pages.log_in(secrets)
+            yield pages
         finally:
-            await site.close()
+            await pages.close()
 
 
-def _saved_state(name: str, setting: Setting) -> Any:
+def _saved_state(name: str, folder: Path) -> Any:
     try:
-        state = json.loads(read_file(name, setting))
+        state = json.loads(read_file(name, folder))
     except (ValueError, RecursionError):
         state = None
     if not isinstance(state, dict) or not {"cookies", "origins"} & set(state):
@@ -60,27 +62,28 @@ def _saved_state(name: str, setting: Setting) -> Any:
     return state
 
 
-def _program(spec: BrowserTarget, setting: Setting) -> str | None:
+def _program(spec: BrowserTarget, site: Site) -> str | None:
     """None leaves it to Playwright, which may have installed a Chromium of its own."""
-    path = setting.env.get("PATH")
-    if named := spec.chromium or setting.env.get("TRUELOOP_CHROMIUM"):
-        if found := shutil.which(setting.folder / named if "/" in named else named, path=path):
+    path = site.env.get("PATH")
+    if named := spec.chromium or site.env.get("TRUELOOP_CHROMIUM"):
+        if found := shutil.which(site.folder / named if "/" in named else named, path=path):
             return str(found)
         raise BrokenEnvironment(f"there is no browser at '{named}'")
     return next(filter(None, (shutil.which(name, path=path) for name in PROGRAMS)), None)
 
 
-class _Site(Stepper):
-    def __init__(self, spec: BrowserTarget, playwright: Playwright, state: Any, setting: Setting) -> None:
-        super().__init__(setting)
+class _Pages(Stepper):
+    def __init__(self, spec: BrowserTarget, playwright: Playwright, state: Any, program: str | None) -> None:
+        self._program = program
         self._spec, self._playwright, self._state = spec, playwright, state
         self._front_page = PLACEHOLDER.sub("", spec.url)
         self._browser: Browser | None = None
         self._tabs: dict[str, Tab] = {}
         self._lock = asyncio.Lock()
-        self._room = asyncio.Semaphore(_TABS_PER_CORE * (os.cpu_count() or 1))
+        self._free_tabs = asyncio.Semaphore(_TABS_PER_CORE * (os.cpu_count() or 1))
 
-    async def prepare(self) -> None:
+    async def log_in(self, secrets: RunSecrets) -> None:
+        """Also with no `login`, so that a browser which cannot start shows before any trial."""
         try:
             async with self._tab(None) as tab:
                 if self._spec.login:
@@ -90,9 +93,9 @@ class _Site(Stepper):
                     self._state = await tab.page.context.storage_state(indexed_db=True)
         except (TargetFailure, Error) as failure:
             cause = failure.message if isinstance(failure, TargetFailure) else first_line(failure)
-            raise BrokenEnvironment(redact(f"the login failed: {cause}", self.setting.secrets)) from None
+            raise BrokenEnvironment(redact(f"the login failed: {cause}", secrets)) from None
         cookies = (cookie["value"] for cookie in (self._state or {}).get("cookies", ()))
-        self.setting.secrets += [value for value in cookies if len(value) >= _SHORTEST_SESSION_KEY]
+        secrets.add(value for value in cookies if len(value) >= _SHORTEST_SESSION_KEY)
 
     async def close(self) -> None:
         if self._browser:
@@ -102,16 +105,15 @@ class _Site(Stepper):
     async def _launched(self) -> Browser:
         async with self._lock:
             if not self._browser or not self._browser.is_connected():
-                program = _program(self._spec, self.setting)
                 try:
                     self._browser = await self._playwright.chromium.launch(
                         # Ctrl-C is ours to handle: trials whose browser it closed would be recorded as errors.
-                        executable_path=program,
+                        executable_path=self._program,
                         args=_QUIET,
                         handle_sigint=False,
                     )
                 except Error as error:
-                    cause = first_line(error) if program else "install Chromium, or set TRUELOOP_CHROMIUM to it"
+                    cause = first_line(error) if self._program else "install Chromium, or set TRUELOOP_CHROMIUM to it"
                     raise BrokenEnvironment(f"the browser does not start: {cause}") from None
             return self._browser
 
@@ -120,7 +122,7 @@ class _Site(Stepper):
         width, height = self._spec.viewport
         async with contextlib.AsyncExitStack() as stack:
             with trial.waiting() if trial else contextlib.nullcontext():
-                await stack.enter_async_context(self._room)
+                await stack.enter_async_context(self._free_tabs)
                 browser = await self._launched()
                 context = await browser.new_context(
                     storage_state=self._state, viewport={"width": width, "height": height}
@@ -154,7 +156,8 @@ class _Site(Stepper):
             await tab.do(each, trial.values)
         last = step or next((each for each in reversed(self._spec.steps) if not each.screenshot), None)
         output = await tab.text(last.read if last else None, trial.values, expect)
-        if self._spec.console_errors == "fail" and (errors := tab.new_errors()):
+        errors = tab.new_errors() if self._spec.console_errors == "fail" else []
+        if errors:
             raise Unmet(f"the page reported an error: {errors[0]}", "\n".join(errors))
         return output
 

@@ -13,9 +13,10 @@ from playwright.async_api import TimeoutError as TookTooLong
 
 from trueloop.core.text import clip
 from trueloop.evals.spec.targets import BrowserStep, BrowserTarget, Element
-from trueloop.evals.targets.base import TargetFailure, Trial
+from trueloop.evals.targets.base import TargetFailure
 from trueloop.evals.targets.filling import fill_address, fill_text
 from trueloop.evals.targets.steps import Unmet, shortfall
+from trueloop.evals.trial import Trial
 
 _POLL_SECONDS = 0.05
 _SCREENSHOT_SECONDS = 5
@@ -72,7 +73,8 @@ class Tab:
 
     def _note(self, error: str) -> None:
         if self._trial and len(self._errors) < _MOST_ERRORS:
-            self._errors.append(error := clip(error, 2_000))
+            error = clip(error, 2_000)
+            self._errors.append(error)
             self._trial.step("log", "console", output=error, error=error.partition("\n")[0])
 
     def new_errors(self) -> list[str]:

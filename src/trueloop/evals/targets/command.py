@@ -4,15 +4,18 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from trueloop.core.values import as_text
+from trueloop.evals.site import Site
+from trueloop.evals.spec.suite import Suite
 from trueloop.evals.spec.targets import PORT
-from trueloop.evals.targets.base import Setting, Target, TargetFailure, Trial
+from trueloop.evals.targets.base import Target, TargetFailure
+from trueloop.evals.trial import Trial
 from trueloop.evals.workers.pool import RUN_COMMAND, CallFailed, open_workers
 
 
 @contextlib.asynccontextmanager
-async def open_target(command: str, setting: Setting) -> AsyncIterator[Target]:
-    command = command.replace(PORT, str(setting.port)) if setting.port else command
-    async with open_workers(RUN_COMMAND, setting.folder, setting, setting.confine) as workers:
+async def open_target(command: str, port: int | None, suite: Suite, site: Site) -> AsyncIterator[Target]:
+    command = command.replace(PORT, str(port)) if port else command
+    async with open_workers(RUN_COMMAND, suite, site) as workers:
 
         async def call(trial: Trial) -> str:
             earlier = len(trial.steps)

@@ -2,20 +2,22 @@
 
 import contextlib
 from collections.abc import AsyncIterator
+from pathlib import Path
 from typing import Any
 
 from trueloop.core.errors import InputError
 from trueloop.core.values import as_text
 from trueloop.evals.spec import template
 from trueloop.evals.spec.content import ContentTarget
-from trueloop.evals.targets.base import Setting, Target, TargetFailure, Trial
+from trueloop.evals.targets.base import Target, TargetFailure
+from trueloop.evals.trial import Trial
 from trueloop.verifier import Verifier
 from trueloop.verifier.samples import recorded_in
 
 
 @contextlib.asynccontextmanager
-async def open_target(spec: ContentTarget, setting: Setting) -> AsyncIterator[Target]:
-    verifier = Verifier(setting.folder / spec.profile if spec.profile else None)
+async def open_target(spec: ContentTarget, folder: Path) -> AsyncIterator[Target]:
+    verifier = Verifier(folder / spec.profile if spec.profile else None)
     async with verifier.panel() if spec.judges else contextlib.nullcontext() as panel:
 
         async def verify(trial: Trial) -> Any:

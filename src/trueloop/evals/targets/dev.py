@@ -12,8 +12,8 @@ from trueloop.core.errors import BrokenEnvironment
 from trueloop.core.extras import needs
 from trueloop.core.secrets import redact, secrets_in
 from trueloop.core.text import plain
+from trueloop.evals.site import Confine, unconfined
 from trueloop.evals.spec.targets import PORT, Dev
-from trueloop.evals.trial import Confine, unconfined
 from trueloop.runtime.models.spec import is_address
 from trueloop.runtime.process import shell
 from trueloop.runtime.process.service import Log, service
@@ -67,25 +67,27 @@ async def started(
         port = _free_port()
         stack.callback(_promised.discard, port)
         own = {name: value.replace(PORT, str(port)) for name, value in dev.env.items()}
-        place = _Place(folder, {"PYTHONUNBUFFERED": "1", **env, "PORT": str(port), **own}, port, confine)
+        commands = _Commands(folder, {"PYTHONUNBUFFERED": "1", **env, "PORT": str(port), **own}, port, confine)
         log, process = Log(on_line), None
         if dev.install:
-            await place.must_succeed("install", dev.install, dev.install_timeout)
+            await commands.must_succeed("install", dev.install, dev.install_timeout)
         if dev.start:
             # That one would be scored in place of this one.
-            if dev.healthcheck and not await place.unhealthy(dev.healthcheck, _PROBE_SECONDS):
+            if dev.healthcheck and not await commands.unhealthy(dev.healthcheck, _PROBE_SECONDS):
                 raise DevFailure("start", f"another system already passes the healthcheck; stop it, or use {PORT}")
-            process = await stack.enter_async_context(place.running(dev.start, log))
+            process = await stack.enter_async_context(commands.running(dev.start, log))
         running = Running(port, log, process)
         if dev.start or dev.healthcheck:
-            await place.wait_until_up(dev, running)
+            await commands.wait_until_up(dev, running)
         if dev.test:
-            await place.must_succeed("test", dev.test, dev.install_timeout)
+            await commands.must_succeed("test", dev.test, dev.install_timeout)
         yield running
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Commands:
+    """Runs the commands of a `dev` block."""
+
     folder: Path
     env: Mapping[str, str]
     port: int
@@ -104,9 +106,13 @@ class _Place:
         problem = "it did not answer"
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(dev.timeout):
-                while (problem := await self.unhealthy(dev.healthcheck)) and running.exit_code is None:
+                while True:
+                    problem = await self.unhealthy(dev.healthcheck)
+                    if not problem or running.exit_code is not None:
+                        break
                     await asyncio.sleep(_POLL_SECONDS)
-        if (code := running.exit_code) is not None:
+        code = running.exit_code
+        if code is not None:
             hint = "; it must stay in the foreground" if code == 0 else ""
             raise self._failure("start", f"it exited with {code}{hint}", running.log)
         if problem:

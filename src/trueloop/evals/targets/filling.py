@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -11,38 +12,47 @@ from trueloop.core.secrets import secrets_in
 from trueloop.core.specs import Spec
 from trueloop.core.text import decode
 from trueloop.core.values import as_text, select
+from trueloop.evals.site import RunSecrets
 from trueloop.evals.spec import template
 from trueloop.evals.spec.targets import PORT, VARIABLE
-from trueloop.evals.targets.base import Setting, TargetFailure
+from trueloop.evals.targets.base import TargetFailure
 
 T = TypeVar("T")
 
 _PORT = re.compile(rf"(?<!\{{){re.escape(PORT)}")
 
 
-def bound(spec: T, setting: Setting) -> T:
-    return with_env(with_port(spec, setting), setting)
+@dataclass(frozen=True)
+class RunValues:
+    """What `{port}` and `{{env.NAME}}` stand for in one run. Its methods fill them in, in every text of a spec."""
 
+    env: Mapping[str, str]
+    secrets: RunSecrets
+    """It is told of each variable that goes into a header, which is a key whatever it is called."""
+    port: int | None = None
+    """Where the suite's `dev` block has started the system."""
 
-def with_port(spec: T, setting: Setting) -> T:
-    def port(_: re.Match[str]) -> str:
-        if setting.port is None:
-            raise InputError(f"target: {PORT} needs a dev block that starts the system on it")
-        return str(setting.port)
+    def filled(self, spec: T) -> T:
+        return self.with_env(self.with_port(spec))
 
-    return _each_text(spec, lambda text: _PORT.sub(port, text))
+    def with_port(self, spec: T) -> T:
+        def port(_: re.Match[str]) -> str:
+            if self.port is None:
+                raise InputError(f"target: {PORT} needs a dev block that starts the system on it")
+            return str(self.port)
 
+        return _each_text(spec, lambda text: _PORT.sub(port, text))
 
-def with_env(spec: T, setting: Setting) -> T:
-    def variable(found: re.Match[str]) -> str:
-        if not (value := setting.env.get(found[1], "").strip()):
-            raise BrokenEnvironment(f"the suite uses the variable {found[1]}, which is not set")
-        return value
+    def with_env(self, spec: T) -> T:
+        def variable(found: re.Match[str]) -> str:
+            value = self.env.get(found[1], "").strip()
+            if not value:
+                raise BrokenEnvironment(f"the suite uses the variable {found[1]}, which is not set")
+            return value
 
-    # What goes into a header is a key, whatever its variable is called.
-    for name in VARIABLE.findall(as_text(getattr(spec, "headers", None))):
-        setting.secrets += set(secrets_in({"KEY": setting.env.get(name, "").strip()})) - set(setting.secrets)
-    return _each_text(spec, lambda text: VARIABLE.sub(variable, text))
+        for name in VARIABLE.findall(as_text(getattr(spec, "headers", None))):
+            self.secrets.add(secrets_in({"KEY": self.env.get(name, "").strip()}))
+        return _each_text(spec, lambda text: VARIABLE.sub(variable, text))
 
 
 def _each_text(value: T, change: Callable[[str], str]) -> T:
@@ -59,10 +69,10 @@ def _each_text(value: T, change: Callable[[str], str]) -> T:
     return result
 
 
-def read_file(name: str, setting: Setting) -> str:
+def read_file(name: str, folder: Path) -> str:
     """A file that the target's spec names."""
     try:
-        return re.sub(r"\r\n?", "\n", decode((setting.folder / Path(name).expanduser()).read_bytes())).strip()
+        return re.sub(r"\r\n?", "\n", decode((folder / Path(name).expanduser()).read_bytes())).strip()
     except OSError as error:
         raise InputError(f"{name}: cannot be read: {error.strerror}") from None
 

@@ -6,6 +6,7 @@ import time
 import urllib.request
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import aiohttp
@@ -13,11 +14,12 @@ from yarl import URL
 
 from trueloop.core import backoff
 from trueloop.evals.spec.targets import HttpStep, HttpTarget
-from trueloop.evals.targets.base import Setting, Target, TargetFailure, Trial
-from trueloop.evals.targets.filling import bound, has_placeholder, read_file
+from trueloop.evals.targets.base import Target, TargetFailure
+from trueloop.evals.targets.filling import has_placeholder, read_file
 from trueloop.evals.targets.http_answer import decoded, output_of, read_text, usage_in
 from trueloop.evals.targets.http_request import Form, Request, origin_of
 from trueloop.evals.targets.steps import Stepper, Take, Unmet
+from trueloop.evals.trial import Trial
 from trueloop.runtime.models.spec import is_address
 
 # Both say that the request was not carried out, so that sending it again cannot do anything twice.
@@ -27,25 +29,34 @@ _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 @contextlib.asynccontextmanager
-async def open_target(spec: HttpTarget, setting: Setting) -> AsyncIterator[Target]:
-    spec = bound(spec, setting)
+async def open_target(
+    spec: HttpTarget, folder: Path, rate_limiter: backoff.RateLimiter | None
+) -> AsyncIterator[Stepper]:
     form = Form.of_target(spec)
     async with aiohttp.TCPConnector(limit=0) as connector:
-        service = _Service(spec, form, connector, setting)
+        service = _Service(spec, form, connector, folder, rate_limiter or backoff.RateLimiter(spec.rate))
         async with service.client:
             yield service
 
 
 class _Busy(Exception):
+    """The request was not carried out. `asked` is the wait that the service asked for, in seconds."""
+
     def __init__(self, failure: TargetFailure, asked: float | None = None, *, connected: bool = True) -> None:
         self.failure, self.asked, self.connected = failure, asked, connected
 
 
 class _Service(Stepper):
-    def __init__(self, spec: HttpTarget, form: Form, connector: aiohttp.BaseConnector, setting: Setting) -> None:
-        super().__init__(setting)
+    def __init__(
+        self,
+        spec: HttpTarget,
+        form: Form,
+        connector: aiohttp.BaseConnector,
+        folder: Path,
+        rate_limiter: backoff.RateLimiter,
+    ) -> None:
         self._spec, self._form, self._connector = spec, form, connector
-        self._pace = setting.pace or backoff.RateLimiter(spec.rate)
+        self._folder, self._rate_limiter = folder, rate_limiter
         self._answers = 0
         self._down = False
         self.client = self._client(aiohttp.DummyCookieJar())
@@ -76,7 +87,7 @@ class _Service(Stepper):
     async def describe(self) -> str:
         place = str(self._spec.openapi)
         if not is_address(place):
-            return read_file(place, self.setting)
+            return read_file(place, self._folder)
         # The suite's keys are for its own service alone.
         at_home = origin_of(place, "target.http.openapi") == self._form.origin
         headers = {name: value for name, value in self._spec.headers.items() if at_home and not has_placeholder(value)}
@@ -90,10 +101,8 @@ class _Service(Stepper):
         except aiohttp.ClientError as error:
             raise TargetFailure(str(error)) from None
 
-    async def __call__(self, trial: Trial, /) -> Any:
-        if trial.case.steps or trial.case.cleanup:
-            return await super().__call__(trial)
-        return await self._take(self.client, trial, None)
+    def without_session(self) -> Target:
+        return lambda trial: self._take(self.client, trial, None)
 
     @contextlib.asynccontextmanager
     async def session(self, trial: Trial) -> AsyncIterator[Take]:
@@ -106,9 +115,9 @@ class _Service(Stepper):
         tries, failures, answers = 0, 0, self._answers
         while True:
             tries += 1
-            if not self._pace.free:
+            if not self._rate_limiter.free:
                 with trial.waiting():
-                    await self._pace.turn()
+                    await self._rate_limiter.turn()
             try:
                 return await self._exchange(client, trial, request)
             except _Busy as busy:
@@ -116,11 +125,12 @@ class _Service(Stepper):
                 lost_race = busy.connected and self._spec.retries and self._answers > answers
                 failures, answers = 1 if lost_race else failures + 1, self._answers
                 hopeless = failures > self._spec.retries or tries == _MOST_TRIES or (self._down and not busy.connected)
-                if hopeless or (seconds := backoff.pause(failures, busy.asked)) is None:
+                seconds = None if hopeless else backoff.pause(failures, busy.asked)
+                if seconds is None:
                     self._down = not busy.connected
                     raise busy.failure from None
                 if busy.asked is not None:
-                    self._pace.hold(seconds)
+                    self._rate_limiter.hold(seconds)
             with trial.waiting():
                 await asyncio.sleep(seconds)
 

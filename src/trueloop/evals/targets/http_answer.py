@@ -11,15 +11,16 @@ import aiohttp
 
 from trueloop.agents.untrusted import Node
 from trueloop.core.results import Usage
+from trueloop.core.text import decode
 from trueloop.core.values import as_text, select
 from trueloop.evals.spec.targets import UsagePaths
 from trueloop.evals.targets.base import MAX_OUTPUT_BYTES, TargetFailure
 from trueloop.evals.targets.filling import part_of
-from trueloop.evals.targets.http_flaws import Event, Flaw, flaw_of_document, flaw_of_stream
+from trueloop.evals.targets.http_flaws import AnswerFlaw, StreamEvent, flaw_of_document, flaw_of_stream
 
 _EVENTS = "text/event-stream"
 _LINES = ("application/x-ndjson", "application/ndjson", "application/jsonl")
-_decode = json.JSONDecoder(parse_constant=str).decode
+_parse_json = json.JSONDecoder(parse_constant=str).decode
 
 
 async def read_text(response: aiohttp.ClientResponse) -> str:
@@ -29,38 +30,39 @@ async def read_text(response: aiohttp.ClientResponse) -> str:
         if len(body) > MAX_OUTPUT_BYTES:
             raise TargetFailure(f"the answer is over the limit of {MAX_OUTPUT_BYTES // 1_000_000} MB", kind="too_large")
     try:
-        return body.decode(response.charset or "utf-8", errors="replace").removeprefix("\ufeff")
+        return decode(bytes(body), response.charset or "utf-8")
     except LookupError:
-        return body.decode(errors="replace")
+        return decode(bytes(body), "utf-8")
 
 
 @dataclass(frozen=True, slots=True)
-class Body:
+class HttpAnswer:
     value: Any
     """For a stream, the list of its events."""
     streamed: bool = False
-    flaw: Flaw | None = None
+    flaw: AnswerFlaw | None = None
 
 
-def decoded(text: str, media_type: str) -> Body:
+def decoded(text: str, media_type: str) -> HttpAnswer:
     if media_type == _EVENTS:
         events = list(_events(text))
     elif media_type in _LINES:
-        events = [Event("", _json(line)) for line in text.split("\n") if line.strip()]
+        events = [StreamEvent("", _json(line)) for line in text.split("\n") if line.strip()]
     elif media_type.endswith("json"):
         value = _json(text)
-        return Body(value, flaw=flaw_of_document(value))
+        return HttpAnswer(value, flaw=flaw_of_document(value))
     else:
-        return Body(text)
+        return HttpAnswer(text)
     values = [event.data for event in events if event.data is not None]
-    return Body(values, True, flaw_of_stream(events, mid_line=not text.endswith(("\n", "\r"))))
+    return HttpAnswer(values, True, flaw_of_stream(events, mid_line=not text.endswith(("\n", "\r"))))
 
 
-def _events(text: str) -> Iterator[Event]:
+def _events(text: str) -> Iterator[StreamEvent]:
+    """Unlike the libraries, this keeps an event with no data and a last one that is cut: both tell of a failure."""
     for block in re.sub(r"\r\n?", "\n", text).split("\n\n"):
         names, data = (re.findall(rf"^{field}: ?(.*)", block, re.MULTILINE) for field in ("event", "data"))
         if names or data:
-            yield Event(names[-1].strip() if names else "", _event("\n".join(data)) if data else None)
+            yield StreamEvent(names[-1].strip() if names else "", _event("\n".join(data)) if data else None)
 
 
 def _event(data: str) -> Any:
@@ -70,12 +72,12 @@ def _event(data: str) -> Any:
 
 def _json(text: str) -> Any:
     try:
-        return _decode(text)
+        return _parse_json(text)
     except (ValueError, RecursionError):
         return text
 
 
-def output_of(body: Body, path: str | None) -> Any:
+def output_of(body: HttpAnswer, path: str | None) -> Any:
     """Texts that a path picks from a stream are the pieces of one text."""
     answer = body.value
     if body.flaw and not body.flaw.is_asked_for_by(path):
@@ -83,7 +85,8 @@ def output_of(body: Body, path: str | None) -> Any:
     output = part_of(answer, path)
     if not path or not body.streamed or not isinstance(output, list):
         return output
-    if not (pieces := [piece for piece in output if piece is not None]):
+    pieces = [piece for piece in output if piece is not None]
+    if not pieces:
         raise TargetFailure(f"in the answer, nothing is at {path}", as_text(answer), kind="bad_output")
     return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else output
 

@@ -20,7 +20,7 @@ _DONE = "[DONE]"
 
 
 @dataclass(frozen=True, slots=True)
-class Event:
+class StreamEvent:
     name: str
     data: Any
 
@@ -36,7 +36,7 @@ class Event:
 
 
 @dataclass(frozen=True, slots=True)
-class Flaw:
+class AnswerFlaw:
     message: str
     field: str = ""
     """The key in the answer that tells of it."""
@@ -46,23 +46,23 @@ class Flaw:
         return bool(self.field) and self.field in re.findall(r"\w+", path or "")
 
 
-def flaw_of_document(value: Any) -> Flaw | None:
-    return Flaw("the answer breaks off inside its JSON") if _is_cut_json(value) else _early_stop(value)
+def flaw_of_document(value: Any) -> AnswerFlaw | None:
+    return AnswerFlaw("the answer breaks off inside its JSON") if _is_cut_json(value) else _early_stop(value)
 
 
-def flaw_of_stream(events: Sequence[Event], *, mid_line: bool) -> Flaw | None:
+def flaw_of_stream(events: Sequence[StreamEvent], *, mid_line: bool) -> AnswerFlaw | None:
     for event in events:
         # An event of another kind may tell of an error that the service got over, such as a tool's.
         if _ERROR_EVENT.fullmatch(event.kind) or (not event.kind and event.fields.get("error")):
-            return Flaw(f"the stream reports an error: {as_text(event.data)}".removesuffix(": "), "error")
+            return AnswerFlaw(f"the stream reports an error: {as_text(event.data)}".removesuffix(": "), "error")
         if flaw := _early_stop(event.data):
             return flaw
     if not events:
-        return Flaw("the stream has no event")
+        return AnswerFlaw("the stream has no event")
     last = events[-1].data
     if _is_cut_json(last) or (mid_line and isinstance(last, str) and last != _DONE):
-        return Flaw("the stream breaks off inside an event")
-    return Flaw("the stream breaks off before its last event") if _lacks_its_end(events) else None
+        return AnswerFlaw("the stream breaks off inside an event")
+    return AnswerFlaw("the stream breaks off before its last event") if _lacks_its_end(events) else None
 
 
 def _is_cut_json(value: Any) -> bool:
@@ -80,23 +80,24 @@ def _reasons(value: Any, depth: int = 3) -> Iterator[tuple[str, Any]]:
     if not isinstance(value, dict) or not depth:
         return
     yield from ((key, value[key]) for key in _REASON_KEYS if key in value)
-    if isinstance(details := value.get("incomplete_details"), dict):
+    details = value.get("incomplete_details")
+    if isinstance(details, dict):
         yield "incomplete_details", details.get("reason")
     for holder in filter(value.__contains__, _REASON_HOLDERS):
         for item in value[holder] if isinstance(value[holder], list) else [value[holder]]:
             yield from _reasons(item, depth - 1)
 
 
-def _early_stop(value: Any) -> Flaw | None:
+def _early_stop(value: Any) -> AnswerFlaw | None:
     for key, reason in _reasons(value):
         if str(reason).lower() in _OUT_OF_TOKENS:
-            return Flaw(f"the reply was cut short at its limit of tokens ({key}: {reason})", key)
+            return AnswerFlaw(f"the reply was cut short at its limit of tokens ({key}: {reason})", key)
         if reason in _STOPPED:
-            return Flaw(f"the reply was stopped ({key}: {reason})", key)
+            return AnswerFlaw(f"the reply was stopped ({key}: {reason})", key)
     return None
 
 
-def _lacks_its_end(events: Sequence[Event]) -> bool:
+def _lacks_its_end(events: Sequence[StreamEvent]) -> bool:
     """Only a stream that says it is not finished, or is of a kind that always marks its end, can be known to."""
     kinds = {event.kind for event in events}
     if any(first in kinds and last not in kinds for first, last in _LAST_EVENT_AFTER.items()):

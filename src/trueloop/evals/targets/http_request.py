@@ -12,8 +12,9 @@ from yarl import URL
 from trueloop.core.errors import InputError
 from trueloop.core.values import as_json, as_text, json_path, structured
 from trueloop.evals.spec.targets import HttpRequest, HttpStep, HttpTarget
-from trueloop.evals.targets.base import TargetFailure, Trial
+from trueloop.evals.targets.base import TargetFailure
 from trueloop.evals.targets.filling import fill, fill_address, fill_text, has_placeholder, in_address
+from trueloop.evals.trial import Trial
 
 _ORIGIN = re.compile(r"https?://[^/?#]+", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
@@ -37,7 +38,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Form:
-    """A request with blanks."""
+    """A request whose placeholders are still to be filled."""
 
     spec: HttpRequest
     origin: URL
@@ -94,12 +95,12 @@ class Form:
         elif isinstance(self.body, str) and self.body != "{{input}}" and ("xml" in kind or _FORM in kind):
             shown = text = fill_text(self.body, values, in_address if _FORM in kind else html.escape)
             default = kind
-        elif (shown := fill(self.body, values)) is None:
-            return None, None
-        elif isinstance(shown, str) and "json" not in kind:
-            text, default = shown, "text/plain; charset=utf-8"
         else:
-            text, default = as_json(shown), _JSON
+            shown = fill(self.body, values)
+            if shown is None:
+                return None, None
+            is_text = isinstance(shown, str) and "json" not in kind
+            text, default = (shown, "text/plain; charset=utf-8") if is_text else (as_json(shown), _JSON)
         headers.setdefault("content-type", default)
         return shown, text.encode(errors="replace")
 
@@ -118,7 +119,8 @@ def _body(body: Any) -> Any:
     """JSON that was written as one text is parsed first, so that a value cannot break out of its quotes."""
     if not isinstance(body, str):
         return body
-    if isinstance(parsed := structured(body), dict | list):
+    parsed = structured(body)
+    if isinstance(parsed, dict | list):
         return parsed
     if re.match(r'\s*(\{\s*"|\[\s*[{"])', body) and has_placeholder(body):
         raise InputError('body: write JSON as a mapping, with each placeholder in quotes: {q: "{{input}}"}')

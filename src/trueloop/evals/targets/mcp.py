@@ -15,10 +15,12 @@ from trueloop.core.extras import needs
 from trueloop.core.secrets import redact
 from trueloop.core.text import plain
 from trueloop.core.values import as_text, json_path, structured
+from trueloop.evals.site import RunSecrets, Site
 from trueloop.evals.spec.targets import McpCall, McpTarget
-from trueloop.evals.targets.base import Setting, Target, TargetFailure, Trial
-from trueloop.evals.targets.filling import bound, fill, part_of
+from trueloop.evals.targets.base import TargetFailure
+from trueloop.evals.targets.filling import fill, part_of
 from trueloop.evals.targets.steps import Stepper, Take, Unmet
+from trueloop.evals.trial import Trial
 from trueloop.runtime.process import shell
 from trueloop.runtime.process.service import Log, kept
 
@@ -40,15 +42,15 @@ logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
 @contextlib.asynccontextmanager
-async def open_target(spec: McpTarget, setting: Setting) -> AsyncIterator[Target]:
+async def open_target(spec: McpTarget, site: Site, secrets: RunSecrets) -> AsyncIterator[Stepper]:
     if spec.output:
         json_path(spec.output)
-    server = _Server(bound(spec, setting), setting)
+    server = _Server(spec, site)
     try:
         try:
             await server.connection()
         except TargetFailure as failure:
-            raise BrokenEnvironment(redact(f"{failure.message}\n{failure.detail}".strip(), setting.secrets)) from None
+            raise BrokenEnvironment(redact(f"{failure.message}\n{failure.detail}".strip(), secrets)) from None
         yield server
     finally:
         await server.close()
@@ -59,17 +61,19 @@ class _Connection:
 
     client: mcp.Client
 
-    def __init__(self, spec: McpTarget, setting: Setting) -> None:
+    def __init__(self, spec: McpTarget, site: Site) -> None:
         self.log, self.problem = Log(), ""
         self.doubted = False
+        """A call failed or was cut off, so the server is probed before the next."""
         self.settled = asyncio.Event()
+        """It has connected, or has failed to."""
         self._closing = asyncio.Event()
-        self._task = asyncio.create_task(self._hold(spec, setting))
+        self._task = asyncio.create_task(self._hold(spec, site))
 
-    async def _hold(self, spec: McpTarget, setting: Setting) -> None:
+    async def _hold(self, spec: McpTarget, site: Site) -> None:
         try:
             async with contextlib.AsyncExitStack() as stack:
-                transport = await (self._http(spec, stack) if spec.url else self._stdio(spec, setting, stack))
+                transport = await (self._http(spec, stack) if spec.url else self._stdio(spec, site, stack))
                 self.client = await stack.enter_async_context(mcp.Client(transport))
                 self.settled.set()
                 await self._closing.wait()
@@ -91,12 +95,12 @@ class _Connection:
         if response.is_error and response.request.method == "POST":
             self.log.data_received(f"HTTP {response.status_code} {response.reason_phrase}\n".encode())
 
-    async def _stdio(self, spec: McpTarget, setting: Setting, stack: contextlib.AsyncExitStack) -> Any:
+    async def _stdio(self, spec: McpTarget, site: Site, stack: contextlib.AsyncExitStack) -> Any:
         errors = stack.enter_context(os.fdopen(await stack.enter_async_context(self.log.pipe()), "w", closefd=False))
-        env = {**setting.env, **spec.env}
-        program, *arguments = stack.enter_context(kept(setting.confine(shell(str(spec.command)), env)))
+        env = {**site.env, **spec.env}
+        program, *arguments = stack.enter_context(kept(site.confine(shell(str(spec.command)), env)))
         return stdio_client(
-            mcp.StdioServerParameters(command=program, args=arguments, env=env, cwd=setting.folder), errors
+            mcp.StdioServerParameters(command=program, args=arguments, env=env, cwd=site.folder), errors
         )
 
     async def usable(self) -> bool:
@@ -117,9 +121,8 @@ class _Connection:
 
 
 class _Server(Stepper):
-    def __init__(self, spec: McpTarget, setting: Setting) -> None:
-        super().__init__(setting)
-        self._spec = spec
+    def __init__(self, spec: McpTarget, site: Site) -> None:
+        self._spec, self._site = spec, site
         self._current: _Connection | None = None
         self._lock = asyncio.Lock()
 
@@ -128,7 +131,7 @@ class _Server(Stepper):
             if self._current and await self._current.usable():
                 return self._current
             await self.close()
-            fresh = self._current = _Connection(self._spec, self.setting)
+            fresh = self._current = _Connection(self._spec, self._site)
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(fresh.settled.wait(), START_SECONDS)
             if fresh.settled.is_set() and not fresh.problem:

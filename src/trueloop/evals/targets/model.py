@@ -7,35 +7,34 @@ from typing import Any
 
 from trueloop.core.errors import InputError
 from trueloop.core.values import as_text
+from trueloop.evals.site import RunSecrets, Site
 from trueloop.evals.spec.targets import ModelTarget
-from trueloop.evals.targets.base import FailureKind, Setting, Target, TargetFailure, Trial
-from trueloop.evals.targets.filling import bound, fill, has_placeholder, read_file
+from trueloop.evals.targets.base import FailureKind, TargetFailure
+from trueloop.evals.targets.filling import fill, has_placeholder, read_file
 from trueloop.evals.targets.steps import Stepper, Take
+from trueloop.evals.trial import Trial
 from trueloop.runtime import models
 
 _KINDS: dict[str, FailureKind] = {"unreachable": "unreachable", "timeout": "timeout", "nonsense": "bad_output"}
 
 
 @contextlib.asynccontextmanager
-async def open_target(spec: ModelTarget, setting: Setting) -> AsyncIterator[Target]:
-    spec = bound(spec, setting)
-    system = read_file(spec.system_file, setting) if spec.system_file else spec.system or ""
-    prompt = read_file(spec.prompt_file, setting) if spec.prompt_file else spec.prompt
+async def open_target(spec: ModelTarget, site: Site, secrets: RunSecrets) -> AsyncIterator[Stepper]:
+    system = read_file(spec.system_file, site.folder) if spec.system_file else spec.system or ""
+    prompt = read_file(spec.prompt_file, site.folder) if spec.prompt_file else spec.prompt
     if not has_placeholder([system, prompt]):
         raise InputError(
             f"{spec.prompt_file or 'target.model.prompt'}: it has no {{{{input}}}}, so no case would be seen"
         )
-    if spec.key_env and (key := setting.env.get(spec.key_env)):
-        setting.secrets.append(key)
+    key = site.env.get(spec.key_env) if spec.key_env else None
+    if key:
+        secrets.add([key])
     async with models.connect(spec) as client:
-        yield _Conversation(client, system, prompt, spec.score_cut_replies, setting)
+        yield _Conversation(client, system, prompt, spec.score_cut_replies)
 
 
 class _Conversation(Stepper):
-    def __init__(
-        self, client: models.Client, system: str, prompt: str, score_cut_replies: bool, setting: Setting
-    ) -> None:
-        super().__init__(setting)
+    def __init__(self, client: models.Client, system: str, prompt: str, score_cut_replies: bool) -> None:
         self._client, self._system, self._prompt = client, system, prompt
         self._score_cut_replies = score_cut_replies
 

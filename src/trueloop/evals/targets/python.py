@@ -5,26 +5,31 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from trueloop.core.errors import InputError
-from trueloop.evals.targets.base import Setting, Target, TargetFailure, Trial
-from trueloop.evals.targets.steps import Plain, Take
+from trueloop.evals.site import Site
+from trueloop.evals.spec.suite import Suite
+from trueloop.evals.targets.base import Target, TargetFailure
+from trueloop.evals.targets.steps import Stepper, Take
+from trueloop.evals.trial import Trial
 from trueloop.evals.workers.pool import CallFailed, Lease, Workers, open_workers
 
 
 @contextlib.asynccontextmanager
-async def open_target(reference: str, setting: Setting) -> AsyncIterator[Target]:
-    async with open_workers(reference, setting.folder, setting, setting.confine) as workers:
+async def open_target(reference: str, suite: Suite, site: Site) -> AsyncIterator[Stepper]:
+    async with open_workers(reference, suite, site) as workers:
         required = [name for name, needed in workers.parameters.items() if needed and name != "trial"]
         if len(required) > 1:
             raise InputError(f"{reference} is called with the case's input alone, but it needs {', '.join(required)}")
-        yield _Function(workers, setting)
+        yield _Function(workers, site.unseen_vars)
 
 
-class _Function(Plain):
+class _Function(Stepper):
     """A trial's steps have one worker to themselves, so that the function can remember the earlier ones."""
 
-    def __init__(self, workers: Workers, setting: Setting) -> None:
-        super().__init__(self._call, setting)
-        self._workers = workers
+    def __init__(self, workers: Workers, unseen_vars: frozenset[str]) -> None:
+        self._workers, self._unseen_vars = workers, unseen_vars
+
+    def without_session(self) -> Target:
+        return self._call
 
     @contextlib.asynccontextmanager
     async def session(self, trial: Trial) -> AsyncIterator[Take]:
@@ -32,9 +37,8 @@ class _Function(Plain):
             yield lambda action, expect: self._call(trial, lease)
 
     async def _call(self, trial: Trial, lease: Lease | None = None) -> Any:
-        unseen = self.setting.unseen_vars
         try:
-            reply = await self._workers.call(trial, [trial.case.input], unseen_vars=unseen, lease=lease)
+            reply = await self._workers.call(trial, [trial.case.input], unseen_vars=self._unseen_vars, lease=lease)
         except CallFailed as failure:
             raise TargetFailure(failure.message, failure.detail, kind=failure.kind) from None
         trial.seconds += reply.seconds

@@ -8,13 +8,14 @@ from typing import Any
 from trueloop.core.errors import InputError
 from trueloop.core.values import as_text
 from trueloop.evals.spec.cases import COLUMNS
-from trueloop.evals.targets.base import Setting, Target, TargetFailure, Trial
+from trueloop.evals.targets.base import Target, TargetFailure
+from trueloop.evals.trial import Trial
 from trueloop.runtime.tables import heading, read_rows
 
 
 @contextlib.asynccontextmanager
-async def open_target(source: bool | str, setting: Setting) -> AsyncIterator[Target]:
-    table = _outputs(setting.folder / source, setting.suite.repeats) if isinstance(source, str) else None
+async def open_target(source: bool | str, folder: Path, repeats: int) -> AsyncIterator[Target]:
+    table = _outputs(folder / source, repeats) if isinstance(source, str) else None
 
     async def replay(trial: Trial) -> Any:
         case = trial.case
@@ -36,7 +37,8 @@ def _outputs(path: Path, repeats: int) -> dict[str, list[Any]]:
         for field, cells in found.items():
             if not cells:
                 raise InputError(f"{row.place}: no '{field}' among the columns {', '.join(row.values)}")
-        if not (name := as_text(found["id"][0]).strip()):
+        name = as_text(found["id"][0]).strip()
+        if not name:
             raise InputError(f"{row.place}: has no id, so its output belongs to no case")
         outputs.setdefault(name, []).append(found["output"][0])
     name, most = max(outputs.items(), key=lambda item: len(item[1]), default=("", []))

@@ -171,7 +171,8 @@ def _mapping(pairs: Any) -> dict[str, Any]:
 
 
 def _value(value: Any) -> Any:
-    match kind := value.WhichOneof("value"):
+    kind = value.WhichOneof("value")
+    match kind:
         case None:
             return None
         case "array_value":

@@ -14,9 +14,11 @@ from trueloop.core.specs import Spec
 from trueloop.core.values import as_text, structured
 from trueloop.evals.scorers.containing import Contents
 from trueloop.evals.spec.steps import action_of, labelled
-from trueloop.evals.spec.targets import Step
-from trueloop.evals.targets.base import Setting, Target, TargetFailure, Trial
-from trueloop.evals.targets.filling import fill, with_env
+from trueloop.evals.spec.suite import Suite
+from trueloop.evals.spec.targets import CaseStep
+from trueloop.evals.targets.base import Target, TargetFailure
+from trueloop.evals.targets.filling import RunValues, fill
+from trueloop.evals.trial import Trial
 
 Take = Callable[[Any, Any], Awaitable[Any]]
 """Takes one step, given its action and what is expected of it. With no action it hands over the case's input."""
@@ -29,76 +31,82 @@ class Unmet(TargetFailure):
 class Stepper(ABC):
     """A target that keeps something between a trial's steps: cookies, a page, a conversation."""
 
-    def __init__(self, setting: Setting) -> None:
-        self.setting = setting
-
     @abstractmethod
-    def session(self, trial: Trial) -> AbstractAsyncContextManager[Take]: ...
+    def session(self, trial: Trial) -> AbstractAsyncContextManager[Take]:
+        """Lasts for one trial, and yields the function that takes its steps."""
+
+    def without_session(self) -> Target | None:
+        """A quicker way to try a case that has no steps, if there is one."""
+        return None
 
     async def describe(self) -> str:
         """What the system says of itself, for somebody who is to write cases."""
         return ""
 
-    def plan(self, steps: Sequence[Step]) -> Sequence[Step]:
+    def plan(self, steps: Sequence[CaseStep]) -> Sequence[CaseStep]:
+        """A case's steps as this target takes them, which may be several at a time."""
         return steps
 
     async def keep_evidence(self, trial: Trial) -> None:  # noqa: B027
         """Called after the steps, however they went, and before the clean-up changes things."""
 
-    async def __call__(self, trial: Trial, /) -> Any:
-        """The output is that of the last step."""
-        case = trial.case
-        async with self.session(trial) as take:
-            walk = _Walk(self, trial, take)
-            # All are read first, so that nothing is made which a clean-up that lacks a variable would leave behind.
-            steps, cleanup = walk.read("step", case.steps), walk.read("clean-up", case.cleanup)
-            try:
-                output = None if steps else await take(None, None)
-                for step in steps:
-                    output = await walk.take(*step)
-                return output
-            finally:
-                try:
-                    await self.keep_evidence(trial)
-                finally:
-                    if cleanup:
-                        await walk.clean_up(cleanup)
+
+def with_steps(target: Target | Stepper, suite: Suite, values: RunValues) -> Target:
+    """The target as a run calls it. The output of a case with steps is that of the last."""
+    stepper = target if isinstance(target, Stepper) else _Stateless(target)
+
+    async def in_session(trial: Trial) -> Any:
+        async with stepper.session(trial) as take:
+            return await _TrialSteps(stepper, trial, take, suite, values).take_all()
+
+    directly = stepper.without_session() or in_session
+    return lambda trial: in_session(trial) if trial.case.steps or trial.case.cleanup else directly(trial)
 
 
-def with_steps(target: Target, setting: Setting) -> Target:
-    return target if isinstance(target, Stepper) else Plain(target, setting)
-
-
-class Plain(Stepper):
+class _Stateless(Stepper):
     """Each step is a call of its own."""
 
-    def __init__(self, target: Target, setting: Setting) -> None:
-        super().__init__(setting)
+    def __init__(self, target: Target) -> None:
         self._target = target
 
     @contextlib.asynccontextmanager
     async def session(self, trial: Trial) -> AsyncIterator[Take]:
         yield lambda action, expect: self._target(trial)
 
-    async def __call__(self, trial: Trial, /) -> Any:
-        if trial.case.steps or trial.case.cleanup:
-            return await super().__call__(trial)
-        return await self._target(trial)
+    def without_session(self) -> Target:
+        return self._target
 
 
-class _Walk:
-    def __init__(self, stepper: Stepper, trial: Trial, take: Take) -> None:
-        self._stepper, self._trial, self._take = stepper, trial, take
+class _TrialSteps:
+    """Takes the steps of one trial, and keeps the outputs that they name."""
+
+    def __init__(self, stepper: Stepper, trial: Trial, take: Take, suite: Suite, values: RunValues) -> None:
+        self._stepper, self._trial, self._take, self._suite, self._values = stepper, trial, take, suite, values
         self._named: dict[str, Any] = {}
 
-    def read(self, noun: str, steps: Sequence[Step]) -> list[tuple[str, Step, Spec | None]]:
-        setting = self._stepper.setting
+    async def take_all(self) -> Any:
+        case = self._trial.case
+        # All are read first, so that nothing is made which a clean-up that lacks a variable would leave behind.
+        steps, cleanup = self._read("step", case.steps), self._read("clean-up", case.cleanup)
+        try:
+            output = None if steps else await self._take(None, None)
+            for step in steps:
+                output = await self._take_one(*step)
+            return output
+        finally:
+            try:
+                await self._stepper.keep_evidence(self._trial)
+            finally:
+                if cleanup:
+                    await self._clean_up(cleanup)
+
+    def _read(self, noun: str, steps: Sequence[CaseStep]) -> list[tuple[str, CaseStep, Spec | None]]:
         return [
-            (label, step, with_env(action_of(step, setting.suite.target.kind, label), setting))
+            (label, step, self._values.with_env(action_of(step, self._suite.target.kind, label)))
             for label, step in labelled(noun, self._stepper.plan(steps))
         ]
 
-    async def take(self, label: str, step: Step, action: Spec | None) -> Any:
+    async def _take_one(self, label: str, step: CaseStep, action: Spec | None) -> Any:
         trial, case, began = self._trial, self._trial.case, time.monotonic()
         given, output, error = step.action or step.input, None, "it was cut off"
         try:
@@ -125,7 +133,7 @@ class _Walk:
             name, seconds = label.removeprefix("step "), time.monotonic() - began
             trial.step("step", name, input=given, output=output, error=error, seconds=seconds)
 
-    async def clean_up(self, steps: Sequence[tuple[str, Step, Spec | None]]) -> None:
+    async def _clean_up(self, steps: Sequence[tuple[str, CaseStep, Spec | None]]) -> None:
         """Each step has a time limit of its own, and one that fails is noted in the trace and stops no other."""
         trial = self._trial
         limit, waited, seconds, first = trial.limit, trial.waited, trial.seconds, len(trial.steps)
@@ -133,8 +141,8 @@ class _Walk:
             try:
                 for step in steps:
                     with contextlib.suppress(TargetFailure, TimeoutError):
-                        async with asyncio.timeout(self._stepper.setting.suite.timeout) as trial.limit:
-                            await self.take(*step)
+                        async with asyncio.timeout(self._suite.timeout) as trial.limit:
+                            await self._take_one(*step)
             finally:
                 trial.limit, trial.waited, trial.seconds = limit, waited, seconds
                 # Scorers of tool calls judge the case, and must not see the clean-up's.

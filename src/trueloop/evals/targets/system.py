@@ -4,15 +4,20 @@ import asyncio
 import contextlib
 import re
 from collections.abc import AsyncIterator, Callable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from trueloop.core.errors import BrokenEnvironment
 from trueloop.core.secrets import redact
+from trueloop.evals.site import RunSecrets, Site
 from trueloop.evals.spec.steps import ACTIONS
-from trueloop.evals.targets import dev, open_target
-from trueloop.evals.targets.base import Setting, Target, TargetFailure, Trial
-from trueloop.evals.targets.filling import with_env
+from trueloop.evals.spec.suite import Suite
+from trueloop.evals.targets import dev
+from trueloop.evals.targets.base import Target, TargetFailure
+from trueloop.evals.targets.factory import open_target
+from trueloop.evals.targets.filling import RunValues
 from trueloop.evals.targets.steps import Stepper, with_steps
+from trueloop.evals.trial import Trial
 
 if TYPE_CHECKING:
     from trueloop.evals.targets.spans import Receiver
@@ -22,52 +27,53 @@ _LINES_PER_TRIAL = 200
 
 
 @contextlib.asynccontextmanager
-async def open_system(setting: Setting) -> AsyncIterator[Target]:
-    """What a run calls for each trial. It fills in `setting.port`, and adds to `setting.env`."""
-    suite, lines = setting.suite, _Lines()
+async def open_system(suite: Suite, site: Site, secrets: RunSecrets) -> AsyncIterator[Target]:
+    """What a run calls for each trial."""
+    lines = _TrialLogs()
     async with contextlib.AsyncExitStack() as stack:
-        receiver = running = None
+        receiver = None
         if suite.spans:
             from trueloop.evals.targets.spans import receiving
 
             receiver = await stack.enter_async_context(receiving(0 if suite.spans is True else suite.spans))
-            setting.env = {**setting.env, **receiver.variables}
-        if suite.dev:
-            running = await stack.enter_async_context(_start(setting, lines.add))
-        target = with_steps(await stack.enter_async_context(open_target(setting)), setting)
+            site = replace(site, env={**site.env, **receiver.variables})
+        running = await stack.enter_async_context(_started(suite, site, secrets, lines.add))
+        values = RunValues(site.env, secrets, running.port if running else None)
+        target = with_steps(await stack.enter_async_context(open_target(suite, site, values, secrets)), suite, values)
         if running:
             target = _with_logs(target, running, lines)
         yield _with_spans(target, receiver) if receiver else target
 
 
-async def describe(setting: Setting) -> str:
+async def describe(suite: Suite, site: Site, secrets: RunSecrets) -> str:
     """An MCP server's tools, a service's OpenAPI document, or the outline of a page. Otherwise nothing."""
-    suite = setting.suite
     if suite.target.kind not in ACTIONS or (suite.target.http and not suite.target.http.openapi):
         return ""
-    async with _start(setting) if suite.dev else contextlib.nullcontext(), open_target(setting) as target:
-        assert isinstance(target, Stepper)
-        try:
-            async with asyncio.timeout(suite.timeout):
-                return await target.describe()
-        except TimeoutError:
-            raise BrokenEnvironment(f"the system did not describe itself within {suite.timeout:g} s") from None
-        except TargetFailure as failure:
-            cause = redact(failure.message, setting.secrets)
-            raise BrokenEnvironment(f"the system did not describe itself: {cause}") from None
+    async with _started(suite, site, secrets) as running:
+        values = RunValues(site.env, secrets, running.port if running else None)
+        async with open_target(suite, site, values, secrets) as target:
+            assert isinstance(target, Stepper)
+            try:
+                async with asyncio.timeout(suite.timeout):
+                    return await target.describe()
+            except TimeoutError:
+                raise BrokenEnvironment(f"the system did not describe itself within {suite.timeout:g} s") from None
+            except TargetFailure as failure:
+                cause = redact(failure.message, secrets)
+                raise BrokenEnvironment(f"the system did not describe itself: {cause}") from None
 
 
-@contextlib.asynccontextmanager
-async def _start(setting: Setting, on_line: Callable[[str], object] | None = None) -> AsyncIterator[dev.Running]:
-    assert setting.suite.dev
-    async with dev.started(
-        with_env(setting.suite.dev, setting), setting.folder, setting.env, on_line=on_line, confine=setting.confine
-    ) as running:
-        setting.port = running.port
-        yield running
+def _started(
+    suite: Suite, site: Site, secrets: RunSecrets, on_line: Callable[[str], object] | None = None
+) -> contextlib.AbstractAsyncContextManager[dev.Running | None]:
+    """The system of the suite's `dev` block, if it has one."""
+    if not suite.dev:
+        return contextlib.nullcontext()
+    spec = RunValues(site.env, secrets).with_env(suite.dev)
+    return dev.started(spec, site.folder, site.env, on_line=on_line, confine=site.confine)
 
 
-class _Lines:
+class _TrialLogs:
     """What the system prints belongs to the trial whose trace id is in the line."""
 
     def __init__(self) -> None:
@@ -75,7 +81,8 @@ class _Lines:
 
     def add(self, line: str) -> None:
         for trace_id in set(_TRACE_ID.findall(line)):
-            if (kept := self._by_trace.get(trace_id)) is not None and len(kept) < _LINES_PER_TRIAL:
+            kept = self._by_trace.get(trace_id)
+            if kept is not None and len(kept) < _LINES_PER_TRIAL:
                 kept.append(line)
 
     @contextlib.contextmanager
@@ -89,7 +96,7 @@ class _Lines:
                 trial.step("log", "system", output="\n".join(kept))
 
 
-def _with_logs(target: Target, running: dev.Running, lines: _Lines) -> Target:
+def _with_logs(target: Target, running: dev.Running, lines: _TrialLogs) -> Target:
     def must_be_running() -> None:
         if running.exit_code is not None:
             cause = f"the system under test exited with {running.exit_code}"

@@ -4,7 +4,8 @@ import contextlib
 from collections.abc import Callable
 
 from trueloop.evals import cluster
-from trueloop.evals.run.trials import Attempts, Opener, Site
+from trueloop.evals.run.trials import Attempts, Opener
+from trueloop.evals.site import Site
 from trueloop.evals.spec.version import SuiteVersion
 from trueloop.ledger import Home
 from trueloop.workcopy.folders import checkout_around, files_of_folder, snapshot_of_folder

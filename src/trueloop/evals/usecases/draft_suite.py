@@ -19,17 +19,17 @@ from trueloop.core import specs
 from trueloop.core.digests import digest
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.results import Usage
-from trueloop.core.secrets import spellings
 from trueloop.core.text import clip
+from trueloop.evals.site import RunSecrets, Site
 from trueloop.evals.spec.masking import Masks, replaced
-from trueloop.evals.spec.readiness import Needs
+from trueloop.evals.spec.readiness import CaseRequirements
 from trueloop.evals.spec.steps import ACTIONS
 from trueloop.evals.spec.suite import Case, Suite
 from trueloop.evals.spec.version import document_of
 from trueloop.evals.targets.system import describe
-from trueloop.evals.trial import Setting
 from trueloop.evals.usecases import suites
 from trueloop.runtime import models
+from trueloop.runtime.files import writing
 from trueloop.runtime.tables.reading import spec_bytes
 from trueloop.workcopy.git import ProjectSecrets
 
@@ -81,7 +81,9 @@ These could not be used. Reply with corrected cases in their place; the others a
 
 
 @dataclass
-class Draft:
+class SuiteDraft:
+    """The cases that an agent proposed, by id and as it wrote them."""
+
     cases: dict[str, dict[str, Any]] = field(default_factory=dict)
     refused: list[str] = field(default_factory=list)
     """What was wrong in the agent's last reply."""
@@ -91,7 +93,7 @@ class Draft:
     """None if no case could be used."""
 
 
-def draft_suite(goal: str, path: Path, agent_spec: str) -> Draft:
+def draft_suite(goal: str, path: Path, agent_spec: str) -> SuiteDraft:
     if not goal.strip():
         raise InputError("say what the cases should show")
     document, agent = _written(path), agents.resolve(agent_spec)
@@ -126,13 +128,12 @@ def _existing(suite: Suite, path: Path) -> list[Case]:
     return list(suites.suite_version_of(suite, folder, path.name).cases.values())
 
 
-async def _ask(agent: agents.Agent, goal: str, suite: Suite, path: Path) -> Draft:
+async def _ask(agent: agents.Agent, goal: str, suite: Suite, path: Path) -> SuiteDraft:
     folder, existing = path.absolute().parent, _existing(suite, path)
-    secrets = [*Masks(suite, os.environ).values.values(), *ProjectSecrets(folder).all]
-    async with contextlib.AsyncExitStack() as stack:
-        interface = await describe(Setting(suite, folder, folder, dict(os.environ), stack, secrets=secrets))
+    secrets = RunSecrets([*Masks(suite, os.environ).values.values(), *ProjectSecrets(folder).all])
+    interface = await describe(suite, Site(folder, folder, dict(os.environ)), secrets)
     brief = _brief(goal, suite, folder, _material(suite, interface, existing, secrets))
-    draft, sieve = Draft(), _Sieve(suite, existing)
+    draft, case_filter = SuiteDraft(), _CaseFilter(suite, existing)
     with run_once.ProjectView(agent, folder, suite).run_dir() as run_dir:
         for number in (1, 2):
             turn = agents.Turn(brief, number, _TURN_SECONDS, read_only=True)
@@ -143,19 +144,17 @@ async def _ask(agent: agents.Agent, goal: str, suite: Suite, path: Path) -> Draf
                     break
                 raise BrokenEnvironment(run_once.why_no_reply(report))
             draft.notes = "\n".join(dict.fromkeys(filter(None, (draft.notes, report.reply.notes))))
-            draft.refused = sieve.take(report, draft.cases) or ([] if draft.cases else ["the reply has no cases"])
+            draft.refused = case_filter.take(report, draft.cases) or ([] if draft.cases else ["the reply has no cases"])
             if not draft.refused:
                 break
             brief += _AGAIN.format(problems="\n".join(f"- {problem}" for problem in draft.refused[:50]))
     return draft
 
 
-def _material(suite: Suite, interface: str, existing: Sequence[Case], secrets: list[str]) -> dict[str, str]:
-    hidden = spellings(secrets)
-
+def _material(suite: Suite, interface: str, existing: Sequence[Case], secrets: RunSecrets) -> dict[str, str]:
     def shown(value: Any, limit: int) -> str:
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        return clip(replaced(text, hidden), limit)
+        return clip(replaced(text, secrets.masks), limit)
 
     # The same agent may be asked to improve the system, and so sees no case that is held back from it.
     examples = [document_of(case) for case in existing if case.split in (None, "train")][:_EXAMPLES]
@@ -184,11 +183,11 @@ def _brief(goal: str, suite: Suite, folder: Path, material: Mapping[str, str]) -
     )
 
 
-class _Sieve:
+class _CaseFilter:
     """Lets through the cases that are new, and that `eval` could run."""
 
     def __init__(self, suite: Suite, existing: Sequence[Case]) -> None:
-        self._needs = Needs(suite)
+        self._needs = CaseRequirements(suite)
         self._asked = {_question(case) for case in existing}
         self._ids = {case.id for case in existing}
 
@@ -207,7 +206,8 @@ class _Sieve:
             except InputError as error:
                 problems.append(clip(str(error), _EXAMPLE_BYTES))
                 continue
-            if (question := _question(case)) not in self._asked:
+            question = _question(case)
+            if question not in self._asked:
                 self._asked.add(question)
                 name = case.id if case.id and case.id not in self._ids else f"{case.id or 'case'}-{question[:6]}"
                 self._ids.add(name)
@@ -235,7 +235,7 @@ def _save(document: Mapping[str, Any], path: Path) -> Path:
     yaml.dump(dict(document), text)
     for number in itertools.count(1):
         file = path.with_name(f"{path.stem}.draft{number if number > 1 else ''}.yaml")
-        with contextlib.suppress(FileExistsError), file.open("x", encoding="utf-8") as stream:
+        with contextlib.suppress(FileExistsError), writing(file), file.open("x", encoding="utf-8") as stream:
             stream.write(f"# An agent proposed these cases. Read each one before you rely on it.\n{text.getvalue()}")
             break
     return file

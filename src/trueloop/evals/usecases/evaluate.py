@@ -18,7 +18,8 @@ from trueloop.evals.analysis.summary import Tally
 from trueloop.evals.records import NOTE, RUN, RunStart
 from trueloop.evals.run.outcome import TrialOutcome
 from trueloop.evals.run.schedule import carry_out
-from trueloop.evals.run.trials import Attempts, Opener, Site, open_trials
+from trueloop.evals.run.trials import Attempts, Opener, open_trials
+from trueloop.evals.site import Site
 from trueloop.evals.spec.suite import Case
 from trueloop.evals.spec.version import Revision, SuiteVersion
 from trueloop.evals.trial import File

@@ -28,7 +28,8 @@ def _repository(folder: Path) -> tuple[str | None, str]:
     """The commit, and what has changed in tracked files since."""
     git = Git(folder).using(GIT_LITERAL_PATHSPECS="0")
     try:
-        if not (commit := git.maybe("rev-parse", "--verify", "--quiet", "HEAD")):
+        commit = git.maybe("rev-parse", "--verify", "--quiet", "HEAD")
+        if not commit:
             return None, ""
         diff = git.raw("diff", "--no-ext-diff", "--no-textconv", "--no-color", "HEAD", "--", ":/", *_NEVER_SHOWN)
     except GitError:

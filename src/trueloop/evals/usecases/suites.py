@@ -12,7 +12,7 @@ from trueloop.core.digests import digest
 from trueloop.core.errors import InputError
 from trueloop.evals.spec.cases import read_cases
 from trueloop.evals.spec.masking import Masks
-from trueloop.evals.spec.readiness import Needs
+from trueloop.evals.spec.readiness import CaseRequirements
 from trueloop.evals.spec.suite import Case, Suite
 from trueloop.evals.spec.version import Cases, SuiteVersion, document_of
 from trueloop.evals.usecases.code_digests import judges_of
@@ -49,7 +49,7 @@ def suite_version_of(suite: Suite, folder: Path, name: str) -> SuiteVersion:
     cases = Cases(Masks(suite, os.environ))
     source = Path(suite.cases).name if isinstance(suite.cases, str) else name
     unnamed: Counter[str] = Counter()
-    needs, weighs, expects = Needs(suite), False, False
+    needs, weighs, expects = CaseRequirements(suite), False, False
     for case, place in _written_cases(suite, folder, name):
         if lack := needs.unmet_by(case):
             raise InputError(f"{place}: {lack}")

@@ -31,7 +31,7 @@ class CallFailed(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class WorkerReply:
     value: Any
     seconds: float = 0.0
 
@@ -48,7 +48,7 @@ class Call:
         self.request, self.trial, self.log = json.dumps(request), trial, log
         loop = asyncio.get_running_loop()
         self.begun: asyncio.Future[None] = loop.create_future()
-        self.answer: asyncio.Future[Reply | Exception] = loop.create_future()
+        self.answer: asyncio.Future[WorkerReply | Exception] = loop.create_future()
         self.channel: Channel | None = None
         self.lease: Lease | None = None
 
@@ -56,14 +56,15 @@ class Call:
         if not self.begun.done():
             self.begun.set_result(None)
 
-    def settle(self, answer: Reply | Exception) -> None:
+    def settle(self, answer: WorkerReply | Exception) -> None:
         self.channel = None
         self.begin()
         if not self.answer.done():
             self.answer.set_result(answer)
 
-    async def reply(self) -> Reply:
-        if isinstance(answer := await self.answer, Exception):
+    async def reply(self) -> WorkerReply:
+        answer = await self.answer
+        if isinstance(answer, Exception):
             raise answer
         return answer
 
@@ -155,10 +156,11 @@ class Channel(asyncio.Protocol):
             return
         elif "value" in message or "failure" in message:
             self._answer(message)
-        elif (trial := self._calls[0].trial) and "usage" in message:
-            trial.usage += Usage(*message["usage"])
-        elif trial:
-            trial.step(**message["step"])
+        elif trial := self._calls[0].trial:
+            if "usage" in message:
+                trial.usage += Usage(*message["usage"])
+            else:
+                trial.step(**message["step"])
 
     def _answer(self, message: dict[str, Any]) -> None:
         call, seconds, failure = self._calls.popleft(), message.get("seconds", 0.0), message.get("failure")
@@ -166,7 +168,7 @@ class Channel(asyncio.Protocol):
         if last:
             self._recall()
             printed = self._keep_printed(call)
-        call.settle(CallFailed(*failure) if failure else Reply(message["value"], seconds))
+        call.settle(CallFailed(*failure) if failure else WorkerReply(message["value"], seconds))
         if call is self.greeting:
             return
         self._pool.answered(seconds, smoothly=not (failure or printed))

@@ -10,16 +10,18 @@ import struct
 import subprocess
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from trueloop.core.errors import BrokenEnvironment, InputError
-from trueloop.evals.trial import Confine, Setting, Trial, unconfined
-from trueloop.evals.workers.channel import MOST_AT_ONCE, Call, CallFailed, Channel, Lease, Reply
+from trueloop.evals.site import Site
+from trueloop.evals.spec.suite import Suite
+from trueloop.evals.trial import Trial
+from trueloop.evals.workers.channel import MOST_AT_ONCE, Call, CallFailed, Channel, Lease, WorkerReply
 from trueloop.runtime import process
 
-__all__ = ["RUN_COMMAND", "CallFailed", "Lease", "Workers", "open_workers"]
+__all__ = ["RUN_COMMAND", "CallFailed", "Lease", "Workers", "open_workers", "reference_to"]
 
 RUN_COMMAND = "__main__:run_command"
 START_SECONDS = 600
@@ -58,7 +60,7 @@ class Workers:
         log: str = "printed",
         unseen_vars: Collection[str] = (),
         lease: Lease | None = None,
-    ) -> Reply:
+    ) -> WorkerReply:
         """What the function prints becomes a step of `trial` called `log`. Cancelling the call ends its worker."""
         about = None
         if "trial" in self.parameters:
@@ -199,36 +201,39 @@ def _allow_open_files() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, _OPEN_FILES) if hard > 0 else _OPEN_FILES, hard))
 
 
+def reference_to(function: Callable[..., Any]) -> str:
+    """How a worker is told of one of trueloop's own functions."""
+    return f"{function.__module__}:{function.__name__}"
+
+
 @contextlib.asynccontextmanager
-async def open_workers(
-    reference: str, folder: Path, setting: Setting, confine: Confine = unconfined
-) -> AsyncIterator[Workers]:
-    """`reference` is `module:function` or `file.py:function`, imported from `folder`.
+async def open_workers(reference: str, suite: Suite, site: Site) -> AsyncIterator[Workers]:
+    """`reference` is `module:function` or `file.py:function`, imported from the site's folder.
 
     It runs under the project's Python, unless it is trueloop's own.
     """
     if ":" not in reference:
         raise InputError(f"'{reference}' must name a function, as module:function")
     own = reference == RUN_COMMAND or reference.startswith("trueloop.")
-    python = sys.executable if own else _interpreter(setting)
+    python = sys.executable if own else _interpreter(suite.interpreter, site.suite_folder)
     _allow_open_files()
     control, far_control = socket.socketpair()
     far_lifeline, lifeline = socket.socketpair()
     with control, lifeline, tempfile.TemporaryFile() as log:
         with far_control, far_lifeline:
             passed = far_lifeline.fileno(), far_control.fileno()
-            serve = confine([python, "-u", str(_HERE / "worker.py"), str(passed[1]), reference], setting.env)
+            serve = site.confine([python, "-u", str(_HERE / "worker.py"), str(passed[1]), reference], site.env)
             reaper = subprocess.Popen(
                 [sys.executable, "-I", str(process.REAPER), str(passed[0]), *serve],
-                cwd=folder,
-                env=setting.env,
+                cwd=site.folder,
+                env=site.env,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 pass_fds=passed,
                 start_new_session=True,
             )
-        workers = Workers(control, setting.suite.concurrency)
+        workers = Workers(control, suite.concurrency)
         try:
             try:
                 await workers._start()
@@ -237,7 +242,8 @@ async def open_workers(
                 detail = getattr(error, "detail", "") or log.read().decode(errors="replace")
                 cause = f"it took over {START_SECONDS} s" if isinstance(error, TimeoutError) else error
                 where = "".join(f"\n{line}" for line in detail.splitlines()[1:-1][-6:])
-                raise InputError(f"{reference} cannot be loaded from {folder} by {python}: {cause}{where}") from None
+                problem = f"{reference} cannot be loaded from {site.folder} by {python}: {cause}{where}"
+                raise InputError(problem) from None
             yield workers
         finally:
             await workers._close()
@@ -248,8 +254,8 @@ async def open_workers(
             reaper.wait()
 
 
-def _interpreter(setting: Setting) -> str:
-    if named := setting.suite.interpreter:
-        return str(setting.suite_folder / named) if "/" in named else named
-    beside = setting.suite_folder / ".venv/bin/python"
+def _interpreter(named: str | None, suite_folder: Path) -> str:
+    if named:
+        return str(suite_folder / named) if "/" in named else named
+    beside = suite_folder / ".venv/bin/python"
     return str(beside) if beside.exists() else sys.executable

@@ -84,7 +84,8 @@ def run_command(command: str, text: str) -> tuple[int, str]:
         while len(output) <= MAX_MESSAGE_BYTES:
             ended = process.poll() is not None  # Something that it started may keep the pipe open.
             if select.select([stream], [], [], 0 if ended else 0.05)[0]:
-                if not (chunk := stream.read(1 << 16)):
+                chunk = stream.read(1 << 16)
+                if not chunk:
                     break
                 output += chunk
             elif ended:
@@ -227,7 +228,7 @@ def _take_one(tickets: int) -> bool:
         return False
 
 
-def _holdings() -> tuple[int, int] | None:
+def _threads_and_files() -> tuple[int, int] | None:
     """How many threads and open files this process has, where that can be known."""
     try:
         return len(list(Path("/proc/self/task").iterdir())), len(list(Path("/proc/self/fd").iterdir()))
@@ -237,13 +238,13 @@ def _holdings() -> tuple[int, int] | None:
 
 def _import_once(reference: str) -> Callable[..., Any] | dict[str, Any] | None:
     """None if each worker has to import it: threads do not survive a fork, and connections must not be shared."""
-    before = _holdings()
+    before = _threads_and_files()
     if before is None or _IMPORT_LATE in sys.argv:
         return None
     arguments = [sys.executable, "-u", *sys.argv, _IMPORT_LATE]
     folder, variables = Path.cwd(), dict(os.environ)
     function = _load(reference)
-    if callable(function) and _holdings() != before:
+    if callable(function) and _threads_and_files() != before:
         os.chdir(folder)
         os.execve(sys.executable, arguments, variables)
     return function

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import functools
-import importlib
 import json
 import re
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -30,9 +29,15 @@ async def connect(model: Client | Model | str) -> AsyncIterator[Client]:
         return
     with needs("models", "a language model"):
         # The import takes seconds, during which other trials' clocks are running.
-        provider = await asyncio.to_thread(importlib.import_module, "trueloop.runtime.models.provider")
-    async with provider.open_client(Model(name=model) if isinstance(model, str) else model) as client:
+        open_client = await asyncio.to_thread(_import_provider)
+    async with open_client(Model(name=model) if isinstance(model, str) else model) as client:
         yield client
+
+
+def _import_provider() -> Callable[[Model], contextlib.AbstractAsyncContextManager[Client]]:
+    from trueloop.runtime.models.provider import open_client
+
+    return open_client
 
 
 async def ask(

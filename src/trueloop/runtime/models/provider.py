@@ -24,7 +24,7 @@ from trueloop.core.text import clip
 from trueloop.runtime.models.answers import Answer, Message, ModelError, Trouble, Waiting
 from trueloop.runtime.models.spec import Model, is_address
 
-_PASSING = (
+_TEMPORARY = (
     exceptions.ModelRateLimitError,
     exceptions.ModelUnavailableError,
     exceptions.ModelServerError,
@@ -89,7 +89,7 @@ class _Client:
                 return self._answer(response, conversation)
             except (exceptions.AgentRunError, exceptions.UserError) as error:
                 failures += 1
-                again = isinstance(error, _PASSING) and failures <= self._spec.retries
+                again = isinstance(error, _TEMPORARY) and failures <= self._spec.retries
                 seconds = backoff.pause(failures, getattr(error, "retry_after", None)) if again else None
                 if seconds is None:
                     raise self._explained(error) from None
@@ -108,8 +108,8 @@ class _Client:
         return Answer(text, text, thinking, usage, response.finish_reason == "length")
 
     def _cost(self, response: messages.ModelResponse) -> float | None:
-        used = response.usage
-        if (price := self._spec.price) and not used.unmeasured_requests:
+        used, price = response.usage, self._spec.price
+        if price and not used.unmeasured_requests:
             return (used.input_tokens * price.input + used.output_tokens * price.output) / 1_000_000
         if used.cost is not None:
             return float(used.cost)
@@ -122,7 +122,7 @@ class _Client:
         kind: Trouble = "refused"
         if isinstance(error, _TIMEOUTS):
             kind = "timeout"
-        elif isinstance(error, _PASSING):
+        elif isinstance(error, _TEMPORARY):
             kind = "unreachable"
         elif isinstance(error, exceptions.UnexpectedModelBehavior):
             kind = "nonsense"

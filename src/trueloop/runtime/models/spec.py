@@ -12,7 +12,7 @@ def is_address(text: str) -> bool:
     return text.lower().startswith(("http://", "https://"))
 
 
-class Price(Spec):
+class ModelPrice(Spec):
     """Dollars for a million tokens."""
 
     input: float = Field(ge=0)
@@ -28,7 +28,7 @@ class Model(Spec):
     """With `url`: the variable that holds its key. No other key is ever sent there."""
     temperature: float | None = Field(default=None, ge=0)
     max_tokens: int | None = Field(default=None, ge=1)
-    price: Price | None = None
+    price: ModelPrice | None = None
     """For a model whose price is not public."""
     retries: int = Field(default=4, ge=0, le=20)
     timeout: Seconds = 300

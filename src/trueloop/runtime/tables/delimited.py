@@ -26,7 +26,7 @@ class _BadQuote(Exception):
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _Dialect:
     """One way to split a text into rows."""
 
     text: str
@@ -56,25 +56,25 @@ def read(text: str, name: str, known: Collection[str]) -> Iterator[Named]:
     csv.field_size_limit(max(csv.field_size_limit(), len(text) + 100))
     # The separator is the one under which the file has a header.
     separators = "\t,;|，" if name.lower().endswith(".tsv") else ",;\t|，"
-    found = {each: find_header(_Reading(text, each).rows(), known) for each in separators}
+    found = {each: find_header(_Dialect(text, each).rows(), known) for each in separators}
     likely = [each for each in found if each not in _RARE or fitness(found[each][1], known)[0] > 1]
     separator = max(likely, key=lambda each: fitness(found[each][1], known))
     line, header = found[separator]
     if not header:
         return
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:] if cell)
-    reading = _Reading(text, separator, line, spaced)
+    dialect = _Dialect(text, separator, line, spaced)
     if '"' in text:
-        reading = _with_sound_quotes(reading, header, name)
-    yield from by_name(reading.rows(), line, f"{name}, line")
+        dialect = _with_sound_quotes(dialect, header, name)
+    yield from by_name(dialect.rows(), line, f"{name}, line")
 
 
-def _with_sound_quotes(reading: _Reading, header: list[str], name: str) -> _Reading:
+def _with_sound_quotes(dialect: _Dialect, header: list[str], name: str) -> _Dialect:
     try:
-        merged = [line for line, cells in reading.rows(strict=True) if _holds_rows(cells, reading, len(header))]
+        merged = [line for line, cells in dialect.rows(strict=True) if _holds_rows(cells, dialect, len(header))]
     except _BadQuote as bad:
-        plain = replace(reading, quoted=False)
-        if reading.separator == "\t" and _is_plain_table(plain, header):
+        plain = replace(dialect, quoted=False)
+        if dialect.separator == "\t" and _is_plain_table(plain, header):
             return plain
         raise InputError(
             f'{name}, line {bad.line}: a cell opens with " and is never closed, or goes on after it is; {_HOW_TO_QUOTE}'
@@ -84,10 +84,10 @@ def _with_sound_quotes(reading: _Reading, header: list[str], name: str) -> _Read
             f'{name}, line {merged[0]}: a cell opens with " and takes in what look like further rows; {_HOW_TO_QUOTE}. '
             "If it is one cell, save the table as .xlsx or .jsonl"
         )
-    return reading
+    return dialect
 
 
-def _is_plain_table(plain: _Reading, header: list[str]) -> bool:
+def _is_plain_table(plain: _Dialect, header: list[str]) -> bool:
     """Many programs write tabs and no quoting at all. Then every line is a whole row, and a quote is only text."""
     rows = (cells for _, cells in plain.rows() if filled(cells))
     return next(rows) == header and all(
@@ -95,9 +95,9 @@ def _is_plain_table(plain: _Reading, header: list[str]) -> bool:
     )
 
 
-def _holds_rows(cells: list[str], reading: _Reading, width: int) -> bool:
+def _holds_rows(cells: list[str], dialect: _Dialect, width: int) -> bool:
     """Whether each line of a row of several is a whole row itself, as when an inch mark closes a stray quote."""
-    separator = reading.separator
+    separator = dialect.separator
     whole = separator.join(cells)
     if "\n" not in whole and "\r" not in whole:
         return False
@@ -106,7 +106,7 @@ def _holds_rows(cells: list[str], reading: _Reading, width: int) -> bool:
         return False
     rows = [line.split(separator) for line in lines(whole) if line.strip()]
     prose = (
-        separator != "\t" and not reading.spaced and any(cell.startswith(" ") for row in rows[1:] for cell in row[1:])
+        separator != "\t" and not dialect.spaced and any(cell.startswith(" ") for row in rows[1:] for cell in row[1:])
     )
     alike = all(len(row) == width and filled(row) > 1 for row in rows[1:]) and len(rows[0]) >= width
     return len(rows) > 1 and alike and not prose

@@ -13,10 +13,14 @@ Numbered = tuple[int, list[str]]
 Named = tuple[dict[str, str], str]
 
 
+# Text is decoded by now. A workbook that was made from a CSV file can keep its byte order mark in the first cell.
+_INVISIBLE = "\ufeff"
+
+
 @functools.lru_cache(maxsize=1024)
 def heading(name: str) -> str:
     """A column's name without the differences that mean nothing: `Case ID`, `case-id` and `caseId` are `caseid`."""
-    return re.sub(r"[\s_\-\ufeff]+", "", name).casefold()
+    return re.sub(rf"[\s_\-{_INVISIBLE}]+", "", name).casefold()
 
 
 def filled(cells: list[str]) -> int:
@@ -45,7 +49,8 @@ def find_header(rows: Iterable[Numbered], known: Collection[str]) -> Numbered:
 
 def by_name(rows: Iterator[Numbered], header_line: int, where: str) -> Iterator[Named]:
     names = next(
-        ([cell.strip(" \t\xa0\u3000\ufeff") for cell in cells] for line, cells in rows if line == header_line), []
+        ([cell.strip(" \t\xa0\u3000" + _INVISIBLE) for cell in cells] for line, cells in rows if line == header_line),
+        [],
     )
     headings = [heading(name) for name in names if name]
     if len(set(headings)) < len(headings):

@@ -58,7 +58,8 @@ class _Sheet:
 
 def read(data: bytes, name: str, known: Collection[str]) -> Iterator[Named]:
     """Sheets with the columns of the best header are one table. Hidden sheets and notes are no part of it."""
-    if not (sheets := _visible_sheets(data, name, known)):
+    sheets = _visible_sheets(data, name, known)
+    if not sheets:
         return
     best = max(sheets, key=lambda sheet: fitness(sheet.header, known))
     enough = 1 if len(best.columns) == 1 else 2
