@@ -8,6 +8,7 @@ import pytest
 
 import trueloop
 from trueloop import InputError
+from trueloop.evals.scorers import rubric
 from trueloop.evals.spec.rubric import Rubric
 from trueloop.workcopy.sandbox import why_no_sandbox
 
@@ -148,3 +149,19 @@ def test_a_total_runs_from_zero_to_one_and_rises_with_every_dimension():
         low, high = ({each.name: end(each.levels) for each in rubric.dimensions} for end in (min, max))
         assert (rubric.total(low), rubric.total(high)) == (0, 1)
         assert all(0 < rubric.total({**low, name: high[name]}) < 1 for name in "abc")
+
+
+def test_a_judge_sees_all_of_a_long_input_and_expected_value(judged):
+    text = "filler " * 20_000 + "the {} in the middle " + "filler " * 20_000
+    results = judged(judgement(), input=text.format("question"), expected=text.format("answer"))
+    sent = str(results.requests)
+    assert results["a"]["status"] == "passed"
+    assert "the question in the middle" in sent and "the answer in the middle" in sent
+
+
+@pytest.mark.parametrize("field", ["input", "expected"])
+def test_a_case_that_is_too_long_for_a_judge_is_an_error(judged, monkeypatch, field):
+    monkeypatch.setattr(rubric, "MAX_CONTEXT_CHARACTERS", 100)
+    results = judged(judgement(), **{field: "x" * 101})
+    assert (results["a"]["status"], results.requests) == ("error", [])
+    assert "over a judge's limit of 100 characters" in results["a"]["evidence"][0]["message"]

@@ -230,3 +230,16 @@ def test_a_recorded_null_is_no_output(folder):
     folder.write("outputs.jsonl", '{"id": "c0", "output": null}')
     folder.suite(echoes("a"), target={"recorded": "outputs.jsonl"}, score=[{"contains": "sorry", "not": True}])
     assert folder.eval()["counts"]["error"] == 1
+
+
+def test_with_nothing_to_resume_no_run_is_started(folder):
+    finished = folder.suite(recorded(True)).eval()["id"]
+    with pytest.raises(InputError, match=f"nothing to resume on suite.yaml: the last, {finished}, is passed"):
+        folder.eval("--resume")
+    assert [item["id"] for item in folder.json("list")["items"]] == [finished]
+
+
+def test_half_of_a_surrogate_pair_in_an_output_can_be_shown(folder):
+    folder.write("cases.jsonl", '{"id": "a", "expected": "x", "output": {"k\\ud83d": "v\\ud83d"}}')
+    run = folder.suite("cases.jsonl").eval()
+    assert folder.cases(run)["a"]["status"] == folder.json("show", run["id"], "a")["status"] == "failed"

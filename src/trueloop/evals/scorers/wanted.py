@@ -10,7 +10,7 @@ from trueloop.evals.trial import Trial
 
 
 def wanted(spec: ScorerSpec, trial: Trial, escape: Callable[[str], str] | None = None) -> Any:
-    """The scorer's value with this case's values filled in. `escape` is for values that are filled into a longer text."""
+    """The scorer's value, with this case's values filled in. `escape` is for those that go into a longer text."""
     value = spec.value
     if value == EXPECTED:
         return trial.case.expected
