@@ -1,15 +1,28 @@
 """What happened in one trial: steps that a diagnosis can cite by number, files, and how the output was scored."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, SerializerFunctionWrapHandler, WrapSerializer
 
 from trueloop.core.omitted import Omitted, OmittedIfEmpty
 from trueloop.core.results import Usage
 
 StepKind = Literal["step", "request", "tool", "model", "reasoning", "log", "span"]
+
+
+def _dumped(value: Any, dump: SerializerFunctionWrapHandler) -> Any:
+    """JSON from outside can have half of a surrogate pair in a key, which pydantic refuses to write."""
+    try:
+        return dump(value)
+    except ValueError:
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+
+
+TargetValue = Annotated[Any, WrapSerializer(_dumped)]
+"""A JSON value that came from the system under test."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,8 +34,8 @@ class Step:
     kind: StepKind
     """A `tool` step is a tool call: `name` is the tool, `input` its arguments and `output` its result."""
     name: OmittedIfEmpty[str] = ""
-    input: Omitted[Any] = None
-    output: Omitted[Any] = None
+    input: Omitted[TargetValue] = None
+    output: Omitted[TargetValue] = None
     """For `log` and `reasoning`, the text."""
     error: OmittedIfEmpty[str] = ""
     seconds: Omitted[float] = None

@@ -9,7 +9,8 @@ from collections.abc import Mapping
 from trueloop.core.errors import BrokenEnvironment, TrueloopError
 from trueloop.core.secrets import is_word, spellings
 from trueloop.evals.cluster import Cluster, ClusterFailure
-from trueloop.evals.run.trials import LOAD_SECONDS, Attempts, Site, load, open_trials, secrets_of
+from trueloop.evals.run.trials import LOAD_SECONDS, Attempts, load, open_trials, secrets_of
+from trueloop.evals.site import Site
 from trueloop.evals.spec.improve import Improve
 from trueloop.evals.spec.masking import masked, named_variables
 from trueloop.evals.spec.suite import Suite

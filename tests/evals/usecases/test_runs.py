@@ -240,6 +240,6 @@ def test_with_nothing_to_resume_no_run_is_started(folder):
 
 
 def test_half_of_a_surrogate_pair_in_an_output_can_be_shown(folder):
-    folder.write("cases.jsonl", '{"id": "a", "expected": "x", "output": {"k\\ud83d": "v\\ud83d"}}')
-    run = folder.suite("cases.jsonl").eval()
+    folder.write("outputs.jsonl", '{"id": "a", "output": {"k\\ud83d": "v\\ud83d"}}')
+    run = folder.suite([{"id": "a", "expected": "x"}], target={"recorded": "outputs.jsonl"}).eval()
     assert folder.cases(run)["a"]["status"] == folder.json("show", run["id"], "a")["status"] == "failed"

@@ -13,7 +13,6 @@ from trueloop.evals.reports.records import CaseReport, ComparisonReport, RunOver
 from trueloop.evals.reports.wording import Rows
 from trueloop.evals.trace import Attachment
 from trueloop.runtime.render.junit import JUnitCase, junit_xml
-from trueloop.runtime.render.junit import xml_text as xml_text  # WRAPPER
 from trueloop.runtime.render.pages import page
 from trueloop.runtime.render.wording import fenced, markdown_text, tone
 

@@ -12,7 +12,7 @@ from trueloop.core.results import Evidence, Result, Status, Usage
 from trueloop.evals.analysis.comparison import Direction, Shift
 from trueloop.evals.analysis.summary import Score, Stability
 from trueloop.evals.records import FrozenSuite
-from trueloop.evals.trace import Trace
+from trueloop.evals.trace import TargetValue, Trace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +76,7 @@ class TrialReport:
     """From 0."""
     status: Status
     score: float
-    output: Any
+    output: TargetValue
     evidence: tuple[Evidence, ...]
     """The worst first."""
     seconds: float
@@ -121,7 +121,7 @@ class CaseReport:
     """`missing` if it was never tried."""
     score: float = 0.0
     """The mean of its trials."""
-    output: Any = None
+    output: TargetValue = None
     evidence: tuple[Evidence, ...] = ()
     seconds: Omitted[float] = None
     usage: Omitted[Usage] = None

@@ -17,8 +17,7 @@ from trueloop.core.text import clip, plain
 from trueloop.evals.run.outcome import Hidden, TrialOutcome, TrialScore, measure, outcome_of
 from trueloop.evals.run.scoring import ScorerSet
 from trueloop.evals.scorers.factory import ScorerFactory
-from trueloop.evals.site import RunSecrets
-from trueloop.evals.site import Site as Site  # WRAPPER
+from trueloop.evals.site import RunSecrets, Site
 from trueloop.evals.spec.masking import replaced
 from trueloop.evals.spec.suite import Case
 from trueloop.evals.spec.version import SuiteVersion

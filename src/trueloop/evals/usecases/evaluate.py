@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from trueloop.core import stats
 from trueloop.core.digests import digest
@@ -232,9 +232,3 @@ def _clearly_short(so_far: stats.Mean, bar: float) -> bool:
 def _shuffled(names: Iterable[str]) -> list[str]:
     """Files are often sorted, so their first cases are no fair sample. This order is fair, and always the same."""
     return sorted(names, key=digest)
-
-
-def evaluate(  # WRAPPER
-    evaluator: Evaluator, suite_version: SuiteVersion, selection: Selection, label: str | None = None, **settings: Any
-) -> StoredRun:
-    return evaluator.evaluate(suite_version, RunRequest(selection, label, Overrides(**settings)))

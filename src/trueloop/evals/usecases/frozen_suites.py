@@ -8,7 +8,7 @@ from trueloop.core.text import counted, listed
 from trueloop.evals.records import FROZEN_SUITE, FrozenSuite, StoredApproval, StoredFreeze, SuiteApproval
 from trueloop.evals.spec.version import Revision, SuiteVersion
 from trueloop.evals.usecases import stored_suites
-from trueloop.evals.usecases.stored_suites import place_of as place_of
+from trueloop.evals.usecases.stored_suites import place_of
 from trueloop.ledger import Ledger, Numbered
 
 
