@@ -218,3 +218,10 @@ def test_who_reports_cost():
     assert [name for name in PRESETS if resolve(name).reports_cost] == ["claude", "aider", "opencode"]
     assert not resolve("./agent.sh").reports_cost
     assert resolve("codex", price=Price(1, 1)).reports_cost
+
+
+def test_a_script_beside_the_project_is_called_missing_only_where_it_is(work, run_dir, monkeypatch):
+    (run_dir.checkout.parent / "agent.sh").write_text('echo "$0: gave up" >&2; exit 1')
+    monkeypatch.chdir(run_dir.checkout)
+    said = work(run_dir, "sh ../agent.sh").last_words
+    assert ("gave up" if run_dir.mounted_at_checkout else "../agent.sh is not in the copy") in said

@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 
-from trueloop.contracts.reports import views
+from trueloop.contracts.reports.loop import loop_report, round_details
+from trueloop.core import stored
 from trueloop.core.errors import InputError
 from trueloop.core.results import Result, Status
 from trueloop.evals.analysis.summary import Tally
@@ -61,9 +62,11 @@ def test_pushed_work_reads_as_it_does_at_home(team, worked):
     home, (loop, run, improve) = worked.home, worked.ids.values()
     assert [item.origin for item in push(home, team.reviewer)] == ["measured"] * 3
     assert [item.sent for item in push(home, team.reviewer)] == [False] * 3
-    at_home = views.loop_view(home, home.ledger.entry(loop), diff=True)
+    at_home = stored.dump(loop_report(home, home.ledger.entry(loop), diff=True))
     assert "3 * weight" in at_home["diff"] and team.viewer.get(f"/api/work/{loop}") == {**at_home, "origin": "measured"}
-    assert team.viewer.get(f"/api/work/{loop}/rounds/1") == views.round_in_full(home, home.ledger.entry(loop), "1")
+    assert team.viewer.get(f"/api/work/{loop}/rounds/1") == stored.dump(
+        round_details(home, home.ledger.entry(loop), "1")
+    )
     failed = team.viewer.get(f"/api/work/{run}/results?status=short&search=/test")["items"]
     assert sorted(item["id"] for item in failed) == [f"退款/test{n}" for n in range(8)]
     for path, words in {

@@ -65,7 +65,7 @@ def test_a_loop_resumes_after_gc_and_a_move_to_another_state_folder(project):
     assert project.shop().loop(FIX_TOTAL, "--rounds", "1").json["outcome"] == "out_of_rounds"
     work_copies = WorkCopies(project.write({"litter": "x"}).home, Checkout(project.dir))
     stray = work_copies.snapshot()
-    retention.collect(work_copies.home, NOTHING_OLD)
+    retention.collect(project.home, NOTHING_OLD)
     assert not work_copies.store.has(stray)
     assert project.write({"litter": None}).run("workspace", "export", "../work.zip").code == 0
     project.env["TRUELOOP_HOME"] = str(project.top / "elsewhere")

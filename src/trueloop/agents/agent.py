@@ -81,7 +81,7 @@ class Agent:
             job = replace(job, stand_ins={each.place: each.ours for each in lent.stand_ins})
             with _tidying(run_dir.folder, self._driver.litter):
                 finished = _run(run_dir, launch, env, turn.timeout, brief)
-            finished = self._driver.with_hints(finished, run_dir.folder / run_dir.root)
+            finished = self._driver.with_hints(finished, run_dir)
             account = self._driver.read(finished, job)
         hint = ""
         if (finished.code or account.trouble) and not finished.timed_out:

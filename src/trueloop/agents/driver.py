@@ -9,6 +9,7 @@ from trueloop.agents.needs import Needs
 from trueloop.agents.turn import Reply, Trouble
 from trueloop.core.results import Usage
 from trueloop.runtime.process import Finished
+from trueloop.workcopy.sandbox import RunDir
 
 _XDG = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache"}
 
@@ -88,8 +89,8 @@ class Driver(ABC):
     def read(self, finished: Finished, job: Job) -> Account:
         """Make sense of what it printed."""
 
-    def with_hints(self, finished: Finished, start: Path) -> Finished:
-        """Add to its stderr what is known of why it failed in the folder `start`."""
+    def with_hints(self, finished: Finished, run_dir: RunDir) -> Finished:
+        """Add to its stderr what is known of why it failed there."""
         return finished
 
     def completed(self, account: Account, reply: Reply, complaint: str) -> Account:

@@ -21,7 +21,7 @@ class Installed:
 
 
 @dataclass(frozen=True, slots=True)
-class _Place:
+class _HookPlace:
     file: str
     event: str
     ticks_per_second: int
@@ -30,19 +30,19 @@ class _Place:
 
 _PLACES = {
     # The local file is the one that is not shared with the team, whose machines may not have this command.
-    "claude": _Place(
+    "claude": _HookPlace(
         ".claude/settings.local.json",
         "Stop",
         1,
         "Start a new Claude Code conversation in this folder. With --bare or disableAllHooks it runs no hooks.",
     ),
-    "codex": _Place(
+    "codex": _HookPlace(
         ".codex/hooks.json",
         "Stop",
         1,
         "Codex skips the hook, silently, until you trust this project and then the hook: type /hooks in Codex.",
     ),
-    "gemini": _Place(
+    "gemini": _HookPlace(
         ".gemini/settings.json",
         "AfterAgent",
         1000,
@@ -84,7 +84,7 @@ def remove_hook(agent: str, *, project: Path, command: str = "") -> Path | None:
     return path
 
 
-def _place(agent: str) -> _Place:
+def _place(agent: str) -> _HookPlace:
     if agent not in _PLACES:
         raise InputError(f"there is no stop hook for {agent!r}; choose one of {', '.join(_PLACES)}")
     return _PLACES[agent]

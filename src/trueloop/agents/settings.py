@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trueloop.agents.needs import SettingsFile, SettingsFolder
-from trueloop.agents.untrusted import Node, Unusable, read_file
+from trueloop.agents.untrusted import JsonNode, Unusable, read_file
 from trueloop.workcopy.sandbox import StandIn, stand_in_for
 
 _LOGIN_BYTES = 1_000_000
@@ -112,7 +112,7 @@ def _renewed(old: bytes, new: bytes) -> bytes:
 
     No entry is added or removed, since a new one can name settings to fetch.
     """
-    before, after = Node.parse(old).value, Node.parse(new).value
+    before, after = JsonNode.parse(old).value, JsonNode.parse(new).value
     if not isinstance(before, dict):  # It is encrypted.
         return new if len(new) >= len(old) / 2 else b""
     if not isinstance(after, dict):

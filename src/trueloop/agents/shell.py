@@ -10,10 +10,10 @@ from trueloop.agents.driver import Account, Driver, Job, Launch, home, xdg_folde
 from trueloop.agents.needs import Needs
 from trueloop.agents.presets import PRESETS
 from trueloop.agents.turn import Reply, Trouble
-from trueloop.agents.untrusted import Node
+from trueloop.agents.untrusted import JsonNode
 from trueloop.core.results import Usage
 from trueloop.runtime import process
-from trueloop.workcopy.sandbox import reach
+from trueloop.workcopy.sandbox import RunDir, reach
 
 _ASSIGNMENT = re.compile(r"\w+=")
 _PROGRAM_NAME = re.compile(r"[^\W_][\w.+-]{0,39}")
@@ -52,10 +52,10 @@ class ShellCommand(Driver):
         limited = Trouble("rate_limited", f"it exited with {os.EX_TEMPFAIL}, which asks to be tried again later")
         return Account(finished.stdout, finished.stdout, trouble=limited if finished.code == os.EX_TEMPFAIL else None)
 
-    def with_hints(self, finished: process.Finished, start: Path) -> process.Finished:
-        """A relative path that works where the user typed it may lead nowhere from `start`, in the copy."""
+    def with_hints(self, finished: process.Finished, run_dir: RunDir) -> process.Finished:
+        """A relative path that works where the user typed it may lead nowhere from the copy."""
         named = (word for word in self._words if finished.code and word in finished.stderr)
-        lost = [word for word in named if os.path.isfile(word) and not os.path.exists(start / word)]  # noqa: PTH110, PTH113
+        lost = [word for word in named if os.path.isfile(word) and not _found(run_dir, word)]  # noqa: PTH113
         if not lost:
             return finished
         hint = f"{lost[0]} is not in the copy where the agent starts; give its full path, {Path(lost[0]).resolve()}"
@@ -63,7 +63,7 @@ class ShellCommand(Driver):
 
     def completed(self, account: Account, reply: Reply, complaint: str) -> Account:
         """A shell command has only its reply to say what it used, and how long to wait."""
-        said = Node(reply.data)
+        said = JsonNode(reply.data)
         used = said["usage"]
         return replace(
             account,
@@ -71,6 +71,12 @@ class ShellCommand(Driver):
             usage=Usage(used["input_tokens"].count, used["output_tokens"].count, used["usd"].amount),
             trouble=account.trouble and replace(account.trouble, retry_after=said["retry_after"].amount),
         )
+
+
+def _found(run_dir: RunDir, path: str) -> bool:
+    """Whether a command there finds the file. One that leads out of a mounted copy leads where it does for the user."""
+    outside = not (run_dir.checkout / run_dir.root / path).resolve().is_relative_to(run_dir.checkout)
+    return os.path.exists((run_dir.seen_at if outside else run_dir.folder) / run_dir.root / path)  # noqa: PTH110
 
 
 def _program(words: list[str]) -> str:

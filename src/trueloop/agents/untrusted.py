@@ -41,7 +41,7 @@ def read_log(path: Path) -> str:
         return ""
 
 
-class Node:
+class JsonNode:
     """A place in a JSON document. Whatever is absent, or not of the type asked for, reads as empty."""
 
     __slots__ = ("value",)
@@ -50,19 +50,19 @@ class Node:
         self.value = value
 
     @classmethod
-    def parse(cls, text: str | bytes) -> "Node":
+    def parse(cls, text: str | bytes) -> "JsonNode":
         try:
             return cls(json.loads(text))
         except (ValueError, RecursionError):
             return cls()
 
-    def __getitem__(self, key: str) -> "Node":
-        return Node(self.value.get(key) if isinstance(self.value, dict) else None)
+    def __getitem__(self, key: str) -> "JsonNode":
+        return JsonNode(self.value.get(key) if isinstance(self.value, dict) else None)
 
-    def __iter__(self) -> Iterator["Node"]:
+    def __iter__(self) -> Iterator["JsonNode"]:
         """The items of a list, or the values of an object."""
         items = self.value.values() if isinstance(self.value, dict) else self.value
-        return map(Node, items if isinstance(self.value, dict | list) else ())
+        return map(JsonNode, items if isinstance(self.value, dict | list) else ())
 
     def __bool__(self) -> bool:
         return bool(self.value)
@@ -87,7 +87,7 @@ class Node:
         return int(self.amount or 0)
 
 
-def events(output: str) -> list[Node]:
+def events(output: str) -> list[JsonNode]:
     """The objects in JSON Lines. Only a newline ends a line: JSON strings may hold the other separators."""
-    parsed = (Node.parse(line) for line in output.split("\n") if line.startswith("{"))
+    parsed = (JsonNode.parse(line) for line in output.split("\n") if line.startswith("{"))
     return [node for node in parsed if node]

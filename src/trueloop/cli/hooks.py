@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from trueloop.agents import hooks
-from trueloop.agents.untrusted import Node
+from trueloop.agents.untrusted import JsonNode
 from trueloop.cli import output
 from trueloop.cli.contracts import contract_argument
 from trueloop.contracts.usecases import conversations, sources
@@ -98,9 +98,9 @@ def stop(file: Path | None) -> None:
         click.echo(json.dumps({"systemMessage": answer.tell_person}))
 
 
-def _event() -> Node:
+def _event() -> JsonNode:
     """The agent's event. One that cannot be read is empty, and the work is judged all the same."""
-    return Node() if sys.stdin.isatty() else Node.parse(sys.stdin.buffer.read(_EVENT_BYTES))
+    return JsonNode() if sys.stdin.isatty() else JsonNode.parse(sys.stdin.buffer.read(_EVENT_BYTES))
 
 
 def _in_git(file: Path) -> bool:

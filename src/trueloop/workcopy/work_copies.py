@@ -21,9 +21,8 @@ class WorkCopies:
 
     def __init__(self, home: Home, checkout: Checkout, *, folder: Path | None = None) -> None:
         """The store and the copies lie in `folder`, which by default is the project's own within `home`."""
-        self.home = home
-        self.ledger = home.ledger
         self._home = home
+        self._private_paths = home.private_paths  # This opens the ledger, so `gc` is kept out while we take snapshots.
         self.checkout = checkout
         self.project = str(checkout.top)
         self.folder = folder or home.project_folder(checkout.top)
@@ -81,7 +80,7 @@ class WorkCopies:
         exchange.mkdir(parents=True)
         access = access or Access()
         access = dataclasses.replace(
-            access, read=(*access.read, copy.store.path / "objects"), hide=(*access.hide, *self._home.private_paths)
+            access, read=(*access.read, copy.store.path / "objects"), hide=(*access.hide, *self._private_paths)
         )
         secrets = tuple(self.secrets.all if secrets is None else secrets)
         return RunDir(copy.folder, self.checkout.top, exchange, self.isolation, root, tuple(lent), access, secrets)

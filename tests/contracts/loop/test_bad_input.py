@@ -53,12 +53,12 @@ def test_a_contract_saved_in_another_encoding_reads_the_same(project):
 
 
 def test_an_agent_that_fails_is_quoted_and_a_script_outside_its_copy_is_explained(project):
-    (project.top / "agent.sh").write_text("true")
+    project.shop({".gitignore": "agent.sh"}).write({"agent.sh": "true"})
     page = project.top / "handoff.html"
-    answer = project.shop().run("loop", "--agent", "sh ../agent.sh", "--rounds", 1, "--html", page)
+    answer = project.run("loop", "--agent", "sh agent.sh", "--rounds", 1, "--html", page)
     for text in (answer.err, answer.out, page.read_text()):
         assert "the agent exited with" in text
-        assert "../agent.sh is not in the copy" in text
+        assert "agent.sh is not in the copy" in text
     assert " \n" not in answer.out
 
 

@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trueloop.agents.loop.engine import Attempt
+from trueloop.agents.loop.attempt import Attempt
 from trueloop.agents.loop.spec import Stop
 from trueloop.contracts.gate import Judgement
 from trueloop.contracts.loop import stopping

@@ -63,10 +63,6 @@ def total_spent(ledger: Ledger, entry: str) -> TotalSpent:
     return TotalSpent(max((each.elapsed for each in events), default=0), sum((each.usage for each in events), Usage()))
 
 
-def account(ledger: Ledger, entry: str) -> list[Spending]:
-    return ledger.read(entry, SPENDING)
-
-
 def refuse_uncountable(stop: Stop, agents: Sequence[Worker]) -> None:
     """Refuse a dollar limit unless every agent can say what it costs."""
     for agent in agents:

@@ -6,8 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from trueloop.agents.loop.attempt import PAID_ATTEMPT, PaidAttempt, attempt_of
-from trueloop.agents.loop.attempt import Attempt as Attempt
+from trueloop.agents.loop.attempt import PAID_ATTEMPT, Attempt, PaidAttempt, attempt_of
 from trueloop.agents.loop.budget import Budget, Worker
 from trueloop.agents.loop.ending import LoopOutcome, StopReason
 from trueloop.ledger import Ledger

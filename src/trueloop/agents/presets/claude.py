@@ -17,7 +17,7 @@ from trueloop.agents.presets.preset import (
     tool_line,
 )
 from trueloop.agents.turn import Trouble
-from trueloop.agents.untrusted import Node, events
+from trueloop.agents.untrusted import JsonNode, events
 from trueloop.core.results import Usage
 from trueloop.runtime.process import Finished
 
@@ -63,7 +63,7 @@ class Claude(Preset):
         )
 
     def configuration(self, env: Mapping[str, str]) -> list[str]:
-        servers = Node.parse(texts_of(_state_file(env))[0])["mcpServers"].value
+        servers = JsonNode.parse(texts_of(_state_file(env))[0])["mcpServers"].value
         return [*texts_of(_folder(env) / "settings.json", _MANAGED), json.dumps(servers)]
 
     def launch(self, job: Job) -> Launch:
@@ -100,7 +100,7 @@ def _state_file(env: Mapping[str, str]) -> Path:
 
 def _without_other_projects(start: Path, text: str) -> str:
     """The state file less other projects, whose last prompts and MCP servers with their keys it holds."""
-    state = Node.parse(text)
+    state = JsonNode.parse(text)
     projects = state["projects"].value
     if not isinstance(projects, dict):
         return text
@@ -109,15 +109,15 @@ def _without_other_projects(start: Path, text: str) -> str:
     )
 
 
-def _of(stream: list[Node], kind: str) -> list[Node]:
+def _of(stream: list[JsonNode], kind: str) -> list[JsonNode]:
     return [event for event in stream if event["type"].text == kind]
 
 
-def _last(stream: list[Node], kind: str) -> Node:
-    return next(reversed(_of(stream, kind)), Node())
+def _last(stream: list[JsonNode], kind: str) -> JsonNode:
+    return next(reversed(_of(stream, kind)), JsonNode())
 
 
-def _usage(stream: list[Node], result: Node) -> Usage:
+def _usage(stream: list[JsonNode], result: JsonNode) -> Usage:
     """Without a result, as after a crash, each message still tells its tokens, but nothing tells their cost."""
     if result:
         inputs = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
@@ -130,7 +130,7 @@ def _usage(stream: list[Node], result: Node) -> Usage:
     return Usage(taken, sum(used["output_tokens"].count for used in messages))
 
 
-def _trouble(stream: list[Node], result: Node, usage: Usage) -> Trouble | None:
+def _trouble(stream: list[JsonNode], result: JsonNode, usage: Usage) -> Trouble | None:
     status = result["api_error_status"].count
     if not result["is_error"] or not (status or result["terminal_reason"].text == "api_error"):
         return None
@@ -139,7 +139,7 @@ def _trouble(stream: list[Node], result: Node, usage: Usage) -> Trouble | None:
     return model_failure(status, result["result"].text, worked=usage.output_tokens > 0, retry_after=wait)
 
 
-def _transcript(stream: list[Node]) -> Iterator[str]:
+def _transcript(stream: list[JsonNode]) -> Iterator[str]:
     for event in stream:
         for block in event["message"]["content"]:
             match block["type"].text:

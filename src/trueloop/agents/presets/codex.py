@@ -10,7 +10,7 @@ from trueloop.agents.driver import Account, Job, Launch, home
 from trueloop.agents.needs import Needs, SettingsFolder
 from trueloop.agents.presets.preset import Preset, model_failure, never_began, seconds_until, texts_of, tool_line
 from trueloop.agents.turn import Trouble
-from trueloop.agents.untrusted import Node, events, read_log
+from trueloop.agents.untrusted import JsonNode, events, read_log
 from trueloop.core.results import Usage
 from trueloop.runtime.process import Finished
 
@@ -56,9 +56,9 @@ class Codex(Preset):
         last = {event["type"].text: event for event in stream}
         items = [event["item"] for event in stream if event["type"].text == "item.completed"]
         said = [item["text"].text for item in items if item["type"].text == "agent_message"]
-        used = last.get("turn.completed", Node())["usage"] or _logged_usage(stream[0]["thread_id"].text, job)
+        used = last.get("turn.completed", JsonNode())["usage"] or _logged_usage(stream[0]["thread_id"].text, job)
         usage = Usage(used["input_tokens"].count, used["output_tokens"].count)
-        failure = last.get("turn.failed", Node())["error"]["message"].text
+        failure = last.get("turn.failed", JsonNode())["error"]["message"].text
         trouble = _trouble(failure, worked=usage.output_tokens > 0) if failure else None
         return Account(said[-1] if said else "", "\n".join([*_transcript(items), failure]), usage, trouble)
 
@@ -67,14 +67,14 @@ def _folder(env: Mapping[str, str]) -> Path:
     return Path(env.get("CODEX_HOME") or home(env) / ".codex")
 
 
-def _logged_usage(thread: str, job: Job) -> Node:
+def _logged_usage(thread: str, job: Job) -> JsonNode:
     """A turn that failed or was stopped prints no usage, but the session's log has a running total."""
     if re.fullmatch(r"[\w-]{1,100}", thread):
         folder = _folder(job.env)
         for path in job.stand_ins.get(folder, folder).glob(f"sessions/*/*/*/rollout-*-{thread}.jsonl"):
             totals = (line["payload"]["info"]["total_token_usage"] for line in reversed(events(read_log(path))))
-            return next(filter(None, totals), Node())
-    return Node()
+            return next(filter(None, totals), JsonNode())
+    return JsonNode()
 
 
 def _trouble(message: str, worked: bool) -> Trouble | None:
@@ -92,7 +92,7 @@ def _reset_time(message: str) -> float | None:
     return None
 
 
-def _transcript(items: list[Node]) -> Iterator[str]:
+def _transcript(items: list[JsonNode]) -> Iterator[str]:
     for item in items:
         kind = item["type"].text
         match kind:

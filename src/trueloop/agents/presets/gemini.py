@@ -7,7 +7,7 @@ from trueloop.agents.driver import Account, Job, Launch, home
 from trueloop.agents.needs import Needs, SettingsFolder
 from trueloop.agents.presets.preset import Preset, model_failure, never_began, texts_of, tool_line
 from trueloop.agents.turn import Trouble
-from trueloop.agents.untrusted import Node, events
+from trueloop.agents.untrusted import JsonNode, events
 from trueloop.core.results import Usage
 from trueloop.runtime.process import Finished
 
@@ -48,7 +48,7 @@ class Gemini(Preset):
         if not stream:
             logged_out = Trouble("unreachable", finished.stderr) if finished.code == _NOT_LOGGED_IN else None
             return Account("", finished.stdout, trouble=logged_out or never_began(finished))
-        lines, pieces, result = [], [], Node()
+        lines, pieces, result = [], [], JsonNode()
         for event in stream:
             match event["type"].text:
                 case "message" if event["role"].text == "assistant":
@@ -72,7 +72,7 @@ def _folder(env: Mapping[str, str]) -> Path:
     return Path(env.get("GEMINI_CLI_HOME") or home(env)) / ".gemini"
 
 
-def _trouble(error: Node, code: int, worked: bool) -> Trouble | None:
+def _trouble(error: JsonNode, code: int, worked: bool) -> Trouble | None:
     message = error["message"].text
     status = 429 if error["type"].text in _QUOTA_ERRORS else _STATUS_OF_EXIT.get(code, 0)
     if error and (status or code == _NOT_LOGGED_IN or message.startswith("[API Error:")):

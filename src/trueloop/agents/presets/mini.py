@@ -7,7 +7,7 @@ from trueloop.agents.driver import Account, Job, Launch, xdg_folders
 from trueloop.agents.needs import Needs, SettingsFolder
 from trueloop.agents.presets import litellm
 from trueloop.agents.presets.preset import Preset, budget, model_failure, never_began, texts_of, tool_line
-from trueloop.agents.untrusted import Node, read_log
+from trueloop.agents.untrusted import JsonNode, read_log
 from trueloop.core.results import Usage
 from trueloop.runtime.process import Finished
 
@@ -49,7 +49,7 @@ class Mini(Preset):
         return Launch([self.program, *usual, *cap, *options, *self.arguments], env)
 
     def read(self, finished: Finished, job: Job) -> Account:
-        trajectory = Node.parse(read_log(job.scratch / _TRAJECTORY))
+        trajectory = JsonNode.parse(read_log(job.scratch / _TRAJECTORY))
         if not trajectory:
             return Account("", finished.stdout, trouble=never_began(finished))
         info, messages = trajectory["info"], list(trajectory["messages"])
@@ -70,7 +70,7 @@ def _folder(env: Mapping[str, str]) -> Path:
     return Path(env.get("MSWEA_GLOBAL_CONFIG_DIR") or xdg_folders("mini-swe-agent", env)[0])
 
 
-def _transcript(messages: list[Node]) -> Iterator[str]:
+def _transcript(messages: list[JsonNode]) -> Iterator[str]:
     for message in messages:
         yield message["extra"]["raw_output"].text or message["content"].text
         yield from (tool_line("bash", action) for action in message["extra"]["actions"])

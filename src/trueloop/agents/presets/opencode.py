@@ -9,7 +9,7 @@ from trueloop.agents.needs import Needs, SettingsFolder
 from trueloop.agents.presets.preset import Preset, model_failure, never_began, texts_of, tool_line
 from trueloop.agents.presets.providers import USUAL_KEYS
 from trueloop.agents.turn import Trouble
-from trueloop.agents.untrusted import Node, events
+from trueloop.agents.untrusted import JsonNode, events
 from trueloop.core.results import Usage
 from trueloop.runtime.process import Finished
 
@@ -38,13 +38,13 @@ class Opencode(Preset):
         folders = (config, Path("/etc/opencode"), Path(env.get("OPENCODE_CONFIG_DIR") or config))
         files = [folder / name for folder in folders for name in ("opencode.json", "opencode.jsonc", "config.json")]
         # With no model in its settings, it takes the one that was used last.
-        last = next(iter(Node.parse(texts_of(state / "model.json")[0])["recent"]), Node())["providerID"].text
+        last = next(iter(JsonNode.parse(texts_of(state / "model.json")[0])["recent"]), JsonNode())["providerID"].text
         return [*texts_of(*files, Path(env.get("OPENCODE_CONFIG", ""))), f"model={last}/"]
 
     def launch(self, job: Job) -> Launch:
         # What it would ask about is refused when nobody is there, and a refusal ends its turn.
         ours = {"external_directory": {f"{job.exchange}/*": "allow"}}
-        theirs = Node.parse(job.env.get("OPENCODE_PERMISSION", "")).value
+        theirs = JsonNode.parse(job.env.get("OPENCODE_PERMISSION", "")).value
         held_back = {"edit": "deny", "bash": "deny"} if job.restrained else {}
         permission = {**ours, **(theirs if isinstance(theirs, dict) else {}), **held_back}
         approve = ("--auto",) if job.confined and not self.given("--auto") else ()
@@ -55,7 +55,7 @@ class Opencode(Preset):
         stream = events(finished.stdout)
         if not stream:
             return Account("", finished.stdout, trouble=never_began(finished))
-        lines, last_words, usage, error = [], "", Usage(), Node()
+        lines, last_words, usage, error = [], "", Usage(), JsonNode()
         for event in stream:
             part = event["part"]
             match event["type"].text:
@@ -66,21 +66,21 @@ class Opencode(Preset):
                     state = part["state"]
                     lines += [tool_line(part["tool"].text, state["input"]), state["output"].text or state["error"].text]
                 case "step_finish":
-                    usage, error = usage + _usage(part), Node()
+                    usage, error = usage + _usage(part), JsonNode()
                 case "error":
                     error = event["error"]
                     lines.append(error["data"]["message"].text)
         return Account(last_words, "\n".join(lines), usage, _trouble(error, worked=usage.output_tokens > 0))
 
 
-def _usage(step: Node) -> Usage:
+def _usage(step: JsonNode) -> Usage:
     """Its cost is 0 for a model whose price it does not know."""
     tokens = step["tokens"]
     taken = tokens["input"].count + sum(cached.count for cached in tokens["cache"])
     return Usage(taken, tokens["output"].count + tokens["reasoning"].count, step["cost"].amount or None)
 
 
-def _trouble(error: Node, worked: bool) -> Trouble | None:
+def _trouble(error: JsonNode, worked: bool) -> Trouble | None:
     if not error or (worked and error["name"].text not in ("APIError", "ProviderAuthError")):
         return None
     data = error["data"]

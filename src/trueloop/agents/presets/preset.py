@@ -17,7 +17,7 @@ from trueloop.agents.needs import Needs, SettingsFile
 from trueloop.agents.presets.providers import of_chosen_providers
 from trueloop.agents.settings import text_of
 from trueloop.agents.turn import Trouble
-from trueloop.agents.untrusted import Node
+from trueloop.agents.untrusted import JsonNode
 from trueloop.runtime.process import Finished
 from trueloop.workcopy.sandbox import reach
 
@@ -136,5 +136,5 @@ def seconds_until(moment: float | None) -> float | None:
     return left if left > 0 else None
 
 
-def tool_line(name: str, arguments: Node) -> str:
+def tool_line(name: str, arguments: JsonNode) -> str:
     return f"[{name}] {arguments['command'].text or arguments.text or json.dumps(arguments.value, ensure_ascii=False)}"

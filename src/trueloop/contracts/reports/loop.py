@@ -11,6 +11,7 @@ from trueloop.contracts.loop.history import ACCEPTED, CONVERSATION, LOOP, Accept
 from trueloop.contracts.loop.plan_history import FEATURE_TITLES, PENDING, PLAN, PLAN_FILES, PLAN_TIP, FeatureStatus
 from trueloop.contracts.reports.verdict import CheckReport, VerdictReport, verdict_report
 from trueloop.core.errors import InputError
+from trueloop.core.omitted import Omitted
 from trueloop.core.results import Usage
 from trueloop.core.text import clip
 from trueloop.ledger import RUNNING, Entry, EventKind, Home, Ledger
@@ -88,7 +89,7 @@ class Handoff(Header):
     accepted: Accepted | None
     seconds: float
     usage: Usage
-    diff: str | None = None
+    diff: Omitted[str] = None
     """Of all the work. It is given only on the server, and with --markdown or --html."""
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import aiohttp
 
-from trueloop.agents.untrusted import Node
+from trueloop.agents.untrusted import JsonNode
 from trueloop.core.results import Usage
 from trueloop.core.text import decode
 from trueloop.core.values import as_text, select
@@ -92,12 +92,12 @@ def output_of(body: HttpAnswer, path: str | None) -> Any:
 
 
 def usage_in(answer: Any, paths: UsagePaths) -> Usage:
-    def figure(path: str | None) -> Node:
+    def figure(path: str | None) -> JsonNode:
         """Of several the last, because a stream reports running totals."""
         found = None
         with contextlib.suppress(LookupError):
             found = select(answer, path) if path else None
-        figures = map(Node, reversed(found) if isinstance(found, list) else [found])
-        return next((each for each in figures if each.amount is not None), Node())
+        figures = map(JsonNode, reversed(found) if isinstance(found, list) else [found])
+        return next((each for each in figures if each.amount is not None), JsonNode())
 
     return Usage(figure(paths.input_tokens).count, figure(paths.output_tokens).count, figure(paths.usd).amount)

@@ -1,6 +1,5 @@
 """Where other people's code runs: in a copy of the project, inside bubblewrap, with what an allow-list gives it."""
 
-from trueloop.ecosystems.toolchains import PACKAGE_CACHES
 from trueloop.workcopy.sandbox.access import Access, StandIn
 from trueloop.workcopy.sandbox.bubblewrap import why_unavailable
 from trueloop.workcopy.sandbox.copying import stand_in_for
@@ -9,7 +8,6 @@ from trueloop.workcopy.sandbox.run_dir import RunDir
 from trueloop.workcopy.sandbox.variables import allowed_variables, withheld_variables
 
 __all__ = [
-    "PACKAGE_CACHES",
     "Access",
     "RunDir",
     "StandIn",
