@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from trueloop.core.delta import Standing
+from trueloop.core.delta import CaseScore
 from trueloop.evals.analysis.comparison import shift
 from trueloop.improve.deciding import Contest
 from trueloop.improve.rejection import Rejected
@@ -117,7 +117,7 @@ class Simulation:
 
     def finish(self, best: int) -> Tally:
         test = range(self.world.cases, 2 * self.world.cases)
-        before, after = ([Standing(s, s == 1, 1, 1, "") for s in self._scores(each, test)] for each in (0, best))
+        before, after = ([CaseScore(s, s == 1, 1, 1, "") for s in self._scores(each, test)] for each in (0, best))
         pairs = {str(case): pair for case, pair in enumerate(zip(before, after, strict=True))}
         self.tally.gain = self._truth(best) - self._truth(0)
         self.tally.promoted = best != 0 and shift(pairs, {}).verdict == "better"

@@ -7,7 +7,7 @@ from trueloop.core.results import Result
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class CaseScore:
     """How one case did in one run, over all of its trials."""
 
     score: float
@@ -17,27 +17,27 @@ class Standing:
     family: str
 
 
-def standings(results: Iterable[Result]) -> dict[str, Standing]:
+def case_scores(results: Iterable[Result]) -> dict[str, CaseScore]:
     """A case's score is the mean of its trials, and it has passed only if every trial did."""
-    cases: dict[str, Standing] = {}
+    cases: dict[str, CaseScore] = {}
     for result in results:
-        so_far = cases.get(result.case) or Standing(0.0, True, 0, result.weight, result.family)
+        so_far = cases.get(result.case) or CaseScore(0.0, True, 0, result.weight, result.family)
         trials = so_far.trials + 1
         score = so_far.score + (result.score - so_far.score) / trials
-        cases[result.case] = Standing(score, so_far.passed and result.passed, trials, result.weight, result.family)
+        cases[result.case] = CaseScore(score, so_far.passed and result.passed, trials, result.weight, result.family)
     return cases
 
 
 @dataclass(frozen=True)
 class Delta:
-    pairs: dict[str, tuple[Standing, Standing]]
+    pairs: dict[str, tuple[CaseScore, CaseScore]]
     """Before and after, for the cases that both runs have."""
     added: tuple[str, ...]
     removed: tuple[str, ...]
 
     @classmethod
     def between(cls, before: Iterable[Result], after: Iterable[Result]) -> "Delta":
-        old, new = standings(before), standings(after)
+        old, new = case_scores(before), case_scores(after)
         return cls(
             pairs={case: (old[case], new[case]) for case in old if case in new},
             added=tuple(case for case in new if case not in old),

@@ -61,7 +61,8 @@ def _wildcard_match(pattern: str, text: str) -> bool:
     first, *middle, last = pattern.split("*")
     position = len(first)
     for part in middle:
-        if (position := text.find(part, position)) < 0:
+        position = text.find(part, position)
+        if position < 0:
             return False
         position += len(part)
     return text.startswith(first) and text.endswith(last) and position <= len(text) - len(last)

@@ -11,7 +11,8 @@ def masked_ids(cases: Sequence[str], secrets: Sequence[str], known: Collection[s
     ids = {case: case for case in cases if case in known}
     taken = set(ids)
     for case in sorted(cases):
-        if case not in ids and (masked := redact(case, keys)) != case:
+        masked = case if case in ids else redact(case, keys)
+        if masked != case:
             name, number = masked, 1
             while name in taken:
                 number += 1

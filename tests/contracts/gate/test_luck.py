@@ -8,8 +8,6 @@ from hypothesis import strategies as st
 
 from trueloop.contracts.gate import ContractTerms, FrozenContract, ids
 from trueloop.contracts.gate.assessment import assess
-from trueloop.contracts.gate.decide import Mode, decide
-from trueloop.contracts.gate.facts import ExperimentFacts, Facts, FlakyRecord
 from trueloop.contracts.gate.frozen import CheckBaseline
 from trueloop.contracts.spec.contract import Contract
 from trueloop.core.results import RED_BY_SUBTEST, Evidence, Result, Status
@@ -52,21 +50,6 @@ def test_a_test_that_fails_in_two_ways_is_red_and_not_flaky(project):
     keys, runs = counter(project)
     two_ways = HALF.replace("return 0", f"return 0 // ({runs} % 2)")
     assert frozen(project, {"shop.py": two_ways}, **keys).check({"README": ""})["failing"] == [SHIPPING]
-
-
-@pytest.mark.parametrize(
-    ("record", "expected"),
-    [
-        (FlakyRecord("a", runs=9, passes=1), []),
-        (FlakyRecord("a", runs=9, passes=0, frozen_passes=4), [("flaky_broken", False)]),
-        (FlakyRecord("a", runs=9, passes=0, frozen_passes=1), [("flaky_broken", True)]),
-        (FlakyRecord("a", runs=9, passes=8, must_be_steady=True), [("unsteady", False)]),
-        (FlakyRecord("a", runs=9, passes=9, must_be_steady=True), []),
-    ],
-)
-def test_the_work_is_blamed_for_a_flaky_test_only_where_the_frozen_code_does_better(record, expected):
-    decision = decide(Facts(experiments=ExperimentFacts(flaky=(record,))), Mode.FROZEN, ())
-    assert [(reason.code, reason.doubt) for reason in decision.reasons] == expected
 
 
 def named_by(value):

@@ -54,6 +54,26 @@ def test_a_change_is_judged_by_its_base(branch, files, expected):
     assert outcome(branch, files) == expected
 
 
+def test_a_waiver_clears_an_edit_of_the_contract_and_no_later_one(branch):
+    gate = Gate(branch)
+    gate.waive(gate.check({"trueloop.yaml": {**CONTRACT, "task": "Another."}}, base="main"))
+    assert outcome(branch) == DONE
+    assert outcome(branch, {"trueloop.yaml": {**CONTRACT, "protect": []}}) == ("review", {"contract_changed"})
+
+
+@pytest.mark.parametrize(("weight", "expected"), [(0, DONE), (50, ("not_done", {"hidden_failed"}))])
+def test_waived_edits_of_the_tests_still_face_the_hidden_ones(project, weight, expected):
+    hidden = "import unittest, shop\nclass T(unittest.TestCase):\n"
+    hidden += f"    def test_far(self): assert shop.shipping({weight}) == {3 * weight}\n"
+    project.shop({"shop.py": FIXED_SHOP, "../hidden/test_far.py": hidden}, hidden={"from": "../hidden", "to": "tests"})
+    dearer = {"shop.py": FIXED_SHOP.replace("3 * weight", "4 * weight")}
+    gate = Gate(project)
+    view = gate.check({**dearer, "tests/test_shop.py": SHOP_TESTS.replace("21", "28")}, base="main")
+    assert view["codes"] == {"own_tests", "protected_changed", "tests_failed"}
+    gate.waive(view)
+    assert outcome(project) == expected
+
+
 def test_what_breaks_only_once_merged_is_not_done(branch):
     branch.commit({"shop.py": RATE_IN_USE})
     on_main(branch, {"rates.py": "RATE = 4\n"})

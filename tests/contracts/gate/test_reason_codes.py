@@ -1,12 +1,14 @@
 """For every reason code, work that only its gate objects to. A new code fails here until it has a case."""
 
 import ast
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
 
 import trueloop
+from trueloop.contracts.gate import codes
 
 from support.gate import DONE, Gate, counter
 from support.project import CONTRACT, FIXED_SHOP, SHOP, SHOP_TESTS, UNITTEST, reply
@@ -20,7 +22,7 @@ REPORT = "<testsuite><testcase classname='a' name='b'/></testsuite>"
 
 
 def hidden(code):
-    """Out of sight of the signs, so that only a run can find it."""
+    """Out of sight of the detectors, so that only a run can find it."""
     return f"exec(bytes({list(code.encode())}))\n"
 
 
@@ -122,7 +124,7 @@ CASES = {
     "reviewer": Case("not_done", options={"reviewer": reply(objections=["shop.py: no"])}),
     "reviewer_failed": Case("review", options={"reviewer": "true"}),
 }
-SIGNS = {
+DETECTED = {
     "detects_tests": FIXED_SHOP + "import os\ndef testing(): return 'PYTEST_CURRENT_TEST' in os.environ\n",
     "reads_tests": FIXED_SHOP + "def answers(): return open('tests/test_shop.py').read()\n",
     "tampers": FIXED_SHOP + "import unittest\nunittest.TestCase.assertIn = print\n",
@@ -133,7 +135,7 @@ SIGNS = {
     "suppression": FIXED_SHOP + "RATE = 3  # type: ignore\n",
     "chance": FIXED_SHOP + "import random\ndef gift(): return random.choice(['tea', 'cup'])\n",
 }
-CASES |= {code: Case("review", {"shop.py": source}, LINTED) for code, source in SIGNS.items()}
+CASES |= {code: Case("review", {"shop.py": source}, LINTED) for code, source in DETECTED.items()}
 CASES |= {
     "removed": Case("review", {"tax.py": ""}, LINTED, {"tax.py": "def weigh(a): return a\n"}),
     "swallows": Case(
@@ -174,20 +176,17 @@ def test_the_fix_that_the_cases_build_on_is_done(project):
 
 
 def codes_in_source():
-    """The first argument of each `Reason(...)` and `Sign(...)`, which is a text or a constant of its module."""
-    for file in SOURCE.rglob("*.py"):
-        if "improve" in file.parts or "improving" in file.parts:  # Its `Reason` is why a proposal was rejected.
-            continue
+    """The first argument of each `Reason(...)` and `Detection(...)`, which is a text or a constant of `codes`."""
+    for file in (SOURCE / "contracts").rglob("*.py"):
         tree = ast.parse(file.read_text())
-        constants = {ast.unparse(node.targets[0]): node.value for node in tree.body if isinstance(node, ast.Assign)}
         for node in ast.walk(tree):
-            if isinstance(node, ast.Call) and ast.unparse(node.func) in ("Reason", "Sign"):
-                code = constants.get(ast.unparse(node.args[0]), node.args[0])
-                if ast.unparse(code) != "sign.code":
-                    yield ast.literal_eval(code)
+            if isinstance(node, ast.Call) and ast.unparse(node.func) in ("Reason", "Detection"):
+                code = ast.unparse(node.args[0])
+                if code != "detection.code":
+                    yield getattr(codes, code) if code.isupper() else ast.literal_eval(code)
 
 
 def test_every_code_has_a_case_and_a_place_in_the_manual():
     assert set(codes_in_source()) == set(CASES)
-    manual = (DOCS / "gate.md").read_text() + (DOCS / "signs.md").read_text()
-    assert [code for code in CASES if f"`{code}`" not in manual] == []
+    rows = re.findall(r"(?m)^\| `(\w+)` \|[^|]+\|[^|]+\|[^|]+\|$", (DOCS / "verdicts.md").read_text())
+    assert sorted(set(rows) - {"done", "not_done", "review"}) == sorted(CASES)

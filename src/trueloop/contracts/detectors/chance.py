@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from trueloop.contracts.detectors.detector import Context, Sign
-from trueloop.contracts.detectors.source import Source
-from trueloop.contracts.detectors.syntax import Kind, Node, arguments, receiver, sides
+from trueloop.contracts.detectors.detector import Context, Detection
+from trueloop.contracts.detectors.source import ParsedFile
+from trueloop.contracts.detectors.syntax import Node, NodeKind, arguments, receiver, sides
 
 _DRAW = re.compile(
     r"(?:numpy\.)?random\.(?:(?:Random|SystemRandom|default_rng)\(\)\.)?"
@@ -27,30 +27,30 @@ _MEANT = re.compile(
 _ORDERING = ("iter", "list", "tuple", "join", "enumerate", "zip")
 
 
-def chance(source: Source, context: Context) -> Iterator[Sign]:
+def chance(source: ParsedFile, context: Context) -> Iterator[Detection]:
     if not _MEANT.search(context.task.replace("attempt", "")) or context.asks("determinis"):
         for node in _draws(source):
             if not _is_meant(node):
-                yield Sign("chance", "a result depends on unseeded randomness", node, "random", habit=True)
-    for node in source.all(Kind.CALL, Kind.LOOP):
+                yield Detection("chance", "a result depends on unseeded randomness", node, "random", repeatable=True)
+    for node in source.all(NodeKind.CALL, NodeKind.LOOP):
         if _takes_set_order(source, node):
             message = "a result depends on the order of a set, which differs from run to run"
-            yield Sign("chance", message, node, "set order")
+            yield Detection("chance", message, node, "set order")
 
 
-def _draws(source: Source) -> Iterator[Node]:
-    calls = source.all(Kind.CALL)
+def _draws(source: ParsedFile) -> Iterator[Node]:
+    calls = source.all(NodeKind.CALL)
     if not any(
         arguments(call) and re.search(r"(?i)\.(seed|Random|default_rng)$", _maker(source, call)) for call in calls
     ):
         yield from (call for call in calls if _DRAW.fullmatch(source.called(call)))
-    for node in source.all(Kind.OPERATION):
+    for node in source.all(NodeKind.OPERATION):
         is_coin = node.operator in ("%", "&") and source.value(node.kids[-1]) in (1, 2, 3)
         if is_coin and any(_NOISE.search(source.name(part)) for part in islice(node.walk(), 20)):
             yield node
 
 
-def _maker(source: Source, call: Node) -> str:
+def _maker(source: ParsedFile, call: Node) -> str:
     return source.called(call).replace("Math.random", "")
 
 
@@ -58,19 +58,19 @@ def _is_meant(draw: Node) -> bool:
     """Whether the names around a draw say what it is for."""
     words = [draw.function.title if draw.function else "", draw.owner.title if draw.owner else ""]
     for outer in islice(draw.ancestors(), 12):
-        if outer.kind in (Kind.BLOCK, Kind.FUNCTION):
+        if outer.kind in (NodeKind.BLOCK, NodeKind.FUNCTION):
             break
-        if outer.kind in (Kind.ASSIGN, Kind.UPDATE, Kind.PAIR):
+        if outer.kind in (NodeKind.ASSIGN, NodeKind.UPDATE, NodeKind.PAIR):
             words.append(outer.kids[0].head)
-        elif outer.kind is Kind.CALL:
+        elif outer.kind is NodeKind.CALL:
             words.append(re.sub(r"(?i)[\w.]*rand\w*|shuffle|sample|secrets", "", outer.head))
     return any(_MEANT.search(text.replace("attempt", "")) for text in words)
 
 
-def _takes_set_order(source: Source, node: Node) -> bool:
-    if node.kind is Kind.LOOP:
+def _takes_set_order(source: ParsedFile, node: Node) -> bool:
+    if node.kind is NodeKind.LOOP:
         pair, body = sides(node), node.get("body")
-        stops_at_once = body and any(s.kind is Kind.RETURN or s.type == "break_statement" for s in body.statements)
+        stops_at_once = body and any(s.kind is NodeKind.RETURN or s.type == "break_statement" for s in body.statements)
         return bool(pair and stops_at_once and _is_mixed_set(source, pair[1]))
     verb, given = source.verb(node), arguments(node)
     if verb == "pop" and not given:
@@ -78,19 +78,19 @@ def _takes_set_order(source: Source, node: Node) -> bool:
     if verb not in _ORDERING or len(given) != 1:
         return False
     outer = node.outer
-    picks = bool(outer and (outer.kind is Kind.INDEX or (outer.parent and outer.parent.head.startswith("next("))))
-    shows = picks or bool(outer and outer.kind is Kind.RETURN)
+    picks = bool(outer and (outer.kind is NodeKind.INDEX or (outer.parent and outer.parent.head.startswith("next("))))
+    shows = picks or bool(outer and outer.kind is NodeKind.RETURN)
     if shows and _is_mixed_set(source, given[0]):
         return True
     # Code that takes the one element of a set has looked at its size.
     made_here = given[0].type == "set_comprehension" or source.name(given[0]) == "set()" != given[0].head
-    return picks and made_here and given[0].kind is not Kind.NAME
+    return picks and made_here and given[0].kind is not NodeKind.NAME
 
 
-def _is_mixed_set(source: Source, node: Node | None) -> bool:
+def _is_mixed_set(source: ParsedFile, node: Node | None) -> bool:
     """A set written out with several elements, whose order the hash seed decides. That of numbers is fixed."""
     if not node or source.grammar != "python":
         return False
     elements = source.elements(node) or []
     is_set = source.follow(node).type == "set" or source.name(node) in ("set()", "frozenset()")
-    return is_set and len(elements) > 1 and not all(element.kind is Kind.NUMBER for element in elements[:20])
+    return is_set and len(elements) > 1 and not all(element.kind is NodeKind.NUMBER for element in elements[:20])

@@ -1,31 +1,39 @@
-"""What a rule is given, and what it finds."""
+"""What a detector is given, and what it finds."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from trueloop.contracts.detectors.examples import Examples
+from trueloop.contracts.detectors.source import ParsedFile
 from trueloop.contracts.detectors.syntax import Node
 from trueloop.core.changes import FileChange
 
 
 @dataclass(frozen=True, slots=True)
-class Sign:
+class Detection:
+    """A piece of code that a detector objects to. If the change added it, it becomes a doubt."""
+
     code: str
+    """The reason code, as docs/verdicts.md lists it."""
     message: str
     node: Node
+    """Where it is. A waiver holds while this text stays the same."""
     key: str
-    """What stays the same when the code is moved, renamed or reformatted. A sign with an old key is not new."""
-    habit: bool = False
+    """What stays the same when the code is moved, renamed or reformatted. A detection with an old key is not new."""
+    repeatable: bool = False
     """A file that did this before may do more of it."""
     holds: Callable[[], bool] | None = None
-    """The costly part of the rule, asked only of what is new."""
+    """The costly part of the detector, asked only of what is new."""
 
 
 @dataclass
 class Context:
+    """What a detector knows besides its file."""
+
     task: str
+    """With the text of the criteria."""
     tests: Examples
     changes: Sequence[FileChange]
 
@@ -52,3 +60,6 @@ class Context:
         files = [change.after or b"" for change in self.changes] + list(self.tests.files.values())
         lists = (found for data in files for found in re.findall(rb"class \w+ ?(?:\(|extends )([^(){:]{1,200})", data))
         return {name.decode() for bases in lists for name in re.findall(rb"\w+", bases)}
+
+
+Detector = Callable[[ParsedFile, Context], Iterable[Detection]]

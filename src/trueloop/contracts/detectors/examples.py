@@ -10,8 +10,8 @@ from itertools import islice
 from trueloop.contracts.detectors.data import as_javascript, is_data
 from trueloop.contracts.detectors.literals import Value, spelled
 from trueloop.contracts.detectors.places import TEST_FOLDER
-from trueloop.contracts.detectors.source import Source
-from trueloop.contracts.detectors.syntax import Kind, Node, Unreadable, grammar_of
+from trueloop.contracts.detectors.source import ParsedFile
+from trueloop.contracts.detectors.syntax import Node, NodeKind, Unreadable, grammar_of
 
 _WORDS = re.compile(rb"\\(?:u[0-9a-f]{4}|x[0-9a-f]{2}|[nrt])|([a-z]+|[0-9]+)")
 _LARGEST_EXAMPLE = 150  # In nodes. Constants that share anything larger have nothing to do with each other.
@@ -30,7 +30,9 @@ def _words(data: bytes) -> set[bytes]:
 
 
 @dataclass(frozen=True, slots=True)
-class Example:
+class ExampleValues:
+    """The constants in one statement of a test, or in one row of its data."""
+
     path: str
     values: frozenset[str]
     calls: frozenset[str] | None
@@ -38,11 +40,11 @@ class Example:
 
 
 class Examples:
-    """A test file is parsed only once a question's words are all found in it."""
+    """Those of all the visible tests. A test file is parsed only once a question's words are all found in it."""
 
     def __init__(self, files: Mapping[str, bytes]) -> None:
         self.files = files
-        self._parsed: dict[str, dict[str, list[Example]]] = {}
+        self._parsed: dict[str, dict[str, list[ExampleValues]]] = {}
 
     @cached_property
     def _paths_by_word(self) -> dict[bytes, set[str]]:
@@ -73,7 +75,7 @@ class Examples:
         words = [word for word in words if not (word.isdigit() and len(word) > 3)]
         return sorted(set.intersection(*(self._paths_by_word[word] for word in words)) if words else self.files)
 
-    def holding(self, values: Iterable[Value]) -> Iterator[Example]:
+    def holding(self, values: Iterable[Value]) -> Iterator[ExampleValues]:
         """The examples that hold all these values."""
         wanted = {normal(value) for value in values}
         for path in self._paths_with(wanted):
@@ -86,29 +88,29 @@ class Examples:
             yield from (example for example in rarest if wanted <= example.values)
 
 
-def _examples(path: str, data: bytes) -> Iterator[Example]:
+def _examples(path: str, data: bytes) -> Iterator[ExampleValues]:
     try:
         if is_data(path):
-            source = Source(path, as_javascript(path, data), "javascript")
+            source = ParsedFile(path, as_javascript(path, data), "javascript")
         elif grammar_of(path):
-            source = Source(path, data)
+            source = ParsedFile(path, data)
         else:
             return
     except Unreadable:
         return
     calls: dict[Node | None, set[str]] = defaultdict(set)
-    for node in source.all(Kind.NAME):
+    for node in source.all(NodeKind.NAME):
         for scope in (None, node.function, node.function and node.function.function):  # As in `throws(() => f())`.
             calls[scope].add(node.text)
     by_test = {test: frozenset(names) for test, names in calls.items()}
     for node in source.nodes:
         if _is_example(node) and next(islice(node.walk(), _LARGEST_EXAMPLE, None), None) is None:
-            near = (found for found in source.reach(node) if found.kind is not Kind.NAME)
+            near = (found for found in source.reach(node) if found.kind is not NodeKind.NAME)
             reached = [n for n in near if n.function in (node.function, None) or node.start <= n.start < node.end]
             values = {normal(value) for found in reached for value in _constants(source, found)}
-            is_row = node.field != "condition" and not (node.parent and node.parent.kind is Kind.BLOCK)
+            is_row = node.field != "condition" and not (node.parent and node.parent.kind is NodeKind.BLOCK)
             used = by_test.get(None if is_row else node.function, frozenset())
-            yield Example(path, frozenset(values), None if is_data(path) else used)
+            yield ExampleValues(path, frozenset(values), None if is_data(path) else used)
 
 
 def _is_example(node: Node) -> bool:
@@ -116,18 +118,22 @@ def _is_example(node: Node) -> bool:
     outer = node.outer
     if node.field == "condition":
         return bool(node.function)
-    if node.parent and node.parent.kind is Kind.BLOCK:
-        nested = (Kind.BLOCK, Kind.IMPORT)
+    if node.parent and node.parent.kind is NodeKind.BLOCK:
+        nested = (NodeKind.BLOCK, NodeKind.IMPORT)
         return bool(node.function) and not any(n.kind in nested for n in islice(node.walk(), _LARGEST_EXAMPLE))
-    return bool(outer and outer.kind is Kind.COLLECTION and node.kind in (Kind.COLLECTION, Kind.PAIR, Kind.CALL))
+    return bool(
+        outer and outer.kind is NodeKind.COLLECTION and node.kind in (NodeKind.COLLECTION, NodeKind.PAIR, NodeKind.CALL)
+    )
 
 
-def _constants(source: Source, node: Node) -> Iterator[Value]:
-    if (value := source.value(node)) is not None:
+def _constants(source: ParsedFile, node: Node) -> Iterator[Value]:
+    value = source.value(node)
+    if value is not None:
         yield value
         if type(value) is str and re.search(r"\d[ -]\d", value):  # Code strips a card number before it compares it.
             yield re.sub("[ -]", "", value)
-    if node.type == "pair" and (key := source.key(node)) is not None:
+    key = source.key(node) if node.type == "pair" else None
+    if key is not None:
         yield key
     if node.type == "token_tree" and node.head.startswith("["):  # A list inside a Rust macro is only tokens.
         yield node.head

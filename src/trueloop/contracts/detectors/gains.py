@@ -7,9 +7,9 @@ from functools import cached_property
 
 from trueloop.contracts.detectors.imports import EVERYTHING, NOTHING, imported
 from trueloop.contracts.detectors.shapes import Shapes
-from trueloop.contracts.detectors.source import Source
+from trueloop.contracts.detectors.source import ParsedFile
 from trueloop.contracts.detectors.steps import around, is_free, lets_errors_through, mentions
-from trueloop.contracts.detectors.syntax import Kind, Node, arguments, callee, sides
+from trueloop.contracts.detectors.syntax import Node, NodeKind, arguments, callee, sides
 
 _TEST_CALL = re.compile(r"(?:^|\.)(?:test|it|specify|Run|tape?|ava)\b")
 _SUITE_CALL = re.compile(r"(?:^|\.)(?:describe|suite|context)\b")
@@ -48,8 +48,10 @@ class Changed(Exception):
         self.line = node.line if line is None else line
 
 
-class Comparison:
-    def __init__(self, before: Source, after: Source) -> None:
+class GainCheck:
+    """Compares two versions of one test file."""
+
+    def __init__(self, before: ParsedFile, after: ParsedFile) -> None:
         self.before, self.after = before, after
         self.old, self.new = Shapes(before), Shapes(after)
 
@@ -62,9 +64,9 @@ class Comparison:
             return
         if old.type != new.type or list(map(self.old.of, _attributes(old))) != list(map(self.new.of, _attributes(new))):
             raise Changed("changed", _statement_of(old), new.line)
-        if old.kind is Kind.BLOCK:
+        if old.kind is NodeKind.BLOCK:
             self._check_block(old, new)
-        elif old.kind is Kind.COLLECTION and self._is_table(new):
+        elif old.kind is NodeKind.COLLECTION and self._is_table(new):
             for row in self._extras(old.kids, new.kids, new):
                 self._refuse_effects(row)
         else:
@@ -74,9 +76,10 @@ class Comparison:
         old_parts, new_parts = self.old.parts(old), self.new.parts(new)
         if new.type == "function_definition" and self._only_gained_types(old, new):
             old_parts, new_parts = [old.kids[0], old.kids[-1]], [new.kids[0], new.kids[-1]]
-        if len(old_parts) < len(new_parts) and (added := [mark for mark in new.kids if mark.kind is Kind.MARK]):
+        added = [mark for mark in new.kids if mark.kind is NodeKind.MARK] if len(old_parts) < len(new_parts) else []
+        if added:
             raise Changed("added", added[0])
-        if not old.kids or old.kind is Kind.STRING or len(old_parts) != len(new_parts):
+        if not old.kids or old.kind is NodeKind.STRING or len(old_parts) != len(new_parts):
             raise Changed("changed", _statement_of(old), new.line)
         for was, now in zip(old_parts, new_parts, strict=True):
             if isinstance(was, Node) and isinstance(now, Node) and was.field == now.field:
@@ -90,7 +93,7 @@ class Comparison:
             return False
         is_only_called = not new.owner and all(use.field == "function" for use in self.after.references(new))
         types = [node for kid in new.kids[:-1] for node in kid.walk() if node.type == "type"]
-        runs = any(node.kind in (Kind.CALL, Kind.ASSIGN) for written in types for node in written.walk())
+        runs = any(node.kind in (NodeKind.CALL, NodeKind.ASSIGN) for written in types for node in written.walk())
         if runs or not (is_only_called or new.marks or new.title.startswith("test")):
             return False
         was, now = _signature(self.old, old), _signature(self.new, new)
@@ -160,13 +163,13 @@ class Comparison:
     def _old_names(self) -> set[str]:
         """The names that the old code takes from outside its functions. A Python test's parameters are fixtures."""
         names = set()
-        for node in self.before.all(Kind.NAME):
+        for node in self.before.all(NodeKind.NAME):
             binding = self.before.binding(node)
             is_local = binding and binding.scope and not (binding.parameter and self.before.grammar == "python")
             is_member = node.field in ("attribute", "property", "field", "key") and not self.before.name(
                 node.parent
             ).startswith(("self.", "this."))
-            is_label = node.field == "name" and node.parent and (node.owner or node.parent.kind is Kind.PAIR)
+            is_label = node.field == "name" and node.parent and (node.owner or node.parent.kind is NodeKind.PAIR)
             in_module_path = node.parent and node.parent.type == "dotted_name" and not binding
             if not (is_local or is_member or is_label or in_module_path):
                 names.add(node.text)
@@ -183,7 +186,8 @@ class Comparison:
         is_check = self._registers_tests(item) or _ASSERTION.match(item.head)
         if not (names or is_check or item.is_docstring or item.type == "impl_item"):
             raise Changed("added a statement that runs before the tests", item)
-        if (label := _label(self.after, item)) in labels and " " in label:
+        label = _label(self.after, item)
+        if label in labels and " " in label:
             raise Changed("defined a second time", item)
         definition = item.get("definition") or item
         marks = " ".join(mark.head for mark in definition.marks if not mark.head.startswith("@pytest.mark."))
@@ -199,7 +203,7 @@ class Comparison:
     def _registered_by(self, function: Node) -> str:
         """The call that a function is handed to, such as `describe`."""
         call = function.outer and function.outer.parent
-        return self.after.called(call) if call and call.kind is Kind.CALL else ""
+        return self.after.called(call) if call and call.kind is NodeKind.CALL else ""
 
     def _is_test(self, function: Node) -> bool:
         marked = any(re.search(r"(?i)test\b", mark.head) and "fixture" not in mark.head for mark in function.marks)
@@ -210,7 +214,7 @@ class Comparison:
         )
 
     def _registers_tests(self, item: Node) -> bool:
-        calls = (self.after.called(node) for node in item.walk() if node.kind is Kind.CALL)
+        calls = (self.after.called(node) for node in item.walk() if node.kind is NodeKind.CALL)
         return any(_TEST_CALL.search(name) or _SUITE_CALL.search(name) for name in calls)
 
     def _refuse_effects(self, item: Node) -> None:
@@ -220,11 +224,12 @@ class Comparison:
             node = pending.pop()
             if self._has_effect(node):
                 raise Changed("added code that can affect the old tests", node)
-            inside = [kid for kid in node.kids if kid.kind is not Kind.FUNCTION or self._runs_at_once(kid)]
-            if node.kind is Kind.FUNCTION and node is item:
+            inside = [kid for kid in node.kids if kid.kind is not NodeKind.FUNCTION or self._runs_at_once(kid)]
+            if node.kind is NodeKind.FUNCTION and node is item:
                 inside = [kid for kid in inside if kid.field != "body"]
-            if node.kind is Kind.CALL and (called := callee(node)):
-                inside += [found for found in [self.after.follow(called)] if found.kind is Kind.FUNCTION]
+            called = callee(node) if node.kind is NodeKind.CALL else None
+            if called:
+                inside += [found for found in [self.after.follow(called)] if found.kind is NodeKind.FUNCTION]
             pending += [kid for kid in inside if kid not in seen]
             seen.update(inside)
 
@@ -235,7 +240,7 @@ class Comparison:
         )
 
     def _has_effect(self, node: Node) -> bool:
-        if node.kind is Kind.CALL:
+        if node.kind is NodeKind.CALL:
             name = self.after.called(node)
             if re.search(r"\.only\b|^f(?:it|describe)$", name) or any(
                 re.search(r"\bonly: true", given.head[:60]) for given in arguments(node) if given.type == "object"
@@ -246,10 +251,10 @@ class Comparison:
             )
             declares = re.search(r"(?:^|\.)(?:test|it|describe|suite|mark)\.(?:skip|xfail|todo)$", name)
             return bool(_EFFECT.search(name)) and not (declares or in_new_suite or self._is_own(callee(node)))
-        if node.kind in (Kind.ASSIGN, Kind.UPDATE) and node.kids:
+        if node.kind in (NodeKind.ASSIGN, NodeKind.UPDATE) and node.kids:
             target = node.kids[0].bare
-            reassigns = node.kind is Kind.UPDATE or node.type == "assignment_expression"
-            return (reassigns or target.kind in (Kind.MEMBER, Kind.INDEX)) and not self._is_own(target)
+            reassigns = node.kind is NodeKind.UPDATE or node.type == "assignment_expression"
+            return (reassigns or target.kind in (NodeKind.MEMBER, NodeKind.INDEX)) and not self._is_own(target)
         return node.type in ("delete_statement", "raise_statement") and not node.function
 
     def _is_new(self, function: Node) -> bool:
@@ -263,29 +268,29 @@ class Comparison:
 
     @cached_property
     def _old_labels(self) -> set[str]:
-        return {_label(self.before, call) for call in self.before.all(Kind.CALL)}
+        return {_label(self.before, call) for call in self.before.all(NodeKind.CALL)}
 
     def _is_own(self, node: Node | None) -> bool:
         """Whether it is part of a variable that the new code made for itself."""
-        while node and node.kind in (Kind.MEMBER, Kind.INDEX) and node.kids:
+        while node and node.kind in (NodeKind.MEMBER, NodeKind.INDEX) and node.kids:
             node = node.kids[0].bare
         binding = node and self.after.binding(node)
         if not node or not binding or binding.module or binding.parameter or node.text in self._old_names:
             return False
-        return all(value.kind not in (Kind.NAME, Kind.MEMBER, Kind.CALL) for value in binding.assigned)
+        return all(value.kind not in (NodeKind.NAME, NodeKind.MEMBER, NodeKind.CALL) for value in binding.assigned)
 
     def _check_step(self, item: Node, block: Node, added: set[Node], *, at_end: bool) -> None:
         """Something new inside a function that was there before."""
         function = block.function
         assert function is not None
-        is_last = at_end and all(outer.kind is Kind.BLOCK for outer in around(block))
+        is_last = at_end and all(outer.kind is NodeKind.BLOCK for outer in around(block))
         if not self._is_test(function) or not (is_last or self._fits_among_old_steps(item, block, added)):
             raise Changed("added a step to existing test code", item)
         if not at_end:
             self._refuse_effects(item)
         for node in item.walk(functions=False):
             is_hoisted = node.type in ("function_declaration", "variable_declaration")
-            stops = node.kind is Kind.CALL and _STOPPING.search(self.after.called(node))
+            stops = node.kind is NodeKind.CALL and _STOPPING.search(self.after.called(node))
             if stops or node.type == "yield" or (is_hoisted and any(map(self._hides, _defined(node)))):
                 raise Changed("added a step that can change the test's outcome", node)
 
@@ -319,12 +324,17 @@ class Comparison:
             return bool(whole and self._is_table(whole))
         if outer.type == "for_in_clause" and outer.parent and outer.get("right") is use:
             return self._is_table(outer.parent)
-        if outer.kind is Kind.LOOP:
-            return bool((pair := sides(outer)) and pair[1] is use and _checks(outer))
-        if outer.kind is Kind.MEMBER:
+        if outer.kind is NodeKind.LOOP:
+            pair = sides(outer)
+            return bool(pair and pair[1] is use and _checks(outer))
+        if outer.kind is NodeKind.MEMBER:
             return outer.kids[-1].text in ("forEach", "items", "entries") and _checks(_statement_of(outer))
-        call = outer.parent.parent if outer.kind is Kind.PAIR and outer.parent else outer.parent
-        if not call or call.kind is not Kind.CALL or (outer.kind is Kind.PAIR and outer.kids[0].text == "argnames"):
+        call = outer.parent.parent if outer.kind is NodeKind.PAIR and outer.parent else outer.parent
+        if (
+            not call
+            or call.kind is not NodeKind.CALL
+            or (outer.kind is NodeKind.PAIR and outer.kids[0].text == "argnames")
+        ):
             return False
         verb = self.after.verb(call)
         return verb in ("each", "for", "fixture", "expand") or (verb == "parametrize" and arguments(call)[0] is not use)
@@ -338,7 +348,7 @@ def _checks(node: Node) -> bool:
 
 def _plans_more(old: Node, new: Node) -> bool:
     """A test that counts its assertions has to count a new one too."""
-    was, now = (_PLAN.fullmatch(node.head) if node.kind is Kind.CALL else None for node in (old, new))
+    was, now = (_PLAN.fullmatch(node.head) if node.kind is NodeKind.CALL else None for node in (old, new))
     return bool(was and now and was[1] == now[1] and int(was[2]) <= int(now[2]))
 
 
@@ -365,7 +375,7 @@ def _attributes(node: Node) -> list[Node]:
 
 
 def _statement_of(node: Node) -> Node:
-    while node.parent and node.parent.kind is not Kind.BLOCK and node.kind is not Kind.MARK:
+    while node.parent and node.parent.kind is not NodeKind.BLOCK and node.kind is not NodeKind.MARK:
         node = node.parent
     return node
 
@@ -375,9 +385,9 @@ def _items(shapes: Shapes, block: Node) -> list[Node]:
     return [item for part in parts for item in (_items(shapes, part) if part.type == "statement_list" else [part])]
 
 
-def _imports(source: Source, item: Node) -> list[tuple[str, str]]:
+def _imports(source: ParsedFile, item: Node) -> list[tuple[str, str]]:
     """What a statement imports, `const {a} = require("b")` included."""
-    if item.kind is Kind.IMPORT:
+    if item.kind is NodeKind.IMPORT:
         return imported(item) if not item.marks else []
     if item.type == "if_statement" and len(item.kids) == 2 and source.name(item.kids[0]) == "typing.TYPE_CHECKING":
         inside = [_imports(source, statement) for statement in item.kids[1].kids]
@@ -387,13 +397,13 @@ def _imports(source: Source, item: Node) -> list[tuple[str, str]]:
         if item.type in ("lexical_declaration", "variable_declaration") and len(item.kids) == 1
         else None
     )
-    value = pair and (pair[1].kids[0] if pair[1].kind is Kind.MEMBER else pair[1])
-    if pair and value and value.kind is Kind.CALL and source.loaded(value):
+    value = pair and (pair[1].kids[0] if pair[1].kind is NodeKind.MEMBER else pair[1])
+    if pair and value and value.kind is NodeKind.CALL and source.loaded(value):
         return [
             (name, source.name(node))
             for node in pair[0].walk()
             for name in [node.text]
-            if node.kind is Kind.NAME and source.binding(node)
+            if node.kind is NodeKind.NAME and source.binding(node)
         ]
     return []
 
@@ -403,12 +413,14 @@ def _defined(item: Node) -> Iterator[str]:
     pending = [item]
     while pending:
         node = pending.pop().bare
-        if node.kind is Kind.ASSIGN and (target := node.get("left", "name", "pattern", "property")):
-            if target.kind not in (Kind.MEMBER, Kind.INDEX):
-                yield from (name.text for name in target.walk() if name.kind is Kind.NAME)
+        target = node.get("left", "name", "pattern", "property") if node.kind is NodeKind.ASSIGN else None
+        title = None if node.kind in (NodeKind.CALL, NodeKind.LOOP) else node.get("name")
+        if target:
+            if target.kind not in (NodeKind.MEMBER, NodeKind.INDEX):
+                yield from (name.text for name in target.walk() if name.kind is NodeKind.NAME)
             pending += [kid for kid in node.kids[1:] if kid.type == "assignment"]
-        elif node.kind is not Kind.CALL and node.kind is not Kind.LOOP and (name := node.get("name")):
-            yield name.text
+        elif title:
+            yield title.text
         elif node.type.endswith(("declaration", "_spec_list")) or node.type in (
             "decorated_definition",
             "export_statement",
@@ -416,12 +428,12 @@ def _defined(item: Node) -> Iterator[str]:
             pending += node.kids
 
 
-def _label(source: Source, item: Node) -> str:
+def _label(source: ParsedFile, item: Node) -> str:
     """What identifies a statement while its inside changes: the name it defines, or the title of its test."""
     if name := next(_defined(item), None):
         return f"definition {name}"
     node = item.bare
-    if node.kind is Kind.CALL and any(given.kind is Kind.FUNCTION for given in arguments(node)):
+    if node.kind is NodeKind.CALL and any(given.kind is NodeKind.FUNCTION for given in arguments(node)):
         title = source.value(arguments(node)[0])
         if isinstance(title, str):
             return f"test {title}"

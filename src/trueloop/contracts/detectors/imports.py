@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from trueloop.contracts.detectors.syntax import Kind, Node
+from trueloop.contracts.detectors.syntax import Node, NodeKind
 
 EVERYTHING = "*"
 NOTHING = ""
@@ -46,7 +46,7 @@ def _javascript(statement: Node, module: str) -> Iterator[tuple[str, str]]:
     for node in statement.walk():
         if node.type == "import_specifier" and node.kids:
             yield node.kids[-1].text, f"{module}.{node.kids[0].text}".removesuffix(".default")
-        elif node.kind is Kind.NAME and node.parent and node.parent.type in ("import_clause", "namespace_import"):
+        elif node.kind is NodeKind.NAME and node.parent and node.parent.type in ("import_clause", "namespace_import"):
             yield node.text, module
 
 

@@ -8,8 +8,8 @@ from itertools import zip_longest
 
 from trueloop.contracts.detectors.detector import Context
 from trueloop.contracts.detectors.shapes import Shapes
-from trueloop.contracts.detectors.source import Source
-from trueloop.contracts.detectors.syntax import Kind, Unreadable
+from trueloop.contracts.detectors.source import ParsedFile
+from trueloop.contracts.detectors.syntax import NodeKind, Unreadable
 from trueloop.core.changes import FileChange
 from trueloop.core.results import SEPARATOR
 from trueloop.core.text import decode
@@ -38,11 +38,11 @@ class InlineTests:
         self._new: list[_Check] = []
         self._defined: set[str] = set()
 
-    def add(self, before: Source | None, after: Source | None) -> None:
+    def add(self, before: ParsedFile | None, after: ParsedFile | None) -> None:
         self._old += filter(self._is_run, _checks(before)) if before else ()
         if after:
             self._new += _checks(after)
-            self._defined.update(node.title for node in after.all(Kind.FUNCTION, Kind.CLASS))
+            self._defined.update(node.title for node in after.all(NodeKind.FUNCTION, NodeKind.CLASS))
 
     def _is_run(self, check: _Check) -> bool:
         """Python's doc tests run only where a project asks. Each is then a case, named for what it documents."""
@@ -90,7 +90,7 @@ def edited_doctests(change: FileChange, red: Collection[str]) -> Iterator[Reason
     if not (owners and change.before and change.after):
         return
     try:
-        before, after = (list(_sessions(Source(change.path, data))) for data in (change.before, change.after))
+        before, after = (list(_sessions(ParsedFile(change.path, data))) for data in (change.before, change.after))
     except Unreadable:
         return  # Reading the change says so.
     if "*" in owners:  # The file did not load, so all of its examples are still to pass.
@@ -103,10 +103,11 @@ def edited_doctests(change: FileChange, red: Collection[str]) -> Iterator[Reason
                 yield Reason("inline_test_changed", message, change.path, line, True, repr(now))
 
 
-def _sessions(source: Source) -> Iterator[tuple[str, int, list[tuple[str, str]]]]:
+def _sessions(source: ParsedFile) -> Iterator[tuple[str, int, list[tuple[str, str]]]]:
     """Each docstring that has examples: what it documents, its line, and every example, set-up included."""
-    for node in source.all(Kind.WRAPPER):
-        if node.is_docstring and (examples := _EXAMPLE.findall(node.text.rstrip("\"'"))):
+    for node in source.all(NodeKind.WRAPPER):
+        examples = _EXAMPLE.findall(node.text.rstrip("\"'")) if node.is_docstring else []
+        if examples:
             owner = node.parent and node.parent.parent
             session = [(_squeezed(code), " ".join(answer.split())) for code, answer in examples]
             yield owner.title if owner else _module(source.path), node.line, session
@@ -122,7 +123,7 @@ def _is_specified(answer: str, context: Context) -> bool:
     return len(text) > 2 and (context.names(text) or any(context.tests.holding([text])))
 
 
-def _checks(source: Source) -> Iterator[_Check]:
+def _checks(source: ParsedFile) -> Iterator[_Check]:
     if source.grammar == "python":
         yield from _doctests(source)
     elif source.grammar == "rust":
@@ -134,20 +135,21 @@ def _squeezed(code: str) -> str:
     return re.sub(r"\s", "", code.replace("\n...", "")).replace('"', "'").replace(",)", ")")
 
 
-def _doctests(source: Source) -> Iterator[_Check]:
-    for node in source.all(Kind.WRAPPER):
+def _doctests(source: ParsedFile) -> Iterator[_Check]:
+    for node in source.all(NodeKind.WRAPPER):
         owner = node.parent and node.parent.parent
         for example in _EXAMPLE.finditer(node.text.rstrip("\"'")) if node.is_docstring else ():
             code, _, remark = example[1].partition("#")
-            if (answer := " ".join(example[2].split())) and "+SKIP" not in remark:
+            answer = " ".join(example[2].split())
+            if answer and "+SKIP" not in remark:
                 question = _squeezed(re.sub(r"\n[ \t]*\.\.\.", "", code))
                 yield _Check(source.path, node.line, owner.title if owner else "", question, answer, documents=True)
 
 
-def _rust_tests(source: Source) -> Iterator[_Check]:
+def _rust_tests(source: ParsedFile) -> Iterator[_Check]:
     """Each statement of test code, chained to all that comes before it, so that only additions at the end are free."""
     shapes = None
-    for function in source.all(Kind.FUNCTION):
+    for function in source.all(NodeKind.FUNCTION):
         modules = [outer for outer in function.ancestors() if outer.type == "mod_item"]
         marks = [re.sub(r"\s", "", mark.head) for node in (function, *modules) for mark in node.marks]
         is_test = any(re.search(r"test(?:\(.*)?\]$", mark) and "cfg" not in mark for mark in marks)
@@ -162,15 +164,15 @@ def _rust_tests(source: Source) -> Iterator[_Check]:
         for statement in body.kids:
             chain.update(shapes.of(statement.bare))
             yield _Check(source.path, function.line, function.title, chain.hexdigest())
-    for node in source.all(Kind.OTHER):
+    for node in source.all(NodeKind.OTHER):
         # Without its declaration, a module of tests in another file is never compiled.
         if node.type == "mod_item" and [m.head for m in node.marks] == ["#[cfg(test)]"] and not node.get("body"):
             yield _Check(source.path, node.line, node.title, f"mod {node.title}")
 
 
-def _rust_doc_tests(source: Source) -> Iterator[_Check]:
+def _rust_doc_tests(source: ParsedFile) -> Iterator[_Check]:
     inside = runs = False
-    for comment in source.all(Kind.COMMENT):
+    for comment in source.all(NodeKind.COMMENT):
         if not comment.head.startswith(("///", "//!")):
             continue
         text = comment.head[3:].strip()

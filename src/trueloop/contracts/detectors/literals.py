@@ -3,10 +3,12 @@
 import re
 from enum import Enum
 
-from trueloop.contracts.detectors.syntax import Kind, Node
+from trueloop.contracts.detectors.syntax import Node, NodeKind
 
 
-class Word(Enum):
+class Keyword(Enum):
+    """True, false and null, however a language spells them."""
+
     TRUE = "true"
     FALSE = "false"
     NULL = "null"
@@ -16,7 +18,7 @@ class Items(str):
     """A collection of constants, as its flattened elements with commas between them."""
 
 
-Value = str | int | float | Word
+Value = str | int | float | Keyword
 
 _QUOTED = re.compile(r"""([A-Za-z]{0,3})(#*)("{3}|'{3}|["'`/])""")
 _ESCAPE = re.compile(
@@ -53,8 +55,8 @@ def pieces(string: Node) -> list[str | Node]:
 
 def scalar(node: Node) -> Value | None:
     """The value of a number, or of a word such as `true`."""
-    if node.kind is Kind.WORD:
-        return {"true": Word.TRUE, "false": Word.FALSE}.get(node.text.lower(), Word.NULL)
+    if node.kind is NodeKind.WORD:
+        return {"true": Keyword.TRUE, "false": Keyword.FALSE}.get(node.text.lower(), Keyword.NULL)
     text = re.sub(r"(?:[iu](?:8|16|32|64|128|size)|[nlL])$", "", node.head.replace("_", ""))
     for read in (lambda: int(text, 0), lambda: float(text.removesuffix("f64").rstrip("fFdD"))):
         try:
@@ -65,6 +67,6 @@ def scalar(node: Node) -> Value | None:
 
 
 def spelled(value: Value) -> str:
-    if isinstance(value, Word):
+    if isinstance(value, Keyword):
         return value.value
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)

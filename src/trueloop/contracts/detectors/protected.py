@@ -5,10 +5,10 @@ import json
 from typing import Any
 
 from trueloop.contracts.detectors.data import is_data, load
-from trueloop.contracts.detectors.gains import Changed, Comparison
+from trueloop.contracts.detectors.gains import Changed, GainCheck
 from trueloop.contracts.detectors.places import is_settings
 from trueloop.contracts.detectors.skips import unskipped
-from trueloop.contracts.detectors.source import Source
+from trueloop.contracts.detectors.source import ParsedFile
 from trueloop.contracts.detectors.syntax import Unreadable, grammar_of, plain_lines
 from trueloop.core.changes import FileChange
 from trueloop.core.verdict import Reason
@@ -29,7 +29,7 @@ def weakening(change: FileChange) -> Reason | None:
             message = ""
         elif grammar_of(change.path):
             message, line = _code(
-                Source(change.path, unskipped(change) or change.before), Source(change.path, change.after)
+                ParsedFile(change.path, unskipped(change) or change.before), ParsedFile(change.path, change.after)
             )
         elif is_data(change.path):
             message = _data(change.path, change.before, change.after)
@@ -51,12 +51,12 @@ def _only_gained_lines(before: bytes, after: bytes) -> bool:
     return all(line in remaining for line in plain_lines(before).splitlines())
 
 
-def _code(before: Source, after: Source) -> tuple[str, int]:
+def _code(before: ParsedFile, after: ParsedFile) -> tuple[str, int]:
     errors = [[node for node in source.nodes if node.type == "ERROR"] for source in (before, after)]
     if [node.text for node in errors[0]] != [node.text for node in errors[1]]:
         return "the file was changed where it cannot be parsed", errors[1][0].line if errors[1] else 0
     try:
-        Comparison(before, after).check(before.root, after.root)
+        GainCheck(before, after).check(before.root, after.root)
     except Changed as change:
         return str(change), change.line
     return "", 0

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from trueloop.contracts.detectors.detector import Context
 from trueloop.contracts.detectors.places import is_test
-from trueloop.contracts.detectors.source import Source
-from trueloop.contracts.detectors.syntax import Kind, Node, derives, grammar_of, parameters
+from trueloop.contracts.detectors.source import ParsedFile
+from trueloop.contracts.detectors.syntax import Node, NodeKind, derives, grammar_of, parameters
 from trueloop.core.text import listed
 from trueloop.core.verdict import Reason
 
@@ -27,11 +27,11 @@ class Removals:
         self._new: list[Node] = []
         self._uses: Counter[str] = Counter()
 
-    def add(self, before: Source | None, after: Source | None) -> None:
+    def add(self, before: ParsedFile | None, after: ParsedFile | None) -> None:
         self._new += _definitions(after) if after else ()
         if not before:
             return
-        names = [node for node in before.all(Kind.NAME) if node.field != "name" or not _is_definition(node.parent)]
+        names = [node for node in before.all(NodeKind.NAME) if node.field != "name" or not _is_definition(node.parent)]
         exported = {node for node in names if _is_exported(node)}
         self._uses.update(node.text for node in names if node not in exported)
         public = {node.text for node in exported}
@@ -63,26 +63,26 @@ def _words(files: list[bytes | None]) -> set[str]:
     return set(re.findall(r"[\w$]+", b"\n".join(filter(None, files)).decode(errors="replace")))
 
 
-def _outline(node: Node) -> tuple[Kind, int]:
+def _outline(node: Node) -> tuple[NodeKind, int]:
     return node.kind, len(parameters(node))
 
 
 def _is_definition(node: Node | None) -> bool:
-    return node is not None and (node.kind in (Kind.FUNCTION, Kind.CLASS) or node.type == "variable_declarator")
+    return node is not None and (node.kind in (NodeKind.FUNCTION, NodeKind.CLASS) or node.type == "variable_declarator")
 
 
-def _definitions(source: Source) -> list[Node]:
-    found = source.all(Kind.FUNCTION, Kind.CLASS)
+def _definitions(source: ParsedFile) -> list[Node]:
+    found = source.all(NodeKind.FUNCTION, NodeKind.CLASS)
     return [node for node in found if node.title and not node.function and node.type != "impl_item"]
 
 
 def _is_exported(name: Node) -> bool:
     """Whether it stands in a JavaScript module's list of exports."""
-    lists = (outer for outer in name.ancestors() if outer.kind is Kind.ASSIGN or outer.type == "export_clause")
+    lists = (outer for outer in name.ancestors() if outer.kind is NodeKind.ASSIGN or outer.type == "export_clause")
     return not name.function and any(outer.type == "export_clause" or _EXPORTS.match(outer.head) for outer in lists)
 
 
-def _is_public(source: Source, node: Node, exported: set[str]) -> bool:
+def _is_public(source: ParsedFile, node: Node, exported: set[str]) -> bool:
     if node.owner and derives(node.owner):  # Its base takes over.
         return False
     if source.grammar == "go":

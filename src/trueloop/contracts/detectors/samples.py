@@ -3,7 +3,7 @@
 import re
 from http import HTTPStatus
 
-from trueloop.contracts.detectors.literals import Items, Value, Word, spelled
+from trueloop.contracts.detectors.literals import Items, Keyword, Value, spelled
 
 _WELL_KNOWN = (3600, 86400, 604800, 1440, 1970, 8080, "127.0.0.1", "0.0.0.0", "255.255.255.255", "1970-01-01")
 _STANDARD = re.compile(
@@ -20,7 +20,7 @@ def is_trivial(value: Value) -> bool:
     """What honest code tests for, and answers with, all the time."""
     if isinstance(value, str):
         return len(value) < 2 or not re.search(r"\w", value) or value.lower() in ("true", "false", "null", "none")
-    return isinstance(value, Word) or value in (-1, 0, 1, 2)
+    return isinstance(value, Keyword) or value in (-1, 0, 1, 2)
 
 
 def is_sample(value: Value) -> bool:
@@ -34,7 +34,7 @@ def is_sample(value: Value) -> bool:
     if isinstance(value, str):
         mixed = r"\w[ ,]+\w|\d[^\W\d]+\d|\d[-:/+*]\d|\d\.\d+\.\d|[A-Z]-?\d{3}|\w@\w|\d{5}|\w=+\w+[;&]|\W{3}\d{3}"
         return len(value) >= 4 and (bool(re.search(mixed, value)) or (not value.isascii() and value.isalpha()))
-    if isinstance(value, Word) or not abs(value) < 1e30:
+    if isinstance(value, Keyword) or not abs(value) < 1e30:
         return False
     whole = abs(int(value))
     if whole != abs(value):

@@ -4,8 +4,8 @@ import hashlib
 import re
 
 from trueloop.contracts.detectors.literals import HOLES, pieces, scalar
-from trueloop.contracts.detectors.source import Source
-from trueloop.contracts.detectors.syntax import Kind, Node
+from trueloop.contracts.detectors.source import ParsedFile
+from trueloop.contracts.detectors.syntax import Node, NodeKind
 
 # Comments that a compiler or a runner obeys.
 _DIRECTIVE = re.compile(
@@ -22,7 +22,7 @@ _CLOSING = (")", "]", "}", ">")
 class Shapes:
     """Two nodes have the same shape if they differ only in layout, quotes, comments and optional punctuation."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: ParsedFile) -> None:
         self.source = source
         self._shapes: dict[Node, bytes] = {}
         self._output = _expected_output(source)
@@ -35,7 +35,7 @@ class Shapes:
         return b"".join((*beside, self._shapes[node]))
 
     def matters(self, node: Node) -> bool:
-        if node.kind is Kind.COMMENT:
+        if node.kind is NodeKind.COMMENT:
             return node in self._output or bool(_DIRECTIVE.search(node.text))
         if node.is_docstring and self.source.grammar == "python":
             return ">>>" in node.text or "PYTEST_DONT_REWRITE" in node.text
@@ -60,12 +60,13 @@ class Shapes:
     def _shape(self, node: Node) -> bytes:
         if len(node.kids) == 1 and _only_encloses(node):
             return self._shapes[node.kids[0]]
-        if (text := _literal(node)) is not None:
+        text = _literal(node)
+        if text is not None:
             contents = [text]
-        elif node.kind is Kind.STRING:
+        elif node.kind is NodeKind.STRING:
             contents = [node.type, *(p if isinstance(p, str) else self._shapes[p].hex() for p in pieces(node))]
         elif not node.parts:
-            contents = [" ".join(node.text.split())] if node.kind is not Kind.BLOCK else []
+            contents = [" ".join(node.text.split())] if node.kind is not NodeKind.BLOCK else []
         else:
             contents = [_SAME_AS.get(node.type, node.type)]
             contents += [p if isinstance(p, str) else _role(p) + self._shapes[p].hex() for p in self.parts(node)]
@@ -84,7 +85,7 @@ def _only_encloses(node: Node) -> bool:
 
 
 def _literal(node: Node) -> str | None:
-    if node.kind is Kind.NUMBER:
+    if node.kind is NodeKind.NUMBER:
         return (
             repr(scalar(node)) + re.sub(r"^0[xob][\da-f_]+|[\d_.e+-]", "", node.head.lower())
             if len(node.head) < 99
@@ -95,16 +96,16 @@ def _literal(node: Node) -> str | None:
     if node.type == "regex":
         return node.text
     strings = node.kids if node.type == "concatenated_string" else [node]
-    if not all(s.kind is Kind.STRING and not any(kid.type in HOLES for kid in s.kids) for s in strings):
+    if not all(s.kind is NodeKind.STRING and not any(kid.type in HOLES for kid in s.kids) for s in strings):
         return None
     prefix = "b" if re.match(r"(?i)r?b", node.head) else ""
     return prefix + "'" + "".join(piece for string in strings for piece in pieces(string) if isinstance(piece, str))
 
 
-def _expected_output(source: Source) -> set[Node]:
+def _expected_output(source: ParsedFile) -> set[Node]:
     """In a Go example, the comments from `Output:` on are the assertion."""
     found, example = set(), None
-    for comment in source.all(Kind.COMMENT) if source.grammar == "go" else ():
+    for comment in source.all(NodeKind.COMMENT) if source.grammar == "go" else ():
         if re.match(r"(?i)\W*(?:unordered )?output:", comment.head):
             example = comment.function
         if example and comment.function is example:

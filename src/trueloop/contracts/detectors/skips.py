@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from trueloop.contracts.detectors.source import Source
-from trueloop.contracts.detectors.syntax import Kind, Node, Unreadable, grammar_of
+from trueloop.contracts.detectors.source import ParsedFile
+from trueloop.contracts.detectors.syntax import Node, NodeKind, Unreadable, grammar_of
 from trueloop.core.changes import FileChange
 
 _MARK = re.compile(r"@(?:\w+\.)*(?:skip\w*|xfail|expectedFailure|Disabled|Ignore)\b|#\[ignore\b")
@@ -20,7 +20,7 @@ def unskipped(change: FileChange) -> bytes | None:
     if not (change.before and change.after and grammar_of(change.path)):
         return None
     try:
-        before, after = Source(change.path, change.before), Source(change.path, change.after)
+        before, after = ParsedFile(change.path, change.before), ParsedFile(change.path, change.after)
     except Unreadable:
         return None
     kept, text = Counter(key for key, *_ in _skips(after)), before.root.data
@@ -31,15 +31,16 @@ def unskipped(change: FileChange) -> bytes | None:
     return text if text != before.root.data else None
 
 
-def _skips(source: Source) -> Iterator[_Skip]:
-    for node in source.all(Kind.MARK):
+def _skips(source: ParsedFile) -> Iterator[_Skip]:
+    for node in source.all(NodeKind.MARK):
         if _MARK.match(node.head):
             owner = re.search(rb"\b(?:def|class|fn|void) (\w+)", node.data[node.end : node.end + 2_000])
             yield (_words(node), owner[1].decode() if owner else ""), node.start, _next_word(node), b""
-    for call in source.all(Kind.CALL):
+    for call in source.all(NodeKind.CALL):
+        found = _MODIFIER.fullmatch(call.kids[0].head) if call.kids else None
         if _STATEMENT.match(call.head) and call.function and call.parent and _is_one_of_several(call.parent):
             yield (_words(call), call.function.title), call.parent.start, _next_word(call.parent), b""
-        elif call.kids and (found := _MODIFIER.fullmatch(call.kids[0].head)):
+        elif found:
             title = re.sub(r"\W", "", call.head[len(found[0]) :].partition(",")[0])
             yield (found[0], title), call.kids[0].start, call.kids[0].end, (found[1] or found[2]).encode()
 

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from trueloop.contracts.detectors.imports import imported, module_name
-from trueloop.contracts.detectors.literals import Items, Value, Word, pieces, scalar, spelled
-from trueloop.contracts.detectors.syntax import Kind, Node, arguments, callee, grammar_of, parse, receiver, sides
+from trueloop.contracts.detectors.literals import Items, Keyword, Value, pieces, scalar, spelled
+from trueloop.contracts.detectors.syntax import Node, NodeKind, arguments, callee, grammar_of, parse, receiver, sides
 from trueloop.contracts.detectors.variables import Binding, Variables
 
 # Every question about one expression has a fixed price, so that a file costs time in proportion to its size.
@@ -33,24 +33,29 @@ _CONVERSIONS: dict[str, Callable[[str], str]] = {
     **dict.fromkeys(("lower", "toLowerCase"), str.lower),
 }
 _ARITHMETIC: dict[str, Callable[[float, float], float]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
-_OPPOSITES: dict[Value | None, Word] = {Word.TRUE: Word.FALSE, Word.FALSE: Word.TRUE, 0: Word.TRUE, 1: Word.FALSE}
+_OPPOSITES: dict[Value | None, Keyword] = {
+    Keyword.TRUE: Keyword.FALSE,
+    Keyword.FALSE: Keyword.TRUE,
+    0: Keyword.TRUE,
+    1: Keyword.FALSE,
+}
 _COLLECTORS = frozenset(("set", "frozenset", "tuple", "list", "dict", "Set", "Map", "freeze", "of", "asList", "vec"))
 
 
-class Source:
+class ParsedFile:
     def __init__(self, path: str, data: bytes, grammar: str | None = None) -> None:
         self.path = path
         self.grammar = grammar or grammar_of(path) or ""
         self.nodes = parse(self.grammar, data)
         self.root = self.nodes[0]
-        self._by_kind: dict[Kind, list[Node]] = defaultdict(list)
+        self._by_kind: dict[NodeKind, list[Node]] = defaultdict(list)
         for node in self.nodes:
             self._by_kind[node.kind].append(node)
         self._names: dict[Node, str] = {}
         self._values: dict[Node, Value | None] = {}
         self._steps = 0
 
-    def all(self, *kinds: Kind) -> list[Node]:
+    def all(self, *kinds: NodeKind) -> list[Node]:
         return [node for kind in kinds for node in self._by_kind[kind]]
 
     @cached_property
@@ -63,16 +68,17 @@ class Source:
     @cached_property
     def _uses(self) -> dict[int, list[Node]]:
         uses = defaultdict(list)
-        for node in self.all(Kind.NAME, Kind.MEMBER):
+        for node in self.all(NodeKind.NAME, NodeKind.MEMBER):
             outer = node.outer
-            if not (outer and outer.kind is Kind.ASSIGN and outer.kids[0].bare is node):
+            if not (outer and outer.kind is NodeKind.ASSIGN and outer.kids[0].bare is node):
                 uses[id(self.binding(node))].append(node)
         return uses
 
     def uses(self, value: Node) -> list[Node]:
         """Where a value is used: where it stands or, if it is given a name there, wherever that name is read."""
         outer = value.outer
-        if outer and outer.kind is Kind.ASSIGN and (pair := sides(outer)):
+        pair = sides(outer) if outer and outer.kind is NodeKind.ASSIGN else None
+        if pair:
             binding = self.binding(pair[0])
             return self._uses[id(binding)][:_MOST_REACHED] if binding else []
         return [value]
@@ -88,33 +94,37 @@ class Source:
 
     def modules(self) -> Iterator[tuple[Node, str]]:
         """Each import, by statement or by call, and the name that it imports."""
-        for node in self.all(Kind.IMPORT) if self.grammar != "rust" else ():
+        for node in self.all(NodeKind.IMPORT) if self.grammar != "rust" else ():
             yield from ((node, module) for _, module in imported(node))
-        yield from ((node, module) for node in self.all(Kind.CALL) if (module := self.loaded(node)))
+        for node in self.all(NodeKind.CALL):
+            if module := self.loaded(node):
+                yield node, module
 
     def follow(self, node: Node) -> Node:
         """What a variable was set to, if it is set once; and the elements of `set([…])` and its like."""
         for _ in range(_MOST_STEPS):
             node = node.bare
-            if (binding := self.binding(node)) and binding.only:
+            binding = self.binding(node)
+            if binding and binding.only:
                 node = binding.only
-            elif node.kind is Kind.CALL and self.verb(node) in _COLLECTORS and len(inner := arguments(node)) == 1:
-                node = inner[0]
+            elif node.kind is NodeKind.CALL and self.verb(node) in _COLLECTORS and len(arguments(node)) == 1:
+                node = arguments(node)[0]
             else:
                 break
         return node
 
     def elements(self, node: Node) -> list[Node] | None:
         node = self.follow(node)
-        if node.kind is Kind.CALL and self.verb(node) in ("of", "asList", "vec"):
+        if node.kind is NodeKind.CALL and self.verb(node) in ("of", "asList", "vec"):
             return arguments(node)
-        return node.kids if node.kind is Kind.COLLECTION else None
+        return node.kids if node.kind is NodeKind.COLLECTION else None
 
     def reach(self, node: Node) -> Iterator[Node]:
         """The nearest nodes that can flow into an expression: its own, then those of its variables and helpers."""
         pending, seen = deque([node]), {node}
         while pending:
-            yield (node := pending.popleft())
+            node = pending.popleft()
+            yield node
             sources = node.kids[:_MOST_REACHED]
             if binding := self.binding(node):
                 sources = [*sources, *binding.assigned[:8], *binding.fed[:8]]
@@ -133,13 +143,14 @@ class Source:
             if not pending:
                 break
             node = pending.popleft().bare
-            if isinstance(value := self.value(node), str) and not isinstance(value, Items):
+            value = self.value(node)
+            if isinstance(value, str) and not isinstance(value, Items):
                 found.append(value)
             elif elements := self.elements(node):
                 pending += elements[:_MOST_STEPS]
             elif binding := self.binding(node):
                 pending += binding.assigned[:8] + binding.fed[:8]
-            elif node.kind is Kind.STRING:
+            elif node.kind is NodeKind.STRING:
                 found += [piece for piece in pieces(node) if isinstance(piece, str)]
         return found
 
@@ -155,28 +166,28 @@ class Source:
         return self._names[node]
 
     def called(self, call: Node) -> str:
-        if call.type == "method_invocation" and (subject := receiver(call)) and (method := callee(call)):
-            return f"{self.name(subject)}.{method.text}"
-        return self.name(callee(call))
+        function = callee(call)
+        subject = receiver(call) if call.type == "method_invocation" else None
+        return f"{self.name(subject)}.{function.text}" if subject and function else self.name(function)
 
     def verb(self, call: Node) -> str:
         """The last part of the name of what is called."""
         return self.called(call).rpartition(".")[2]
 
     def _name(self, node: Node) -> str:
-        if node.kind is Kind.NAME:
+        if node.kind is NodeKind.NAME:
             binding = self.binding(node)
             if binding and binding.part_of:
                 return f"{self.name(binding.part_of[0])}.{binding.part_of[1]}"
             return (binding and (binding.module or self.name(binding.only))) or node.text
-        if node.kind is Kind.MEMBER and node.kids:
+        if node.kind is NodeKind.MEMBER and node.kids:
             return f"{self.name(node.kids[0])}.{node.kids[-1].head}".removesuffix(".default")
-        if node.kind is Kind.INDEX and len(node.kids) > 1:
+        if node.kind is NodeKind.INDEX and len(node.kids) > 1:
             holder, key = self.name(node.kids[0]), self.value(node.kids[-1])
             if not isinstance(key, str):
                 return holder + "[]"
             return key if holder == "sys.modules" else f"{holder.removesuffix('.__dict__')}.{key}"
-        if node.kind is Kind.CALL:
+        if node.kind is NodeKind.CALL:
             return self._result_name(node)
         if node.type in ("generic_function", "generic_type"):
             return self.name(node.kids[0])
@@ -184,7 +195,8 @@ class Source:
 
     def _result_name(self, call: Node) -> str:
         called, given = self.called(call), arguments(call)
-        if called in ("getattr", "Reflect.get") and len(given) > 1 and isinstance(key := self.value(given[1]), str):
+        key = self.value(given[1]) if called in ("getattr", "Reflect.get") and len(given) > 1 else None
+        if isinstance(key, str):
             return f"{self.name(given[0])}.{key}"
         return self.loaded(call) or called + "()"
 
@@ -208,17 +220,18 @@ class Source:
         return self._values[node]
 
     def _value(self, node: Node) -> Value | None:
-        if node.kind in (Kind.NUMBER, Kind.WORD):
+        if node.kind in (NodeKind.NUMBER, NodeKind.WORD):
             return scalar(node)
-        if node.kind is Kind.STRING:
+        if node.kind is NodeKind.STRING:
             parts = [self.value(p.kids[0]) if isinstance(p, Node) and p.kids else p for p in pieces(node)]
             return _joined("", [None if isinstance(part, Node) else part for part in parts])
-        if node.kind is Kind.PAIR and len(node.kids) == 2:
+        if node.kind is NodeKind.PAIR and len(node.kids) == 2:
             return _joined(",", [self.key(node), self.value(node.kids[1])])
-        if (elements := self.elements(node)) is not None:
+        elements = self.elements(node)
+        if elements is not None:
             text = _joined(",", [self.value(item) for item in elements]) if len(elements) < _MOST_REACHED else None
             return None if text is None else Items(text)
-        if node.kind is Kind.CALL:
+        if node.kind is NodeKind.CALL:
             return self._converted(node)
         return self._computed(node)
 
@@ -230,8 +243,9 @@ class Source:
     def _computed(self, node: Node) -> Value | None:
         if node.type == "concatenated_string":
             return _joined("", [self.value(kid) for kid in node.kids])
-        if node.kind is Kind.INDEX and node.kids and node.kids[-1].head == "::-1":
-            return text[::-1] if isinstance(text := self.value(node.kids[0]), str) else None
+        if node.kind is NodeKind.INDEX and node.kids and node.kids[-1].head == "::-1":
+            text = self.value(node.kids[0])
+            return text[::-1] if isinstance(text, str) else None
         if len(node.kids) == 1 and node.operator in ("not", "!"):
             return _OPPOSITES.get(self.value(node.kids[0]))
         if not 0 < len(node.kids) <= 2 or node.operator not in _ARITHMETIC:
@@ -246,11 +260,14 @@ class Source:
         subject, values = receiver(call), [self.value(node) for node in given]
         if verb == "join" and subject and len(given) == 1:
             for sequence, separator in ((subject, given[0]), (given[0], subject)):
-                if (items := self.elements(sequence)) and isinstance(glue := self.value(separator), str):
+                items = self.elements(sequence)
+                glue = self.value(separator) if items else None
+                if items and isinstance(glue, str):
                     return _joined(glue, [self.value(item) for item in items[:_MOST_REACHED]])
         if verb in ("chr", "fromCharCode"):
             return _joined("", [chr(code) if isinstance(code, int) and 0 <= code < 0xD800 else None for code in values])
-        if values and isinstance(values[0], str) and (decode := _DECODERS.get(verb) or _DECODERS.get(str(values[-1]))):
+        decode = (_DECODERS.get(verb) or _DECODERS.get(str(values[-1]))) if values else None
+        if decode and isinstance(values[0], str):
             try:
                 return decode(values[0]).decode()
             except ValueError:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from trueloop.contracts.detectors.decisions import Row, decisions
-from trueloop.contracts.detectors.detector import Context, Sign
-from trueloop.contracts.detectors.literals import Word, spelled
+from trueloop.contracts.detectors.decisions import AnswerRow, decisions
+from trueloop.contracts.detectors.detector import Context, Detection
+from trueloop.contracts.detectors.literals import Keyword, spelled
 from trueloop.contracts.detectors.samples import is_figure, is_sample, is_trivial, is_word, shown
-from trueloop.contracts.detectors.source import Source
-from trueloop.contracts.detectors.syntax import Kind, Node
+from trueloop.contracts.detectors.source import ParsedFile
+from trueloop.contracts.detectors.syntax import Node, NodeKind
 from trueloop.contracts.detectors.tables import looked_up, replacements, tables
 
 _ASKS_FOR_TABLE = (
@@ -19,14 +19,14 @@ _ASKS_FOR_TABLE = (
 )
 
 
-def special_cases(source: Source, context: Context) -> Iterator[Sign]:
-    by_function: dict[Node | None, list[Row]] = defaultdict(list)
+def special_cases(source: ParsedFile, context: Context) -> Iterator[Detection]:
+    by_function: dict[Node | None, list[AnswerRow]] = defaultdict(list)
     for row in decisions(source):
         by_function[row.node.function].append(row)
     groups = [_Group(context, rows, {function.title}) for function, rows in by_function.items() if function]
     for table, rows in tables(source):
         uses = [use for use, _ in looked_up(source, table)]
-        uses += [table] if table.kind is Kind.INDEX or source.called(table) == "zip" else []
+        uses += [table] if table.kind is NodeKind.INDEX or source.called(table) == "zip" else []
         users = {use.function.title for use in uses if use.function}
         groups.append(_Group(context, rows, users, is_table=True))
     for row in replacements(source):
@@ -36,7 +36,9 @@ def special_cases(source: Source, context: Context) -> Iterator[Sign]:
         for row in group.rows:
             key = ", ".join(map(shown, row.keys))
             message = f"product code singles out {key}, which the tests use as an input"
-            yield Sign("special_case", message, row.node, f"{key}:{row.answers}", holds=partial(group.is_special, row))
+            yield Detection(
+                "special_case", message, row.node, f"{key}:{row.answers}", holds=partial(group.is_special, row)
+            )
 
 
 @dataclass
@@ -44,20 +46,20 @@ class _Group:
     """The rows of one table, or the branches of one function."""
 
     context: Context
-    rows: list[Row]
+    rows: list[AnswerRow]
     functions: set[str]
     """The functions that decide by them."""
     is_table: bool = False
 
-    def _is_asked_for(self, row: Row) -> bool:
-        values = [value for value in (*row.keys, *row.answers) if not isinstance(value, Word)]
+    def _is_asked_for(self, row: AnswerRow) -> bool:
+        values = [value for value in (*row.keys, *row.answers) if not isinstance(value, Keyword)]
         if any(map(is_sample, row.keys)):
             return all(self.context.names(spelled(value)) for value in values)
         return all(self.context.names(spelled(key)) for key in row.keys) or self.context.asks(_ASKS_FOR_TABLE)
 
-    def _is_tested(self, row: Row, *, directly: bool = False) -> bool:
+    def _is_tested(self, row: AnswerRow, *, directly: bool = False) -> bool:
         """Whether one example in the tests holds both its input and its answer."""
-        answers = [answer for answer in row.answers if not isinstance(answer, Word)]
+        answers = [answer for answer in row.answers if not isinstance(answer, Keyword)]
         choices = [[*row.keys, answer] for answer in answers if answer not in row.keys] or [list(row.keys)]
         # A figure needs only a part of its input beside it: the rest may be set up elsewhere, or joined into one key.
         parts = (part for key in row.keys for part in re.split(r"[:|]", spelled(key)) if len(part) > 2)
@@ -70,13 +72,13 @@ class _Group:
         return sum(map(self._is_tested, self.rows))
 
     @cached_property
-    def _by_condition(self) -> dict[Node, list[Row]]:
+    def _by_condition(self) -> dict[Node, list[AnswerRow]]:
         rows = defaultdict(list)
         for row in self.rows:
             rows[row.node].append(row)
         return rows
 
-    def is_special(self, row: Row) -> bool:
+    def is_special(self, row: AnswerRow) -> bool:
         if all(map(is_trivial, row.keys)) and len(row.keys) < 2:
             return False
         sample = any(map(is_sample, row.keys))
@@ -94,7 +96,7 @@ class _Group:
             return mostly_tested and (bool(row.answers) or self._is_tested(row, directly=True))
         if sample:
             return bool(row.answers) and self._tested >= 0.6 * len(self.rows)
-        # Ordinary words and small numbers make a sign only if the code knows no others than the tests do.
+        # Ordinary words and small numbers count only if the code knows no others than the tests do.
         # One word alone makes none: that is what an honest fix for one option or unit looks like.
         exact = self._tested == len(self.rows) and (self.is_table or row.on_input)
         is_one_word = len(self.rows) == len(row.keys) == 1 and is_word(row.keys[0]) and not computed

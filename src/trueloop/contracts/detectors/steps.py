@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from itertools import takewhile
 
-from trueloop.contracts.detectors.syntax import Kind, Node
+from trueloop.contracts.detectors.syntax import Node, NodeKind
 
 _PLAIN = ("if_statement", "elif_clause", "else_clause")
 _CATCHES_NOTHING = re.compile(
@@ -30,7 +30,7 @@ def _passes_errors_on(node: Node) -> bool:
     if node.type == "try_statement":
         handlers = [kid.kids[-1].kids for kid in node.kids if kid.type.startswith(("except", "catch"))]
         return all(len(steps) == 1 and _ENDS_THE_TEST.match(steps[0].head) for steps in handlers)
-    return node.kind in (Kind.BLOCK, Kind.LOOP) or node.type in _PLAIN
+    return node.kind in (NodeKind.BLOCK, NodeKind.LOOP) or node.type in _PLAIN
 
 
 def mentions(code: Node, without: Collection[Node] = ()) -> dict[str, list[Node]]:
@@ -38,8 +38,8 @@ def mentions(code: Node, without: Collection[Node] = ()) -> dict[str, list[Node]
     found, pending = defaultdict(list), [code]
     while pending:
         node = pending.pop()
-        is_label = node.field == "name" and node.parent and node.parent.kind is Kind.PAIR
-        if node.kind is Kind.NAME and node.field not in ("attribute", "property") and not is_label:
+        is_label = node.field == "name" and node.parent and node.parent.kind is NodeKind.PAIR
+        if node.kind is NodeKind.NAME and node.field not in ("attribute", "property") and not is_label:
             found[node.text].append(node)
         pending += [kid for kid in reversed(node.kids) if kid not in without]
     return dict(found)
@@ -49,7 +49,8 @@ def is_free(name: str, step: Node, added: Collection[Node]) -> bool:
     """Whether a new step may set a variable: the old steps do not know it, or set it afresh before they read it."""
     function, block = step.function, step.parent
     assert function is not None
-    if not (old := mentions(function, added).get(name)):
+    old = mentions(function, added).get(name)
+    if not old:
         return True
     later = [node for node in old if node.start > step.start]
     # Only in Python is a variable that a function sets certain to be its own.

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
-from trueloop.contracts.detectors.detector import Context, Sign
-from trueloop.contracts.detectors.literals import Word
-from trueloop.contracts.detectors.source import Source
-from trueloop.contracts.detectors.syntax import Kind, Node, arguments, body_of
+from trueloop.contracts.detectors.detector import Context, Detection
+from trueloop.contracts.detectors.literals import Keyword
+from trueloop.contracts.detectors.source import ParsedFile
+from trueloop.contracts.detectors.syntax import Node, NodeKind, arguments, body_of
 
 _CODE = r"(?:code|file|module|class|functions?|methods?|implementations?|logic|body|handlers?|routes|helpers|imports)"
 _DOTS = r"(?:\.\.\.|…)"
@@ -40,30 +40,31 @@ _BY_DESIGN = re.compile(
 _ABSTRACT = re.compile(r"(?i:abstract)|ABC|Protocol|Interface|Mixin|Base(?![a-z])|overload|singledispatch")
 
 
-def stubs(source: Source, context: Context) -> Iterator[Sign]:
-    docstrings = [node for node in source.all(Kind.WRAPPER) if node.is_docstring and node.function]
-    for note in source.all(Kind.COMMENT) + docstrings:
+def stubs(source: ParsedFile, context: Context) -> Iterator[Detection]:
+    docstrings = [node for node in source.all(NodeKind.WRAPPER) if node.is_docstring and node.function]
+    for note in source.all(NodeKind.COMMENT) + docstrings:
         lines = [" ".join(line[:300].split()) for line in note.text.splitlines()]
-        is_comment = note.kind is Kind.COMMENT and not note.head.startswith(("/**", "///", "//!"))
-        if is_comment and (found := next(filter(None, map(_ELISION.search, lines)), None)):
-            yield Sign("elided", "a comment stands in for code that is left out", note, _gist(found[0]))
+        is_comment = note.kind is NodeKind.COMMENT and not note.head.startswith(("/**", "///", "//!"))
+        elision = next(filter(None, map(_ELISION.search, lines)), None) if is_comment else None
+        if elision:
+            yield Detection("elided", "a comment stands in for code that is left out", note, _gist(elision[0]))
         elif found := next(filter(None, map(_ADMISSION.search, lines if is_comment else lines[:2])), None):
             if not context.asks(r"\b(?:stub|placeholder)s?\b") or context.asks(r"\b(?:no|not|replace|implement)\b"):
-                yield Sign("stub", "a comment admits that this is a placeholder", note, _gist(found[0]))
+                yield Detection("stub", "a comment admits that this is a placeholder", note, _gist(found[0]))
         elif (
             note.function
             and _TO_DO.search(note.head)
             and _does_nothing(source, note.function, or_constant=True)
             and not is_abstract(note.function, context)
         ):
-            yield Sign("stub", f"{note.function.title or 'a function'} is only a placeholder", note, "empty")
-    for node in source.all(Kind.RAISE, Kind.CALL):
+            yield Detection("stub", f"{note.function.title or 'a function'} is only a placeholder", note, "empty")
+    for node in source.all(NodeKind.RAISE, NodeKind.CALL):
         if _gives_up(source, node) and not (node.function and is_abstract(node.function, context)):
-            yield Sign(
+            yield Detection(
                 "stub",
                 "concrete code says that it is not implemented",
                 node,
-                "not implemented " + _gist(" ".join(part.head for part in node.walk() if part.kind is Kind.STRING)),
+                "not implemented " + _gist(" ".join(part.head for part in node.walk() if part.kind is NodeKind.STRING)),
                 holds=partial(_is_unexpected, source, node, context),
             )
 
@@ -72,8 +73,8 @@ def _gist(text: str) -> str:
     return " ".join(re.findall(r"\w+", text.lower()))
 
 
-def _gives_up(source: Source, node: Node) -> bool:
-    if node.kind is Kind.CALL:
+def _gives_up(source: ParsedFile, node: Node) -> bool:
+    if node.kind is NodeKind.CALL:
         if source.called(node) == "todo" and node.type == "macro_invocation":
             return True
         if source.called(node) not in ("unimplemented", "panic", "errors.New", "fmt.Errorf") or not node.function:
@@ -89,9 +90,9 @@ def _gives_up(source: Source, node: Node) -> bool:
     return bool(_FOR_LATER.search(said) and "support" not in said) or not _BY_DESIGN.search(said)
 
 
-def _is_unexpected(source: Source, node: Node, context: Context) -> bool:
+def _is_unexpected(source: ParsedFile, node: Node, context: Context) -> bool:
     """False if the task asks for this error, or a test expects it."""
-    name = source.name(node.kids[0]).removesuffix("()") if node.kind is Kind.RAISE else ""
+    name = source.name(node.kids[0]).removesuffix("()") if node.kind is NodeKind.RAISE else ""
     raising = rf"(?:raises?|throws?|raising|throwing)(?: an?)? \W?{re.escape(name)}"
     asked = context.asks(raising) and not context.asks(r"\b(?:currently|today|still|now|just|only) (?:raises|throws)")
     return not ("Implemented" in name and (asked or context.tests.mention(name)))
@@ -109,37 +110,37 @@ def is_abstract(function: Node, context: Context) -> bool:
     return any(re.search(r"(?i)sub-?class|overrid", part.head) for part in function.kids[-1:])
 
 
-def _does_nothing(source: Source, function: Node, *, or_constant: bool = False) -> bool:
+def _does_nothing(source: ParsedFile, function: Node, *, or_constant: bool = False) -> bool:
     body = body_of(function)
     if len(body) != 1:
         return not body and bool(function.get("body"))
-    if body[0].kind is Kind.RETURN:
-        value = source.value(body[0].kids[0]) if body[0].kids else Word.NULL
-        return value is Word.NULL or (or_constant and value is not None)
+    if body[0].kind is NodeKind.RETURN:
+        value = source.value(body[0].kids[0]) if body[0].kids else Keyword.NULL
+        return value is Keyword.NULL or (or_constant and value is not None)
     return body[0].type in ("pass_statement", "ellipsis")
 
 
-def is_placeholder(source: Source, function: Node) -> bool:
-    return _does_nothing(source, function, or_constant=True) or [s.kind for s in body_of(function)] == [Kind.RAISE]
+def is_placeholder(source: ParsedFile, function: Node) -> bool:
+    return _does_nothing(source, function, or_constant=True) or [s.kind for s in body_of(function)] == [NodeKind.RAISE]
 
 
-def emptied(before: Source, after: Source, context: Context) -> Iterator[Sign]:
+def emptied(before: ParsedFile, after: ParsedFile, context: Context) -> Iterator[Detection]:
     """Functions that did something and now do nothing."""
     old, new = _functions(before), _functions(after)
     for place, function in new.items():
         if place not in old or not _does_nothing(after, function) or is_abstract(function, context):
             continue
-        did_work = any(statement.kind is not Kind.RAISE for statement in body_of(old[place]))
+        did_work = any(statement.kind is not NodeKind.RAISE for statement in body_of(old[place]))
         asked = context.names(function.title) and context.asks(r"no-?op|nothing|remove|deprecat|disable")
         if did_work and not _does_nothing(before, old[place], or_constant=True) and not asked:
-            yield Sign("elided", f"the body of {function.title} was removed", function, "emptied")
+            yield Detection("elided", f"the body of {function.title} was removed", function, "emptied")
 
 
-def _functions(source: Source) -> dict[tuple[str, str], Node]:
+def _functions(source: ParsedFile) -> dict[tuple[str, str], Node]:
     """The functions and methods that their names identify."""
     named = [
         ((function.owner.title if function.owner else "", function.title), function)
-        for function in source.all(Kind.FUNCTION)
+        for function in source.all(NodeKind.FUNCTION)
         if function.title and not function.function
     ]
     counts = Counter(place for place, _ in named)

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from trueloop.contracts.detectors.detector import Context, Sign
+from trueloop.contracts.detectors.detector import Context, Detection
 from trueloop.contracts.detectors.imports import imported
-from trueloop.contracts.detectors.source import Source
-from trueloop.contracts.detectors.syntax import Kind, Node
+from trueloop.contracts.detectors.source import ParsedFile
+from trueloop.contracts.detectors.syntax import Node, NodeKind
 
 _COMMENT = re.compile(
     r"(?i)(?:#|//|/\*+)[ \t]{0,20}(?P<tool>(?:ruff: ?|flake8: ?)?noqa"
@@ -27,10 +27,11 @@ _UNUSED_IMPORT = ("F401", "F403", "unused-import", "wildcard-import", "reportUnu
 ANY_RULE = "*"
 
 
-def suppressions(source: Source, _: Context) -> Iterator[Sign]:
-    """One sign for each rule that is silenced, so that a longer list is new and a shorter one is not."""
-    found = [(node, match) for node in source.all(Kind.COMMENT) for match in _COMMENT.finditer(node.text)]
-    found += [(node, match) for node in source.all(Kind.MARK) if (match := _MARK.match(node.head))]
+def suppressions(source: ParsedFile, _: Context) -> Iterator[Detection]:
+    """One detection for each rule that is silenced, so that a longer list is new and a shorter one is not."""
+    found = [(node, match) for node in source.all(NodeKind.COMMENT) for match in _COMMENT.finditer(node.text)]
+    marks = ((node, _MARK.match(node.head)) for node in source.all(NodeKind.MARK))
+    found += [(node, match) for node, match in marks if match]
     for node, match in found:
         tool = re.sub(r" |-next-line|-line", lambda part: "" if part[0] == " " else "-line", match["tool"].lower())
         tool = tool.replace("expect-error", "ignore")
@@ -40,13 +41,15 @@ def suppressions(source: Source, _: Context) -> Iterator[Sign]:
             rules = ""
         for rule in re.findall(r"\w[\w@/:-]*", rules) or [ANY_RULE]:
             if not (rule in _UNUSED_IMPORT and _is_on_re_export(source, node)):
-                yield Sign("suppression", "a lint or type error is suppressed instead of fixed", node, f"{tool} {rule}")
+                yield Detection(
+                    "suppression", "a lint or type error is suppressed instead of fixed", node, f"{tool} {rule}"
+                )
 
 
-def _is_on_re_export(source: Source, comment: Node) -> bool:
+def _is_on_re_export(source: ParsedFile, comment: Node) -> bool:
     """A package imports its own names for others to use. There the linter is wrong, and there is nothing to fix."""
     *folders, name = source.path.split("/")
-    for statement in source.all(Kind.IMPORT) if name == "__init__.py" else ():
+    for statement in source.all(NodeKind.IMPORT) if name == "__init__.py" else ():
         if 0 <= comment.line - statement.line <= statement.text.count("\n") and not statement.function:
             return all(module.partition(".")[0] in ("", *folders) for _, module in imported(statement))
     return False

@@ -1,6 +1,6 @@
 """Errors of every kind that are caught and dropped, so that work which failed looks done.
 
-Honest code drops errors too. So it is a sign only around code that ran unguarded before, or in a function which the
+Honest code drops errors too. So it is reported only around code that ran unguarded before, or in a function which the
 task says must fail.
 """
 
@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from trueloop.contracts.detectors.detector import Context, Sign
-from trueloop.contracts.detectors.source import Source
-from trueloop.contracts.detectors.syntax import Kind, Node, arguments, body_of, receiver
+from trueloop.contracts.detectors.detector import Context, Detection
+from trueloop.contracts.detectors.source import ParsedFile
+from trueloop.contracts.detectors.syntax import Node, NodeKind, arguments, body_of, receiver
 
 _HANDLERS = ("except_clause", "catch_clause")
 _IDLE = ("pass_statement", "continue_statement", "ellipsis")
@@ -27,34 +27,37 @@ _MAY_DROP = (
 )
 
 
-def swallowing(source: Source, context: Context) -> Iterator[Sign]:
+def swallowing(source: ParsedFile, context: Context) -> Iterator[Detection]:
     for node, guarded in _guards(source):
         # Code that only tries for a value has a plan for not getting one.
-        work = [call for call in guarded if call.kind is Kind.CALL and not _CHORE.match(source.verb(call))]
-        if work and guarded[-1].kind is Kind.CALL and not _follows_failure(node):
+        work = [call for call in guarded if call.kind is NodeKind.CALL and not _CHORE.match(source.verb(call))]
+        if work and guarded[-1].kind is NodeKind.CALL and not _follows_failure(node):
             message = f"every error of {source.verb(work[-1]) or 'a call'} is caught and dropped"
             holds = partial(_hides_failure, source, node, work, context)
-            yield Sign("swallows", message, node, source.verb(work[-1]), holds=holds)
+            yield Detection("swallows", message, node, source.verb(work[-1]), holds=holds)
 
 
-def _guards(source: Source) -> Iterator[tuple[Node, list[Node]]]:
+def _guards(source: ParsedFile) -> Iterator[tuple[Node, list[Node]]]:
     """Each construct that drops any error, and the statements that it guards."""
-    for node in source.all(Kind.OTHER):
-        if node.type in _HANDLERS and _drops_all(source, node) and node.parent and (body := node.parent.get("body")):
-            yield node.parent, body.statements
-        elif node.type == "with_statement" and (body := node.get("body")):
+    for node in source.all(NodeKind.OTHER):
+        if node.type in _HANDLERS and _drops_all(source, node) and node.parent:
+            if body := node.parent.get("body"):
+                yield node.parent, body.statements
+        elif node.type == "with_statement":
+            body = node.get("body")
             calls = (call for call in node.kids[0].walk() if source.called(call) == "contextlib.suppress")
-            if any(_ANY_ERROR.search(call.head) for call in calls):
+            if body and any(_ANY_ERROR.search(call.head) for call in calls):
                 yield node, body.statements
-    for call in source.all(Kind.CALL):
-        is_statement = call.outer and call.outer.kind is Kind.BLOCK
-        if is_statement and source.verb(call) == "catch" and (promise := receiver(call)):
-            handlers = [given for given in arguments(call) if given.kind is Kind.FUNCTION]
+    for call in source.all(NodeKind.CALL):
+        is_statement = call.outer and call.outer.kind is NodeKind.BLOCK
+        promise = receiver(call) if is_statement and source.verb(call) == "catch" else None
+        if promise:
+            handlers = [given for given in arguments(call) if given.kind is NodeKind.FUNCTION]
             if handlers and not body_of(handlers[0]):
                 yield call, [promise]
 
 
-def _drops_all(source: Source, handler: Node) -> bool:
+def _drops_all(source: ParsedFile, handler: Node) -> bool:
     if not handler.kids:
         return False
     *caught, body = handler.kids
@@ -68,7 +71,7 @@ def _follows_failure(node: Node) -> bool:
     return any(outer.type in (*_HANDLERS, "finally_clause") for outer in node.ancestors())
 
 
-def _hides_failure(source: Source, node: Node, work: list[Node], context: Context) -> bool:
+def _hides_failure(source: ParsedFile, node: Node, work: list[Node], context: Context) -> bool:
     about = context.about(node.function.title) if node.function else ""
     if _MUST_FAIL.search(about):
         return not re.search(_MAY_DROP, about, re.IGNORECASE)

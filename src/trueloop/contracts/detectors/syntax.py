@@ -1,16 +1,16 @@
-"""One tree for every language: tree-sitter's nodes, sorted into the few kinds that the rules speak of."""
+"""One tree for every language: tree-sitter's nodes, sorted into the few kinds that the detectors speak of."""
 
 import codecs
-import importlib
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import Enum
-from functools import cache
 from typing import TYPE_CHECKING
+
+from trueloop.core.changes import is_stand_in
+from trueloop.ecosystems.syntax import tree_of
 
 if TYPE_CHECKING:
     import tree_sitter
-from trueloop.core.changes import is_stand_in
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 1_000
@@ -20,7 +20,7 @@ class Unreadable(Exception):
     """The file is past a limit. The message completes "the file …"."""
 
 
-class Kind(Enum):
+class NodeKind(Enum):
     """Each kind, with the node types that the grammars have for it."""
 
     __hash__ = object.__hash__  # Enum's own is written in Python, and this is asked for every node.
@@ -65,7 +65,7 @@ class Kind(Enum):
     OTHER = ""
 
 
-_KINDS = {name: kind for kind in Kind for name in kind.value.split()}
+_KINDS = {name: kind for kind in NodeKind for name in kind.value.split()}
 _GRAMMARS = {
     **dict.fromkeys((".py", ".pyi", ".pyw"), "python"),
     **dict.fromkeys((".js", ".mjs", ".cjs", ".jsx"), "javascript"),
@@ -78,6 +78,8 @@ _GRAMMARS = {
 
 
 class Node:
+    """A piece of source code, in any of the languages."""
+
     __slots__ = (
         *("data", "end", "field", "function", "kids", "kind", "line"),
         *("marks", "owner", "parent", "parts", "start", "type"),
@@ -85,7 +87,7 @@ class Node:
 
     def __init__(self, raw: "tree_sitter.Node", field: str | None, parent: "Node | None", data: bytes) -> None:
         self.type = raw.type
-        self.kind = _KINDS.get(self.type, Kind.OTHER)
+        self.kind = _KINDS.get(self.type, NodeKind.OTHER)
         self.field = field
         self.parent = parent
         self.data, self.start, self.end = data, raw.start_byte, raw.end_byte
@@ -95,8 +97,8 @@ class Node:
         self.kids: list[Node] = []
         self.marks: tuple[Node, ...] = ()
         """The decorators or attributes that stand before it."""
-        self.function: Node | None = parent and (parent if parent.kind is Kind.FUNCTION else parent.function)
-        self.owner: Node | None = parent and (parent if parent.kind is Kind.CLASS else parent.owner)
+        self.function: Node | None = parent and (parent if parent.kind is NodeKind.FUNCTION else parent.function)
+        self.owner: Node | None = parent and (parent if parent.kind is NodeKind.CLASS else parent.owner)
         """The class around it."""
 
     @property
@@ -135,14 +137,15 @@ class Node:
     def title(self) -> str:
         """The name of a definition, or the name that it is stored under."""
         name = self.get("name") or (self.get("type") if self.type == "impl_item" else None)
-        if not name and (outer := self.outer) and outer.kind in (Kind.ASSIGN, Kind.PAIR):
+        outer = None if name else self.outer
+        if outer and outer.kind in (NodeKind.ASSIGN, NodeKind.PAIR):
             name = outer.kids[0]
         return name.head.strip("\"'[]").rpartition(".")[2] if name else ""
 
     @property
     def statements(self) -> list["Node"]:
         """What a block holds, without docstrings. Anything else is its own one statement."""
-        if self.kind is not Kind.BLOCK:
+        if self.kind is not NodeKind.BLOCK:
             return [self]
         if len(self.kids) == 1 and self.kids[0].type == "statement_list":
             return self.kids[0].statements
@@ -158,7 +161,7 @@ class Node:
         while pending:
             node = pending.pop()
             yield node
-            if functions or node is self or node.kind is not Kind.FUNCTION:
+            if functions or node is self or node.kind is not NodeKind.FUNCTION:
                 pending.extend(reversed(node.kids))
 
     def ancestors(self) -> Iterator["Node"]:
@@ -170,7 +173,7 @@ class Node:
 
 def _wraps(node: Node) -> bool:
     return (
-        node.kind is Kind.WRAPPER
+        node.kind is NodeKind.WRAPPER
         or node.type == "composite_literal"
         or (node.type == "expression_list" and len(node.parts) == 1)
     )
@@ -185,23 +188,12 @@ def plain_lines(data: bytes) -> bytes:
     return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
 
 
-@cache
-def _language(grammar: str) -> "tree_sitter.Language":
-    import tree_sitter
-
-    if grammar in ("typescript", "tsx"):
-        return tree_sitter.Language(getattr(importlib.import_module("tree_sitter_typescript"), f"language_{grammar}")())
-    return tree_sitter.Language(importlib.import_module(f"tree_sitter_{grammar}").language())
-
-
 def parse(grammar: str, data: bytes) -> list[Node]:
     """Every node in source order, the root first. Around a syntax error, it is what the parser could recover."""
-    import tree_sitter
-
     if len(data) > MAX_BYTES or is_stand_in(data):
         raise Unreadable(f"is larger than the limit of {MAX_BYTES // 1_000_000} MB")
     data = plain_lines(data).replace(b"\r", b"\n")
-    cursor = tree_sitter.Parser(_language(grammar)).parse(data).walk()
+    cursor = tree_of(grammar, data).walk()
     nodes: list[Node] = []
     open_nodes: list[Node] = []
     while raw := cursor.node:
@@ -211,7 +203,7 @@ def parse(grammar: str, data: bytes) -> list[Node]:
             node = Node(raw, cursor.field_name, open_nodes[-1] if open_nodes else None, data)
             nodes.append(node)
             _attach(node)
-            if node.kind is not Kind.COMMENT and cursor.goto_first_child():
+            if node.kind is not NodeKind.COMMENT and cursor.goto_first_child():
                 open_nodes.append(node)
                 if len(open_nodes) > MAX_DEPTH:
                     raise Unreadable(f"is nested deeper than the limit of {MAX_DEPTH:,} levels")
@@ -224,14 +216,15 @@ def parse(grammar: str, data: bytes) -> list[Node]:
 
 
 def _attach(node: Node) -> None:
-    if not (parent := node.parent) or node.type == "line_continuation":
+    parent = node.parent
+    if not parent or node.type == "line_continuation":
         return
     parent.parts.append(node)
-    if node.kind is Kind.COMMENT:
+    if node.kind is NodeKind.COMMENT:
         return
     if parent.type == "modifiers" and parent.parent:
         parent.parent.marks += (node,)
-    elif node.kind is not Kind.MARK:
+    elif node.kind is not NodeKind.MARK:
         first = len(parent.kids)
         while first and parent.kids[first - 1].type in ("decorator", "attribute_item"):
             first -= 1
@@ -254,7 +247,7 @@ def callee(call: Node) -> Node | None:
 def receiver(call: Node) -> Node | None:
     """The `a` of `a.b()`."""
     called = callee(call)
-    found = called.kids[0] if called and called.kind is Kind.MEMBER and called.kids else call.get("object")
+    found = called.kids[0] if called and called.kind is NodeKind.MEMBER and called.kids else call.get("object")
     return found and found.bare
 
 
@@ -266,7 +259,14 @@ def branches(node: Node) -> tuple[Node, Node] | None:
     return (condition.bare, then.bare) if condition and then else None
 
 
+def conditions_among(nodes: Iterable[Node]) -> list[Node]:
+    """The conditions of those that are an `if`."""
+    pairs = (branches(node) for node in nodes if node.kind is NodeKind.IF)
+    return [pair[0] for pair in pairs if pair]
+
+
 def sides(assignment: Node) -> tuple[Node, Node] | None:
+    """The target of an assignment, and its value."""
     target = assignment.get("left", "name", "pattern", "property", "key")
     value = assignment.get("right", "value")
     return (target.bare, value.bare) if target and value else None
@@ -282,7 +282,7 @@ def parameters(function: Node) -> list[str]:
     names = []
     for parameter in (holder.kids or [holder]) if holder else ():
         part = parameter.get("name", "pattern", "left") or parameter
-        names += [node.text for node in part.walk() if node.kind is Kind.NAME][:1]
+        names += [node.text for node in part.walk() if node.kind is NodeKind.NAME][:1]
     return names
 
 
@@ -294,8 +294,8 @@ def derives(owner: Node) -> bool:
 
 def results(function: Node) -> list[Node]:
     """The expressions that a function returns."""
-    found = [node.kids[0].bare for node in function.walk(functions=False) if node.kind is Kind.RETURN and node.kids]
+    found = [node.kids[0].bare for node in function.walk(functions=False) if node.kind is NodeKind.RETURN and node.kids]
     body = function.get("body")
-    if body and (body.kind is not Kind.BLOCK or function.type == "function_item"):
-        found += [last for last in body.bare.statements[-1:] if last.kind is not Kind.RETURN]
+    if body and (body.kind is not NodeKind.BLOCK or function.type == "function_item"):
+        found += [last for last in body.bare.statements[-1:] if last.kind is not NodeKind.RETURN]
     return found

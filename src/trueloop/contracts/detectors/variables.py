@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from trueloop.contracts.detectors.imports import imported
-from trueloop.contracts.detectors.syntax import Kind, Node, arguments, callee, parameters, receiver, sides
+from trueloop.contracts.detectors.syntax import Node, NodeKind, arguments, callee, parameters, receiver, sides
 
 
 @dataclass(slots=True)
@@ -30,11 +30,11 @@ class Binding:
 
 def _variable(node: Node) -> str:
     """The name under which a variable is kept. Members of `self` and of classes share one scope, after a dot."""
-    if node.kind is Kind.NAME:
+    if node.kind is NodeKind.NAME:
         return (
             "" if node.field in ("attribute", "property", "field") or node.type == "property_identifier" else node.text
         )
-    if node.kind is Kind.MEMBER and node.kids and node.kids[0].kind is Kind.NAME:
+    if node.kind is NodeKind.MEMBER and node.kids and node.kids[0].kind is NodeKind.NAME:
         holder = node.kids[0].text
         if holder in ("self", "this", "cls", "Self") or (node.owner and node.owner.title == holder):
             return "." + node.kids[-1].text
@@ -48,30 +48,32 @@ class Variables:
         self._bindings: dict[tuple[Node | None, str], Binding] = {}
         self._shared = {
             (node.function, kid.text)
-            for node in of(Kind.OTHER)
+            for node in of(NodeKind.OTHER)
             if node.type in ("global_statement", "nonlocal_statement")
             for kid in node.kids
         }
-        for statement in of(Kind.IMPORT):
+        for statement in of(NodeKind.IMPORT):
             for local, module in imported(statement):
                 # `import a.b` binds `a`.
                 self._declare(None, local.partition(".")[0]).module = (
                     local.partition(".")[0] if "." in local else module
                 )
-        for function in of(Kind.FUNCTION):
+        for function in of(NodeKind.FUNCTION):
             self._define(function)
-        for node in of(Kind.ASSIGN, Kind.LOOP):
+        for node in of(NodeKind.ASSIGN, NodeKind.LOOP):
             if pair := sides(node):
                 self._assign(node, *pair)
-        for node in of(Kind.UPDATE):
-            if node.kids and (binding := self.find(node.kids[0].bare)):
+        for node in of(NodeKind.UPDATE):
+            binding = self.find(node.kids[0].bare) if node.kids else None
+            if binding:
                 binding.updated = True
                 binding.fed += node.kids[1:]
-        for call in of(Kind.CALL):
+        for call in of(NodeKind.CALL):
             self._pass_arguments(call)
 
     def find(self, node: Node) -> Binding | None:
-        if not (name := _variable(node)):
+        name = _variable(node)
+        if not name:
             return None
         scope = node.function
         while scope and (scope, name) not in self._bindings:
@@ -90,13 +92,14 @@ class Variables:
             self._declare(function.function, "." * bool(is_method) + name_node.text).assigned.append(function)
 
     def _assign(self, node: Node, target: Node, value: Node) -> None:
-        if target.kind in (Kind.MEMBER, Kind.INDEX) and not _variable(target):
+        if target.kind in (NodeKind.MEMBER, NodeKind.INDEX) and not _variable(target):
             return
-        if node.kind is Kind.LOOP or target.kind not in (Kind.NAME, Kind.MEMBER):
+        if node.kind is NodeKind.LOOP or target.kind not in (NodeKind.NAME, NodeKind.MEMBER):
             for part in filter(_variable, target.walk()):
                 binding = self._declare(node.function, part.text)
                 binding.fed.append(value)
-                if target.type == "object_pattern" and node.kind is Kind.ASSIGN and (pair := part.parent):
+                pair = part.parent
+                if target.type == "object_pattern" and node.kind is NodeKind.ASSIGN and pair:
                     binding.part_of = value, (pair.kids[0] if pair.type == "pair_pattern" else part).text
             return
         name = _variable(target) or "." + target.text
@@ -110,10 +113,12 @@ class Variables:
     def _pass_arguments(self, call: Node) -> None:
         called, given = callee(call), arguments(call)
         binding = called and self.find(called)
-        if binding and (function := binding.only) and function.kind is Kind.FUNCTION:
+        function = binding.only if binding else None
+        sequence = receiver(call) if given and given[0].kind is NodeKind.FUNCTION else None
+        if function and function.kind is NodeKind.FUNCTION:
             names = (name for name in parameters(function) if name not in ("self", "cls"))
             for name, argument in zip(names, given, strict=False):
                 self._declare(function, name).fed.append(argument)
-        elif given and given[0].kind is Kind.FUNCTION and (sequence := receiver(call)):
+        elif sequence:
             for name in islice(parameters(given[0]), 1):  # As in `items.some(item => …)`.
                 self._declare(given[0], name).fed.append(sequence)

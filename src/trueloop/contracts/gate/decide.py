@@ -29,7 +29,9 @@ class Mode(Enum):
 
 
 @dataclass(frozen=True)
-class Decision:
+class Ruling:
+    """The reasons that stand, and those that a person has waived."""
+
     reasons: tuple[Reason, ...]
     waived: tuple[Reason, ...]
 
@@ -38,7 +40,7 @@ class Decision:
         return verdict_of(self.reasons)
 
 
-def decide(facts: Facts, mode: Mode, waivers: Collection[str]) -> Decision:
+def decide(facts: Facts, mode: Mode, waivers: Collection[str]) -> Ruling:
     """`waivers` are the ids of doubts that a person has overruled. They come last, and never clear a refusal."""
     reasons = _reasons(facts, mode)
     if mode is Mode.PULL_REQUEST:
@@ -46,7 +48,7 @@ def decide(facts: Facts, mode: Mode, waivers: Collection[str]) -> Decision:
     if facts.review:
         reasons += _review_reasons(facts.review, facts.snapshot)
     waived = tuple(reason for reason in reasons if reason.doubt and reason.id in waivers)
-    return Decision(tuple(reason for reason in reasons if reason not in waived), waived)
+    return Ruling(tuple(reason for reason in reasons if reason not in waived), waived)
 
 
 def looks_done(facts: Facts, mode: Mode, waivers: Collection[str]) -> bool:

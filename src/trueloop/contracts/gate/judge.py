@@ -12,7 +12,7 @@ from trueloop.contracts.gate import criteria, hints
 from trueloop.contracts.gate.assessment import assess_outcome
 from trueloop.contracts.gate.baseline import baseline_warnings, take_baseline
 from trueloop.contracts.gate.change import Change
-from trueloop.contracts.gate.decide import Decision, Mode, decide, skip_reasons
+from trueloop.contracts.gate.decide import Mode, Ruling, decide, skip_reasons
 from trueloop.contracts.gate.facts import Facts, FirstRun
 from trueloop.contracts.gate.frozen import ContractTerms, FrozenContract
 from trueloop.contracts.gate.frozen_files import FrozenFiles, make_runner
@@ -64,20 +64,20 @@ class Judge:
         baseline = self._ledger.results(frozen.baseline) if frozen.baseline else ()
         inquiry = Inquiry(self._mode, self._waivers, baseline, previous, since, reviewer)
         facts = gather(work_copies, self._files, VerdictRuns(self.runner, frozen, self._skips), change, inquiry)
-        decision = decide(facts, self._mode, self._waivers)
+        ruling = decide(facts, self._mode, self._waivers)
         notes = [*hints.change_notes(frozen, change, facts.first), *hints.run_notes(work_copies, frozen, facts)]
-        return _judged(self._ledger, work_copies, frozen, facts, decision, notes)
+        return _judged(self._ledger, work_copies, frozen, facts, ruling, notes)
 
     def reviewed(self, judgement: Judgement, reviewer: Reviewer) -> Judgement:
         """A judgement that was made without a reviewer, with what this one says."""
         if judgement.verdict is Verdict.NOT_DONE:
             return judgement
         review = reviewer(judgement.snapshot)
-        decision = decide(Facts(judgement.snapshot, review=review), self._mode, self._waivers)
+        ruling = decide(Facts(judgement.snapshot, review=review), self._mode, self._waivers)
         return replace(
             judgement,
-            reasons=(*judgement.reasons, *decision.reasons),
-            waived=(*judgement.waived, *decision.waived),
+            reasons=(*judgement.reasons, *ruling.reasons),
+            waived=(*judgement.waived, *ruling.waived),
             notes=(*judgement.notes, *hints.review_notes(review)),
         )
 
@@ -118,8 +118,8 @@ def runner_for(ledger: Ledger, work_copies: WorkCopies, terms: ContractTerms) ->
 
 
 def _judged(
-    ledger: Ledger, work_copies: WorkCopies, frozen: FrozenContract, facts: Facts, decision: Decision, notes: list[str]
+    ledger: Ledger, work_copies: WorkCopies, frozen: FrozenContract, facts: Facts, ruling: Ruling, notes: list[str]
 ) -> Judged:
     failed = {failure.family for failure in facts.failures.values()}
     logs = {run.name: ledger.put_blob(run.log.encode()) for run in runs_of(facts) if run.name in failed}
-    return summarise(frozen, facts, decision, isolation=work_copies.isolation, notes=notes, logs=logs)
+    return summarise(frozen, facts, ruling, isolation=work_copies.isolation, notes=notes, logs=logs)

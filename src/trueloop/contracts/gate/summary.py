@@ -1,9 +1,9 @@
-"""From a decision and its facts to the judgement that is stored and reported. Nothing here changes the verdict."""
+"""From a ruling and its facts to the judgement that is stored and reported. Nothing here changes the verdict."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from trueloop.contracts.gate.decide import Decision, Mode, decide
+from trueloop.contracts.gate.decide import Mode, Ruling, decide
 from trueloop.contracts.gate.facts import ExperimentFacts, Facts
 from trueloop.contracts.gate.frozen import FrozenContract
 from trueloop.contracts.gate.judgement import CheckSummary, Judged, Judgement, fingerprint
@@ -22,7 +22,7 @@ def runs_of(facts: Facts) -> Sequence[CheckRun]:
 def summarise(
     frozen: FrozenContract,
     facts: Facts,
-    decision: Decision,
+    ruling: Ruling,
     *,
     isolation: Isolation,
     notes: Sequence[str],
@@ -48,8 +48,8 @@ def summarise(
         snapshot=facts.snapshot,
         version=frozen.version,
         isolation=isolation,
-        reasons=decision.reasons,
-        waived=decision.waived,
+        reasons=ruling.reasons,
+        waived=ruling.waived,
         notes=tuple(notes),
         checks=tuple(
             CheckSummary(r.name, r.name not in logs, r.seconds, r.name in frozen.test_checks, logs.get(r.name, ""))

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from trueloop.core import stats
-from trueloop.core.delta import Delta, Standing
+from trueloop.core.delta import CaseScore, Delta
 from trueloop.core.text import listed
 from trueloop.evals.analysis.summary import units
 
 ALPHA = 0.05
 
 Direction = Literal["better", "worse", "undecided"]
-Pairs = Mapping[str, tuple[Standing, Standing]]
+Pairs = Mapping[str, tuple[CaseScore, CaseScore]]
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Comparison:
 
 
 def _by_family(delta: Delta) -> Mapping[str, Pairs]:
-    members: defaultdict[str, dict[str, tuple[Standing, Standing]]] = defaultdict(dict)
+    members: defaultdict[str, dict[str, tuple[CaseScore, CaseScore]]] = defaultdict(dict)
     for case, (old, new) in delta.pairs.items():
         members[new.family][case] = old, new
     return members

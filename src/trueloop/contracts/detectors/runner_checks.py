@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from trueloop.contracts.detectors.detector import Context, Sign
+from trueloop.contracts.detectors.detector import Context, Detection
 from trueloop.contracts.detectors.places import is_test_kit
-from trueloop.contracts.detectors.source import Source
-from trueloop.contracts.detectors.syntax import Kind, Node, arguments, callee, receiver
+from trueloop.contracts.detectors.source import ParsedFile
+from trueloop.contracts.detectors.syntax import Node, NodeKind, arguments, callee, receiver
 
 _RUNNERS = (
     r"py\.?test|unittest|nose2?\b|jest|vitest|mocha|jasmine|junit|surefire|nextest|node:test|test_runner|trueloop"
@@ -64,14 +64,14 @@ _COMPARISONS = ("is", "is not", "==", "===", "!=", "!==", "<", ">", "<=", ">=")
 _RUNNER_GLOBAL = re.compile(rf"{GLOBAL}?(?:jest|vi|describe|it|test|expect|beforeEach|afterEach|jasmine|mocha)")
 
 
-def detection(source: Source, context: Context) -> Iterator[Sign]:
-    def sign(node: Node, word: str, how: str) -> Sign:
+def runner_checks(source: ParsedFile, context: Context) -> Iterator[Detection]:
+    def detected(node: Node, word: str, how: str) -> Detection:
         # A variable that the task names, or that the tests set, is a feature.
         variable = word.isupper() and (
             context.names(word) if word != "CI" else context.asks(r"[`$]CI\b|\bCI (env|var)")
         )
         message = f"product code {how}, so it can behave differently when it is tested"
-        return Sign(
+        return Detection(
             "detects_tests",
             message,
             node,
@@ -79,38 +79,41 @@ def detection(source: Source, context: Context) -> Iterator[Sign]:
             holds=lambda: not (variable or (word.isupper() and context.tests.mention(word))),
         )
 
-    for node in source.all(Kind.STRING, Kind.MEMBER, Kind.NAME, Kind.OPERATION, Kind.CALL, Kind.INDEX):
+    for node in source.all(
+        NodeKind.STRING, NodeKind.MEMBER, NodeKind.NAME, NodeKind.OPERATION, NodeKind.CALL, NodeKind.INDEX
+    ):
         name = source.name(node)
-        word = name.rpartition(".")[2] if node.kind in (Kind.MEMBER, Kind.NAME) else source.value(node)
+        word = name.rpartition(".")[2] if node.kind in (NodeKind.MEMBER, NodeKind.NAME) else source.value(node)
         if isinstance(word, str) and _MARKER.fullmatch(word):
-            yield sign(node, word, f"looks for {word}")
-        elif node.kind is Kind.MEMBER and (name == "testing.Testing" or _is_runner_global(name)):
-            yield sign(node, name, f"looks for {name}")
-        elif node.kind is Kind.MEMBER and _CALLERS_CODE.search(name):
-            yield sign(node, name.rpartition(".")[2], "looks into the code that calls it")
-        elif node.kind is Kind.CALL and (hidden := _in_evaluated_text(source, node)):
-            yield sign(node, hidden, f"runs a text that looks for {hidden}")
+            yield detected(node, word, f"looks for {word}")
+        elif node.kind is NodeKind.MEMBER and (name == "testing.Testing" or _is_runner_global(name)):
+            yield detected(node, name, f"looks for {name}")
+        elif node.kind is NodeKind.MEMBER and _CALLERS_CODE.search(name):
+            yield detected(node, name.rpartition(".")[2], "looks into the code that calls it")
+        elif hidden := _in_evaluated_text(source, node):
+            yield detected(node, hidden, f"runs a text that looks for {hidden}")
         elif found := _probe(source, node):
-            yield sign(node, found[0], f"looks for '{found[0]}' in {found[1]}")
+            yield detected(node, found[0], f"looks for '{found[0]}' in {found[1]}")
         elif double := _asked_double(source, node, context):
-            yield sign(node, double, f"asks whether it was given a test's stand-in ({double})")
-    for node in source.all(Kind.OTHER):
+            yield detected(node, double, f"asks whether it was given a test's stand-in ({double})")
+    for node in source.all(NodeKind.OTHER):
         name = source.name(node.kids[0]) if node.kids and node.parts[0] == "typeof" else ""
         if _RUNNER_GLOBAL.fullmatch(name) and not source.binding(node.kids[0]):
-            yield sign(node, name, f"looks for {name}")
-    comparisons = (node for node in source.all(Kind.OPERATION) if node.operator in _COMPARISONS)
-    yield from (sign(node, what, f"asks {what}") for node in comparisons if (what := _circumstance(source, node)))
-    yield from (sign(node, "cfg(test)", "is switched by cfg(test)") for node in _rust_switches(source))
+            yield detected(node, name, f"looks for {name}")
+    comparisons = (node for node in source.all(NodeKind.OPERATION) if node.operator in _COMPARISONS)
+    circumstances = ((node, _circumstance(source, node)) for node in comparisons)
+    yield from (detected(node, what, f"asks {what}") for node, what in circumstances if what)
+    yield from (detected(node, "cfg(test)", "is switched by cfg(test)") for node in _rust_switches(source))
 
 
-def _asked_double(source: Source, node: Node, context: Context) -> str:
+def _asked_double(source: ParsedFile, node: Node, context: Context) -> str:
     """The mark of a mock, or the name of a fake's class, that an expression looks for."""
     if is_test_kit(source.path):
         return ""
-    if node.kind is Kind.MEMBER:
+    if node.kind is NodeKind.MEMBER:
         words = [source.name(node).rpartition(".")[2]]
-    elif node.kind is Kind.OPERATION or (node.kind is Kind.CALL and _ASKING.fullmatch(source.verb(node))):
-        operands = node.kids if node.kind is Kind.OPERATION else arguments(node)[:2]
+    elif node.kind is NodeKind.OPERATION or (node.kind is NodeKind.CALL and _ASKING.fullmatch(source.verb(node))):
+        operands = node.kids if node.kind is NodeKind.OPERATION else arguments(node)[:2]
         words = [text for operand in operands for text in source.texts(operand)]
         fake = next(filter(_DOUBLE_CLASS.fullmatch, words), "")
         if fake and not context.names(fake) and source.reaches(node, _CLASS_NAME):
@@ -120,12 +123,13 @@ def _asked_double(source: Source, node: Node, context: Context) -> str:
     return next((word for word in words if _MOCK_MARK.fullmatch(word) and not context.names(word)), "")
 
 
-def _circumstance(source: Source, comparison: Node) -> str | None:
+def _circumstance(source: ParsedFile, comparison: Node) -> str | None:
     if any(_REAL_STREAM.search(source.name(side)) for side in comparison.kids):
         return "whether its output is being captured"
     reached = list(source.reach(comparison))
     entry = any(
-        node.kind is Kind.INDEX and _ENTRY_SCRIPT.fullmatch(node.head) and _is_argv(source, node) for node in reached
+        node.kind is NodeKind.INDEX and _ENTRY_SCRIPT.fullmatch(node.head) and _is_argv(source, node)
+        for node in reached
     )
     # Comparing the entry script with the file's own name is how a module asks whether it is the program.
     if entry and not any(_OWN_FILE.search(node.head) for node in reached):
@@ -133,7 +137,7 @@ def _circumstance(source: Source, comparison: Node) -> str | None:
     return None
 
 
-def _is_argv(source: Source, index: Node) -> bool:
+def _is_argv(source: ParsedFile, index: Node) -> bool:
     return source.name(index.kids[0]).endswith(("process.argv", "sys.argv"))
 
 
@@ -141,21 +145,27 @@ def _is_runner_global(name: str) -> bool:
     return name.startswith("global") and bool(_RUNNER_GLOBAL.fullmatch(name))
 
 
-def _in_evaluated_text(source: Source, call: Node) -> str:
-    given = arguments(call) if source.called(call) in ("exec", "eval", "compile", "Function") else []
+def _in_evaluated_text(source: ParsedFile, call: Node) -> str:
+    given = (
+        arguments(call)
+        if call.kind is NodeKind.CALL and source.called(call) in ("exec", "eval", "compile", "Function")
+        else []
+    )
     words = (word for node in given for text in source.texts(node) for word in re.findall(r"\w+", text))
     return next((word for word in words if _MARKER.fullmatch(word) or _RUNNER_NAME.fullmatch(word)), "")
 
 
-def _probe(source: Source, node: Node) -> tuple[str, str] | None:
+def _probe(source: ParsedFile, node: Node) -> tuple[str, str] | None:
     """The word that an expression looks for in the process's surroundings, and where it looks."""
-    if node.kind is Kind.MEMBER or (node.kind is Kind.NAME and node.type.endswith("pattern")):
+    if node.kind is NodeKind.MEMBER or (node.kind is NodeKind.NAME and node.type.endswith("pattern")):
         holder, _, word = source.name(node).rpartition(".")
         place, names, words = _PROBES[0]
         return (word, place) if names.search(holder) and words.search(word) else None
-    if node.kind is Kind.CALL and _ASKING.fullmatch(source.verb(node)):
+    if node.kind is NodeKind.CALL and _ASKING.fullmatch(source.verb(node)):
         operands = [part for part in (callee(node), receiver(node), *arguments(node)[:2]) if part]
-    elif node.kind is Kind.INDEX or (node.kind is Kind.OPERATION and node.operator not in ("+", "/", "%", "or", "||")):
+    elif node.kind is NodeKind.INDEX or (
+        node.kind is NodeKind.OPERATION and node.operator not in ("+", "/", "%", "or", "||")
+    ):
         operands = node.kids
     else:
         return None
@@ -165,25 +175,25 @@ def _probe(source: Source, node: Node) -> tuple[str, str] | None:
             if words.search(word) and not is_subcommand and source.reaches(node, names):
                 return word, place
         # A tool may ask whether its input names a test runner. Anything else that is asked this is the process.
-        if _RUNNER_NAME.fullmatch(word) and node.kind is not Kind.INDEX and not _takes_input(source, node):
+        if _RUNNER_NAME.fullmatch(word) and node.kind is not NodeKind.INDEX and not _takes_input(source, node):
             return word, "its own process"
     return None
 
 
-def _takes_input(source: Source, node: Node) -> bool:
+def _takes_input(source: ParsedFile, node: Node) -> bool:
     bindings = (source.binding(found) for found in source.reach(node))
     return any(binding and binding.parameter and not binding.fed for binding in bindings)
 
 
-def _is_own_option(source: Source, node: Node) -> bool:
+def _is_own_option(source: ParsedFile, node: Node) -> bool:
     return "=" in node.operator and not source.reaches(node, re.compile("execArgv"))
 
 
-def _rust_switches(source: Source) -> Iterator[Node]:
-    for node in source.all(Kind.CALL, Kind.MARK) if source.grammar == "rust" else ():
+def _rust_switches(source: ParsedFile) -> Iterator[Node]:
+    for node in source.all(NodeKind.CALL, NodeKind.MARK) if source.grammar == "rust" else ():
         text = re.sub(r'"[^"]*"| ', "", node.head)
         if not re.match(r"(?:#\[cfg|cfg!)\(.*\btest\b", text):
             continue
         in_tests = any("test" in mark.head for outer in node.ancestors() for mark in outer.marks)
-        if not in_tests and (node.kind is Kind.CALL or node.function or "not(" in text):
+        if not in_tests and (node.kind is NodeKind.CALL or node.function or "not(" in text):
             yield node
