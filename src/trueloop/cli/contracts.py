@@ -41,7 +41,9 @@ acceptance_option = click.option(
 
 
 def _freeze_records() -> tuple[type, ...]:
-    return (FreezeReport,)
+    from trueloop.cli.runs import SuiteFreezeReport
+
+    return FreezeReport, SuiteFreezeReport
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""Reasons and verdicts. A gate is a function from facts to reasons; no reasons means accepted."""
+"""Reasons, and the verdict that they add up to. contracts/gate/decide.py turns facts into reasons."""
 
 import hashlib
 from collections.abc import Iterable

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from trueloop.contracts.gate import ContractTerms, FrozenContract, measure_baseline
 from trueloop.contracts.gate.records import BASELINE, FROZEN_CONTRACT, Freeze, record_verdict
+from trueloop.contracts.loop.history import LOOP
 from trueloop.contracts.spec.contract import Contract
 from trueloop.contracts.usecases.sources import ContractSource, from_task
 from trueloop.core.errors import BrokenEnvironment, InputError, TrueloopError
@@ -35,7 +36,7 @@ def find(home: Home, work_copies: WorkCopies, subject: str, version: int | None 
 
 
 def terms_at(home: Home, work_copies: WorkCopies, subject: str, version: int) -> ContractTerms:
-    """Of an earlier version, whose files may be gone."""
+    """The terms of an earlier version, whose files may be gone."""
     found = home.ledger.read_version(FROZEN_CONTRACT, work_copies.project, subject, version)
     assert found, "versions are never removed"
     return found.value.frozen.terms
@@ -45,8 +46,8 @@ def task_in_place_of(home: Home, work_copies: WorkCopies, source: ContractSource
     """`loop --task` leaves no file to name, so in a project with none, the last loop is meant: its id and contract."""
     if not source.file or source.file.exists() or find(home, work_copies, source.subject):
         return None
-    last = next(iter(home.ledger.entries(kind="loop", project=work_copies.project, limit=1)), None)
-    if not last or last.subject != from_task(work_copies, last.data["task"]).subject:
+    last = next(iter(home.ledger.entries(kind=LOOP.name, project=work_copies.project, limit=1)), None)
+    if not last or last.subject != from_task(work_copies, LOOP.load(last.data).task).subject:
         return None
     found = find(home, work_copies, last.subject)
     assert found, "a loop's contract is frozen before the loop begins"
@@ -157,6 +158,7 @@ def drift(source: ContractSource, frozen: FrozenContract) -> str | None:
 
 
 def _numbered(freeze: Freeze, version: int) -> Freeze:
+    """A freeze is stored without its number, which the ledger gives it."""
     frozen, judgement = freeze.frozen, freeze.judgement
     return dataclasses.replace(
         freeze,
@@ -186,7 +188,7 @@ def _hidden_folder(work_copies: WorkCopies, named: Path) -> Path:
 
 
 def _keep_files(ledger: Ledger, base: Path, places: list[Path]) -> dict[str, str]:
-    """Into the ledger, and never into a snapshot, which an agent could read."""
+    """Store the files in the ledger, since an agent could read a snapshot. Returns each one's blob by its path."""
     found = (file for place in places for file in (sorted(place.rglob("*")) if place.is_dir() else [place]))
     files = [file for file in found if file.is_file() and _NOT_KEPT.isdisjoint(file.relative_to(base).parts)]
     if sum(file.stat().st_size for file in files) > _MOST_BYTES:
@@ -195,6 +197,8 @@ def _keep_files(ledger: Ledger, base: Path, places: list[Path]) -> dict[str, str
 
 
 def _changes(work_copies: WorkCopies, old: ContractTerms, new: ContractTerms) -> Iterator[str]:
+    """What differs between two versions, a line each."""
+
     def lines(terms: ContractTerms) -> list[str]:
         fields = terms.contract.model_dump(mode="json", exclude_defaults=True)
         return [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in fields.items()]

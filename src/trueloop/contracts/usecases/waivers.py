@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from trueloop.contracts.gate import Judgement
 from trueloop.contracts.gate.records import CHECK, WAIVERS, Waiver
-from trueloop.contracts.loop.history import LoopHistory
+from trueloop.contracts.loop.history import CONVERSATION, LOOP, LoopHistory
 from trueloop.core.errors import InputError
 from trueloop.core.verdict import Reason
 from trueloop.ledger import Entry, Ledger
@@ -14,7 +14,7 @@ _SEARCHED = 200
 
 
 def waivers(ledger: Ledger, project: str, subject: str) -> dict[str, Waiver]:
-    """By the id of the reason."""
+    """The waivers on a contract, by the id of the doubt."""
     found = ledger.read_version(WAIVERS, project, _holder(subject))
     return found.value if found else {}
 
@@ -47,5 +47,5 @@ def _find(ledger: Ledger, project: str, reason_id: str) -> tuple[str, Reason]:
 def _judgements(ledger: Ledger, entry: Entry) -> list[Judgement]:
     if entry.kind == CHECK.name:
         return [CHECK.load(entry.data).judgement]
-    history = LoopHistory.load(ledger, entry.id) if entry.kind in ("loop", "conversation") else None
+    history = LoopHistory.load(ledger, entry.id) if entry.kind in (LOOP.name, CONVERSATION.name) else None
     return [history.loop_start.judgement, *(round_.judgement for round_ in history.rounds)] if history else []
