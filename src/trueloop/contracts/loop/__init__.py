@@ -1,1 +1,1 @@
-"""The loop: a policy writes a brief, agents work in copies, the policy judges their snapshots and says when to stop."""
+"""The policies that contracts give the shared loop in `agents/loop`: meeting one, and drafting one."""

@@ -8,7 +8,6 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import LiteralScalarString
 
-from trueloop import ecosystems
 from trueloop.contracts.spec.contract import Contract
 from trueloop.contracts.usecases import sources
 from trueloop.core import specs
@@ -16,6 +15,8 @@ from trueloop.core.errors import InputError
 from trueloop.core.patterns import TEST_FILES, below, matching_files
 from trueloop.core.text import decode, slug, with_section
 from trueloop.ecosystems.check import REPORT
+from trueloop.ecosystems.commands import with_report
+from trueloop.ecosystems.detection import detect
 from trueloop.runtime.files import replace_file, writing
 from trueloop.workcopy.work_copies import WorkCopies
 
@@ -63,10 +64,8 @@ def init(work_copies: WorkCopies, file: Path, task: str, commands: tuple[str, ..
     else:
         root = str(Path.cwd().resolve().relative_to(work_copies.checkout.top))
         files = below(root, work_copies.checkout.files())
-        detected = ecosystems.detect(Path.cwd(), files)
-        checks = {
-            f"check-{n}" if n > 1 else "tests": ecosystems.with_report(c, Path.cwd()) for n, c in enumerate(commands, 1)
-        }
+        detected = detect(Path.cwd(), files)
+        checks = {f"check-{n}" if n > 1 else "tests": with_report(c, Path.cwd()) for n, c in enumerate(commands, 1)}
         protect = detected.protect or [pattern for pattern in TEST_FILES if matching_files([pattern], ".", files)]
         document = {"id": slug(task), "task": task, "root": root, "checks": checks, "protect": protect}
         document["include"] = sources.to_include(work_copies, root, detected)
