@@ -24,7 +24,7 @@ from trueloop.evals.analysis.summary import Tally
 from trueloop.evals.spec.masking import Masks
 from trueloop.evals.spec.suite import Suite
 from trueloop.evals.spec.version import Cases, SuiteVersion
-from trueloop.evals.usecases import runs, suites
+from trueloop.evals.usecases import runs, stored_suites
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support import postgres
@@ -93,7 +93,7 @@ def large_run(home, size):
     suite = Suite.model_validate({"cases": [], "target": "recorded"})
     cases = Cases(Masks(suite, {}), ({"id": f"c{n}", "input": n, "expected": n} for n in range(size)))
     entry = home.ledger.begin(
-        runs.KIND, "/bench", "suite.yaml", suites.store(home.ledger, SuiteVersion(suite, cases, {}))
+        "run", "/bench", "suite.yaml", vars(stored_suites.store(home.ledger, SuiteVersion(suite, cases, {})))
     )
     tally, evidence = Tally(), (Evidence("equals", "as expected"),)
     for start in range(0, size, 5_000):

@@ -9,7 +9,7 @@ from trueloop.core import stored
 from trueloop.core.errors import InputError
 from trueloop.core.results import Result, Status
 from trueloop.evals.analysis.summary import Tally
-from trueloop.evals.usecases import runs, suites
+from trueloop.evals.usecases import runs, stored_suites, suites
 from trueloop.ledger import EventKind, Home
 from trueloop.team.specs import PageToCheck, ReviewMark
 from trueloop.team.usecases import findings, pulling, sending
@@ -104,7 +104,8 @@ def ran(folder, cases, tried=None):
     ]
     (folder / "suite.yaml").write_text(json.dumps({**SUITE, "target": {"command": "true"}, "cases": documents}))
     home = Home(folder / "state")
-    entry = home.ledger.begin("run", "/p", "s", suites.store(home.ledger, suites.load(folder / "suite.yaml")))
+    stored = stored_suites.store(home.ledger, suites.load(folder / "suite.yaml"))
+    entry = home.ledger.begin("run", "/p", "s", vars(stored))
     home.ledger.record(entry.id, results := [Result(each["id"], Status.PARTIAL, 0.5) for each in documents[:tried]])
     return home, runs.finish(home, entry, Tally(results).summary()).id
 

@@ -20,7 +20,7 @@ from trueloop.verifier.page import (
     MarkupFlaw,
     Page,
     Piece,
-    TableRow,
+    Row,
     add_table,
     text_of,
 )
@@ -88,7 +88,7 @@ class _Html:
         self.open: list[tuple[str, int, int]] = []
         self.depth: Counter[str] = Counter()
         self.term = ""
-        self.rows: list[TableRow] = []
+        self.rows: list[Row] = []
         self.table_start = 0
         self.merged_cells = self.in_cell = False
 
@@ -184,7 +184,7 @@ class _Html:
             self.merged_cells = self.depth["table"] > bool(match["closing"])  # Nested tables are layout.
             return
         if not match["closing"] and (name == "tr" or not self.rows):
-            self.rows.append(TableRow([], *match.span()))
+            self.rows.append(Row([], *match.span()))
         if self.rows:
             self.rows[-1] = self.rows[-1]._replace(end=match.end())
         if name != "tr" and not match["closing"]:
@@ -290,7 +290,7 @@ def _markdown_table(page: Page, lines: list[tuple[int, int]], first: int) -> int
             bars = [start - 1, *(start + m.start() for m in re.finditer(r"(?<!\\)\|", raw[start:end])), end]
             spans = [(left + 1, right) for left, right in zip(bars, bars[1:], strict=False)]  # noqa: RUF007
             spans = [s for n, s in enumerate(spans) if 0 < n < len(spans) - 1 or raw[slice(*s)].strip()]
-            rows.append(TableRow([Cell(_inline(page, *span), index == first) for span in spans], start, end))
+            rows.append(Row([Cell(_inline(page, *span), index == first) for span in spans], start, end))
         index += 1
     add_table(page, rows, (lines[first][0], lines[index - 1][1]))
     return index

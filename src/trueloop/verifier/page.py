@@ -134,13 +134,13 @@ class Cell(NamedTuple):
     is_heading: bool = False
 
 
-class TableRow(NamedTuple):
+class Row(NamedTuple):
     cells: list[Cell]
     start: int
     end: int
 
 
-def add_table(page: Page, rows: list[TableRow], span: Span, *, merged_cells: bool = False) -> None:
+def add_table(page: Page, rows: list[Row], span: Span, *, merged_cells: bool = False) -> None:
     texts = [[text_of(cell.pieces) for cell in row.cells] for row in rows]
     headed = bool(rows) and (
         all(cell.is_heading for cell in rows[0].cells)

@@ -185,10 +185,11 @@ def test_a_cluster_that_listens_beyond_loopback_without_tls_gets_no_work(project
     project.write({"suite.yaml": {"cases": CASES, "target": {"command": f"touch {project.top}/ran"}}})
     scheduler, worker = ("0.0.0.0" if role == exposed else "127.0.0.1" for role in ("scheduler", "worker"))
     address, quiet = "tcp://127.0.0.1:8786", "--no-dashboard > /dev/null 2>&1 &"
+    # The worker keeps clear of port 8787, which the scheduler takes for its status page even with no dashboard.
     script = f"""
         ip link set lo up
         python -m dask scheduler --host {scheduler} {quiet}
-        python -m dask worker {address} --no-nanny --listen-address tcp://{worker}:8787 {quiet}
+        python -m dask worker {address} --no-nanny --listen-address tcp://{worker}:8790 {quiet}
         python -m trueloop eval --cluster {address}"""
     env = {
         **project.env,

@@ -19,7 +19,7 @@ class CaseRequirements:
         self._by_scorer: dict[str, list[str]] = {}
         if target.kind == "recorded":
             self._target = ["output"] if target.recorded is True else []
-        elif target.kind in ("python", "command", "agent"):
+        elif target.agent or isinstance(getattr(target, target.kind), str):
             self._target = ["input"]
         else:
             written = getattr(target, target.kind).model_dump(mode="json")

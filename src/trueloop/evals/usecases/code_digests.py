@@ -11,7 +11,7 @@ from pathlib import Path
 from trueloop.core.changes import FileChange
 from trueloop.core.digests import digest
 from trueloop.core.errors import InputError
-from trueloop.core.text import listed
+from trueloop.core.text import decode, listed
 from trueloop.evals.spec.scorers import ScorerSpec
 from trueloop.evals.spec.suite import Suite
 from trueloop.evals.spec.version import Cases, SuiteVersion
@@ -22,7 +22,7 @@ def judges_of(suite: Suite, cases: Cases, folder: Path) -> dict[str, str]:
     scorers = {spec.source: spec for spec in (*suite.score, *cases.own_scorers.values()) if spec.source}
     system = set(_target_files(suite, folder)) if scorers else set()
     return {
-        cases.masks.hide(name): _judge(spec, folder, system, _data_files(spec, suite, folder))
+        cases.masks.hide(name): _scorer_digest(spec, folder, system, _data_files(spec, suite, folder))
         for name, spec in scorers.items()
     }
 
@@ -65,7 +65,8 @@ def system_files(suite: Suite, folder: Path) -> set[Path]:
 
 
 def text_of(files: Iterable[Path]) -> str:
-    return "\n".join(file.read_text(errors="replace") for file in sorted(files))
+    """All of them as one text, to look for names in."""
+    return "\n".join(decode(file.read_bytes(), "utf-8") for file in sorted(files))
 
 
 def target_digest(suite: Suite, folder: Path) -> str:
@@ -111,7 +112,7 @@ def _reads(node: ast.AST) -> bool:
     return name.startswith("read_") or (name == "open" and not writes)
 
 
-def _judge(spec: ScorerSpec, folder: Path, system: set[Path], data: list[Path]) -> str:
+def _scorer_digest(spec: ScorerSpec, folder: Path, system: set[Path], data: list[Path]) -> str:
     if spec.kind == "json_schema":
         return digest([_file_digest(folder / spec.value)])
     named = _named_files(spec.python, spec.command, folder)

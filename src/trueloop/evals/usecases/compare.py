@@ -4,9 +4,7 @@ import itertools
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
-from trueloop.core import stored
 from trueloop.core.delta import Delta
 from trueloop.core.errors import InputError
 from trueloop.core.results import Result, Status
@@ -98,10 +96,6 @@ def compare_runs(base: StoredResults, new: StoredResults, leave_out: Collection[
             "compare two runs of a suite, or any two checks, freezes, rounds and loops"
         )
     return _of_tests(base, new, before, after)
-
-
-def compare(base: StoredRun, new: StoredRun, leave_out: Collection[str] = ()) -> dict[str, Any]:  # WRAPPER
-    return dict(stored.dump(compare_runs(base, new, leave_out)))
 
 
 def _of_suites(base: StoredRun, new: StoredRun, tried_before: set[str], tried_after: set[str]) -> RunComparison:

@@ -6,19 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from trueloop.core import stored
 from trueloop.core.errors import InputError
-from trueloop.core.results import Result
 from trueloop.core.text import counted
 from trueloop.evals.analysis.summary import Summary, Tally
 from trueloop.evals.records import NOTE, RUN, SUMMARY, RunStart, is_suite_run
-from trueloop.evals.reports.records import RunOverview, TrialReport
+from trueloop.evals.reports.records import RunOverview
 from trueloop.evals.spec.version import SuiteVersion
 from trueloop.evals.usecases import stored_suites
 from trueloop.evals.usecases.results import StoredResults
 from trueloop.ledger import Entry, Home, Lifecycle
-
-KIND = RUN.name  # WRAPPER
 
 
 class StoredRun(StoredResults):
@@ -97,16 +93,6 @@ class StoredRun(StoredResults):
             missing=self.missing,
             notes=self.notes(),
         )
-
-    def overview(self) -> dict[str, Any]:  # WRAPPER
-        return dict(stored.dump(self.report()))
-
-    def case(self, name: str) -> dict[str, Any]:  # WRAPPER
-        return dict(stored.dump(self.traced_case(name)))
-
-
-def trial_view(result: Result) -> dict[str, Any]:  # WRAPPER
-    return dict(stored.dump(TrialReport.of(result)))
 
 
 def results_of(home: Home, entry: Entry) -> StoredResults:

@@ -3,7 +3,7 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,6 @@ from trueloop.evals.spec.readiness import CaseRequirements
 from trueloop.evals.spec.suite import Case, Suite
 from trueloop.evals.spec.version import Cases, SuiteVersion, document_of
 from trueloop.evals.usecases.code_digests import judges_of
-from trueloop.ledger import Ledger
 from trueloop.runtime.tables.reading import ROWS_ONLY, spec_bytes
 
 _EXAMPLE = "  cases: cases.csv\n  target: {python: bot:answer}\n  score: [equals]"
@@ -91,16 +90,3 @@ def _written_cases(suite: Suite, folder: Path, name: str) -> Iterator[tuple[Case
     for number, item in enumerate(suite.cases):
         place = f"{name}: cases[{number}]"
         yield item if isinstance(item, Case) else specs.validate(Case, item, place), place
-
-
-def store(ledger: Ledger, suite_version: SuiteVersion) -> dict[str, Any]:  # WRAPPER
-    from trueloop.evals.usecases import stored_suites
-
-    return vars(stored_suites.store(ledger, suite_version))
-
-
-def restore(ledger: Ledger, data: Mapping[str, Any], *, secrets_from: Path | None = None) -> SuiteVersion:  # WRAPPER
-    from trueloop.evals.records import RUN
-    from trueloop.evals.usecases import stored_suites
-
-    return stored_suites.restore(ledger, RUN.load(data), secrets_from=secrets_from)

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from trueloop.core.text import decode
 from trueloop.evals.spec.suite import Suite
 from trueloop.evals.usecases.code_digests import system_files
 from trueloop.workcopy.git.command import Git, GitError
@@ -55,7 +56,7 @@ def files_of(suite: Suite, folder: Path, but: Collection[Path]) -> list[Path]:
 
 
 class _Index:
-    """Each name gives its files once."""
+    """Files by the names under which a text may mention them. A name is answered only the first time."""
 
     def __init__(self, files: list[Path]) -> None:
         self.sources = [file for file in files if file.suffix in SOURCE]
@@ -80,7 +81,7 @@ class _Index:
 def _text_of(file: Path) -> str:
     try:
         readable = file.suffix in (*SOURCE, *_SETTINGS) and file.is_file() and file.stat().st_size <= _READ_BYTES
-        return file.read_text(errors="replace") if readable else ""
+        return decode(file.read_bytes(), "utf-8") if readable else ""
     except OSError:
         return ""
 
