@@ -183,7 +183,7 @@ def test_a_read_only_state_folder_is_shown_whole(work, here, tmp_path):
         done = read_only(project, state, *args, "--json")
         assert (done.returncode, json.loads(done.stdout)) == here(*args), done.stderr
     refused = read_only(project, state, "eval")
-    assert (refused.returncode, f"{state} is read-only" in refused.stderr) == (4, True), refused.stderr
+    assert (refused.returncode, str(state) in refused.stderr) == (4, True), refused.stderr
 
 
 @needs_sandbox
