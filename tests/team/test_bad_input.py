@@ -60,7 +60,7 @@ def test_json_is_read_however_it_is_labelled_or_encoded(agent):
 
 
 def test_the_rate_is_each_keys_own_and_recovers(monkeypatch):
-    now, rate = [0.0], limits.Rate(60)
+    now, rate = [0.0], limits.RequestRate(60)
     monkeypatch.setattr(limits, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
     for _ in range(60):
         rate.take("a")

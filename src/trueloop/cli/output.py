@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 OUTPUT_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 """The type of an option that names a report. `cli/inputs.py` keeps it from replacing one of the command's inputs."""
 OUTPUT_FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -90,6 +89,7 @@ def warn(message: str) -> None:
 
 
 def print_json(answer: Any) -> None:
+    """For JSON that is no record of ours, such as a schema. Commands use `print_record`."""
     click.echo(terminal.escaped_json(json.dumps(answer, ensure_ascii=False, indent=2)).encode(errors="replace"))
 
 

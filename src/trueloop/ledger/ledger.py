@@ -164,11 +164,8 @@ class Ledger:
         events = self.events(entry, kind.name)
         return kind.load(events[-1].data) if events else None
 
-    def append(self, entry: str, kind: str, data: Any, *, key: str | None = None) -> None:
-        """Of the events with one kind and key, only the first is kept."""
-        self.extend(entry, [Event(kind, key or secrets.token_hex(8), _now(), data)])
-
     def extend(self, entry: str, events: Iterable[Event]) -> None:
+        """Add events as they are, such as those that were pushed."""
         if rows := [{"entry": self._prefix + entry, **vars(event)} for event in events]:
             self.database.write_once(schema.events, rows)
 
@@ -265,6 +262,8 @@ class Ledger:
     def blob(self, digest: str) -> bytes:
         query = sa.select(schema.blobs.c.deflated).filter_by(digest=self._prefix + digest)
         rows = self.database.read(query)
+        if not rows and self.workspace:  # Whoever pushed the work left it out, so nothing here is broken.
+            raise LookupError(f"the workspace lacks the stored file {digest[:12]}")
         if not rows:
             raise BrokenEnvironment(
                 f"the ledger lacks the stored file {digest[:12]}. An export leaves out included files that hold keys; "
