@@ -1,7 +1,7 @@
 """`list`, `show` and `wait`: the commands that take the id of any job's work."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Protocol
@@ -106,7 +106,7 @@ def list_entries(kind: str | None, limit: int, as_json: bool) -> None:
         raise InputError(f"nothing is of the kind '{kind}'; the kinds are {', '.join(_KINDS)}")
     headers = [header_of(home, entry) for entry in entries]
     if as_json:
-        output.print_record(EntryList(headers))
+        output.print_json(asdict(EntryList(headers)))  # `print_record` would import pydantic, a fifth of the time.
     elif headers:
         _show_table(headers)
     else:

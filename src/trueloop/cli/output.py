@@ -89,7 +89,7 @@ def warn(message: str) -> None:
 
 
 def print_json(answer: Any) -> None:
-    """For JSON that is no record of ours, such as a schema. Commands use `print_record`."""
+    """Print plain JSON values, such as a schema. For a record, see `print_record`."""
     click.echo(terminal.escaped_json(json.dumps(answer, ensure_ascii=False, indent=2)).encode(errors="replace"))
 
 

@@ -6,8 +6,6 @@ Names and fields are stored, so they keep their spelling, and a new field needs 
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Self, TypeVar
 
-from trueloop.core import stored
-
 T = TypeVar("T")
 
 
@@ -17,9 +15,13 @@ class Kind(Generic[T]):
     type: type[T]
 
     def dump(self, value: T) -> Any:
+        from trueloop.core import stored  # It imports pydantic, which `trueloop list` can do without.
+
         return stored.dump(value, self.type)
 
     def load(self, data: Any) -> T:
+        from trueloop.core import stored
+
         return stored.load(self.type, data)
 
 

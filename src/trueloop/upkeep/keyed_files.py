@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from trueloop.contracts.gate.records import FROZEN_CONTRACT
 from trueloop.core.errors import TrueloopError
 from trueloop.core.secrets import keys_typed_in, secrets_in_settings, secrets_on
 from trueloop.ledger import Home
@@ -59,9 +60,10 @@ def _projects(home: Home) -> set[Path]:
 
 
 def _included(versions: Iterable[Row]) -> Iterator[tuple[Path, str, str]]:
+    """The project, path and digest of each file that a frozen contract includes."""
     for row in versions:
-        if row["kind"] == "contract":
-            for path, digest in row["data"]["frozen"]["terms"].get("included", {}).items():
+        if row["kind"] == FROZEN_CONTRACT.name:
+            for path, digest in FROZEN_CONTRACT.load(row["data"]).frozen.terms.included.items():
                 yield Path(row["project"]), path, digest
 
 

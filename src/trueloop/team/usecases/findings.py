@@ -92,7 +92,7 @@ class LabelledFault:
 
 
 @dataclass(frozen=True)
-class LabelledPage:
+class ExportedLabels:
     """A row of the file that `trueloop content tune` reads."""
 
     id: str
@@ -184,7 +184,7 @@ def mark_finding(caller: Caller, check_id: str, mark: ReviewMark) -> PlacedMark:
     return PlacedMark(id=check_id, **dict(mark))
 
 
-def labels(caller: Caller) -> Iterator[LabelledPage]:
+def labels(caller: Caller) -> Iterator[ExportedLabels]:
     """Each page that is marked in full. One that is half marked would teach `content tune` wrongly."""
     if caller.role is Role.AGENT:
         raise Forbidden("labels are for viewers and reviewers")
@@ -195,7 +195,7 @@ def labels(caller: Caller) -> Iterator[LabelledPage]:
             for page in reviewed(caller, name):
                 if page.fully_marked:
                     checked = page.checked
-                    yield LabelledPage(f"{name}/{checked.id}", checked.source, checked.page, list(_faults(page)))
+                    yield ExportedLabels(f"{name}/{checked.id}", checked.source, checked.page, list(_faults(page)))
 
 
 def _faults(page: ReviewedPage) -> Iterator[LabelledFault]:
