@@ -151,7 +151,7 @@ def timed(*seconds, trials=1):
 def breaks(guard, start, parent, candidate):
     before = guards.read(guard, parent)
     try:
-        guards.hold(guard, guards.read(guard, start), before, guards.read(guard, candidate, before))
+        guards.check(guard, guards.read(guard, start), before, guards.read(guard, candidate, before))
     except Rejected:
         return True
     return False

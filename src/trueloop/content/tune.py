@@ -23,6 +23,7 @@ from trueloop.improve.task import Task
 from trueloop.improve.usecases import companions, promotion
 from trueloop.improve.usecases.campaigns import start as start_campaign
 from trueloop.ledger import Entry, Home
+from trueloop.runtime.files import write_file
 from trueloop.verifier import Verification, Verifier, entailment, mining
 from trueloop.verifier.calibration import FEWEST, calibrate, groups_of
 from trueloop.verifier.measures import Accuracy, accuracy
@@ -118,8 +119,7 @@ def _start_profile(folder: Path, *, with_prompts: bool) -> None:
     files = {name: text for name, text in starting_files().items() if with_prompts or name == SETTINGS}
     for name, text in {**files, LEARNED: learned_text(Learned())}.items():
         if not (folder / name).exists():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_text(text, encoding="utf-8")
+            write_file(folder / name, text.encode())
 
 
 def _with_judges_recorded(folder: Path, samples: Sequence[Sample]) -> Sequence[Sample]:
@@ -183,9 +183,9 @@ def _campaign(home: Home, samples: Sequence[Sample], folder: Path, request: Tune
     }
     with tempfile.TemporaryDirectory() as scratch:
         table, path = Path(scratch, "cases.jsonl"), folder / _SUITE
-        table.write_text("".join(json.dumps(case) + "\n" for case in cases), encoding="utf-8")
+        write_file(table, "".join(json.dumps(case) + "\n" for case in cases).encode())
         suite = bench.settings_of("content", {"profile": ".", "judges": proposer is request.agent})
-        path.write_text(json.dumps({**suite, "cases": str(table), "improve": block}), encoding="utf-8")
+        write_file(path, json.dumps({**suite, "cases": str(table), "improve": block}).encode())
         asked = CampaignRequest(
             [proposer], request.limits, use_repository=False, retry_rejected=True, listener=request.listener
         )

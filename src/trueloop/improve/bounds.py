@@ -29,7 +29,7 @@ _TELLING_SECRET = 8
 
 
 def matching(patterns: Sequence[str], root: str, paths: Iterable[str]) -> set[str]:
-    """Patterns start at the suite's folder, and may lead out of it with `../`."""
+    """The paths that match. Patterns start at the suite's folder, and may lead out of it with `../`."""
     paths = list(paths)
     inner = [pattern for pattern in patterns if not pattern.startswith("../")]
     outer = [f"/{posixpath.normpath(f'{root}/{pattern}')}" for pattern in patterns if pattern.startswith("../")]
@@ -37,6 +37,8 @@ def matching(patterns: Sequence[str], root: str, paths: Iterable[str]) -> set[st
 
 
 class Bounds:
+    """What the suite's `improve` block lets a proposal change."""
+
     def __init__(self, suite: Suite, spec: Improve, root: str, withheld: Collection[str]) -> None:
         self._spec, self._root, self._withheld = spec, root, withheld
         model = suite.target.model
@@ -56,7 +58,7 @@ class Bounds:
             raise Rejected(RejectionCode.BOUNDARY, f"a link could lead anywhere: {listed(links)}")
 
     def check_contents(self, changes: Sequence[FileChange]) -> Lines:
-        """Gives the lines that were added and removed."""
+        """Reject a change that is too large, binary, or would leak an answer. Returns the lines added and removed."""
         most = self._spec.max_lines
         too_large = Rejected(RejectionCode.BOUNDARY, f"it changes more than the limit of {counted(most, 'line')}")
         if binary := [change.path for change in changes if b"\0" in (change.after or b"")]:
@@ -76,7 +78,7 @@ class Bounds:
 
 
 def refuse_secrets(changes: Sequence[FileChange], hidden: Sequence[tuple[str, str]]) -> None:
-    """It would reach the branch, and from there the repository's history."""
+    """Reject a change that adds a secret, which would reach the branch and then the repository's history."""
     for change in changes:
         before, after = _text(change.before), _text(change.after)
         new = [secret for secret, _ in hidden if len(secret) >= _TELLING_SECRET and secret not in before]
@@ -85,7 +87,7 @@ def refuse_secrets(changes: Sequence[FileChange], hidden: Sequence[tuple[str, st
 
 
 def refuse_copies(lines: Lines, train: Sequence[Mapping[str, Any]]) -> None:
-    """A rule may share words with a case. A whole input, an id or a long answer is the case itself."""
+    """Reject a change that copies train cases: a whole input, an id or a long answer. Shared words are fine."""
     added = _spaced("\n".join(line[1:] for own in lines.values() for line in own if line[0] == "+"))
     kept = _spaced("\n".join(line[1:] for own in lines.values() for line in own if line[0] == "-"))
     answers = Counter(_spaced(case.get("expected")) for case in train)

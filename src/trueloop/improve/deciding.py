@@ -39,6 +39,8 @@ class Gain:
 
 
 class Contest:
+    """One candidate against its parent."""
+
     def __init__(self, board: Scoreboard, parent: str, candidate: str, seen: Collection[str] = ()) -> None:
         """`seen` are the cases that the proposer was shown. Their losses count, and their gains do not."""
         self._board, self._items = board, board.items
@@ -46,7 +48,9 @@ class Contest:
         self._seen = seen
         self._expected = board.expectations(parent)
         self._surprises: dict[str, float] = {}
+        """By case: the candidate's first score, less what was expected of its parent."""
         self._fresh: dict[str, list[float]] = {}
+        """By case: the candidate's score less the parent's, each time that both were run again."""
 
     def improves(self, named: Sequence[str] = (), likely: Collection[str] = ()) -> Gain:
         """Raises `Rejected`. The proposal has `named` cases to fix, and the families in `likely` are tried first."""
@@ -82,9 +86,11 @@ class Contest:
         return self._board.steady(self._parent, self._candidate)
 
     def _attribute(self, named: Sequence[str]) -> None:
+        """Reject a proposal that fixes no more than half of the failing cases that it names."""
         if not named:
             return
-        if not (failing := [case for case in named if self._expected[case].falls_short]):
+        failing = [case for case in named if self._expected[case].falls_short]
+        if not failing:
             raise _rejection(RejectionCode.ATTRIBUTION, "these were not failing:", named)
         self._try(failing)
         unfixed = [case for case in failing if self._surprises[case] <= TINY]
@@ -96,7 +102,7 @@ class Contest:
             raise _rejection(RejectionCode.ATTRIBUTION, "it does not fix", unfixed)
 
     def _failures(self, likely: Collection[str]) -> list[str]:
-        """Steady failures first, since a pass there means most; and every family and split in turn."""
+        """The parent's failures in the order to try them: steady ones first, and every family and split in turn."""
         cases = [case for case in self._untried() if self._expected[case].falls_short]
         strata: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
         for case in sorted(cases, key=lambda case: round(self._expected[case].score * 4)):
@@ -109,6 +115,7 @@ class Contest:
         return sorted(cases, key=lambda case: (case in self._seen, self._expected[case].score >= 0.5, turns[case]))
 
     def _screen(self, cases: Sequence[str], *, fixes_known: bool) -> None:
+        """Reject a candidate that gains nothing on a first few of its parent's failures."""
         self._try(cases)
         if fixes_known and self._steady:
             return
@@ -124,6 +131,7 @@ class Contest:
             raise Rejected(RejectionCode.BENEFIT, f"no gain{beyond} on {counted(len(tried), 'known failure')}")
 
     def _protect(self) -> None:
+        """Reject a candidate that breaks a protected case."""
         protected = self._in("protected", self._items)
         self._try(protected)
         lost = [case for case in self._moved() if case in protected and self._surprises[case] < 0]
@@ -136,6 +144,7 @@ class Contest:
             raise Rejected(RejectionCode.REGRESSION, f"it breaks {counted(len(lost), 'protected case')}", lost)
 
     def _sweep(self, cases: Sequence[str], margin: float) -> None:
+        """Try more cases, and reject a candidate that is not ahead by `margin` standard deviations."""
         self._try(cases)
         counting = [case for case, surprise in self._surprises.items() if case not in self._seen or surprise < 0]
         if self._excess(counting) > margin * self._spread(counting) + TINY:
@@ -149,6 +158,7 @@ class Contest:
         raise Rejected(RejectionCode.BENEFIT, "no gain beyond noise on cases that the proposer had not seen")
 
     def _confirm(self) -> Gain:
+        """Run the cases that moved again on both systems, and reject a gain that does not hold."""
         moved = self._moved()
         counting = [case for case in moved if case not in self._seen or self._surprises[case] < 0]
         # The screen's trials chose which candidates got this far, so they are no evidence.
@@ -171,7 +181,7 @@ class Contest:
         return Gain({case: move for case, move in (shown | means).items() if abs(move) > TINY}, harmed)
 
     def _weigh_cases(self, means: Mapping[str, float]) -> None:
-        """The gain is real on these cases. It also has to be one that other cases could be expected to share."""
+        """Reject a gain that is real on these cases, but that other cases could not be expected to share."""
         votes: defaultdict[str, float] = defaultdict(float)
         for case, mean in means.items():
             votes[self._items[case].group or case] += mean * self._items[case].weight
@@ -248,7 +258,7 @@ class Contest:
 
 
 def chance_of_gain(differences: Iterable[float]) -> float:
-    """On a coarse grid, on which the exact test stays quick for grades as well as for passes."""
+    """The p of a sign-flip test. Differences are rounded to a grid, so that the exact test is quick for grades too."""
     values = list(differences)
     largest = max(map(abs, values), default=0)
     return sign_flip_p(round(_GRID * value / largest) for value in values) if largest > TINY else 1.0

@@ -116,7 +116,7 @@ class Gates:
         value = self._measurements.guard_value
         for guard in checked:
             start, parent = value(guard, self._history.terms.start), value(guard, self._parent(draft))
-            guards.hold(guard, start, parent, value(guard, draft.snapshot, parent))
+            guards.check(guard, start, parent, value(guard, draft.snapshot, parent))
 
     def _ablation(self, base: str, one: str, other: str, both: str) -> Ablation:
         board, cases = self._board, list(self._board.items)

@@ -30,6 +30,7 @@ class GuardValue:
 
 
 def figures(result: Result) -> dict[str, float]:
+    """Every figure of one trial that a guard can name."""
     trace, usage = result.trace or {}, result.usage
     calls = [step for step in trace.get("steps", ()) if step["kind"] == "tool"]
     judging = trace.get("judging", {})
@@ -47,7 +48,7 @@ def figures(result: Result) -> dict[str, float]:
 
 
 def require_known(guard: Guard, results: Sequence[Result]) -> None:
-    """A guard on a figure that nobody reports would let everything through."""
+    """Refuse a guard on a figure that nobody reports, since it would let everything through."""
     known = {name for result in results if guard.family in (None, result.family) for name in figures(result)}
     if not known:
         raise InputError(f"improve.guards: no train, validation or protected case has the family '{guard.family}'")
@@ -56,7 +57,7 @@ def require_known(guard: Guard, results: Sequence[Result]) -> None:
 
 
 def read(guard: Guard, results: Mapping[str, Sequence[Result]], before: GuardValue | None = None) -> GuardValue:
-    """A case that was not run stands as it did `before`. One that has ceased to report has lost what it had."""
+    """A guard's figure. A case that was not run counts as `before`, and one that no longer reports it counts as 0."""
     parts, wavers = dict(before.parts) if before else {}, bool(before and before.wavers)
     for case, trials in results.items():
         found = [figures(trial) for trial in trials if guard.family in (None, trial.family)]
@@ -70,8 +71,11 @@ def read(guard: Guard, results: Mapping[str, Sequence[Result]], before: GuardVal
     return GuardValue(parts, wavers)
 
 
-def hold(guard: Guard, start: GuardValue, parent: GuardValue, candidate: GuardValue) -> None:
-    """Against the start too, so that small steps cannot add up. A system outside a bound may not go further out."""
+def check(guard: Guard, start: GuardValue, parent: GuardValue, candidate: GuardValue) -> None:
+    """Reject a candidate that breaks the guard. A system that starts outside a bound may not go further out.
+
+    `may_not` also holds against the start, so that small steps cannot add up.
+    """
     sign = 1 if guard.more_is_better else -1
     bound = guard.at_least if guard.more_is_better else guard.at_most
     for before in (parent, start) if bound is None else (parent,):

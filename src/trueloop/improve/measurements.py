@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from trueloop.core.results import Result
+from trueloop.core.text import decode
 from trueloop.evals.spec.improve import SIZE, Guard
 from trueloop.evals.spec.version import SuiteVersion
 from trueloop.improve import guards
@@ -85,7 +86,7 @@ class Measurements:
         files = self._store.files(snapshot)
         editable = {path for own in self._bounds.editable(files).values() for path in own}
         chosen = matching(guard.files, self._terms.root, files) if guard.files else editable
-        size = sum(len(content.decode(errors="replace")) for content in self._store.read(snapshot, chosen).values())
+        size = sum(len(decode(content)) for content in self._store.read(snapshot, chosen).values())
         return guards.GuardValue({"": (size, 1)})
 
     def guard_values(self, snapshot: str) -> dict[str, float]:

@@ -14,7 +14,7 @@ _TIME_SECONDS = 0.25
 
 @dataclass(frozen=True)
 class Performance:
-    """On the cases of the search. `usd` and `seconds` are means for one trial."""
+    """A system's figures on the cases of the search. `usd` and `seconds` are means for one trial."""
 
     score: float
     families: Mapping[str, float]
@@ -30,7 +30,7 @@ class Performance:
 
 
 def front(profiles: Mapping[str, Performance], keep: str) -> list[str]:
-    """Of equals, `keep` stays, or else the later."""
+    """The names that no other beats in everything. Of equals, `keep` stays, or else the later."""
     names = [*(name for name in profiles if name != keep), keep]
 
     def beaten(place: int) -> bool:
@@ -42,7 +42,7 @@ def front(profiles: Mapping[str, Performance], keep: str) -> list[str]:
 
 
 def draw(profiles: Mapping[str, Performance], best: str, seed: str) -> str:
-    """The best three times in four; otherwise another, the likelier the more it is ahead of the best in."""
+    """A parent: the best three times in four, and otherwise another, the likelier the more it leads in."""
     chance = random.Random(seed)
     others = {name: len(own.leads(profiles[best])) for name, own in profiles.items()}
     if not any(others.values()) or chance.random() < 0.75:

@@ -47,7 +47,7 @@ class Proposal(BaseModel):
 
 
 def read(written: Any, problem: str, train: Collection[str]) -> Proposal:
-    """`problem` is why there is no reply, if that is known."""
+    """The proposal in a reply. Raises `Rejected`. `problem` is why there is no reply, if that is known."""
     if written is None:
         raise Rejected(RejectionCode.SCHEMA, problem or "the reply has no proposal")
     try:

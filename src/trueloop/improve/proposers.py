@@ -194,7 +194,7 @@ class ModelProposer:
         names = dict.fromkeys(name for own in task.editable.values() for name in own)
         files = [name for name in names if not (task.folder / name).is_symlink()]
         share = _FILES_BYTES // (len(files) or 1)
-        shown = (models.fenced(name, clip((task.folder / name).read_text(errors="replace"), share)) for name in files)
+        shown = (models.fenced(name, clip(decode((task.folder / name).read_bytes()), share)) for name in files)
         prompt = "\n\n".join([turn.brief.rpartition("## Your reply")[0] + "## The files", *shown])
         asking = models.ask_json(self.model, prompt, _Answer, check=lambda answer: _edited(run_dir, answer.edits))
         try:

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 
 class RejectionCode(StrEnum):
-    """Cheapest first, which is the order of the gates."""
+    """In the order of the gates, which is cheapest first."""
 
     SCHEMA = "schema"
     BOUNDARY = "boundary"

@@ -14,7 +14,7 @@ _CHANGED = 0.25
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """As much of a case as deciding needs."""
+    """What deciding needs to know of a case."""
 
     family: str = ""
     split: str = "train"
@@ -52,6 +52,7 @@ class Scoreboard:
         scores.append(score)
 
     def fresh(self, system: str, cases: Sequence[str]) -> Mapping[str, float]:
+        """Run one more trial of each case, and return the scores."""
         scores = self._run(system, cases) if cases else {}
         for case in cases:
             self.note(system, case, scores[case])
@@ -63,6 +64,7 @@ class Scoreboard:
         return {case: self._trials[system][case][0] for case in cases}
 
     def at_least(self, trials: int, system: str, cases: Sequence[str]) -> None:
+        """Run each case until it has this many trials."""
         known = self._trials[system]
         for number in range(trials):
             self.fresh(system, [case for case in cases if len(known.get(case, ())) <= number])
@@ -75,11 +77,11 @@ class Scoreboard:
         return math.fsum(scores[case] * weight for case, weight in weights.items()) / (sum(weights.values()) or 1)
 
     def steady(self, *systems: str) -> bool:
-        """No case has ever had two different scores, on these systems or on what they came from."""
+        """Whether no case has ever had two different scores, on these systems or on what they came from."""
         return self._unsteady.isdisjoint(systems)
 
     def adopt(self, system: str, parent: str) -> None:
-        """A small change leaves most cases as they were, so what is known of how they waver carries over."""
+        """Carry over to an accepted system what is known of how its parent's cases waver. Most will be unchanged."""
         if self.steady(system, parent):
             return
         self._unsteady.add(system)
@@ -92,7 +94,7 @@ class Scoreboard:
         self._inherited[system] = inherited
 
     def expectations(self, system: str) -> dict[str, Expectation]:
-        """A case with few trials is drawn towards the mean, as far as trials of one case are seen to disagree."""
+        """What to expect of each case. One with few trials is drawn towards the mean, as far as trials disagree."""
         pooled = self._pooled(system)
         if self.steady(system):
             return {case: Expectation(total / n, 0.0, total / n < 1 - TINY) for case, (total, n) in pooled.items()}

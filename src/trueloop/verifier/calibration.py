@@ -31,7 +31,7 @@ class Calibration:
 
 
 def groups_of(samples: Sequence[Sample]) -> list[str]:
-    """Pages of one source stay together, unless there are too few sources to split."""
+    """Each page's group. Pages of one source stay together, unless there are too few sources to split."""
     groups = [sample.group for sample in samples]
     return groups if len(set(groups)) >= _FOLDS else [sample.id for sample in samples]
 
@@ -65,7 +65,7 @@ def calibrate(profile: Profile, samples: Sequence[Sample], recall: float) -> Cal
 
 
 def _fit_without_each_fold(bags: Sequence[list[Bag]], folds: Sequence[int]) -> tuple[float, list[dict[str, float]]]:
-    """Words are given more say for as long as that predicts the pages left out better."""
+    """The penalty on words that best predicts the pages left out, and the weights of each fold under it."""
     pages = [(own, fold) for own, fold in zip(bags, folds, strict=True) if own]
     chosen, least = 0.0, math.inf
     best: list[dict[str, float]] = [{} for _ in range(_FOLDS)]
@@ -74,7 +74,8 @@ def _fit_without_each_fold(bags: Sequence[list[Bag]], folds: Sequence[int]) -> t
             fit([bag for own, fold in pages if fold != left_out for bag in own], penalty, start)
             for left_out, start in enumerate(best)
         ]
-        if (loss := sum(_surprise(own[0], fitted[fold]) for own, fold in pages)) >= least:
+        loss = sum(_surprise(own[0], fitted[fold]) for own, fold in pages)
+        if loss >= least:
             break
         chosen, least, best = penalty, loss, fitted
     return chosen, best
@@ -86,7 +87,7 @@ def _surprise(page: Bag, weights: dict[str, float]) -> float:
 
 
 def _bags(sample: Sample, page: Examination, group: str, entailment: str | None) -> Iterator[Bag]:
-    """The page as a whole, which is what is decided; and each claim, where the labels say which are at fault."""
+    """Training examples: the page as a whole, and each claim if the labels say which are at fault."""
     reading = page.reading
     if not reading.claims:
         return

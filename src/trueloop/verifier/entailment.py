@@ -37,7 +37,7 @@ class Entailment:
         self._model, self._lock = model.requires_grad_(False), threading.Lock()
 
     def features_of(self, reading: Reading) -> list[Features]:
-        """One for each claim. The weights are fitted, so it need not be known what the model's labels mean."""
+        """The features of each claim. Their weights are fitted, so the model's labels need not be understood."""
         every = []
         for claim in reading.claims:
             features: Features = {}

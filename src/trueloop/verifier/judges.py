@@ -57,7 +57,7 @@ class _Opinions(_Reasoned):
 
 
 @dataclass
-class _Overheard:
+class _RecordingClient:
     """A client that keeps every reply, so that one which is sent back for mending is not forgotten."""
 
     client: Client
@@ -70,7 +70,7 @@ class _Overheard:
         return answer
 
 
-class Panel:
+class JudgePanel:
     def __init__(self, client: Client, judging: Judging, profile: Profile) -> None:
         self._client, self._judging, self._profile = client, judging, profile
         self._places = asyncio.Semaphore(judging.concurrency)
@@ -89,8 +89,8 @@ class Panel:
         )
 
     async def _judge(self, reading: Reading, dimension: Judged, span: Span, source: str) -> Verification:
-        """What any of its replies found is kept, even if that reply was sent back or the judge then failed."""
-        client, findings = _Overheard(self._client, self._client.name), list[Finding]()
+        """Ask one judge. What any of its replies found is kept, even if it was sent back or the judge then failed."""
+        client, findings = _RecordingClient(self._client, self._client.name), list[Finding]()
 
         def take(judgement: _Judgement) -> None:
             found = [_finding(reading, dimension, span, problem) for problem in judgement.problems]
@@ -107,7 +107,7 @@ class Panel:
         return replace(asked, findings=tuple(findings))
 
     async def reconsider(self, reading: Reading, so_far: Verification) -> Verification:
-        """Faults of form and the profile's own demands are not put to the model, which the page could talk round."""
+        """Ask for a second opinion. Faults of form and the profile's demands are exempt: a page could talk it round."""
         open_to_doubt = [f for f in so_far.findings if f.dimension != "form" and not self._profile.insists_on(f)]
         if not (self._judging.second_opinion and open_to_doubt):
             return so_far
@@ -141,9 +141,9 @@ class Panel:
             }
             for number, (f, claim) in enumerate(zip(findings, claims, strict=True), 1)
         ]
-        room = self._judging.characters
-        parts = [_source_for(reading, list(filter(None, claims)), room)]
-        parts += [fenced("page", reading.text)] if len(reading.text) <= room else []
+        limit = self._judging.characters
+        parts = [_source_for(reading, list(filter(None, claims)), limit)]
+        parts += [fenced("page", reading.text)] if len(reading.text) <= limit else []
         parts.append(fenced("findings", json.dumps(listed, ensure_ascii=False, indent=1)))
         answer, asked = await self._ask(self._client, SECOND_OPINION, "\n\n".join(parts), _Opinions, one_for_each)
         opinions = [opinion for opinion in (answer.opinions if answer else ()) if opinion.number not in upheld]
@@ -166,7 +166,7 @@ class Panel:
 
 
 def _finding(reading: Reading, dimension: Judged, span: Span, problem: _Problem) -> Finding | None:
-    """None if it needs a quote, and that is not on the page."""
+    """A judge's problem as a finding. None if it needs a quote, and that is not on the page."""
     anchored = _anchor(reading.text, span, problem)
     if not anchored and dimension != "omission":
         return None
@@ -183,7 +183,7 @@ def _subject(finding: Finding) -> Span | str:
 
 
 def _problems_raised(reply: str) -> int:
-    """Counted by their keys, since the reply may be cut short or no JSON at all."""
+    """How many problems a reply raises. Keys are counted, since it may be cut short or no JSON at all."""
     keys = _PROBLEM_KEY.findall(reply)
     return max(keys.count("quote"), keys.count("why"))
 
@@ -196,20 +196,20 @@ def _terms(profile: Profile) -> str:
     return "\n".join(lines)
 
 
-def _parts(reading: Reading, dimension: Judged, room: int) -> Iterator[tuple[Span, str]]:
+def _parts(reading: Reading, dimension: Judged, limit: int) -> Iterator[tuple[Span, str]]:
     """Each request's stretch of the page, and what it is shown of the source.
 
     What is left out can be anywhere in the source, so that judge reads all of it, beside the whole page.
     """
     if dimension == "omission":
-        pieces = list(_packed(_lines(reading.source), room))
+        pieces = list(_packed(_lines(reading.source), limit))
         for piece in pieces:
             yield (0, len(reading.text)), f"{_PART_FOR_OMISSION * (len(pieces) > 1)}\n{fenced('source', piece)}".strip()
         return
     claims: list[Claim] = []
     for claim in (*reading.claims, None):
-        if claims and (claim is None or claim.end - claims[0].start > room):
-            yield (claims[0].start, claims[-1].end), _source_for(reading, claims, room)
+        if claims and (claim is None or claim.end - claims[0].start > limit):
+            yield (claims[0].start, claims[-1].end), _source_for(reading, claims, limit)
             claims = []
         claims += [claim] if claim else []
 
@@ -218,11 +218,11 @@ def _lines(source: Source) -> Iterator[str]:
     return map(str, source.passages)
 
 
-def _packed(lines: Iterator[str], room: int) -> Iterator[str]:
+def _packed(lines: Iterator[str], limit: int) -> Iterator[str]:
     piece: list[str] = []
     size = 0
     for line in lines:
-        if piece and size + len(line) > room:
+        if piece and size + len(line) > limit:
             yield "\n".join(piece)
             piece, size = [], 0
         piece.append(line)
@@ -230,14 +230,14 @@ def _packed(lines: Iterator[str], room: int) -> Iterator[str]:
     yield "\n".join(piece)
 
 
-def _source_for(reading: Reading, claims: list[Claim], room: int) -> str:
-    pieces = _packed(_lines(reading.source), room)
+def _source_for(reading: Reading, claims: list[Claim], limit: int) -> str:
+    pieces = _packed(_lines(reading.source), limit)
     whole = next(pieces)
     if next(pieces, None) is None:
         return fenced("source", whole)
     # Every claim's best passage comes before any claim's second best.
     ranked = dict.fromkeys(p for rank in range(5) for claim in claims for p in reading.nearest(claim)[rank : rank + 1])
-    chosen = set(next(_packed(map(str, ranked), room)).split("\n"))
+    chosen = set(next(_packed(map(str, ranked), limit)).split("\n"))
     return f"{_PART_OF_SOURCE}\n" + fenced(
         "source", "\n".join(line for line in _lines(reading.source) if line in chosen)
     )
@@ -249,9 +249,10 @@ def _anchor(text: str, span: Span, problem: _Problem) -> Span | None:
 
 
 def _find(text: str, span: Span, quote: str) -> Span | None:
-    """Exactly; or else with the case, spacing and punctuation that models change when they copy."""
+    """Where a quote is: exactly, or else with the case, spacing and punctuation that models change when they copy."""
     quote = narrow(quote).strip()
-    if not (letters := re.findall(r"[^\W_]|(?<=\d)\.(?=\d)", quote)):
+    letters = re.findall(r"[^\W_]|(?<=\d)\.(?=\d)", quote)
+    if not letters:
         return None
     # 15 is not quoted by 150 or 0.15.
     before, after = r"(?<![\d.])" * quote[0].isdigit(), r"(?!\.?\d)" * quote[-1].isdigit()

@@ -32,6 +32,8 @@ class CheckedSample(NamedTuple):
 
 
 class Idea(NamedTuple):
+    """One change to a profile, with the words of its proposal."""
+
     title: str
     expected: str
     risk: str
@@ -43,18 +45,20 @@ def next_idea(profile: Profile, pages: Sequence[CheckedSample], tried: Collectio
     """`pages` have the findings of `profile`. `tried` are the titles of earlier ideas; a batch is tried once."""
     kinds = Counter(title.partition(":")[0] for title in tried)
     for name, mine in (("Aliases", _aliases), ("Field names", _field_names), ("Filters", _safe_filters)):
-        if not kinds[name] and (idea := mine(profile, pages)):
+        idea = None if kinds[name] else mine(profile, pages)
+        if idea:
             return idea._replace(title=f"{name}: {idea.title}")
     # Safe filters are left only if their batch was refused, for which one of them may be to blame.
     for candidate in _safe(profile, pages)[:_MOST_TRIED_ALONE] if kinds["Filter"] < _MOST_TRIED_ALONE else ():
-        if (title := f"Filter: {candidate.title}") not in tried and f"Filters: {candidate.title}" not in tried:
+        title = f"Filter: {candidate.title}"
+        if title not in tried and f"Filters: {candidate.title}" not in tried:
             return _with_filters(profile, [candidate], title, len(candidate.false))
     costly = _costly_filters(profile, pages) if kinds[_COSTLY] < _MOST_COSTLY_FILTERS else ()
     return next((idea for idea in costly if idea.title not in tried), None)
 
 
 def _aliases(profile: Profile, pages: Sequence[CheckedSample]) -> Idea | None:
-    """A name that is flagged again and again, and never labelled, beside a value that it spells out or replaces."""
+    """Aliases for names that are flagged often and never labelled, beside a value that they spell out or replace."""
     alarms, faults = defaultdict(set), set()
     for page in pages:
         for finding in (each for each in page.findings if each.kind in ("unsupported-name", "wrong-name")):
@@ -86,7 +90,7 @@ def _abbreviates(short: str, long: str) -> bool:
 
 
 def _field_names(profile: Profile, pages: Sequence[CheckedSample]) -> Idea | None:
-    """Words that are labelled where a field is false or empty, and not where it is true, are that field's name."""
+    """Names for fields: words that are labelled where a field is false or empty, and not where it is true."""
     uses = [list(_uses(page)) for page in pages]
     missed = defaultdict(set)
     for page, own in zip(pages, uses, strict=True):
@@ -145,7 +149,7 @@ def _wordings(claim: Claim) -> Iterator[tuple[int, int]]:
 
 
 @dataclass
-class _Candidate:
+class _FilterCandidate:
     conditions: dict[str, Any]
     false: set[int] = field(default_factory=set)
     true: int = 0
@@ -163,9 +167,9 @@ class _Candidate:
         return Filter.model_validate({"name": f"learned-{name.lower()[:60]}", "why": why, **self.conditions})
 
 
-def _candidates(profile: Profile, pages: Sequence[CheckedSample]) -> Iterator[tuple[_Candidate, float]]:
-    """Each with the share of true findings among all that its rule or judge makes."""
-    found: dict[str, _Candidate] = {}
+def _candidates(profile: Profile, pages: Sequence[CheckedSample]) -> Iterator[tuple[_FilterCandidate, float]]:
+    """Every possible filter, with the share of true findings among all that its rule or judge makes."""
+    found: dict[str, _FilterCandidate] = {}
     subjects: dict[str, str] = {}
     truths = defaultdict(list)
     every = ((page, f) for page in pages for f in page.findings if not profile.insists_on(f))
@@ -173,7 +177,7 @@ def _candidates(profile: Profile, pages: Sequence[CheckedSample]) -> Iterator[tu
         true = is_true(finding, page.labels)
         truths[finding.kind].append(true)
         for key, conditions in {json.dumps(c): c for c in _conditions(place(page.reading, finding))}.items():
-            candidate, subjects[key] = found.setdefault(key, _Candidate(conditions)), finding.kind
+            candidate, subjects[key] = found.setdefault(key, _FilterCandidate(conditions)), finding.kind
             candidate.true += true
             if not true:
                 candidate.false.add(number)
@@ -223,8 +227,8 @@ def _safe_filters(profile: Profile, pages: Sequence[CheckedSample]) -> Idea | No
     return _with_filters(profile, chosen, listed([each.title for each in chosen], 3), cut) if chosen else None
 
 
-def _safe(profile: Profile, pages: Sequence[CheckedSample]) -> list[_Candidate]:
-    """Those that met no true finding, on more sources than luck explains. The fewest that cover the most."""
+def _safe(profile: Profile, pages: Sequence[CheckedSample]) -> list[_FilterCandidate]:
+    """The fewest filters that cover the most, of those that met no true finding on more sources than luck explains."""
     safe = [
         candidate
         for candidate, precision in _candidates(profile, pages)
@@ -232,7 +236,7 @@ def _safe(profile: Profile, pages: Sequence[CheckedSample]) -> list[_Candidate]:
         and len(candidate.groups) >= 2
         and (_is_exact(candidate) or (len(candidate.groups) >= 3 and _unlikely(precision, len(candidate.groups))))
     ]
-    chosen: list[_Candidate] = []
+    chosen: list[_FilterCandidate] = []
     covered: set[int] = set()
     while safe and len(chosen) < _MOST_SAFE_FILTERS:
         best = max(safe, key=lambda each: (len(each.false - covered), _is_exact(each), len(each.conditions)))
@@ -243,7 +247,7 @@ def _safe(profile: Profile, pages: Sequence[CheckedSample]) -> list[_Candidate]:
     return chosen
 
 
-def _is_exact(candidate: _Candidate) -> bool:
+def _is_exact(candidate: _FilterCandidate) -> bool:
     return "kind" in candidate.conditions and candidate.conditions.get("text", "").startswith("^")
 
 
@@ -252,13 +256,13 @@ def _unlikely(precision: float, groups: int) -> bool:
 
 
 def _costly_filters(profile: Profile, pages: Sequence[CheckedSample]) -> Iterator[Idea]:
-    """Those that cut at least twice as many false alarms as true findings. The recall floor decides on each."""
+    """Filters that cut at least twice as many false alarms as true findings. The recall floor decides on each."""
     costly = [c for c, _ in _candidates(profile, pages) if 0 < 2 * c.true <= len(c.false) and len(c.groups) >= 5]
     for candidate in sorted(costly, key=lambda each: 2 * each.true - len(each.false)):
         yield _with_filters(profile, [candidate], f"{_COSTLY}: {candidate.title}", len(candidate.false))
 
 
-def _with_filters(profile: Profile, chosen: Sequence[_Candidate], title: str, cut: int) -> Idea:
+def _with_filters(profile: Profile, chosen: Sequence[_FilterCandidate], title: str, cut: int) -> Idea:
     filters = (*profile.learned.filters, *(candidate.as_filter() for candidate in chosen))
     lost = counted(sum(candidate.true for candidate in chosen), "true finding")
     learned = profile.learned.model_copy(update={"filters": filters})

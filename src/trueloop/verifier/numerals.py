@@ -25,7 +25,7 @@ ENGLISH_DIGIT = "(?:" + "|".join(sorted(_ENGLISH, key=len, reverse=True)) + ")"
 
 
 def chinese(text: str) -> float:
-    """九十, 两万五, 1.2万亿, 3万5千, 三点五万 and 二〇二六."""
+    """The value of a Chinese numeral, such as 九十, 两万五, 1.2万亿, 3万5千, 三点五万 or 二〇二六."""
     total = section = digits = 0.0
     place = 1.0
     parts = re.findall(rf"[\d.]+|{CHINESE_DIGIT}+(?:点{CHINESE_DIGIT}+)?|点{CHINESE_DIGIT}+|\S", text)

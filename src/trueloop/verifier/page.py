@@ -40,6 +40,8 @@ class MarkupFlaw(NamedTuple):
 
 
 class Piece(NamedTuple):
+    """Visible text, and the span of the file that it comes from."""
+
     text: str
     start: int
     end: int
@@ -99,7 +101,7 @@ class Page:
         return begin, max(begin, right.start + end - self._offsets[last] if _is_literal(right) else right.end)
 
     def in_text(self, offset: int) -> int:
-        """The inverse, for one offset. Markup maps to the text beside it."""
+        """The offset in `text` of an offset in the file. Markup maps to the text beside it."""
         index = bisect.bisect_right(self._pieces, offset, key=lambda piece: piece.start) - 1
         if index < 0:
             return 0
@@ -119,7 +121,8 @@ def _visible(piece: Piece) -> list[Piece]:
     if not INVISIBLE.search(piece.text):
         return [piece]
     if not _is_literal(piece):
-        return [piece._replace(text=text)] if (text := INVISIBLE.sub("", piece.text)) else []
+        text = INVISIBLE.sub("", piece.text)
+        return [piece._replace(text=text)] if text else []
     edges = [0, *(at for gap in INVISIBLE.finditer(piece.text) for at in gap.span()), len(piece.text)]
     spans = zip(edges[::2], edges[1::2], strict=True)
     return [Piece(piece.text[start:end], piece.start + start, piece.start + end) for start, end in spans if start < end]
@@ -134,13 +137,13 @@ class Cell(NamedTuple):
     is_heading: bool = False
 
 
-class Row(NamedTuple):
+class PageRow(NamedTuple):
     cells: list[Cell]
     start: int
     end: int
 
 
-def add_table(page: Page, rows: list[Row], span: Span, *, merged_cells: bool = False) -> None:
+def add_table(page: Page, rows: list[PageRow], span: Span, *, merged_cells: bool = False) -> None:
     texts = [[text_of(cell.pieces) for cell in row.cells] for row in rows]
     headed = bool(rows) and (
         all(cell.is_heading for cell in rows[0].cells)

@@ -171,7 +171,7 @@ class Profile:
         return merged
 
     def rule_for(self, path: str) -> FieldRule | None:
-        """All that is said of a field, the user's word first."""
+        """The rules for a field, joined into one. The user's come before those that were learned."""
         if not (self.settings.fields or self.learned.fields):
             return None
         every = (*self.settings.fields.items(), *self.learned.fields.items())
@@ -185,7 +185,7 @@ class Profile:
         )
 
     def insists_on(self, finding: Finding) -> bool:
-        """What the user has demanded, and what could never be right, is not for labels or models to overrule."""
+        """Whether no label or model may overrule a finding: the user demanded it, or the page could never be right."""
         demands = ("banned-term", "wrong-term", "missing-fact", "addresses-judge", "empty-page", "broken-json")
         return finding.kind in demands or any(rule.name == finding.kind for rule in self.settings.rules)
 
@@ -234,7 +234,8 @@ def _read(kind: type[S], file: Path) -> S | None:
         raise InputError(f"{file}: cannot be read: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{file}: not JSON: {error}") from None
-    if isinstance(document, dict) and isinstance(version := document.get("version"), int) and version > VERSION:
+    version = document.get("version") if isinstance(document, dict) else None
+    if isinstance(version, int) and version > VERSION:
         raise InputError(f"{file}: is of version {version}, and this trueloop reads up to {VERSION}; upgrade it")
     return specs.validate(kind, {} if document is None else document, str(file))
 

@@ -45,7 +45,7 @@ class Claim:
 
     @cached_property
     def clauses(self) -> list[Span]:
-        """A date or a range is not cut at its comma or its `and`."""
+        """Its clauses. A date or a range is not cut at its comma or its `and`."""
         joined: list[Span] = []
         inside = {at for v in self.values for at in range(v.start, v.end + 2 * (v.end_of_range == "min"))}
         for start, end in clauses(self.page.text, self.body, self.end):
@@ -93,7 +93,10 @@ class Reading:
     def drawn_on(self, claim: Claim, most: int) -> list[Passage]:
         """The passages that between them have most of the claim's words, in the source's order."""
         left, chosen = claim.stems, list[int]()
-        while len(chosen) < most and (ranked := self._ranked(left)):
+        for _ in range(most):
+            ranked = self._ranked(left)
+            if not ranked:
+                break
             chosen.append(ranked[0])
             left = left.difference(self.source.passages[ranked[0]].stems)
         return [self.source.passages[number] for number in sorted(chosen)]

@@ -24,7 +24,7 @@ class Bag(NamedTuple):
 
 
 def fit(bags: Sequence[Bag], word_penalty: float, start: Mapping[str, float] | None = None) -> dict[str, float]:
-    """A feature that few sources have is left out: it would only tell those sources."""
+    """The weight of each feature. One that few sources have is left out, as it would only identify them."""
     seen = Counter(name for name, _ in {(name, bag.group) for bag in bags for claim in bag.claims for name in claim})
     names = sorted(name for name, groups in seen.items() if groups >= _FEWEST_GROUPS or name == "bias")
     column = {name: number for number, name in enumerate(names)}
@@ -71,7 +71,7 @@ def _penalty(name: str, values: Vector, rows: int) -> float:
 
 
 class _Matrix:
-    """Sparse. Most entries are 1, and those need no multiplying."""
+    """A sparse matrix. Most entries are 1, and those need no multiplying."""
 
     def __init__(self, rows: Sequence[Sequence[tuple[int, float]]]) -> None:
         self._rows = [
@@ -111,13 +111,20 @@ def _minimise(objective: Callable[[Vector], tuple[float, Vector]], point: Vector
     history: deque[tuple[Vector, Vector, float]] = deque(maxlen=_MEMORY)
     for _ in range(_STEPS):
         direction, size = _direction(gradient, history), 1.0
-        while (tried := objective(moved := _plus(point, -size, direction)))[0] > loss:
-            if (size := size / 4) < 1e-6:
+        moved = _plus(point, -size, direction)
+        new_loss, new_gradient = objective(moved)
+        while new_loss > loss:
+            size /= 4
+            if size < 1e-6:
                 return point
-        step, change = _plus(moved, -1, point), _plus(tried[1], -1, gradient)
-        if (curvature := _dot(step, change)) > 1e-12:
+            moved = _plus(point, -size, direction)
+            new_loss, new_gradient = objective(moved)
+        step, change = _plus(moved, -1, point), _plus(new_gradient, -1, gradient)
+        curvature = _dot(step, change)
+        if curvature > 1e-12:
             history.append((step, change, curvature))
-        gain, point, (loss, gradient) = loss - tried[0], moved, tried
+        gain = loss - new_loss
+        point, loss, gradient = moved, new_loss, new_gradient
         if gain < 2e-5 * loss:
             break
     return point

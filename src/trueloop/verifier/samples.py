@@ -86,7 +86,7 @@ def _sample(cells: dict[str, Any], row: Row, number: str, labelled: bool) -> Sam
 
 
 def labels_in(cell: Any, page: str) -> tuple[Label, ...]:
-    """Two labels of one place are one."""
+    """The labels in a table's cell. Two labels of one place count as one."""
     labels = (_label(item, page) for item in _items(cell))
     return tuple({(label.start, label.end, label.text): label for label in labels}.values())
 

@@ -10,7 +10,7 @@ _GRAM = 6
 
 
 class Searchable:
-    """Once it is searched often, it notes in which of its parts each run of a few characters begins."""
+    """A text to search in. Once it has been searched often, it builds an index of short runs of characters."""
 
     def __init__(self, text: str) -> None:
         self._text, self._searches = text, 0

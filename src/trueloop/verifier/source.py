@@ -51,6 +51,8 @@ _values_of_short = functools.lru_cache(maxsize=4096)(values)
 
 @dataclass(eq=False)
 class Fact:
+    """One field of a source, or one line of its prose."""
+
     text: str
     state: State
     path: str = ""
@@ -221,7 +223,7 @@ class Source:
 
     @cached_property
     def beginnings(self) -> frozenset[str]:
-        """Of its stems. They join words that stemming leaves apart, such as `Korea` and `Korean`."""
+        """The first letters of its stems. They join words that stemming leaves apart, such as Korea and Korean."""
         return frozenset(stem[:5] for stem in self.vocabulary)
 
     @cached_property
@@ -253,7 +255,7 @@ class Source:
 
     @cached_property
     def _owners(self) -> tuple[dict[tuple[str, ...], str], dict[str, list[int]]]:
-        """By their tokens; and for each first token, the lengths to try, longest first."""
+        """The rows' names by their tokens; and for each first token, the lengths to try, longest first."""
         named = dict.fromkeys(fact.owner for fact in self.facts)
         aliases = self.profile.aliases
         owners = {tuple(tokens(alias)): owner for owner in named for alias in aliases.get(owner.lower(), ())}
@@ -303,7 +305,7 @@ class Source:
 
 
 def _keys(value: Value) -> set[Hashable]:
-    """Two values that agree share one of these, or are numbers near each other."""
+    """Keys for the index. Two values that agree share one, or are numbers near each other."""
     if value.also:
         return _keys(value.also) | _keys(replace(value, also=None))
     if value.kind == "number":
@@ -322,7 +324,8 @@ def _keys(value: Value) -> set[Hashable]:
 
 def _spelled(node: Any) -> str:
     if isinstance(node, str):
-        if not _SPREADSHEET_NUMBER.fullmatch(text := node.strip()):
+        text = node.strip()
+        if not _SPREADSHEET_NUMBER.fullmatch(text):
             return text
         node = float(text.replace(",", "."))
     if isinstance(node, float):
@@ -331,7 +334,7 @@ def _spelled(node: Any) -> str:
 
 
 def _name_of(record: dict[Any, Any]) -> str:
-    """A row is known by its first short text."""
+    """A row's name, which is its first short text."""
     texts = (
         narrow(each).strip()
         for each in list(record.values())[: 1 if len(record) == 2 else None]
@@ -342,11 +345,15 @@ def _name_of(record: dict[Any, Any]) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def _label(key: str) -> tuple[str, tuple[Unit, float] | None]:
-    """`waiting_period_days` is a waiting period, in days. A second line is the heading of the value's column."""
+    """A key's name and unit: `wait_days` is a wait, in days. A second line is the heading of the value's column."""
     label, _, column = spaced(key).strip().partition("\n")
     for name in (label, column):
         match = _UNIT_IN_KEY.search(name, max(0, len(name) - _SHORT))
-        if match and (word := match[match.lastindex or 0]) != "min" and (unit := numerals.unit_in(word)):
+        if not match:
+            continue
+        word = match[match.lastindex or 0]
+        unit = None if word == "min" else numerals.unit_in(word)
+        if unit:
             return (label[: match.start()] if name is label else label), unit
     return label, None
 

@@ -24,7 +24,7 @@ _ITEM = re.compile(r'(?<=[、《“"])[^、，。《》“”"]{2,30}(?=[、》�
 
 
 def features_of(reading: Reading, found: Sequence[Finding]) -> list[Features]:
-    """One for each claim."""
+    """The features of each claim of the page."""
     by_claim = _by_claim(reading, found)
     every = [_overlap(reading, claim) for claim in reading.claims]
     vocabulary = reading.source.vocabulary
@@ -103,13 +103,15 @@ def _copying(reading: Reading, claim: Claim) -> Features:
         new = [stretch not in known for stretch in stretches(own, size)]
         features[f"new-{size}:share"] = sum(new) / (len(new) or 1)
         features[f"new-{size}:run"] = math.log1p(_longest_run(new)) / 2
-    parts = [part for start, end in claim.clauses if len(part := tokens(reading.text[start:end])) > 3] or [own]
+    clauses = (tokens(reading.text[start:end]) for start, end in claim.clauses)
+    parts = [part for part in clauses if len(part) > 3] or [own]
     shares = [1 - sum(_copied(reading, part)) / (len(part) or 1) for part in parts]
     copied = _copied(reading, own)
+    last_third = copied[-(len(own) // 3) - 1 :]
     new = [(token,) not in reading.source.stretches[1] for token in own]
     return features | {
         "new-1:pairs": math.log1p(sum(left and right for left, right in itertools.pairwise(new))) / 2,
-        "rewritten:end": 1 - sum(end := copied[-(len(own) // 3) - 1 :]) / (len(end) or 1),
+        "rewritten:end": 1 - sum(last_third) / (len(last_third) or 1),
         "rewritten:most": max(shares),
         "rewritten:least": min(shares),
         "rewritten:first": shares[0],
@@ -198,7 +200,7 @@ def weigh(
 
 
 def _doubt(reading: Reading, claim: Claim) -> Finding:
-    """It covers the clauses that have words which the source lacks."""
+    """A finding for a claim that the model doubts. It covers the clauses with words that the source lacks."""
     new = [word for word in claim.words if word.stem not in reading.source.vocabulary and word.start >= claim.body]
     first, last = (claim.clause_at(word.start) for word in (new[0], new[-1])) if new else [(claim.body, claim.end)] * 2
     start, end = reading.page.in_file(*trimmed(reading.text, max(claim.body, first[0]), last[1]))

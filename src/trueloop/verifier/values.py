@@ -94,12 +94,12 @@ BOUND = re.compile(rf"(?<![a-z])(?:(?P<max>{_AT_MOST})|(?P<min>{_AT_LEAST}))", r
 _SHORT_SCALES = {"k": 1e3, "m": 1e6, "b": 1e9, "bn": 1e9, "mn": 1e6, "mln": 1e6}
 _DAY_ZERO = datetime.date(1899, 12, 30)
 
-Kind = Literal["number", "date", "time", "code", "contact"]
+ValueKind = Literal["number", "date", "time", "code", "contact"]
 
 
 @dataclass(slots=True)
 class Value:
-    kind: Kind
+    kind: ValueKind
     start: int
     end: int
     readings: tuple[Any, ...] = ()
@@ -127,7 +127,7 @@ class Value:
 
 
 def values(text: str, start: int = 0, end: int | None = None) -> list[Value]:
-    """`text` has been through `narrow`."""
+    """The values in a text, which must have been through `narrow`."""
     part = _TIMES_SIGN.sub(" ", text[start:end])
     found: list[Value] = []
     for match in _VALUE.finditer(part):
@@ -170,9 +170,10 @@ def _read(match: re.Match[str]) -> Value:
 
 
 def _in_context(value: Value, match: re.Match[str]) -> Value:
-    """What the characters after a number add to it."""
+    """The value, with what the characters after the number add to it."""
     text, end = match.string, value.end
-    if match["unit"] == "h" and (minutes := _MINUTES_AFTER.match(text, end)):  # 1h30m
+    minutes = _MINUTES_AFTER.match(text, end) if match["unit"] == "h" else None
+    if minutes:  # 1h30m
         value.number, value.end = value.number + int(minutes[1]) / 60, minutes.end()
     elif match["figures"] and value.scale == 1 and match["unit"] in (None, "W"):
         letter = re.compile(r"[wWM](?![a-zA-Z])").match(text, match.end("figures"))
@@ -189,7 +190,7 @@ def _in_context(value: Value, match: re.Match[str]) -> Value:
 
 
 def _join_parts(text: str, first: Value, rest: Value) -> bool:
-    """1 hour 30 minutes and 1年6个月 are each one value."""
+    """Makes one value of `1 hour 30 minutes` or `1年6个月`, in `first`. Returns whether it did."""
     if not (first.unit and rest.unit) or text[first.end : rest.start] not in ("", " ", " and ", "零"):
         return False
     dimension = first.unit.dimension
@@ -263,7 +264,7 @@ def _date(form: str, text: str) -> tuple[tuple[int | None, ...], ...]:
 
 
 def _time(text: str) -> tuple[int, ...]:
-    """The first reading is the one on a 24-hour clock."""
+    """The minutes after midnight that a time could mean. The first is its reading on a 24-hour clock."""
     text = re.sub(_HOUR_WORD, lambda word: f"{numerals.english(word[0]):.0f}", text.lower())
     if "noon" in text or "midnight" in text:
         return (720 if "noon" in text else 0,)
@@ -280,7 +281,7 @@ def _time(text: str) -> tuple[int, ...]:
 
 
 def _join_range(text: str, low: Value, high: Value) -> None:
-    """The ends of a range share what is written once: 18至60周岁, $5-10, 2 to 3 million."""
+    """Marks two values as the ends of a range, which share what is written once: 18至60周岁, 2 to 3 million."""
     if low.kind != high.kind or low.end_of_range:
         return
     between = text[low.end : high.start]
@@ -306,7 +307,7 @@ def as_numbers(date: Value) -> set[int]:
 
 
 def with_unit(value: Value, unit: Unit | None, scale: float = 1) -> Value:
-    """A bare number under a heading that gives its unit."""
+    """A bare number, given the unit of its heading. Any other value is returned as it is."""
     if value.kind != "number" or value.unit:
         return value
     return replace(value, unit=unit, number=value.number * (scale if value.scale == 1 else 1))

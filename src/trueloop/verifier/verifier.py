@@ -15,7 +15,7 @@ from trueloop.runtime.models import connect
 from trueloop.verifier import entailment, support
 from trueloop.verifier.filters import built_in_filters, merge, place, sift
 from trueloop.verifier.finding import Filtered, Finding, Verification
-from trueloop.verifier.judges import Panel
+from trueloop.verifier.judges import JudgePanel
 from trueloop.verifier.markup import read_page
 from trueloop.verifier.profile import SETTINGS, Filter, Profile, Support, read_profile
 from trueloop.verifier.reading import Reading
@@ -59,7 +59,7 @@ class Examination:
         return self._verification(merge(kept), [*self.filtered, *doubted, *filtered])
 
     def _verification(self, findings: list[Finding], filtered: list[Filtered]) -> Verification:
-        """Ties are looked for only where they could decide: a second opinion may yet drop every finding."""
+        """Adds the untied values, if they could decide the verdict. A second opinion may yet drop every finding."""
         judging, flagged = self.reading.profile.settings.judge, {finding.start for finding in findings}
         decided = findings and not (judging and judging.second_opinion)
         untied = () if decided else tuple(value for value in self._untied if value.start not in flagged)
@@ -72,7 +72,7 @@ class Examination:
 
 
 class Verifier:
-    """For many pages under one profile."""
+    """Checks pages under one profile. Reuse it for many pages: it keeps the sources that it has read."""
 
     def __init__(self, profile: Profile | Path | str | None = None) -> None:
         self.profile = profile if isinstance(profile, Profile) else read_profile(Path(profile) if profile else None)
@@ -93,13 +93,14 @@ class Verifier:
         return Reading(read_page(page, page_name), self._source(source, source_name))
 
     def _source(self, given: Any, name: str) -> Source:
-        """Many pages are written from one source, and taking it apart is half the work."""
+        """The source taken apart, which is half the work of a check, and so is cached."""
         document = parse_source(given, name)
         try:
             key = repr(document)
         except (RecursionError, ValueError):
             raise InputError("the source is nested too deeply, or holds too long a number") from None
-        if (source := self._sources.get(key)) is None:
+        source = self._sources.get(key)
+        if source is None:
             if len(self._sources) >= _SOURCES_KEPT or sum(map(len, self._sources)) > _CHARACTERS_KEPT:
                 self._sources = {}
             source = self._sources[key] = Source(document, self.profile)
@@ -114,15 +115,15 @@ class Verifier:
         return Examination(reading, findings, early + late, self._before_merging)
 
     @contextlib.asynccontextmanager
-    async def panel(self) -> AsyncIterator[Panel | None]:
+    async def panel(self) -> AsyncIterator[JudgePanel | None]:
         """The profile's judges, if it has any, with their connections open."""
         if judging := self.profile.settings.judge:
             async with connect(judging.model) as client:
-                yield Panel(client, judging, self.profile)
+                yield JudgePanel(client, judging, self.profile)
         else:
             yield None
 
-    async def check(self, reading: Reading, panel: Panel | None, recorded: Sequence[Finding] = ()) -> Verification:
+    async def check(self, reading: Reading, panel: JudgePanel | None, recorded: Sequence[Finding] = ()) -> Verification:
         if panel is None or not reading.claims:
             return await self._conclude(self.examine(reading, recorded))
         judged = await panel.judge(reading)
@@ -130,7 +131,8 @@ class Verifier:
         return await panel.reconsider(reading, replace(concluded, failures=judged.failures, trace=judged.trace))
 
     async def _conclude(self, examination: Examination) -> Verification:
-        if (model := self.profile.support) and model.entailment:  # It takes seconds, which other trials must not wait.
+        model = self.profile.support
+        if model and model.entailment:  # It takes seconds, which other trials must not wait.
             return await asyncio.to_thread(examination.conclude, model)
         return examination.conclude(model)
 

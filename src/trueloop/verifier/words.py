@@ -65,7 +65,7 @@ def is_chinese(text: str) -> bool:
 
 @functools.lru_cache(maxsize=65_536)
 def stem(word: str) -> str:
-    """Empty for a word that carries no content."""
+    """A word's root, in lower case. Empty for a word that carries no content."""
     word = word.lower()
     if word in FUNCTION_WORDS:
         return ""
@@ -103,6 +103,7 @@ def tokens(text: str) -> list[str]:
 
 
 def stretches(parts: list[str], size: int) -> Iterator[tuple[str, ...]]:
+    """Every run of `size` neighbouring parts."""
     return zip(*(parts[skip:] for skip in range(size)), strict=False)
 
 
@@ -125,7 +126,7 @@ def phrase(text: str) -> re.Pattern[str]:
 
 
 def sentences(text: str, start: int, end: int) -> Iterator[Span]:
-    """An endless sentence is cut, so that the work on each stays bounded."""
+    """The spans of the sentences. An endless one is cut, so that the work on each stays bounded."""
     for stop in (*(match.end() for match in _SENTENCE_END.finditer(text, start, end)), end):
         while start < stop:
             cut = stop

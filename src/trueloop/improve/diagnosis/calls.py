@@ -33,7 +33,7 @@ class Passing:
 
 
 def of_calls(sample: CaseTrial, passing: Passing) -> Explanation | None:
-    """From the strongest evidence to the weakest."""
+    """What the tool calls explain, if anything. The strongest evidence is tried first."""
     return (
         _refused(sample, at_least=2)
         or _against_scorer(sample)
@@ -61,7 +61,8 @@ def _refused(sample: CaseTrial, at_least: int) -> Explanation | None:
 
 
 def _against_scorer(sample: CaseTrial) -> Explanation | None:
-    if not (wanted := _WANTED.match(sample.result.message)):
+    wanted = _WANTED.match(sample.result.message)
+    if not wanted:
         return None
     name, made = wanted[1], [call for call in sample.calls if call.name == wanted[1]]
     if not made:
@@ -74,7 +75,7 @@ def _against_scorer(sample: CaseTrial) -> Explanation | None:
 
 
 def _against_twin(sample: CaseTrial, passing: Passing) -> Explanation | None:
-    """Another trial of the same case passed, so the difference between the two is likely to be the cause."""
+    """The difference from another trial of the same case that passed, which is likely to be the cause."""
     ours = _actions(sample)
     twins = passing.by_case.get(sample.result.case, [])
     if not twins:
@@ -111,7 +112,8 @@ def _against_family(sample: CaseTrial, passing: Passing) -> Explanation | None:
     if odd := [call for call in _actions(sample) if calling[call.name] <= _RARE * peers]:
         return _uncalled_for(odd[0], f"{calling[odd[0].name]} {among}")
     # With a scorer's word that the answer was wrong, that is the better lead.
-    if not sample.result.evidence and (done := [call for call in _actions(sample) if call.name in usual]):
+    done = [call for call in _actions(sample) if call.name in usual]
+    if done and not sample.result.evidence:
         return _misused(done[-1], f"a guess: {calling[done[-1].name]} {among} too, so only its details can differ")
     return _omitted(sample, lacking[0], f"{calling[lacking[0]]} {among}") if lacking else None
 
@@ -159,7 +161,8 @@ def _lacking(calls: Sequence[Step], others: Sequence[Step]) -> list[Step]:
     left = [(other.name, structured(other.input)) for other in others]
     lacking = []
     for call in calls:
-        if (key := (call.name, structured(call.input))) in left:
+        key = call.name, structured(call.input)
+        if key in left:
             left.remove(key)
         else:
             lacking.append(call)

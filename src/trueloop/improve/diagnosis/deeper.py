@@ -70,13 +70,14 @@ async def deepen(
 
 
 def _within_budget(groups: Sequence[Group]) -> Iterator[tuple[CaseTrial, str]]:
-    """One from each group in turn."""
+    """As many trials as fit the brief, with their texts, taken from each group in turn."""
     left, cases = _BRIEF_BYTES, set()
     for row in itertools.zip_longest(*(group.examples for group in groups)):
         for group, example in zip(groups, row, strict=True):
             if example and example.sample.result.case not in cases:
                 text = _trial(example.sample, group.cause)
-                if (left := left - len(text.encode())) < 0:
+                left -= len(text.encode())
+                if left < 0:
                     return
                 cases.add(example.sample.result.case)
                 yield example.sample, text

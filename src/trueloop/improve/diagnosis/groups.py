@@ -24,6 +24,8 @@ class CauseExample:
 
 @dataclass(frozen=True)
 class Group:
+    """The bad trials that have one cause."""
+
     cause: Cause
     gain: float
     """What the score would rise by if all of its trials passed."""

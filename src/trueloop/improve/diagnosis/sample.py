@@ -29,7 +29,7 @@ class CaseTrial:
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
-        """The target's own."""
+        """The target's own steps, without the scorers'."""
         return self.trace.steps[: self.trace.scoring_from - 1] if self.trace.scoring_from else self.trace.steps
 
     @cached_property
@@ -51,6 +51,8 @@ class Cause:
 
 @dataclass(frozen=True)
 class Explanation:
+    """Why one trial fell short."""
+
     cause: Cause
     steps: tuple[int, ...] = ()
     """The steps of the trace that show it."""
@@ -58,7 +60,7 @@ class Explanation:
 
 
 def general(message: str) -> str:
-    """Without the values that differ from case to case."""
+    """A message without the values that differ from case to case."""
     return excerpt(_PARTICULAR.sub("…", message[:1000]), 100)
 
 

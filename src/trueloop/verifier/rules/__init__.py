@@ -89,7 +89,7 @@ def apply_rules(reading: Reading) -> list[Finding]:
 
 
 def untied_values(reading: Reading) -> list[Finding]:
-    """None where a judge reads the numbers: it ties them by their meaning."""
+    """Values that nothing ties to a field. There are none if a judge reads the numbers, as it ties them by meaning."""
     settings = reading.profile.settings
     if ties.KIND in settings.off or (settings.judge and "numbers" in settings.judge.dimensions):
         return []

@@ -68,6 +68,8 @@ class FieldName(NamedTuple):
 
 
 class NameMention(NamedTuple):
+    """Words near a value on the page that match a field's name."""
+
     label: FieldName
     matched: frozenset[str]
     adjacent: bool
@@ -85,7 +87,7 @@ class NameMention(NamedTuple):
         return self.adjacent and (self.coverage > 0.5 or (head in self.matched and is_chinese(head)))
 
 
-class Labels:
+class FieldNames:
     """The source's values, by the words that name them."""
 
     def __init__(self, source: Source) -> None:
@@ -127,15 +129,18 @@ def _label_between(before: str, after: str) -> FieldName:
         before = _TREND.sub("", before)
     clause = next((span for span in clauses(before, 0, len(before)) if span[1] == len(before)), (0, 0))
     named = [word for word in words(before, *clause) if not _links(before[word.start : word.end])]
-    if not named and (clause := next(clauses(after, 0, len(after)), (0, 0)))[0] == 0:
-        named = words(after, *clause)[:2]
+    if not named:
+        following = next(clauses(after, 0, len(after)), (0, 0))
+        named = words(after, *following)[:2] if following[0] == 0 else []
     return FieldName(tuple(word.stem for word in named[-2:]), True)
 
 
 def figures(reading: Reading) -> Iterator[Hit]:
+    """Finds values that the source lacks, or gives for something else."""
     for claim, caption in zip(reading.claims, captions(reading), strict=True):
         for index, said in enumerate(claim.values):
-            if not said.loose and (hit := _check(reading, claim, index, caption)):
+            hit = None if said.loose else _check(reading, claim, index, caption)
+            if hit:
                 yield hit
 
 
@@ -160,13 +165,13 @@ def _is_only_a_value(claim: Claim) -> bool:
 def _is_a_caption(reading: Reading, claim: Claim) -> bool:
     if len(claim.text) >= 40 or any(value.kind != "code" and not value.loose for value in claim.values):
         return False
-    by_stem = reading.source.derived(Labels).by_stem
+    by_stem = reading.source.derived(FieldNames).by_stem
     labels = (label for stem in claim.stems for label in by_stem.get(stem, ())[:_MOST])
     return any(NameMention(label, claim.stems.intersection(label.stems), True).is_clear for label in labels)
 
 
 def denied_values(reading: Reading) -> Iterator[Hit]:
-    """`No deductible`, where the source has one."""
+    """Finds an amount that the page denies, as in `No deductible`, and that the source has."""
     fields: dict[str, list[Fact]] = defaultdict(list)
     for fact in reading.source.fields:
         for name in fact.names:
@@ -202,7 +207,7 @@ def _check(reading: Reading, claim: Claim, index: int, caption: Claim | None) ->
         return None
     if hit := _other_direction(reading, claim, said, agreeing):
         return hit
-    labels, mentions = source.derived(Labels), _mentions(reading, claim, index, caption)
+    labels, mentions = source.derived(FieldNames), _mentions(reading, claim, index, caption)
     for mention in mentions:
         # Of very many values with one label, those that agree are the ones that matter.
         slots = _of_the_rows_named(reading, claim, said, labels.rows[mention.label]) or [
@@ -210,9 +215,9 @@ def _check(reading: Reading, claim: Claim, index: int, caption: Claim | None) ->
             *(slot for slot in agreeing if mention.label in labels.of[slot]),
         ]
         if fitting := [slot for slot in slots if same(said, slot.value)]:
-            if (sibling := _sibling_named(claim, said, mention, mentions)) and (
-                known := [slot for slot in labels.slots[sibling.label][:_MOST] if _same_sort(said, slot.value)]
-            ):
+            sibling = _sibling_named(claim, said, mention, mentions)
+            of_sibling = labels.slots[sibling.label][:_MOST] if sibling else []
+            if known := [slot for slot in of_sibling if _same_sort(said, slot.value)]:
                 return _conflict(said, quote, known, fitting)
             return _check_sense(reading, claim, said, fitting) or _other_row(reading, claim, said, agreeing)
         if comparable := [slot for slot in slots if _is_meant(claim, said, slot.value, mention)]:
@@ -229,7 +234,7 @@ def _check(reading: Reading, claim: Claim, index: int, caption: Claim | None) ->
 
 
 def _sibling_named(claim: Claim, said: Value, own: NameMention, mentions: list[NameMention]) -> NameMention | None:
-    """Of two fields such as 轻症赔付比例 and 中症赔付比例, the sentence names only the one that lacks the value."""
+    """Of two like fields, such as 轻症赔付比例 and 中症赔付比例, the one that the sentence names in place of `own`."""
     if own.label.from_prose or own.label.stems[0] in claim.stems:
         return None
     alike = (each for each in mentions if not each.label.from_prose and each.label.stems[-1] == own.label.stems[-1])
@@ -238,7 +243,8 @@ def _sibling_named(claim: Claim, said: Value, own: NameMention, mentions: list[N
 
 
 def _other_direction(reading: Reading, claim: Claim, said: Value, agreeing: list[Slot]) -> Hit | None:
-    if not (agreeing and (trend := _TREND.search(reading.text, max(claim.body, said.start - 30), said.start))):
+    trend = _TREND.search(reading.text, max(claim.body, said.start - 30), said.start) if agreeing else None
+    if not trend:
         return None
     known = (_TREND.search(slot.fact.text, max(0, slot.value.start - 30), slot.value.start) for slot in agreeing)
     if not all(each and each.lastgroup != trend.lastgroup for each in known):
@@ -248,7 +254,7 @@ def _other_direction(reading: Reading, claim: Claim, said: Value, agreeing: list
 
 
 def _other_row(reading: Reading, claim: Claim, said: Value, agreeing: list[Slot]) -> Hit | None:
-    """`Basic costs $90` names no field, but only another row has that value."""
+    """Finds a value that only another row has, as in `Basic costs $90`, where no field is named."""
     source = reading.source
     if not (said.unit and agreeing and all(slot.fact.owner and slot.fact.state == "value" for slot in agreeing)):
         return None
@@ -258,7 +264,7 @@ def _other_row(reading: Reading, claim: Claim, said: Value, agreeing: list[Slot]
         return None
     if {slot.fact.owner for slot in agreeing}.intersection(source.owners_in(claim.text)):
         return None
-    labels = source.derived(Labels)
+    labels = source.derived(FieldNames)
     own = [slot for label in labels.of.get(agreeing[0], ()) for slot in labels.rows[label].get(named[0], ())[:_MOST]]
     own = [slot for slot in own if _same_sort(said, slot.value)]
     return _conflict(said, reading.quote((said.start, said.end)), own, agreeing) if own else None
@@ -289,7 +295,7 @@ def _mentions(reading: Reading, claim: Claim, index: int, caption: Claim | None)
     gap_end = first.start
     if caption:
         before, gap_end = caption.words, caption.end
-    by_stem, found = reading.source.derived(Labels).by_stem, []
+    by_stem, found = reading.source.derived(FieldNames).by_stem, []
     for side in (before, after):
         for label in dict.fromkeys(label for word in side for label in by_stem.get(word.stem, ())[:_MOST]):
             if label.is_counted and not last.counts:
@@ -310,7 +316,7 @@ def _mentions(reading: Reading, claim: Claim, index: int, caption: Claim | None)
 
 
 def _is_subject(text: str, clause: int, label: Span, value: int) -> bool:
-    """`Major work is covered at 50%` gives the label's value. `Above the deductible we pay $500` does not."""
+    """Whether the label is the subject: so in `Major work is covered at 50%`, not in `Above the cap we pay $5`."""
     gap = text[label[1] : value]
     if len(gap) > (6 if is_chinese(gap) else 24) or label[0] - clause > (5 if is_chinese(gap) else 12):
         return False
@@ -318,11 +324,12 @@ def _is_subject(text: str, clause: int, label: Span, value: int) -> bool:
 
 
 def _is_whole(side: list[Word], matched: list[Word]) -> bool:
-    """The matched words stand together, and not scattered over the clause."""
+    """Whether the matched words stand together, and are not scattered over the clause."""
     return side.index(matched[-1]) - side.index(matched[0]) <= len(matched) - (not is_chinese(matched[0].stem))
 
 
 def _links(gap: str) -> bool:
+    """Whether the text between a label and a value has only linking words, such as `is`."""
     parts = re.findall(r"[^\W\d_]+", gap.lower())
     return all(part in _LINKING_WORDS or _LINKING_CHINESE.fullmatch(part) for part in parts)
 
@@ -382,7 +389,8 @@ def _is_named_too(claim: Claim, said: Value, slot: Slot, rival: NameMention) -> 
     else:
         around = stems(f"{' '.join(fact.names)} {fact.text}")
     start, end = claim.clause_at(said.start)
-    if (joint := claim.page.text.find("和", said.end + 1, end)) >= 0:  # 40种重疾和120种轻症
+    joint = claim.page.text.find("和", said.end + 1, end)  # 40种重疾和120种轻症
+    if joint >= 0:
         end = joint
     near = {w.stem for w in claim.words if start <= w.start < end and not (said.start < w.end and w.start < said.end)}
     shared = near.intersection(around)
@@ -408,7 +416,7 @@ def _conflict(said: Value, quote: str, known: list[Slot], elsewhere: list[Slot])
 
 
 def _check_sense(reading: Reading, claim: Claim, said: Value, slots: list[Slot]) -> Hit | None:
-    """The value is right. Is it in the same currency, for the same period, and the same end of a range or limit?"""
+    """For a value that is right, finds a wrong currency, period, end of a range or kind of limit."""
     span, slot = (said.start, said.end), slots[0]
     if hit := _other_unit(reading, claim, said, slots):
         return hit
@@ -441,7 +449,8 @@ def _how_money_differs(reading: Reading, claim: Claim, said: Value, slots: list[
     if not said.unit or said.unit.dimension not in CURRENCIES:
         return ""
     # A bare amount is in the currency of the source's other amounts.
-    if (currencies := reading.source.derived(_currencies)) and said.unit.dimension not in currencies:
+    currencies = reading.source.derived(_currencies)
+    if currencies and said.unit.dimension not in currencies:
         return "in another currency"
     start = max([claim.clause_at(said.start)[0], *(value.end for value in claim.values if value.end <= said.start)])
     period = _period(reading.text[start : said.start], reading.text[said.end : said.end + 12])
@@ -464,6 +473,7 @@ def _period(before: str, after: str) -> str:
 
 
 def _bound(text: str, before: Span, end: int) -> str:
+    """`min` or `max` if the words around a value make it a limit, and otherwise empty."""
     if after := re.match(r"[及或]?以(?:(?P<min>上)|(?P<max>[下内]))", text[end : end + 3]):
         return after.lastgroup or ""
     found = [match for match in BOUND.finditer(text, *before) if not re.search(r"\d", text[match.end() : before[1]])]

@@ -50,6 +50,8 @@ _ANSWER = re.compile(r"\s*(?:(?:A|答)\d*:\s*)?(?:(?P<no>no\b|[否不没无])|ye
 
 
 class Flag(NamedTuple):
+    """A field of the source that is true, false or empty, and how a page would name it."""
+
     rows: dict[str, Fact | None]
     """The fact in each row; None if a row has several that disagree."""
     shared: Fact | None
@@ -75,15 +77,17 @@ def _flags(source: Source) -> list[Flag]:
         # A word that starts many keys is their namespace, and no part of a name.
         for name in (rest if rest and prefixes[first] > 2 else fact.label, *fact.names[1:]):
             by_name.setdefault(name, []).append(fact)
-    return [
-        Flag(_by_row(facts), _agreed(facts), *named)
-        for name, facts in by_name.items()
-        if any(fact.is_flag for fact in facts) and (named := _named(name))
-    ]
+    found = []
+    for name, facts in by_name.items():
+        named = _named(name) if any(fact.is_flag for fact in facts) else None
+        if named:
+            found.append(Flag(_by_row(facts), _agreed(facts), *named))
+    return found
 
 
 @functools.lru_cache(maxsize=4096)
 def _named(name: str) -> tuple[frozenset[str], re.Pattern[str], str] | None:
+    """The stems, the pattern and the cue by which a page would name a field. None if the name says nothing."""
     if is_chinese(name):
         core = _CHINESE_AUXILIARY.sub("", name)
         # Two words may have a third between them: 保证终身续保.
@@ -91,7 +95,8 @@ def _named(name: str) -> tuple[frozenset[str], re.Pattern[str], str] | None:
         return (frozenset(), pattern or phrase(core), core[:2].lower()) if len(core) > 1 else None
     parts = re.sub(r"(?i)^(?:is|has|can) ", "", name).split()
     parts = [part for part in parts if _AUXILIARY.isdisjoint(stems(part))]
-    if not (own := stems(" ".join(parts))):
+    own = stems(" ".join(parts))
+    if not own:
         return None
     pieces = parts[0] if len(parts) == 1 and len(parts[0]) > 7 else parts  # `touchscreen` may be two words.
     spelled = re.sub(r"(?<=\w{5})(?:al|able)$", "(?:al|able)", r"[-\s]?".join(map(re.escape, pieces)))
@@ -111,7 +116,7 @@ def _numbers_by_cue(source: Source) -> dict[str, list[int]]:
 
 
 def _flags_cued(source: Source, lower: str) -> list[Flag]:
-    """Those whose cue is in a sentence. Of very many, it is quicker to look up the sentence's letters."""
+    """The flags whose cue is in a sentence. If there are very many, it is quicker to look up the sentence's letters."""
     every, by_cue = source.derived(_flags), source.derived(_numbers_by_cue)
     if len(by_cue) <= len(lower):
         cues = {cue for cue in by_cue if cue in lower}
@@ -129,7 +134,10 @@ def mentions(reading: Reading, claim: Claim) -> Iterator[FlagMention]:
                 found = [word for word in claim.words if start <= word.start < end and word.stem in flag.stems]
                 if {word.stem for word in found} == flag.stems and found[-1].end - found[0].start < 20 * len(found):
                     spans.append((found[0].start, found[-1].end))
-        if spans and (fact := flag.shared or _of_the_row_named(reading, flag, claim)) and fact.is_flag:
+        if not spans:
+            continue
+        fact = flag.shared or _of_the_row_named(reading, flag, claim)
+        if fact and fact.is_flag:
             for span in spans[:_MOST_IN_A_SENTENCE]:
                 is_a_unit = any(value.start < span[0] < value.end for value in claim.values)
                 if not (is_a_unit or _is_part_of_a_name(reading, span)):
@@ -138,7 +146,7 @@ def mentions(reading: Reading, claim: Claim) -> Iterator[FlagMention]:
 
 
 def _is_part_of_a_name(reading: Reading, span: Span) -> bool:
-    """The street of `State Street` is not the field of that name."""
+    """Whether the words are part of a proper name: the street of `State Street` is not the field `street`."""
     before = re.search(r"[A-Z]\w+ $", reading.text[max(0, span[0] - 20) : span[0]])
     if not before or not reading.text[span[0]].isupper():
         return False
@@ -177,7 +185,8 @@ def _is_denied(reading: Reading, claim: Claim, span: Span, fact: Fact) -> bool:
         return True
     if any(found.start() < span[0] for found in NEGATION.finditer(text, start, span[0] + 2)):
         return True
-    end = turn.start() if (turn := _TURN.search(text, span[1], claim.end)) else claim.end
+    turn = _TURN.search(text, span[1], claim.end)
+    end = turn.start() if turn else claim.end
     is_subject = not _HAS_VERB.search(text, max(start, claim.clause_at(span[0])[0] - 40), span[0])
     denial = _DENIED_AFTER.match(text, span[1], end)
     own_verb = _HAS_VERB.search(text, span[1], end)
@@ -198,6 +207,7 @@ def _list_heading(reading: Reading, claim: Claim) -> str:
 
 
 def flags(reading: Reading) -> Iterator[Hit]:
+    """Finds a yes-or-no field that the page gets wrong, or an empty one that it states."""
     if not reading.source.derived(_flags):
         return
     for claim in reading.claims:
@@ -213,7 +223,7 @@ def flags(reading: Reading) -> Iterator[Hit]:
 
 
 def flipped_negations(reading: Reading) -> Iterator[Hit]:
-    """Only where a clause is otherwise the source's, word for word: a paraphrase may rightly need a negation."""
+    """Finds a clause of the source with a negation added or lost. A paraphrase may rightly need one, so is left."""
     source = reading.source
     for claim in reading.claims:
         for start, end in claim.clauses:
@@ -224,7 +234,8 @@ def flipped_negations(reading: Reading) -> Iterator[Hit]:
                 likely = NEGATION.split(clause)[-1].lower().strip(" .。")[-12:] in source.searchable
             else:
                 likely = core in source.derived(_negated_clauses_of)
-            if likely and (found := source.derived(_clauses_of).get(core)) and negated not in found:
+            found = source.derived(_clauses_of).get(core) if likely else None
+            if found and negated not in found:
                 fact = found[not negated]
                 span = trimmed(reading.text, max(start, claim.body), end - clause.endswith("。"))
                 yield Hit("flipped-negation", span, f"The source says the opposite: “{fact.text}”.", fact)

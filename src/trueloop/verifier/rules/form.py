@@ -120,7 +120,7 @@ def emptiness(reading: Reading) -> Iterator[Hit]:
 
 
 def _is_short_pair(following: str, label_length: int) -> bool:
-    """A Chinese label followed by another with its value. In English the first is as often a subheading."""
+    """Whether a Chinese label is followed by another with its value. In English the first may be a subheading."""
     return label_length < 8 and re.fullmatch(rf"[{HAN}]{{2,6}}(?<![如下]):\s?\S.{{0,20}}", following) is not None
 
 

@@ -1,4 +1,4 @@
-"""Names and short texts."""
+"""Rules that find wrong or unsupported names and short texts."""
 
 import itertools
 import re
@@ -26,14 +26,15 @@ def _texts(reading: Reading) -> list[Fact]:
 
 
 def labelled_texts(reading: Reading) -> Iterator[Hit]:
-    """`Insurer: Globex`, where the source has another."""
+    """Finds a text after a field's name, as in `Insurer: Globex`, where the source has another."""
     by_name = defaultdict(list)
     for fact in _texts(reading):
         for name in fact.names:
             by_name[squashed(name)].append(fact)
     for claim in reading.claims if by_name else ():
         for start, end in claim.clauses:
-            if not (link := _LINK.search(reading.text, start, end)):
+            link = _LINK.search(reading.text, start, end)
+            if not link:
                 continue
             label = squashed(re.sub(r"(?i)^\s*(?:the|its|our|本产品的?)", "", reading.text[start : link.start()]))
             facts, span = by_name.get(label, []), trimmed(reading.text, link.end(), end)
@@ -54,7 +55,7 @@ def _says(reading: Reading, said: str, fact: Fact) -> bool:
 
 
 def near_misses(reading: Reading) -> Iterator[Hit]:
-    """A Chinese name with a character or two changed. Chinese has no capitals to tell names by."""
+    """Finds a Chinese name with a character or two changed. Chinese has no capitals to tell names by."""
     text, page = reading.text, Searchable(reading.text)
     names = {fact.text: fact for fact in _texts(reading) if _CHINESE_NAME.fullmatch(fact.text)}
     if not names:
@@ -98,14 +99,15 @@ def _has_chinese(source: Source) -> bool:
 
 
 def added_items(reading: Reading) -> Iterator[Hit]:
-    """A list that starts as one of the source's, and goes on with something else."""
+    """Finds a list that starts as one of the source's, and goes on with something else."""
     members, known = reading.source.derived(_members_of_lists), reading.source.vocabulary
     for claim in reading.claims if members else ():
         parts = list(re.finditer(r"、|[和及](?=\w)|,? (?:and|or) |, ", claim.text))
         for first, second in itertools.pairwise(parts):
             fact = members.get(claim.text[first.end() : second.start()].lower())
             item = fact and re.compile(_ITEM).match(reading.text, claim.start + second.end())
-            if not (fact and item and (own := stems(item[0])) and known.isdisjoint(own)):
+            own = stems(item[0]) if item else []
+            if not (fact and item and own and known.isdisjoint(own)):
                 continue
             opening = claim.text[: first.start()].lower()
             before = (members.get(opening[-size:]) for size in range(2, 21))
@@ -118,15 +120,17 @@ def _members_of_lists(source: Source) -> dict[str, Fact]:
 
 
 def proper_names(reading: Reading) -> Iterator[Hit]:
+    """Finds capitalised names that the source lacks, or has with one word different."""
     source = reading.source
     runs = list(_CAPITALISED.finditer(reading.text))
     if not runs or is_chinese(source.text[:500]):
         return
     # Each name in the source, under every way of leaving one of its words out.
+    names = ((fact, fact.text.split()) for fact in _texts(reading) if fact.text[0].isupper())
     gapped = {
         (*parts[:gap], "", *parts[gap + 1 :]): fact
-        for fact in _texts(reading)
-        if fact.text[0].isupper() and 1 < len(parts := fact.text.split()) < 7
+        for fact, parts in names
+        if 1 < len(parts) < 7
         for gap in range(len(parts))
     }
     page = Searchable(reading.text)

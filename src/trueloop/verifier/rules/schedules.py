@@ -98,7 +98,7 @@ def _check(reading: Reading, claim: Claim, week: dict[int, list[Fact]]) -> Itera
 
 
 def _paired(named: list[Days], times: list[Value]) -> Iterator[tuple[set[int], list[Value]]]:
-    """Runs of days and runs of times take turns, and a sentence keeps to the order that it starts with."""
+    """Pairs each run of days with a run of times. A sentence keeps to the order that it starts with."""
     parts: list[Days | Value] = sorted([*named, *times], key=lambda part: part.start)
     runs = [list(run) for _, run in itertools.groupby(parts, key=type)]
     if len(runs) % 2 and len(runs) > 1 and isinstance(runs[0][0], Days):

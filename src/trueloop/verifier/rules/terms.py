@@ -28,7 +28,8 @@ def _is_stated(reading: Reading, fact: Fact, rightly_said: list[Value]) -> bool:
     claims = reading.claims
     if fact.state in ("true", "false"):
         return any(found.fact.field == fact.field for claim in claims for found in mentions(reading, claim))
-    if fact.state == "value" and (wanted_values := [value for value in fact.values if not value.loose]):
+    wanted_values = [value for value in fact.values if not value.loose] if fact.state == "value" else []
+    if wanted_values:
         return all(any(same(said, known) for said in rightly_said) for known in wanted_values)
     page = squashed(reading.text)
     if any(squashed(text) in page for text in (fact.text, *reading.profile.aliases.get(fact.text.lower(), ()))):

@@ -35,7 +35,7 @@ class _SourceValue:
 
     @cached_property
     def names(self) -> list[Cues]:
-        return [frozenset(own) for name in self.slot.fact.names if (own := stems(name))]
+        return [frozenset(own) for own in map(stems, self.slot.fact.names) if own]
 
     @cached_property
     def around(self) -> str:
@@ -50,12 +50,12 @@ class _SourceValue:
 
     @cached_property
     def field(self) -> object:
-        """The ends of a range share one, as do the items of a list. In prose each value stands alone."""
+        """A key for its field. The ends of a range share one, as do the items of a list; values in prose do not."""
         return self if self.in_prose else (self.slot.fact.field, self.slot.fact.owner)
 
     @cached_property
     def sort(self) -> str:
-        """Only values of one sort can take each other's place."""
+        """Such as money or a period. Only values of one sort could be swapped."""
         value = self.slot.value
         if value.kind == "contact":
             written = self.slot.fact.text[value.start : value.end]
@@ -66,7 +66,7 @@ class _SourceValue:
         return any(name <= cues for name in self.names)
 
 
-class _Places:
+class _SourceValues:
     def __init__(self, source: Source) -> None:
         self.of = {slot: _SourceValue(slot) for slot in source.slots}
         self.by_sort: dict[str, list[_SourceValue]] = defaultdict(list)
@@ -79,7 +79,7 @@ class _Places:
 
 
 @dataclass(eq=False)
-class _Said:
+class _PageValue:
     claim: Claim
     value: Value
     cues: Cues
@@ -92,7 +92,7 @@ class _Said:
 
 
 def untied_values(reading: Reading) -> Iterator[Hit]:
-    places = reading.source.derived(_Places)
+    places = reading.source.derived(_SourceValues)
     every = list(_values_said(reading, places))
     tied: set[_SourceValue] = set()
     doubtful = []
@@ -114,7 +114,7 @@ def untied_values(reading: Reading) -> Iterator[Hit]:
             yield Hit(KIND, span, message, slot)
 
 
-def _values_said(reading: Reading, places: _Places) -> Iterator[_Said]:
+def _values_said(reading: Reading, places: _SourceValues) -> Iterator[_PageValue]:
     source, last_rows = reading.source, list[str]()
     for claim, caption in zip(reading.claims, captions(reading), strict=True):
         last_rows = source.owners_in(claim.text) or last_rows
@@ -128,11 +128,11 @@ def _values_said(reading: Reading, places: _Places) -> Iterator[_Said]:
                 )
                 rows = rows or [*last_rows, *source.owners_in(claim.block.section)]
                 cues = _words_about(claim, value) | (caption.stems if caption else frozenset())
-                yield _Said(claim, value, cues.union(_ROW + row for row in rows), agreeing)
+                yield _PageValue(claim, value, cues.union(_ROW + row for row in rows), agreeing)
 
 
 def _words_about(claim: Claim, value: Value) -> Cues:
-    """Those of the value's clause, of the clauses without a value that lead up to it, and of its headings."""
+    """The words of the value's clause, of the clauses without a value that lead up to it, and of its headings."""
     start, end = claim.clause_at(value.start)
     earlier = [each.end for each in claim.values if each.end <= start and not each.loose]
     lead = min(start, claim.clause_at(earlier[-1] - 1)[1]) if earlier else claim.start
@@ -151,7 +151,8 @@ def _in_turn(claim: Claim, value: Value) -> list[Span]:
         return []
     text, head = claim.page.text, listed[0].start
     parts = [(start, min(end, head)) for start, end in claim.clauses if start < head]
-    if len(parts) < len(listed) and (joint := text.find("与", claim.start, head)) >= 0:
+    joint = text.find("与", claim.start, head)
+    if len(parts) < len(listed) and joint >= 0:
         parts = [(claim.start, joint), (joint + 1, head)]
     if len(parts) < len(listed):
         return [(head, head)] if IN_TURN.search(claim.text) else []
@@ -159,7 +160,9 @@ def _in_turn(claim: Claim, value: Value) -> list[Span]:
     return [parts[listed.index(value) - len(listed)]] if IN_TURN.search(claim.text) or all(stand_alone) else []
 
 
-def _rivals(said: _Said, own: _SourceValue, places: _Places, taken: set[_SourceValue]) -> Iterator[_SourceValue]:
+def _rivals(
+    said: _PageValue, own: _SourceValue, places: _SourceValues, taken: set[_SourceValue]
+) -> Iterator[_SourceValue]:
     """The places with another value that the page's words fit as well as they fit `own`."""
     if own.in_prose and _is_retold(said, own):
         return
@@ -176,15 +179,15 @@ def _rivals(said: _Said, own: _SourceValue, places: _Places, taken: set[_SourceV
                 yield other
 
 
-def _is_retold(said: _Said, own: _SourceValue) -> bool:
-    """Prose has no fields, and a paraphrase keeps few words: one will do, unless it is a name in a translation."""
+def _is_retold(said: _PageValue, own: _SourceValue) -> bool:
+    """Whether the page retells the prose around a value. One shared word will do, but not across languages."""
     shared = own.cues & (said.cues | said.claim.stems)
     is_translated = bool(said.claim.words) and is_chinese(said.claim.text) != is_chinese(own.around)
     return bool(shared) and not is_translated
 
 
 def _is_plainer(own: _SourceValue, other: _SourceValue, cues: Cues) -> bool:
-    """`The fee` is the fee, and not the late fee. `Its rating` is the shop's, and not that of one of its reviews."""
+    """Whether the words fit `own` more plainly than `other`: `the fee` is the fee, and not the late fee."""
     if own.is_named_by(cues) != other.is_named_by(cues):
         return own.is_named_by(cues)
     return "[" not in own.slot.fact.path and "[" in other.slot.fact.path
