@@ -41,7 +41,7 @@ def suite_version_of(path: Path, samples: Sequence[Sample], profile: str | None)
 
 
 @dataclass(frozen=True)
-class LabelledPage:
+class BenchPage:
     """A checked page, with the faults that people marked on it."""
 
     page: CheckedPage
@@ -49,13 +49,13 @@ class LabelledPage:
     family: str
 
 
-def pages_of(run: StoredRun) -> list[LabelledPage]:
+def pages_of(run: StoredRun) -> list[BenchPage]:
     """The pages of a run of the verifier, in the order of their table."""
     pages = []
     for result in run.results():
         case = run.suite_version.cases[result.case]
         verification = stored.load(Verification, result.output or {"failures": [result.message]})
         page = CheckedPage(case.id, case.input["page"], case.input["source"], verification)
-        pages.append(LabelledPage(page, labels_in(case.expected, page.page), case.family))
+        pages.append(BenchPage(page, labels_in(case.expected, page.page), case.family))
     order = {name: number for number, name in enumerate(run.suite_version.cases)}
     return sorted(pages, key=lambda each: order[each.page.id])

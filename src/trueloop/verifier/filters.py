@@ -11,7 +11,7 @@ from trueloop.core import specs
 from trueloop.verifier.finding import SEVERITIES, Filtered, Finding
 from trueloop.verifier.profile import Filter, Learned, names_field
 from trueloop.verifier.reading import Reading
-from trueloop.verifier.source import Source
+from trueloop.verifier.source import ParsedSource
 
 _REACH = 100  # Characters before a finding that a filter can see.
 
@@ -32,7 +32,7 @@ class Placed:
     after: str = ""
     section: str = ""
     block: str = ""
-    source: Source | None = None
+    source: ParsedSource | None = None
 
     @property
     def in_source(self) -> bool:

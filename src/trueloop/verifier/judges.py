@@ -14,7 +14,7 @@ from trueloop.runtime.models.answers import Waiting
 from trueloop.verifier.finding import Consultation, Filtered, Finding, Judged, Severity, Verification
 from trueloop.verifier.profile import SECOND_OPINION, Judging, Profile
 from trueloop.verifier.reading import Claim, Reading
-from trueloop.verifier.source import Source
+from trueloop.verifier.source import ParsedSource
 from trueloop.verifier.words import Span, narrow
 
 T = TypeVar("T", bound="_Reasoned")
@@ -214,7 +214,7 @@ def _parts(reading: Reading, dimension: Judged, limit: int) -> Iterator[tuple[Sp
         claims += [claim] if claim else []
 
 
-def _lines(source: Source) -> Iterator[str]:
+def _lines(source: ParsedSource) -> Iterator[str]:
     return map(str, source.passages)
 
 

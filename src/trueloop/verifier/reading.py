@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from trueloop.verifier.page import Block, Page
-from trueloop.verifier.source import Fact, Passage, Slot, Source
+from trueloop.verifier.source import Fact, ParsedSource, Passage, Slot
 from trueloop.verifier.values import Value, values
-from trueloop.verifier.words import Span, Word, clauses, sentences, words
+from trueloop.verifier.words import Span, StemmedWord, clauses, sentences, words
 
 _COMMON = 200  # A stem that more passages have does not help to tell them apart.
 
@@ -32,7 +32,7 @@ class Claim:
         return self.page.text[self.start : self.end]
 
     @cached_property
-    def words(self) -> list[Word]:
+    def words(self) -> list[StemmedWord]:
         return words(self.page.text, self.start, self.end)
 
     @cached_property
@@ -70,7 +70,7 @@ class Hit(NamedTuple):
 
 
 class Reading:
-    def __init__(self, page: Page, source: Source) -> None:
+    def __init__(self, page: Page, source: ParsedSource) -> None:
         self.page, self.source, self.text = page, source, page.text
         self.profile = source.profile
         self.claims = [

@@ -122,7 +122,7 @@ class Slot:
         return next((span for span in around if span[1] > at), (at, self.value.end))
 
 
-class Source:
+class ParsedSource:
     def __init__(self, document: Any, profile: Profile) -> None:
         """`document` is prose, or JSON values."""
         self.document, self.profile = document, profile
@@ -134,7 +134,7 @@ class Source:
         else:
             self._add(document, "", "", "", "", 0)
 
-    def derived(self, make: "Callable[[Source], T]") -> T:
+    def derived(self, make: "Callable[[ParsedSource], T]") -> T:
         """What a rule works out from the source, kept for its next page."""
         if make not in self._derived:
             self._derived[make] = make(self)

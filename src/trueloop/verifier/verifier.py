@@ -20,7 +20,7 @@ from trueloop.verifier.markup import read_page
 from trueloop.verifier.profile import SETTINGS, Filter, Profile, Support, read_profile
 from trueloop.verifier.reading import Reading
 from trueloop.verifier.rules import KINDS, apply_rules, ties, untied_values
-from trueloop.verifier.source import Source, parse_source
+from trueloop.verifier.source import ParsedSource, parse_source
 
 _SOURCES_KEPT, _CHARACTERS_KEPT = 256, 500_000
 
@@ -76,7 +76,7 @@ class Verifier:
 
     def __init__(self, profile: Profile | Path | str | None = None) -> None:
         self.profile = profile if isinstance(profile, Profile) else read_profile(Path(profile) if profile else None)
-        self._sources: dict[str, Source] = {}
+        self._sources: dict[str, ParsedSource] = {}
         settings = self.profile.settings
         known = [*KINDS, *(rule.name for rule in built_in_filters())]
         for name in set(settings.off) - set(known):
@@ -92,7 +92,7 @@ class Verifier:
     def read(self, page: str, source: Any, page_name: str = "", source_name: str = "") -> Reading:
         return Reading(read_page(page, page_name), self._source(source, source_name))
 
-    def _source(self, given: Any, name: str) -> Source:
+    def _source(self, given: Any, name: str) -> ParsedSource:
         """The source taken apart, which is half the work of a check, and so is cached."""
         document = parse_source(given, name)
         try:
@@ -103,7 +103,7 @@ class Verifier:
         if source is None:
             if len(self._sources) >= _SOURCES_KEPT or sum(map(len, self._sources)) > _CHARACTERS_KEPT:
                 self._sources = {}
-            source = self._sources[key] = Source(document, self.profile)
+            source = self._sources[key] = ParsedSource(document, self.profile)
         return source
 
     def examine(self, reading: Reading, judged: Iterable[Finding] = ()) -> Examination:

@@ -48,7 +48,7 @@ NEGATION = re.compile(
 )
 
 
-class Word(NamedTuple):
+class StemmedWord(NamedTuple):
     stem: str
     start: int
     end: int
@@ -78,16 +78,16 @@ def stem(word: str) -> str:
     return word
 
 
-def words(text: str, start: int = 0, end: int | None = None) -> list[Word]:
+def words(text: str, start: int = 0, end: int | None = None) -> list[StemmedWord]:
     """The words that carry content. Chinese has no spaces, so each pair of neighbouring characters counts as one."""
     found = []
     for match in _WORD.finditer(text, start, len(text) if end is None else end):
         word = match[0]
         if "\u3400" <= word[0] <= "\u9fff":
             for run in _HAN_RUN.finditer(text, *match.span()):
-                found += [Word(text[at : at + 2], at, at + 2) for at in range(run.start(), run.end() - 1)]
+                found += [StemmedWord(text[at : at + 2], at, at + 2) for at in range(run.start(), run.end() - 1)]
         elif root := stem(word):
-            found.append(Word(root, *match.span()))
+            found.append(StemmedWord(root, *match.span()))
     return found
 
 

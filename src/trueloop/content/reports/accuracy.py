@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from trueloop.content.bench import LabelledPage
+from trueloop.content.bench import BenchPage
 from trueloop.content.reports.marked import marked_page
 from trueloop.core.text import plain
 from trueloop.runtime.render import pages as html_pages
@@ -58,7 +58,7 @@ class BenchReport(Accuracy):
     samples: list[ScoredPage]
 
 
-def bench_report(run_id: str, pages: Sequence[LabelledPage]) -> BenchReport:
+def bench_report(run_id: str, pages: Sequence[BenchPage]) -> BenchReport:
     compared = []
     for each in pages:
         verification = each.page.verification
@@ -74,7 +74,7 @@ def bench_report(run_id: str, pages: Sequence[LabelledPage]) -> BenchReport:
     )
 
 
-def _scored(labelled: LabelledPage) -> ScoredPage:
+def _scored(labelled: BenchPage) -> ScoredPage:
     verification, labels = labelled.page.verification, labelled.labels
     findings = verification.findings
     return ScoredPage(
@@ -92,7 +92,7 @@ def terminal(report: BenchReport) -> RenderableType:
     return Group(*map(terminal_table, _tables(report)), Text(closing))
 
 
-def html(title: str, report: BenchReport, pages: Sequence[LabelledPage]) -> str:
+def html(title: str, report: BenchReport, pages: Sequence[BenchPage]) -> str:
     totals = [("risky", report.risky), ("clean", report.clean), ("unverified", report.unverified), ("run", report.id)]
     views = [marked_page(each.page, each.labels) for each in pages]
     return html_pages.page("content.html", title=title, totals=totals, tables=list(_tables(report)), views=views)

@@ -15,7 +15,7 @@ from trueloop.verifier.measures import is_found, is_true
 from trueloop.verifier.page import BlockKind, Page
 from trueloop.verifier.profile import Profile
 from trueloop.verifier.samples import Label
-from trueloop.verifier.source import Source
+from trueloop.verifier.source import ParsedSource
 
 _SHOWN_CHARACTERS = 200_000
 _SHOWN_FACTS = 400
@@ -87,7 +87,7 @@ def marked_page(checked: CheckedPage, labels: Sequence[Label] | None = None) -> 
     cited = {finding.fact for finding in findings}
     facts = [
         ShownFact(passage.fact.path, passage.text, str(passage)[:400] in cited)
-        for passage in Source(checked.source, Profile()).passages
+        for passage in ParsedSource(checked.source, Profile()).passages
     ]
     return MarkedPage(
         id=checked.id,

@@ -16,7 +16,7 @@ from trueloop.improve.records import CAMPAIGN, SEARCH
 from trueloop.improve.trial_log import runs_of
 from trueloop.ledger import Entry, Home, Ledger
 
-_ACCEPTED_KINDS = ("loop", "plan", "draft")
+_ACCEPTED_KINDS = ("loop", "plan")
 """The kinds of work that `accept` brings in."""
 
 
@@ -74,7 +74,7 @@ def _instead(ledger: Ledger, entry: Entry, command: str) -> str:
     if whole.kind == CAMPAIGN.name:
         return f"give the campaign's id, as in `trueloop {command} {whole.id}`"
     if whole.kind not in _ACCEPTED_KINDS:
-        return f"it has no changes to your files. `trueloop list --kind {CAMPAIGN.name}` lists the campaigns"
+        return f"`trueloop list --kind {CAMPAIGN.name}` lists the campaigns"
     if command == "promote":
         return f"`trueloop accept {whole.id}` brings in its work"
     return "to take back work that you accepted, use `git revert`"

@@ -13,9 +13,9 @@ from trueloop.verifier import numerals
 from trueloop.verifier.numerals import CURRENCIES, PERIODS
 from trueloop.verifier.reading import Claim, Hit, Reading
 from trueloop.verifier.searching import Searchable
-from trueloop.verifier.source import Fact, Slot, Source
+from trueloop.verifier.source import Fact, ParsedSource, Slot
 from trueloop.verifier.values import BOUND, Value, same
-from trueloop.verifier.words import FUNCTION_WORDS, Span, Word, clauses, is_chinese, stems, words
+from trueloop.verifier.words import FUNCTION_WORDS, Span, StemmedWord, clauses, is_chinese, stems, words
 
 _MOST = 300  # Of the slots that share a value or a name, only so many are looked at.
 _DENIAL = 16  # Characters that `without any ` and the like may take.
@@ -90,7 +90,7 @@ class NameMention(NamedTuple):
 class FieldNames:
     """The source's values, by the words that name them."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: ParsedSource) -> None:
         self.slots: dict[FieldName, list[Slot]] = defaultdict(list)
         self.rows: dict[FieldName, dict[str, list[Slot]]] = defaultdict(dict)
         self.of: dict[Slot, list[FieldName]] = defaultdict(list)
@@ -270,7 +270,7 @@ def _other_row(reading: Reading, claim: Claim, said: Value, agreeing: list[Slot]
     return _conflict(said, reading.quote((said.start, said.end)), own, agreeing) if own else None
 
 
-def _is_spaced_otherwise(code: str, source: Source) -> bool:
+def _is_spaced_otherwise(code: str, source: ParsedSource) -> bool:
     places = list(itertools.islice(source.letters.places(code), _MOST))
     if not places:
         return False
@@ -278,7 +278,7 @@ def _is_spaced_otherwise(code: str, source: Source) -> bool:
     return any(spaced.match(source.text, source.derived(_offsets_of_letters)[at]) for at in places)
 
 
-def _offsets_of_letters(source: Source) -> Sequence[int]:
+def _offsets_of_letters(source: ParsedSource) -> Sequence[int]:
     return array.array("I", (letter.start() for letter in re.finditer(r"[^\W_]", source.text)))
 
 
@@ -323,7 +323,7 @@ def _is_subject(text: str, clause: int, label: Span, value: int) -> bool:
     return not _RELATING.search(text[clause : label[0]] + " " + gap)
 
 
-def _is_whole(side: list[Word], matched: list[Word]) -> bool:
+def _is_whole(side: list[StemmedWord], matched: list[StemmedWord]) -> bool:
     """Whether the matched words stand together, and are not scattered over the clause."""
     return side.index(matched[-1]) - side.index(matched[0]) <= len(matched) - (not is_chinese(matched[0].stem))
 
@@ -460,7 +460,7 @@ def _how_money_differs(reading: Reading, claim: Claim, said: Value, slots: list[
     return "for another period" if period and known.isdisjoint(("", period)) else ""
 
 
-def _currencies(source: Source) -> frozenset[str]:
+def _currencies(source: ParsedSource) -> frozenset[str]:
     units = (*(slot.value.unit for slot in source.slots), *(numerals.unit(fact.text) for fact in source.fields))
     return CURRENCIES.intersection(unit.dimension for unit in units if unit)
 

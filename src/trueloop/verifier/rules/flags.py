@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from trueloop.verifier.reading import Claim, Hit, Reading
 from trueloop.verifier.searching import Searchable
-from trueloop.verifier.source import Fact, Source
+from trueloop.verifier.source import Fact, ParsedSource
 from trueloop.verifier.words import HAN, NEGATION, Span, clauses, is_chinese, phrase, squashed, stems, trimmed
 
 # Words in a key that only say that it is a yes or a no.
@@ -68,7 +68,7 @@ class FlagMention(NamedTuple):
     denied: bool
 
 
-def _flags(source: Source) -> list[Flag]:
+def _flags(source: ParsedSource) -> list[Flag]:
     labelled = [fact for fact in source.facts if fact.label]
     prefixes = Counter(label.partition(" ")[0] for label in {fact.label for fact in labelled})
     by_name: dict[str, list[Fact]] = {}
@@ -108,14 +108,14 @@ def _named(name: str) -> tuple[frozenset[str], re.Pattern[str], str] | None:
     return frozenset(own if whole else ()), pattern, squashed(own[0])[:_CUE]
 
 
-def _numbers_by_cue(source: Source) -> dict[str, list[int]]:
+def _numbers_by_cue(source: ParsedSource) -> dict[str, list[int]]:
     numbers: dict[str, list[int]] = {}
     for number, flag in enumerate(source.derived(_flags)):
         numbers.setdefault(flag.cue, []).append(number)
     return numbers
 
 
-def _flags_cued(source: Source, lower: str) -> list[Flag]:
+def _flags_cued(source: ParsedSource, lower: str) -> list[Flag]:
     """The flags whose cue is in a sentence. If there are very many, it is quicker to look up the sentence's letters."""
     every, by_cue = source.derived(_flags), source.derived(_numbers_by_cue)
     if len(by_cue) <= len(lower):
@@ -153,7 +153,7 @@ def _is_part_of_a_name(reading: Reading, span: Span) -> bool:
     return before[0] in reading.source.derived(_texts_of_fields)
 
 
-def _texts_of_fields(source: Source) -> Searchable:
+def _texts_of_fields(source: ParsedSource) -> Searchable:
     return Searchable("\n".join(fact.text for fact in source.fields))
 
 
@@ -241,11 +241,11 @@ def flipped_negations(reading: Reading) -> Iterator[Hit]:
                 yield Hit("flipped-negation", span, f"The source says the opposite: “{fact.text}”.", fact)
 
 
-def _negated_clauses_of(source: Source) -> dict[str, dict[bool, Fact]]:
+def _negated_clauses_of(source: ParsedSource) -> dict[str, dict[bool, Fact]]:
     return _clauses_of(source, only_negated=True)
 
 
-def _clauses_of(source: Source, *, only_negated: bool = False) -> dict[str, dict[bool, Fact]]:
+def _clauses_of(source: ParsedSource, *, only_negated: bool = False) -> dict[str, dict[bool, Fact]]:
     known: dict[str, dict[bool, Fact]] = {}
     for fact in source.facts:
         for sentence in _FULL_STOP.split(fact.text) if len(fact.text) > 5 else ():

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from trueloop.verifier.reading import Hit, Reading
 from trueloop.verifier.searching import Searchable
-from trueloop.verifier.source import Fact, Source
+from trueloop.verifier.source import Fact, ParsedSource
 from trueloop.verifier.words import HAN, is_chinese, squashed, stem, stems, trimmed
 
 _LINK = re.compile(r":\s*|[为是]|\s(?:is|are)\s(?=[A-Z])")
@@ -94,7 +94,7 @@ def chinese_companies(reading: Reading) -> Iterator[Hit]:
             yield Hit("unsupported-name", match.span("name"), f"“{match['name']}” is nowhere in the source.")
 
 
-def _has_chinese(source: Source) -> bool:
+def _has_chinese(source: ParsedSource) -> bool:
     return is_chinese(source.text)
 
 
@@ -115,7 +115,7 @@ def added_items(reading: Reading) -> Iterator[Hit]:
                 yield Hit("wrong-name", item.span(), f"The source's list “{fact.field}” has no “{item[0]}”.", fact)
 
 
-def _members_of_lists(source: Source) -> dict[str, Fact]:
+def _members_of_lists(source: ParsedSource) -> dict[str, Fact]:
     return {fact.text.lower(): fact for fact in source.fields if fact.path.endswith("]") and len(fact.text) <= 20}
 
 
@@ -152,7 +152,7 @@ def proper_names(reading: Reading) -> Iterator[Hit]:
             yield Hit("unsupported-name", span, f"{reading.quote(span)} is nowhere in the source.")
 
 
-def _is_known(source: Source, word: str) -> bool:
+def _is_known(source: ParsedSource, word: str) -> bool:
     root = stem(word)
     if len(word) < 3 or not root:
         return True

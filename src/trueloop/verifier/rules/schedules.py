@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from trueloop.verifier.reading import Claim, Hit, Reading
-from trueloop.verifier.source import Fact, Source
+from trueloop.verifier.source import Fact, ParsedSource
 from trueloop.verifier.values import Value, same
 
 _ENGLISH = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -45,7 +45,7 @@ def _days_in(text: str, start: int, end: int) -> Iterator[Days]:
             yield Days(*match.span(), list(_GROUPS[match.lastgroup or ""]))
 
 
-def _week(source: Source) -> dict[int, list[Fact]]:
+def _week(source: ParsedSource) -> dict[int, list[Fact]]:
     week: dict[int, list[Fact]] = {}
     distinct: dict[tuple[str, str], Fact] = {}  # Many rows keep the same hours.
     for fact in source.fields:

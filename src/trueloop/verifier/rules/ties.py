@@ -10,7 +10,7 @@ from trueloop.verifier.numerals import CURRENCIES, PERIODS, Unit
 from trueloop.verifier.reading import Claim, Hit, Reading
 from trueloop.verifier.rules.figures import IN_TURN, captions
 from trueloop.verifier.rules.schedules import is_scheduled
-from trueloop.verifier.source import Slot, Source
+from trueloop.verifier.source import ParsedSource, Slot
 from trueloop.verifier.values import Value, same
 from trueloop.verifier.words import Span, clauses, is_chinese, spaced, stems
 
@@ -67,7 +67,7 @@ class _SourceValue:
 
 
 class _SourceValues:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: ParsedSource) -> None:
         self.of = {slot: _SourceValue(slot) for slot in source.slots}
         self.by_sort: dict[str, list[_SourceValue]] = defaultdict(list)
         self.by_cue: dict[tuple[str, str], list[_SourceValue]] = defaultdict(list)
