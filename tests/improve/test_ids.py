@@ -55,6 +55,12 @@ def test_an_id_that_does_not_fit_is_explained(project):
         promotion.promote(home, content)
 
 
+def test_a_suite_has_to_be_run_before_it_can_be_diagnosed(project):
+    project.write(files())
+    with pytest.raises(InputError, match="is a suite; run it with `trueloop eval"):
+        diagnose.of_file(project.dir / "suite.yaml")
+
+
 def test_there_is_nothing_to_resume_before_a_campaign_or_after_its_promotion(project):
     project.write(files(cases=[case for case in CASES if case["family"] in "ab" and case["id"].endswith("-0")]))
     with pytest.raises(InputError, match=r"nothing to resume.*none was started"):

@@ -70,6 +70,28 @@ def propose(task):
     assert (missing["outcome"], missing["test"]) == ("agent_failed", None)
 
 
+def test_a_functions_task_has_its_documented_shape(project, no_sandbox):
+    project.write(files(cases=FEW))
+    tasks = []
+    view = campaign(project, in_turn(adding("idle words"), tasks.append))
+
+    [task] = tasks
+    assert list(vars(task)) == ["folder", "round", "brief", "campaign", "editable", "cases", "proposals"]
+    assert (task.round, task.campaign) == (2, view["id"])
+    assert task.editable == {"context": ["prompt.md"], "protocol": ["bot.py"]}
+    assert [(case["id"], case["status"], case["score"], case["output"]) for case in task.cases] == [
+        ("a-train-0", "passed", 1, "yes"),
+        ("b-train-0", "failed", 0, "no"),
+    ]
+    assert task.cases[1]["evidence"][0]["source"] == "equals" and task.cases[1]["metrics"] == {}
+    [earlier] = task.proposals
+    assert earlier == {
+        **{key: view["proposals"][0][key] for key in ("name", "pattern", "layer", "verdict", "reason", "message")},
+        "campaign": view["id"],
+        "source": None,
+    }
+
+
 def test_a_scripted_model_proposes_and_mends_an_edit_that_does_not_apply(project, no_sandbox):
     pytest.importorskip("pydantic_ai")
     from support.model_server import ModelServer, Say

@@ -12,7 +12,6 @@ from trueloop.agents.loop.ending import LoopOutcome
 from trueloop.agents.turn import Price
 from trueloop.cli import output
 from trueloop.cli.confining import POSITIVE, agent_options, price_option
-from trueloop.cli.contracts import is_suite
 from trueloop.cli.runs import cluster_option
 from trueloop.cli.status_line import StatusLine
 from trueloop.core import specs
@@ -83,8 +82,6 @@ def diagnose(
         raise InputError("give --agent or --model, not both")
     analyst = agents.resolve(agent) if agent else reader
     path = Path(source)
-    if is_suite(path):
-        raise InputError(f"{source} is a suite; run it with `trueloop eval {source}`, and give the run's id")
     if path.suffix and splits:
         raise InputError("--split goes with a run, not with a file")
     with output.busy("diagnosing"):

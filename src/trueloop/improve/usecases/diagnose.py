@@ -8,6 +8,7 @@ from trueloop.agents import Agent
 from trueloop.core.errors import InputError
 from trueloop.core.results import Usage
 from trueloop.evals.analysis.summary import Tally
+from trueloop.evals.usecases.suites import read_suite
 from trueloop.improve.diagnosis import CaseTrial, conversations, deeper, diagnose
 from trueloop.improve.reports.diagnosis import DiagnosisReport, cause_report
 from trueloop.improve.usecases import ids
@@ -29,7 +30,21 @@ def of_id(home: Home, name: str, splits: Sequence[str] = (), analyst: Analyst | 
 
 
 def of_file(path: Path, analyst: Analyst | None = None) -> DiagnosisReport:
-    return _report(path.name, conversations.read(path), analyst)
+    try:
+        trials = conversations.read(path)
+    except InputError:
+        if _is_suite(path):
+            raise InputError(f"{path} is a suite; run it with `trueloop eval {path}`, and give the run's id") from None
+        raise
+    return _report(path.name, trials, analyst)
+
+
+def _is_suite(path: Path) -> bool:
+    try:
+        read_suite(path)
+    except InputError:
+        return False
+    return True
 
 
 def _report(source: str, trials: Sequence[CaseTrial], analyst: Analyst | None) -> DiagnosisReport:
