@@ -59,13 +59,3 @@ def test_a_suite_has_to_be_run_before_it_can_be_diagnosed(project):
     project.write(files())
     with pytest.raises(InputError, match="is a suite; run it with `trueloop eval"):
         diagnose.of_file(project.dir / "suite.yaml")
-
-
-def test_there_is_nothing_to_resume_before_a_campaign_or_after_its_promotion(project):
-    project.write(files(cases=[case for case in CASES if case["family"] in "ab" and case["id"].endswith("-0")]))
-    with pytest.raises(InputError, match=r"nothing to resume.*none was started"):
-        campaign(project, in_turn(), resume=True)
-    view = campaign(project, in_turn(adding("fix b")))
-    promotion.promote(project.home, project.home.ledger.entry(view["id"]))
-    with pytest.raises(InputError, match=r"nothing to resume.*is promoted"):
-        campaign(project, in_turn(), resume=True)

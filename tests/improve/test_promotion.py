@@ -16,7 +16,7 @@ def improved(project, **options):
 
 
 def test_promote_and_rollback_keep_the_users_other_work(project):
-    project.commit(files(PROMPT) | {"notes.txt": "saved\n"}).write({"notes.txt": "unsaved\n"})
+    project.commit(files(PROMPT, cases=FEW) | {"notes.txt": "saved\n"}).write({"notes.txt": "unsaved\n"})
     home, entry = improved(project)
     project.write({"prompt.md": PROMPT.replace("well", "fully")})
     with pytest.raises(InputError, match=r"unsaved changes to prompt\.md"):
@@ -39,11 +39,15 @@ def test_promote_and_rollback_keep_the_users_other_work(project):
 
 def test_a_folder_with_no_repository_is_promoted_in_place(project):
     project.write(files(cases=FEW))
+    with pytest.raises(InputError, match=r"nothing to resume.*none was started"):
+        campaign(project, in_turn(), resume=True)
     home, entry = improved(project)
     with pytest.raises(InputError, match="not promoted"):
         promotion.rollback(home, entry)
     assert promotion.promote(home, entry).commit is None
     assert project.read("prompt.md") == "Answer well.\nfix b\n"
+    with pytest.raises(InputError, match=r"nothing to resume.*is promoted"):
+        campaign(project, in_turn(), resume=True)
 
     project.write({"prompt.md": "Answer well.\nfix b, and mine\n"})
     with pytest.raises(NeedsPerson, match="Nothing was changed"):
@@ -63,7 +67,7 @@ def test_a_candidate_that_is_worse_on_the_test_split_is_promoted_only_by_force(p
 
 
 def test_promote_on_another_branch_does_not_count_the_first_as_merged(project):
-    project.commit(files()).git("switch", "-qc", "feature")
+    project.commit(files(cases=FEW)).git("switch", "-qc", "feature")
     home, entry = improved(project.commit({"report.txt": "a week of work\n"}))
     project.git("switch", "-q", "main")
     promotion.promote(home, entry)

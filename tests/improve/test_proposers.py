@@ -64,7 +64,7 @@ def propose(task):
     (task.folder / task.editable["context"][0]).write_text(f"fix {{family}}")
     return {said("the first failing family")}
 """
-    project.write(files(stop={"rounds": 1}) | {"ideas.py": function})
+    project.write(files(cases=FEW, stop={"rounds": 1}) | {"ideas.py": function})
     assert campaign(project, NamedFunctionProposer("ideas:propose"))["proposals"][0]["fixed"][0] == "b-protected-0"
     missing = campaign(project, NamedFunctionProposer("ideas:other"))
     assert (missing["outcome"], missing["test"]) == ("agent_failed", None)

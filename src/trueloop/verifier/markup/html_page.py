@@ -43,7 +43,7 @@ def read_html(page: Page) -> None:
 class _Tokenizer(HTMLParser):
     """Gives the builder each text, tag and comment, with its offsets in the file."""
 
-    CDATA_CONTENT_ELEMENTS = _UNSEEN  # type: ignore[misc, assignment]
+    CDATA_CONTENT_ELEMENTS = _UNSEEN  # type: ignore[misc]
 
     def __init__(self, raw: str, builder: "_PageBuilder") -> None:
         super().__init__()
