@@ -12,6 +12,7 @@ from pathlib import Path
 
 from trueloop.agents.needs import SettingsFile, SettingsFolder
 from trueloop.agents.untrusted import JsonNode, Unusable, read_file
+from trueloop.runtime.files import write_file
 from trueloop.workcopy.sandbox import StandIn, stand_in_for
 
 _LOGIN_BYTES = 1_000_000
@@ -42,7 +43,7 @@ def lent(settings: Sequence[SettingsFolder | SettingsFile], within: Path) -> Ite
                 files = (file for pattern in each.logins for file in each.path.glob(pattern))
                 logins += [_Login(file.resolve(), ours / file.name, tokens) for file in files]
             elif text := text_of(each.path):
-                ours.write_text(each.part(text), encoding="utf-8")
+                write_file(ours, each.part(text).encode())
                 stand_ins.append(StandIn(each.path, ours))
         with _in_step(logins):
             yield Lent(tuple(stand_ins), tokens)

@@ -23,6 +23,7 @@ from trueloop.core.text import clip
 from trueloop.core.verdict import Verdict
 from trueloop.ecosystems import toolchains
 from trueloop.ledger import EventKind, Home, Lifecycle
+from trueloop.runtime.files import write_file
 from trueloop.workcopy.git import Copy
 from trueloop.workcopy.sandbox import RunDir
 from trueloop.workcopy.work_copies import WorkCopies
@@ -176,12 +177,12 @@ class MeetContract:
         contract = self._judge.frozen.contract
         copy.move_to(snapshot, keep=_KEPT_BETWEEN_ROUNDS, tags={"start": self.history.loop_start.start})
         run_dir = self._judge.runner.prepare(copy)  # If the setup fails, the brief already says so.
-        (run_dir.exchange / "task.md").write_text(contract.task, encoding="utf-8")
+        write_file(run_dir.exchange / "task.md", contract.task.encode())
         (run_dir.exchange / "logs").mkdir()
         for check in self.history.latest.judgement.checks:
             if check.log:
                 name = re.sub(r"[^\w.-]", "_", check.name)[:60]
-                (run_dir.exchange / "logs" / f"{name}.log").write_bytes(self._ledger.blob(check.log))
+                write_file(run_dir.exchange / "logs" / f"{name}.log", self._ledger.blob(check.log))
         contract = contract.model_copy(update={"protect": self._judge.frozen.terms.protect})
         return run_dir, brief(contract, self.history, self.results, run_dir.exchange, extras)
 

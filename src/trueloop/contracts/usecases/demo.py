@@ -12,6 +12,7 @@ from trueloop.contracts.usecases import sources
 from trueloop.contracts.usecases.loops import running
 from trueloop.contracts.usecases.loops.request import LoopListener, LoopRequest
 from trueloop.ledger import Home
+from trueloop.runtime.files import write_file
 from trueloop.workcopy.git.command import AUTHOR, Git
 
 _PRICES = '''\
@@ -67,8 +68,7 @@ def play(listener: LoopListener) -> DemoReport:
         project, script = Path(scratch, "shop"), Path(scratch, "agent", "scripted_agent.py")
         files = {"prices.py": _PRICES, "test_prices.py": _TESTS, sources.DEFAULT_FILE: json.dumps(contract)}
         for path, text in {**{project / name: text for name, text in files.items()}, script: _AGENT}.items():
-            path.parent.mkdir(exist_ok=True)
-            path.write_text(text, encoding="utf-8")
+            write_file(path, text.encode())
         git = Git(project, AUTHOR)
         git("init", "--quiet")
         git("add", "--all")

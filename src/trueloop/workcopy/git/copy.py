@@ -6,6 +6,7 @@ import stat
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from trueloop.runtime.files import write_file
 from trueloop.workcopy.git.command import GitError
 from trueloop.workcopy.git.listing import files_in
 from trueloop.workcopy.git.store import Store
@@ -39,14 +40,13 @@ class Copy:
             runnable = name in executable or (path.is_file() and os.access(path, os.X_OK))
             remove(path)
             if content is not None:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(content)
+                write_file(path, content)
                 path.chmod(0o755 if runnable else 0o644)
 
     def snapshot(self, parent: str, message: str, *, ignore: Sequence[str] = ()) -> str:
         """Snapshot the files, less new ones that the tree's own rules, or those in `ignore`, leave out."""
         rules = self.place / "ignore"
-        rules.write_bytes(os.fsencode("\n".join(ignore)))
+        write_file(rules, os.fsencode("\n".join(ignore)))
 
         def listing(folder: Path) -> list[str]:
             index = self._index if folder == self.folder else self.place / "no-index"

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from trueloop.core.secrets import is_dotenv, keys_typed_in, longest_first, redact, secrets_in, secrets_in_file
+from trueloop.runtime.files import write_file
 from trueloop.workcopy.git.command import Git, GitError
 from trueloop.workcopy.git.listing import LITTER
 
@@ -48,7 +49,7 @@ class ProjectSecrets:
         if self._memory and new:
             # Compressed as the snapshots are, so that a search of the state folder does not print them.
             unfinished = self._memory.with_suffix(f".{os.getpid()}")
-            unfinished.write_bytes(zlib.compress(json.dumps([*known, *new]).encode()))
+            write_file(unfinished, zlib.compress(json.dumps([*known, *new]).encode()))
             unfinished.replace(self._memory)
 
     def masked(self, diff: str) -> str:

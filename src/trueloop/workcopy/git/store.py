@@ -14,6 +14,7 @@ from pathlib import Path
 from trueloop.core.changes import FileChange, stand_in
 from trueloop.core.errors import NeedsPerson
 from trueloop.core.text import listed
+from trueloop.runtime.files import write_file, writing
 from trueloop.workcopy.git.command import AUTHOR, Git, GitError, joined
 
 LARGEST_READ = 20_000_000
@@ -109,7 +110,7 @@ class Store:
         if self.git.attempt("rev-list", "--objects", "--quiet", "--stdin", stdin="\n".join(held).encode()).returncode:
             return  # An import has left out files that held keys, and git cannot pack what lacks them.
         refs = self.path / "packed-refs"
-        refs.write_text("".join(f"{name} refs/needed/{name}\n" for name in sorted(held)))
+        write_file(refs, "".join(f"{name} refs/needed/{name}\n" for name in sorted(held)).encode())
         try:
             self.git("gc", "--quiet", "--force", f"--prune={days}.days.ago" if days else "--prune=now")
         finally:
@@ -237,10 +238,9 @@ def _create(path: Path) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         new = Path(scratch, "store")
         Git(path.parent, _OURS_ALONE)("init", "--quiet", "--bare", "--template=", "--object-format=sha1", str(new))
-        with (new / "config").open("a") as config:
+        with writing(path), (new / "config").open("a") as config:
             config.write(_SETTINGS)
-        (new / "info").mkdir()
-        (new / "info/attributes").write_text(_ATTRIBUTES)
+        write_file(new / "info/attributes", _ATTRIBUTES.encode())
         try:
             new.rename(path)
         except OSError:
