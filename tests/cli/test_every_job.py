@@ -16,8 +16,11 @@ import trueloop
 from trueloop.cli import output
 from trueloop.cli.group import trueloop as group
 from trueloop.cli.schema import printed_records, stored_kinds, stored_records
+from trueloop.core.errors import Exit
+from trueloop.ledger import Home
 from trueloop.ledger.transfer import Transfer
 from trueloop.runtime.render.json_schema import schemas_of
+from trueloop.upkeep import archives
 
 from support.project import FIX_BOTH, Project, eventually, needs_sandbox, reply
 
@@ -74,8 +77,8 @@ def here(work, monkeypatch):
     return run
 
 
-def every_id(project):
-    return [row["id"] for row in Transfer(project.home.ledger).rows("entries")]
+def every_id(home):
+    return [row["id"] for row in Transfer(home.ledger).rows("entries")]
 
 
 def leaves(context):
@@ -113,6 +116,7 @@ def test_what_each_job_prints_fits_its_schema(work, here, printed):
     case = here("show", run)[1]["cases"][0]["id"]
     for args in (["list"], ["show", run, case], ["show", loop, "1"], ["compare", run, run], ["diagnose", run]):
         printed.validate(args[0], here(*args)[1])
+    printed.validate("freeze", here("freeze", "suite.yaml")[1])
     with pytest.raises(jsonschema.ValidationError):
         printed.validate("eval", answers["loop"].json)
 
@@ -138,7 +142,7 @@ def test_schema_describes_fields_and_errors(work, here):
 def test_show_and_wait_take_every_id(work, here, printed):
     project, answers = work
     codes = {}
-    for name in every_id(project):
+    for name in every_id(project.home):
         _, shown = here("show", name)
         printed.validate("show", shown)
         codes[name], waited = here("wait", name[:-1])
@@ -146,6 +150,18 @@ def test_show_and_wait_take_every_id(work, here, printed):
     ended = {answer.json["id"]: answer.code for answer in answers.values() if "id" in answer.json}
     assert len(ended) >= 5
     assert {name: codes[name] for name in ended} == ended
+
+
+def test_show_and_wait_take_every_id_of_a_released_ledger(here, printed, tmp_path, monkeypatch):
+    home = Home(tmp_path / "state")
+    archives.restore(home, Path(__file__).parents[1] / "fixtures/0.1.0/work.zip")
+    monkeypatch.setenv("TRUELOOP_HOME", str(home.path))
+    names = every_id(home)
+    assert names
+    for name in names:
+        code, shown = here("wait", name)
+        assert code in list(Exit)
+        printed.validate("wait", shown)
 
 
 def test_an_id_that_is_the_servers_is_explained(project):

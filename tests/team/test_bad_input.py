@@ -3,12 +3,14 @@ import os
 import urllib.error
 import urllib.request
 
+import jsonschema
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from trueloop.team.api import limits
+from trueloop.team.api.operations import OPERATIONS
 
 from support.team import ISSUE, report
 
@@ -73,7 +75,7 @@ def test_the_rate_is_each_keys_own_and_recovers(monkeypatch):
         rate.take("a")
 
 
-def test_schemathesis_finds_no_server_error(server, team):
+def test_schemathesis_finds_no_server_error_and_no_answer_outside_its_schema(server, team):
     """With real ids in most addresses, or it would only ever see 404."""
     agent = team.agent
     task = agent.task()
@@ -86,9 +88,11 @@ def test_schemathesis_finds_no_server_error(server, team):
         "check_id": agent.post("/api/content/checks", {"output": "{{x}}", "source": "A fact."})["id"],
         **dict.fromkeys(("report_id", "work_id"), sent["id"]),
     }
+    document = server.nobody.get("/openapi.json")
     schema = schemathesis.openapi.from_dict(server.nobody.get("/openapi.json"))
     examples = int(os.environ.get("TRUELOOP_TEST_EXAMPLES", 4))
     statuses = set()
+    with_records = {f"{each.method} {each.path.replace(':path', '')}" for each in OPERATIONS}
     for operation in (each.ok() for each in schema.get_all_operations()):
         cases = st.one_of(operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode)
 
@@ -101,6 +105,11 @@ def test_schemathesis_finds_no_server_error(server, team):
             reply = case.call(base_url=server.url, headers=headers, allow_redirects=False)
             assert reply.status_code < 500, server.log.read_text()[-3000:]
             statuses.add(reply.status_code)
+            if reply.status_code < 300 and case.operation.label in with_records:
+                answers = document["paths"][case.operation.path][case.operation.method.lower()]["responses"]
+                described = answers[str(reply.status_code)]["content"]["application/json"]["schema"]
+                assert described, "every answer has a schema"
+                jsonschema.validate(reply.json(), {**described, "components": document["components"]})
 
         send()
     assert statuses >= {200, 201, 404, 422}

@@ -63,9 +63,10 @@ def test_nothing_is_cleared_beside_another_command(tmp_path):
 
 def test_a_loop_resumes_after_gc_and_a_move_to_another_state_folder(project):
     assert project.shop().loop(FIX_TOTAL, "--rounds", "1").json["outcome"] == "out_of_rounds"
-    work_copies = WorkCopies(project.write({"litter": "x"}).home, Checkout(project.dir))
+    home = project.write({"litter": "x"}).home
+    work_copies = WorkCopies(home, Checkout(project.dir))
     stray = work_copies.snapshot()
-    retention.collect(project.home, NOTHING_OLD)
+    retention.collect(home, NOTHING_OLD)
     assert not work_copies.store.has(stray)
     assert project.write({"litter": None}).run("workspace", "export", "../work.zip").code == 0
     project.env["TRUELOOP_HOME"] = str(project.top / "elsewhere")
@@ -103,9 +104,9 @@ def test_an_import_that_cannot_be_whole_changes_nothing(tmp_path):
     here, there, file = Home(tmp_path / "here"), Home(tmp_path / "there"), tmp_path / "work.zip"
     finished(here.ledger, b"log")
     for home in (here, there):
-        home.ledger.add_version("contract", "/shop", "trueloop.yaml", {"frozen": {"terms": {"of": home.path.name}}})
+        home.ledger.add_version("suite", "/shop", "suite.yaml", {"of": home.path.name})
     archives.export(here, "", file)
-    with pytest.raises(InputError, match="another version 1 of the contract"):
+    with pytest.raises(InputError, match="another version 1 of the suite"):
         archives.restore(there, file)
     with zipfile.ZipFile(file) as whole, zipfile.ZipFile(tmp_path / "torn.zip", "w") as torn:
         for name in whole.namelist():
