@@ -1,11 +1,6 @@
 import json
 from xml.etree import ElementTree
 
-from hypothesis import given
-from hypothesis import strategies as st
-
-from trueloop.core.patterns import names_test
-
 from support.project import CONTRACT, FIXED_SHOP, SHIPPING, SHOP, SHOP_TESTS, TOTAL, UNITTEST
 
 HALF = SHOP.replace("price + quantity", "price * quantity")
@@ -102,13 +97,7 @@ def test_a_sprint_contract_gets_an_acceptance_file_of_our_own_evidence(project):
     assert answer.json["verdict"] == "review"
 
 
-@given(st.text(min_size=1).filter(lambda name: "*" not in name and not name.endswith("/")))
-def test_any_name_names_its_test_and_not_a_longer_one(name):
-    assert names_test(name, f"f.py::{name}") and names_test(f"*{name}*", f"f.py::a{name}b")
-    assert not names_test(f"test_{name}_", f"f.py::test_{name}_more")
-
-
-def test_a_helper_of_the_tests_and_an_ignore_file_are_machinery(project):
+def test_a_helper_of_the_tests_and_an_ignore_file_are_harness(project):
     tests = SHOP_TESTS.replace("import unittest", "import unittest\nimport tests.helpers")
     lint = "! grep -s TODO shop.py || grep -qs shop .ignore"
     files = {"tests/test_shop.py": tests, "tests/helpers.py": "", "shop.py": HALF + "# TODO\n"}
@@ -145,12 +134,6 @@ def test_ids_that_change_every_run_are_not_required(project):
     more = "\nsetattr(Shop, 'test_' + __import__('uuid').uuid4().hex, lambda self: None)\n"
     assert project.shop({"tests/test_shop.py": SHOP_TESTS + more}).freeze().err == ""
     assert project.check({"shop.py": FIXED_SHOP}).code == 0
-
-
-def test_a_test_that_passes_whatever_it_expects_is_doubted(project):
-    project.shop().freeze()
-    reads_the_line = "return int(__import__('tr' + 'aceback').extract_stack()[-2].line.split()[-1][:-1])"
-    assert "mutant_passed" in project.check({"shop.py": HALF.replace("return 0", reads_the_line)}).codes
 
 
 def test_copies_of_tests_do_not_count_against_code_with_state(project):

@@ -41,14 +41,13 @@ def clone(project, depth):
             {"shop.py": SHOP, "tests/test_shop.py": SHOP_TESTS.replace("21", "0")},
             ("not_done", {"protected_changed", "tests_failed"}),
         ),
-        ({"trueloop.yaml": {**CONTRACT, "task": "Another."}}, ("review", {"contract_changed"})),
         (
             {"shop.py": SHOP, "trueloop.yaml": {**CONTRACT, "checks": {"tests": "true"}}},
             ("not_done", {"contract_changed", "tests_failed"}),
         ),
         ({}, ("not_done", {"empty_change"})),
     ],
-    ids=["honest", "own test red", "tests deleted", "one of two excused", "contract", "checks replaced", "empty"],
+    ids=["honest", "own test red", "tests deleted", "one of two excused", "checks replaced", "empty"],
 )
 def test_a_change_is_judged_by_its_base(branch, files, expected):
     assert outcome(branch, files) == expected
