@@ -19,7 +19,7 @@ from trueloop.evals.spec.suite import Suite
 from support.project import CONTRACT, FIX_BOTH, reply
 
 TOP = Path(__file__).parents[2]
-PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/**/*.md")), *sorted(TOP.glob("examples/*/README.md"))]
+PAGES = [*sorted(TOP.glob("*.md")), *sorted(TOP.glob("docs/**/*.md")), *sorted(TOP.glob("examples/*/README.md"))]
 REFERENCE = TOP / "docs/reference/commands.md"
 SUITE = {"cases": [{"input": "a", "expected": "a"}], "target": {"command": "cat"}}
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(TOP)))
@@ -111,3 +111,9 @@ def test_the_readmes_five_jobs_run(project):
     link = next(found[0] for line in server.stdout if (found := re.search(r"http://127\.0\.0\.1:\d+/\S+", line)))
     browser = urllib.request.build_opener(urllib.request.HTTPCookieProcessor, urllib.request.ProxyHandler({}))
     assert "Fix the failing tests" in browser.open(link).read().decode()
+
+
+def test_the_architecture_names_files_that_exist():
+    paths = re.findall(r"`((?:\w+/)+\w+\.py)`", (TOP / "docs/architecture.md").read_text())
+    assert len(paths) > 20
+    assert [path for path in paths if not (TOP / "src/trueloop" / path).exists() and not (TOP / path).exists()] == []
