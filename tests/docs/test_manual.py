@@ -30,7 +30,8 @@ def blocks(text, language):
 
 
 def commands_in(text):
-    lines = (line.removeprefix("$ ") for block in blocks(text, "sh|console") for line in block.splitlines())
+    lines = [line for block in blocks(text, "sh") for line in block.splitlines()]
+    lines += [line[2:] for block in blocks(text, "console") for line in block.splitlines() if line.startswith("$ ")]
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("trueloop ")]
 
 
