@@ -21,6 +21,7 @@ from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.results import Usage
 from trueloop.core.secrets import longest_first, redact, secrets_in
 from trueloop.core.text import clip, plain
+from trueloop.runtime.files import write_file
 from trueloop.runtime.process import Finished, shell
 from trueloop.workcopy.sandbox import RunDir, require_sandbox_or_leave
 
@@ -167,7 +168,7 @@ def _hand_over(job: Job, brief: bytes) -> None:
                 shutil.rmtree(path)
             path.unlink(missing_ok=True)
         job.scratch.mkdir(parents=True)
-        job.brief.write_bytes(brief)
+        write_file(job.brief, brief)
     except OSError as error:
         raise BrokenEnvironment(f"cannot write the agent's brief in {job.exchange}: {error.strerror}") from None
 

@@ -104,7 +104,7 @@ class _Login:
         try:
             _replace(self._theirs, renewed)
         except OSError:  # In a container the file is often mounted by itself.
-            self._theirs.write_bytes(renewed)
+            write_file(self._theirs, renewed)
         self._theirs_was, self._ours_was = renewed, ours
 
 

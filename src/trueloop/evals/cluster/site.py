@@ -14,6 +14,7 @@ from trueloop.core.secrets import spellings
 from trueloop.evals.cluster.order import ClusterFailure, Order, Parcel, Question
 from trueloop.evals.run.trials import LOAD_SECONDS, load
 from trueloop.evals.site import Site
+from trueloop.runtime.files import write_file
 from trueloop.workcopy.git import Copy, Store, remove
 from trueloop.workcopy.sandbox import RunDir, relocation, why_no_sandbox, withheld_variables
 from trueloop.workcopy.sandbox.spec import Isolation
@@ -70,7 +71,7 @@ async def _fetched(parcel: Parcel, stores: Path, ask: Ask) -> Store:
     if parcel.snapshot not in held:
         pack = await ask(Question.PACK, parcel.store, parcel.snapshot, held[-_REMEMBERED:])
         await asyncio.to_thread(store.unpack, pack)
-        log.write_text("\n".join([*held, parcel.snapshot]))
+        write_file(log, "\n".join([*held, parcel.snapshot]).encode())
     return store
 
 

@@ -24,6 +24,7 @@ from trueloop.evals.spec.suite import Suite
 from trueloop.evals.spec.template import Unfilled, fill_text
 from trueloop.evals.trial import File, Trial
 from trueloop.runtime import models
+from trueloop.runtime.files import write_file
 
 MAX_OUTPUT_CHARACTERS = 200_000
 MAX_CONTEXT_CHARACTERS = 2_000_000
@@ -156,7 +157,7 @@ def agent_judge(command: str, seconds: float, suite: Suite, site: Site) -> Judge
             parts = [question.rules, question.material]
             for number, file in enumerate(question.screenshots, 1):
                 name = f"screenshot-{number}{mimetypes.guess_extension(file.media_type) or ''}"
-                (run_dir.folder / name).write_bytes(file.content)
+                write_file(run_dir.folder / name, file.content)
                 parts.append(f"Screenshot {number} is the file {run_dir.folder / name}.")
             brief = "\n\n".join([*parts, models.json_instruction(JudgeReply), run_once.HOW_TO_REPLY])
             # A little short of the scorer's own limit, so that what the agent cost is kept.
