@@ -9,7 +9,7 @@ import openpyxl
 import pytest
 
 from trueloop.core.errors import InputError
-from trueloop.improve.usecases import promotion
+from trueloop.improve import evidence
 from trueloop.verifier import Verifier, mining
 from trueloop.verifier.calibration import calibrate, threshold
 from trueloop.verifier.profile import FieldRule, Learned, Profile
@@ -101,7 +101,7 @@ def test_rollback_takes_the_support_model_back_and_promote_brings_it_again(folde
 
 
 def test_words_that_the_test_split_does_not_clear_are_left_out_and_tuning_goes_on(folder, monkeypatch):
-    monkeypatch.setattr(promotion, "obstacles", lambda history: ["on the test split it is worse"])
+    monkeypatch.setattr(evidence, "obstacles", lambda history: ["on the test split it is worse"])
     folder.write("known.json", list(made_up(40)))
     tuned = folder.json("content", "tune", "known.json", "--profile", "profile", "--rounds", 1)
     assert (folder.exit, folder.json("list")["items"][0]["state"]) == (0, "improved")

@@ -159,7 +159,7 @@ class _Miner:
         if not idea:
             return None
         self._tried.append(idea.title)
-        (task.folder / LEARNED).write_text(learned_text(idea.learned), encoding="utf-8")
+        write_file(task.folder / LEARNED, learned_text(idea.learned).encode())
         validation = "It must gain on sources that it was not mined from, and hold the recall floor."
         said = {"pattern": idea.title, "expected": idea.expected, "risk": idea.risk, "validation": validation}
         return {**said, "layer": "verification"}

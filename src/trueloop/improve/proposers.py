@@ -25,6 +25,7 @@ from trueloop.evals.spec.masking import masked, replaced
 from trueloop.improve.proposal import Proposal
 from trueloop.improve.task import SOURCE, Task
 from trueloop.runtime import models
+from trueloop.runtime.files import write_file
 from trueloop.workcopy.git.command import Git
 from trueloop.workcopy.sandbox import RunDir, require_sandbox_or_leave
 
@@ -205,8 +206,7 @@ class ModelProposer:
             trouble = None if error.kind == "nonsense" else Trouble("unreachable", str(error))
             return replace(_report(began, {}, error.usage, str(error)), trouble=trouble, transcript=error.text)
         for path, content in _edited(run_dir, answer.value.edits).items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
+            write_file(path, content)
         report = _report(began, {"proposal": answer.value.proposal.model_dump()}, answer.usage)
         return replace(report, transcript=f"{answer.reasoning}\n{answer.text}".strip())
 

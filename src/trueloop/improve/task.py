@@ -11,6 +11,7 @@ from trueloop.evals.spec.improve import Layer
 from trueloop.improve.diagnosis import CaseTrial
 from trueloop.improve.registry import PastProposal
 from trueloop.improve.rejection import RejectionCode
+from trueloop.runtime.files import write_file
 
 SOURCE = "source"
 """A key of the reply, by which a proposer can know its own proposal again."""
@@ -85,7 +86,7 @@ class TaskFacts:
             "cases": [_case_with_result(trial) for trial in self.trials],
             "proposals": [stored.dump(ProposalSummary.of(record)) for record in self.proposals],
         }
-        (exchange / _FILE).write_text(json.dumps(facts))
+        write_file(exchange / _FILE, json.dumps(facts).encode())
 
 
 def _case_with_result(trial: CaseTrial) -> dict[str, Any]:
