@@ -62,16 +62,16 @@ class Scored:
 
 @dataclass(frozen=True, slots=True)
 class Trace:
-    """The record of one trial. Its empty parts are left out of its JSON.
+    """The record of one trial. Most of its empty parts are left out of its JSON.
 
     `Result.trace` holds that JSON, which `run/outcome.py` writes directly because it does so for every trial.
     """
 
     id: OmittedIfEmpty[str] = ""
     steps: OmittedIfEmpty[tuple[Step, ...]] = ()
-    attachments: OmittedIfEmpty[tuple[Attachment, ...]] = ()
+    attachments: tuple[Attachment, ...] = ()
     scores: OmittedIfEmpty[tuple[Scored, ...]] = ()
-    metrics: OmittedIfEmpty[Mapping[str, int | float]] = field(default_factory=dict)
+    metrics: Mapping[str, int | float] = field(default_factory=dict)
     """Figures that scorers reported beside their score, such as tp, fp and fn."""
     scoring_from: Omitted[int] = None
     """The number of the first step that a scorer added. Those before it are the target's."""
