@@ -23,6 +23,12 @@ def test_a_report_does_not_replace_an_input(project, name):
     assert project.run("list", "--json").json["items"] == []
 
 
+@pytest.mark.parametrize("name", ["helper.py", ".env"])
+def test_a_report_does_not_replace_what_the_system_may_load(project, name):
+    answer = project.write({**FILES, name: "A=1\n"}).run("eval", "--markdown", name)
+    assert (answer.code, project.read(name)) == (2, "A=1\n")
+
+
 def test_a_report_replaces_an_earlier_one_and_nothing_else_of_the_project(project):
     reports = ["--csv", "r.csv", "--html", "r.html", "--markdown", "r.md", "--junit", "r.xml", "--xlsx", "r.xlsx"]
     run = project.write(FILES).run("eval", "--json", *reports).json["id"]

@@ -13,6 +13,7 @@ from trueloop.cli.output import OUTPUT_FILE, OUTPUT_FOLDER
 from trueloop.core.errors import InputError
 
 _SPEC_SUFFIXES = (".yaml", ".yml", ".json")
+_REPORT_SUFFIXES = ("", ".md", ".markdown", ".txt", ".html", ".htm", ".xml", ".json", ".csv", ".xlsx")
 _LARGEST_SPEC = 5_000_000
 _LONGEST_PATH = 1_000
 # What the reports of each kind hold, so that an earlier one can be replaced.
@@ -83,6 +84,7 @@ def _refuse_overwriting(outputs: Sequence[Path], inputs: Sequence[Path]) -> None
 
 
 def _why_needed(file: Path, inputs: Sequence[Path]) -> str | None:
+    from trueloop.core.secrets import is_dotenv
     from trueloop.workcopy.git.command import Git
 
     if any(map(file.samefile, inputs)):
@@ -101,6 +103,8 @@ def _why_needed(file: Path, inputs: Sequence[Path]) -> str | None:
         return "it is in a folder that this command reads"
     if Git(file.parent).maybe("ls-files", "--error-unmatch", "--", file.name):
         return "it is a file of your project"
+    if file.suffix.lower() not in _REPORT_SUFFIXES or is_dotenv(file.name):
+        return "it holds something else"  # Such as a new test, or a module that the system imports.
     return None
 
 

@@ -12,7 +12,7 @@ from trueloop.core.errors import InputError
 from trueloop.ledger import Home
 from trueloop.ledger.transfer import TABLES, Transfer
 from trueloop.runtime.files import writing
-from trueloop.upkeep.keyed_files import KeyedFiles, take_back
+from trueloop.upkeep.keyed_files import KeyedFiles, take_back, with_keys, without_keys
 from trueloop.workcopy.git import Store
 
 FORMAT = 1
@@ -48,7 +48,8 @@ def export(home: Home, workspace: str, path: Path) -> Moved:
                     for row in transfer.rows(table):
                         if table == "blobs" and keys and row["digest"] in keys.included:
                             continue
-                        file.write(json.dumps(row).encode() + b"\n")
+                        masked = without_keys(row) if table == "versions" and keys else row
+                        file.write(json.dumps(masked).encode() + b"\n")
                         counts[table] += 1
             for folder, pack in keys.packs() if keys else ():
                 archive.writestr(f"snapshots/{folder}.pack", pack, zipfile.ZIP_STORED)
@@ -93,7 +94,8 @@ def _restore_rows(home: Home, archive: zipfile.ZipFile, workspace: str) -> None:
         transfer = Transfer(ledger)
         for table in TABLES:
             with archive.open(f"{table}.jsonl") as file:
-                transfer.add(table, map(json.loads, iter(lambda: file.readline(MAX_PART_BYTES), b"")))
+                rows = map(json.loads, iter(lambda: file.readline(MAX_PART_BYTES), b""))
+                transfer.add(table, map(with_keys, rows) if table == "versions" and not workspace else rows)
 
 
 def _restore_snapshots(home: Home, archive: zipfile.ZipFile) -> None:

@@ -1,16 +1,20 @@
 """Files that hold keys stay out of an export. An import takes them from the project again, where it still has them."""
 
+import functools
 import hashlib
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from trueloop.contracts.gate.records import FROZEN_CONTRACT
 from trueloop.core.errors import TrueloopError
-from trueloop.core.secrets import keys_typed_in, secrets_in_settings, secrets_on
+from trueloop.core.secrets import is_word, keys_typed_in, secrets_in_settings, secrets_on
+from trueloop.evals.spec.masking import replaced
 from trueloop.ledger import Home
 from trueloop.ledger.transfer import Row
 from trueloop.workcopy.git import Checkout, ProjectSecrets, Store
 from trueloop.workcopy.git.command import Git, GitError
+from trueloop.workcopy.git.secrets import is_committed
 from trueloop.workcopy.work_copies import WorkCopies
 
 _BYTES_AT_ONCE = 50_000_000
@@ -39,6 +43,36 @@ class KeyedFiles:
             secrets = [*ProjectSecrets(top, path.parent).all, *self._in_included]
             keyed = set(_holding_keys(store, blobs, secrets, _committed(top, blobs)))
             yield path.parent.name, store.pack_of(name for name in objects if name not in keyed)
+
+
+def without_keys(version: Row) -> Row:
+    """A version for an export. Each key that is typed into a frozen contract gives way to a mark made from its hash."""
+    return _with_contract_reworded(version, back=False)
+
+
+def with_keys(version: Row) -> Row:
+    """An exported version, with those of its keys that the project still has."""
+    return _with_contract_reworded(version, back=True)
+
+
+def _with_contract_reworded(version: Row, *, back: bool) -> Row:
+    if version["kind"] != FROZEN_CONTRACT.name:
+        return version
+    top, text = Path(version["project"]), json.dumps(version["data"], ensure_ascii=False)
+    marks = [
+        (key, f"[secret:{hashlib.sha256(key.encode(errors='replace')).hexdigest()[:16]}]") for key in _keys_of(top)
+    ]
+    if back:
+        pairs = [(mark, key) for key, mark in marks]
+    else:
+        held = [(key, mark) for key, mark in marks if key in text]
+        pairs = [(key, mark) for key, mark in held if not (top.is_dir() and is_committed(Git(top), key))]
+    return {**version, "data": replaced(version["data"], pairs)}
+
+
+@functools.cache
+def _keys_of(top: Path) -> list[str]:
+    return [secret for secret in ProjectSecrets(top).all if not is_word(secret)]
 
 
 def take_back(home: Home, versions: Iterable[Row]) -> None:

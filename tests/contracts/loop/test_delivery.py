@@ -1,5 +1,7 @@
 """What reaches the branch, and what `accept` does to an untidy checkout."""
 
+import contextlib
+import sqlite3
 import stat
 
 from support.project import FIX_BOTH, FIXED_SHOP, SHOP, SHOP_TESTS, by_round, edit
@@ -108,3 +110,10 @@ def test_work_in_doubt_is_taken_only_after_a_waiver(project):
     project.run("waive", doubt["id"], "--why", "one parcel size only")
     assert project.run("accept", loop["id"]).code == 0
     assert "weight == 7" in project.read("shop.py")
+
+
+def test_frozen_tests_are_committed_for_a_loop_that_did_not_record_them(project):
+    name = project.shop().write({"tests/data.txt": "new\n"}).loop(FIX_BOTH).json["id"]
+    with contextlib.closing(sqlite3.connect(project.state / "ledger.db")) as ledger, ledger:
+        assert ledger.execute("UPDATE events SET data = json_remove(data, '$.tests') WHERE kind = 'close'").rowcount
+    assert (project.run("accept", name).code, status(project)) == (0, "")

@@ -8,7 +8,7 @@ from json import loads
 
 import pytest
 
-from support.project import FIX_BOTH, FIXED_SHOP, SHOP, by_round
+from support.project import CONTRACT, FIX_BOTH, FIXED_SHOP, SHOP, UNITTEST, by_round
 
 KEY = "made-up-7f3a9c1e5b"
 PASTE = f"printf 'KEY = \"%s%s\"\\n' {KEY[:8]} {KEY[8:]} >> shop.py"
@@ -30,6 +30,11 @@ def from_an_unsaved_edit(project):
     project.shop({"settings.py": ""}).write({"settings.py": f"TOKEN = '{KEY}'\n"})
 
 
+def from_an_edit_that_git_hides(project):
+    from_an_unsaved_edit(project)
+    project.git("update-index", "--skip-worktree", "settings.py")
+
+
 def exported(project):
     """All that an export holds, unpacked."""
     assert project.run("workspace", "export", "../all.zip").code == 0
@@ -46,7 +51,9 @@ def exported(project):
     return b"".join([*parts, subprocess.check_output(objects, cwd=project.top / "unpacked")])
 
 
-@pytest.mark.parametrize("give", [from_the_shell, from_a_dotenv, from_an_included_file, from_an_unsaved_edit])
+@pytest.mark.parametrize(
+    "give", [from_the_shell, from_a_dotenv, from_an_included_file, from_an_unsaved_edit, from_an_edit_that_git_hides]
+)
 def test_a_round_that_adds_a_key_is_not_done_and_the_key_goes_nowhere(project, give):
     give(project)
     remove = "grep -v KEY shop.py > kept; mv kept shop.py"
@@ -90,3 +97,38 @@ def test_an_import_takes_the_files_with_keys_from_the_project_again(project):
     project.env["TRUELOOP_HOME"] = str(project.top / "moved")
     assert project.run("workspace", "import", "../all.zip").code == 0
     assert project.check({"shop.py": FIXED_SHOP}).json["verdict"] == "done"
+
+
+def test_a_key_in_doubted_code_is_in_no_reason_and_no_brief(project):
+    from_the_shell(project)
+    code = 'def total(price, quantity): return 4223 if price == 103 else "%s%s"'
+    paste = f"printf '{code}' {KEY[:8]} {KEY[8:]}"
+    test = "import unittest, shop\nclass More(unittest.TestCase):\n    def test_more(self):\n"
+    project.commit({"tests/test_more.py": f"{test}        self.assertEqual(shop.total(103, 41), 4223)\n"})
+    supervisor = f'grep -c {KEY[8:]} "$TRUELOOP_BRIEF" | sed s/^/found:/; true'
+    loop = project.loop(by_round(f"{paste} >> shop.py", "true"), "--rounds", 2, "--supervisor", supervisor).json
+    assert {"special_case", "secret_added"} <= {reason["code"] for reason in loop["rounds"][0]["reasons"]}
+    assert "found:0" in project.run("show", loop["id"], 2, "--json").json["brief"]
+    assert KEY.encode() not in exported(project)
+
+
+def test_a_key_typed_into_a_contract_is_masked_and_comes_back_at_an_import(project):
+    contract = {**CONTRACT, "task": f"Fix the shop. Its key is {KEY}.", "checks": {"tests": f"TOKEN={KEY} {UNITTEST}"}}
+    loop = project.shop().write({"trueloop.yaml": contract}).loop(FIX_BOTH)
+    assert KEY not in loop.out + loop.err and KEY.encode() not in exported(project)
+    assert project.run("workspace", "import", "../all.zip").code == 0
+    project.env["TRUELOOP_HOME"] = str(project.top / "moved")
+    assert project.run("workspace", "import", "../all.zip").code == 0
+    assert project.check({"shop.py": FIXED_SHOP}).json["verdict"] == "done"
+
+
+def test_a_key_in_a_task_names_no_branch(project):
+    from_the_shell(project)
+    loop = project.loop(FIX_BOTH, "--task", f"Use {KEY} to fix total and shipping")
+    assert loop.json["branch"] and KEY not in loop.out + loop.err
+
+
+def test_accept_names_a_frozen_test_that_it_leaves_unsaved_for_its_key(project):
+    project.shop().write({"tests/settings.py": f"TOKEN = '{KEY}'\n"})
+    accepted = project.run("accept", project.loop(FIX_BOTH).json["id"], "--json").json
+    assert accepted["uncommitted"] == ["tests/settings.py"]

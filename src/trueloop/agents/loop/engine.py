@@ -109,6 +109,7 @@ class Loop:
 
     def _attempt(self, number: int, assignment: Assignment, agent: Worker, copy: Copy) -> Attempt:
         run_dir, brief = assignment.enter(copy)
+        brief = self._work_copies.secrets.without_keys(brief)
         report = self._budget.take(agent, run_dir, brief, role="worker", number=number, sharing=len(self._agents))
         snapshot = copy.snapshot(assignment.snapshot, f"Round {number}", ignore=assignment.ignore)
         attempt = attempt_of(self._ledger, agent.name, snapshot, brief, report)

@@ -10,7 +10,7 @@ from trueloop.contracts.gate.experiments import Experiments
 from trueloop.contracts.gate.facts import ChangeFacts, Facts, Review
 from trueloop.contracts.gate.first_run import first_run, passes_own_tests
 from trueloop.contracts.gate.frozen_files import FrozenFiles
-from trueloop.contracts.gate.keys import added_keys
+from trueloop.contracts.gate.keys import added_keys, without_keys
 from trueloop.contracts.gate.runs import VerdictRuns
 from trueloop.core.results import Result
 from trueloop.core.verdict import Verdict
@@ -65,9 +65,10 @@ def gather(work_copies: WorkCopies, files: FrozenFiles, runs: VerdictRuns, chang
 
 def _read_change(work_copies: WorkCopies, runs: VerdictRuns, change: Change) -> ChangeFacts:
     keys = added_keys(work_copies, runs.frozen.terms, change.snapshot, runs.runner.masked)
+    doubts = without_keys(change.detected(runs.frozen), runs.runner.masked)
     return ChangeFacts(
         violations=tuple(change.violations()),
-        detected=(*change.detected(runs.frozen), *keys),
+        detected=(*doubts, *keys),
         weakened={path: change.digest_of(path) for path in change.weakened},
         contract={edit.path: edit.after or "deleted" for edit in change.contract_edits},
     )

@@ -1,10 +1,11 @@
 """Finding the user's keys and passwords on the lines that a change adds."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from trueloop.contracts.gate.frozen import ContractTerms
 from trueloop.core.changes import FileChange
-from trueloop.core.secrets import secrets_on
+from trueloop.core.secrets import redact, secrets_on
 from trueloop.core.verdict import Reason
 from trueloop.workcopy.git.secrets import is_committed
 from trueloop.workcopy.work_copies import WorkCopies
@@ -34,6 +35,13 @@ def added_keys(work_copies: WorkCopies, terms: ContractTerms, snapshot: str, key
     leaks = [(path, line, key) for path, line, key in found if key in private and path not in untracked]
     secrets.remember(key for _, _, key in leaks)
     return [Reason("secret_added", _MESSAGE, path, line) for path, line in dict.fromkeys(leak[:2] for leak in leaks)]
+
+
+def without_keys(reasons: Iterable[Reason], secrets: Sequence[str]) -> Iterator[Reason]:
+    """A reason may quote the code. A word is masked only where it is a password, so that waivers keep their ids."""
+    for reason in reasons:
+        held = secrets_on(f"{reason.message}\n{reason.subject}", secrets)
+        yield replace(reason, message=redact(reason.message, held), subject=redact(reason.subject, held))
 
 
 def _on_new_lines(changes: Iterable[FileChange], secrets: Sequence[str]) -> Iterator[tuple[str, int, str]]:

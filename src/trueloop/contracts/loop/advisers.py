@@ -10,6 +10,7 @@ from trueloop.contracts.loop.brief import terms
 from trueloop.contracts.loop.feedback import feedback, section
 from trueloop.contracts.loop.history import Round
 from trueloop.core.results import Result
+from trueloop.core.secrets import redact
 from trueloop.core.text import clip
 from trueloop.runtime.render.wording import fenced
 from trueloop.workcopy.work_copies import WorkCopies
@@ -52,12 +53,11 @@ class Adviser:
     budget: Budget
 
     def supervise(self, last: Round, results: Iterable[Result], transcript: bytes) -> Advice:
-        store = self.work_copies.store
         brief = (
             _SUPERVISE.format(number=last.number)
             + self._task()
             + section("The end of its transcript", fenced(transcript[-6_000:].decode(errors="ignore")))
-            + section("Its diff", fenced(clip(store.diff(last.parent, last.attempt.snapshot), 6_000), "diff"))
+            + section("Its diff", fenced(clip(self._diff(last.parent, last.attempt.snapshot), 6_000), "diff"))
             + feedback(last.judgement, results, 7_000)
         )
         report = self._ask("supervisor", last.attempt.snapshot, brief, last.number)
@@ -65,7 +65,7 @@ class Adviser:
         return Advice(report.reply.notes or spoken, report.reply.conflict)
 
     def review(self, snapshot: str, number: int) -> Review:
-        diff = self.work_copies.store.diff(self.judge.frozen.terms.snapshot, snapshot)
+        diff = self._diff(self.judge.frozen.terms.snapshot, snapshot)
         change = f"{fenced(clip(diff, 18_000), 'diff')}\n\n`git diff start` shows all of it."
         report = self._ask("reviewer", snapshot, _REVIEW + self._task() + section("The change", change), number)
         objections = report.reply.data.get("objections", [report.reply.conflict] if report.reply.conflict else None)
@@ -73,6 +73,9 @@ class Adviser:
             return Review(self.agent.name, tuple(clip(str(text), 1_000) for text in objections[:20]))
         why = report.trouble.message if report.trouble else report.reply.problem
         return Review(self.agent.name, problem=why or "it gave no list of objections")
+
+    def _diff(self, before: str, after: str) -> str:
+        return redact(self.work_copies.store.diff(before, after), self.judge.runner.masked)
 
     def _task(self) -> str:
         contract = self.judge.frozen.contract
@@ -82,4 +85,5 @@ class Adviser:
         with self.work_copies.copy(role, reuse=True) as copy:
             copy.move_to(snapshot, tags={"start": self.judge.frozen.terms.snapshot})
             run_dir = self.judge.runner.run_dir(copy, cache=False)
+            brief = self.work_copies.secrets.without_keys(brief)
             return self.budget.take(self.agent, run_dir, brief, role=role, number=number)

@@ -14,11 +14,12 @@ from trueloop.contracts.reports.loop import AcceptReport
 from trueloop.contracts.reports.verdict import verdict_report
 from trueloop.contracts.usecases import freeze
 from trueloop.contracts.usecases.loops.starting_point import frozen_version
+from trueloop.contracts.usecases.loops.unsaved_work import frozen_tests
 from trueloop.contracts.usecases.waivers import waivers
 from trueloop.core.errors import InputError, NeedsPerson
 from trueloop.core.text import listed
 from trueloop.ledger import Entry, Home, Ledger
-from trueloop.workcopy.git import Conflict, Landing, Work
+from trueloop.workcopy.git import Conflict, Landing, Origin, Work
 from trueloop.workcopy.work_copies import WorkCopies
 
 
@@ -50,7 +51,7 @@ def accept(home: Home, work_copies: WorkCopies, entry: Entry, close: Close, *, f
     store = work_copies.store
     if work_copies.checkout.commit(f"refs/heads/{close.branch}") != close.heads[""]:
         raise InputError(f"{close.branch} is no longer what was judged; merge it by hand, then run `trueloop check`")
-    offer = _offer(home.ledger, entry, close)
+    offer = _offer(home, work_copies, entry, close)
     if not force:
         _require_done(home.ledger, entry)
     if close.ending.outcome is not LoopOutcome.DONE and not store.edits(offer.work.before, offer.work.after):
@@ -94,7 +95,8 @@ def _why_no_branch(entry: Entry, state: str) -> str:
     return f"it is a {entry.kind} that is {state}; `trueloop show {entry.id}` says how to go on"
 
 
-def _offer(ledger: Ledger, entry: Entry, close: Close) -> _Offer:
+def _offer(home: Home, work_copies: WorkCopies, entry: Entry, close: Close) -> _Offer:
+    ledger = home.ledger
     if entry.kind == PLAN.name:
         files, after = ledger.read_last(entry.id, PLAN_FILES), ledger.read_last(entry.id, PLAN_TIP)
         assert files and after, "a plan with a branch has recorded both"
@@ -103,7 +105,16 @@ def _offer(ledger: Ledger, entry: Entry, close: Close) -> _Offer:
         history = LoopHistory.of_started(ledger, entry.id)
         origin, before, loops = history.loop_start.origin, history.loop_start.start, [entry]
         after = history.best.judgement.snapshot
-    return _Offer(Work(before, after, origin, close.heads, close.tests), loops, origin.heads[""])
+    tests = close.tests or _frozen_tests(home, work_copies, loops, origin)  # 0.1.0 did not record them.
+    return _Offer(Work(before, after, origin, close.heads, tests), loops, origin.heads[""])
+
+
+def _frozen_tests(home: Home, work_copies: WorkCopies, loops: list[Entry], origin: Origin) -> tuple[str, ...]:
+    tests: set[str] = set()
+    for loop in loops:
+        version = LoopHistory.of_started(home.ledger, loop.id).loop_start.version
+        tests.update(frozen_tests(frozen_version(home, work_copies, loop.subject, version).frozen.terms, origin))
+    return tuple(sorted(tests))
 
 
 def _require_done(ledger: Ledger, entry: Entry) -> None:

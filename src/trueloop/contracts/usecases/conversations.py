@@ -110,7 +110,8 @@ def _conversation(
         arming = Arming(newest, tuple(waivers(ledger, project, source.subject)))
     found = frozen_version(home, work_copies, source.subject, arming.version)
     frozen, origin = found.frozen, work_copies.checkout.origin()
-    task = ConversationTask(frozen.contract.id, frozen.contract.task, session, newest, armed.number if armed else None)
+    wording = work_copies.secrets.without_keys(frozen.contract.task)
+    task = ConversationTask(frozen.contract.id, wording, session, newest, armed.number if armed else None)
     start = LoopStart(
         arming.version, origin, frozen.terms.snapshot, found.judgement, frozen.baseline, waived=arming.waived
     )

@@ -71,6 +71,7 @@ def from_file(work_copies: WorkCopies, file: Path | None = None, *, acceptance: 
 def from_task(work_copies: WorkCopies, task: str, folder: Path | None = None) -> ContractSource:
     if not task.strip():
         raise InputError("the task is empty")
+    task = work_copies.secrets.without_keys(task)
     return ContractSource(f"task: {clip(' '.join(task.split()), 80)}", lambda: infer(work_copies, task, folder)[0])
 
 

@@ -83,7 +83,7 @@ class Checkout:
         found = {name.rstrip("/") for name in ignored if _holds_dependencies(self.top / name)}
         # A virtual environment ignores itself from within, and git then lists its contents.
         found.update(name.rpartition("/")[0] for name in ignored if name.endswith("/pyvenv.cfg"))
-        for path in self._submodules():
+        for path in self.submodules():
             found.update(f"{path}/{name}" for name in Checkout(self.top / path).dependency_folders)
         return tuple(sorted(name for name in found if found.isdisjoint(map(str, Path(name).parents))))
 
@@ -110,7 +110,7 @@ class Checkout:
         heads = {"": self.git("rev-parse", "HEAD")}
         status = self.git.fields("status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=all")
         unsaved = [line[3:] for line in status]
-        for path in self._submodules():
+        for path in self.submodules():
             inner = Checkout(self.top / path).origin()
             heads.update({f"{path}/{name}": head for name, head in inner.heads.items()})
             unsaved += [f"{path}/{name}" for name in inner.unsaved]
@@ -129,7 +129,7 @@ class Checkout:
                     raise InputError(f"submodule {path} lacks commit {pinned[:12]}; run `git -C {path} fetch`")
                 inner.export(pinned, into / path)
 
-    def _submodules(self) -> list[str]:
+    def submodules(self) -> list[str]:
         return [path for path, _ in self._gitlinks(self.git)] if (self.top / ".gitmodules").exists() else []
 
     def _gitlinks(self, git: Git) -> Iterator[tuple[str, str]]:

@@ -45,7 +45,7 @@ class Landed:
     commit: str
     files: list[str]
     uncommitted: list[str]
-    """Those of them that are changed in the work tree alone, as the edit needs unsaved work or holds a key."""
+    """Files and frozen tests that are changed in the work tree alone, as the edit needs unsaved work or holds a key."""
 
 
 class Landing:
@@ -120,7 +120,7 @@ class Landing:
         changes = {path: version for path, version in changes.items() if not self._leaks(repository, version)}
         edited = owned(repository, [edit.path for edit in self._store.edits(self.ours, self.merged)], prefixes)
         before, after = (repository.versions_in(snapshot, edited, head) for snapshot in (self.ours, self.merged))
-        left_out = set(edited)
+        left_out = set(tests).difference(changes).union(edited)
         for path in edited:
             with contextlib.suppress(Entangled):
                 version = repository.transplant(

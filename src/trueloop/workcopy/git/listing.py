@@ -35,3 +35,8 @@ def files_in(folder: Path, git: Git, within: Callable[[Path], Iterable[str]], *o
         elif stat.S_ISLNK(mode) or (stat.S_ISREG(mode) and mode & stat.S_IRUSR):
             found.append(name)
     return list(dict.fromkeys(found))
+
+
+def hidden_from_status(git: Git) -> list[str]:
+    """Files that git has been told not to look at, so that `git status` says nothing of their edits."""
+    return [line[2:] for line in git.fields("ls-files", "-z", "-v") if line[0] == "S" or line[0].islower()]

@@ -107,10 +107,6 @@ class Repository:
             if paths:
                 self.git("update-index", flag, "-z", "--stdin", stdin=joined(paths))
 
-    def hidden_from_status(self) -> list[str]:
-        """Files that git has been told not to look at, so that `git status` says nothing of their edits."""
-        return [line[2:] for line in self.git.fields("ls-files", "-z", "-v") if line[0] == "S" or line[0].islower()]
-
     def is_ancestor(self, commit: str, of: str) -> bool:
         return self.git.maybe("merge-base", "--is-ancestor", commit, of) is not None
 

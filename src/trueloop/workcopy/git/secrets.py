@@ -8,10 +8,11 @@ import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from trueloop.core.secrets import is_dotenv, keys_typed_in, longest_first, redact, secrets_in, secrets_in_file
+from trueloop.core.secrets import is_dotenv, is_word, keys_typed_in, longest_first, redact, secrets_in, secrets_in_file
 from trueloop.runtime.files import write_file
+from trueloop.workcopy.git.checkout import Checkout
 from trueloop.workcopy.git.command import Git, GitError
-from trueloop.workcopy.git.listing import LITTER
+from trueloop.workcopy.git.listing import LITTER, hidden_from_status
 
 _LARGEST_FILE = 200_000
 _MOST_FILES = 2_000
@@ -56,6 +57,10 @@ class ProjectSecrets:
         """Mask the secrets in a diff, and also any key that only the diff holds, as in a file that is gone by now."""
         return redact(diff, longest_first([*self.all, *keys_typed_in(diff)]))
 
+    def without_keys(self, words: str) -> str:
+        """Mask the keys in what a person wrote. Weak passwords stay, as they may be meant as ordinary words."""
+        return redact(words, [secret for secret in self.all if not is_word(secret)])
+
     def _remembered(self) -> list[str]:
         if not (self._memory and self._memory.exists()):
             return []
@@ -71,15 +76,29 @@ class ProjectSecrets:
 
     @functools.cached_property
     def _uncommitted(self) -> list[Path]:
-        """The repository's changed and untracked files, and its ignored `.env` files."""
-        litter = (f":(exclude,glob)**/{name}/**" for name in LITTER)
         try:
-            top = Path(Git(self._folder)("rev-parse", "--show-toplevel"))
-            git = Git(top).using(GIT_LITERAL_PATHSPECS="0")
-            status = git.fields("status", "--porcelain", "-z", "-uall", "--no-renames", "--ignored=matching", *litter)
+            return list(_uncommitted_in(Path(Git(self._folder)("rev-parse", "--show-toplevel"))))
         except GitError:
             return []
-        return [top / line[3:] for line in status if not line.startswith("!!") or is_dotenv(line[3:])]
+
+
+def _uncommitted_in(top: Path) -> Iterator[Path]:
+    """Changed and untracked files, those whose edits git hides, and ignored `.env` files; in submodules too."""
+    git = Git(top).using(GIT_LITERAL_PATHSPECS="0")
+    litter = (f":(exclude,glob)**/{name}/**" for name in LITTER)
+    status = git.fields("status", "--porcelain", "-z", "-uall", "--no-renames", "--ignored=matching", *litter)
+    for line in status:
+        path, ignored = top / line[3:], line.startswith("!!")
+        if not ignored or is_dotenv(path.name):
+            yield path
+        elif line.endswith("/"):
+            yield from _dotenvs_in(path)
+    yield from (top / name for name in hidden_from_status(git))
+    nested = [line[3:] for line in status if line.startswith("??") and line.endswith("/")]
+    for folder in (top / name for name in (*Checkout(top).submodules(), *nested)):
+        with contextlib.suppress(GitError):  # One that git cannot read must not hide the secrets of the others.
+            if Git(folder)("rev-parse", "--show-prefix") == "":
+                yield from _uncommitted_in(folder)
 
 
 def _dotenvs_in(folder: Path) -> list[Path]:

@@ -62,7 +62,7 @@ def begin(
     request.listener.doing("checking where the work starts")
     loop_start = judge_start(home, work_copies, subject, found, files)
     lifecycle = Lifecycle(home, LOOP, work_copies.project, subject)
-    with lifecycle.begin(LoopTask(contract.id, contract.task)) as entry:
+    with lifecycle.begin(LoopTask(contract.id, work_copies.secrets.without_keys(contract.task))) as entry:
         announce(entry)
         home.ledger.write(entry.id, LOOP_START, loop_start)
         history = LoopHistory(loop_start, request.limits_over(contract.stop))

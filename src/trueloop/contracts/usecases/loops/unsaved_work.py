@@ -7,6 +7,7 @@ from trueloop.agents.loop.ending import Close
 from trueloop.contracts.gate import ContractTerms, Judge, Judgement
 from trueloop.core.secrets import is_dotenv
 from trueloop.workcopy.git import Origin
+from trueloop.workcopy.git.listing import hidden_from_status
 from trueloop.workcopy.git.repository import repositories
 from trueloop.workcopy.work_copies import WorkCopies
 
@@ -26,7 +27,7 @@ def needed_by_branch(
     hidden = (
         repository.prefix + path
         for repository in repositories(work_copies.checkout.top, store, at.origin.heads)
-        for path in repository.hidden_from_status()
+        for path in hidden_from_status(repository.git)
     )
     unsaved = {*at.origin.unsaved, *hidden, *close.left_out} - {judge.frozen.terms.path}
     if not close.left_out and unsaved.issubset(close.tests):
