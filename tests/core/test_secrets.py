@@ -1,6 +1,6 @@
 import pytest
 
-from trueloop.core.secrets import is_word, keys_typed_in, secrets_in, secrets_in_file, secrets_on
+from trueloop.core.secrets import is_word, keys_typed_in, secrets_in, secrets_in_file, secrets_in_settings, secrets_on
 
 KEY = "made-up-7f3a9c1e5b"
 
@@ -17,6 +17,14 @@ def test_a_secret_is_known_by_its_name(name):
     [
         (f"postgres://shop:{KEY}@db/shop", KEY),
         (f"https://example.com/v1?api_key={KEY}&x=1", KEY),
+        (f"postgres://shop:p@{KEY}@db/shop", f"p@{KEY}"),
+        (f"https://{KEY}@errors.example.com/1", KEY),
+        (f"jdbc:postgresql://db/shop?user=shop&password={KEY}", KEY),
+        (f"AccountName=shop;AccountKey={KEY}==;EndpointSuffix=example.com", f"{KEY}=="),
+        ("host=db user=shop password=sunshine42", "sunshine42"),
+        (f"-Xmx1g -Dshop.token={KEY}", KEY),
+        (f"Authorization=Bearer {KEY}", KEY),
+        (f'{{"region": "north", "api_key": "{KEY}"}}', KEY),
         ("ghp_" + "a1b2c3" * 6, "ghp_" + "a1b2c3" * 6),
     ],
 )
@@ -34,6 +42,11 @@ def test_a_secret_is_known_by_its_shape_under_any_name(value, secret):
         ("AUTH_URL", "https://login.example.com"),
         ("GIT_AUTHOR_NAME", "Some Name"),
         ("MAX_TOKENS", "100000000"),
+        ("DB_PASSWORD", "${POSTGRES_PASSWORD}"),
+        ("TOKEN_ENCODING", "cl100k_base"),
+        ("SORT_KEY", "created_at"),
+        ("TLS_KEY", "certs/server.key"),
+        ("CI_COMMIT_MESSAGE", "auth: implement the login"),
         ("COMPASS_POINT", "northwest"),
         ("DATABASE_URL", "postgres://shop:${DB_PASSWORD}@db/shop"),
     ],
@@ -48,7 +61,20 @@ def test_a_dotenv_is_read_as_its_loaders_read_it():
 
 
 @pytest.mark.parametrize(
-    "line", [f'API_KEY = "{KEY}"', f'token: str = "{KEY}"', f'{{"apiKey": "{KEY}"}}', f"  secret: {KEY}"]
+    "line",
+    [
+        f'API_KEY = "{KEY}"',
+        f'token: str = "{KEY}"',
+        f'{{"apiKey": "{KEY}"}}',
+        f"  secret: {KEY}",
+        f'SECRET = b"{KEY}"',
+        f'os.getenv("API_KEY", "{KEY}")',
+        f'url = "https://example.com/v1?key={KEY}"',
+        f'curl -H "Authorization: Bearer {KEY}"',
+        f"deploy --api-key {KEY}",
+        f"deploy --quiet API_KEY={KEY}",
+        f"<apiKey>{KEY}</apiKey>",
+    ],
 )
 def test_a_key_typed_into_code_is_found(line):
     assert keys_typed_in(line) == [KEY]
@@ -59,6 +85,17 @@ def test_a_key_typed_into_code_is_found(line):
 )
 def test_a_name_in_code_is_no_key(line):
     assert keys_typed_in(line) == []
+
+
+def test_a_file_may_be_nothing_but_a_key():
+    content = f"{KEY}\r\n".encode()
+    assert secrets_in_file("token.txt", content) == secrets_in_settings("payments", content) == [KEY]
+    assert secrets_in_file("revision.txt", content) == secrets_in_settings("token.txt", b"nothing_yet\n") == []
+
+
+def test_a_column_of_ids_is_no_set_of_keys():
+    rows = "".join(f'{{"key": "a1b2c3{number:08}"}}\n' for number in range(200))
+    assert keys_typed_in(f"{rows}token: {KEY}.x1") == [f"{KEY}.x1"]
 
 
 def test_a_weak_password_is_given_away_only_where_it_is_used_as_one():
