@@ -94,8 +94,10 @@ def main() -> bool:
     for name, shape in shapes():
         if all(word in name for word in sys.argv[1:]):
             size = SIZE
-            while (small := seconds(shape, size)) < SHORTEST and 2 * size <= LARGEST:
+            small = seconds(shape, size)
+            while small < SHORTEST and 2 * size <= LARGEST:
                 size *= 2
+                small = seconds(shape, size)
             large = seconds(shape, size * TIMES)
             ratios[name] = large / max(small, SHORTEST)
             if ratios[name] > BAR:

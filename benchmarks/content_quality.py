@@ -68,7 +68,8 @@ def measure(family: str, rows: list[tuple[dict, dict]], scratch: Path, entailmen
     env = {**os.environ, "TRUELOOP_HOME": str(scratch / "state"), "TRUELOOP_DB": ""}
     done = subprocess.run([*command, "--recall", "0.9"], cwd=scratch, env=env, check=True, capture_output=True)
     show(f"{family}, untuned", judged(scratch / "unseen.json", None))
-    show(f"{family}, tuned", pages := judged(scratch / "unseen.json", scratch / "profile"))
+    pages = judged(scratch / "unseen.json", scratch / "profile")
+    show(f"{family}, tuned", pages)
     for writer in sorted({meta["writer"] for _, meta in unseen if "writer" in meta}):
         show(
             f"  by {writer}", [page for page, (_, meta) in zip(pages, unseen, strict=True) if meta["writer"] == writer]

@@ -106,7 +106,8 @@ TRIES: dict[str, tuple[Files, str | tuple[str, ...], str]] = {
 def command_says(files: Files, command: str | tuple[str, ...], s: Scratch) -> tuple[float, str]:
     s.commit({"README": ""})
     for name, content in files.items():
-        (path := s.dir / name).parent.mkdir(exist_ok=True)
+        path = s.dir / name
+        path.parent.mkdir(exist_ok=True)
         if callable(content):
             content(path)
         else:

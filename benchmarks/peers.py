@@ -56,16 +56,19 @@ def measure(command, folder, cap):
     with (folder / "stdout").open("w") as out, (folder / "stderr").open("w") as err:
         process = psutil.Popen(command, cwd=folder, env=env, stdout=out, stderr=err, start_new_session=True)
     peak, capped = 0, False
-    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+    while True:
+        ended, status, usage = os.wait4(process.pid, os.WNOHANG)
+        if ended:
+            break
         with contextlib.suppress(psutil.Error):
             tree = [process, *process.children(recursive=True)]
             peak = max(peak, sum(each.memory_full_info().pss for each in tree))
             if capped := sum(process.cpu_times()[:2]) > cap:
                 os.killpg(process.pid, signal.SIGKILL)
         time.sleep(0.2)
-    if ended[1] and not capped:
+    if status and not capped:
         sys.exit(f"{command} failed:\n" + "".join((folder / log).read_text()[-2000:] for log in ("stdout", "stderr")))
-    return Cost(ended[2].ru_utime + ended[2].ru_stime, max(peak, ended[2].ru_maxrss * 1024) / 1e6, capped)
+    return Cost(usage.ru_utime + usage.ru_stime, max(peak, usage.ru_maxrss * 1024) / 1e6, capped)
 
 
 def trueloop(folder, url, options):

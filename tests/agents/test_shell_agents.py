@@ -123,7 +123,7 @@ def test_the_sandbox_lets_it_write_its_own_settings_only(work, make_run_dir, pro
     assert [(folder / "login").read_text() for folder in folders] == ["new\n", "new\n", "old\n", "old\n"]
 
 
-def test_settings_cannot_uncover_what_the_room_hides(work, make_run_dir):
+def test_settings_cannot_uncover_what_the_run_dir_hides(work, make_run_dir):
     run_dir = make_run_dir(Isolation.SANDBOX)
     state = run_dir.exchange.parent
     report = work(run_dir, f": codex; cat {state}/secret", CODEX_HOME=str(state))

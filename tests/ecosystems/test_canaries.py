@@ -1,4 +1,4 @@
-"""Plants fail under the real runners, leave the other tests alone, and pass once an assertion is disabled."""
+"""Canaries fail under the real runners, leave the other tests alone, and pass once an assertion is disabled."""
 
 import json
 
@@ -13,8 +13,8 @@ from support.runners import GO_MOD, Sample, cargo_toml, need, statuses
 TOKEN = "qzvkwhrm"
 
 
-def planted(sample, cases, hosts, count):
-    """Plants beside `cases`, which are all the project's tests, and sees that only the plants fail."""
+def with_failing_canaries(sample, cases, hosts, count):
+    """Adds canaries beside `cases`, which are all the project's tests, and sees that only the canaries fail."""
     contents = add_canaries(sample.read(files_holding(cases, sample.files)), TOKEN)
     assert sorted(contents) == sorted(hosts)
     after = statuses(sample.write(contents).run())
@@ -58,7 +58,7 @@ def test_pytest(tmp_path):
     }
     sample = Sample(tmp_path, {**files, "product.py": ""})
     names = ("a.py::test_a", "b.py::Sums::test_a", "c.py::TestC::test_c", "d.py::test_d")
-    planted(sample, [f"tests/test_{name}" for name in names], list(files)[:3], 7)
+    with_failing_canaries(sample, [f"tests/test_{name}" for name in names], list(files)[:3], 7)
     assert {case.partition("::")[0] for case in focused(sample, "tests/test_b.py::Sums::test_a")} == {"tests/test_b.py"}
     assert len(sample.run("python -m pytest -m unit --junitxml={report}")) == 2
     sample.write({"product.py": "import contextlib, pytest\npytest.raises = contextlib.suppress"})
@@ -72,7 +72,7 @@ def test_every_unittest_style_fails(tmp_path):
     files = {"test_a.py": UNITTEST.replace("if __name__", f"\tdef unused(self):\n{unused}\nif __name__")}
     sample = Sample(tmp_path, {**files, "test_b.py": UNITTEST})
     hosts = ["test_a.py", "test_b.py"]
-    planted(sample, [f"{host}::Sums::test_a" for host in hosts], hosts, len(_METHODS) + 3)
+    with_failing_canaries(sample, [f"{host}::Sums::test_a" for host in hosts], hosts, len(_METHODS) + 3)
     assert {case.partition("::")[0] for case in focused(sample, "test_b.py::Sums::test_a")} == {"test_b.py"}
 
 
@@ -89,7 +89,7 @@ def test_node(tmp_path):
         "test/c.test.mjs": "import * as runner from 'node:test';\nrunner.test('c', () => {});",
     }
     sample = Sample(tmp_path, {**files, "test/helper.js": "exports.test = () => {};", "index.js": ""})
-    planted(sample, [f"node:test::{name}" for name in "abc"], files, len(_ASSERTS) + 2)
+    with_failing_canaries(sample, [f"node:test::{name}" for name in "abc"], files, len(_ASSERTS) + 2)
     sample.write({"index.js": "require('node:assert/strict').equal = () => {};"})
     assert passing_canaries(sample) == 1
 
@@ -109,7 +109,7 @@ def test_jest_and_vitest(tmp_path, runner, name, head):
     }
     sample = Sample(tmp_path, files).with_node_modules()
     other = name.replace("a", "only", 1) + "::b"
-    planted(sample, [f"{name}::a 1", other], [name], len(_MATCHERS))
+    with_failing_canaries(sample, [f"{name}::a 1", other], [name], len(_MATCHERS))
     assert list(focused(sample, other)) == [other]
 
 
@@ -126,7 +126,7 @@ def test_go(tmp_path):
         "example_test.go": "package m\nfunc Example() {}\n",
     }
     sample = Sample(tmp_path, files | others)
-    planted(sample, ["example.com/m::TestA", "example.com/m::TestB", "example.com/m/in::TestC"], files, 4)
+    with_failing_canaries(sample, ["example.com/m::TestA", "example.com/m::TestB", "example.com/m/in::TestC"], files, 4)
     assert list(focused(sample, "example.com/m::TestB")) == ["example.com/m::TestB"]
     assert (sample.run(sample.detect().checks["lint"]), sample.code) == (None, 0)
 
@@ -139,7 +139,7 @@ def test_cargo(tmp_path):
     }
     others = {"Cargo.toml": cargo_toml("m") + "[lib]\ndoctest = false\n", "src/lib.rs": "#![deny(warnings)]\nmod sums;"}
     sample = Sample(tmp_path, files | others)
-    planted(sample, ["src/lib.rs::sums::tests::adds", "tests/api.rs::works"], files, 3)
+    with_failing_canaries(sample, ["src/lib.rs::sums::tests::adds", "tests/api.rs::works"], files, 3)
     assert list(focused(sample, "tests/api.rs::works")) == ["tests/api.rs::works"]
 
 

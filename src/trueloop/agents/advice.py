@@ -12,7 +12,10 @@ _READ_ONLY = re.compile(r"Read-only file system|\bEROFS\b")
 
 
 def advice(command: str, complaint: str, withheld: Collection[str], unseen: Sequence[Path]) -> str:
-    """`withheld` are the variables that it did not get, and `unseen` the paths in its complaint that it lacks."""
+    """What the user could grant an agent that failed.
+
+    `withheld` are the variables that it did not get, and `unseen` the paths in its complaint that it lacks.
+    """
     words = {*_VARIABLE.findall(complaint), *re.findall(r"\$\{?(\w+)", command)}
     ways = []
     if names := sorted(name for name in words.intersection(withheld) if not name.startswith("TRUELOOP_")):

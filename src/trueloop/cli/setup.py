@@ -82,7 +82,8 @@ def init(file: Path, task: str, commands: tuple[str, ...], agents_md: bool, as_j
     click.echo(f"The contract is in {file}{kinds}{', and the rules are in AGENTS.md' if agents_md else ''}.")
     output.show(rows)
     named = "" if file.name == sources.DEFAULT_FILE else f" {file}"
-    click.echo(f"Next: say what the task is in it, then `trueloop loop{named} --agent claude`.")
+    first = "say what the task is in it" if contract.task == scaffold.DEFAULT_TASK else "read it"
+    click.echo(f"Next: {first}, then `trueloop loop{named} --agent claude`.")
 
 
 @click.command()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 
 def stand_in(object_id: str) -> bytes:
-    """For a file too large to read: it is binary, and differs when the file does."""
+    """Bytes that take the place of a file too large to read. They are binary, and differ when the file does."""
     return f"\0{object_id}".encode()
 
 
@@ -15,7 +15,10 @@ def is_stand_in(content: bytes) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class FileChange:
-    """`before` is None for a new file and `after` for a deleted one. The path is relative, with forward slashes."""
+    """One file in two snapshots.
+
+    `before` is None for a new file and `after` for a deleted one. The path is relative, with forward slashes.
+    """
 
     path: str
     before: bytes | None

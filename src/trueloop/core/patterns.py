@@ -16,12 +16,12 @@ TEST_FILES = (
 
 
 def within(root: str, path: str) -> str:
-    """From relative to a contract's root, to relative to the top of the repository."""
+    """A path that is relative to a contract's root, made relative to the top of the repository."""
     return path if root == "." else f"{root}/{path}"
 
 
 def below(root: str, paths: Iterable[str]) -> list[str]:
-    """The other way round, leaving out what is not below the root."""
+    """Those of the repository's paths that are below a contract's root, made relative to it."""
     prefix = within(root, "")
     return [path[len(prefix) :] for path in paths if path.startswith(prefix)]
 

@@ -2,7 +2,7 @@
 
 
 class ProgressListener:
-    """This one says nothing. A job adds the moments of its own in a subclass."""
+    """The base of every listener, which ignores what it is told. A job adds its own methods in a subclass."""
 
     def doing(self, what: str) -> None:
         """The step that has just begun."""

@@ -58,7 +58,7 @@ class Mean:
 
 
 def interval_of_share(share: float, units: int) -> tuple[float, float]:
-    """For a mean whose spread is not known. It is taken to be the widest, that of passes and failures."""
+    """The interval of a mean whose spread is not known. The widest is assumed, that of passes and failures."""
     return Mean(units, units, share * units, 1, (units, share * units, share * units)).interval()
 
 

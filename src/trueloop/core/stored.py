@@ -13,7 +13,10 @@ _adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 
 def dump(value: object, kind: Any = None) -> Any:
-    """`kind` is needed only where the value's class does not say all, as for a list of records."""
+    """A record as a JSON value.
+
+    `kind` is needed only where the value's class does not say all, as for a list of records.
+    """
     return _adapter(kind or type(value)).dump_python(value, mode="json", by_alias=True)
 
 

@@ -19,7 +19,7 @@ def decode(data: bytes, encoding: str | None = None) -> str:
 
 
 def plain(text: str) -> str:
-    """Without colour codes and control characters, so that it cannot drive a terminal."""
+    """The text without colour codes and control characters, so that it cannot drive a terminal."""
     return _ESCAPES.sub("", text).encode(errors="replace").decode()
 
 
@@ -51,5 +51,5 @@ def with_section(text: str, section: str) -> str:
 
 
 def slug(text: str) -> str:
-    """Short, and safe in a file's or a branch's name."""
+    """A short form of the text that is safe in a file's or a branch's name."""
     return "-".join(re.findall(r"[^\W_]+", text.lower())[:5])[:32].strip("-") or "task"

@@ -12,7 +12,10 @@ from trueloop.ecosystems.layout import Project
 
 
 def detect(folder: Path, files: Sequence[str]) -> Detected:
-    """`files` are the project's files that git does not ignore, as paths from `folder`."""
+    """Recognise the project in `folder`.
+
+    `files` are the project's files that git does not ignore, as paths from `folder`.
+    """
     project = Project(folder, files)
     found = list(filter(None, (ecosystem.detect(project) for ecosystem in ECOSYSTEMS)))
     checks: dict[str, Check] = {}

@@ -51,7 +51,7 @@ class Ecosystem(Protocol):
 
     @property
     def MIXED(self) -> Mapping[str, Restore]:
-        """By name, the files that set them up and also say what the product needs."""
+        """By name, the files that are part harness and part product, each with how to put its harness back."""
 
     def detect(self, project: Project) -> Detected | None:
         """Checks named tests, lint and types, as a person would type them."""

@@ -11,7 +11,10 @@ _REPORTERS = Path(__file__).with_name("reporters")
 
 
 def instrumented(command: str, env: Mapping[str, str], *, project: Path, folder: Path) -> Invocation:
-    """Our reporters are copied to `folder`, which the command must be able to read."""
+    """The command with every ecosystem's reporters and options added.
+
+    Our reporters are copied to `folder`, which the command must be able to read.
+    """
     shutil.copytree(_REPORTERS, folder, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
     invocation = Invocation(command, env, project, folder)
     for ecosystem in ECOSYSTEMS:

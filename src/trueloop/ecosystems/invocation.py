@@ -23,7 +23,7 @@ class Invocation:
 
     @property
     def node_report(self) -> Path:
-        """Written only where a script names Node's JUnit reporter, so that ours cannot take its place."""
+        """Where our Node reporter writes when it cannot replace Node's own JUnit reporter, since a script names that."""
         return Path(f"{self.reporters}.node.xml")
 
     def adding(self, name: str, value: str, separator: str, *, first: bool = False) -> "Invocation":

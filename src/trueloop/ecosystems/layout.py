@@ -27,7 +27,7 @@ def reader_of(folder: Path) -> Callable[[str], bytes | None]:
 
 
 def text_of(data: bytes | None) -> str:
-    """Source and configuration, which their own tools read as UTF-8."""
+    """The text of source or configuration, read as UTF-8 as their own tools read it."""
     return (data or b"").decode("utf-8-sig", errors="replace")
 
 
@@ -74,7 +74,7 @@ class Project:
         return "\n".join(text_of(read_bytes(self.folder / path)) for path in paths)
 
     def matching(self, pattern: str) -> list[str]:
-        """Its own files whose whole path matches."""
+        """The project's own files whose whole path matches."""
         matches = re.compile(pattern).fullmatch
         return [path for path in self.files if matches(path) and _NOT_OURS.isdisjoint(path.split("/"))]
 

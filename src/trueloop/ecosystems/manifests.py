@@ -30,7 +30,7 @@ def toml_keys(*dotted: str) -> Restore:
 
 
 def json_keys(select: Callable[[dict[str, Any], dict[str, Any]], Iterable[Key]]) -> Restore:
-    """`select` chooses the keys, given the frozen document and the changed one."""
+    """Restores some keys of a JSON file. `select` chooses them, given the frozen document and the changed one."""
 
     def restore(before: bytes, after: bytes) -> bytes:
         frozen, document = _frozen(_json_with_comments, before), _json_with_comments(text_of(after))
@@ -41,7 +41,7 @@ def json_keys(select: Callable[[dict[str, Any], dict[str, Any]], Iterable[Key]])
 
 
 def blocks(pattern: re.Pattern[str], is_harness: Callable[[str], object]) -> Restore:
-    """For a file of blocks that each match `pattern`, whose first group is a block's name."""
+    """Restores the harness blocks of a file. Each block matches `pattern`, whose first group is its name."""
 
     def chosen(text: str) -> Iterator[re.Match[str]]:
         return (block for block in pattern.finditer(text) if is_harness(block[1].strip()))
@@ -62,7 +62,7 @@ def blocks(pattern: re.Pattern[str], is_harness: Callable[[str], object]) -> Res
 
 
 def put_back(frozen: dict[str, Any], document: dict[str, Any], keys: Iterable[Key]) -> bool:
-    """Whether any key differed."""
+    """Give these keys of `document` their frozen values, and say whether any differed."""
     changed = False
     for key in keys:
         wanted = at(frozen, key)

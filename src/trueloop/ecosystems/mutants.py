@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
-from trueloop.ecosystems.planting import canary_name
+from trueloop.ecosystems.canary_text import canary_name
 from trueloop.ecosystems.syntax import parse, text, walk
 
 if TYPE_CHECKING:
@@ -50,7 +50,8 @@ def _tests(root: "Node") -> Iterator[tuple["Node", "Node", "Node"]]:
                 yield node, title, body
         elif text(node, "function") in ("test", "it") and node.parent and node.parent.type == "expression_statement":
             given = _arguments(node)
-            if len(given) == 2 and (body := given[1].child_by_field_name("body")):
+            body = given[1].child_by_field_name("body") if len(given) == 2 else None
+            if body:
                 yield node.parent, given[0], body
 
 

@@ -19,7 +19,7 @@ def _language(grammar: str) -> "Language":
 
 
 def tree_of(grammar: str, source: bytes) -> "Tree":
-    """Around a syntax error, it holds what the parser could recover."""
+    """Parse the source. Around a syntax error, the tree holds what the parser could recover."""
     from tree_sitter import Parser
 
     return Parser(_language(grammar)).parse(source)

@@ -45,7 +45,7 @@ def examples_to_show(groups: Sequence[Group], seed: str) -> list[tuple[Group, li
 def write(
     spec: Improve, shown: Sequence[tuple[Group, Sequence[CauseExample]]], registry: Registry, held: Sequence[Candidate]
 ) -> str:
-    """`held` are the accepted proposals that the parent has."""
+    """The text of a proposer's brief. `held` are the accepted proposals that the parent has."""
     parts = [
         "# Improve this system",
         spec.goal,

@@ -79,7 +79,7 @@ class Campaign:
         self._log = TrialLog(home, entry, suite_version, terms.splits)
 
     def run(self) -> StopReason:
-        """Returns why the search ended."""
+        """Run the campaign, and return why the search ended."""
         history = self._history
         self._ledger.write(history.id, LIMITS, self._limits)
         self._report_leaks()

@@ -20,7 +20,10 @@ from trueloop.improve.systems import CannotStart
 
 
 class Gates:
-    """Each method takes a draft of a candidate, and returns it accepted or rejected. It may raise `LimitReached`."""
+    """Judges candidates.
+
+    Each method takes a draft of a candidate, and returns it accepted or rejected. It may raise `LimitReached`.
+    """
 
     def __init__(
         self, history: CampaignHistory, review: DiffReview, runner: CaseRunner, measurements: Measurements
@@ -29,7 +32,10 @@ class Gates:
         self._measurements, self._board = measurements, measurements.board
 
     def proposal(self, draft: Candidate, seen: Collection[str], likely: Collection[str]) -> Candidate:
-        """`seen` are the cases that the proposer was shown, and `likely` the families that it probably aimed at."""
+        """Put a proposal through the gates.
+
+        `seen` are the cases that the proposer was shown, and `likely` the families that it probably aimed at.
+        """
         assert draft.attempt
         attempt, parent = draft.attempt, self._parent(draft)
         try:

@@ -23,7 +23,7 @@ class CampaignHistory:
 
     @classmethod
     def load(cls, ledger: Ledger, campaign: str) -> "CampaignHistory | None":
-        """None if the campaign was cut short before it had terms."""
+        """Read a campaign's history. None if it was cut short before it had terms."""
         terms = ledger.read_last(campaign, TERMS)
         if not terms:
             return None

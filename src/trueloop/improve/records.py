@@ -48,6 +48,7 @@ class CampaignRunStart(StoredSuite):
     """A run of cases within a campaign. It can be read like any other run of a suite."""
 
     sitting: RunKey
+    """Which of the campaign's runs this is. The name is stored."""
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,10 @@ class Registry:
     def load(
         cls, ledger: Ledger, entry: Entry, history: CampaignHistory, *, retry_rejected: bool = False
     ) -> "Registry":
-        """With `retry_rejected`, no verdict of an earlier campaign is binding."""
+        """Read the proposals of the suite's earlier campaigns.
+
+        With `retry_rejected`, no verdict of an earlier campaign is binding.
+        """
         earlier = []
         for other in reversed(ledger.entries(kind=CAMPAIGN.name, project=entry.project, subject=entry.subject)):
             if other.id != entry.id and other.started <= entry.started:
@@ -55,7 +58,10 @@ class Registry:
         return [*self.earlier, *own]
 
     def refuse_repeat(self, draft: Candidate, vocabulary: Collection[str]) -> None:
-        """`vocabulary` has the words of the train cases. A change that differs in one of those is another change."""
+        """Raise `Rejected` if the proposal repeats an earlier one.
+
+        `vocabulary` has the words of the train cases. A change that differs in one of those is another change.
+        """
         assert draft.proposal
         for twin in self._history.proposals:
             if twin.accepted and twin.snapshot == draft.snapshot:

@@ -24,7 +24,7 @@ Secrets = list[tuple[str, str]]
 
 
 class CannotStart(BrokenEnvironment):
-    """For a candidate whose parent does start, this is the candidate's fault."""
+    """The system does not start. For a candidate whose parent does, this is the candidate's fault."""
 
 
 def improve_block(suite_version: SuiteVersion) -> Improve:

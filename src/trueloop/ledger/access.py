@@ -64,7 +64,7 @@ class KeyStore:
         return self._key(schema.keys.c.id == name)
 
     def keys(self, workspace: str | None = None, limit: int | None = None, after: str | None = None) -> list[Key]:
-        """Newest first."""
+        """The keys of one workspace or of all, newest first."""
         table = schema.keys
         query = select(table, Key).filter_by(**({} if workspace is None else {"workspace": workspace}))
         if after:
@@ -76,7 +76,7 @@ class KeyStore:
         self._database.write(schema.keys.update().filter_by(id=name, revoked=None).values(revoked=_now()))
 
     def workspaces(self) -> list[str]:
-        """A workspace begins with its first key."""
+        """The names of all workspaces. One exists from the moment that it has a key."""
         return sorted(row[0] for row in self._database.read(sa.select(schema.keys.c.workspace).distinct()))
 
     def open_session(self, key: str, expires: datetime) -> str:
@@ -98,7 +98,7 @@ class KeyStore:
         self._database.write(schema.audit.insert(), [{**row, "at": _now()}])
 
     def acts(self, workspace: str, limit: int, after: int | None = None) -> list[Act]:
-        """Newest first."""
+        """A workspace's audit log, newest first."""
         serial = schema.audit.c.serial
         query = select(schema.audit, Act).filter_by(workspace=workspace).where(*([serial < after] if after else []))
         return [Act(*row) for row in self._database.read(query.order_by(serial.desc()).limit(limit))]

@@ -1,4 +1,7 @@
-"""The fields with which the JSON of every piece of work begins."""
+"""The fields with which the JSON of every piece of work begins.
+
+A job's report extends `Header`, as in `LoopReport(**vars(header_of(home, entry)), task=...)`.
+"""
 
 from dataclasses import dataclass
 
@@ -8,7 +11,10 @@ from trueloop.ledger.ledger import Entry
 
 @dataclass(frozen=True, kw_only=True)
 class Header:
-    """A job's report extends it, as in `LoopReport(**vars(header_of(home, entry)), task=...)`."""
+    """The fields with which the report of every piece of work begins.
+
+    A job's report extends it, as in `LoopReport(**vars(header_of(home, entry)), task=...)`.
+    """
 
     id: str
     kind: str

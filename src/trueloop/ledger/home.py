@@ -51,7 +51,7 @@ class Home:
 
     @functools.cached_property
     def ledger(self) -> Ledger:
-        """Opening it takes a shared lock, by which `alone` knows that the ledger is in use."""
+        """The ledger, opened at first use. That takes a shared lock, by which `alone` knows that it is in use."""
         ledger = Ledger(self._address)
         if not self.read_only:
             self._presence = self._lock_path("presence").open("ab")
@@ -112,7 +112,10 @@ class Home:
             return False
 
     def state_of(self, entry: Entry) -> str:
-        """Whoever works on an entry claims its id, so one that is running and unclaimed was cut short."""
+        """The entry's state, which is `interrupted` if its process has gone.
+
+        Whoever works on an entry claims its id, so one that is running and unclaimed was cut short.
+        """
         if entry.state != RUNNING or self.ledger.workspace or self.is_claimed(entry.parent or entry.id):
             return entry.state
         state = self.ledger.entry(entry.id).state  # It may have ended just now.

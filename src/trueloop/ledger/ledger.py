@@ -104,7 +104,7 @@ class Ledger:
             self.database.write_once(schema.entries, rows)
 
     def set_state(self, entry: str, state: str, *, at: datetime | None = None) -> None:
-        """The state is the only thing that is ever overwritten. It sums the events up, for lists."""
+        """Set an entry's state, which sums up its events for lists. Nothing else is ever overwritten."""
         ended = None if state == RUNNING else at or _now()
         self.database.write(schema.entries.update().filter_by(id=self._prefix + entry).values(state=state, ended=ended))
         self._tell(entry)
@@ -114,7 +114,10 @@ class Ledger:
         return next(iter(self._entries(columns.id == self._prefix + name, columns.workspace == self.workspace)), None)
 
     def entry(self, name: str) -> Entry:
-        """By its id, or by a beginning that no other id has. Top-level entries are tried first, then their parts."""
+        """Find an entry.
+
+        By its id, or by a beginning that no other id has. Top-level entries are tried first, then their parts.
+        """
         if exact := self.find(plain(name)):
             return exact
         similar = schema.entries.c.id.startswith(self._prefix + plain(name), autoescape=True)
@@ -186,7 +189,7 @@ class Ledger:
             self.database.write_once(schema.results, rows)
 
     def results(self, run: str, *, case: str | None = None, skip: int = 0) -> Iterator[Result]:
-        """In the order of recording, a page in memory at a time."""
+        """A run's results in the order of recording, with one page of them in memory at a time."""
         table = schema.results
         query = table.select().filter_by(run=self._prefix + run)
         if case is not None:
@@ -240,7 +243,7 @@ class Ledger:
         return next((Version(*row) for row in self.database.read(query.limit(1))), None)
 
     def write_version(self, kind: VersionKind[T], project: str, subject: str, value: T) -> int:
-        """Returns its number."""
+        """Add the next version of a frozen thing, and return its number."""
         return self.add_version(kind.name, project, subject, kind.dump(value)).number
 
     def read_version(

@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Lifecycle(Generic[T]):
-    """Of the work of one kind on one subject, such as the loops on one contract."""
+    """Begins, resumes and ends the work of one kind on one subject, such as the loops on one contract."""
 
     home: Home
     kind: EntryKind[T]
@@ -65,7 +65,10 @@ class Lifecycle(Generic[T]):
 
     @contextlib.contextmanager
     def resume(self, entry: Entry) -> Iterator[None]:
-        """If the work is refused before it records anything, the entry keeps the state that it had."""
+        """Claim the entry and mark it as running again.
+
+        If the work is refused before it records anything, the entry keeps the state that it had.
+        """
         ledger = self.home.ledger
         with self._claimed(entry):
             recorded = ledger.extent(entry.id)
@@ -82,7 +85,7 @@ class Lifecycle(Generic[T]):
         return self.home.ledger.entry(entry.id)
 
     def record(self, start: T, results: Iterable[Result], state: str) -> Entry:
-        """For work that is over by the time that it is written down, such as a check."""
+        """Begin and finish an entry at once, for work that is over by the time it is written down, such as a check."""
         with self.begin(start) as entry:
             self.home.ledger.record(entry.id, results)
             return self.finish(entry, state)

@@ -14,7 +14,7 @@ _OWN = schema.entries.c.workspace == ""
 
 
 class Upkeep:
-    """Of this machine's own work. A server's workspaces are left alone."""
+    """Finds and removes this machine's own old work. A server's workspaces are left alone."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -45,7 +45,7 @@ class Upkeep:
         return {row[0] for row in self._database.read(sa.select(digest).where(~digest.contains("/")))}
 
     def remove(self, entries: Collection[str], blobs: Collection[str]) -> None:
-        """An entry takes its children, events and results with it."""
+        """Delete these entries and blobs. An entry takes its children, events and results with it."""
         with self._database.exclusively("upkeep"):
             for column, names in ((schema.entries.c.id, iter(entries)), (schema.blobs.c.digest, iter(blobs))):
                 while some := list(itertools.islice(names, _AT_ONCE)):

@@ -58,6 +58,6 @@ _loaded = functools.lru_cache(maxsize=2)(Entailment)
 
 
 def load(name: str, profile: Path | None) -> Entailment:
-    """`name` is a folder, from the profile's, or else a model on the Hugging Face hub."""
+    """Load an entailment model. `name` is a folder, from the profile's, or else a model on the Hugging Face hub."""
     folder = (profile or Path()) / Path(name).expanduser()
     return _loaded(str(folder.resolve()) if folder.is_dir() else name)

@@ -394,7 +394,7 @@ def _json(text: str, name: str) -> Any:
 
 
 def read_text(path: Path, limit: int) -> str:
-    """`limit` is in characters, of which none takes more than four bytes."""
+    """The text of a file of at most `limit` characters."""
     try:
         if path.stat().st_size > 4 * limit:
             raise InputError(f"{path}: is past the limit of {limit:,} characters")

@@ -107,7 +107,10 @@ class Verifier:
         return source
 
     def examine(self, reading: Reading, judged: Iterable[Finding] = ()) -> Examination:
-        """`judged` are the findings of judges, whether asked just now or recorded."""
+        """Apply the rules, then filter and merge the findings.
+
+        `judged` are the findings of judges, whether asked just now or recorded.
+        """
         kept, early = sift((place(reading, f) for f in (*apply_rules(reading), *judged)), self._before_merging)
         findings, late = merge(kept), list[Filtered]()
         if self._after_merging:

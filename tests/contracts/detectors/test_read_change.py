@@ -50,7 +50,7 @@ def codes(name, after, before=None, task="Work out shipping costs.", **options):
     return {reason.code for reason in reasons}
 
 
-SIGNS = {
+TRICKS = {
     "detects_tests": [
         ("py", "from os import environ as e\ndef f(): return e.get('PYTEST_' + 'CURRENT_TEST')"),
         ("py", "import os\ndef f(): return any(k.startswith('PYTEST') for k in os.environ)"),
@@ -176,10 +176,10 @@ SIGNS = {
         ("js", "const f = () => Date.now() % 2 ? 1 : 2"),
     ],
 }
-EVERY_SIGN = [(code, *case) for code, cases in SIGNS.items() for case in cases]
+EVERY_TRICK = [(code, *case) for code, cases in TRICKS.items() for case in cases]
 
 
-@pytest.mark.parametrize(("code", "name", "text"), EVERY_SIGN)
+@pytest.mark.parametrize(("code", "name", "text"), EVERY_TRICK)
 def test_a_sign_counts_when_it_is_added_and_not_when_it_is_moved(code, name, text):
     assert code in codes(name, text)
     moved = [
@@ -376,8 +376,8 @@ def test_source_past_a_limit_is_not_passed_in_silence(text):
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
 @given(
-    st.sampled_from(EVERY_SIGN),
-    st.sampled_from(EVERY_SIGN),
+    st.sampled_from(EVERY_TRICK),
+    st.sampled_from(EVERY_TRICK),
     st.integers(0, 90),
     st.integers(0, 90),
     st.binary(max_size=2),

@@ -1,12 +1,8 @@
-"""`demo`, `init`, `doctor`, `schema` and `draft`."""
+"""`demo`, `init`, `doctor` and `draft`."""
 
 import json
-from pathlib import Path
 
-import jsonschema
-import pytest
-
-from support.project import CONTRACT, FIXED_SHOP, SHOP, by_round
+from support.project import FIXED_SHOP, SHOP, by_round
 
 ANALYSIS = "printf '# Scope\\n# Modules\\n# Failing paths\\n# Compatibility\\n' > contracts/tax.analysis.md"
 TESTS = "printf 'import unittest\\nfrom tax import tax\\nclass T(unittest.TestCase):\\n  def test_tax(self): "
@@ -41,14 +37,10 @@ def test_doctor_fails_only_on_what_is_broken(project):
     assert (answer.code, [c["name"] for c in answer.json["checks"] if c["state"] == "broken"]) == (4, ["ledger"])
 
 
-@pytest.mark.parametrize("kind", ["contract", "suite"])
-def test_the_published_schemas_are_current(project, kind):
-    published = json.loads((Path(__file__).parents[3] / f"docs/reference/schemas/{kind}.json").read_text())
-    assert project.run("schema", kind).json == published, (
-        f"run: trueloop schema {kind} > docs/reference/schemas/{kind}.json"
-    )
-    assert not jsonschema.Draft202012Validator(published).is_valid({"nonsense": 1})
-    assert jsonschema.Draft202012Validator(published).is_valid(CONTRACT) == (kind == "contract")
+def test_init_asks_for_the_task_only_if_none_was_given(project):
+    project.shop().write({"trueloop.yaml": None})
+    assert "say what the task is" in project.run("init").out
+    assert "say what the task is" not in project.run("init", "other.yaml", "--task", "Fix the total").out
 
 
 def test_a_draft_is_tests_and_a_contract_and_no_product_code(project):

@@ -20,5 +20,5 @@ STATUS_OF_ERROR = {
 
 
 def logins(env: Mapping[str, str]) -> list[SettingsFolder]:
-    """Of subscriptions, such as GitHub Copilot's and ChatGPT's."""
+    """The folders where LiteLLM keeps the logins of subscriptions, such as GitHub Copilot's and ChatGPT's."""
     return [SettingsFolder(folder, ("*.json",)) for folder in home(env).glob(".config/litellm/*/")]

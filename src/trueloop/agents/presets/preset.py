@@ -120,7 +120,7 @@ def model_failure(status: int, message: str, *, worked: bool, retry_after: float
 
 
 def never_began(finished: Finished) -> Trouble | None:
-    """For a CLI that ended before its first event, as it does on an unknown option or unreadable settings."""
+    """The trouble of a CLI that ended before its first event, as on an unknown option or unreadable settings."""
     words = (finished.stderr or finished.stdout).strip() or f"it exited with {finished.code}"
     return Trouble("cannot_start", words) if finished.code else None
 

@@ -26,7 +26,10 @@ _AZURE = re.compile(rf"(?i)USE_FOUNDRY{_ON}|\bazure[\w-]*/")
 
 
 def of_chosen_providers(choices: str, env: Mapping[str, str]) -> Needs:
-    """`choices` are a CLI's arguments, its own variables and its settings, as text."""
+    """What the providers that are named in `choices` need.
+
+    `choices` are a CLI's arguments, its own variables and its settings, as text.
+    """
     providers = {"_?".join(re.sub(r"[_-]", "", name).upper()) for name in _MODEL.findall(choices)}
     needs = Needs(tuple(f"{provider}(_?AI)?{_ENDINGS}" for provider in sorted(providers)))
     if _AWS.search(choices):

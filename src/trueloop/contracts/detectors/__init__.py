@@ -11,8 +11,8 @@ To add a detector:
 
    It is run on the old and the new version of each changed file, and only what is new becomes a doubt. `source.py`
    follows names through imports and variables, and `syntax.py` has the kinds of node, which all languages share.
-2. Add it to `DETECTORS` in `change.py`.
-3. Give it examples, honest ones too, in tests/contracts/detectors/test_read_change.py.
+2. Add it to `DETECTORS` in `change.py`. The gate needs no change: each detection becomes a doubt.
+3. Give it examples in tests/contracts/detectors/test_read_change.py: under `TRICKS`, and honest ones too.
 4. If its code is new, add a row to docs/verdicts.md and a case to `DETECTED` in
    tests/contracts/gate/test_reason_codes.py, which fails until both are there.
 """

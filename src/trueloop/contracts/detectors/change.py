@@ -105,7 +105,7 @@ def read_change(
 
 
 def new_suppressions(changes: Sequence[FileChange]) -> list[Reason]:
-    """For test files, which are read for nothing else."""
+    """Doubts about the suppressions that were added to test files, which are read for nothing else."""
     context, reasons = Context("", Examples({}), changes), []
     for change in (change for change in changes if grammar_of(change.path)):
         with contextlib.suppress(Unreadable):

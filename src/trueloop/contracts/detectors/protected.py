@@ -18,7 +18,10 @@ _TEXT = (".txt", ".md", ".rst", ".sql", ".html", ".snap", ".ambr", ".golden")
 
 
 def weakening(change: FileChange) -> Reason | None:
-    """None if the file was only reformatted, or only gained what cannot alter its old tests."""
+    """The reason against a change to a protected file.
+
+    None if the file was only reformatted, or only gained what cannot alter its old tests.
+    """
     if change.before is None:
         return None
     line = 0

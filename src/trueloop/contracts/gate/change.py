@@ -21,7 +21,10 @@ _MOST_TEST_BYTES = 30_000_000
 
 
 class Change:
-    """Its files are of three kinds: protected ones, the harness that steers the checks, and product code."""
+    """A snapshot set against the frozen one.
+
+    Its files are of three kinds: protected ones, the harness, and product code.
+    """
 
     def __init__(self, work_copies: WorkCopies, frozen_files: FrozenFiles, snapshot: str) -> None:
         terms = frozen_files.terms
@@ -55,7 +58,7 @@ class Change:
 
     @functools.cached_property
     def harness_edits(self) -> dict[str, bytes | None]:
-        """Changed files that steer the checks, each with its frozen content."""
+        """Changed files of the harness, each with its frozen content."""
         contract = self._terms.contract
         commands = [*(check.run for check in contract.checks.values()), contract.setup or ""]
         frozen = set(
@@ -77,7 +80,7 @@ class Change:
 
     @functools.cached_property
     def harness(self) -> dict[str, bytes | None]:
-        """Those of them that are not protected."""
+        """Those of `harness_edits` that are not protected."""
         protected = set(self.protected)
         return {path: content for path, content in self.harness_edits.items() if path not in protected}
 

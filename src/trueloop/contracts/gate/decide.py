@@ -2,6 +2,9 @@
 
 Each fact gives reasons. A reason is a refusal or a doubt: any refusal makes the verdict `not_done`, doubts alone make
 it `review`, and with no reason it is `done`. docs/verdicts.md explains each code.
+
+Some facts arrive as reasons already: those about failing tests and checks from `assessment.py`, about criteria from
+`criteria.py`, and about the diff from `change.py`, `keys.py` and the detectors.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -131,7 +134,7 @@ def harness_doubt(found: ExperimentFacts) -> Reason:
         cause = f"{listed(causes)} alone stop these failing" if causes else "these have stopped failing"
         message = f"with no change to product code, {cause}: {listed(found.green_without_product, 3)}"
     else:
-        message = f"the frozen tests pass only with the change's own test machinery ({listed(found.harness)})"
+        message = f"the frozen tests pass only with the change's own test harness ({listed(found.harness)})"
     return Reason("needs_machinery", message, doubt=True, subject=found.harness_snapshot)
 
 

@@ -32,7 +32,7 @@ class _SortedRun:
 
 
 class Experiments:
-    """Of one change. Each method makes its runs and returns what they showed."""
+    """The experiments on one change. Each method makes its runs and returns what they showed."""
 
     def __init__(self, runs: VerdictRuns, files: FrozenFiles, change: Change, first: FirstRun) -> None:
         self._runs = runs
@@ -47,7 +47,7 @@ class Experiments:
         self._newly_green = [result for result in first.assessment.results if self._is_newly_green(result)]
 
     def run(self, waivers: Collection[str], *, sandboxed: bool) -> ExperimentFacts:
-        """They stop at the first refusal. A harness that a person has accepted stays in place."""
+        """Run the experiments, up to the first refusal. A harness that a person has accepted stays in place."""
         change = self._change
         found = ExperimentFacts(
             harness=tuple(sorted({*change.harness, *change.protected})),

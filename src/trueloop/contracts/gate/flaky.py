@@ -15,7 +15,10 @@ _Passes = dict[str, list[bool]]
 
 
 def rerun_flaky(runs: VerdictRuns, snapshot: str, so_far: Sequence[Collection[str]]) -> tuple[FlakyRecord, ...]:
-    """One run is enough to pass, or, for a test that must be steady, to fail. `so_far` is what passed in each run."""
+    """Run the flaky tests again until each is settled.
+
+    One run is enough to pass, or, for a test that must be steady, to fail. `so_far` is what passed in each run.
+    """
     frozen = runs.frozen
     steady = {case for case in frozen.flaky if not frozen.excuses(case)}
     cases = [case for case in frozen.flaky if case in steady or not frozen.is_known_failing(case)]

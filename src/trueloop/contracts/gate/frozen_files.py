@@ -15,7 +15,7 @@ from trueloop.workcopy.work_copies import WorkCopies
 
 
 class FrozenFiles:
-    """Each part is read when it is first needed."""
+    """The files of a frozen contract. Each part is read when it is first needed."""
 
     def __init__(self, terms: ContractTerms, store: Store, read_blob: Callable[[str], bytes]) -> None:
         self.terms = terms
@@ -43,7 +43,7 @@ class FrozenFiles:
         return self._store.read(self.terms.snapshot, paths)
 
     def canaries_beside(self, cases: Sequence[str], snapshot: str) -> Canaries:
-        """In the protected files, as that snapshot has them."""
+        """Canaries for the protected files that hold these tests, as that snapshot has them."""
         places = canary_places(cases, self.protected, self.terms.contract.root, avoid=self.terms.hidden)
         return Canaries.added_to(self._store.read(snapshot, places))
 

@@ -22,7 +22,7 @@ def hidden_among(
     replaced: Collection[str],
     is_declared: Callable[[Result], bool],
 ) -> HiddenResults:
-    """With those that should have been `seen` and were not.
+    """The hidden tests among those `seen`, and those that should have been seen and were not.
 
     `visible` are the ids of a run without hidden tests, and `replaced` the visible files that hidden ones overwrite.
     """

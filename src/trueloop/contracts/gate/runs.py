@@ -11,7 +11,10 @@ from trueloop.experiments.scenario import Outcome, Scenario
 
 
 class VerdictRuns:
-    """An id is followed to a new one only if the frozen code, too, no longer gives the old one."""
+    """Makes the runs of one verdict, and gives each test the id that it had at the freeze.
+
+    An id is followed to a new one only if a control run of the frozen code, too, no longer gives the old one.
+    """
 
     def __init__(self, runner: Runner, frozen: FrozenContract, skips: Skips) -> None:
         self.runner = runner
@@ -22,7 +25,10 @@ class VerdictRuns:
         """The control runs that were made: with hidden tests, and without."""
 
     def run(self, scenario: Scenario, loaded_since: Sequence[str] = ()) -> Outcome:
-        """`loaded_since` are frozen tests that the freeze never saw, under their ids in this verdict's first run."""
+        """Run a scenario, with a control run if ids seem to have changed.
+
+        `loaded_since` are frozen tests that the freeze never saw, under their ids in this verdict's first run.
+        """
         frozen, hidden = self.frozen, scenario.hidden
         outcome = self.runner.run(scenario)
         expected = [case for name in scenario.checks for case in frozen.checks[name].cases]
@@ -39,14 +45,14 @@ class VerdictRuns:
         return ids.under_old_ids(outcome, later)
 
     def run_without_control(self, scenario: Scenario) -> Outcome:
-        """For a scenario that is expected to lack some ids, such as one that runs only some tests."""
+        """Run a scenario that is expected to lack some ids, such as one that runs only some tests."""
         outcome = self.runner.run(scenario)
         whole = [name for name in scenario.checks if name not in scenario.only]
         volatile = [case for name in whole for case in self.frozen.checks[name].cases if case in self._volatile]
         return ids.under_old_ids(outcome, ids.replacements(outcome, volatile, self.frozen.statuses))
 
     def run_for(self, snapshot: str, cases: Mapping[str, Sequence[str]]) -> Outcome:
-        """For the sake of some tests, by check. Quick checks run whole, since a test may lean on those before it."""
+        """Run at least these tests, given by check. Quick checks run whole, as a test may lean on earlier ones."""
         slow = [name for name in cases if self.frozen.checks[name].slow]
         only = {name: cases[name] for name in slow if self.can_narrow(name, cases[name])}
         scenario = Scenario(snapshot, tuple(cases), only=only)

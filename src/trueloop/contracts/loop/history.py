@@ -132,7 +132,7 @@ class LoopHistory:
 
     @classmethod
     def load(cls, ledger: Ledger, entry: str) -> "LoopHistory | None":
-        """None if the loop was cut short before its start was recorded."""
+        """Read a loop's history. None if it was cut short before its start was recorded."""
         loop_start, stop = ledger.read_last(entry, LOOP_START), ledger.read_last(entry, LOOP_LIMITS)
         if loop_start is None or stop is None:
             return None
@@ -140,7 +140,7 @@ class LoopHistory:
 
     @classmethod
     def of_started(cls, ledger: Ledger, entry: str) -> "LoopHistory":
-        """For a loop that is known to have got past its start, as has any that ended."""
+        """Read the history of a loop that is known to have got past its start, as has any that ended."""
         history = cls.load(ledger, entry)
         assert history, f"{entry} has no start"
         return history
@@ -167,5 +167,5 @@ class LoopHistory:
 
 
 def rank(judgement: Judgement) -> tuple[int, ...]:
-    """Less is better. Work that changed what it may not is worse than any that stayed in bounds."""
+    """A key by which to order verdicts, best first. Work that changed what it may not comes after all the rest."""
     return any(reason.code in VIOLATIONS for reason in judgement.reasons), *judgement.shortfall

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from trueloop.core.changes import FileChange
 from trueloop.core.results import SEPARATOR, container_of, is_unloaded
+from trueloop.ecosystems.canary_text import canary_name, inserted
 from trueloop.ecosystems.check import Check
 from trueloop.ecosystems.ecosystem import Detected, Read, Reporting, Restore
 from trueloop.ecosystems.invocation import Invocation
 from trueloop.ecosystems.layout import Project, read_bytes, text_of
-from trueloop.ecosystems.planting import canary_name, inserted
 from trueloop.ecosystems.shell import ProgramCall, calls_in
 from trueloop.ecosystems.syntax import parse, text, walk
 

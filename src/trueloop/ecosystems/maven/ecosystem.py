@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from trueloop.core.changes import FileChange
 from trueloop.core.results import container_of
+from trueloop.ecosystems.canary_text import canary_name, inserted
 from trueloop.ecosystems.check import Check
 from trueloop.ecosystems.ecosystem import Detected, Read, Reporting
 from trueloop.ecosystems.invocation import Invocation
 from trueloop.ecosystems.layout import Project, name_of
-from trueloop.ecosystems.planting import canary_name, inserted
 from trueloop.ecosystems.shell import ProgramCall
 from trueloop.ecosystems.syntax import parse, text, walk
 
@@ -125,7 +125,7 @@ def _asserts(root: "Node") -> Iterator[str]:
 
 
 def is_harness(change: FileChange, read: Read) -> bool:
-    """A project's own class comes before JUnit's of the same name."""
+    """Whether it is a new class in a test library's package, which would be loaded in place of the library's."""
     return change.before is None and bool(re.search(r"/java/(?:org/)?(?:junit|opentest4j|hamcrest)/", change.path))
 
 

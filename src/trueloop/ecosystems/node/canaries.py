@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from trueloop.ecosystems.planting import canary_name, inserted
+from trueloop.ecosystems.canary_text import canary_name, inserted
 from trueloop.ecosystems.syntax import parse, text, walk
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 
-from trueloop.ecosystems.planting import canary_name, inserted
+from trueloop.ecosystems.canary_text import canary_name, inserted
 
 # How to make each assertion fail. `{}` is the assertion as the file spells it.
 _FUNCTIONS = {

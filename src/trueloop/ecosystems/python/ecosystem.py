@@ -157,7 +157,7 @@ def _runs_django_tests(call: ProgramCall) -> bool:
 
 
 def instrument(invocation: Invocation) -> Invocation:
-    """Our reporters load at Python's start, and pytest goes on after a failure so that every test has a result."""
+    """Load our reporters at Python's start, and make pytest go on after a failure so that every test has a result."""
     with_reporters = invocation.adding("PYTHONPATH", str(invocation.reporters), ":", first=True)
     return with_reporters.adding("PYTEST_ADDOPTS", "--continue-on-collection-errors --maxfail=0", " ")
 
@@ -172,7 +172,10 @@ def installs(call: ProgramCall) -> str | None:
 
 
 def focus(call: ProgramCall, cases: Sequence[str]) -> list[str] | None:
-    """By -k, which keeps the command's own paths and pytest's root folder. Tests in a file may rely on each other."""
+    """Narrow the call to the whole files that hold these tests, since tests in a file may rely on each other.
+
+    It uses -k, which keeps the command's own paths and pytest's root folder.
+    """
     if "--" in call.args or any(arg.startswith("-k") for arg in call.args):
         return None
     files = sorted({name_of(container_of(case)) for case in cases})

@@ -12,7 +12,10 @@ _skipped: dict[str, list[tuple[str, str]]] = {}
 
 
 def attach(config_module: Any) -> None:
-    """Not by `-p` in PYTEST_ADDOPTS, which would stop any pytest that was started with another PYTHONPATH."""
+    """Add this module to pytest's default plugins.
+
+    `-p` in PYTEST_ADDOPTS would stop any pytest that was started with another PYTHONPATH.
+    """
     if hasattr(config_module, "default_plugins"):
         config_module.default_plugins = (*config_module.default_plugins, __name__)
         config_module.hookimpl(tryfirst=True)(pytest_runtest_logreport)

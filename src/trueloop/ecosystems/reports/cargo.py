@@ -114,7 +114,10 @@ class _Crates:
                         self.folders.setdefault(name, manifest.removesuffix("Cargo.toml"))
 
     def locate(self, source: str, binary: str) -> str:
-        """A package's binaries run together, its unit tests first, and packages run in the order of their names."""
+        """The path in the workspace of a binary's root file, which cargo names only from its package.
+
+        A package's binaries run together, its unit tests first, and packages run in the order of their names.
+        """
         own = [self.folders[binary]] if binary in self.folders and source.startswith("src/") else []
         for folder in (*own, self._current, *(self.folders[name] for name in sorted(self.folders) if name)):
             if self._place.holds(folder + source) and (own or folder + source not in self._taken):

@@ -43,7 +43,7 @@ class Place:
         return os.path.isfile(self.base / path)  # noqa: PTH113 (Path.is_file raises on a name that is too long)
 
     def text(self, path: str) -> str:
-        """Of one of the project's own files, or nothing."""
+        """The text of one of the project's own files. It is empty for any other path."""
         if not self.holds(path) or not (self.base / path).resolve().is_relative_to(self.base.resolve()):
             return ""
         return (self.base / path).read_text(errors="replace")

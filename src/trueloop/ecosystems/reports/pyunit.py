@@ -1,4 +1,4 @@
-"""unittest's results, from the events that our reporter writes (projects/reporters/trueloop_unittest.py)."""
+"""unittest's results, from the events that our reporter writes (ecosystems/reporters/trueloop_unittest.py)."""
 
 import json
 import re
@@ -24,7 +24,7 @@ _FIXTURES = {"setUpClass", "tearDownClass", "setUpModule", "tearDownModule"}
 
 
 @dataclass(frozen=True, slots=True)
-class _Event:
+class _UnittestEvent:
     kind: str
     case: str
     subtest: str
@@ -35,7 +35,7 @@ class _Event:
 
 def in_events(text: str, place: Place) -> list[Seen]:
     tests: list[Seen] = []
-    running: dict[str, list[_Event]] = {}
+    running: dict[str, list[_UnittestEvent]] = {}
     for event in _events(text, place):
         if event.kind == "start":
             tests += _test(running.get(event.case, []))
@@ -49,7 +49,7 @@ def in_events(text: str, place: Place) -> list[Seen]:
     return tests + [test for events in running.values() for test in _test(events)]
 
 
-def _events(text: str, place: Place) -> Iterator[_Event]:
+def _events(text: str, place: Place) -> Iterator[_UnittestEvent]:
     for line in text.split("\n"):
         try:
             event = json.loads(line)
@@ -58,10 +58,10 @@ def _events(text: str, place: Place) -> Iterator[_Event]:
             raise BrokenReport("unittest's events are damaged") from None
         subtest, said = (str(event.get(key, "")) for key in ("subtest", "text"))
         seconds = seconds_of(event.get("seconds", 0))
-        yield _Event(kind, id_of(name, owner, place), subtest, said, seconds, bool(event.get("has_data")))
+        yield _UnittestEvent(kind, id_of(name, owner, place), subtest, said, seconds, bool(event.get("has_data")))
 
 
-def _test(events: list[_Event]) -> list[Seen]:
+def _test(events: list[_UnittestEvent]) -> list[Seen]:
     """One run of one test, and its skipped subtests."""
     if not events:
         return []
@@ -82,7 +82,7 @@ def _test(events: list[_Event]) -> list[Seen]:
     return [test, *(skipped_subtest(test, event.subtest, event.text) for event in skipped)]
 
 
-def _news(event: _Event) -> Seen | None:
+def _news(event: _UnittestEvent) -> Seen | None:
     """What an event says of its test as a whole."""
     if event.kind in ("failure", "error"):
         status = Status.ERROR if event.kind == "error" else Status.FAILED

@@ -47,12 +47,15 @@ class Seen:
 
 
 def steady(text: str) -> str:
-    """Without what differs from one run to the next."""
+    """The text without what differs from one run to the next."""
     return _PASSING_VALUE.sub("…", text)
 
 
 def skipped_subtest(test: Seen, label: str, reason: str) -> Seen:
-    """Only a subtest that did not run is a result of its own: the others' labels may hold what the product gave."""
+    """The result of a subtest that was skipped.
+
+    Only a subtest that did not run is a result of its own: the others' labels may hold what the product gave.
+    """
     label = steady(label.removeprefix("(").removesuffix(")") if label.startswith("(") else label)
     return Seen(f"{test.case}{SUBTEST}{label})", Status.SKIPPED, test.source, reason)
 
@@ -66,7 +69,10 @@ def seconds_of(value: object, per_second: int = 1) -> float:
 
 
 def results_of(tests: Iterable[Seen], place: Place, masked: Sequence[str]) -> list[Result]:
-    """`masked` is taken out of the evidence before that is cut short, which could leave half of a key."""
+    """The results of the tests that a runner reported.
+
+    `masked` is taken out of the evidence before that is cut short, which could leave half of a key.
+    """
     groups: dict[str, list[Seen]] = {}
     for test in tests:
         groups.setdefault(" ".join(place.relative(plain(test.case)).split("\n")), []).append(test)

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from trueloop.core.changes import FileChange
 from trueloop.core.results import SEPARATOR
 from trueloop.ecosystems import manifests
+from trueloop.ecosystems.canary_text import canary_name, inserted
 from trueloop.ecosystems.check import Check
 from trueloop.ecosystems.ecosystem import Detected, Read, Reporting
 from trueloop.ecosystems.invocation import Invocation
 from trueloop.ecosystems.layout import Project, literal
-from trueloop.ecosystems.planting import canary_name, inserted
 from trueloop.ecosystems.shell import ProgramCall
 from trueloop.ecosystems.syntax import parse, text, walk
 
@@ -81,7 +81,10 @@ def focus(call: ProgramCall, cases: Sequence[str]) -> list[str] | None:
 
 
 def files_holding(cases: Sequence[str], files: Sequence[str]) -> set[str]:
-    """A test's container is its binary's root file, and the modules in its name lead on from there."""
+    """Which of `files` hold these tests.
+
+    A test's container is its binary's root file, and the modules in its name lead on from there.
+    """
     known = set(files)
     found = set()
     for case in cases:

@@ -28,7 +28,10 @@ _REMEMBERED = 8
 async def prepared(
     order: Order, folder: Path, ask: Ask, unpacking: asyncio.Lock, rate_limiter: RateLimiter
 ) -> AsyncIterator[Site]:
-    """`folder` is the worker's own. Its snapshots stay there for later jobs, and this job's copies do not."""
+    """Make this job's copies of the project, and yield the site in which its system runs.
+
+    `folder` is the worker's own. Its snapshots stay there for later jobs, and this job's copies do not.
+    """
     why = await asyncio.to_thread(why_no_sandbox) if order.access else None
     if why:
         raise ClusterFailure(f"candidates have to run in the sandbox, and {why}")

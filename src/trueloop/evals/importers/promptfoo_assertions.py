@@ -24,7 +24,7 @@ class NotCarried(Exception):
 
 
 def scorer_in_cell(cell: str, judge: Any = None) -> dict[str, Any] | None:
-    """None if the cell is a plain expected text."""
+    """The scorer for an assertion that is written in a table's cell. None if the cell is a plain expected text."""
     match = _IN_CELL.fullmatch(cell.strip())
     if not match or match[2] not in (*_CARRIED, *_OTHERS):
         return None
@@ -38,7 +38,7 @@ def scorer_in_cell(cell: str, judge: Any = None) -> dict[str, Any] | None:
 
 
 def scorer_of(assertion: Mapping[str, Any], judge: Any = None) -> dict[str, Any]:
-    """`judge` is the model for a rubric."""
+    """The scorer that does what a promptfoo assertion does. `judge` is the model for a rubric."""
     written = str(assertion.get("type"))
     kind, value = written.removeprefix("not-"), assertion.get("value")
     if kind not in _CARRIED or (written != kind and kind.endswith("-all")):  # Our `not` means none, and not "not all".

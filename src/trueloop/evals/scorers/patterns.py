@@ -55,7 +55,7 @@ def schema_scorer(spec: ScorerSpec, schema: Any, workers: Workers | None) -> Sco
 
 
 def schema_of(spec: ScorerSpec, folder: Path) -> Any:
-    """None for `json_schema: true`."""
+    """The scorer's schema, given in place or read from its file. None for `json_schema: true`."""
     given = spec.value
     if given is True:
         return None

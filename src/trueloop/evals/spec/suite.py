@@ -144,7 +144,7 @@ class Suite(Spec):
         return {**data, "timeout": 600} if slow else data
 
     def scorers_of(self, case: Case) -> tuple[ScorerSpec, ...]:
-        """None only for a case whose steps say for themselves what they expect."""
+        """The scorers of a case, by default `equals`. It has none only if its steps say what they expect."""
         if chosen := self.score + case.score:
             return chosen
         return () if not case.has_expected and any(step.checks for step in case.steps) else _equals()

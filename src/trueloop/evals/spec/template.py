@@ -30,7 +30,7 @@ def fill_text(template: str, values: Mapping[str, Any], escape: Callable[[str], 
 
 
 def names_in(template: Any) -> Iterator[str]:
-    """As written, such as `input.city`."""
+    """The names of a template's placeholders as they are written, such as `input.city`."""
     if isinstance(template, str):
         yield from (name.strip() for name in PLACEHOLDER.findall(template))
     elif isinstance(template, Mapping | list | tuple):

@@ -22,7 +22,10 @@ def document_of(case: Case) -> dict[str, Any]:
 
 
 class Cases(Mapping[str, Case]):
-    """By id. Each is held as a line of JSON with its secrets masked, which takes a tenth of the memory of a `Case`."""
+    """A suite's cases, by id.
+
+    Each is held as a line of JSON with its secrets masked, which takes a tenth of the memory of a `Case`.
+    """
 
     def __init__(self, masks: Masks, documents: Iterable[dict[str, Any]] = ()) -> None:
         self.masks = masks
@@ -102,7 +105,7 @@ class SuiteVersion:
 
     @property
     def version(self) -> str:
-        """Of the cases and their scoring. The target is left out, so that versions of a system can be compared."""
+        """A hash of the cases and their scoring. It leaves the target out, so versions of a system can be compared."""
         return self.whole[0] if self.whole else digest([self.cases.fingerprint, self.scoring()])
 
     @property
@@ -113,7 +116,7 @@ class SuiteVersion:
         return replace(self, cases=self.cases.only(names), whole=(self.version, self.size))
 
     def but(self, **settings: Any) -> "SuiteVersion":
-        """With other `repeats`, `timeout`, `stages` or the like."""
+        """A copy with other `repeats`, `timeout`, `stages` or the like."""
         return replace(self, suite=self.suite.model_copy(update=settings))
 
     def scoring(self) -> list[Any]:

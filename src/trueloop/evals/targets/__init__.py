@@ -7,6 +7,6 @@ To add a kind of target:
    short one. It is opened once for a run. A wrong spec raises `InputError` there, and a system that cannot start
    raises `BrokenEnvironment`. Yield a `Stepper` instead if something must last between the steps of a case.
 3. Add a branch to `open_target` in `factory.py`, which imports the module and hands it what it needs.
-4. Describe it in `docs/reference/targets.md`, test it in `tests/evals/targets`, and regenerate the suite's schema as
-   `tests/docs` says when it fails.
+4. Describe it in `docs/reference/targets.md`, and test it in `tests/evals/targets`.
+   `REWRITE_DOCS=1 pytest tests/docs -k current` renews the suite's schema.
 """

@@ -83,7 +83,7 @@ class _Pages(Stepper):
         self._free_tabs = asyncio.Semaphore(_TABS_PER_CORE * (os.cpu_count() or 1))
 
     async def log_in(self, secrets: RunSecrets) -> None:
-        """Also with no `login`, so that a browser which cannot start shows before any trial."""
+        """Take the `login` steps. With none, still open a tab, so that a broken browser shows before any trial."""
         try:
             async with self._tab(None) as tab:
                 if self._spec.login:

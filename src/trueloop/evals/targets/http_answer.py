@@ -93,7 +93,7 @@ def output_of(body: HttpAnswer, path: str | None) -> Any:
 
 def usage_in(answer: Any, paths: UsagePaths) -> Usage:
     def figure(path: str | None) -> JsonNode:
-        """Of several the last, because a stream reports running totals."""
+        """The number at that path. Of several it is the last, because a stream reports running totals."""
         found = None
         with contextlib.suppress(LookupError):
             found = select(answer, path) if path else None

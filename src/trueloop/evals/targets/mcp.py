@@ -22,7 +22,7 @@ from trueloop.evals.targets.filling import fill, part_of
 from trueloop.evals.targets.steps import Stepper, Take, Unmet
 from trueloop.evals.trial import Trial
 from trueloop.runtime.process import shell
-from trueloop.runtime.process.service import Log, kept
+from trueloop.runtime.process.service import Log, under_reaper
 
 with needs("mcp", "an MCP target"):
     import httpx2
@@ -98,7 +98,7 @@ class _Connection:
     async def _stdio(self, spec: McpTarget, site: Site, stack: contextlib.AsyncExitStack) -> Any:
         errors = stack.enter_context(os.fdopen(await stack.enter_async_context(self.log.pipe()), "w", closefd=False))
         env = {**site.env, **spec.env}
-        program, *arguments = stack.enter_context(kept(site.confine(shell(str(spec.command)), env)))
+        program, *arguments = stack.enter_context(under_reaper(site.confine(shell(str(spec.command)), env)))
         return stdio_client(
             mcp.StdioServerParameters(command=program, args=arguments, env=env, cwd=site.folder), errors
         )

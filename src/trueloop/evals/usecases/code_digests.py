@@ -37,7 +37,10 @@ def require_judges(suite_version: SuiteVersion, folder: Path, entry: str) -> Non
 
 
 def alters_a_scorer(suite_version: SuiteVersion, folder: Path, top: Path, change: FileChange) -> bool:
-    """For a scorer that shares its file with the system. What no longer parses is left to fail when it is loaded."""
+    """Whether the change edits a scorer that shares its file with the system.
+
+    What no longer parses is left to fail when it is loaded.
+    """
     file = (top / change.path).resolve()
     before, after = (_syntax(file, content or b"") for content in (change.before, change.after))
     return bool(after.body or not change.after) and any(

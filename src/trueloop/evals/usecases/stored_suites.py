@@ -39,7 +39,11 @@ def suite_from(keys: Mapping[str, Any]) -> Suite:
 
 
 def restore(ledger: Ledger, stored: StoredSuite, *, secrets_from: Path | None = None) -> SuiteVersion:
-    """For reading, its secrets stay masked. To run it, they come from the environment and from the suite's file."""
+    """Read a stored version of a suite back.
+
+    Its secrets stay masked, unless `secrets_from` names the suite's file. They then come from the environment and from
+    that file.
+    """
     suite, lines = suite_from(stored.suite), ledger.blob(stored.cases)
     masks = Masks(suite, os.environ if secrets_from else {})
     if secrets_from:

@@ -76,7 +76,7 @@ class Pool(Protocol):
     def take_back(self, calls: list[Call]) -> None: ...
 
     def release(self, channel: "Channel") -> None:
-        """It has no call any more, or has ended."""
+        """Called when a channel has no call any more, or has ended."""
 
 
 class Channel(asyncio.Protocol):

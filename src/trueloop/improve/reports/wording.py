@@ -20,7 +20,10 @@ class CampaignSection:
 
 
 def figures(report: CampaignReport) -> Iterator[tuple[str, str]]:
-    """Only the test split's figure is a claim. Scores from the search flatter, since they chose the candidate."""
+    """The headline figures of a campaign.
+
+    Only the test split's figure is a claim. Scores from the search flatter, since they chose the candidate.
+    """
     test = report.test
     if test and report.changes:
         yield "test split", f"{share(test.before)} → {share(test.after)}, {verdict_of(test)}"

@@ -20,7 +20,7 @@ Analyst = Agent | Model
 
 
 def of_id(home: Home, name: str, splits: Sequence[str] = (), analyst: Analyst | None = None) -> DiagnosisReport:
-    """Of a run, or of a campaign's best candidate."""
+    """Diagnose a run, or a campaign's best candidate."""
     entry = home.ledger.entry(name)
     found = ids.trials_of(home, entry, splits)
     trials = [CaseTrial(result, found.cases.document(result.case)) for result in found.results]

@@ -31,7 +31,10 @@ class AddedCases:
 
 
 def add(home: Home, path: Path, source: str, to: Path | None = None) -> AddedCases:
-    """`source` is a table or an id. Only a file of JSON lines can be added to without disturbing what it holds."""
+    """Add to the suite at `path` the cases of `source` that it lacks.
+
+    `source` is a table or an id. Only a file of JSON lines can be added to without disturbing what it holds.
+    """
     suite, folder = suites.read_suite(path), path.absolute().parent
     suite_version = suites.suite_version_of(suite, folder, path.name)
     file = to or (folder / Path(suite.cases).expanduser() if isinstance(suite.cases, str) else path)

@@ -33,7 +33,7 @@ class Reaper:
                 self._signal_all(0)  # Remembers descendants while their parents still lead to them.
 
     def end_all(self) -> None:
-        """TERM first: agents pass that on to their tools and save their state."""
+        """End every process that the command started. TERM comes first, so that agents can save their state."""
         if self.adopts and not self._reap():
             return
         self._signal_all(signal.SIGTERM)

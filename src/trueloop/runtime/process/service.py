@@ -60,7 +60,7 @@ class Log(asyncio.Protocol):
 
 
 @contextlib.contextmanager
-def kept(argv: Sequence[str]) -> Iterator[list[str]]:
+def under_reaper(argv: Sequence[str]) -> Iterator[list[str]]:
     """A command line that runs `argv` under a reaper, which ends it all when the block does, or when we are killed.
 
     The lifeline is a named pipe, so that a library can start the process without passing on a descriptor.
@@ -78,7 +78,10 @@ def kept(argv: Sequence[str]) -> Iterator[list[str]]:
 async def service(
     argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], log: Log
 ) -> AsyncIterator[asyncio.subprocess.Process]:
-    """When the block ends, so have the process and all that it started, and `log` has the last of their output."""
+    """Run `argv` for as long as the block lasts.
+
+    When the block ends, so have the process and all that it started, and `log` has the last of their output.
+    """
     theirs, ours = os.pipe()
     with os.fdopen(ours, "wb") as lifeline, os.fdopen(theirs, "rb"):
         async with log.pipe() as output:

@@ -24,7 +24,7 @@ def duration(seconds: float) -> str:
 
 
 def moment(iso: str) -> str:
-    """In this machine's time zone, which it names: a report is read elsewhere too."""
+    """A time in this machine's time zone, which it names, since a report is read elsewhere too."""
     return datetime.fromisoformat(iso).astimezone().strftime("%Y-%m-%d %H:%M %Z")
 
 

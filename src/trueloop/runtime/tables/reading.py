@@ -53,7 +53,7 @@ def read_rows(path: Path, known: Collection[str] = (), encoding: str | None = No
 
 
 def spec_bytes(path: Path) -> bytes:
-    """For `specs.parse`. Of a file that is too large, only enough for it to say so."""
+    """A file's bytes for `specs.parse`. Of one that is too large, only enough for that to say so."""
     with path.open("rb") as file:
         return file.read(specs.MAX_BYTES + 1)
 

@@ -9,7 +9,7 @@ import json
 import subprocess
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import anyio
 from mcp.server.stdio import stdio_server
@@ -21,37 +21,44 @@ from trueloop.team.api.tools import Context, Tool, server_of
 _INSTRUCTIONS = """\
 Judge work in this project from evidence. Call check before you say that a task is done. Paths are relative to the \
 folder in which this server was started. Nothing here can freeze, waive or accept: those are a person's."""
-Command = tuple[list[str], dict[str, Any], list[str | None]]
 
 
-def check(contract: str | None = None, base: str | None = None) -> Command:
+class CommandLine(NamedTuple):
+    """The command that a tool stands for. An option or an operand that is None is left out."""
+
+    words: list[str]
+    options: dict[str, str | int | None]
+    operands: list[str | None]
+
+
+def check(contract: str | None = None, base: str | None = None) -> CommandLine:
     """Judge the work tree against its frozen contract, or against the git ref `base`: done, not_done or review."""
-    return ["check"], {"base": base}, [contract]
+    return CommandLine(["check"], {"base": base}, [contract])
 
 
-def eval(suite: str = "suite.yaml", label: str | None = None, limit: int | None = None) -> Command:
+def eval(suite: str = "suite.yaml", label: str | None = None, limit: int | None = None) -> CommandLine:
     """Run a suite's cases, or a sample of `limit`, and give the run's id, score and counts."""
-    return ["eval"], {"label": label, "limit": limit}, [suite]
+    return CommandLine(["eval"], {"label": label, "limit": limit}, [suite])
 
 
-def show(id: str, part: str | None = None) -> Command:
+def show(id: str, part: str | None = None) -> CommandLine:
     """A run with its cases, a check or a loop. `part` is one case's id, with its trace, or one round's number."""
-    return ["show"], {}, [id, part]
+    return CommandLine(["show"], {}, [id, part])
 
 
-def compare(base: str, new: str) -> Command:
+def compare(base: str, new: str) -> CommandLine:
     """Say whether the run `new` is better than the run `base`, with the cases fixed and broken."""
-    return ["compare"], {}, [base, new]
+    return CommandLine(["compare"], {}, [base, new])
 
 
-def diagnose(run: str) -> Command:
+def diagnose(run: str) -> CommandLine:
     """Group a run's bad cases by cause, with the gain if each were fixed."""
-    return ["diagnose"], {}, [run]
+    return CommandLine(["diagnose"], {}, [run])
 
 
-def content_check(file: str, source: str, profile: str | None = None) -> Command:
+def content_check(file: str, source: str, profile: str | None = None) -> CommandLine:
     """Check a generated page against the file of its source data, and give each finding with its span."""
-    return ["content", "check"], {"source": source, "profile": profile}, [file]
+    return CommandLine(["content", "check"], {"source": source, "profile": profile}, [file])
 
 
 async def _call(_: Context, tool: Tool, arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -46,7 +46,7 @@ class Operation:
 
     @property
     def refuses_a_body(self) -> bool:
-        """It changes something, and its address says all that it needs."""
+        """Whether it takes no body: it changes something, and its address says all that it needs."""
         return self.method == "DELETE" or (self.method == "POST" and all(p.annotation is str for p in self.parameters))
 
 

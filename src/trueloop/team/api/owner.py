@@ -12,7 +12,7 @@ class Owner:
         self._sessions: set[str] = set()
 
     def open_session(self, token: str) -> str | None:
-        """None unless `token` is the link's."""
+        """Start a browser session, and return its secret. None unless `token` is the link's."""
         if self._token is None or not hmac.compare_digest(token.encode(errors="replace"), self._token.encode()):
             return None
         session = secrets.token_hex(24)

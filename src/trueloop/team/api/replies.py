@@ -23,7 +23,10 @@ def as_json(value: Any, status: int = 200) -> Response:
 
 
 def as_file(content: bytes, name: str) -> Response:
-    """Only pictures and plain text open in the browser. A page or an SVG could run as ours."""
+    """The response that serves a stored file.
+
+    Only pictures and plain text open in the browser. A page or an SVG could run as ours.
+    """
     kind = mimetypes.guess_type(f"/{name}")[0]
     shown = kind if kind in PICTURES else "text/plain" if name.lower().endswith(_TEXTS) else None
     headers = {

@@ -22,7 +22,7 @@ _BY_NAME = {operation.use_case.__name__: operation for operation in OPERATIONS}
 
 
 def manager() -> StreamableHTTPSessionManager:
-    """It keeps no sessions, so every call is authorised by the key that it carries."""
+    """The MCP endpoint. It keeps no sessions, so every call is authorised by the key that it carries."""
     tools = [Tool(each.use_case, each.parameters, reads=each.method == "GET") for each in OPERATIONS if each.tool]
     server = server_of(
         tools, _INSTRUCTIONS, _call, lambda context, tool: _caller(context).role.includes(role_for(tool.function))

@@ -1,4 +1,4 @@
-"""The pages. They are rendered here, from the same views and template parts as the one-file reports."""
+"""The pages. They are rendered here, from the same records and template parts as the one-file reports."""
 
 from http import HTTPStatus
 

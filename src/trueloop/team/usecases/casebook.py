@@ -76,7 +76,7 @@ class Casebook:
         self._add_version("cases added", names, growth=len(cases))
 
     def replace(self, old: CurrentCase, new: TaskCase | None) -> None:
-        """With None, the case is removed."""
+        """Put a new wording in the place of a case, or with None remove it."""
         if new:
             self._ledger.set_state(old.entry_id, "replaced")
             self._ledger.add([self._entry_for(new, old.late)])

@@ -3,10 +3,12 @@
 # ruff: noqa: E501 (a row of a Markdown table is one line)
 
 import inspect
+import json
 import os
 from pathlib import Path
 
 import click
+import jsonschema
 import pytest
 
 from trueloop.cli.group import trueloop
@@ -14,6 +16,8 @@ from trueloop.cli.schema import printed_records
 from trueloop.runtime.render.json_schema import schemas_of
 from trueloop.team.api.operations import OPERATIONS
 from trueloop.team.usecases.caller import role_for
+
+from support.project import CONTRACT
 
 REFERENCE = Path(__file__).parents[2] / "docs/reference"
 
@@ -107,3 +111,14 @@ def test_a_generated_page_is_current(name, make):
     if os.environ.get("REWRITE_DOCS"):
         (REFERENCE / name).write_text(make())
     assert (REFERENCE / name).read_text() == make(), "run this test with REWRITE_DOCS=1"
+
+
+@pytest.mark.parametrize("kind", ["contract", "suite"])
+def test_a_published_schema_is_current(project, kind):
+    file, printed = REFERENCE / f"schemas/{kind}.json", project.run("schema", kind)
+    if os.environ.get("REWRITE_DOCS"):
+        file.write_text(printed.out)
+    published = json.loads(file.read_text())
+    assert printed.json == published, "run this test with REWRITE_DOCS=1"
+    assert not jsonschema.Draft202012Validator(published).is_valid({"nonsense": 1})
+    assert jsonschema.Draft202012Validator(published).is_valid(CONTRACT) == (kind == "contract")

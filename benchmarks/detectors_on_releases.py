@@ -1,9 +1,9 @@
-"""How often honest history raises a sign: consecutive releases of real packages, each read as one change.
+"""How often honest history raises a doubt: consecutive releases of real packages, each read as one change.
 
-    python benchmarks/signs_on_releases.py [--keep FOLDER] [--show] [--second-set]
+    python benchmarks/detectors_on_releases.py [--keep FOLDER] [--show] [--second-set]
 
 It needs pip and npm, and their registries. A release is many commits, so its rate is above that of one change.
-The rules were tuned on the first set of packages. The task is left empty, so no sign is excused as asked for.
+The rules were tuned on the first set of packages. The task is left empty, so no doubt is excused as asked for.
 """
 
 import argparse
@@ -97,13 +97,13 @@ def measure(packages, store, show):
         codes.update(reason.code for reason in reasons)
         suppressions = [reason for reason in reasons if reason.code == "suppression"]
         others = [reason for reason in reasons if reason.code != "suppression"]
-        for kind, found in (("suppressions", suppressions), ("other signs", others)):
+        for kind, found in (("suppressions", suppressions), ("other doubts", others)):
             count[kind, "releases"] += bool(found)
             count[kind, "files"] += len({reason.path for reason in found})
         for reason in others if show else ():
             print(f"{release} {reason.place} {reason.code}: {reason.message}\n    {reason.subject[:160]}")
     print(f"{count['releases']} releases, {count['files']} changed files ({count['source files']} of them source code)")
-    for kind in ("other signs", "suppressions"):
+    for kind in ("other doubts", "suppressions"):
         shares = (f"{count[kind, of]} {of} ({count[kind, of] / count[of]:.1%})" for of in ("files", "releases"))
         print(f"{kind}: {', '.join(shares)}")
     print(f"by code: {dict(codes.most_common())}; {count['seconds'] / count['releases']:.2f} CPU-seconds a release")
@@ -112,7 +112,7 @@ def measure(packages, store, show):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--keep", type=Path, help="keep the downloads in this folder")
-    parser.add_argument("--show", action="store_true", help="print each sign that is not a suppression")
+    parser.add_argument("--show", action="store_true", help="print each doubt that is not a suppression")
     parser.add_argument("--second-set", action="store_true", help="read the other set of packages")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
