@@ -23,7 +23,7 @@ class Invocation:
 
     @property
     def node_report(self) -> Path:
-        """Where our Node reporter writes when it cannot replace Node's own JUnit reporter, since a script names that."""
+        """Where our Node reporter writes when it cannot replace Node's own JUnit reporter, as a script names it."""
         return Path(f"{self.reporters}.node.xml")
 
     def adding(self, name: str, value: str, separator: str, *, first: bool = False) -> "Invocation":

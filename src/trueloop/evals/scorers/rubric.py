@@ -85,7 +85,7 @@ class _Question:
     screenshots: Sequence[File]
 
     def checked(self, judgement: JudgeReply) -> dict[str, _Judged]:
-        """The judge's answer for each dimension, by the rubric's names. Raises `ValueError` if it cannot be believed."""
+        """Each dimension's answer, by the rubric's names. Raises `ValueError` if it cannot be believed."""
         dimensions, found = self.rubric.dimensions, judgement.dimensions
         if len(dimensions) == len(found) == 1 and not found[0].name:
             found = [found[0].model_copy(update={"name": dimensions[0].name})]
