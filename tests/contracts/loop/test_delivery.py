@@ -117,3 +117,10 @@ def test_frozen_tests_are_committed_for_a_loop_that_did_not_record_them(project)
     with contextlib.closing(sqlite3.connect(project.state / "ledger.db")) as ledger, ledger:
         assert ledger.execute("UPDATE events SET data = json_remove(data, '$.tests') WHERE kind = 'close'").rowcount
     assert (project.run("accept", name).code, status(project)) == (0, "")
+
+
+def test_a_staged_version_stays_though_it_has_no_line_of_its_own(project):
+    staged = SHOP.replace("price + quantity", "0")
+    project.shop().write({"shop.py": staged}).git("add", "shop.py")
+    assert project.run("accept", project.write({"shop.py": SHOP}).loop(FIX_BOTH).json["id"]).code == 0
+    assert (project.git("show", ":shop.py"), project.read("shop.py")) == (staged, FIXED_SHOP)

@@ -5,6 +5,7 @@ The same edit is made in each of the three. So what was staged stays staged, and
 
 import contextlib
 import os
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -156,15 +157,15 @@ class Landing:
 def _index_changes(
     repository: Repository, committed: Mapping[str, FileVersion], changes: Mapping[str, FileVersion | None]
 ) -> dict[str, FileVersion | None]:
-    """A staged version gets the same edit. Where that cannot be, it stays, unless the commit has all that it adds."""
+    """A staged version gets the same edit. Where that cannot be, it stays, unless the commit has all of its changes."""
     staged, found = repository.staged(), {}
     for path, new in changes.items():
         old, own = committed.get(path), staged.get(path)
         try:
             found[path] = repository.transplant(old, new, own)
         except Entangled:
-            old_lines, own_lines, new_lines = (set(repository.content(each).splitlines()) for each in (old, own, new))
-            if own and own_lines - old_lines <= new_lines:
+            was, staged_as, becomes = (Counter(repository.content(each).splitlines()) for each in (old, own, new))
+            if own and staged_as - was <= becomes - was and was - staged_as <= was - becomes:
                 found[path] = new
     return {path: version for path, version in found.items() if version != staged.get(path)}
 
