@@ -81,6 +81,13 @@ def test_keys_from_a_dotenv_and_an_unsaved_edit_are_in_no_experiment_folder(proj
     assert "held a secret" in project.run("rescore", run).err
 
 
+def test_a_key_that_was_pasted_into_a_case_is_in_no_experiment_folder(project):
+    project.write({**FILES, "my cases.csv": f"input,expected\nUse {KEY},Use {KEY}\n"}).env["API_KEY"] = KEY
+    assert project.run("eval", "--experiment", "out").code == 0
+    written = b"".join(path.read_bytes() for path in (project.dir / "out").glob("*/*"))
+    assert b"Use [secret]" in written and KEY.encode() not in written
+
+
 def test_a_weak_password_that_is_also_an_answer_changes_no_score(project):
     project.write({**FILES, "my cases.csv": "input,expected\nanalytics,analytics\n"}).env["DB_PASS"] = "analytics"
     run = project.run("eval", "--json").json["id"]

@@ -14,9 +14,12 @@ from typing import Any, TypeVar
 from trueloop.core import stats
 from trueloop.core.errors import InputError
 from trueloop.core.results import Result, Status
+from trueloop.core.secrets import is_word, spellings
 from trueloop.evals.analysis.summary import Summary, Tally
 from trueloop.evals.reports.records import CaseReport, RunOverview, TracedCase, TrialReport
+from trueloop.evals.spec.masking import replaced
 from trueloop.ledger import Entry, Home
+from trueloop.workcopy.git import ProjectSecrets
 
 AnyCase = TypeVar("AnyCase", bound=CaseReport)
 
@@ -94,10 +97,18 @@ class StoredResults:
         results = self.home.ledger.results(self.id, case=name)
         return self._case(TracedCase, name, [TrialReport.of(result, traced=True) for result in results])
 
+    @cached_property
+    def _masks(self) -> list[tuple[str, str]]:
+        """For a key that was pasted into a case. Results were masked when they were stored."""
+        if self.home.ledger.workspace:
+            return []
+        secrets = ProjectSecrets(Path(self.entry.project, self.entry.subject).parent).configured
+        return spellings(secret for secret in secrets if not is_word(secret))
+
     def _case(self, kind: type[AnyCase], name: str, trials: list[TrialReport]) -> AnyCase:
         """A case has the status of its worst trial, and scores the mean of them all."""
         document = self.document(name)
-        fields = {key: document[key] for key in _SHOWN_OF_A_CASE if key in document}
+        fields = {key: replaced(document[key], self._masks) for key in _SHOWN_OF_A_CASE if key in document}
         scores = [trial.score for trial in trials]
         trials = sorted(trials, key=lambda trial: trial.trial)
         if trials:

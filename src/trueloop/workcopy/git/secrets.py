@@ -78,7 +78,7 @@ class ProjectSecrets:
     def _uncommitted(self) -> list[Path]:
         try:
             return list(_uncommitted_in(Path(Git(self._folder)("rev-parse", "--show-toplevel"))))
-        except GitError:
+        except (GitError, OSError):  # Imported work may name a folder that we cannot enter.
             return []
 
 
