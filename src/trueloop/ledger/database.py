@@ -5,6 +5,7 @@ import os
 import sqlite3
 import threading
 import time
+import weakref
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -32,6 +33,7 @@ class Database:
         self.name = url.render_as_string(hide_password=True).partition("?")[0]
         self._dialect = url.get_backend_name()
         self._engine = _engine(url)
+        weakref.finalize(self, self._engine.dispose)  # Or its files would stay open until a full garbage collection.
         self._thread = threading.local()
         # SQLite's own waiting is a poll, which starves some of many writers.
         self._writer = threading.Lock() if self._dialect == "sqlite" else contextlib.nullcontext()

@@ -1,5 +1,7 @@
 """Functions, commands and recorded outputs, and the ways in which they misbehave."""
 
+import os
+import subprocess
 import sys
 
 import psutil
@@ -226,3 +228,13 @@ def test_a_hang_among_quick_calls_is_still_timed(folder):
     bot = "import time\ndef answer(number):\n    if number == 150:\n        time.sleep(300)\n    return number"
     run = folder.suite(echoes(*range(300)), bot, timeout=3).eval()
     assert [name for name, case in folder.cases(run).items() if case["status"] != "passed"] == ["c150"]
+
+
+def test_a_program_with_a_thousand_open_files_can_evaluate(tmp_path):
+    (tmp_path / "suite.yaml").write_text("{cases: [{input: a, expected: a}], target: {command: cat}}")
+    program = (
+        "import resource, trueloop; resource.setrlimit(resource.RLIMIT_NOFILE, (2000, 2000)); "
+        "files = [open('suite.yaml') for _ in range(1100)]; print(trueloop.evaluate('suite.yaml').score)"
+    )
+    env = {"PATH": os.defpath, "TRUELOOP_HOME": str(tmp_path / "state")}
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=env) == b"1.0\n"

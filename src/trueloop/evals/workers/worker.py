@@ -72,6 +72,14 @@ class Recorder:
             _send(self._channel, {"step": {**step, "input": repr(input)[:10_000], "output": repr(output)[:10_000]}})
 
 
+def _readable(descriptors: list[int], milliseconds: int | None) -> list[int]:
+    """`select.select` refuses a descriptor above 1023, as an inherited one may be."""
+    watched = select.poll()
+    for descriptor in descriptors:
+        watched.register(descriptor, select.POLLIN)
+    return [descriptor for descriptor, _ in watched.poll(milliseconds)]
+
+
 def run_command(command: str, text: str) -> tuple[int, str]:
     """The exit code and stdout of a shell command. Served as `__main__:run_command`; stderr goes to the log."""
     with tempfile.TemporaryFile() as feed:
@@ -83,7 +91,7 @@ def run_command(command: str, text: str) -> tuple[int, str]:
     with process.stdout as stream:
         while len(output) <= MAX_MESSAGE_BYTES:
             ended = process.poll() is not None  # Something that it started may keep the pipe open.
-            if select.select([stream], [], [], 0 if ended else 0.05)[0]:
+            if _readable([stream.fileno()], 0 if ended else 50):
                 chunk = stream.read(1 << 16)
                 if not chunk:
                     break
@@ -278,7 +286,7 @@ def main(control: socket.socket, reference: str) -> None:
     channels: dict[int, socket.socket] = {}
     forked: set[int] = set()
     while True:
-        if control not in select.select([control, woken], [], [])[0]:
+        if control.fileno() not in _readable([control.fileno(), woken.fileno()], None):
             woken.recv(4096)
             _report_endings(channels)
             continue

@@ -23,8 +23,11 @@ class Reaper:
         self.child = os.posix_spawnp(argv[0], argv, os.environ, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ))
 
     def wait(self, lifeline: int, wakeup: int) -> None:
+        watched = select.poll()  # `select.select` refuses a descriptor above 1023, as an inherited one may be.
+        watched.register(lifeline, select.POLLIN)
+        watched.register(wakeup, select.POLLIN)
         while self._reap() and self.code is None:
-            ready, _, _ = select.select([lifeline, wakeup], [], [], None if self.adopts else 0.5)
+            ready = dict(watched.poll(None if self.adopts else 500))
             if lifeline in ready:
                 return
             if ready and signal.SIGTERM in os.read(wakeup, 4096):
