@@ -13,6 +13,8 @@ from support import model_server
 from support.model_server import INPUT_TOKENS, OUTPUT_TOKENS, Call, Fail, Say, Shell
 from support.real_agents import KEY, NAMES, URL, RealAgent
 
+pytestmark = pytest.mark.slow
+
 BRIEF = "# Task\n\nMake calc.py answer 42. 答案是 42 🎯, not {{ 41 }}.\n"
 every_cli = pytest.mark.parametrize("name", NAMES)
 

@@ -11,6 +11,8 @@ from trueloop.core.errors import InputError
 from trueloop.core.results import Usage
 from trueloop.workcopy.sandbox.spec import Isolation
 
+pytestmark = pytest.mark.slow
+
 KEY = "sk-not-a-real-key"
 
 

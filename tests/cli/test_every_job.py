@@ -24,6 +24,8 @@ from trueloop.upkeep import archives
 
 from support.project import FIX_BOTH, Project, eventually, needs_sandbox, reply
 
+pytestmark = pytest.mark.slow
+
 CASES = [{"input": f"word{n}", "expected": f"WORD{n}"} for n in range(40)]
 FILES = {
     "suite.yaml": {"cases": CASES, "target": {"command": "sh bot.sh"}, "improve": {"editable": {"skill": ["bot.sh"]}}},

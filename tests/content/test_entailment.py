@@ -67,7 +67,7 @@ def test_a_model_that_cannot_classify_is_refused_before_tuning(folder, transform
 def test_without_the_extra_no_page_is_passed(folder, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     folder.write("profile/support.json", json.dumps({"threshold": 1, "entailment": "any/model", "weights": {}}))
-    with pytest.raises(BrokenEnvironment, match=r"trueloop\[entailment\]"):
+    with pytest.raises(BrokenEnvironment, match=r"pip install .torch>="):
         trueloop.verify("Fine.", "Fine.", profile=folder.path / "profile")
 
 

@@ -19,6 +19,8 @@ from trueloop.verifier.support import chance
 
 from support.model_server import ModelServer, Say
 
+pytestmark = pytest.mark.slow
+
 made_up = runpy.run_path(Path(__file__).parents[2] / "examples" / "insurance" / "make_labelled.py")["rows"]
 SOURCE = {"fee": "$9", "term": "2 years"}
 ROWS = [

@@ -10,6 +10,8 @@ from trueloop.ecosystems.commands import focus
 
 from support.runners import GO_MOD, Sample, cargo_toml, need, statuses
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "qzvkwhrm"
 
 

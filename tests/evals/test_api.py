@@ -8,6 +8,8 @@ import trueloop
 
 from support.suites import ECHO, echoes
 
+pytestmark = pytest.mark.slow
+
 
 def shout(text):
     return text.upper()

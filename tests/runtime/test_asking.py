@@ -15,6 +15,8 @@ from trueloop.runtime.models import Image, Model, ModelError, ask, ask_json, fen
 
 from support.model_server import Fail, ModelServer, Say
 
+pytestmark = pytest.mark.slow
+
 AT_ONCE = {"Retry-After": "0"}
 
 

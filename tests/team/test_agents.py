@@ -23,6 +23,8 @@ from support.model_server import Call, Say
 from support.real_agents import RealAgent
 from support.team import CASES, ISSUE, RUBRIC, TASK, report
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
 def test_the_examples_of_the_skill_page_run(server, agent, tmp_path):

@@ -13,6 +13,8 @@ from trueloop.core.errors import InputError
 from trueloop.verifier import Verifier
 from trueloop.verifier.searching import Searchable
 
+pytestmark = pytest.mark.slow
+
 PIECES = [
     *"0123456789½¼¾²①٣零〇一两二五九十百千万亿点半成折年月日号时分天元",
     *"%‰$¥€.,，。:：-–~/+()[]{}<>|#*_`\\\"'&;!?@ \n\t\r",

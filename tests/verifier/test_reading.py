@@ -12,6 +12,8 @@ from trueloop.verifier.filters import merge
 from trueloop.verifier.finding import Finding
 from trueloop.verifier.values import values
 
+pytestmark = pytest.mark.slow
+
 DIGITS = "零一二三四五六七八九"
 
 

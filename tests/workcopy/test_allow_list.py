@@ -11,7 +11,7 @@ from trueloop.workcopy.sandbox.spec import Isolation
 
 from support.project import needs_sandbox
 
-pytestmark = needs_sandbox
+pytestmark = [pytest.mark.slow, needs_sandbox]
 PRIVATE = "private-mark"
 NEIGHBOURS = (".ssh/id", ".aws/credentials", ".local/share/keyrings/login", ".cargo/credentials.toml", "notes.txt")
 

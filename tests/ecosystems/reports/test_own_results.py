@@ -9,6 +9,8 @@ from trueloop.ecosystems.commands import with_report
 
 from support.runners import GO_MOD, Sample, cargo_toml, need, statuses
 
+pytestmark = pytest.mark.slow
+
 UNITTEST = """
 import logging, subprocess, sys, unittest
 

@@ -6,6 +6,8 @@ import pytest
 
 from support.runners import GO_MOD, Sample, cargo_toml, need, statuses
 
+pytestmark = pytest.mark.slow
+
 PYTEST = """
 import json, pytest
 

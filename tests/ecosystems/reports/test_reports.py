@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 
 from trueloop.ecosystems.reports import BrokenReport, read_tests, reading
 
+pytestmark = pytest.mark.slow
+
 SEEN_AT = Path("/sandbox/work")
 QUICK = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 

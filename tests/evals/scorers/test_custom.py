@@ -8,6 +8,8 @@ from trueloop.core.errors import InputError
 
 from support.suites import why
 
+pytestmark = pytest.mark.slow
+
 
 def judged(folder, outputs, **scorer):
     run = folder.suite([{"output": output, "expected": "x"} for output in outputs], score=[scorer]).eval()

@@ -13,6 +13,8 @@ from support.outside import has_ended, pid_in
 from support.project import needs_sandbox
 from support.real_agents import RealAgent
 
+pytestmark = pytest.mark.slow
+
 DONE = {"done": True, "evidence": "I ran it"}
 REPORTS = {
     "sound": {"steps": [DONE, {**DONE, "files": ["seen.txt"]}], "output": "forty-two", "usage": {"usd": 0.5}},

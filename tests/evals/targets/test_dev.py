@@ -12,6 +12,8 @@ from trueloop.evals.targets import dev
 
 from support.outside import eventually, has_ended, pid_in
 
+pytestmark = pytest.mark.slow
+
 APP = """\
 import os, pathlib, time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer

@@ -11,6 +11,8 @@ from trueloop.cli.draft_suite import draft_suite
 
 from support.outside import MCP_PROGRAMS, needs_chromium, needs_filesystem_server
 
+pytestmark = pytest.mark.slow
+
 UPPER = {"command": "tr a-z A-Z"}
 GOOD = {"id": "chinese", "input": "a 保险\n007", "expected": "A 保险\n007"}
 # It is confined, so it hands its brief back as its notes.

@@ -5,7 +5,11 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from support.outside import MCP_PROGRAMS, ROOT, needs_chromium, needs_filesystem_server
+
+pytestmark = pytest.mark.slow
 
 
 def trueloop(*arguments, **env):

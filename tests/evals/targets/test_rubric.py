@@ -14,6 +14,8 @@ from trueloop.workcopy.sandbox import why_no_sandbox
 
 from support.model_server import Fail, ModelServer, Say
 
+pytestmark = pytest.mark.slow
+
 OUTPUT = "That is incorrect.  The waiting period is “90 days”. 等待期为九十天。"
 DIMENSIONS = [
     {"name": "Accuracy", "weight": 3, "levels": {10: "No error", 5: "One error", 0: "Misleading"}},

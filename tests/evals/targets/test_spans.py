@@ -6,6 +6,8 @@ import urllib.request
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 TRACED = """\
 import os
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer

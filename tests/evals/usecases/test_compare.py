@@ -2,6 +2,8 @@ import pytest
 
 from support.suites import echoes, recorded
 
+pytestmark = pytest.mark.slow
+
 
 def version(folder, failing, size=200, label="v", change=lambda cases: None, **keys):
     cases = recorded(*(number not in failing for number in range(size)))

@@ -6,6 +6,8 @@ from trueloop.evals.usecases.frozen_suites import NeedsApproval
 
 from support.suites import ECHO, echoes, recorded
 
+pytestmark = pytest.mark.slow
+
 
 def test_cases_may_be_added_and_then_stay(folder):
     assert folder.suite(recorded(True)).json("freeze", "suite.yaml")["version"] == 1

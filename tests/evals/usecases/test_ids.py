@@ -15,6 +15,8 @@ from trueloop.ledger import EntryKind, Home, Lifecycle
 
 from support.suites import recorded
 
+pytestmark = pytest.mark.slow
+
 STORED_WORK = Path(__file__).parents[2] / "fixtures/0.1.0/ledger.sql.xz"
 
 

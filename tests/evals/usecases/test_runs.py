@@ -17,6 +17,8 @@ from trueloop.ledger import Home
 
 from support.suites import ECHO, echoes, recorded
 
+pytestmark = pytest.mark.slow
+
 PAID = """
     import os, time
 

@@ -12,6 +12,8 @@ from trueloop.ledger import Home
 
 from support.suites import ECHO, echoes, why
 
+pytestmark = pytest.mark.slow
+
 UNRULY = """
     import os, signal, sys
 
