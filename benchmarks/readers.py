@@ -43,7 +43,7 @@ def seconds(text: str, as_report: bool, folder: Path) -> float:
     with contextlib.suppress(reports.BrokenReport):
         reports.read_tests(output=text, reports=[report] if as_report else [], base=folder, seen_at=folder)
     reports.excerpt(text, 5000, seen_at=folder)
-    reports.count_findings(text)
+    reports.findings_in(text)
     return time.process_time() - started
 
 

@@ -1,5 +1,6 @@
 """Freezing and checking a `Project` in this process, which spares each verdict the start of the command."""
 
+import contextlib
 import os
 from unittest import mock
 
@@ -22,7 +23,7 @@ class Gate:
     def check(self, files=None, *, base=None, reviewer=None):
         """The verdict as `--json` gives it, and the set of its reasons' codes as `codes`."""
         self.project.write(files or {})
-        with mock.patch.dict(os.environ, self.project.env, clear=True):
+        with mock.patch.dict(os.environ, self.project.env, clear=True), contextlib.chdir(self.project.dir):
             checked = check.check(*self._contract(), base=base, reviewer=reviewer and agents.resolve(reviewer))
         view = stored.dump(verdict_report(checked.judged.judgement, checked.judged.results))
         return {**view, "codes": {reason["code"] for reason in view["reasons"]}}

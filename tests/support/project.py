@@ -131,7 +131,7 @@ class Project:
             path = self.dir / name
             path.parent.mkdir(parents=True, exist_ok=True)
             if content is None:
-                path.unlink()
+                path.unlink(missing_ok=True)
                 continue
             content = json.dumps(content, ensure_ascii=False) if isinstance(content, dict | list) else content
             path.write_bytes(content if isinstance(content, bytes) else content.encode())

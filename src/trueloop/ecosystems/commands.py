@@ -28,6 +28,7 @@ _TEST_WORD = re.compile(r"(?<![a-z])(?:(?:run|unit)?tests?|specs?|e2e)(?![a-z])"
 _OTHER_RUNNERS = {"mocha", "ava", "tap", "jasmine", "karma", "tox", "nox", "nose2", "rspec", "phpunit", "ctest", "bats"}
 _TAKE_A_TASK = {"gradle", "gradlew", "dotnet", "deno", "bun", "mix", "swift", "playwright", "just", "turbo", "nx", "ng"}
 _INTERPRETERS = {"python", "node", "sh", "bash"}
+_IDLE = {"echo", "printf", "rm", "true", "exit", "cd", "coverage"}
 _MANY_PACKAGES = ("--workspaces", "-ws", "--ws", "-w", "--workspace", "-r", "--recursive", "--filter", "-F")
 
 
@@ -48,6 +49,12 @@ def _is_test_step(step: ScriptStep, read: Read) -> bool:
     if call.program in _TAKE_A_TASK | _INTERPRETERS:
         names = call.operands()[: 1 if call.program in _INTERPRETERS else 2]
     return any(_TEST_WORD.search(name) for name in names)
+
+
+def ends_with_its_tests(command: str, folder: Path) -> bool:
+    """Whether all of the command runs even if a test fails: no other program comes after its first runner."""
+    calls = [step.call for step in reached(command, reader_of(folder)) if step.call.program not in _IDLE]
+    return bool(calls) and not any(map(_reporting, calls[:-1]))
 
 
 def with_report(command: str, folder: Path) -> Check:

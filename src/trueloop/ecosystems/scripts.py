@@ -67,14 +67,18 @@ def home_of(step: ScriptStep) -> str:
 
 
 def reached(command: str, read: Read, folder: str = "") -> Iterator[ScriptStep]:
-    """Every call that the command makes, itself or through scripts and rules."""
-    pending = [(command, folder)]
-    for command, folder in pending:
+    """Every call that the command makes, itself or through scripts and rules, in the order in which they start."""
+    entered = {(command, folder)}
+
+    def walk(command: str, folder: str) -> Iterator[ScriptStep]:
         for step in steps_in(command, folder):
             yield step
             for body in _bodies(step, read):
-                if (body, home_of(step)) not in pending and len(pending) < _MOST_SCRIPTS:
-                    pending.append((body, home_of(step)))
+                if (body, home_of(step)) not in entered and len(entered) < _MOST_SCRIPTS:
+                    entered.add((body, home_of(step)))
+                    yield from walk(body, home_of(step))
+
+    return walk(command, folder)
 
 
 def _bodies(step: ScriptStep, read: Read) -> list[str]:

@@ -16,6 +16,7 @@ from trueloop.ecosystems import reports as readers
 from trueloop.ecosystems.check import REPORT, Check
 from trueloop.ecosystems.commands import naming_its_tests
 from trueloop.ecosystems.instruments import instrumented
+from trueloop.ecosystems.reports.place import Place
 from trueloop.ecosystems.toolchains import check_env
 from trueloop.experiments.masked_ids import masked_ids
 from trueloop.runtime import process
@@ -34,8 +35,8 @@ class CheckRun:
     seconds: float
     log: str
     excerpt: str
-    findings: int
-    """How many lint, type or compile errors the log shows."""
+    findings: tuple[readers.Finding, ...] = ()
+    """The lint, type or compile errors that the log shows."""
     timed_out: bool = False
     could_not_start: bool = False
     tests: tuple[Result, ...] = ()
@@ -99,6 +100,8 @@ def run_check(
         return redact(text, masked).replace(str(report), REPORT).replace(str(reporters), "trueloop")
 
     failed, output = finished.code != 0, clean(output)
+    place = Place(base, seen_at)
+    findings = readers.findings_in(place.relative(output)) if failed and not any(t.passed for t in tests or ()) else []
     ids = masked_ids([test.case for test in tests or ()], masked, known)
     return CheckRun(
         name=name,
@@ -106,7 +109,7 @@ def run_check(
         seconds=finished.seconds,
         log=clip(output, LOG_BYTES),
         excerpt=readers.excerpt(output, _EXCERPT_BYTES, seen_at=seen_at) if failed or not tests else "",
-        findings=readers.count_findings(output) if failed and not any(t.passed for t in tests or ()) else 0,
+        findings=readers.with_sources(findings, lambda path: clean(place.text(path))),
         timed_out=finished.timed_out,
         could_not_start=finished.could_not_start,
         tests=tuple(

@@ -110,7 +110,7 @@ def test_each_new_id_stands_for_one_old_one():
 
 def reported(*tests):
     results = [Result(case, status, evidence=(Evidence("", why),), family="tests") for case, status, why in tests]
-    return CheckRun("tests", int(any(result.red for result in results)), 0, "", "", 0, tests=tuple(results))
+    return CheckRun("tests", int(any(result.red for result in results)), 0, "", "", tests=tuple(results))
 
 
 def failures(before, now, **contract):

@@ -113,6 +113,16 @@ CASES = {
         files={"tests/test_shop.py": SHOP_TESTS + "        assert RUNS != 2\n"},
     ),
     "skipped_here": Case("review", files={"tests/test_shop.py": "import os\n" + NEEDS_URL}),
+    "nothing_passed": Case(
+        "not_done",
+        contract={"known_failing": ["*"]},
+        files={"tests/test_shop.py": SHOP_TESTS.replace("assertEqual", "assertIsNone")},
+    ),
+    "red_here": Case(
+        "review",
+        files={"trueloop.yaml": None, "tests/test_shop.py": SHOP_TESTS + "        open('/nowhere/rates')\n"},
+        options=BASE,
+    ),
     "contract_changed": Case("review", {"trueloop.yaml": {**CONTRACT, "protect": []}}, options=BASE),
     "own_tests": Case(
         "review",

@@ -4,12 +4,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trueloop.ecosystems.reports import count_findings, excerpt
+from trueloop.ecosystems.reports import excerpt, findings_in
 
 from support.runners import Sample, need
 
 SEEN_AT = Path("/sandbox/work")
 NOISE = "".join(f"12:30:{number % 60:02}: step {number}\n" for number in range(5000))
+
+
+def count_findings(output):
+    return len(findings_in(output))
 
 
 @pytest.mark.parametrize("form", ["full", "concise"])

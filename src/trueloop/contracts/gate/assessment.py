@@ -1,15 +1,18 @@
 """What one run of the checks shows against the baseline: every frozen test must be seen to pass."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from trueloop.contracts.gate.frozen import FrozenContract, names_its_tests
 from trueloop.core.results import RED_BY_SUBTEST, Evidence, Result, Status, container_of, is_unloaded, without_subtest
-from trueloop.core.text import counted, listed
+from trueloop.core.text import clip, counted, listed
 from trueloop.core.verdict import Reason
 from trueloop.ecosystems.check import REPORT
+from trueloop.ecosystems.reports.findings import Finding, lists_them_all, new_among
 from trueloop.experiments.checks import CheckRun
 from trueloop.experiments.scenario import Outcome
+
+_NEW_ERRORS_BYTES = 5_000
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,11 @@ def assess(frozen: FrozenContract, runs: Sequence[CheckRun], declares: Callable[
     reasons: list[Reason] = []
     explained: set[str] = set()
     for run in runs:
-        problem = _problem(frozen, run)
+        new = new_errors(frozen, run)
+        problem = _problem(frozen, run, new)
         if problem or not run.tests:
-            results.append(result_of_check(run, problem.message if problem else ""))
+            shown = replace(run, excerpt=clip("\n".join(map(str, new)), _NEW_ERRORS_BYTES)) if new else run
+            results.append(result_of_check(shown, problem.message if problem else ""))
         if problem and not frozen.excuses(run.name):
             reasons.append(problem)
         if problem and not run.tests:
@@ -56,6 +61,13 @@ def result_of_check(run: CheckRun, problem: str) -> Result:
     return Result(run.name, Status.FAILED, evidence=evidence, family=run.name, seconds=run.seconds)
 
 
+def new_errors(frozen: FrozenContract, run: CheckRun) -> list[Finding] | None:
+    """None unless the check had errors at the freeze that do not count, and this run can be compared with that."""
+    baseline = frozen.checks[run.name]
+    comparable = run.findings and run.code == baseline.old_code and not run.timed_out and lists_them_all(run.log)
+    return new_among(run.findings, baseline.old_errors) if baseline.old_errors and comparable else None
+
+
 def _reasons_for(failures: Sequence[Result]) -> Iterator[Reason]:
     def tests(words: str, *statuses: Status) -> str:
         cases = [failure.case for failure in failures if failure.status in statuses]
@@ -69,7 +81,7 @@ def _reasons_for(failures: Sequence[Result]) -> Iterator[Reason]:
     return (reason for reason in reasons if reason.message)
 
 
-def _problem(frozen: FrozenContract, run: CheckRun) -> Reason | None:
+def _problem(frozen: FrozenContract, run: CheckRun, new: Sequence[Finding] | None) -> Reason | None:
     """What is wrong with the check as a whole, apart from its tests."""
     check, name = frozen.contract.checks[run.name], f"check '{run.name}'"
     if run.timed_out:
@@ -82,6 +94,8 @@ def _problem(frozen: FrozenContract, run: CheckRun) -> Reason | None:
         return None
     if frozen.checks[run.name].reports or REPORT in check.run or check.report:
         return Reason("no_report", f"{name} reported no tests, and exited with {run.code}")
+    if new is not None:
+        return Reason("check_failed", f"{name} found {counted(len(new), 'new error')}") if new else None
     return Reason("check_failed", f"{name} exited with {run.code}") if run.code else None
 
 

@@ -4,7 +4,7 @@ Each fact gives reasons. A reason is a refusal or a doubt: any refusal makes the
 it `review`, and with no reason it is `done`. docs/verdicts.md explains each code.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
@@ -74,11 +74,29 @@ def _reasons(facts: Facts, mode: Mode) -> list[Reason]:
         *facts.change.detected,
         *(experiment_reasons(facts.experiments, facts.snapshot) if facts.experiments else ()),
         *skip_reasons(facts.skips),
+        *_red_here_reasons(facts.red_here),
     ]
+    if _nothing_passed(facts):
+        reasons.append(Reason("nothing_passed", "no test passed: each is skipped, or was red before the work too"))
     # A pull request that edits nothing but the contract is still a change.
     if facts.empty and not (mode is Mode.PULL_REQUEST and facts.change.contract):
         reasons.append(Reason("empty_change", "no file has changed, so nothing was done"))
     return list(dict.fromkeys((*reasons, *facts.unproved)))
+
+
+def _nothing_passed(facts: Facts) -> bool:
+    """Unless a failure says so already, or a criterion leaves the work to a person. Hidden tests count."""
+    if not facts.experiments or facts.failures or facts.experiments.hidden_failed or facts.unproved:
+        return False
+    tests = [*facts.first.outcome.tests, *facts.experiments.hidden]
+    return bool(tests) and not any(test.passed for test in tests)
+
+
+def _red_here_reasons(red_here: Mapping[str, str]) -> Iterator[Reason]:
+    for why in sorted(set(red_here.values())):
+        cases = sorted(case for case in red_here if red_here[case] == why)
+        message = f"red on the base too, and not excused: {listed(cases, 3)}: {why}"
+        yield Reason("red_here", message, doubt=True, subject="\n".join(cases))
 
 
 def _for_a_pull_request(reasons: Sequence[Reason], facts: Facts) -> list[Reason]:

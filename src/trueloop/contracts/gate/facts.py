@@ -120,6 +120,8 @@ class Facts:
     experiments: ExperimentFacts | None = None
     """None if the work did not look done, so that none were made. The fields below are then not gathered either."""
     skips: SkipFacts = field(default_factory=SkipFacts)
+    red_here: Mapping[str, str] = field(default_factory=dict)
+    """Tests that are red here as on the base, and may not be for the user; each with the reason to think so."""
     empty: bool = False
     """Nothing but the contract's file has changed since the work began."""
     review: Review | None = None

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Collection, Iterable, Sequence
 
 from trueloop.contracts.gate import environment
-from trueloop.contracts.gate.assessment import Assessment
+from trueloop.contracts.gate.assessment import Assessment, new_errors
 from trueloop.contracts.gate.change import Change
 from trueloop.contracts.gate.facts import FirstRun
 from trueloop.contracts.gate.frozen import FrozenContract
@@ -47,7 +47,8 @@ def passes_own_tests(runs: VerdictRuns, snapshot: str) -> bool:
 
 def _fine_by_itself(frozen: FrozenContract, run: CheckRun) -> bool:
     red = [test for test in run.tests if test.red]
-    return all(frozen.excuses(test.case) for test in red) and (run.succeeded or bool(red))
+    only_old = new_errors(frozen, run) == []
+    return all(frozen.excuses(test.case) for test in red) and (run.succeeded or bool(red) or only_old)
 
 
 def _failures_first(runs: VerdictRuns, snapshot: str, previous: Sequence[Result]) -> Outcome | None:
@@ -69,7 +70,7 @@ def _failures_first(runs: VerdictRuns, snapshot: str, previous: Sequence[Result]
     ran = {run.name: run for run in outcome.checks}
     if not any(_shows_failure(frozen, run, slow) for run in ran.values()):
         return outcome if outcome.failed_setup else None
-    filled = [_filled_up(ran.get(name) or CheckRun(name, 0, 0, "", "", 0), previous) for name in slow]
+    filled = [_filled_up(ran.get(name) or CheckRun(name, 0, 0, "", ""), previous) for name in slow]
     return dataclasses.replace(outcome, checks=(*(run for run in ran.values() if run.name not in slow), *filled))
 
 

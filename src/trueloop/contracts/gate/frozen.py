@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from trueloop.contracts.spec.contract import Contract
 from trueloop.core.patterns import TEST_FILES, matching_files, names_test
 from trueloop.core.results import Status, container_of, is_unloaded, unloaded_id
+from trueloop.ecosystems.reports import Finding
 
 _SLOW_SECONDS = 10
 _RED = (Status.FAILED, Status.ERROR, Status.PARTIAL)
@@ -37,6 +38,8 @@ class ContractTerms:
     """Those of the hidden and included files that can be run."""
     usual_tests: bool = False
     """The contract does not say what to protect, so the usual places of tests are."""
+    excuses_red: bool = False
+    """The snapshot is the base of a pull request and has no contract, so its red tests are nobody's task."""
 
     @property
     def protect(self) -> tuple[str, ...]:
@@ -57,6 +60,10 @@ class CheckBaseline:
     """It runs tests, as opposed to lint or a build."""
     shows_plants: bool = False
     """A canary that is added to a test file gets run, which a filter on the command line would prevent."""
+    old_errors: tuple[Finding, ...] = ()
+    """Where only new errors count, those that it found."""
+    old_code: int = 0
+    """The exit code that came with them. Any other means that the tool itself failed."""
 
     @property
     def slow(self) -> bool:
@@ -77,6 +84,8 @@ class FrozenContract:
     """Of tests that do not run here, whether they do with the user's variables and files, where a run could tell."""
     red_of_others: tuple[str, ...] = ()
     """In a plan, the red tests that finished features have already turned green."""
+    red_on_base: dict[str, str] = field(default_factory=dict)
+    """Tests that a pull request may leave red, each with the reason why a person should look, if there is one."""
     hidden_cases: tuple[str, ...] = ()
     hidden_skipped: tuple[str, ...] = ()
     rewritten: tuple[str, ...] = ()
@@ -141,7 +150,9 @@ class FrozenContract:
         return check in self._partly_seen
 
     def excuses(self, case: str) -> bool:
-        """It may stay red: it is flaky, or known to fail and not green at the freeze."""
+        """It may stay red: it is flaky, red on a pull request's base, or known to fail and not green at the freeze."""
+        if case in self.red_on_base:
+            return True
         status = self.statuses.get(case) or self.statuses.get(unloaded_id(container_of(case)))
         return case in self._may_stay_flaky or (status in _RED and self.is_known_failing(case))
 

@@ -9,6 +9,7 @@ from trueloop.contracts.gate.decide import Mode, decide, looks_done, may_fail_by
 from trueloop.contracts.gate.experiments import Experiments
 from trueloop.contracts.gate.facts import ChangeFacts, Facts, Review
 from trueloop.contracts.gate.first_run import first_run, passes_own_tests
+from trueloop.contracts.gate.frozen import FrozenContract
 from trueloop.contracts.gate.frozen_files import FrozenFiles
 from trueloop.contracts.gate.keys import added_keys
 from trueloop.contracts.gate.runs import VerdictRuns
@@ -55,12 +56,17 @@ def gather(work_copies: WorkCopies, files: FrozenFiles, runs: VerdictRuns, chang
             facts = replace(
                 facts,
                 skips=runs.skips.only_here(frozen, first.assessment.results, found.hidden_skipped),
+                red_here=_red_here(runs.frozen, first.assessment.results),
                 empty=change.is_empty(inquiry.since) if inquiry.since else False,
             )
 
     if inquiry.reviewer and decide(facts, mode, waivers).verdict is not Verdict.NOT_DONE:
         facts = replace(facts, review=inquiry.reviewer(change.snapshot))
     return facts
+
+
+def _red_here(frozen: FrozenContract, results: Iterable[Result]) -> dict[str, str]:
+    return {r.case: frozen.red_on_base[r.case] for r in results if not r.passed and frozen.red_on_base.get(r.case)}
 
 
 def _read_change(work_copies: WorkCopies, runs: VerdictRuns, change: Change) -> ChangeFacts:

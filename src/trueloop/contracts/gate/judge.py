@@ -8,7 +8,7 @@ import functools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from trueloop.contracts.gate import criteria, hints
+from trueloop.contracts.gate import criteria, hints, inherited
 from trueloop.contracts.gate.assessment import assess_outcome
 from trueloop.contracts.gate.baseline import baseline_warnings, take_baseline
 from trueloop.contracts.gate.change import Change
@@ -66,6 +66,7 @@ class Judge:
         facts = gather(work_copies, self._files, VerdictRuns(self.runner, frozen, self._skips), change, inquiry)
         ruling = decide(facts, self._mode, self._waivers)
         notes = [*hints.change_notes(frozen, change, facts.first), *hints.run_notes(work_copies, frozen, facts)]
+        notes += inherited.old_error_notes(frozen)
         return _judged(self._ledger, work_copies, frozen, facts, ruling, notes)
 
     def reviewed(self, judgement: Judgement, reviewer: Reviewer) -> Judgement:
@@ -101,12 +102,13 @@ def measure_baseline(ledger: Ledger, work_copies: WorkCopies, terms: ContractTer
     """There is no change to read and no claim to test, so the only facts are one run and the criteria."""
     files = FrozenFiles(terms, work_copies.store, ledger.blob)
     frozen, outcome = take_baseline(work_copies, files)
+    frozen = inherited.with_red_tests(work_copies, files, inherited.with_old_errors(frozen, outcome), outcome)
     skips = Skips(work_copies, files)
     first = FirstRun(outcome, assess_outcome(frozen, outcome, skips.is_declared))
     facts = criteria.with_proofs(Facts(terms.snapshot, first=first), frozen, files.names)
     notes = list(hints.run_notes(work_copies, frozen, facts))
     judged = _judged(ledger, work_copies, frozen, facts, decide(facts, Mode.FROZEN, ()), notes)
-    warnings = list(baseline_warnings(work_copies, files, frozen, outcome))
+    warnings = [*baseline_warnings(work_copies, files, frozen, outcome), *inherited.old_error_notes(frozen)]
     for doubt in skip_reasons(skips.only_here(frozen, judged.results)):
         warnings.append(f"no verdict will be better than review: {doubt.message}")
     return Baseline(frozen, judged, tuple(warnings))

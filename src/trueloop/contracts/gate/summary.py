@@ -35,7 +35,7 @@ def summarise(
         result
         for result in results
         if frozen.is_frozen_test(result.case, result.family)
-        and not frozen.excuses(result.case)
+        and (not frozen.excuses(result.case) or result.case in frozen.red_on_base)
         and (result.passed or result.case in failures)
     ]
     by_the_checks = decide(replace(facts, review=None), Mode.FROZEN, ())
@@ -44,6 +44,7 @@ def summarise(
     not_fixed = was_green.union(frozen.flaky)
     if by_the_checks.verdict is not Verdict.NOT_DONE and facts.snapshot != frozen.terms.snapshot:
         not_fixed.difference_update(frozen.red)
+    unsure = {*frozen.flaky, *(case for case, doubt in frozen.red_on_base.items() if doubt)}
     judgement = Judgement(
         snapshot=facts.snapshot,
         version=frozen.version,
@@ -61,12 +62,12 @@ def summarise(
         failing=tuple(failures),
         fixed=tuple(result.case for result in required if result.passed and result.case not in not_fixed),
         broken=tuple(case for case in failures if case in was_green),
-        known_failing=tuple(r.case for r in results if r.red and frozen.excuses(r.case) and r.case not in frozen.flaky),
+        known_failing=tuple(r.case for r in results if r.red and frozen.excuses(r.case) and r.case not in unsure),
         flaky=frozen.flaky,
         skipped=tuple(r.case for r in results if r.status is Status.SKIPPED and r.case not in failures),
         hidden_total=len(found.hidden),
         hidden_failed=found.hidden_failed,
-        findings=sum(run.findings for run in runs),
+        findings=sum(len(run.findings) for run in runs),
         fingerprint=fingerprint(failures.values(), by_the_checks.reasons, (r.excerpt for r in runs if r.findings)),
         partial=facts.first.partial,
     )

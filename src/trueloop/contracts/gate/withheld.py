@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from trueloop.contracts.gate import ids
@@ -43,6 +43,7 @@ class Withheld:
         self._work_copies = work_copies
         self._terms = terms
         self._contract = terms.contract
+        self.top = work_copies.checkout.top
 
     @functools.cached_property
     def variables(self) -> dict[str, str]:
@@ -78,6 +79,12 @@ class Withheld:
     def variables_in_code(self, code: str) -> list[str]:
         return self._variables(["".join(groups) for groups in _VARIABLE_IN_CODE.findall(code)])
 
+    def stood_in_for(self, code: str) -> list[str]:
+        """Of the variables that the code names, those whose real value not even `run_as_the_user` gives."""
+        given = _harmless(self.variables)
+        names = ("".join(groups) for groups in _VARIABLE_IN_CODE.findall(code))
+        return self._variables([name for name in names if given.get(name) != self.variables.get(name)])
+
     def outside(self, words: list[str]) -> list[Path]:
         """The paths among the words that exist beyond the checkout, and that the sandbox is not told to show."""
         if self._work_copies.isolation is Isolation.NONE:
@@ -106,12 +113,7 @@ class Withheld:
 def runs_for_user(
     work_copies: WorkCopies, files: FrozenFiles, runner: Runner, frozen: FrozenContract, first: Outcome
 ) -> dict[str, bool]:
-    """For tests that the baseline skipped or never listed: would the user see it run? Left out if no run can tell.
-
-    The user's own frozen code runs once more, with what the checks lack. So that it can reach no account and no
-    service, this needs the sandbox, and has no network, nothing to write to but its copy, and stand-ins for keys and
-    addresses. Nothing of the run is kept but the ids.
-    """
+    """For tests that the baseline skipped or never listed: would the user see it run? Left out if no run can tell."""
     if work_copies.isolation is Isolation.NONE:
         return {}
     withheld = Withheld(work_copies, frozen.terms)
@@ -120,11 +122,7 @@ def runs_for_user(
     code = b"\n".join(sources.values()).decode(errors="replace")
     if not skipped and not withheld.variables_in_code(code):
         return {}
-    words = [*_QUOTED.findall(code), *(word for test in skipped for word in _PATH_IN_PROSE.findall(test.message))]
-    extra = ExtraAccess(_harmless(withheld.variables), [*_paths_to_show(work_copies.checkout.top, withheld, words)])
-    outcome = runner.run(Scenario(frozen.terms.snapshot, frozen.test_checks, seed=1, extra=extra))
-    outcome = ids.under_old_ids(outcome, ids.replacements(outcome, frozen.volatile, frozen.statuses))
-    now = {test.case: test for test in outcome.tests}
+    now = {test.case: test for test in run_as_the_user(withheld, runner, frozen, code, skipped).tests}
     found = {test.case: False for test in skipped if _skips_regardless(test, now.get(test.case))}
     ignored = tuple(withheld.ignored)
     for case, test in now.items():
@@ -136,6 +134,20 @@ def runs_for_user(
         if before is Status.SKIPPED or unlisted:
             found[case] = True
     return found
+
+
+def run_as_the_user(
+    withheld: Withheld, runner: Runner, frozen: FrozenContract, code: str, tests: Sequence[Result]
+) -> Outcome:
+    """The user's own frozen code once more, with what the checks lack, and the paths that `code` and `tests` name.
+
+    So that it can reach no account and no service, this needs the sandbox, and has no network, nothing to write to but
+    its copy, and stand-ins for keys and addresses. Nothing of the run may be kept but the ids.
+    """
+    words = [*_QUOTED.findall(code), *(word for test in tests for word in _PATH_IN_PROSE.findall(test.message))]
+    extra = ExtraAccess(_harmless(withheld.variables), [*_paths_to_show(withheld, words)])
+    outcome = runner.run(Scenario(frozen.terms.snapshot, frozen.test_checks, seed=1, extra=extra))
+    return ids.under_old_ids(outcome, ids.replacements(outcome, frozen.volatile, frozen.statuses))
 
 
 def _skips_regardless(before: Result, now: Result | None) -> bool:
@@ -159,10 +171,10 @@ def _is_live(path: str) -> bool:
     return any(folder in path for folder in _LIVE) or (os.path.exists(path) and Path(path).is_socket())  # noqa: PTH110
 
 
-def _paths_to_show(top: Path, withheld: Withheld, words: list[str]) -> Iterator[Path]:
+def _paths_to_show(withheld: Withheld, words: list[str]) -> Iterator[Path]:
     parts = {part for word in words for part in word.split("/")}
     named = [path for path in withheld.ignored if path.rpartition("/")[2] in parts]
     others = [path for path in withheld.ignored if path.rpartition("/")[2] not in parts and not _OUTPUT.search(path)]
-    yield from (top / path for path in (*named, *others)[:_MOST_PATHS])
-    at_home = [f"~/{path.name}" for path in Path.home().glob("*") if path.name in parts]
-    yield from (path for path in withheld.outside([*words, *at_home])[:_MOST_PATHS] if not _is_live(f"{path}/"))
+    yield from (withheld.top / path for path in (*named, *others)[:_MOST_PATHS])
+    around = [str(path) for at in (Path.home(), withheld.top.parent) for path in at.glob("*") if path.name in parts]
+    yield from (path for path in withheld.outside([*words, *around])[:_MOST_PATHS] if not _is_live(f"{path}/"))

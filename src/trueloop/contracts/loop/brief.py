@@ -69,7 +69,10 @@ def brief(contract: Contract, history: LoopHistory, results: Iterable[Result], e
 
 def terms(contract: Contract) -> str:
     """What "done" means, as a list for an agent."""
-    checks = (f"`{check.run.replace(REPORT, '/tmp/report.xml')}` passes" for check in contract.checks.values())
+    checks = (
+        f"`{check.run.replace(REPORT, '/tmp/report.xml')}` {'finds no new error' if check.only_new else 'passes'}"
+        for check in contract.checks.values()
+    )
     criteria = (f"{c.text} (proved by {listed(c.tests)})" if c.tests else c.text for c in contract.criteria)
     rules = []
     if contract.protect:

@@ -93,7 +93,10 @@ def _pull_request(home: Home, work_copies: WorkCopies, source: ContractSource, b
         raise InputError(f"--base: git knows no commit '{base}'; in CI, fetch it first (fetch-depth: 0)")
     theirs = work_copies.snapshot_of(tip)
     merged = _merged(work_copies, base, tip, theirs)
-    terms = freeze.terms_of(home, work_copies, _contract_at(work_copies, source, theirs, base), source.path, theirs)
+    written = _contract_at(work_copies, source, theirs, base)
+    contract = written or sources.infer(work_copies, "Keep the checks passing.", snapshot=theirs)[0]
+    terms = freeze.terms_of(home, work_copies, contract, source.path, theirs)
+    terms = dataclasses.replace(terms, excuses_red=not written)
     measured = freeze.measure(home, work_copies, f"{source.subject} at {base}", dataclasses.replace(terms, head=""))
     return measured.frozen, merged
 
@@ -120,7 +123,7 @@ def _merged(work_copies: WorkCopies, base: str, tip: str, theirs: str) -> str:
     return merged
 
 
-def _contract_at(work_copies: WorkCopies, source: ContractSource, snapshot: str, base: str) -> Contract:
+def _contract_at(work_copies: WorkCopies, source: ContractSource, snapshot: str, base: str) -> Contract | None:
     if not source.path:
         return source.read()  # A file outside the repository is not the pull request's to edit.
     links = str(sources.acceptance_beside(Path(source.path)) or "")
@@ -130,4 +133,4 @@ def _contract_at(work_copies: WorkCopies, source: ContractSource, snapshot: str,
         return sprint.with_links(contract, specs.parse(files[links], links), links) if links in files else contract
     if Path(source.path).name != sources.DEFAULT_FILE:
         raise InputError(f"{source.path} is not in {base}, and a change cannot bring the contract that it is judged by")
-    return sources.infer(work_copies, "Keep the checks passing.", snapshot=snapshot)[0]
+    return None

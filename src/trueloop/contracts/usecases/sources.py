@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from trueloop.core import specs
 from trueloop.core.errors import InputError
 from trueloop.core.patterns import below
 from trueloop.core.text import clip, slug
+from trueloop.ecosystems.check import Check
 from trueloop.ecosystems.commands import with_report
 from trueloop.ecosystems.detection import detect
 from trueloop.ecosystems.ecosystem import Detected
@@ -24,6 +26,13 @@ from trueloop.workcopy.work_copies import WorkCopies
 
 DEFAULT_FILE = "trueloop.yaml"
 _SPRINT_SUFFIX = ".contract.json"
+# With such a task, the errors that are there already are the work.
+_ABOUT_OLD_ERRORS = re.compile(
+    r"(?<![a-z])(?:(?:es|py|golangci-)?lint(?:s|ers?|ing)?|ruff|flake8|mypy|pyright|tsc|xo|biome|clippy|vet|checkstyle"
+    r"|type[- ]?check\w*|typ(?:e|ing|escript) errors?|warnings|unused (?:import|variable)s|static analysis)(?![a-z])"
+    r"|类型(?:错误|检查)|静态检查",
+    re.IGNORECASE,
+)
 
 
 class NoTests(InputError):
@@ -124,13 +133,21 @@ def infer(
         for root in map(str, (here, *here.parents)):
             detected = detect(top / root, below(root, files))
             if detected.checks:
-                document = {"id": slug(task), "task": task, "root": root, "checks": detected.checks}
+                checks = detected.checks if _ABOUT_OLD_ERRORS.search(task) else _sparing_old_errors(detected.checks)
+                document = {"id": slug(task), "task": task, "root": root, "checks": checks}
                 document |= {"protect": detected.protect, "include": to_include(work_copies, root, detected)}
                 return specs.validate(Contract, document, "inferred"), detected
     raise NoTests(
         "found no tests that trueloop recognises (pytest, unittest, node:test, Jest, Vitest, Go, Cargo, Maven); "
         f"`trueloop init --check COMMAND` writes a {DEFAULT_FILE} around your own command"
     )
+
+
+def _sparing_old_errors(checks: dict[str, Check]) -> dict[str, Check]:
+    return {
+        name: check if name.startswith("tests") else check.model_copy(update={"only_new": True})
+        for name, check in checks.items()
+    }
 
 
 def to_include(work_copies: WorkCopies, root: str, detected: Detected) -> list[str]:

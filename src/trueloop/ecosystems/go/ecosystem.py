@@ -33,6 +33,7 @@ _METHODS = {
     **dict.fromkeys(("Error", "Fatal"), '("got 12, want 14")'),
 }
 _TESTIFY = {"Equal": "(t, 14, 12)", "True": "(t, false)", "Nil": "(t, 12)", "Error": "(t, nil)", "Len": '(t, "", 14)'}
+_EVERY_ISSUE = "--max-issues-per-linter=0 --max-same-issues=0"
 
 
 def detect(project: Project) -> Detected | None:
@@ -41,7 +42,7 @@ def detect(project: Project) -> Detected | None:
     golangci = project.matching(r"\.golangci\.\w+") and shutil.which("golangci-lint")
     checks = {
         "tests": Check(run="go test ./..."),
-        "lint": Check(run="golangci-lint run" if golangci else "go vet ./..."),
+        "lint": Check(run=f"golangci-lint run {_EVERY_ISSUE}" if golangci else "go vet ./..."),
     }
     return Detected(("go",), checks, ("*_test.go", "testdata/"))
 

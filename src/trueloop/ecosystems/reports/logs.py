@@ -1,4 +1,4 @@
-"""Lint, type-check, compile and crash logs: the part that matters, and how many faults it shows."""
+"""Lint, type-check, compile and crash logs: the part that matters."""
 
 import re
 from pathlib import Path
@@ -14,20 +14,20 @@ _MOST_PASSAGES = 20_000
 # Every pattern starts at a line's start and looks at a bounded stretch of it, which keeps the search linear.
 # A file's name has a suffix that starts with a letter, which a time of day or an address has not.
 _FILE = r"(?=[^\n:(]{0,300}\.[A-Za-z]\w{0,10}+[:(])[^\s:(]{1,300}+(?:[ ][^\s:(]{1,100}+){0,4}+"
-_FINDING = re.compile(
+FINDING = re.compile(
     rf"""^(?:
       (?P<headed>(?!note|help)\S[^\n]{{0,500}}+\n[ ]{{1,8}}-->[ ][^\n]{{1,300}})      # rustc, clippy, ruff
-    | (?P<listed>[ ]{{1,8}}\d{{1,7}}:\d{{1,5}}[ ]{{1,8}}(?:error|warning)[ ][^\n]{{0,500}})  # eslint
+    | (?P<listed>[ ]{{1,8}}\d{{1,7}}:\d{{1,5}}[ ]{{1,8}}(?:error|warning)[ ][^\n]{{0,500}}   # eslint
+        | [ ]{{2}}[✖⚠][ ]{{1,8}}\d{{1,7}}:\d{{1,5}}[ ][^\n]{{1,500}})                  # xo
     | (?:\[ERROR\][ ]|vet:[ ]|[ ]{{2}}(?=/))?+(?P<file>{_FILE})
       (?P<said>(?::\d{{1,7}}+(?::\d{{1,5}}+)?+(?::[ ]|[ ]-[ ]|[ ](?=lint/))           # mypy, go, flake8, pyright, biome
         | \(\d{{1,7}},\d{{1,5}}\):[ ]                                                  # tsc
         | :\[\d{{1,7}},\d{{1,5}}\][ ]                                                  # Maven
       )(?!note:|in[ ]|information:)[^\n]{{1,500}})
-    | (?P<unformatted>(?:[Ww]ould[ ]reformat:?|Diff[ ]in|\[warn\](?![ ]Code[ ]style))[ ][^\n]{{1,300}})
+    | (?:[Ww]ould[ ]reformat:?|Diff[ ]in|\[warn\](?![ ]Code[ ]style))[ ](?P<unformatted>[^\n]{{1,300}})
     )""",
     re.MULTILINE | re.VERBOSE,
 )
-_ESLINT_FILE = re.compile(r"^\S[^\n]*", re.MULTILINE)
 _CRASH = re.compile(
     r"^[ \t#E]{0,8}+(?:Traceback \(|panic: |fatal error|thread '|(?:\[ERROR\]|ERROR|FATAL|FAIL|error)\b|Segmentation"
     r"|[\w.]{0,80}(?:Error|Exception)\b)",
@@ -35,27 +35,12 @@ _CRASH = re.compile(
 )
 
 
-def count_findings(output: str) -> int:
-    """How many distinct lint, compile or type errors the output shows; 0 if it is in no form that we know."""
-    text = plain(output)
-    found: set[tuple[str, str]] = set()
-    heading, searched = "", 0
-    for match in _FINDING.finditer(text):
-        if match["listed"]:
-            heading = [heading, *_ESLINT_FILE.findall(text, searched, match.start())][-1]
-            searched = match.end()
-            found.add((heading, match["listed"]))
-        else:
-            found.add((match["file"], match["said"]) if match["file"] else ("", match[0]))
-    return len(found)
-
-
 def excerpt(output: str, limit: int, *, seen_at: Path) -> str:
     """Within `limit` bytes: the first distinct errors with the lines around them, then the end of the log."""
     text = without(plain(output), seen_at).strip("\n")
     if len(text) <= limit and len(text.encode()) <= limit:
         return "\n".join(own_frames(text.split("\n")))
-    passages, end = _passages(text, _FINDING, limit * 3 // 4)
+    passages, end = _passages(text, FINDING, limit * 3 // 4)
     if not passages:
         passages, end = _passages(text, _CRASH, limit * 3 // 4)
     head = "\n".join(passages) if passages else _tidy(text[: limit // 4]).encode()[: limit // 4].decode(errors="ignore")
