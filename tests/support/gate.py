@@ -20,11 +20,12 @@ class Gate:
         with mock.patch.dict(os.environ, self.project.env, clear=True):
             return freeze.freeze(*self._contract(), **options)
 
-    def check(self, files=None, *, base=None, reviewer=None):
+    def check(self, files=None, *, base=None, reviewer=None, **options):
         """The verdict as `--json` gives it, and the set of its reasons' codes as `codes`."""
         self.project.write(files or {})
         with mock.patch.dict(os.environ, self.project.env, clear=True), contextlib.chdir(self.project.dir):
-            checked = check.check(*self._contract(), base=base, reviewer=reviewer and agents.resolve(reviewer))
+            reviewer = reviewer and agents.resolve(reviewer)
+            checked = check.check(*self._contract(), base=base, reviewer=reviewer, **options)
         view = stored.dump(verdict_report(checked.judged.judgement, checked.judged.results))
         return {**view, "codes": {reason["code"] for reason in view["reasons"]}}
 

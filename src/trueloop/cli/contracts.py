@@ -25,8 +25,9 @@ from trueloop.contracts.spec.contract import Contract
 from trueloop.contracts.usecases import check as checking
 from trueloop.contracts.usecases import freeze as freezing
 from trueloop.contracts.usecases import sources, waivers
+from trueloop.contracts.usecases.approvals import read_approvals
 from trueloop.core import stored
-from trueloop.core.errors import Exit
+from trueloop.core.errors import Exit, InputError
 from trueloop.ledger import Entry, Home
 from trueloop.ledger.header import header_of
 from trueloop.workcopy.work_copies import WorkCopies
@@ -82,6 +83,12 @@ def freeze(file: Path | None, again: bool, acceptance: Path | None, as_json: boo
 @click.command()
 @contract_argument
 @click.option("--base", metavar="REF", help="Judge a pull request, by the contract and the tests of REF.")
+@click.option(
+    "--approvals",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="With --base: a JSON file of maintainers' approving reviews, which may waive doubts.",
+)
+@click.option("--new-baseline", is_flag=True, help="With --base: run the base's checks again, and use no kept result.")
 @reviewer_option
 @click.option("--markdown", type=output.OUTPUT_FILE, help="Also write the verdict as Markdown.")
 @click.option("--junit", type=output.OUTPUT_FILE, help="Also write it as JUnit XML.")
@@ -91,6 +98,8 @@ def freeze(file: Path | None, again: bool, acceptance: Path | None, as_json: boo
 def check(
     file: Path | None,
     base: str | None,
+    approvals: Path | None,
+    new_baseline: bool,
     reviewer: str | None,
     markdown: Path | None,
     junit: Path | None,
@@ -98,13 +107,21 @@ def check(
     as_json: bool,
 ) -> int:
     """Judge the work tree, committed or not: done (exit 0), not done (1), or for a person to review (3)."""
+    if not base and (approvals or new_baseline):
+        raise InputError(f"{'--approvals' if approvals else '--new-baseline'} is for a pull request; give --base too")
     home = Home()
     work_copies = sources.open_work_copies(home)
     source = sources.from_file(work_copies, file)
     source = source if file or base else _or_last_task(home, work_copies, source)
     with output.busy("checking"):
         checked = checking.check(
-            home, work_copies, source, base=base, reviewer=agents.resolve(reviewer) if reviewer else None
+            home,
+            work_copies,
+            source,
+            base=base,
+            reviewer=agents.resolve(reviewer) if reviewer else None,
+            approvals=read_approvals(approvals, work_copies.checkout) if approvals else (),
+            new_baseline=new_baseline,
         )
     judgement = checked.judged.judgement
     report = with_header(header_of(home, checked.entry), verdict_report(judgement, checked.judged.results))

@@ -15,7 +15,7 @@ from trueloop.ecosystems.check import Check
 from trueloop.experiments.checks import CheckRun, environment, run_check
 from trueloop.experiments.scenario import Outcome, Scenario
 from trueloop.runtime import process
-from trueloop.workcopy.git import Copy
+from trueloop.workcopy.git import Copy, History
 from trueloop.workcopy.sandbox import Access, RunDir
 from trueloop.workcopy.sandbox.spec import SandboxRules
 from trueloop.workcopy.work_copies import WorkCopies
@@ -53,6 +53,8 @@ class RunSettings:
     """Files that a run should not write to."""
     known_ids: Collection[str]
     """Ids of tests from earlier runs, which keep their spelling whatever is masked now."""
+    history_at: str = ""
+    """The commit up to which the checks get git's history."""
 
 
 class Runner:
@@ -73,7 +75,7 @@ class Runner:
         with place as copy, contextlib.ExitStack() as after:
             if hidden:
                 after.callback(self._wipe, copy, scenario.snapshot)
-            copy.move_to(scenario.snapshot)
+            copy.move_to(scenario.snapshot, history=self._history)
             copy.lay(files, executable=settings.executable)
             # A cache that outlives the run would let the work carry hidden tests out of it.
             run_dir = self.run_dir(copy, cache=not (hidden or extra), trusted=scenario.trusted)
@@ -140,6 +142,10 @@ class Runner:
         small = {path: content for path, content in self._settings.included.items() if len(content) <= _SETTINGS_BYTES}
         included = (secret for path, content in small.items() for secret in secrets_in_settings(path, content))
         return longest_first([*self._work_copies.secrets.all, *included])
+
+    @functools.cached_property
+    def _history(self) -> History | None:
+        return self._work_copies.history(self._settings.history_at, self._settings.hidden)
 
     @functools.cached_property
     def _lent(self) -> tuple[str, ...]:

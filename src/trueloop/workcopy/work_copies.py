@@ -2,14 +2,15 @@
 
 import contextlib
 import dataclasses
+import functools
 import itertools
-import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from trueloop.ledger import Busy, Home
-from trueloop.workcopy.git import Checkout, Copy, ProjectSecrets, Store, remove
+from trueloop.workcopy.git import Checkout, Copy, History, ProjectSecrets, Store, committed, remove
+from trueloop.workcopy.git.history import history_up_to
 from trueloop.workcopy.sandbox import Access, RunDir, why_no_sandbox
 from trueloop.workcopy.sandbox.spec import Isolation
 
@@ -45,11 +46,11 @@ class WorkCopies:
 
     def snapshot_of(self, commit: str) -> str:
         """Take a snapshot of a commit of the user's repository."""
-        with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
-            tree = Path(scratch, "tree")
-            self.checkout.export(commit, tree)
-            files = [str(path.relative_to(tree)) for path in tree.rglob("*") if path.is_symlink() or path.is_file()]
-            return self.store.take(tree, files, Path(scratch, "index"))
+        return committed.snapshot_of(self.checkout, self.store, commit, self.snapshot())
+
+    def history(self, commit: str, hidden: Mapping[str, bytes]) -> History | None:
+        """The user's history up to the commit, less the hidden tests. It is kept, and swept, with the copies."""
+        return history_up_to(self.checkout, self.store, commit, hidden, self.folder / "copies")
 
     @contextlib.contextmanager
     def copy(self, purpose: str, *, reuse: bool = False) -> Iterator[Copy]:
@@ -80,10 +81,14 @@ class WorkCopies:
         exchange.mkdir(parents=True)
         access = access or Access()
         access = dataclasses.replace(
-            access, read=(*access.read, copy.store.path / "objects"), hide=(*access.hide, *self._private_paths)
+            access, read=(*access.read, *copy.borrowed), hide=(*access.hide, *self._private_paths, *self._git_folder)
         )
         secrets = tuple(self.secrets.all if secrets is None else secrets)
         return RunDir(copy.folder, self.checkout.top, exchange, self.isolation, root, tuple(lent), access, secrets)
+
+    @functools.cached_property
+    def _git_folder(self) -> list[Path]:
+        return self.checkout.git_folder_elsewhere()
 
     def sweep(self) -> None:
         """Remove the copies, of any project, that nobody has used for a week."""

@@ -23,6 +23,8 @@ class ContractTerms:
     """The contract's file within the repository, if it has one."""
     head: str = ""
     """The user's commit at the time."""
+    history_at: str = ""
+    """The commit up to which the checks get git's history."""
     hidden: dict[str, str] = field(default_factory=dict)
     """Path in the repository to the ledger's blob, as is `included`."""
     included: dict[str, str] = field(default_factory=dict)

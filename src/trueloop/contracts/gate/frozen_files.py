@@ -74,6 +74,7 @@ def make_runner(work_copies: WorkCopies, files: FrozenFiles, frozen: FrozenContr
         checks=contract.checks,
         timeouts=frozen.timeouts if frozen else dict.fromkeys(contract.checks, contract.timeout or LONGEST_SECONDS),
         root=contract.root,
+        history_at=terms.history_at,
         setup=contract.setup,
         env=contract.env,
         agent_env=contract.agent_env,

@@ -2,17 +2,20 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from trueloop.agents import Agent
 from trueloop.agents.loop.budget import Budget
-from trueloop.contracts.gate import FrozenContract, Judge, Judged, Mode
+from trueloop.contracts.gate import ContractTerms, FrozenContract, Judge, Judged, Mode
 from trueloop.contracts.gate.records import CHECK, CHECKED_CONTRACT, record_verdict
 from trueloop.contracts.loop.advisers import Adviser
 from trueloop.contracts.spec import sprint
 from trueloop.contracts.spec.contract import Contract
 from trueloop.contracts.usecases import freeze, sources
+from trueloop.contracts.usecases.approvals import Approval, Grounds, approved
+from trueloop.contracts.usecases.kept_baselines import baseline_of
 from trueloop.contracts.usecases.sources import ContractSource
 from trueloop.contracts.usecases.waivers import waivers
 from trueloop.core import specs
@@ -21,6 +24,7 @@ from trueloop.core.text import listed
 from trueloop.ledger import Entry, Home
 from trueloop.ledger.lifecycle import Lifecycle
 from trueloop.workcopy.git import Conflict
+from trueloop.workcopy.git.committed import changed_out_of_sight, snapshot_of, with_unchanged_from
 from trueloop.workcopy.work_copies import WorkCopies
 
 
@@ -38,14 +42,23 @@ def check(
     *,
     base: str | None = None,
     reviewer: Agent | None = None,
+    approvals: Sequence[Approval] = (),
+    new_baseline: bool = False,
 ) -> Checked:
     ledger = home.ledger
-    waived = waivers(ledger, work_copies.project, source.subject)
+    reviews = approved(approvals, work_copies.checkout)
+    on_record = waivers(ledger, work_copies.project, source.subject)
+    waived = {name: Grounds(waiver.by, waiver.why) for name, waiver in on_record.items()} | reviews.waivers
     if base:
-        frozen, snapshot = _pull_request(home, work_copies, source, base)
-        notes = [f"judged by the contract and the tests of {base}"]
+        terms, snapshot = _pull_request(home, work_copies, source, base)
+        frozen, kept = baseline_of(home, work_copies, f"{source.subject} at {base}", terms, again=new_baseline)
+        notes = [f"judged by the contract and the tests of {base}", *reviews.unused]
+        if kept and frozen.red:
+            notes.append(f"what is red on {base} is known from {frozen.baseline}; --new-baseline runs it again")
     else:
-        frozen, snapshot = frozen_or_explain(home, work_copies, source), work_copies.snapshot()
+        frozen = frozen_or_explain(home, work_copies, source)
+        terms, checkout = frozen.terms, work_copies.checkout
+        snapshot = with_unchanged_from(checkout, work_copies.store, terms.snapshot, terms.head, work_copies.snapshot())
         notes = list(filter(None, [freeze.drift(source, frozen)]))
     freeze.require_isolation(work_copies, frozen.contract)
 
@@ -85,28 +98,23 @@ def _task_began_at(home: Home, work_copies: WorkCopies, source: ContractSource, 
     return began
 
 
-def _pull_request(home: Home, work_copies: WorkCopies, source: ContractSource, base: str) -> tuple[FrozenContract, str]:
-    """The base's own contract and baseline, and the work tree as it would be once merged into it."""
+def _pull_request(home: Home, work_copies: WorkCopies, source: ContractSource, base: str) -> tuple[ContractTerms, str]:
+    """The base's own contract and files, and the work tree as it would be once merged into it."""
     checkout = work_copies.checkout
     tip = checkout.commit(base)
     if not tip:
         raise InputError(f"--base: git knows no commit '{base}'; in CI, fetch it first (fetch-depth: 0)")
-    theirs = work_copies.snapshot_of(tip)
-    merged = _merged(work_copies, base, tip, theirs)
+    theirs, merged = _base_and_merged(work_copies, base, tip)
     written = _contract_at(work_copies, source, theirs, base)
     contract = written or sources.infer(work_copies, "Keep the checks passing.", snapshot=theirs)[0]
     terms = freeze.terms_of(home, work_copies, contract, source.path, theirs)
-    terms = dataclasses.replace(terms, excuses_red=not written)
-    measured = freeze.measure(home, work_copies, f"{source.subject} at {base}", dataclasses.replace(terms, head=""))
-    return measured.frozen, merged
+    return dataclasses.replace(terms, head="", history_at=tip, excuses_red=not written), merged
 
 
-def _merged(work_copies: WorkCopies, base: str, tip: str, theirs: str) -> str:
-    """The work tree, merged into the base. A verdict on anything else would be about code that nobody will get."""
-    checkout, ours = work_copies.checkout, work_copies.snapshot()
+def _base_and_merged(work_copies: WorkCopies, base: str, tip: str) -> tuple[str, str]:
+    """The base, and the work tree merged into it. A verdict on anything else would be about code that nobody gets."""
+    checkout, store = work_copies.checkout, work_copies.store
     forks = checkout.fork_points(tip)
-    if forks == [tip]:
-        return ours
     if not forks and checkout.is_shallow():
         raise InputError(
             f"--base: this clone is too shallow to merge with {base}; "
@@ -114,13 +122,20 @@ def _merged(work_copies: WorkCopies, base: str, tip: str, theirs: str) -> str:
         )
     if not forks:
         raise InputError(f"--base: {base} and this branch share no history, so they cannot be merged")
+    ours, out_of_sight = work_copies.snapshot(), changed_out_of_sight(checkout, forks)
+    at = functools.partial(snapshot_of, checkout, store, now=ours, also=out_of_sight)
+    theirs = at(tip)
+    if out_of_sight:
+        ours = store.graft(ours, at("HEAD"), out_of_sight)
+    if forks == [tip]:
+        return theirs, ours
     try:
-        merged, *others = (work_copies.store.merge(work_copies.snapshot_of(fork), theirs, ours) for fork in forks)
+        merged, *others = (store.merge(at(fork), theirs, ours) for fork in forks)
     except Conflict as conflict:
         raise InputError(f"{conflict} with {base}; merge it into this branch first") from None
-    if any(work_copies.store.edits(merged, other) for other in others):
+    if any(store.edits(merged, other) for other in others):
         raise InputError(f"{base} and this branch were merged into each other; merge it into this branch once more")
-    return merged
+    return theirs, merged
 
 
 def _contract_at(work_copies: WorkCopies, source: ContractSource, snapshot: str, base: str) -> Contract | None:

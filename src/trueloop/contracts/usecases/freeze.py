@@ -118,11 +118,13 @@ def terms_of(
         tracked = set(work_copies.store.files(snapshot))
         included = {name: blob for name, blob in included.items() if name not in tracked}
     sources |= {name: checkout.top / name for name in included}
+    head = checkout.commit("HEAD") or ""
     return ContractTerms(
         contract,
         snapshot,
         path,
-        head=checkout.commit("HEAD") or "",
+        head=head,
+        history_at=head,
         hidden=hidden,
         included=included,
         unseen=folders,

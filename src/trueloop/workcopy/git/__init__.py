@@ -3,6 +3,7 @@
 from trueloop.workcopy.git.checkout import Checkout, Origin
 from trueloop.workcopy.git.copy import Copy, remove
 from trueloop.workcopy.git.delivery import Delivery
+from trueloop.workcopy.git.history import History
 from trueloop.workcopy.git.landing import Landing, Work
 from trueloop.workcopy.git.secrets import ProjectSecrets
 from trueloop.workcopy.git.store import Conflict, Edit, Store
@@ -13,6 +14,7 @@ __all__ = [
     "Copy",
     "Delivery",
     "Edit",
+    "History",
     "Landing",
     "Origin",
     "ProjectSecrets",

@@ -1,8 +1,6 @@
 """The user's repository. Everything here only reads it."""
 
 import functools
-import tempfile
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -106,6 +104,12 @@ class Checkout:
         places = (Path(name).resolve() for name in (shared, *trees))
         return [place for place in places if not place.is_relative_to(self.top)]
 
+    def git_folder_elsewhere(self) -> list[Path]:
+        """The git directory of a linked work tree or a submodule, which no copy in the checkout's place covers."""
+        if not (self.top / ".git").is_file():
+            return []
+        return [Path(self.git("rev-parse", "--path-format=absolute", "--git-common-dir")).resolve()]
+
     def origin(self) -> Origin:
         heads = {"": self.git("rev-parse", "HEAD")}
         status = self.git.fields("status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=all")
@@ -116,29 +120,11 @@ class Checkout:
             unsaved += [f"{path}/{name}" for name in inner.unsaved]
         return Origin(heads, tuple(unsaved))
 
-    def export(self, commit: str, into: Path) -> None:
-        """Write a commit's files as a checkout would have them. `git archive` would leave out `export-ignore`."""
-        into.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory() as scratch:
-            git = self.git.using(GIT_INDEX_FILE=Path(scratch, "index"))
-            git("read-tree", commit)
-            git("checkout-index", "--all", f"--prefix={into}/")
-            for path, pinned in self._gitlinks(git):
-                inner = Checkout(self.top / path)
-                if not inner.commit(pinned):
-                    raise InputError(f"submodule {path} lacks commit {pinned[:12]}; run `git -C {path} fetch`")
-                inner.export(pinned, into / path)
-
     def _submodules(self) -> list[str]:
-        return [path for path, _ in self._gitlinks(self.git)] if (self.top / ".gitmodules").exists() else []
-
-    def _gitlinks(self, git: Git) -> Iterator[tuple[str, str]]:
-        """The submodules that are checked out, and the commits that the index pins them to."""
-        for line in git.fields("ls-files", "-z", "--stage"):
-            if line.startswith(_SUBMODULE):
-                about, _, path = line.partition("\t")
-                if (self.top / path / ".git").exists():
-                    yield path, about.split()[1]
+        """Those that are checked out."""
+        staged = self.git.fields("ls-files", "-z", "--stage") if (self.top / ".gitmodules").exists() else []
+        paths = (line.partition("\t")[2] for line in staged if line.startswith(_SUBMODULE))
+        return [path for path in paths if (self.top / path / ".git").exists()]
 
 
 def _holds_dependencies(path: Path) -> bool:

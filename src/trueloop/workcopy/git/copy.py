@@ -8,6 +8,7 @@ from pathlib import Path
 
 from trueloop.runtime.files import write_file
 from trueloop.workcopy.git.command import GitError
+from trueloop.workcopy.git.history import History
 from trueloop.workcopy.git.listing import files_in
 from trueloop.workcopy.git.store import Store
 
@@ -19,16 +20,31 @@ class Copy:
         self.folder = place / "tree"
         self._index = place / "index"
         self._git = store.at(self.folder, self._index)
+        self.borrowed: tuple[Path, ...] = (store.path / "objects",)
+        """The object directories that its repository reads."""
 
-    def move_to(self, snapshot: str, *, keep: Sequence[str] = (), tags: Mapping[str, str] | None = None) -> None:
-        """Hold the snapshot's files and no others, but for untracked folders with the names in `keep`."""
+    def move_to(
+        self,
+        snapshot: str,
+        *,
+        keep: Sequence[str] = (),
+        tags: Mapping[str, str] | None = None,
+        history: History | None = None,
+    ) -> None:
+        """Hold the snapshot's files and no others, but for untracked folders with the names in `keep`.
+
+        With a `history`, the copy's repository has that, and the files as one more commit on it.
+        """
         remove(self.folder / ".git")
         try:
             self._reset(snapshot, keep)
         except GitError:  # A lock left by a kill, or a folder that the last occupant made read-only.
             remove(self.place)
             self._reset(snapshot, keep)
+        self.borrowed = (self.store.path / "objects", *([history.objects] if history else []))
         self._give_repository(snapshot, tags or {})
+        if history:
+            self._give_history(snapshot, history)
 
     def lay(self, files: Mapping[str, bytes | None], *, executable: Sequence[str] = ()) -> None:
         """Write files over the copy, or with None delete them. Never through a link, which could lead anywhere."""
@@ -64,17 +80,28 @@ class Copy:
         self._git("clean", "-ffdxq", *(f"--exclude={name}" for name in keep))
 
     def _give_repository(self, snapshot: str, tags: Mapping[str, str]) -> None:
-        """Make the copy a git repository, as agents and linters expect. It borrows the store's objects."""
+        """Make the copy a git repository, as agents and linters expect. It borrows its objects."""
         files = {
             "HEAD": "ref: refs/heads/work",
             "config": "[core]\n\trepositoryformatversion = 0\n[user]\n\tname = agent\n\temail = agent@localhost",
             "info/attributes": (self.store.path / "info/attributes").read_text(),
-            "objects/info/alternates": str(self.store.path / "objects"),
+            "objects/info/alternates": "\n".join(map(str, self.borrowed)),
             "refs/heads/work": snapshot,
             **{f"refs/tags/{name}": commit for name, commit in tags.items()},
         }
         self.lay({f".git/{name}": os.fsencode(f"{text}\n") for name, text in files.items()})
         shutil.copy2(self._index, self.folder / ".git/index")
+
+    def _give_history(self, snapshot: str, history: History) -> None:
+        """Tests may ask for a clean status or archive HEAD, so the work is committed, at the time of its parent."""
+        git = self.store.git.using(GIT_OBJECT_DIRECTORY=self.folder / ".git/objects")
+        head, tree = history.commit, git("rev-parse", f"{snapshot}^{{tree}}")
+        if tree != history.tree:
+            dated = git.using(GIT_AUTHOR_DATE=history.date, GIT_COMMITTER_DATE=history.date)
+            head = dated("commit-tree", tree, "-p", history.commit, "-m", "Work under check")
+        refs = "".join(f"{target} {name}\n" for name, target in history.refs.items())
+        files = {"refs/heads/work": f"{head}\n", "packed-refs": refs, "shallow": history.shallow}
+        self.lay({f".git/{name}": os.fsencode(text) for name, text in files.items() if text})
 
 
 def remove(path: Path) -> None:
