@@ -23,6 +23,12 @@ def test_a_report_does_not_replace_an_input(project, name):
     assert project.run("list", "--json").json["items"] == []
 
 
+@pytest.mark.parametrize("name", ["helper.py", ".env"])
+def test_a_report_does_not_replace_what_the_system_may_load(project, name):
+    answer = project.write({**FILES, name: "A=1\n"}).run("eval", "--markdown", name)
+    assert (answer.code, project.read(name)) == (2, "A=1\n")
+
+
 def test_a_report_replaces_an_earlier_one_and_nothing_else_of_the_project(project):
     reports = ["--csv", "r.csv", "--html", "r.html", "--markdown", "r.md", "--junit", "r.xml", "--xlsx", "r.xlsx"]
     run = project.write(FILES).run("eval", "--json", *reports).json["id"]
@@ -73,6 +79,13 @@ def test_keys_from_a_dotenv_and_an_unsaved_edit_are_in_no_experiment_folder(proj
     assert b"[secret]API_KEY=[secret]" in written
     assert KEY.encode() not in written and b"9z8y7x6w5v" not in written
     assert "held a secret" in project.run("rescore", run).err
+
+
+def test_a_key_that_was_pasted_into_a_case_is_in_no_experiment_folder(project):
+    project.write({**FILES, "my cases.csv": f"input,expected\nUse {KEY},Use {KEY}\n"}).env["API_KEY"] = KEY
+    assert project.run("eval", "--experiment", "out").code == 0
+    written = b"".join(path.read_bytes() for path in (project.dir / "out").glob("*/*"))
+    assert b"Use [secret]" in written and KEY.encode() not in written
 
 
 def test_a_weak_password_that_is_also_an_answer_changes_no_score(project):
