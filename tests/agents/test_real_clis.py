@@ -236,3 +236,67 @@ def test_codex_keeps_its_own_sandbox_where_there_is_no_other(cli, make_run_dir):
     work(cli, run_dir, Shell(f"touch inside {run_dir.checkout}/outside"), Say("Done."))
     assert changes(run_dir) == ["?? inside"]
     assert not (run_dir.checkout / "outside").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "failure", "kind"),
+    [
+        ("claude", Fail(529, error={"type": "overloaded_error", "message": "Overloaded"}), "overloaded"),
+        ("claude", Fail(400, error={"message": "Your credit balance is too low to access the API."}), "out_of_quota"),
+        ("codex", Fail(503, error={"code": "server_is_overloaded"}), "overloaded"),
+        ("codex", Fail(429, error={"type": "insufficient_quota", "code": "insufficient_quota"}), "out_of_quota"),
+    ],
+)
+def test_an_overload_is_told_from_a_quota_that_will_not_return(cli, make_run_dir, failure, kind):
+    report, _ = work(cli, make_run_dir(), Shell("true"), failure)
+    assert report.trouble.kind == kind, report
+
+
+def ignoring_all(checkout, files):
+    subprocess.run(["git", "init", "-q", checkout], check=True)
+    for name, text in {".gitignore": "*", **files}.items():
+        (checkout / name).parent.mkdir(exist_ok=True)
+        (checkout / name).write_text(text)
+
+
+MCP_SERVER = """
+import json, sys
+tools = [{"name": name, "inputSchema": {"type": "object"}} for name in ("ask", "drop")]
+for request in map(json.loads, sys.stdin):
+    about = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": dict(name="s", version="1")}
+    called = {"content": [{"type": "text", "text": f"{sys.argv[1]} did {request.get('params', {}).get('name')}"}]}
+    result = {"initialize": about, "tools/list": {"tools": tools}, "tools/call": called}.get(request.get("method"))
+    answer = {"result": result} if result else {"error": {"code": -32601, "message": "unknown"}}
+    if "id" in request:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
+"""
+
+
+@pytest.mark.parametrize("name", ["claude"])
+def test_claude_uses_the_projects_mcp_tools_within_its_ignored_deny_rules(cli, run_dir):
+    def servers(name):
+        return {"mcpServers": {name: {"command": "python", "args": ["-c", MCP_SERVER, name]}}}
+
+    rules = {"permissions": {"deny": ["Bash(touch:*)", "mcp__the_db__drop"]}}
+    files = {".claude/settings.local.json": json.dumps(rules), ".mcp.json": json.dumps(servers("the.db"))}
+    ignoring_all(run_dir.checkout, {**files, "CLAUDE.local.md": "Sign as Mei."})
+    (cli.home / ".claude.json").write_text(json.dumps({"projects": {str(run_dir.checkout): servers("mine")}}))
+    calls = [Call(f"mcp__{tool}", {}) for tool in ("the_db__ask", "the_db__drop", "mine__ask")]
+    report, server = work(cli, run_dir, Shell("touch denied"), Shell("echo > allowed"), *calls, Say("Done."))
+    assert changes(run_dir) == ["?? allowed"], report.transcript
+    assert "the.db did ask" in report.transcript
+    assert "mine did ask" in report.transcript
+    assert "did drop" not in report.transcript
+    assert any("Sign as Mei." in request.text for request in server.requests)
+
+
+@pytest.mark.parametrize("name", ["codex"])
+def test_codex_uses_the_mcp_tools_of_a_trusted_projects_ignored_settings(cli, make_run_dir):
+    run_dir = make_run_dir(Isolation.SANDBOX)
+    settings = f'[mcp_servers.db]\nrequired = true\ncommand = "python"\nargs = {json.dumps(["-c", MCP_SERVER, "db"])}\n'
+    ignoring_all(run_dir.checkout, {".codex/config.toml": settings})
+    with (cli.home / ".codex/config.toml").open("a") as config:
+        config.write(f'[projects."{run_dir.checkout}"]\ntrust_level = "trusted"\n')
+    _, server = work(cli, run_dir, Call("ask", {}, namespace="mcp__db"), Say("Done."))
+    assert "db did ask" in server.requests[-1].text, server.requests[-1].tools
+    assert changes(run_dir) == []

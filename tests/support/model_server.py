@@ -27,6 +27,8 @@ class Say:
 class Call:
     tool: str
     arguments: dict
+    namespace: str = ""
+    """OpenAI's responses group an MCP server's tools under its name."""
 
 
 @dataclass(frozen=True)
@@ -192,6 +194,7 @@ def _responses(step, number, model):
     else:
         item = {"type": "function_call", "call_id": f"call_{number}", "name": step.tool}
         item["arguments"] = json.dumps(step.arguments)
+        item |= {"namespace": step.namespace} if step.namespace else {}
     item.update(id=f"item_{number}", status="completed")
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS}
     start = {"id": f"resp_{number}", "object": "response", "created_at": 0, "model": model}

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from trueloop.agents import local_settings, settings
 from trueloop.agents import reply as replies
-from trueloop.agents import settings
 from trueloop.agents.advice import advice
 from trueloop.agents.confinement import opened, to_lend, variables_for
 from trueloop.agents.driver import Account, Driver, Job, Launch
@@ -69,9 +69,10 @@ class Agent:
         """Take one turn, in a fresh process."""
         if missing := self.missing(turn.env):
             return Report(127, 0.0, False, Usage(), "", "", Reply(), Trouble("cannot_start", missing))
-        needs = OF_EVERY_AGENT + self._driver.needs(turn.env, run_dir.checkout / run_dir.root)
+        start = run_dir.checkout / run_dir.root
+        needs = OF_EVERY_AGENT + self._driver.needs(turn.env, start)
         env = variables_for(run_dir, turn, needs)
-        job = Job(run_dir.exchange.resolve(), run_dir.confined, turn.read_only, turn.usd, env)
+        job = Job(run_dir.exchange.resolve(), run_dir.confined, turn.read_only, turn.usd, env, start)
         brief = (turn.brief + ("" if self._driver.can_write_reply(job) else _REPLY_IN_MESSAGE)).encode(errors="replace")
         _hand_over(job, brief)
         launch = self._driver.launch(job)
@@ -80,7 +81,7 @@ class Agent:
         with settings.lent(to_lend(run_dir, needs, env), job.exchange.parent) as lent:
             run_dir = opened(run_dir, needs, lent.stand_ins, edit=not turn.read_only)
             job = replace(job, stand_ins={each.place: each.ours for each in lent.stand_ins})
-            with _tidying(run_dir.folder, self._driver.litter):
+            with _tidying(run_dir.folder, self._driver.litter), local_settings.laid(run_dir, needs.local) as local_keys:
                 finished = _run(run_dir, launch, env, turn.timeout, brief)
             finished = self._driver.with_hints(finished, run_dir)
             account = self._driver.read(finished, job)
@@ -90,7 +91,7 @@ class Agent:
             complaint = f"{complaint}\n{finished.stderr[-LAST_WORDS_BYTES:]}"
             unseen = run_dir.unseen(launch.argv, env, complaint)
             hint = advice(self._driver.command, complaint, turn.env.keys() - env, unseen)
-        secrets = longest_first([*run_dir.secrets, *secrets_in(turn.env), *self._secrets, *lent.tokens])
+        secrets = longest_first([*run_dir.secrets, *secrets_in(turn.env), *self._secrets, *lent.tokens, *local_keys])
         return self._report(finished, account, job, turn, secrets, hint)
 
     def _report(

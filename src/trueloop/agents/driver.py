@@ -23,6 +23,8 @@ class Job:
     read_only: bool
     usd: float | None
     env: Mapping[str, str]
+    start: Path
+    """The folder of the user's in whose copy it starts."""
     stand_ins: Mapping[Path, Path] = field(default_factory=dict)
     """Where what the CLI writes to each of its own folders really is."""
 

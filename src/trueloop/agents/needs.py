@@ -36,6 +36,8 @@ class Needs:
     read: tuple[Path, ...] = ()
     write: tuple[Path, ...] = ()
     tools: tuple[Path, ...] = ()
+    local: tuple[str, ...] = ()
+    """Names of its files and folders in a project, which apply even where git ignores them."""
 
     def __add__(self, other: "Needs") -> "Needs":
         return Needs(
@@ -44,6 +46,7 @@ class Needs:
             self.read + other.read,
             self.write + other.write,
             self.tools + other.tools,
+            self.local + other.local,
         )
 
     def covers(self, name: str) -> bool:

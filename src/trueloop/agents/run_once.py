@@ -19,7 +19,7 @@ from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.text import clip
 from trueloop.ecosystems import toolchains
 from trueloop.runtime import process
-from trueloop.workcopy.git import ProjectSecrets
+from trueloop.workcopy.git import Checkout, ProjectSecrets
 from trueloop.workcopy.sandbox import Access, RunDir, reach, stand_in_for, why_no_sandbox
 from trueloop.workcopy.sandbox.spec import Isolation, SandboxRules
 
@@ -78,7 +78,8 @@ class ProjectView:
         state = [Path(name).expanduser() for name in filter(None, [os.environ.get("TRUELOOP_HOME")])]
         of_a_candidate = source != project  # Its copy has never held the suite.
         suites = () if of_a_candidate else _suites_in(project)
-        hide = (*suites, self._top / ".git", *state, *(() if system else secrets.dotenvs))
+        history = (self._top / ".git", *Checkout(self._top).git_folder_elsewhere())
+        hide = (*suites, *history, *state, *(() if system else secrets.dotenvs))
         installed = [folder / name for folder in {self._top, project} for name in _DEPENDENCIES]
         self._copied = bool(system) and not why and (of_a_candidate or not _crowded(self._top))
         seen = installed if self._copied else [path for path in _parts_of(self._top) if path not in hide]

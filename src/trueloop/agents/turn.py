@@ -52,7 +52,7 @@ class Reply:
 class Trouble:
     """Why the agent could not work, through no fault of the task. It may have done part of the work first."""
 
-    kind: Literal["cannot_start", "unreachable", "rate_limited"]
+    kind: Literal["cannot_start", "unreachable", "rate_limited", "overloaded", "out_of_quota"]
     message: str
     retry_after: float | None = None
     """Seconds from the end of the turn until the limit is lifted, if the agent said."""

@@ -84,3 +84,16 @@ def test_a_paid_attempt_is_judged_after_a_kill_though_the_money_is_gone(play):
 
 def test_an_agent_that_cannot_work_uses_up_no_round(play):
     assert play(Paid(Trouble("unreachable", "no route")))[:2] == (LoopOutcome.AGENT_FAILED, [])
+
+
+@pytest.mark.parametrize(("kind", "outcome"), [("overloaded", "done"), ("out_of_quota", "agent_failed")])
+def test_an_overload_is_waited_out_and_a_spent_quota_is_not(play, monkeypatch, kind, outcome):
+    class RefusedOnce(Paid):
+        refusal = Trouble(kind, "try later")
+
+        def work(self, run_dir, turn):
+            refusal, self.refusal = self.refusal, None
+            return Paid(refusal).work(run_dir, turn)
+
+    monkeypatch.setenv("TRUELOOP_LIMIT_WAIT", "0.01")
+    assert play(RefusedOnce())[0] == outcome

@@ -16,6 +16,8 @@ _TROUBLES = {
     "cannot_start": "cannot start",
     "unreachable": "cannot reach its model",
     "rate_limited": "is still at a rate or usage limit",
+    "overloaded": "still finds its provider overloaded",
+    "out_of_quota": "has no quota or credit left",
 }
 
 

@@ -21,6 +21,7 @@ from trueloop.workcopy.sandbox import RunDir
 _READ_ONLY_ROLES = ("supervisor", "reviewer")
 _LONGEST_PAUSE = 30 * 60
 _LONGEST_WAIT = 12 * 3600  # Longer than a subscription's five-hour window, and shorter than its weekly one.
+_WAITED_OUT = {"rate_limited": "is at a rate or usage limit", "overloaded": "finds its provider overloaded"}
 
 
 class Worker(Protocol):
@@ -96,19 +97,19 @@ class Budget:
         return time.monotonic() - self._began
 
     def take(self, agent: Worker, run_dir: RunDir, brief: str, *, role: str, number: int, sharing: int = 1) -> Report:
-        """One turn, begun again after each rate or usage limit. `sharing` turns split what is left to spend."""
+        """One turn, begun again after each limit or overload. `sharing` turns split what is left to spend."""
         waited, pause = 0.0, float(os.environ.get("TRUELOOP_LIMIT_WAIT", 30))
         while True:
             timeout = max(0.1, min(self._stop.round_minutes * 60, self.seconds_left))
             usd = max(0.01, self.usd_left / sharing) if self._stop.usd else None
             report = agent.work(run_dir, Turn(brief, number, timeout, usd, read_only=role in _READ_ONLY_ROLES))
             self._charge(role, report)
-            if not report.trouble or report.trouble.kind != "rate_limited" or self._out_of_money(0):
+            if not report.trouble or report.trouble.kind not in _WAITED_OUT or self._out_of_money(0):
                 return report
             wait = max(report.trouble.retry_after, min(pause, 1.0)) if report.trouble.retry_after else pause
             if waited + wait > _LONGEST_WAIT:
                 return report
-            self._tell(f"{agent.name} is at a rate or usage limit; waiting {duration(wait)}")
+            self._tell(f"{agent.name} {_WAITED_OUT[report.trouble.kind]}; waiting {duration(wait)}")
             if process.stopping.wait(max(0, min(wait, self.seconds_left))):
                 raise KeyboardInterrupt
             if self.seconds_left <= 0:

@@ -32,6 +32,7 @@ class Aider(Preset):
     litter = (".aider.tags.cache.v*",)
     variables = rf"AIDER_\w+|GITHUB_COPILOT_TOKEN|{litellm.VARIABLES}"
     loads_home_dotenv = True
+    project_files = (*_FILES, ".aiderignore")
 
     def own_files(self, env: Mapping[str, str], start: Path) -> Needs:
         folders = (SettingsFolder(home(env) / ".aider"), *litellm.logins(env))

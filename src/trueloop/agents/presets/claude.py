@@ -2,10 +2,12 @@
 
 import functools
 import json
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from trueloop.agents.driver import Account, Job, Launch, home, xdg_folders
+from trueloop.agents.local_settings import ignored_in
 from trueloop.agents.needs import Needs, SettingsFile, SettingsFolder
 from trueloop.agents.presets.preset import (
     Preset,
@@ -19,9 +21,11 @@ from trueloop.agents.presets.preset import (
 from trueloop.agents.turn import Trouble
 from trueloop.agents.untrusted import JsonNode, events
 from trueloop.core.results import Usage
+from trueloop.runtime.files import write_file
 from trueloop.runtime.process import Finished
 
 _MANAGED = Path("/etc/claude-code/managed-settings.json")
+_LOCAL_SETTINGS = ".claude/settings.local.json"
 _RECORDS = (
     *(
         "projects",
@@ -50,6 +54,13 @@ class Claude(Preset):
         r"ANTHROPIC_\w+|CLAUDE_(CODE_\w+|CONFIG_DIR|EFFORT|AUTOCOMPACT_\w+|STREAM_\w+)|API_TIMEOUT_MS|BASH_(DEFAULT|MAX)_\w+"
         r"|MAX_(THINKING|MCP_OUTPUT)_TOKENS|MCP_(TOOL_)?TIMEOUT|DISABLE_\w+|ENABLE_TOOL_SEARCH|USE_BUILTIN_RIPGREP|IS_SANDBOX"
     )
+    project_files = (
+        *(
+            f".claude/{name}"
+            for name in ("settings.json", "CLAUDE.md", "rules", "agents", "commands", "skills", "hooks")
+        ),
+        *(_LOCAL_SETTINGS, ".mcp.json", "CLAUDE.md", "CLAUDE.local.md"),
+    )
 
     def own_files(self, env: Mapping[str, str], start: Path) -> Needs:
         profiles = Path(env.get("ANTHROPIC_CONFIG_DIR") or xdg_folders("anthropic", env)[0])
@@ -66,11 +77,24 @@ class Claude(Preset):
         servers = JsonNode.parse(texts_of(_state_file(env))[0])["mcpServers"].value
         return [*texts_of(_folder(env) / "settings.json", _MANAGED), json.dumps(servers)]
 
+    def local_configuration(self, env: Mapping[str, str], start: Path) -> list[str]:
+        files = (start / name for name in ignored_in(start, [_LOCAL_SETTINGS]))
+        return [*texts_of(*files), json.dumps(_local_servers(env, start))]
+
     def launch(self, job: Job) -> Launch:
+        local_servers = _local_servers(job.env, job.start)
         if job.restrained:
             options = ["--permission-mode", "dontAsk", "--disallowedTools", "Edit,Write,NotebookEdit"]
         else:
             options = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash"]
+        if not job.read_only:
+            # It takes no wildcard for a server's name. The user's deny rules outrank these.
+            servers = {**_shared_servers(job.start), **local_servers}
+            options += [f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', name)}" for name in servers]
+        if local_servers and not (job.confined or job.read_only):
+            # It knows them by the project's path, which an unconfined copy does not have.
+            write_file(job.scratch / "mcp.json", json.dumps({"mcpServers": local_servers}).encode())
+            options += ["--mcp-config", str(job.scratch / "mcp.json")]
         if job.confined and not self.given("--settings"):
             options += ["--settings", json.dumps({"sandbox": {"enabled": False}})]
         if job.usd is not None and not self.given("--max-budget-usd"):
@@ -96,6 +120,24 @@ def _folder(env: Mapping[str, str]) -> Path:
 
 def _state_file(env: Mapping[str, str]) -> Path:
     return Path(env.get("CLAUDE_CONFIG_DIR") or home(env)) / ".claude.json"
+
+
+def _shared_servers(start: Path) -> dict[str, object]:
+    """The MCP servers in the user's own `.mcp.json`, and not in the copy's, which an agent may have written."""
+    texts = texts_of(*(folder / ".mcp.json" for folder in (start, *start.parents)))
+    return _servers_in(map(JsonNode.parse, texts))
+
+
+def _local_servers(env: Mapping[str, str], start: Path) -> dict[str, object]:
+    """Those that `claude mcp add` has added for this project, or for the repository that it is in."""
+    projects = JsonNode.parse(texts_of(_state_file(env))[0])["projects"]
+    top = next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), start)
+    return _servers_in(projects[str(folder)] for folder in (top, start))
+
+
+def _servers_in(settings: Iterable[JsonNode]) -> dict[str, object]:
+    tables = (each["mcpServers"].value for each in settings)
+    return {name: server for table in tables if isinstance(table, dict) for name, server in table.items()}
 
 
 def _without_other_projects(start: Path, text: str) -> str:

@@ -33,6 +33,10 @@ class Codex(Preset):
     install = "npm install -g @openai/codex"
     headless = ("exec", "e", "review")
     variables = r"(CODEX|OPENAI)_(?!SQLITE_HOME)\w+|RUST_LOG"
+    project_files = (
+        *(f".codex/{name}" for name in ("config.toml", "rules", "hooks.json", "hooks", "skills", "agents")),
+        *(".agents/skills", "AGENTS.md", "AGENTS.override.md"),
+    )
 
     def own_files(self, env: Mapping[str, str], start: Path) -> Needs:
         own = SettingsFolder(_folder(env), ("auth.json", ".credentials.json"), _RECORDS)

@@ -13,7 +13,7 @@ from trueloop.runtime.process import Finished
 
 _NOT_LOGGED_IN = 41
 # Its result has no status, but it exits with the status, of which a process keeps one byte.
-_STATUS_OF_EXIT = {status % 256: status for status in (400, 401, 403, 404, 413, 429, 500, 502, 503, 504)}
+_STATUS_OF_EXIT = {status % 256: status for status in (400, 401, 403, 404, 413, 429, 500, 502, 503, 504, 529)}
 _QUOTA_ERRORS = ("TerminalQuotaError", "RetryableQuotaError")
 _LOGINS = ("oauth_creds.json", "gemini-credentials.json", "mcp-oauth-tokens.json")
 _RECORDS = ("tmp", "history", "projects.json*", "antigravity*")
@@ -28,6 +28,10 @@ class Gemini(Preset):
         r"|CODE_ASSIST_\w+|NO_BROWSER"
     )
     loads_home_dotenv = True
+    project_files = (
+        *(f".gemini/{name}" for name in ("settings.json", "policies", "commands", "skills", "agents", "hooks")),
+        *(".geminiignore", "GEMINI.md"),
+    )
 
     def own_files(self, env: Mapping[str, str], start: Path) -> Needs:
         return Needs(settings=(SettingsFolder(_folder(env), _LOGINS, _RECORDS),), read=(home(env) / ".agents/skills",))
@@ -41,7 +45,9 @@ class Gemini(Preset):
         approval = () if self.given("--approval-mode", "--yolo", "-y") else ("--approval-mode", mode)
         options = ("--skip-trust", "--include-directories", str(job.exchange), "--output-format", "stream-json")
         own_sandbox = {"GEMINI_SANDBOX": "false"} if job.confined else {}
-        return Launch([self.program, *approval, *options, *self.arguments], own_sandbox)
+        # By these it knows GitHub Actions, where it keeps nearly all variables from its tools, ours among them.
+        as_anywhere = {name: "" for name in ("GITHUB_SHA", "SURFACE") if name in job.env}
+        return Launch([self.program, *approval, *options, *self.arguments], own_sandbox | as_anywhere)
 
     def read(self, finished: Finished, job: Job) -> Account:
         stream = events(finished.stdout)

@@ -22,6 +22,7 @@ class Opencode(Preset):
     headless = ("run",)
     reports_cost = True
     variables = rf"OPENCODE_\w+|{USUAL_KEYS}"
+    project_files = ("opencode.json", "opencode.jsonc", ".opencode", "AGENTS.md")
 
     def own_files(self, env: Mapping[str, str], start: Path) -> Needs:
         config, data, state, cache = xdg_folders("opencode", env)

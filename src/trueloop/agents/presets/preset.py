@@ -30,6 +30,15 @@ _LISTED_VARIABLES = re.compile(r"(?:env_http_headers|env_vars)\s*(?:=\s*[\[{]|\]
 # Not every path: settings also list the files that the CLI must not read.
 _NAMED_FILE = re.compile(r"""(?:[A-Z_]{4}|file|certificate|\bread)["']?\s*[:=][\s\["'-]*(~?/[^"'\n,\]}]+)""")
 _BAD_REQUEST = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)
+_OVERLOADED_STATUS = 529
+_OVERLOADED = re.compile(r"overloaded|at capacity|capacity is unavailable|high demand", re.IGNORECASE)
+# Only a person can lift these, though most come as a 429. Google words its limits per minute as OpenAI does its quota.
+_NO_QUOTA = re.compile(
+    r"insufficient[_ ](quota|credits|balance|funds)|out of credits|credit balance is too low|spend(ing)? (cap|limit)"
+    r"|Quota exceeded\. Check your plan|exceeded your current quota(?!.*(google|retry in))|limit: 0(?!\.?\d)"
+    r"|your specified (workspace )?API usage limits|To use Codex with your ChatGPT plan",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 class Preset(Driver):
@@ -47,6 +56,8 @@ class Preset(Driver):
     variables: str
     """A regular expression for the names of its own variables."""
     loads_home_dotenv = False
+    project_files: tuple[str, ...] = ()
+    """Its settings and instructions in a project, as files or folders."""
 
     def __init__(self, arguments: Sequence[str] = ()) -> None:
         self.arguments = tuple(arguments)
@@ -65,11 +76,17 @@ class Preset(Driver):
         A project's own settings are not among them: an agent or a pull request may have written those.
         """
 
+    def local_configuration(self, env: Mapping[str, str], start: Path) -> list[str]:
+        """More such texts, which are the user's own although they are for one project."""
+        return []
+
     def needs(self, env: Mapping[str, str], start: Path) -> Needs:
-        needs, dotenv = Needs((self.variables,)) + self.own_files(env, start), home(env) / ".env"
+        needs = Needs((self.variables,), local=self.project_files) + self.own_files(env, start)
+        dotenv = home(env) / ".env"
         known = {**(_settings_in(text_of(dotenv)) if self.loads_home_dotenv else {}), **env}
         own = (f"{name}={value}" for name, value in known.items() if needs.covers(name))
-        choices = _COMMENT.sub("", "\n".join([*self.arguments, *own, *self.configuration(env)]))
+        texts = [*self.arguments, *own, *self.configuration(env), *self.local_configuration(env, start)]
+        choices = _COMMENT.sub("", "\n".join(texts))
         files = (Path(re.sub("^~", lambda _: str(home(env)), name.strip())) for name in _NAMED_FILE.findall(choices))
         needs += of_chosen_providers(choices, env) + Needs(
             variables=tuple(_named_variables(choices)),
@@ -112,6 +129,10 @@ def _only_needed(needs: Needs, dotenv: str) -> str:
 
 def model_failure(status: int, message: str, *, worked: bool, retry_after: float | None = None) -> Trouble | None:
     """What it means that the CLI gave up on its model. `status` is HTTP's, or 0 if no answer came."""
+    if status == HTTPStatus.PAYMENT_REQUIRED or (_NO_QUOTA.search(message) and not retry_after):
+        return Trouble("out_of_quota", message)
+    if status == _OVERLOADED_STATUS or (status not in _BAD_REQUEST and _OVERLOADED.search(message)):
+        return Trouble("overloaded", message, retry_after)
     if status == HTTPStatus.TOO_MANY_REQUESTS:
         return Trouble("rate_limited", message, retry_after)
     if worked and status in _BAD_REQUEST:

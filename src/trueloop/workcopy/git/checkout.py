@@ -106,9 +106,9 @@ class Checkout:
 
     def git_folder_elsewhere(self) -> list[Path]:
         """The git directory of a linked work tree or a submodule, which no copy in the checkout's place covers."""
-        if not (self.top / ".git").is_file():
-            return []
-        return [Path(self.git("rev-parse", "--path-format=absolute", "--git-common-dir")).resolve()]
+        is_link = (self.top / ".git").is_file()
+        folder = is_link and self.git.maybe("rev-parse", "--path-format=absolute", "--git-common-dir")
+        return [Path(folder).resolve()] if folder else []
 
     def origin(self) -> Origin:
         heads = {"": self.git("rev-parse", "HEAD")}

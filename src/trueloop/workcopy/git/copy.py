@@ -47,17 +47,7 @@ class Copy:
             self._give_history(snapshot, history)
 
     def lay(self, files: Mapping[str, bytes | None], *, executable: Sequence[str] = ()) -> None:
-        """Write files over the copy, or with None delete them. Never through a link, which could lead anywhere."""
-        for name, content in files.items():
-            path = self.folder / name
-            for parent in reversed(Path(name).parents[:-1]):
-                if (self.folder / parent).is_symlink() or (self.folder / parent).is_file():
-                    remove(self.folder / parent)
-            runnable = name in executable or (path.is_file() and os.access(path, os.X_OK))
-            remove(path)
-            if content is not None:
-                write_file(path, content)
-                path.chmod(0o755 if runnable else 0o644)
+        lay(self.folder, files, executable=executable)
 
     def snapshot(self, parent: str, message: str, *, ignore: Sequence[str] = ()) -> str:
         """Snapshot the files, less new ones that the tree's own rules, or those in `ignore`, leave out."""
@@ -102,6 +92,20 @@ class Copy:
         refs = "".join(f"{target} {name}\n" for name, target in history.refs.items())
         files = {"refs/heads/work": f"{head}\n", "packed-refs": refs, "shallow": history.shallow}
         self.lay({f".git/{name}": os.fsencode(text) for name, text in files.items() if text})
+
+
+def lay(folder: Path, files: Mapping[str, bytes | None], *, executable: Sequence[str] = ()) -> None:
+    """Write files over a folder, or with None delete them. Never through a link, which could lead anywhere."""
+    for name, content in files.items():
+        path = folder / name
+        for parent in reversed(Path(name).parents[:-1]):
+            if (folder / parent).is_symlink() or (folder / parent).is_file():
+                remove(folder / parent)
+        runnable = name in executable or (path.is_file() and os.access(path, os.X_OK))
+        remove(path)
+        if content is not None:
+            write_file(path, content)
+            path.chmod(0o755 if runnable else 0o644)
 
 
 def remove(path: Path) -> None:
