@@ -12,6 +12,7 @@ from pathlib import Path
 from trueloop.core.errors import InputError
 from trueloop.workcopy.git.checkout import Checkout
 from trueloop.workcopy.git.command import joined
+from trueloop.workcopy.git.listing import hidden_from_status
 from trueloop.workcopy.git.repository import SUBMODULE, Repository
 from trueloop.workcopy.git.store import Store
 
@@ -66,7 +67,7 @@ def _write_differing(repository: Repository, store: Store, commit: str, into: Pa
     checkout = Checkout(repository.git.cwd)
     staged, outside = repository.staged(), _Outside(checkout)
     status = checkout.git.fields("status", "--porcelain", "-z", "-uno", "--no-renames", "--ignore-submodules=all")
-    unsure = {*(line[3:] for line in status), *repository.hidden_from_status()}
+    unsure = {*(line[3:] for line in status), *hidden_from_status(checkout.git)}
     same, differing = set[str](), []
     for path, version in repository.committed(commit).items():
         if version.mode == SUBMODULE:
