@@ -58,10 +58,10 @@ class Sample:
     def detect(self):
         return detect(self.folder, self.files)
 
-    def with_node_modules(self):
+    def with_node_modules(self, *packages):
         need("node", "npm")
-        if not NODE_MODULES.exists():
-            pytest.skip("jest and vitest are not installed: run `npm install` in .ci/tools/runners")
+        if not all((NODE_MODULES / package).exists() for package in ("jest", *packages)):
+            pytest.skip("the runners for Node are not installed: run `npm install` in .ci/tools/runners")
         (self.folder / "node_modules").mkdir()
         for entry in NODE_MODULES.iterdir():
             if not entry.name.startswith(".vite"):
@@ -110,7 +110,7 @@ class Sample:
         env.pop("TRUELOOP_TESTING", None)
         run_dir = RunDir(self.folder, self.folder, exchange, Isolation.NONE)
         run = run_check(run_dir, "tests", check, env=env, timeout=300, masked=masked, known=known)
-        self.output, self.code = run.log, run.code
+        self.output, self.code, self.attachments = run.log, run.code, run.attachments
         assert not run.broken_report
         if not (results := run.tests):
             return None

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from trueloop.ecosystems.check import REPORT, Check
-from trueloop.ecosystems.ecosystem import Read, Reporting
+from trueloop.ecosystems.ecosystem import REPORTS_VARIABLE, Read, Reporting
 from trueloop.ecosystems.known import ECOSYSTEMS
 from trueloop.ecosystems.layout import reader_of
 from trueloop.ecosystems.scripts import (
@@ -25,8 +25,8 @@ from trueloop.ecosystems.shell import ProgramCall
 _MOST_FOCUS_BYTES = 8000
 _MOST_NESTED_SCRIPTS = 10
 _TEST_WORD = re.compile(r"(?<![a-z])(?:(?:run|unit)?tests?|specs?|e2e)(?![a-z])", re.IGNORECASE)
-_OTHER_RUNNERS = {"mocha", "ava", "tap", "jasmine", "karma", "tox", "nox", "nose2", "rspec", "phpunit", "ctest", "bats"}
-_TAKE_A_TASK = {"gradle", "gradlew", "dotnet", "deno", "bun", "mix", "swift", "playwright", "just", "turbo", "nx", "ng"}
+_OTHER_RUNNERS = {"tap", "jasmine", "karma", "tox", "nox", "nose2", "rspec", "phpunit", "ctest", "bats"}
+_TAKE_A_TASK = {"gradle", "gradlew", "dotnet", "deno", "bun", "mix", "swift", "just", "turbo", "nx", "ng"}
 _INTERPRETERS = {"python", "node", "sh", "bash"}
 _IDLE = {"echo", "printf", "rm", "true", "exit", "cd", "coverage"}
 _MANY_PACKAGES = ("--workspaces", "-ws", "--ws", "-w", "--workspace", "-r", "--recursive", "--filter", "-F")
@@ -64,13 +64,13 @@ def with_report(command: str, folder: Path) -> Check:
     read = reader_of(folder)
     planned = ((step, _plan(step, read)) for step in steps_in(command))
     plans = [(step, plan) for step, plan in planned if plan]
-    several = sum(REPORT in plan.arguments + plan.node_options for _, plan in plans) > 1
+    several = sum(REPORT in plan.arguments + plan.value for _, plan in plans) > 1
     report = None
     for number, (step, plan) in reversed(list(enumerate(plans, 1))):
         path = f"{REPORT}/{number}.xml" if several else REPORT
         command = _extended(command, step.call, plan.arguments.replace(REPORT, path), plan)
-        if plan.node_options and not plan.arguments:
-            command = _with_node_options(command, step.call, plan.node_options.replace(REPORT, path))
+        if plan.variable and not plan.arguments:
+            command = _with_variable(command, step.call, plan.variable, plan.value.replace(REPORT, path))
         report = plan.report or report
     return Check(run=f"mkdir -p {REPORT}; {command}" if several else command, report=report)
 
@@ -81,22 +81,38 @@ def naming_its_tests(check: Check, folder: Path) -> Check:
     After that call, another could depend on its output or expect it to fail.
     """
     steps, read = steps_in(check.run), reader_of(folder)
-    if check.report or not steps or any(word.text == "!" for word in steps[-1].call.before):
+    runners = [step.call for step in reached(check.run, read) if _reporting(step.call)]
+    if (
+        check.report
+        or not runners
+        or any(word.text == "!" for call in (steps[-1].call, *runners) for word in call.before)
+    ):
         return check
-    runners = sum(_reporting(step.call) is not None for step in reached(check.run, read))
-    if runners > 1 or runs_tests(check.run[: steps[-1].call.start], folder):
+    if runs_tests(check.run[: steps[-1].call.start], folder):
         return check
-    return with_report(check.run, folder)
+    named = with_report(check.run, folder)
+    return named if len(runners) == 1 or REPORTS_VARIABLE in named.run else check
 
 
-def _with_node_options(command: str, call: ProgramCall, options: str) -> str:
+def _with_variable(command: str, call: ProgramCall, name: str, value: str) -> str:
     for word in reversed(call.assignments):
-        if word.text.startswith("NODE_OPTIONS="):
-            return f"{command[: word.end]}' '{options}{command[word.end :]}"
-    return f'{command[: call.start]}NODE_OPTIONS="$NODE_OPTIONS "{options} {command[call.start :]}'
+        if word.text.startswith(f"{name}="):
+            return f"{command[: word.end]}' '{value}{command[word.end :]}"
+    before = "" if name == REPORTS_VARIABLE else f'"${name} "'
+    return f"{command[: call.start]}{name}={before}{value} {command[call.start :]}"
 
 
-def _plan(step: ScriptStep, read: Read, depth: int = 0) -> Reporting | None:
+def _plan(step: ScriptStep, read: Read) -> Reporting | None:
+    if plan := _reporting(step.call):
+        return plan
+    inner = list(reached(" ".join(word.written for word in step.call.words), read, step.folder))
+    plans = list(filter(None, (_reporting(each.call) for each in inner)))
+    by_arguments, by_variable = _by_arguments(step, read, 0), _by_variable(plans, inner)
+    return (by_variable or by_arguments) if len(plans) > 1 else (by_arguments or by_variable)
+
+
+def _by_arguments(step: ScriptStep, read: Read, depth: int) -> Reporting | None:
+    """A package manager adds arguments to the end of the script."""
     if plan := _reporting(step.call):
         return plan
     body = _script(step, read)
@@ -104,15 +120,24 @@ def _plan(step: ScriptStep, read: Read, depth: int = 0) -> Reporting | None:
         return None
     body = _as_called(body, step.call)
     steps = steps_in(body, home_of(step))
-    plans = [_plan(inner, read, depth + 1) for inner in steps]
-    found = [plan for plan in plans if plan]
-    # A package manager adds arguments to the end of the script.
-    last = plans[-1] if plans else None
+    last = _by_arguments(steps[-1], read, depth + 1) if steps else None
     if last and last.arguments and _takes_more(body, steps[-1].call, last):
-        return Reporting(_forwarded(step.call, last.arguments), last.node_options, ends_options="")
-    if len(found) == 1 and found[0].node_options and "NODE_OPTIONS" not in body:
-        return Reporting(node_options=found[0].node_options)
+        return Reporting(_forwarded(step.call, last.arguments), ends_options="")
     return None
+
+
+def _by_variable(plans: Sequence[Reporting], steps: Sequence[ScriptStep]) -> Reporting | None:
+    """If one variable serves all the runners behind a script, and the script lets it through."""
+    if not plans or not plans[0].variable or any(plan.variable != plans[0].variable for plan in plans):
+        return None
+    name, value = plans[0].variable, plans[0].value
+    if len(plans) > 1 and REPORT in value and name != REPORTS_VARIABLE:  # Each would write over the last one's report.
+        return None
+    carrier = "NODE_OPTIONS" if name == REPORTS_VARIABLE else name
+    settings = [word.text for step in steps for word in step.call.assignments if word.text.startswith(f"{carrier}=")]
+    if any(carrier not in setting.partition("=")[2] for setting in settings):
+        return None
+    return Reporting(variable=name, value=value)
 
 
 def _takes_more(body: str, call: ProgramCall, plan: Reporting) -> bool:

@@ -22,7 +22,7 @@ def detect(folder: Path, files: Sequence[str]) -> Detected:
     for detected in found:
         for name, check in detected.checks.items():
             unique = f"{name}-{detected.kinds[0].replace(':', '-')}" if name in checks else name
-            checks[unique] = with_report(check.run, folder) if name == "tests" else check
+            checks[unique] = with_report(check.run, folder) if name.startswith("tests") else check
     notes = [note for detected in found for note in detected.notes]
     inner = [] if checks else project.matching(r".+/(?:package\.json|go\.mod|Cargo\.toml|pom\.xml|pyproject\.toml)")
     if inner:

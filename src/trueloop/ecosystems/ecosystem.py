@@ -14,6 +14,9 @@ Read = Callable[[str], bytes | None]
 Restore = Callable[[bytes, bytes], bytes]
 """From a manifest as frozen and as changed, the changed one with its frozen test and lint parts. Empty means absent."""
 
+REPORTS_VARIABLE = "TRUELOOP_REPORTS"
+"""Names a folder, in which each run of a runner for Node leaves a report. See reporters/runners.cjs."""
+
 
 @dataclass(frozen=True, slots=True)
 class Detected:
@@ -27,11 +30,12 @@ class Detected:
 
 @dataclass(frozen=True, slots=True)
 class Reporting:
-    """How to make a runner name its tests. `arguments` and `node_options` are shell text, and may hold `{report}`."""
+    """How to make a runner name its tests. `arguments` and `value` are shell text, and may hold `{report}`."""
 
     arguments: str = ""
-    node_options: str = ""
-    """What does the same in NODE_OPTIONS, where arguments cannot be added."""
+    variable: str = ""
+    """What does the same, with `value` added to it, where there are no arguments or a script is in their way."""
+    value: str = ""
     drop: tuple[str, ...] = ()
     report: str | None = None
     ends_options: str = "--"

@@ -124,12 +124,7 @@ def _steps(commands: Sequence[str], homes: Sequence[str], read: Read) -> Iterato
     for home in homes:
         # A workspace's own test script is run by tools that we do not follow.
         for command in (*commands, "npm test"):
-            for step in reached(command, read, home):
-                yield step
-                for path in _run_by(step):
-                    script = read(path) or b""
-                    if path.endswith(".sh") or re.match(rb"#!.{0,40}sh\b", script):
-                        yield from reached(text_of(script), read, step.folder)
+            yield from reached(command, read, home)
 
 
 def _run_by(step: ScriptStep) -> list[str]:

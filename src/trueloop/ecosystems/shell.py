@@ -22,7 +22,15 @@ _LAUNCHERS = {"env", "cross-env", "exec", "time", "nice", "timeout", "xvfb-run",
 _LAUNCHERS |= {"!"}
 _RUNNERS = {(tool, "run") for tool in ("uv", "poetry", "pipenv", "pdm", "hatch", "coverage")}
 _RUNNERS |= {(tool, "exec") for tool in ("npm", "pnpm", "yarn")}
-_LAUNCHER_VALUES = {"--with", "--extra", "--group", "--python", "--source", "--rcfile", "--package", "-n", "-u"}
+# The options of launchers whose value is the next word.
+_LAUNCHER_VALUES = {
+    *("-n", "-u", "-W", "-X", "--source", "--rcfile", "--data-file", "--include", "--omit", "--exclude", "--reporter"),
+    *("--with", "--with-editable", "--with-requirements", "--extra", "--no-extra", "--group", "--no-group"),
+    *("--only-group", "--python", "--package", "--from", "--env-file", "--project", "--directory", "--config-file"),
+    *("--index", "--default-index", "--index-url", "--extra-index-url", "--find-links", "--resolution", "--prerelease"),
+    *("--exclude-newer", "--cache-dir", "--link-mode", "--color", "--lines", "--branches", "--functions"),
+}
+_SHORT_VALUES = {"uv": {"-p", "-w"}, "uvx": {"-p", "-w"}, "npx": {"-p"}, "c8": {"-r", "-x"}, "nyc": {"-r", "-x"}}
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +38,8 @@ class ShellWord:
     text: str
     start: int
     end: int
+    written: str
+    """With its quotes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +94,7 @@ def _simple_commands(command: str) -> list[list[ShellWord]]:
     def word(node: "Node") -> ShellWord:
         ends = (node.start_byte, node.end_byte)
         start, end = ends if command.isascii() else (len(source[:offset].decode()) for offset in ends)
-        return ShellWord(_unquoted(command[start:end]), start, end)
+        return ShellWord(_unquoted(command[start:end]), start, end, command[start:end])
 
     commands: list[list[ShellWord]] = []
     pending = [tree_of("bash", source).root_node]
@@ -117,9 +127,9 @@ def _through_launchers(words: list[ShellWord]) -> ProgramCall | None:
         if _ASSIGNMENT.match(texts[index]):
             index += 1
         elif name in _LAUNCHERS:
-            index = _past_options(texts, index + 1)
+            index = _past_options(texts, index + 1, _SHORT_VALUES.get(name, ()))
         elif (name, *following) in _RUNNERS:
-            index = _past_options(texts, index + 2)
+            index = _past_options(texts, index + 2, _SHORT_VALUES.get(name, ()))
         elif _PYTHON.fullmatch(name) and "-m" in texts[index : _past_options(texts, index + 1)]:
             index = _past_options(texts, index + 1)
         else:
@@ -127,7 +137,7 @@ def _through_launchers(words: list[ShellWord]) -> ProgramCall | None:
     return None
 
 
-def _past_options(texts: list[str], index: int) -> int:
+def _past_options(texts: list[str], index: int, valued: Collection[str] = ()) -> int:
     while index < len(texts) and (texts[index].startswith("-") or re.fullmatch(r"[\d.]+[smh]?", texts[index])):
-        index += 2 if texts[index] in _LAUNCHER_VALUES or texts[index] in ("-W", "-X") else 1
+        index += 2 if texts[index] in _LAUNCHER_VALUES or texts[index] in valued else 1
     return index

@@ -18,6 +18,7 @@ from trueloop.ecosystems.commands import naming_its_tests
 from trueloop.ecosystems.instruments import instrumented
 from trueloop.ecosystems.reports.place import Place
 from trueloop.ecosystems.toolchains import check_env
+from trueloop.experiments.attachments import Attachment, attachments_of
 from trueloop.experiments.masked_ids import masked_ids
 from trueloop.runtime import process
 from trueloop.workcopy.sandbox import RunDir, allowed_variables
@@ -41,6 +42,7 @@ class CheckRun:
     could_not_start: bool = False
     tests: tuple[Result, ...] = ()
     broken_report: str = ""
+    attachments: tuple[Attachment, ...] = ()
 
     @property
     def succeeded(self) -> bool:
@@ -103,6 +105,15 @@ def run_check(
     place = Place(base, seen_at)
     findings = readers.findings_in(place.relative(output)) if failed and not any(t.passed for t in tests or ()) else []
     ids = masked_ids([test.case for test in tests or ()], masked, known)
+    results = tuple(
+        replace(
+            test,
+            case=case,
+            family=name,
+            evidence=tuple(Evidence(e.source, clean(e.message), clean(e.detail)) for e in test.evidence),
+        )
+        for case, test in zip(ids, tests or (), strict=True)
+    )
     return CheckRun(
         name=name,
         code=finished.code,
@@ -112,15 +123,8 @@ def run_check(
         findings=readers.with_sources(findings, lambda path: clean(place.text(path))),
         timed_out=finished.timed_out,
         could_not_start=finished.could_not_start,
-        tests=tuple(
-            replace(
-                test,
-                case=case,
-                family=name,
-                evidence=tuple(Evidence(e.source, clean(e.message), clean(e.detail)) for e in test.evidence),
-            )
-            for case, test in zip(ids, tests or (), strict=True)
-        ),
+        tests=results,
+        attachments=tuple(attachments_of(results, place)),
         broken_report=clean(plain(broken)),
     )
 

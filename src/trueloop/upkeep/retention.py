@@ -57,6 +57,9 @@ def collect(home: Home, rule: RetentionRule, *, dry_run: bool = False) -> Cleare
         # An index names objects that may be about to go. All of these are made again when they are wanted.
         for path in (*copies, *home.path.glob("projects/*/index"), *home.path.glob("projects/*/cache")):
             remove(path)
+        for path in list(home.path.glob("projects/*/attachments/*")):
+            if path.name not in needed:
+                remove(path)
         remove(home.path / "cluster")
         for path in home.path.glob("projects/*/store.git"):
             Store(path).prune({name for name in needed if len(name) == 40}, days=rule.days)

@@ -5,6 +5,7 @@ logs of failed checks.
 """
 
 import functools
+import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
@@ -17,14 +18,16 @@ from trueloop.contracts.gate.facts import Facts, FirstRun
 from trueloop.contracts.gate.frozen import ContractTerms, FrozenContract
 from trueloop.contracts.gate.frozen_files import FrozenFiles, make_runner
 from trueloop.contracts.gate.gather import Inquiry, Reviewer, gather
-from trueloop.contracts.gate.judgement import Judged, Judgement
+from trueloop.contracts.gate.judgement import AttachedFile, Judged, Judgement
 from trueloop.contracts.gate.runs import VerdictRuns
 from trueloop.contracts.gate.skips import Skips
 from trueloop.contracts.gate.summary import runs_of, summarise
 from trueloop.core.results import Result
 from trueloop.core.verdict import Verdict
+from trueloop.experiments.attachments import Attachment
 from trueloop.experiments.runner import Runner
 from trueloop.ledger import Ledger
+from trueloop.runtime.files import write_file, writing
 from trueloop.workcopy.work_copies import WorkCopies
 
 
@@ -124,4 +127,14 @@ def _judged(
 ) -> Judged:
     failed = {failure.family for failure in facts.failures.values()}
     logs = {run.name: ledger.put_blob(run.log.encode()) for run in runs_of(facts) if run.name in failed}
-    return summarise(frozen, facts, ruling, isolation=work_copies.isolation, notes=notes, logs=logs)
+    kept = [_kept(work_copies, attachment) for run in runs_of(facts) for attachment in run.attachments]
+    return summarise(frozen, facts, ruling, isolation=work_copies.isolation, notes=notes, logs=logs, attachments=kept)
+
+
+def _kept(work_copies: WorkCopies, attachment: Attachment) -> AttachedFile:
+    """Not in the ledger, which is exported and pushed: a key in a picture or an archive cannot be masked."""
+    file = work_copies.folder / "attachments" / hashlib.sha256(attachment.content).hexdigest() / attachment.name
+    with writing(file):
+        file.parent.mkdir(parents=True, exist_ok=True)
+    write_file(file, attachment.content)
+    return AttachedFile(attachment.case, str(file))

@@ -42,6 +42,15 @@ class CheckSummary:
 
 
 @dataclass(frozen=True)
+class AttachedFile:
+    """A file that a test attached to its result, such as a screenshot or a trace."""
+
+    test: str
+    path: str
+    """Where it is kept, on the machine that gave the verdict."""
+
+
+@dataclass(frozen=True)
 class Judgement:
     snapshot: str
     version: int
@@ -70,6 +79,7 @@ class Judgement:
     """The same for two judgements that fail in the same way."""
     partial: bool = False
     """Slow checks ran only the tests that had failed before, and some of those failed again."""
+    attachments: tuple[AttachedFile, ...] = ()
 
     @property
     def verdict(self) -> Verdict:

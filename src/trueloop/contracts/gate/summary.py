@@ -6,7 +6,7 @@ from dataclasses import replace
 from trueloop.contracts.gate.decide import Mode, Ruling, decide
 from trueloop.contracts.gate.facts import ExperimentFacts, Facts
 from trueloop.contracts.gate.frozen import FrozenContract
-from trueloop.contracts.gate.judgement import CheckSummary, Judged, Judgement, fingerprint
+from trueloop.contracts.gate.judgement import AttachedFile, CheckSummary, Judged, Judgement, fingerprint
 from trueloop.core.results import Status
 from trueloop.core.verdict import Verdict
 from trueloop.experiments.checks import CheckRun
@@ -27,6 +27,7 @@ def summarise(
     isolation: Isolation,
     notes: Sequence[str],
     logs: Mapping[str, str],
+    attachments: Sequence[AttachedFile],
 ) -> Judged:
     """`logs` has the ledger's blob for each check that did not pass."""
     found, failures, runs = facts.experiments or ExperimentFacts(), facts.failures, runs_of(facts)
@@ -70,5 +71,6 @@ def summarise(
         findings=sum(len(run.findings) for run in runs),
         fingerprint=fingerprint(failures.values(), by_the_checks.reasons, (r.excerpt for r in runs if r.findings)),
         partial=facts.first.partial,
+        attachments=tuple(attachments),
     )
     return Judged(judgement, results)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from trueloop.contracts.gate import Judgement
+from trueloop.contracts.gate.judgement import AttachedFile
 from trueloop.contracts.gate.records import CHECK, Freeze
 from trueloop.contracts.spec import sprint
 from trueloop.contracts.spec.contract import Contract
@@ -91,13 +92,14 @@ class VerdictReport:
     broken: tuple[str, ...]
     """Green at the freeze, and failing now. In a round, since the round before."""
     known_failing: tuple[str, ...]
-    """Red, and excused by the contract."""
+    """Red, and excused by the contract, or by being red on a base that has none."""
     flaky: tuple[str, ...]
     """Both passed and failed during the freeze."""
     skipped: tuple[str, ...]
     hidden: HiddenCounts
     failures: tuple[FailureReport, ...]
     """The first 50 of `failing`, in full."""
+    attachments: tuple[AttachedFile, ...]
     criteria: tuple[ProofReport, ...]
     checks: tuple[CheckTiming, ...]
     isolation: Isolation
@@ -188,6 +190,7 @@ def verdict_report(judgement: Judgement, results: Iterable[Result] = ()) -> Verd
         skipped=judgement.skipped,
         hidden=HiddenCounts(judgement.hidden_total, judgement.hidden_failed),
         failures=_failures(judgement, results),
+        attachments=judgement.attachments,
         criteria=tuple(ProofReport(p.criterion.text, p.state, p.tests, p.hidden) for p in judgement.criteria),
         checks=tuple(CheckTiming(check.name, check.passed, round(check.seconds, 2)) for check in judgement.checks),
         isolation=judgement.isolation,

@@ -18,7 +18,11 @@ def tally(report: VerdictReport) -> str:
 
 def notes(report: VerdictReport) -> list[str]:
     excused = {"known to fail": report.known_failing, "flaky at the freeze": report.flaky, "skipped": report.skipped}
-    return [*report.notes, *(f"{words}: {listed(cases, 10)}" for words, cases in excused.items() if cases)]
+    lists = (f"{words}: {listed(cases, 10)}" for words, cases in excused.items() if cases)
+    attached = [f"{file.test} attached {file.path}" for file in report.attachments[:FAILURES_SHOWN]]
+    if more := len(report.attachments) - len(attached):
+        attached.append(f"--json lists {counted(more, 'more attachment')}")
+    return [*report.notes, *lists, *attached]
 
 
 def proof_words(proof: ProofReport) -> str:

@@ -139,8 +139,8 @@ def infer(
                 document |= {"protect": detected.protect, "include": to_include(work_copies, root, detected)}
                 return specs.validate(Contract, document, "inferred"), detected
     raise NoTests(
-        "found no tests that trueloop recognises (pytest, unittest, node:test, Jest, Vitest, Go, Cargo, Maven); "
-        f"`trueloop init --check COMMAND` writes a {DEFAULT_FILE} around your own command"
+        "found no tests that trueloop recognises (pytest, unittest, node:test, Jest, Vitest, Mocha, AVA, Playwright, "
+        f"Go, Cargo, Maven); `trueloop init --check COMMAND` writes a {DEFAULT_FILE} around your own command"
     )
 
 

@@ -11,6 +11,7 @@ from trueloop.core.changes import FileChange
 from trueloop.core.results import SEPARATOR, container_of, is_unloaded
 from trueloop.ecosystems.canary_text import canary_name, inserted
 from trueloop.ecosystems.check import Check
+from trueloop.ecosystems.declared import declared_tests, spelled
 from trueloop.ecosystems.ecosystem import Detected, Read, Reporting, Restore
 from trueloop.ecosystems.invocation import Invocation
 from trueloop.ecosystems.layout import Project, read_bytes, text_of
@@ -44,7 +45,17 @@ def detect(project: Project) -> Detected | None:
         "tests": Check(run="go test ./..."),
         "lint": Check(run=f"golangci-lint run {_EVERY_ISSUE}" if golangci else "go vet ./..."),
     }
+    if declared := declared_tests(project, _runs_plain_tests, _spelled):
+        checks |= declared.checks("tests")
     return Detected(("go",), checks, ("*_test.go", "testdata/"))
+
+
+def _runs_plain_tests(call: ProgramCall) -> bool:
+    return bool(reporting(call)) and not call.has("-bench", "-fuzz", "-c")
+
+
+def _spelled(call: ProgramCall) -> str | None:
+    return spelled(call, "go", without=r"-v|-cover\w*", valued=("-coverprofile", "-covermode", "-coverpkg"))
 
 
 def reporting(call: ProgramCall) -> Reporting | None:

@@ -1,4 +1,4 @@
-"""Canaries for a node:test, Jest or Vitest file. They type-check, since ts-jest refuses a file that does not."""
+"""Canaries for a test file of any runner for Node. They type-check, since ts-jest refuses a file that does not."""
 
 import re
 from collections.abc import Iterator
@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 SCRIPT = r"\.[cm]?[jt]sx?"
 
 # Names are resolved to `module.export`, whatever the file calls them.
-_RUNNER = r"(?:test|vitest|@jest/globals|global)"
-_TEST = re.compile(rf"{_RUNNER}\.(?:test|it)|test")
+_RUNNER = r"(?:test|vitest|@jest/globals|mocha|@playwright/test|global)"
+_TEST = re.compile(rf"{_RUNNER}\.(?:test|it)|test|ava")
 _EXPECT = re.compile(rf"{_RUNNER}\.expect")
 _ASSERT = re.compile(r"(?:assert(?:/strict|\.strict)?|vitest\.assert)(?:\.(\w+))?")
 _EXCLUSIVE = re.compile(rb"\.only\b|\bonly\s*:\s*true|\b(?:fit|fdescribe)\s*\(")
@@ -63,8 +63,11 @@ def with_canaries(path: str, source: bytes, token: str) -> bytes | None:
     if test is None:
         return None
     bodies = sorted({*_asserts(spellings, names), *_expectations(callees, names)}) or ["throw new Error('expected 14')"]
+    given = "()"
+    if names.resolve(test) == "ava":  # Its assertions come with each test.
+        given, bodies = "(t)", ["t.is(Number('12'), 14)", "t.deepEqual([12], [14])"]
     tests = [
-        f"{test}('keeps {canary_name(path, token, number)}', () => {{\n  {body};\n}});"
+        f"{test}('keeps {canary_name(path, token, number)}', {given} => {{\n  {body};\n}});"
         for number, body in enumerate(bodies)
     ]
     return inserted(source, len(source), "\n\n".join(tests))

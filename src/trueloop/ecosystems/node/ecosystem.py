@@ -1,4 +1,4 @@
-"""JavaScript and TypeScript: node:test, Jest and Vitest, with ESLint and tsc."""
+"""JavaScript and TypeScript: node:test, Jest, Vitest, Mocha, AVA and Playwright, with ESLint and tsc."""
 
 import re
 import shlex
@@ -10,12 +10,13 @@ from trueloop.core.changes import FileChange
 from trueloop.core.results import container_of
 from trueloop.ecosystems import manifests
 from trueloop.ecosystems.check import REPORT, Check
-from trueloop.ecosystems.ecosystem import Detected, Read, Reporting, Restore, own_report
+from trueloop.ecosystems.declared import Declared, declared_tests, is_static, spelled
+from trueloop.ecosystems.ecosystem import REPORTS_VARIABLE, Detected, Read, Reporting, Restore, own_report
 from trueloop.ecosystems.invocation import Invocation
 from trueloop.ecosystems.layout import Project, among_tests, json_object, read_bytes, reader_of
 from trueloop.ecosystems.node.canaries import SCRIPT
 from trueloop.ecosystems.node.canaries import with_canaries as with_canaries
-from trueloop.ecosystems.scripts import reached, scripts_in
+from trueloop.ecosystems.scripts import reached, script_name, scripts_in, steps_in
 from trueloop.ecosystems.shell import ProgramCall
 from trueloop.ecosystems.syntax import parse, text, walk
 
@@ -28,6 +29,7 @@ MANIFESTS: tuple[str, ...] = (
 HARNESS: tuple[str, ...] = (
     *("jest.config.*", "jest.*.config.*", "jest.setup.*", "jest-preset.*", "setupTests.*", "__mocks__/"),
     *("vitest.config.*", "vitest.*.config.*", "vitest.workspace.*", "vitest.setup.*", ".mocharc*", "ava.config.*"),
+    *("playwright.config.*", "playwright.*.config.*", "mocha.opts", "xo.config.*", ".xo-config*"),
     *("eslint.config.*", ".eslintrc*", ".eslintignore", "eslint-suppressions.json", "biome.json", "biome.jsonc"),
     *(".oxlintrc.json", ".prettierrc*", ".prettierignore", "prettier.config.*", ".c8rc*", ".nycrc*"),
     *("babel.config.*", ".babelrc*", ".npmrc", ".yarnrc", ".yarnrc.yml", ".pnpmfile.cjs", "node.config.json"),
@@ -38,6 +40,7 @@ _TEST_FILE = rf"(?:.*/)?(?:[^/]*[._-](?:test|spec)|test(?:-[^/]*)?|(?:tests?|__t
 _TEST_GLOBS = tuple(f"*.{word}.{end}" for word in ("test", "spec") for end in ("js", "ts", "jsx", "tsx", "mjs", "cjs"))
 _DECLARES_TESTS = re.compile(r"\b(?:test|it|describe)(?:\.\w+)?\(\s*['\"`\[]|node:test|require\(['\"]assert")
 _JEST = {"jest", "jest.js"}
+_HOOKED = {"mocha": "mocha", "_mocha": "mocha", "mocha.js": "mocha", "ava": "ava"}
 _JEST_WRAPPERS = {"react-scripts", "craco"}
 _VALUED = (
     *("-r", "--require", "--import", "--loader", "--test-reporter", "--test-reporter-destination", "--env-file"),
@@ -55,23 +58,65 @@ def detect(project: Project) -> Detected | None:
     manifest = read_bytes(project.folder / "package.json")
     scripts, package = scripts_in(manifest), json_object(manifest)
     manager = _manager(project, package)
+    static: dict[str, Check] = {}
+    others: dict[str, Check] = {}
     if "no test specified" not in scripts.get("test", "no test specified"):
-        command = "npm test" if manager == "npm" else f"{manager} run test"
-    elif tool := next((tool for tool in ("vitest", "jest") if _depends_on(package, tool)), None):
+        command, static = _test_script(project, scripts, manager)
+    elif declared := declared_tests(project, _runner, lambda call: _spelled(project, call), path="node_modules/.bin"):
+        command, others = declared.commands[0], declared.checks("tests")
+    elif tool := next((tool for tool in ("vitest", "jest", "mocha", "ava") if _depends_on(package, tool)), None):
         command = _program(project, tool)
+    elif _depends_on(package, "@playwright/test"):
+        command = f"{_program(project, 'playwright')} test"
     elif any("node:test" in project.text(path) for path in tests[:50] if manifest or among_tests(path)):
         command = "node --test"
     else:
         return None
     steps = reached(command, reader_of(project.folder))
     kind = next(filter(None, (_runner(step.call) for step in steps)), "node")
-    checks = {"tests": Check(run=command)} | dict(_static_checks(project, package, scripts, manager))
+    checks = {"tests": Check(run=command)} | others | static
+    for name, check in _static_checks(project, package, scripts, manager):
+        checks.setdefault(name, check)
     notes = []
     if (package.get("dependencies") or package.get("devDependencies")) and not project.nearby(
         "node_modules", ".pnp.cjs"
     ):
         notes.append(f"The dependencies are not installed; run `{manager} install` first.")
     return Detected((kind,), checks, project.protecting(tests, _TEST_GLOBS), tuple(notes))
+
+
+def _test_script(project: Project, scripts: dict[str, str], manager: str) -> tuple[str, dict[str, Check]]:
+    """The command for the tests, and the linters that the script chains to them.
+
+    Those become checks of their own, so that an old lint error keeps no test from running.
+    """
+    whole: tuple[str, dict[str, Check]] = ("npm test" if manager == "npm" else f"{manager} run test", {})
+    chain = " && ".join(scripts[name].strip() for name in ("pretest", "test", "posttest") if scripts.get(name))
+    calls = [step.call for step in steps_in(chain)]
+    if len(calls) < 2 or " && ".join(chain[call.start : call.words[-1].end] for call in calls) != chain:
+        return whole
+    groups: dict[str, list[str]] = {"tests": [], "lint": [], "types": []}
+    for call in calls:
+        written = chain[call.start : call.words[-1].end]
+        inner = [step.call for step in reached(written, reader_of(project.folder)) if not script_name(step.call)]
+        command = written if script_name(call) else _spelled(project, call)
+        if not (command and inner and (all(map(is_static, inner)) or all(map(_runner, inner)))):
+            return whole
+        kind = "tests" if _runner(inner[0]) else "types" if inner[0].program in ("tsc", "tsd") else "lint"
+        groups[kind].append(command)
+    if len(groups["tests"]) != 1:
+        return whole
+    lint, types = (Declared(tuple(groups[kind])).checks(kind) for kind in ("lint", "types"))
+    return groups["tests"][0], lint | types
+
+
+def _spelled(project: Project, call: ProgramCall) -> str | None:
+    """Outside the script that found its programs for it."""
+    launchers = [word.text for word in call.before if word not in call.assignments]
+    if not {"npx", "npm", "pnpm", "yarn", "exec", "cross-env"}.issuperset(launchers):
+        return None
+    program = call.words[0].written
+    return spelled(call, program if program == "node" or "/" in program else _program(project, program))
 
 
 def _declares_tests(project: Project, path: str) -> bool:
@@ -118,6 +163,10 @@ def _runner(call: ProgramCall) -> str | None:
         return NO_FILE
     if program in _JEST or (program in _JEST_WRAPPERS and first == "test"):
         return "jest"
+    if program in _HOOKED:
+        return _HOOKED[program]
+    if program == "playwright" and first == "test":
+        return "playwright"
     return "vitest" if program in ("vitest", "vitest.mjs") and first not in ("bench", "list") else None
 
 
@@ -127,12 +176,17 @@ def reporting(call: ProgramCall) -> Reporting | None:
         once = [f"{flag}=false" for flag in ("--watch", "--watchAll") if call.has(flag)]
         if own := call.value("--outputFile"):  # Jest takes only one.
             return Reporting(" ".join([*once, *([] if call.has("--json") else ["--json"])]), report=own_report(own))
-        return Reporting(" ".join([*once, "--json", f"--outputFile={REPORT}"]))
+        # A wrapper runs Jest within itself, where our hook does not see it.
+        hook = "" if call.program in _JEST_WRAPPERS else REPORTS_VARIABLE
+        return Reporting(" ".join([*once, "--json", f"--outputFile={REPORT}"]), hook, REPORT)
     if runner == "vitest":
         once = [] if call.has("--run") or "run" in call.args else ["--run"]
         shown = [] if call.has("--reporter") else ["--reporter=default"]
-        return Reporting(" ".join([*once, *shown, "--reporter=junit", f"--outputFile.junit={REPORT}"]))
-    return _node_reporting(call) if runner else None
+        arguments = [*once, *shown, "--reporter=junit", f"--outputFile.junit={REPORT}"]
+        return Reporting(" ".join(arguments), REPORTS_VARIABLE, REPORT)
+    if runner == NO_FILE:
+        return _node_reporting(call)
+    return Reporting(variable=REPORTS_VARIABLE, value=REPORT) if runner else None
 
 
 def _node_reporting(call: ProgramCall) -> Reporting:
@@ -144,8 +198,8 @@ def _node_reporting(call: ProgramCall) -> Reporting:
     junit = "--test-reporter=junit --test-reporter-destination="
     options = f"'{shown}{junit}'\\\"{REPORT}\\\"" + (f"'{owed}'" if owed else "")
     if call.operands(_VALUED):  # Node reads no options after a file, so ours go first.
-        return Reporting(f"{shown}{junit}{REPORT}{owed}", options, ends_options=call.args[0])
-    return Reporting(f"{owed} {shown}{junit}{REPORT}".strip(), options)
+        return Reporting(f"{shown}{junit}{REPORT}{owed}", "NODE_OPTIONS", options, ends_options=call.args[0])
+    return Reporting(f"{owed} {shown}{junit}{REPORT}".strip(), "NODE_OPTIONS", options)
 
 
 def instrument(invocation: Invocation) -> Invocation:
@@ -160,7 +214,10 @@ def instrument(invocation: Invocation) -> Invocation:
     elif len(runs) == 1 and runs[0].has("--test-reporter-destination"):
         options = shlex.quote(f'--test-reporter={reporter} --test-reporter-destination="{invocation.node_report}"')
         command = f'export NODE_OPTIONS="$NODE_OPTIONS "{options}; {command}'
-    return replace(invocation, command=command)
+    invocation = replace(invocation, command=command)
+    if REPORTS_VARIABLE not in command:
+        return invocation
+    return invocation.adding("NODE_OPTIONS", f'--require "{invocation.reporters / "runners.cjs"}"', " ")
 
 
 def installs(call: ProgramCall) -> str | None:
@@ -170,6 +227,8 @@ def installs(call: ProgramCall) -> str | None:
 
 
 def focus(call: ProgramCall, cases: Sequence[str]) -> list[str] | None:
+    if _runner(call) == "mocha":  # It adds the files to those of its settings, and a root hook may be in any of them.
+        return None
     files = sorted({container_of(case) for case in cases})
     chosen = [word for word in call.operands(_VALUED) if word not in ("run", "test") or call.program == "node"]
     if chosen or "--" in call.args or not all(re.fullmatch(rf"[^-].*{SCRIPT}", path) for path in files):

@@ -10,10 +10,12 @@ from trueloop.core.changes import FileChange
 from trueloop.core.results import SEPARATOR, container_of, is_unloaded
 from trueloop.ecosystems import manifests
 from trueloop.ecosystems.check import REPORT, Check
+from trueloop.ecosystems.declared import declared_calls, declared_tests
 from trueloop.ecosystems.ecosystem import Detected, Read, Reporting, own_report
 from trueloop.ecosystems.invocation import Invocation
 from trueloop.ecosystems.layout import TEST_FOLDERS, Project, among_tests, name_of
 from trueloop.ecosystems.python.canaries import with_canaries as with_canaries
+from trueloop.ecosystems.python.own_commands import Tools, checks_types, lints
 from trueloop.ecosystems.shell import ProgramCall
 
 MANIFESTS: tuple[str, ...] = (
@@ -80,8 +82,21 @@ def detect(project: Project) -> Detected | None:
         kind, checks = "unittest", {"tests": Check(run=f"{python} {_unittest(project, tests)}")}
     advice = "; install it first" if needed else ", so unittest runs the tests"
     notes = [f"pytest is not installed for {python}{advice}."] if wanted and lacking else []
+    tools = Tools(project, python)
+    declared = declared_tests(project, reporting, tools.test_command, path=python.rpartition("/")[0])
+    if declared and not (lacking and "pytest" in declared.commands[0]):
+        checks = declared.checks("tests")
+        kind = next((name for name in ("pytest", "unittest") if name in declared.commands[0]), kind)
+    notes += [
+        f"The checks run without `--env-file {path}`, since git does not hold that file; "
+        "if they need it, add the option, and list the file under `include`."
+        for path in sorted(tools.left_out)
+    ]
+    for name, is_wanted in (("lint", lints), ("types", checks_types)):
+        if declared := declared_calls(project, is_wanted, tools.static_command):
+            checks |= declared.checks(name)
     for name, tool, arguments in _configured(project):
-        if program := _installed(project, python, tool):
+        if program := tools.installed(tool):
             checks.setdefault(name, Check(run=f"{program} {arguments}".strip()))
         else:
             notes.append(f"{tool} is configured but not installed, so it is not among the checks.")
@@ -130,19 +145,12 @@ def _configured(project: Project) -> Iterator[tuple[str, str, str]]:
         yield "types", "pyright", ""
 
 
-def _installed(project: Project, python: str, tool: str) -> str | None:
-    if "/" in python and (project.folder / python).with_name(tool).exists():
-        return f"{python} -m {tool}"
-    return tool if shutil.which(tool) else None
-
-
 def reporting(call: ProgramCall) -> Reporting | None:
     if call.program in ("pytest", "py.test"):
         if own := own_report(call.value("--junitxml", "--junit-xml")):
             return Reporting(report=own)
-        return Reporting(
-            ("--maxfail=0 " if call.has("-x", "--exitfirst", "--maxfail") else "") + f"--junitxml={REPORT}"
-        )
+        to_the_end = "--maxfail=0 " if call.has("-x", "--exitfirst", "--maxfail") else ""
+        return Reporting(f"{to_the_end}--junitxml={REPORT}", "PYTEST_ADDOPTS", f'--junitxml=\\"{REPORT}\\"')
     if call.program == "unittest":
         verbose = "" if call.has("-v", "--verbose") else "-v"
         return Reporting(verbose, drop=("-q", "--quiet", "-f", "--failfast"))

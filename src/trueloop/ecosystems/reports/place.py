@@ -42,11 +42,13 @@ class Place:
     def holds(self, path: str) -> bool:
         return os.path.isfile(self.base / path)  # noqa: PTH113 (Path.is_file raises on a name that is too long)
 
+    def owns(self, path: str) -> bool:
+        """Whether it is one of the project's own files, and no link to another."""
+        return self.holds(path) and (self.base / path).resolve().is_relative_to(self.base.resolve())
+
     def text(self, path: str) -> str:
         """The text of one of the project's own files. It is empty for any other path."""
-        if not self.holds(path) or not (self.base / path).resolve().is_relative_to(self.base.resolve()):
-            return ""
-        return (self.base / path).read_text(errors="replace")
+        return (self.base / path).read_text(errors="replace") if self.owns(path) else ""
 
     def named(self, name: str) -> list[str]:
         """The project's files with this name, nearest the top first."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from trueloop.core.results import Result
 from trueloop.core.text import plain
-from trueloop.ecosystems.reports import cargo, gotest, jest, junit, nodetest, pyunit, pyunit_text
+from trueloop.ecosystems.reports import cargo, gotest, hooked, jest, junit, nodetest, pyunit, pyunit_text
 from trueloop.ecosystems.reports.place import Place
 from trueloop.ecosystems.reports.retries import last_tries
 from trueloop.ecosystems.reports.seen import BrokenReport, Seen, results_of
@@ -86,6 +86,8 @@ def _text_of(path: Path) -> str:
 def _in_report(text: str, output: str, place: Place) -> list[Seen] | None:
     if text.startswith("<"):
         return junit.in_report(text, output, place)
+    if text.startswith(hooked.START):
+        return hooked.in_report(text, place)
     tests = gotest.in_report(text, output)
     if tests is not None:
         return tests

@@ -14,6 +14,8 @@ from trueloop.ecosystems.reports.place import Place
 
 MESSAGE_BYTES = 300
 EXPECTED_FAILURE = "expected test failure"
+ATTACHMENT = "attachment"
+"""The source of evidence whose message is the path of a file that a test attached."""
 UNFINISHED = "started and never finished"
 
 # Addresses, uuids, times and scratch files.
@@ -44,6 +46,7 @@ class Seen:
     """The runner gives each test its own id, so a repeat is more news of one test and not a namesake."""
     may_be_a_try: bool = False
     """We do not know the runner, so a repeat may be a retry."""
+    attachments: tuple[str, ...] = ()
 
 
 def steady(text: str) -> str:
@@ -94,11 +97,12 @@ def _result(case: str, news: list[Seen], place: Place, masked: Sequence[str]) ->
 
     status = min((test.status for test in news), key=_WORST_FIRST.index)
     seconds = max(test.seconds for test in news)
+    attached = tuple(Evidence(ATTACHMENT, path) for test in news for path in test.attachments)
     if status is Status.PASSED:
-        return Result(case, status, score=1.0, seconds=seconds)
+        return Result(case, status, score=1.0, evidence=attached, seconds=seconds)
     # A failed assertion says more than the broken teardown that follows it, so the first red news leads.
     telling = [test for test in news if test.status in (status, Status.FAILED)]
     detail = essence(clean("\n\n".join(dict.fromkeys(test.detail for test in telling))))
     summary = clean(telling[0].message).strip() or detail.strip() or status.value
     message = clip(summary.partition("\n")[0].strip(), MESSAGE_BYTES)
-    return Result(case, status, evidence=(Evidence(telling[0].source, message, detail),), seconds=seconds)
+    return Result(case, status, evidence=(Evidence(telling[0].source, message, detail), *attached), seconds=seconds)

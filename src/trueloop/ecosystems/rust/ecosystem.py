@@ -10,6 +10,7 @@ from trueloop.core.results import SEPARATOR
 from trueloop.ecosystems import manifests
 from trueloop.ecosystems.canary_text import canary_name, inserted
 from trueloop.ecosystems.check import Check
+from trueloop.ecosystems.declared import declared_tests, spelled
 from trueloop.ecosystems.ecosystem import Detected, Read, Reporting
 from trueloop.ecosystems.invocation import Invocation
 from trueloop.ecosystems.layout import Project, literal
@@ -47,6 +48,8 @@ def detect(project: Project) -> Detected | None:
     manifest = project.text("Cargo.toml")
     scope = " --workspace" if re.search(r"^\[workspace\]", manifest, re.MULTILINE) else ""
     checks = {"tests": Check(run=f"cargo test{scope}")}
+    if declared := declared_tests(project, reporting, _spelled):
+        checks |= declared.checks("tests")
     if "lints.clippy" in manifest or project.matching(r"\.?clippy\.toml"):
         checks["lint"] = Check(run=f"cargo clippy{scope} --all-targets -- -D warnings")
     crates = {path.removesuffix("Cargo.toml") for path in project.matching(r"(?:.*/)?Cargo\.toml")}
@@ -57,6 +60,13 @@ def detect(project: Project) -> Detected | None:
     note = "Tests that share a file with the product's code must pass by name; weakening one needs your review."
     inline = any("#[test]" in project.text(path) for path in project.matching(r"(?:.*/)?src/.*(?<!tests)\.rs")[:200])
     return Detected(("cargo",), checks, tuple(protect), (note,) if inline else ())
+
+
+def _spelled(call: ProgramCall) -> str | None:
+    """Not for another toolchain or machine, nor with features that need a nightly compiler."""
+    nightly = any(arg.startswith("+") or "nightly" in arg or "unstable" in arg for arg in call.args)
+    elsewhere = nightly or call.has("--target", "-Z")
+    return None if elsewhere else spelled(call, "cargo", without="-v+|--verbose")
 
 
 def reporting(call: ProgramCall) -> Reporting | None:

@@ -1,0 +1,108 @@
+// Runs at the start of every Node process of a check. In one that is a test runner, it has each test's result written
+// to a new file in the folder $TRUELOOP_REPORTS, and leaves the project's own reporters as they are.
+'use strict';
+const fs = require('fs');
+const path = require('path');
+const { pathToFileURL } = require('url');
+const { Report } = require('./report.cjs');
+
+const PROGRAM = /^(.*\/node_modules\/(@playwright\/test|[\w-]+))\/(?:bin\/|entrypoints\/|lib\/cli\/)?(?:_?mocha|cli|jest|vitest)(?:\.[cm]?js)?$/;
+const folder = process.env.TRUELOOP_REPORTS;
+
+// A runner that a test starts is part of that test, so the variable goes no further.
+function claimFile() {
+  delete process.env.TRUELOOP_REPORTS;
+  fs.mkdirSync(folder, { recursive: true });
+  return path.join(folder, `${process.hrtime.bigint()}-${process.pid}.xml`);
+}
+
+function has(option) {
+  return process.argv.some((word) => word.split('=')[0] === option);
+}
+
+function addOptions(...options) {
+  const end = process.argv.indexOf('--');
+  process.argv.splice(end < 0 ? process.argv.length : end, 0, ...options);
+}
+
+function mocha(home) {
+  const exported = require(home);
+  const { prototype } = (exported.default || exported).Runner;
+  const emit = prototype.emit;
+  const latest = new Map(); // A test that has passed may still fail, by calling `done` twice.
+  let report;
+  addOptions('--no-bail');
+  prototype.emit = function (event, test, error) {
+    // Not sooner: given options for Node, Mocha starts itself again.
+    if (event === 'start' && !report) {
+      report = new Report('mocha', claimFile());
+      process.on('exit', () => report.write());
+    }
+    if (report && ['pass', 'fail', 'pending'].includes(event)) {
+      const detail = error && [error.message, error.stack].filter(Boolean).join('\n');
+      const status = { pass: 'passed', fail: 'failed', pending: 'skipped' }[event];
+      const file = test.file || 'mocha.js';
+      if (test.type !== 'test') report.broken(file, `${test.title}: ${detail}`);
+      else if (latest.has(test)) Object.assign(latest.get(test), error && { status, detail });
+      else latest.set(test, report.add({ file, titles: test.titlePath(), status, detail, ms: test.duration }));
+    }
+    return emit.apply(this, arguments);
+  };
+}
+
+// AVA's TAP names a test's file only if there are several, and shortens it by what they share. Its events always do.
+async function ava(home) {
+  const report = new Report('ava', claimFile());
+  addOptions('--no-fail-fast');
+  const { prototype } = (await import(pathToFileURL(path.join(home, 'lib/run-status.js')))).default;
+  const emit = prototype.emitStateChange;
+  const selected = new Map();
+  prototype.emitStateChange = function (event) {
+    const { type, testFile: file, title, err } = event;
+    const key = `${file}\0${title}`;
+    if (type === 'selected-test') {
+      const skipped = event.skip || event.todo;
+      const start = skipped ? { status: 'skipped' } : { status: 'failed', detail: 'never finished' };
+      selected.set(key, report.add({ file, titles: [title], ...start }));
+    } else if (type === 'test-passed') {
+      const end = event.knownFailing ? { status: 'skipped', detail: 'expected test failure' } : { status: 'passed' };
+      Object.assign(selected.get(key), end, { ms: event.duration });
+    } else if (type === 'test-failed') {
+      Object.assign(selected.get(key), { detail: avaError(err), ms: event.duration });
+    } else if (file && (err || ['worker-failed', 'missing-ava-import', 'process-exit'].includes(type))) {
+      report.broken(file, err ? avaError(err) : type);
+    }
+    return emit.apply(this, arguments);
+  };
+  process.on('exit', () => report.write());
+}
+
+function avaError(error) {
+  const values = (error.formattedDetails || error.values || []).map(({ label, formatted }) => `${label}\n${formatted}`);
+  const changed = values.join('\n').split('\n').filter((line) => /^(?:\x1b\[\d+m)*[-+] /.test(line));
+  const headline = error.message || changed.slice(0, 2).join(' ') || `${error.assertion || 'the test'} failed`;
+  return [headline, ...values, error.formattedError, error.stack].filter(Boolean).join('\n');
+}
+
+function playwright() {
+  if (process.argv[2] !== 'test' || has('--list')) return;
+  process.env.TRUELOOP_PLAYWRIGHT_REPORT = claimFile();
+  process.env.PW_TEST_REPORTER = path.join(__dirname, 'playwright.cjs');
+}
+
+function jest() {
+  addOptions('--json', `--outputFile=${claimFile()}`);
+}
+
+function vitest() {
+  const shown = has('--reporter') ? [] : ['--reporter=default'];
+  addOptions(...shown, '--reporter=junit', `--outputFile.junit=${claimFile()}`);
+}
+
+const RUNNERS = new Map(Object.entries({ mocha, ava, playwright, jest, vitest }));
+RUNNERS.set('@playwright/test', playwright).set('jest-cli', jest);
+
+if (folder && process.argv[1] && fs.existsSync(process.argv[1])) {
+  const [, home, name] = PROGRAM.exec(fs.realpathSync(process.argv[1])) || [];
+  if (RUNNERS.has(name)) RUNNERS.get(name)(home);
+}
