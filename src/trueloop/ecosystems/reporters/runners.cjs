@@ -6,7 +6,7 @@ const path = require('path');
 const { pathToFileURL } = require('url');
 const { Report } = require('./report.cjs');
 
-const PROGRAM = /^(.*\/node_modules\/(@playwright\/test|[\w-]+))\/(?:bin\/|entrypoints\/|lib\/cli\/)?(?:_?mocha|cli|jest|vitest)(?:\.[cm]?js)?$/;
+const PROGRAM = /^(.*\/(@playwright\/test|playwright|mocha|ava|jest|jest-cli|vitest))\/(?:bin\/|entrypoints\/|lib\/cli\/)?(?:_?mocha|cli|jest|vitest)(?:\.[cm]?js)?$/;
 const folder = process.env.TRUELOOP_REPORTS;
 
 // A runner that a test starts is part of that test, so the variable goes no further.
@@ -99,10 +99,9 @@ function vitest() {
   addOptions(...shown, '--reporter=junit', `--outputFile.junit=${claimFile()}`);
 }
 
-const RUNNERS = new Map(Object.entries({ mocha, ava, playwright, jest, vitest }));
-RUNNERS.set('@playwright/test', playwright).set('jest-cli', jest);
+const RUNNERS = { mocha, ava, playwright, '@playwright/test': playwright, jest, 'jest-cli': jest, vitest };
 
 if (folder && process.argv[1] && fs.existsSync(process.argv[1])) {
   const [, home, name] = PROGRAM.exec(fs.realpathSync(process.argv[1])) || [];
-  if (RUNNERS.has(name)) RUNNERS.get(name)(home);
+  if (home && fs.existsSync(path.join(home, 'package.json'))) RUNNERS[name](home);
 }
