@@ -3,6 +3,7 @@
 import gc
 import importlib
 import os
+import platform
 import signal
 import sys
 import traceback
@@ -19,6 +20,9 @@ _COMMANDS = {name: module for section in SECTIONS.values() for name, (module, _)
 _PUSHED = ("loop", "check", "eval", "rescore", "improve", "content")
 _RESUMED = {"loop", "eval", "improve"}
 _INTERRUPTED = 130
+_USE_WSL = (
+    "Windows is not supported. Run `wsl --install` in PowerShell, then install trueloop and keep your project in WSL"
+)
 
 
 class _Trueloop(click.Group):
@@ -62,6 +66,8 @@ def trueloop(context: click.Context) -> None:
 
 def main() -> NoReturn:
     """A command returns its exit code, or None for success."""
+    if platform.system() == "Windows":
+        sys.exit(_failed(_USE_WSL, Exit.BROKEN_ENVIRONMENT))
     terminal.guard_streams()
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:  # nohup

@@ -103,17 +103,18 @@ class Runner:
         copy.lay(self._settings.included, executable=self._settings.executable)
         run_dir = self.run_dir(copy, cache=False)
         self._set_up(run_dir, environment(self._settings.env, seed=1))
-        return run_dir
+        return dataclasses.replace(run_dir, access=dataclasses.replace(run_dir.access, installs=True))
 
     def run_dir(self, copy: Copy, *, cache: bool = True, trusted: bool = False) -> RunDir:
         settings, work_copies = self._settings, self._work_copies
         granted = Access.by(settings.sandbox, work_copies.checkout.top / settings.root, settings.agent_env)
         access = dataclasses.replace(
             granted,
-            write=(*granted.write, *(Path.home() / name for name in toolchains.PACKAGE_CACHES if trusted)),
+            fills_caches=trusted,
             hide=tuple(settings.out_of_sight),
             network=settings.network,
-            cache=work_copies.folder / "cache" if cache else None,
+            # What the work left in a cache must not run where the user's own caches can be written.
+            cache=work_copies.folder / "cache" / ("own" if trusted else "work") if cache else None,
         )
         return work_copies.run_dir(copy, root=settings.root, lent=self._lent, access=access, secrets=self.masked)
 
@@ -155,6 +156,7 @@ class Runner:
         kinds = {
             name: "venv" if (checkout.top / name / "pyvenv.cfg").exists() else Path(name).name
             for name in checkout.dependency_folders
+            if set(Path(name).parts).isdisjoint(toolchains.OWN_ENVIRONMENTS)
         }
         # Packages may be installed at any time. A `vendor` that turns up later could be the work, hidden from git.
         return tuple(

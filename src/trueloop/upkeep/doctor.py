@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import re
+import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +12,14 @@ from typing import Literal
 from trueloop.contracts.usecases import sources
 from trueloop.core.errors import TrueloopError
 from trueloop.core.extras import command_for
+from trueloop.ecosystems.layout import read_bytes
 from trueloop.ledger import Home
 from trueloop.workcopy.git.command import Git
 from trueloop.workcopy.sandbox import why_no_sandbox
 
 State = Literal["ok", "missing", "broken"]
 _MERGES_FROM = (2, 38)
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _EXTRAS = {
     "browser": "playwright",
     "cluster": "distributed",
@@ -59,7 +62,9 @@ def _probes() -> Iterator[Probe]:
     yield _tried("git", _git, "broken")
     yield _tried("ledger", _ledger, "broken")
     if why := why_no_sandbox():
-        yield Probe("sandbox", "missing", f"{why}; agents run only with --no-sandbox, and then unconfined")
+        yield Probe(
+            "sandbox", "missing", f"{why}; agents run only with --no-sandbox, and then unconfined{_remedy(why)}"
+        )
     else:
         yield Probe("sandbox", "ok", "bubblewrap starts")
     yield _tried("project", _project, "missing")
@@ -69,6 +74,18 @@ def _probes() -> Iterator[Probe]:
     for extra, module in _EXTRAS.items():
         found = importlib.util.find_spec(module)
         yield Probe(f"extra {extra}", "ok" if found else "missing", "" if found else command_for(extra))
+
+
+def _remedy(why: str) -> str:
+    """Ubuntu, from 24.04, gives user namespaces only to programs whose AppArmor profile allows them."""
+    program = shutil.which("bwrap")
+    if not program or "does not start" not in why or (read_bytes(_APPARMOR_SWITCH) or b"").strip() != b"1":
+        return ""
+    profile = f"abi <abi/4.0>, profile bwrap {Path(program).resolve()} flags=(unconfined) {{ userns, }}"
+    return (
+        ". AppArmor keeps user namespaces from bubblewrap. Allow them with: "
+        f"echo '{profile}' | sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap"
+    )
 
 
 def _tried(name: str, probe: Callable[[], tuple[State, str]], otherwise: State) -> Probe:

@@ -81,7 +81,8 @@ def _refuse_unusable(terms: ContractTerms, outcome: Outcome) -> None:
         if run.timed_out:
             raise BrokenEnvironment(f"{name} did not finish in {run.seconds:.0f} s; end the hang, or raise `timeout`")
         if environment.cannot_run(run):
-            raise BrokenEnvironment(f"{name} cannot start:\n{clip(run.excerpt, 2000)}{hint}")
+            hint += f"\n{hints.how_to_get_packages(terms)}" if environment.lacks_packages(run) else ""
+            raise BrokenEnvironment(f"{name} cannot start:\n{clip(run.excerpt or run.log, 2000)}{hint}")
         if run.broken_report:
             raise BrokenEnvironment(f"{name} wrote a report that cannot be read: {run.broken_report}")
         if _promises_report(terms, run) and run.succeeded and not run.tests:

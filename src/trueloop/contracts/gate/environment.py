@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from trueloop.core.results import Result
+from trueloop.core.results import Result, is_unloaded
 from trueloop.experiments.checks import CheckRun
 
 _SYMPTOM = re.compile(
@@ -15,13 +15,40 @@ _SYMPTOM = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _NO_RUNNER = re.compile(
-    r"^\S+: No module named \S+$|npm (?:ERR!|error) Missing script|rustup could not choose a version", re.MULTILINE
+    r"^\S+: No module named \S+$|npm (?:ERR!|error) Missing script|rustup could not choose a version"
+    r"|^error: Failed to spawn|^Command not found: |ERR_PNPM_(?:NO_SCRIPT|RECURSIVE_EXEC_FIRST_FAIL\s+Command \S+ not)"
+    r"|^error Command \S+ not found|^Usage Error: Couldn't find|npx canceled due to missing packages",
+    re.MULTILINE,
+)
+# What each package manager says when it cannot get an interpreter or a package, or cannot write where it has to.
+_NO_PACKAGES = re.compile(
+    "|".join(
+        (
+            r"^(?:error:|\s*\u00d7) (?:Failed to (?:fetch|download|prepare|install|initialize cache)|Request failed"
+            r"|No solution found|No interpreter found|failed to (?:remove|create) (?:file|directory))",
+            r"^ERROR: (?:No matching distribution|Could not install packages)|^All attempts to connect to ",
+            r"could not find python interpreter|^\S+: (?:packaging backend failed|failed with env name)",
+            r"^npm (?:ERR!|error) code (?:E40[134]|ENOTFOUND|EAI_AGAIN|ECONN\w+|ENOTCACHED|EROFS|ETARGET)",
+            r"ERR_PNPM_(?:FETCH|META_FETCH|NO_OFFLINE|ABORTED_REMOVE|UNEXPECTED_STORE)",
+            r"Error when performing the request to ",
+            r"@v\S+: (?:Get|reading|module lookup disabled|mkdir|open) |^go: (?:download go|could not create|writing)",
+            r"^error: (?:failed to (?:get|download|load source)|no matching package named)",
+            r"^\[ERROR\].*(?:could not be resolved|Could not (?:resolve dep|create local)|Non-resolvable)",
+        )
+    ),
+    re.MULTILINE,
 )
 
 
 def cannot_run(run: CheckRun) -> bool:
-    """The command, or the runner that it names, is not there."""
-    return not run.tests and run.code != 0 and (run.could_not_start or bool(_NO_RUNNER.search(run.excerpt)))
+    """The command, the runner that it names, or the packages that it needs are not to be had."""
+    no_runner = not run.tests and run.code != 0 and (run.could_not_start or bool(_NO_RUNNER.search(run.excerpt)))
+    return no_runner or lacks_packages(run)
+
+
+def lacks_packages(run: CheckRun) -> bool:
+    none_ran = all(is_unloaded(test.case) for test in run.tests)
+    return none_ran and run.code != 0 and bool(_NO_PACKAGES.search(run.log))
 
 
 def symptoms(results: Iterable[Result]) -> dict[str, str]:

@@ -64,6 +64,15 @@ def absent_files(checkout: Checkout, terms: ContractTerms, outcome: Outcome) -> 
     yield from unseen_paths(outcome)
 
 
+def how_to_get_packages(terms: ContractTerms) -> str:
+    if terms.contract.network == "none":
+        return "the checks have no network; install the packages in your checkout, or fetch them in `setup`"
+    return (
+        "the checks get your package settings without their logins; install the packages in your checkout, "
+        "or list the file with the login under `sandbox.read`"
+    )
+
+
 def unseen_paths(outcome: Outcome) -> Iterator[str]:
     if outcome.unseen:
         yield f"the sandbox keeps {listed(outcome.unseen)} from the checks; list what they need under `sandbox.read`"

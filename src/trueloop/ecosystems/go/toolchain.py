@@ -4,12 +4,16 @@ from trueloop.ecosystems.toolchain import Toolchain
 
 TOOLCHAIN = Toolchain(
     variables=(
-        "GO(PATH|ROOT|MODCACHE|TOOLCHAIN|(NO)?PROXY|PRIVATE|(NO)?SUMDB)",
+        "GO(PATH|ROOT|MODCACHE|TOOLCHAIN|(NO)?PROXY|PRIVATE|(NO)?SUMDB|INSECURE|VCS)",
         r"GO(FLAGS|ENV|EXPERIMENT|DEBUG|WORK|111MODULE|AMD64|ARCH|OS)|CGO_\w+",
     ),
-    homes=("sdk", ".config/go/env"),
+    homes=("sdk",),
     package_caches=("go/pkg",),
-    parts_by_variable={"GOPATH": ("bin", "pkg"), "XDG_CONFIG_HOME": ("go/env",)},
+    caches_by_variable={"GOPATH": ("pkg",), "GOMODCACHE": (".",)},
+    settings=(".config/go/env",),
+    settings_by_variable={"GOENV": (".",)},
+    sandbox_env={"GOCACHE": "~/.cache/go-build"},
+    parts_by_variable={"GOPATH": ("bin",)},
     marks=("pkg/include/textflag.h",),
     ignored_package_folders=("vendor",),
 )

@@ -26,6 +26,10 @@ class Access:
     stand_ins: tuple[StandIn, ...] = ()
     cache: Path | None = None
     """Is found at ~/.cache, so that compilers stay warm between runs."""
+    fills_caches: bool = False
+    """What it downloads stays in the user's package caches. Otherwise that is thrown away."""
+    installs: bool = False
+    """It may install into the folders that it borrows, which lasts until it ends."""
     tools: tuple[Path, ...] = ()
     """Programs, and folders of them, that have to work although they are not on PATH."""
     agent_env: tuple[str, ...] = ()
@@ -59,4 +63,5 @@ class Surroundings:
     root: str
     exchange: Path
     lent: tuple[str, ...]
+    lender: Path
     access: Access

@@ -10,8 +10,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from trueloop.runtime import process
-from trueloop.workcopy.sandbox import reach
+from trueloop.workcopy.sandbox import reach, tool_settings
 from trueloop.workcopy.sandbox.access import Surroundings
+from trueloop.workcopy.sandbox.tool_settings import ToolSettings
 
 # Without its own user namespace and with capabilities, root could undo every mount.
 _CONFINE = (
@@ -70,6 +71,8 @@ class _Layout:
         self._links: dict[Path, str] = {}
         self._home = self._real(Path("/", env.get("HOME", "")))
         self._hidden = [path.resolve() for path in access.hide if os.path.exists(path)]
+        replaced = [around.checkout, *(stand_in.place.resolve() for stand_in in access.stand_ins)]
+        self._covered = tuple(f"{folder}/" for folder in (*replaced, *self._hidden, "/dev", "/proc"))
         self._mounts: dict[Path, Mount] = {}
 
         system = [self._real(path) for path in reach.SYSTEM if os.path.exists(path)]
@@ -81,8 +84,10 @@ class _Layout:
         if access.cache:
             access.cache.mkdir(parents=True, exist_ok=True)
             self._mounts[self._real(self._home / ".cache")] = ("--bind", str(access.cache))
-        needed = self._needed(argv, env)
+        settings = list(tool_settings.settings_files(env, self._home))
+        needed = self._needed(argv, env, settings)
         self._mounts.update((path, _reading(path)) for path in needed)
+        self._show_package_managers(settings, env)
         private = [path for folder in needed if folder.is_dir() for path in reach.private_in(folder)]
 
         for stand_in in access.stand_ins:
@@ -111,32 +116,45 @@ class _Layout:
             return False
         return self._above(path)[1] == _EMPTY and not any(mount.is_relative_to(path) for mount in self._mounts)
 
-    def _needed(self, argv: Sequence[str], env: Mapping[str, str]) -> set[Path]:
+    def _needed(self, argv: Sequence[str], env: Mapping[str, str], settings: Iterable[ToolSettings]) -> set[Path]:
         around = self._around
         lent = [around.checkout / name for name in around.lent]
         tools = [*around.access.tools, *(folder / "bin" for folder in lent)]
         wanted = reach.needed(argv, env, around.checkout / around.root, self._home, tools)
         wanted.update(_linked_packages(lent), (folder for folder in lent if folder.is_symlink()))
+        wanted.update(path for each in settings for path in each.paths(self._home))
         if around.access.network:
             wanted.update(path for pattern in reach.DATABASE_SOCKETS for path in Path("/").glob(pattern))
-        replaced = [around.checkout, *(stand_in.place.resolve() for stand_in in around.access.stand_ins)]
-        covered = tuple(f"{folder}/" for folder in (*replaced, *self._hidden, "/dev", "/proc"))
         found = {self._real(path) for path in wanted if os.path.exists(path)}
         return {
             path
             for path in found
-            if path not in self._mounts and not f"{path}/".startswith(covered) and not reach.crowded(path, self._home)
+            if path not in self._mounts and not self._is_covered(path) and not reach.crowded(path, self._home)
         }
+
+    def _is_covered(self, path: Path) -> bool:
+        return f"{path}/".startswith(self._covered)
+
+    def _show_package_managers(self, settings: Iterable[ToolSettings], env: Mapping[str, str]) -> None:
+        around = self._around
+        for cache in map(self._real, tool_settings.package_caches(env, self._home)):
+            if not self._is_covered(cache):
+                self._mounts[cache] = ("--bind", str(cache)) if around.access.fills_caches else _borrowing(cache)
+        for each in settings:
+            place = self._real(each.place)
+            if not self._is_covered(place):
+                self._mounts[place] = _reading(each.written_in(around.exchange.parent / "tool-settings"))
 
     def _lend(self) -> None:
         around = self._around
         for name in around.lent:
-            theirs, ours = around.checkout / name, around.copy / name
+            theirs, ours = around.lender / name, around.copy / name
             if ours.is_symlink() or ours.is_file() or not ours.parent.resolve().is_relative_to(around.copy.resolve()):
                 continue
             ours.mkdir(parents=True, exist_ok=True)  # bubblewrap cannot make the mount point in a read-only copy.
             # Vite, Babel and others keep caches in node_modules.
-            self._mounts[theirs] = _borrowing(theirs) if theirs.name == "node_modules" else _reading(theirs)
+            writes = around.access.installs or theirs.name == "node_modules"
+            self._mounts[around.checkout / name] = _borrowing(theirs) if writes else _reading(theirs)
 
     def _empty(self, folder: Path) -> None:
         if folder.is_dir() and folder != Path("/"):
@@ -150,7 +168,7 @@ class _Layout:
         """A path inside one that is read is there already, and one inside an empty folder needs no hiding."""
         above, outer = self._above(path)
         if how == _reading(path):
-            return outer != _reading(above)
+            return outer not in (_reading(above), _overlay(above))
         return how != _reading(Path(os.devnull)) or outer != _EMPTY
 
     def _above(self, path: Path) -> tuple[Path, Mount]:
@@ -177,15 +195,19 @@ def _reading(path: Path) -> Mount:
 
 def _borrowing(path: Path) -> Mount:
     """An overlay takes writes and throws them away. Where there can be none, the path is read-only."""
-    if path.is_dir() and _has_overlays(path):
-        return ("--overlay-src", str(path), "--tmp-overlay")
+    if path.is_dir() and has_overlays(path):
+        return _overlay(path)
     return _reading(path)
 
 
+def _overlay(path: Path) -> Mount:
+    return ("--overlay-src", str(path), "--tmp-overlay")
+
+
 @functools.cache
-def _has_overlays(folder: Path) -> bool:
+def has_overlays(folder: Path) -> bool:
     """Whether overlays work there. They need bubblewrap 0.11, and a kernel and file system that allow them."""
-    return _try("--overlay-src", str(folder), "--tmp-overlay", str(folder)).code == 0
+    return _try(*_overlay(folder), str(folder)).code == 0
 
 
 def _linked_packages(lent: Iterable[Path]) -> list[Path]:

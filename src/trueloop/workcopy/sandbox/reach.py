@@ -69,7 +69,7 @@ def _in_system(path: Path) -> bool:
 def needed(argv: Sequence[str], env: Mapping[str, str], start: Path, home: Path, tools: Iterable[Path]) -> set[Path]:
     """The paths that a command in `start` may read. `tools` are programs, or folders of them, that are not on PATH."""
     reach = _Reach(home)
-    reach.paths.update(home / name for name in (*toolchains.HOMES, *toolchains.PACKAGE_CACHES))
+    reach.paths.update(home / name for name in toolchains.HOMES)
     reach.paths.update(folder / name for folder in (home, *start.parents) for name in toolchains.VERSION_FILES)
     for tool in (*(Path(folder) for folder in env.get("PATH", "").split(os.pathsep) if folder.startswith("/")), *tools):
         if os.path.isdir(tool):

@@ -1,14 +1,17 @@
 """Without a sandbox: borrow the checkout's dependency folders, yet import the copy's code and not the checkout's."""
 
 import os
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+from trueloop.workcopy.sandbox import venvs
 
 _PYTHON_HOOK = Path(__file__).with_name("python_hook")
 
 
 def lend(checkout: Path, copy: Path, folders: Sequence[str]) -> None:
-    """Link the checkout's dependency folders into the copy."""
+    """Link the checkout's dependency folders into the copy, so that an installer there leaves them as they are."""
     for name in folders:
         theirs, ours = checkout / name, copy / name
         if os.path.lexists(ours) or not ours.parent.resolve().is_relative_to(copy.resolve()):
@@ -16,6 +19,8 @@ def lend(checkout: Path, copy: Path, folders: Sequence[str]) -> None:
         ours.parent.mkdir(parents=True, exist_ok=True)
         if theirs.name == "node_modules":
             _mirror(theirs, ours, checkout, copy)
+        elif venvs.is_venv(theirs):
+            venvs.layer(theirs, ours)
         else:
             ours.symlink_to(theirs)
 
@@ -27,7 +32,9 @@ def _mirror(theirs: Path, ours: Path, checkout: Path, copy: Path) -> None:
         real = entry.resolve()
         if entry.name.startswith((".cache", ".vite")):
             continue
-        if entry.name.startswith("@") or entry.name == ".bin":
+        if entry.name.startswith(".") and entry.is_file():  # An installer's records, which it rewrites in place.
+            shutil.copy(entry, ours)
+        elif entry.name.startswith("@") or entry.name == ".bin":
             _mirror(entry, ours / entry.name, checkout, copy)
         elif real.is_relative_to(checkout) and "node_modules" not in real.relative_to(checkout).parts:
             (ours / entry.name).symlink_to(copy / real.relative_to(checkout))
@@ -36,9 +43,19 @@ def _mirror(theirs: Path, ours: Path, checkout: Path, copy: Path) -> None:
 
 
 def environment(checkout: Path, copy: Path, env: Mapping[str, str]) -> dict[str, str]:
-    """`env`, with a start-up hook that redirects Python's editable installs."""
+    """`env`, with a start-up hook that redirects Python's editable installs, and the copy's environment active."""
+
+    def moved(value: str) -> str:
+        path = Path(value)
+        if path.is_relative_to(checkout):
+            ours = copy / path.relative_to(checkout)
+            return str(ours) if venvs.is_venv(ours) or venvs.is_venv(ours.parent) else value
+        return value
+
+    lists = (name for name in ("PATH", "VIRTUAL_ENV") if name in env)
     return {
         **env,
+        **{name: os.pathsep.join(map(moved, env[name].split(os.pathsep))) for name in lists},
         "PYTHONPATH": os.pathsep.join(filter(None, (str(_PYTHON_HOOK), env.get("PYTHONPATH")))),
         "TRUELOOP_RELOCATE": os.pathsep.join((str(checkout), str(copy))),
     }

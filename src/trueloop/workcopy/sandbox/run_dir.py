@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from trueloop.ecosystems import toolchains
 from trueloop.runtime import process
-from trueloop.workcopy.sandbox import reach, relocation
+from trueloop.workcopy.sandbox import bubblewrap, reach, relocation, venvs
 from trueloop.workcopy.sandbox.access import Access, Surroundings
 from trueloop.workcopy.sandbox.backends import BACKENDS, SandboxBackend
 from trueloop.workcopy.sandbox.spec import Isolation
@@ -30,6 +31,10 @@ class RunDir:
     """What a command here might come upon, and so is masked in what an agent says."""
     withheld: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Variables that commands here do not inherit. It is for a candidate, whose scorers have them all."""
+    lender: Path | None = None
+    """The folder that holds those in `lent`, if that is not the checkout."""
+    venv: Path | None = None
+    """A virtual environment outside the project, to make the active one."""
 
     @property
     def confined(self) -> bool:
@@ -49,10 +54,23 @@ class RunDir:
     def prepare(self, env: Mapping[str, str]) -> Mapping[str, str]:
         """Make the copy ready for commands, and give the variables that they need."""
         env = {**env, "PWD": str(self.seen_at / self.root)}
+        if self.venv:
+            env = venvs.activated(self.venv, env)
+        if self._has_fixed_venv():
+            env["UV_NO_SYNC"] = "1"  # `uv run` would install the project again, since its files look new.
+        if self.confined:
+            env |= toolchains.sandbox_env(env.get("HOME", "/tmp"))
         if self.mounted_at_checkout:
             return env
-        relocation.lend(self.checkout, self.folder, self.lent)
+        relocation.lend(self.lender or self.checkout, self.folder, self.lent)
         return relocation.environment(self.checkout, self.folder, env)
+
+    def _has_fixed_venv(self) -> bool:
+        """Whether commands borrow a `.venv` that they cannot install into, or have no need to."""
+        borrowed = [(self.lender or self.checkout) / name for name in self.lent if Path(name).name == ".venv"]
+        if not self.access.installs:
+            return bool(borrowed)
+        return self.confined and not all(map(bubblewrap.has_overlays, borrowed))
 
     def confine(self, argv: Sequence[str], env: Mapping[str, str]) -> Sequence[str]:
         """The command line that runs `argv` in the sandbox, if there is one, without the withheld variables."""
@@ -74,7 +92,8 @@ class RunDir:
 
     @property
     def _surroundings(self) -> Surroundings:
-        return Surroundings(self.folder, self.checkout, self.root, self.exchange, self.lent, self.access)
+        lender = self.lender or self.checkout
+        return Surroundings(self.folder, self.checkout, self.root, self.exchange, self.lent, lender, self.access)
 
     def run(
         self,
