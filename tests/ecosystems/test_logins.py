@@ -6,15 +6,17 @@ from trueloop.ecosystems.logins import without_logins
 from trueloop.workcopy.sandbox import allowed_variables, withheld_variables
 
 FILES = {
-    ".npmrc": "; old=LOGIN\r\n@shop:registry=https://mirror.test/\r\n//mirror.test/:_authToken=LOGIN\r\n_auth = LOGIN\r\n"
-    "//mirror.test/:_password=LOGIN\r\n//mirror.test/:username=LOGIN",
+    ".npmrc": "; old=LOGIN\r\n@shop:registry=https://mirror.test/\r\n//mirror.test/:_authToken=LOGIN\r\n"
+    "_auth = LOGIN\r\n//mirror.test/:_password=LOGIN\r\n//mirror.test/:username=LOGIN",
     ".yarnrc": 'registry "https://me:LOGIN@mirror.test/"\n"//mirror.test/:_authToken" "LOGIN"\n',
-    ".yarnrc.yml": "npmScopes:\n  shop: {npmRegistryServer: 'https://mirror.test/', npmAuthToken: LOGIN}\nnpmAuthIdent: LOGIN",
+    ".yarnrc.yml": "npmScopes:\n  shop: {npmRegistryServer: 'https://mirror.test/', npmAuthToken: LOGIN}\n"
+    "npmAuthIdent: LOGIN",
     "pip.conf": "\ufeff[global]\nextra-index-url =\n  https://me:p@LOGIN@mirror.test/\n  https://b.test/?token=LOGIN1234\n",
     "uv.toml": '# LOGIN\n[[index]]\nurl = "https://LOGIN@mirror.test/"\ndefault = true\n',
     "config.toml": '[registries]\nshop = { index = "sparse+https://mirror.test/", token = "LOGIN" }\n',
     "env": "GOPROXY=https://me:LOGIN@mirror.test/,direct\n",
-    "settings.xml": '<settings xmlns="http://maven.apache.org/SETTINGS/1.0.0"><!-- LOGIN --><servers><server><configuration>'
+    "settings.xml": '<settings xmlns="http://maven.apache.org/SETTINGS/1.0.0"><!-- LOGIN --><servers>'
+    "<server><configuration>"
     "<value>LOGIN</value></configuration></server></servers><mirrors><mirror><url>https://mirror.test/</url></mirror>"
     "</mirrors><proxies><proxy><password>LOGIN</password></proxy></proxies>"
     "<properties><gpg.passphrase>LOGIN</gpg.passphrase></properties></settings>",
@@ -30,7 +32,7 @@ def test_the_mirror_stays_and_the_login_goes(name):
 
 @pytest.mark.parametrize("name", ["uv.toml", "settings.xml", ".yarnrc.yml"])
 def test_a_broken_file_is_not_passed_on(name):
-    with pytest.raises(ValueError):  # noqa: PT011
+    with pytest.raises(ValueError):
         without_logins(name, b'token = "LOGIN\n: [')
 
 

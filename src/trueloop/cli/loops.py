@@ -150,6 +150,8 @@ def accept(name: str, force: bool, as_json: bool) -> Exit:
     if report.needs_unsaved:
         files = listed(report.needs_unsaved, 20)
         output.warn(f"the commit passes only with your unsaved work in {files}; commit that too")
+    if report.dependencies:
+        output.warn(f"install the dependencies that it adds or changes: {listed(report.dependencies, 20)}")
     return report.refusal.verdict.exit if report.refusal else Exit.OK
 
 

@@ -51,7 +51,8 @@ def _tree(node: Any) -> Any:
 
 
 def _yaml(text: str) -> str:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     yaml, written = YAML(typ="safe", pure=True), io.StringIO()
     yaml.default_flow_style = False

@@ -13,16 +13,19 @@ from trueloop.core.secrets import longest_first, secrets_in_settings
 from trueloop.ecosystems import commands, toolchains
 from trueloop.ecosystems.check import Check
 from trueloop.experiments.checks import CheckRun, environment, run_check
+from trueloop.experiments.environments import Environments, Packages
 from trueloop.experiments.scenario import Outcome, Scenario
 from trueloop.runtime import process
-from trueloop.workcopy.git import Copy, History
-from trueloop.workcopy.sandbox import Access, RunDir
+from trueloop.workcopy.git import Copy, History, remove
+from trueloop.workcopy.sandbox import Access, RunDir, venvs
 from trueloop.workcopy.sandbox.spec import SandboxRules
 from trueloop.workcopy.work_copies import WorkCopies
 
 LONGEST_SECONDS = 3600
 SHARED_COPY = "checks"
 """The name of the work copies that runs take turns in."""
+INSTALL = "install"
+"""The name of the run that installs new dependencies."""
 _SETTINGS_BYTES = 200_000
 
 
@@ -55,6 +58,8 @@ class RunSettings:
     """Ids of tests from earlier runs, which keep their spelling whatever is masked now."""
     history_at: str = ""
     """The commit up to which the checks get git's history."""
+    base: str | None = None
+    """The snapshot whose dependencies the user has installed. Without it, none are ever added."""
 
 
 class Runner:
@@ -70,6 +75,9 @@ class Runner:
         files = {**settings.included, **hidden, **scenario.overlay}
         # The setup has the network and runs the work's code, so the tests that have to stay here come after it.
         late = {} if settings.network else {path: files.pop(path) for path in hidden}
+        packages = self._packages_for(scenario.snapshot)
+        if packages.failed_install and not packages.users_own_change:
+            return Outcome(failed_setup=packages.failed_install)
         # What a run makes of the extra files must not outlive it.
         place = self._work_copies.copy("extra") if extra else self._work_copies.copy(SHARED_COPY, reuse=True)
         with place as copy, contextlib.ExitStack() as after:
@@ -79,6 +87,7 @@ class Runner:
             copy.lay(files, executable=settings.executable)
             # A cache that outlives the run would let the work carry hidden tests out of it.
             run_dir = self.run_dir(copy, cache=not (hidden or extra), trusted=scenario.trusted)
+            run_dir = self._with_packages(run_dir, copy, packages)
             env = environment(settings.env, scenario.seed)
             before = _stamps(copy.folder, [*settings.watched, *hidden])
             setup = self._set_up(run_dir, env)
@@ -92,16 +101,16 @@ class Runner:
             runs = [self._run_check(run_dir, name, check, env) for name, check in checks.items()]
             touched = tuple(path for path, now in _stamps(copy.folder, before).items() if now != before[path])
             unseen = tuple(path for run in runs for path in _unseen(run_dir, checks[run.name].run, env, run))
-        return Outcome(_with_distinct_ids(runs), touched=touched, unseen=unseen)
+        return Outcome(_with_distinct_ids(runs), failed_install=packages.failed_install, touched=touched, unseen=unseen)
 
     def can_narrow(self, name: str, cases: Sequence[str]) -> bool:
         """Whether the check's test runner can be asked for these tests alone."""
         return self._narrowed(name, cases) is not None
 
-    def prepare(self, copy: Copy) -> RunDir:
+    def prepare(self, copy: Copy, snapshot: str) -> RunDir:
         """Give an agent's copy what the checks get. A setup that fails is left for the checks to report."""
         copy.lay(self._settings.included, executable=self._settings.executable)
-        run_dir = self.run_dir(copy, cache=False)
+        run_dir = self._with_packages(self.run_dir(copy, cache=False), copy, self._packages_for(snapshot))
         self._set_up(run_dir, environment(self._settings.env, seed=1))
         return dataclasses.replace(run_dir, access=dataclasses.replace(run_dir.access, installs=True))
 
@@ -164,6 +173,38 @@ class Runner:
             for name, kind in kinds.items()
             if kind not in own and (kind in ("venv", "node_modules") or name in self._settings.dependency_folders)
         )
+
+    @functools.cached_property
+    def _environments(self) -> Environments:
+        settings = self._settings
+
+        def install(run_dir: RunDir, command: str) -> CheckRun:
+            env = environment(settings.env, seed=1)
+            return run_check(run_dir, INSTALL, Check(run=command), env=env, timeout=LONGEST_SECONDS, masked=self.masked)
+
+        return Environments(
+            work_copies=self._work_copies,
+            base=settings.base or "",
+            root=settings.root,
+            lent=self._lent,
+            made_by_setup=commands.installs(settings.setup or ""),
+            stamp=self.dependency_stamp,
+            run_dir=functools.partial(self.run_dir, cache=False),
+            run=install,
+        )
+
+    def _packages_for(self, snapshot: str) -> Packages:
+        return self._environments.packages_for(snapshot) if self._settings.base else Packages(self._lent)
+
+    def _with_packages(self, run_dir: RunDir, copy: Copy, packages: Packages) -> RunDir:
+        """Away from the checkout's path Poetry would not find its environment, so a stand-in is made active."""
+        run_dir = packages.given_to(run_dir)
+        theirs = None if run_dir.mounted_at_checkout else packages.venv or self._environments.poetry_venv
+        if not theirs:
+            return run_dir
+        remove(copy.place / "venv")
+        venvs.layer(theirs, copy.place / "venv")
+        return dataclasses.replace(run_dir, venv=copy.place / "venv")
 
     def _checks_of(self, scenario: Scenario) -> dict[str, Check]:
         narrowed = {name: self._narrowed(name, cases) for name, cases in scenario.only.items()}

@@ -47,6 +47,9 @@ class Scenario:
 class Outcome:
     checks: tuple[CheckRun, ...] = ()
     failed_setup: CheckRun | None = None
+    """Of the setup command, or of the installer for the work's new dependencies."""
+    failed_install: CheckRun | None = None
+    """New dependencies could not be installed, and the checks ran with the checkout's packages."""
     touched: tuple[str, ...] = ()
     """Watched files that were written to while the checks ran, even if they were then put back."""
     unseen: tuple[str, ...] = ()

@@ -15,6 +15,7 @@ from trueloop.workcopy.sandbox import Access, RunDir, why_no_sandbox
 from trueloop.workcopy.sandbox.spec import Isolation
 
 _IDLE_SECONDS = 7 * 24 * 3600
+_LONGEST_WAIT_SECONDS = 3600
 
 
 class WorkCopies:
@@ -65,6 +66,21 @@ class WorkCopies:
                 remove(place)
                 held.callback(remove, place)
             yield Copy(self.store, place)
+
+    @contextlib.contextmanager
+    def named_copy(self, name: str) -> Iterator[Copy]:
+        """A copy that stays on disk, as it was left. It waits for whoever else is working on it."""
+        place = self.folder / "copies" / name
+        with self._home.claim(str(place), patience=_LONGEST_WAIT_SECONDS):
+            yield Copy(self.store, place)
+
+    def keep_newest(self, prefix: str, count: int) -> None:
+        """Of the copies whose names begin so, remove all but those that were used last."""
+        with contextlib.suppress(Busy, OSError):
+            places = sorted(self.folder.glob(f"copies/{prefix}*"), key=lambda place: place.stat().st_mtime)
+            for place in places[:-count]:
+                with self._home.claim(str(place), patience=0):
+                    remove(place)
 
     def run_dir(
         self,

@@ -87,5 +87,6 @@ def make_runner(work_copies: WorkCopies, files: FrozenFiles, frozen: FrozenContr
         executable=terms.executable,
         watched=files.protected,
         known_ids={*frozen.statuses, *frozen.all_hidden} if frozen else (),
+        base=terms.snapshot,
     )
     return Runner(work_copies, settings)

@@ -7,7 +7,7 @@ from trueloop.contracts.gate.change import Change
 from trueloop.contracts.gate.facts import Facts, FirstRun, Review
 from trueloop.contracts.gate.frozen import ContractTerms, FrozenContract
 from trueloop.core.patterns import below
-from trueloop.core.text import listed
+from trueloop.core.text import clip, listed
 from trueloop.ecosystems.harness import is_manifest
 from trueloop.experiments.scenario import Outcome
 from trueloop.workcopy.git import Checkout
@@ -30,8 +30,11 @@ def change_notes(frozen: FrozenContract, change: Change, first: FirstRun) -> Ite
     if pulled:
         yield f"commits since the freeze changed {listed(pulled)}; after a pull, run `trueloop freeze --again`"
     manifests = list(filter(is_manifest, change.files))
-    if manifests and not frozen.contract.setup and _lacks(first.outcome):
-        yield f"{listed(manifests)} changed, and the checks use the packages in your checkout; install any new one"
+    if install := first.outcome.failed_install:
+        why = clip(" ".join(install.excerpt.split()), 300)
+        yield f"the new dependencies could not be installed, so the checks used the packages in your checkout: {why}"
+    elif manifests and not frozen.contract.setup and _lacks(first.outcome):
+        yield f"{listed(manifests)} changed; if a package that it adds is still missing, install it in your checkout"
 
 
 def run_notes(work_copies: WorkCopies, frozen: FrozenContract, facts: Facts) -> Iterator[str]:

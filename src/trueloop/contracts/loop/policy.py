@@ -176,7 +176,7 @@ class MeetContract:
         """Make the copy ready for the agent, and write its brief."""
         contract = self._judge.frozen.contract
         copy.move_to(snapshot, keep=_KEPT_BETWEEN_ROUNDS, tags={"start": self.history.loop_start.start})
-        run_dir = self._judge.runner.prepare(copy)  # If the setup fails, the brief already says so.
+        run_dir = self._judge.runner.prepare(copy, snapshot)  # If the setup fails, the brief already says so.
         write_file(run_dir.exchange / "task.md", contract.task.encode())
         (run_dir.exchange / "logs").mkdir()
         for check in self.history.latest.judgement.checks:

@@ -14,6 +14,9 @@ from trueloop.core.errors import InputError
 from trueloop.core.omitted import Omitted
 from trueloop.core.results import Usage
 from trueloop.core.text import clip
+from trueloop.ecosystems.dependencies import added_by
+from trueloop.ecosystems.logins import address_without_login
+from trueloop.experiments.environments import manifest_changes
 from trueloop.ledger import RUNNING, Entry, EventKind, Home, Ledger
 from trueloop.ledger.header import Header, header_of
 from trueloop.workcopy.git import ProjectSecrets, Store
@@ -86,6 +89,8 @@ class Handoff(Header):
     """Files whose edit is not on the branch, because it needs unsaved work of the user's or holds a key."""
     needs_unsaved: tuple[str, ...]
     """Files with unsaved work of the user's, without which the branch does not pass."""
+    dependencies: tuple[str, ...] = ()
+    """Those that the work adds or asks for in another version, each with its manifest or lock file."""
     accepted: Accepted | None
     seconds: float
     usage: Usage
@@ -150,6 +155,8 @@ class AcceptReport:
     """Files that have the agent's edit in the work tree alone."""
     needs_unsaved: tuple[str, ...] = ()
     """Files with unsaved work, without which the commit does not pass."""
+    dependencies: tuple[str, ...] = ()
+    """Those that the merge adds or asks for in another version. They are not installed in the checkout."""
 
 
 def handoff(home: Home, entry: Entry, *, diff: bool = False) -> LoopReport | PlanReport:
@@ -165,6 +172,7 @@ def loop_report(home: Home, entry: Entry, *, diff: bool = False) -> LoopReport:
     if history is None:
         return LoopReport(**shared, task=task, rounds=(), start=None, best_round=None, best=None, tried=())
     best = history.best
+    shared["dependencies"] = new_dependencies(home, entry, history.loop_start.start, best.judgement.snapshot)
     if diff:
         shared["diff"] = diff_between(home, entry, history.loop_start.start, best.judgement.snapshot)
     return LoopReport(
@@ -190,9 +198,9 @@ def plan_report(home: Home, entry: Entry, *, diff: bool = False) -> PlanReport:
         for name, title in ledger.read_last(entry.id, FEATURE_TITLES) or ()
     )
     shared = _shared_fields(home, entry, plan_history.spent_by_loops(ledger, entry.id))
-    work = _work_of_plan(ledger, entry) if diff else None
-    if work:
-        shared = replace(shared, diff=diff_between(home, entry, *work))
+    if work := _work_of_plan(ledger, entry):
+        changes = diff_between(home, entry, *work) if diff else None
+        shared = replace(shared, dependencies=new_dependencies(home, entry, *work), diff=changes)
     return PlanReport(**vars(shared), features=features)
 
 
@@ -252,6 +260,20 @@ def diff_between(home: Home, entry: Entry, before: str, after: str) -> str:
     folder = home.project_folder(entry.project)
     store, secrets = Store(folder / "store.git"), ProjectSecrets(Path(entry.project), folder)
     return clip(secrets.masked(store.diff(before, after)), _DIFF_BYTES) if store.has(after) else ""
+
+
+def new_dependencies(home: Home, entry: Entry, before: str, after: str) -> tuple[str, ...]:
+    """A lock file's are named only where no manifest names them. There are none if the snapshots are not here."""
+    if home.ledger.workspace or before == after:
+        return ()
+    folder = home.project_folder(entry.project)
+    if not (folder / "store.git").exists():
+        return ()
+    store = Store(folder / "store.git")
+    added = added_by(manifest_changes(store, before, after)) if store.has(before) and store.has(after) else []
+    asked = {each.name for each in added if not each.locked}
+    named = (f"{each.written} ({each.file})" for each in added if not (each.locked and each.name in asked))
+    return tuple(dict.fromkeys(map(address_without_login, named)))
 
 
 def _shared_fields(home: Home, entry: Entry, spent: TotalSpent) -> Handoff:

@@ -32,6 +32,12 @@ def next_steps(report: LoopReport | PlanReport) -> list[str]:
 
     A command begins its line where it can, so that a narrow terminal does not break it in two.
     """
+    named = listed([f"`{each}`" for each in report.dependencies], 20)
+    adds = [f"The work adds or changes these dependencies, so read them before you install them: {named}."]
+    return [*(adds if report.dependencies and not report.accepted else []), *_steps(report)]
+
+
+def _steps(report: LoopReport | PlanReport) -> list[str]:
     if report.accepted:
         return [f"Nothing: it was merged as {report.accepted.commit[:12]}."]
     if report.kind == CONVERSATION.name:

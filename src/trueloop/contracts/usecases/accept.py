@@ -10,7 +10,7 @@ from trueloop.contracts.loop import plan_history
 from trueloop.contracts.loop.draft_history import DRAFT
 from trueloop.contracts.loop.history import ACCEPTED, CONVERSATION, LOOP, ROUND_RUN, Accepted, LoopHistory
 from trueloop.contracts.loop.plan_history import PLAN, PLAN_FILES, PLAN_TIP
-from trueloop.contracts.reports.loop import AcceptReport
+from trueloop.contracts.reports.loop import AcceptReport, new_dependencies
 from trueloop.contracts.reports.verdict import verdict_report
 from trueloop.contracts.usecases import freeze
 from trueloop.contracts.usecases.loops.starting_point import frozen_version
@@ -71,6 +71,7 @@ def accept(home: Home, work_copies: WorkCopies, entry: Entry, close: Close, *, f
         checked=moved,
         uncommitted=tuple(landed.uncommitted),
         needs_unsaved=tuple(path for path in close.needs if path not in saved_since),
+        dependencies=new_dependencies(home, entry, offer.work.before, offer.work.after),
     )
 
 
