@@ -92,8 +92,9 @@ def test_an_agent_adds_a_package_with_uv_and_the_users_environment_stays_as_it_w
     assert files_in(project.dir / ".venv") == before
 
 
+@needs_uv
 def test_a_requirement_is_installed_once_and_one_that_cannot_be_is_not_done(project, index):
-    as_user(project, f"{sys.executable} -m venv .venv")
+    as_user(project, f"{sys.executable} -m venv --without-pip .venv")
     files = {"requirements.txt": "", ".gitignore": ".venv\n__pycache__\n"}
     project.shop(files, checks={"tests": f".venv/bin/{UNITTEST}"})
     missing = project.loop(f"{FIX_BOTH}; echo nowhere > requirements.txt", "--rounds", "1")

@@ -17,7 +17,8 @@ _SYMPTOM = re.compile(
 _NO_RUNNER = re.compile(
     r"^\S+: No module named \S+$|npm (?:ERR!|error) Missing script|rustup could not choose a version"
     r"|^error: Failed to spawn|^Command not found: |ERR_PNPM_(?:NO_SCRIPT|RECURSIVE_EXEC_FIRST_FAIL\s+Command \S+ not)"
-    r"|^error Command \S+ not found|^Usage Error: Couldn't find|npx canceled due to missing packages",
+    r"|^error Command \S+ not found|^Usage Error: Couldn't find|npx canceled due to missing packages"
+    r"|Read-only file system \(os error 30\)",
     re.MULTILINE,
 )
 # What each package manager says when it cannot get an interpreter or a package, or cannot write where it has to.

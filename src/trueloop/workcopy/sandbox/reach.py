@@ -76,8 +76,9 @@ def needed(argv: Sequence[str], env: Mapping[str, str], start: Path, home: Path,
             reach.paths |= _for_programs_in(tool, home, tool.stat().st_mtime_ns)
         else:
             reach.named(tool)
+    ours = toolchains.sandbox_env(env.get("HOME", "/tmp"))
     for name, value in env.items():
-        for path in () if _PLACES.fullmatch(name) else _paths_in_value(value, home):
+        for path in () if _PLACES.fullmatch(name) or ours.get(name) == value else _paths_in_value(value, home):
             for part in toolchains.parts_named_by(name) or (".",):
                 reach.named(path / part)
     for path in _named_by_command(argv, start, home):

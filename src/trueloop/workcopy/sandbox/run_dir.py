@@ -59,7 +59,7 @@ class RunDir:
         if self._has_fixed_venv():
             env["UV_NO_SYNC"] = "1"  # `uv run` would install the project again, since its files look new.
         if self.confined:
-            env |= toolchains.sandbox_env(env.get("HOME", "/tmp"))
+            env = toolchains.sandbox_env(env.get("HOME", "/tmp")) | env
         if self.mounted_at_checkout:
             return env
         relocation.lend(self.lender or self.checkout, self.folder, self.lent)
