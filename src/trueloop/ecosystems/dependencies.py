@@ -20,6 +20,9 @@ _NPM_TABLES = (
     "overrides",
     "resolutions",
 )
+_LOCAL_SOURCES = ("editable", "virtual", "directory")
+# A file's own tool says better what is wrong with it.
+_UNREADABLE = (ValueError, TypeError, KeyError, AttributeError, configparser.Error)
 _REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*)\s*((?:[\[(<>=!~;@].*)?)")
 _GO_MODULE = re.compile(r"^(?:require)?\s+(\S+) (v\S+)", re.MULTILINE)
 _MAVEN_DEPENDENCY = re.compile(r"<dependency>(.*?)</dependency>", re.DOTALL)
@@ -59,12 +62,21 @@ def added_by(changes: Iterable[FileChange]) -> list[Dependency]:
     return sorted(added, key=lambda each: (each.locked, each))
 
 
+def local_packages(uv_lock: bytes | None) -> list[str]:
+    """The names of those that are folders on this machine."""
+    try:
+        packages = tomllib.loads(text_of(uv_lock))["package"]
+        return [each["name"] for each in packages if not each["source"].keys().isdisjoint(_LOCAL_SOURCES)]
+    except _UNREADABLE:
+        return []
+
+
 def _listed(path: str, content: bytes | None) -> set[Dependency]:
     read = _reader(path)
     try:
         return set(read(path, text_of(content).replace("\r\n", "\n"))) if read and content else set()
-    except (ValueError, TypeError, KeyError, AttributeError, configparser.Error):
-        return set()  # Its own tool says better what is wrong with it.
+    except _UNREADABLE:
+        return set()
 
 
 def _reader(path: str) -> Callable[[str, str], Iterator[Dependency]] | None:
@@ -127,7 +139,7 @@ def _version_in(wanted: object) -> str:
 
 def _python_lock(path: str, text: str) -> Iterator[Dependency]:
     for package in tomllib.loads(text).get("package", ()):
-        if package.get("source", {}).keys().isdisjoint(("editable", "virtual", "directory")):
+        if package.get("source", {}).keys().isdisjoint(_LOCAL_SOURCES):
             yield Dependency(path, _normal(package["name"]), f"=={package['version']}")
 
 

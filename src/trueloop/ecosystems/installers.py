@@ -6,12 +6,13 @@ Go, Cargo and Maven need none, since they fetch what they lack as they build.
 import json
 import re
 import shlex
+import shutil
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Literal
 
-from trueloop.ecosystems.dependencies import Dependency
+from trueloop.ecosystems.dependencies import Dependency, local_packages
 from trueloop.ecosystems.ecosystem import Read
 from trueloop.ecosystems.layout import json_object, name_of, text_of
 
@@ -77,14 +78,19 @@ def command(install: Install, read: Read) -> str:
 def _python_commands(install: Install, read: Read) -> Iterator[str]:
     """The one for what the project always needs, and one for each extra and group that has changed."""
     parts = sorted({("", ""), *((each.extra, each.group) for each in install.added)})
+    # The user's own, since the environment may hold another version as somebody's dependency.
+    program = shlex.quote(shutil.which(install.tool) or install.tool)
     for extra, group in parts:
         chosen = shlex.quote(extra or group)
         if install.tool == "uv":
             option = f" --extra {chosen}" if extra else f" --group {chosen}" if group else ""
-            yield f'UV_PROJECT_ENVIRONMENT="$VIRTUAL_ENV" uv sync --inexact --all-packages --no-install-local{option}'
+            local = local_packages(read(f"{install.folder}/uv.lock"))
+            option += "".join(f" --no-install-package {shlex.quote(name)}" for name in local)
+            sync = f"{program} sync --inexact --all-packages --no-install-workspace{option}"
+            yield f'UV_PROJECT_ENVIRONMENT="$VIRTUAL_ENV" {sync}'
         elif install.tool == "poetry":
             option = f" --extras {chosen}" if extra else f" --with {chosen}" if group else ""
-            yield f"poetry install --no-interaction --no-root --no-directory{option}"
+            yield f"{program} install --no-interaction --no-root --no-directory{option}"
         else:
             yield _pip([each for each in install.added if (each.extra, each.group) == (extra, group)], read)
 

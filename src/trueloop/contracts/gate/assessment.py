@@ -26,7 +26,7 @@ class Assessment:
 
 def assess_outcome(frozen: FrozenContract, outcome: Outcome, declares: Callable[[Result], bool]) -> Assessment:
     if setup := outcome.failed_setup:
-        result = result_of_check(setup, f"setup exited with {setup.code}")
+        result = result_of_check(setup, f"{setup.name} exited with {setup.code}")
         return Assessment((result,), (result,), (Reason("setup_failed", result.message),))
     return assess(frozen, outcome.checks, declares)
 

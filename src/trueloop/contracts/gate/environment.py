@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from trueloop.core.results import Result, is_unloaded
 from trueloop.experiments.checks import CheckRun
+from trueloop.experiments.runner import INSTALL
+from trueloop.experiments.scenario import Outcome
 
 _SYMPTOM = re.compile(
     r"connection refused|\bECONNREFUSED\b|could not connect|can't connect"
@@ -50,6 +52,13 @@ def cannot_run(run: CheckRun) -> bool:
 def lacks_packages(run: CheckRun) -> bool:
     none_ran = all(is_unloaded(test.case) for test in run.tests)
     return none_ran and run.code != 0 and bool(_NO_PACKAGES.search(run.log))
+
+
+def index_outage(outcome: Outcome) -> str | None:
+    """The line in which the installer of new dependencies says that it reached no index, or had no room."""
+    run = outcome.failed_setup
+    lines = run.log.splitlines() if run and run.name == INSTALL else ()
+    return next((line.strip() for line in lines if _SYMPTOM.search(line)), None)
 
 
 def symptoms(results: Iterable[Result]) -> dict[str, str]:

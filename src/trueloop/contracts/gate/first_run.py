@@ -99,6 +99,8 @@ def _filled_up(narrowed: CheckRun, previous: Sequence[Result]) -> CheckRun:
 
 def _rule_out_environment(runs: VerdictRuns, outcome: Outcome, first: Assessment, baseline: Iterable[Result]) -> None:
     """If the frozen snapshot now fails in a way that it did not at the freeze, the work is not to blame."""
+    if line := environment.index_outage(outcome):
+        raise BrokenEnvironment(f"the work's new dependencies cannot be fetched: {clip(line, 500)}")
     suspects = set(environment.symptoms(first.failures))
     if suspects:
         suspects.difference_update(environment.symptoms(baseline))
