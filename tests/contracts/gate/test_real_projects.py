@@ -130,8 +130,9 @@ def test_a_version_file_is_included_and_other_ignored_files_are_named(project):
     assert project.run("init").code == 0
     compiled, missed = (text for text in project.freeze().json["warnings"] if text.startswith("git ignores"))
     assert "fast.so" in compiled and missed.startswith("git ignores tables.py,")
+    project.env |= {"PIP_NO_INDEX": "1", "UV_OFFLINE": "1"}
     notes = project.check({"shop.py": "import new_package", "requirements.txt": "new_package"}).json["notes"]
-    assert any(note.startswith("requirements.txt changed") for note in notes)
+    assert any(note.startswith("the new dependencies could not be installed") for note in notes)
 
 
 def test_pytest_is_not_chosen_where_it_is_neither_installed_nor_needed(project):
