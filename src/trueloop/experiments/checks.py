@@ -75,7 +75,8 @@ def run_check(
     for stale in _reports(check, report, base):  # A report that came with the snapshot is only a claim.
         stale.unlink()
     fitted = instrumented(check.run, env, project=base, folder=reporters)
-    command = process.shell(_with_report_path(fitted.command, report))
+    script = _with_report_path(fitted.command, report)
+    command = process.shell(_through_a_file(script, reporters / "output") if check.only_new else script)
     finished = run_dir.run(command, env=fitted.env, timeout=timeout, merge=True)
     shutil.rmtree(reporters, ignore_errors=True)
     output = plain(finished.stdout)
@@ -127,6 +128,12 @@ def run_check(
         attachments=tuple(attachments_of(results, place)),
         broken_report=clean(plain(broken)),
     )
+
+
+def _through_a_file(script: str, file: Path) -> str:
+    """A Node program that exits at once loses what a pipe has not taken yet, and its errors would differ by chance."""
+    name = shlex.quote(str(file))
+    return f"(\n{script}\n) > {name} 2>&1; code=$?; cat {name}; exit $code"
 
 
 def _written(path: Path) -> Path | None:

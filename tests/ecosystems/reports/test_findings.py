@@ -2,7 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from trueloop.ecosystems.check import Check
 from trueloop.ecosystems.reports.findings import Finding, findings_in, new_among
+
+from support.runners import Sample, need
 
 OLD = Finding("a.py", 3, "E501 Line too long (100 > 88)", "total = price * quantity + shipping(weight)")
 
@@ -39,6 +42,14 @@ def test_each_error_has_its_place_apart_from_its_message(log, expected):
 )
 def test_which_errors_are_new(now, new):
     assert len(new_among(now, [OLD])) == new
+
+
+def test_no_error_is_lost_when_a_node_linter_exits_at_once(tmp_path):
+    need("node")
+    linter = "console.error(Array.from(Array(20000), (_, n) => `a.js:${n}:1: unused`).join('\\n')); process.exit(3)"
+    sample = Sample(tmp_path, {"lint.js": linter})
+    sample.run(Check(run="node lint.js # all", only_new=True))
+    assert (len(findings_in(sample.output)), sample.code) == (20000, 3)
 
 
 FINDINGS = st.builds(
