@@ -104,3 +104,9 @@ def test_gos_tags(tmp_path):
 )
 def test_linters_in_the_test_script_become_checks_of_their_own(tmp_path, script, expected):
     assert commands(tmp_path, {"package.json": json.dumps({"scripts": {"test": script}})}) == expected
+
+
+def test_the_links_of_the_lint_script_are_checks_of_their_own(tmp_path):
+    scripts = {"test": "node t.js", "lint": "eslint . && npm run tidy", "tidy": "prettier --check ."}
+    found = commands(tmp_path, {"package.json": json.dumps({"scripts": scripts})})
+    assert found == {"tests": "npm test", "lint": "node_modules/.bin/eslint .", "lint-2": "npm run tidy"}

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from trueloop.ecosystems.check import REPORT, Check
+from trueloop.ecosystems.declared import is_static
 from trueloop.ecosystems.ecosystem import REPORTS_VARIABLE, Read, Reporting
 from trueloop.ecosystems.known import ECOSYSTEMS
 from trueloop.ecosystems.layout import reader_of
@@ -55,6 +56,11 @@ def ends_with_its_tests(command: str, folder: Path) -> bool:
     """Whether all of the command runs even if a test fails: no other program comes after its first runner."""
     calls = [step.call for step in reached(command, reader_of(folder)) if step.call.program not in _IDLE]
     return bool(calls) and not any(map(_reporting, calls[:-1]))
+
+
+def chains_linters(command: str, folder: Path) -> bool:
+    """Whether it runs several, so that the errors of one may keep another from running."""
+    return sum(is_static(step.call) for step in reached(command, reader_of(folder))) > 1
 
 
 def with_report(command: str, folder: Path) -> Check:

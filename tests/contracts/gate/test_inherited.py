@@ -5,7 +5,7 @@ import pytest
 from trueloop.contracts.usecases import sources
 
 from support.gate import DONE, Gate
-from support.project import FIXED_SHOP, LABEL, SHIPPING, SHOP, SHOP_TESTS, TOTAL, needs_sandbox
+from support.project import FIXED_SHOP, LABEL, SHIPPING, SHOP, SHOP_TESTS, TOTAL, UNITTEST, needs_sandbox
 
 LINTED = {"ruff.toml": '[lint]\nselect = ["F"]\n', "old.py": "import os\n"}
 TIDIED = {"README": "A shop."}
@@ -24,6 +24,12 @@ def test_only_a_new_lint_error_counts_and_only_it_is_shown(project):
     view = gate.check({"old.py": "", "shop.py": "import sys\n" + FIXED_SHOP}, base="main")
     assert (view["verdict"], view["failing"]) == ("not_done", ["lint"])
     assert view["failures"][0]["detail"].startswith("shop.py:1: F401")
+
+
+def test_old_errors_count_where_they_keep_a_second_linter_from_running(project):
+    lint = {"run": "ruff check . && ruff format --check .", "only_new": True}
+    frozen = Gate(project.shop(LINTED, checks={"tests": UNITTEST, "lint": lint})).freeze().frozen
+    assert "lint" in frozen.red
 
 
 @pytest.mark.parametrize(("task", "spared"), [("Add a splint type", True), ("Fix the lint errors", False)])

@@ -11,7 +11,7 @@ from trueloop.contracts.gate.withheld import Withheld, run_as_the_user
 from trueloop.core.patterns import within
 from trueloop.core.results import Result, Status, container_of
 from trueloop.core.text import counted
-from trueloop.ecosystems.commands import ends_with_its_tests
+from trueloop.ecosystems.commands import chains_linters, ends_with_its_tests
 from trueloop.ecosystems.reports.findings import lists_them_all
 from trueloop.experiments.scenario import Outcome
 from trueloop.workcopy.sandbox.spec import Isolation
@@ -30,11 +30,12 @@ _STOPPED_EARLY = re.compile(r"^\[INFO\] .* SKIPPED$|^Test Suites: .* \d+ of \d+ 
 _CODE = re.compile(r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kt|sh)$")
 
 
-def with_old_errors(frozen: FrozenContract, first: Outcome) -> FrozenContract:
-    """A check in which only new errors count is green at the freeze, provided that its errors can be read."""
-    checks = dict(frozen.checks)
+def with_old_errors(work_copies: WorkCopies, frozen: FrozenContract, first: Outcome) -> FrozenContract:
+    """A check in which only new errors count is green at the freeze, provided that all its errors can be read."""
+    checks, base = dict(frozen.checks), work_copies.checkout.top / frozen.contract.root
     for run in first.checks:
-        wanted = frozen.contract.checks[run.name].only_new and not checks[run.name].tests
+        check = frozen.contract.checks[run.name]
+        wanted = check.only_new and not checks[run.name].tests and not chains_linters(check.run, base)
         if wanted and run.findings and lists_them_all(run.log):
             green = {run.name: Status.PASSED}
             checks[run.name] = replace(checks[run.name], cases=green, old_errors=run.findings, old_code=run.code)

@@ -105,7 +105,8 @@ def measure_baseline(ledger: Ledger, work_copies: WorkCopies, terms: ContractTer
     """There is no change to read and no claim to test, so the only facts are one run and the criteria."""
     files = FrozenFiles(terms, work_copies.store, ledger.blob)
     frozen, outcome = take_baseline(work_copies, files)
-    frozen = inherited.with_red_tests(work_copies, files, inherited.with_old_errors(frozen, outcome), outcome)
+    frozen = inherited.with_old_errors(work_copies, frozen, outcome)
+    frozen = inherited.with_red_tests(work_copies, files, frozen, outcome)
     skips = Skips(work_copies, files)
     first = FirstRun(outcome, assess_outcome(frozen, outcome, skips.is_declared))
     facts = criteria.with_proofs(Facts(terms.snapshot, first=first), frozen, files.names)

@@ -58,10 +58,10 @@ def detect(project: Project) -> Detected | None:
     manifest = read_bytes(project.folder / "package.json")
     scripts, package = scripts_in(manifest), json_object(manifest)
     manager = _manager(project, package)
-    static: dict[str, Check] = {}
     others: dict[str, Check] = {}
     if "no test specified" not in scripts.get("test", "no test specified"):
-        command, static = _test_script(project, scripts, manager)
+        others = _script_checks(project, scripts, "test")
+        command = others["tests"].run if others else "npm test" if manager == "npm" else f"{manager} run test"
     elif declared := declared_tests(project, _runner, lambda call: _spelled(project, call), path="node_modules/.bin"):
         command, others = declared.commands[0], declared.checks("tests")
     elif tool := next((tool for tool in ("vitest", "jest", "mocha", "ava") if _depends_on(package, tool)), None):
@@ -74,7 +74,7 @@ def detect(project: Project) -> Detected | None:
         return None
     steps = reached(command, reader_of(project.folder))
     kind = next(filter(None, (_runner(step.call) for step in steps)), "node")
-    checks = {"tests": Check(run=command)} | others | static
+    checks = {"tests": Check(run=command)} | others
     for name, check in _static_checks(project, package, scripts, manager):
         checks.setdefault(name, check)
     notes = []
@@ -85,29 +85,26 @@ def detect(project: Project) -> Detected | None:
     return Detected((kind,), checks, project.protecting(tests, _TEST_GLOBS), tuple(notes))
 
 
-def _test_script(project: Project, scripts: dict[str, str], manager: str) -> tuple[str, dict[str, Check]]:
-    """The command for the tests, and the linters that the script chains to them.
+def _script_checks(project: Project, scripts: dict[str, str], name: str) -> dict[str, Check]:
+    """The links of a script such as `xo && ava` as checks of their own, so that an old error in one stops no other.
 
-    Those become checks of their own, so that an old lint error keeps no test from running.
+    Empty unless it is a plain chain of linters, type checkers and at most one runner.
     """
-    whole: tuple[str, dict[str, Check]] = ("npm test" if manager == "npm" else f"{manager} run test", {})
-    chain = " && ".join(scripts[name].strip() for name in ("pretest", "test", "posttest") if scripts.get(name))
-    calls = [step.call for step in steps_in(chain)]
-    if len(calls) < 2 or " && ".join(chain[call.start : call.words[-1].end] for call in calls) != chain:
-        return whole
+    chain = " && ".join(scripts[key].strip() for key in (f"pre{name}", name, f"post{name}") if scripts.get(key))
+    links = [(step.call, chain[step.call.start : step.call.words[-1].end]) for step in steps_in(chain)]
+    if len(links) < 2 or " && ".join(written for _, written in links) != chain:
+        return {}
     groups: dict[str, list[str]] = {"tests": [], "lint": [], "types": []}
-    for call in calls:
-        written = chain[call.start : call.words[-1].end]
+    for call, written in links:
         inner = [step.call for step in reached(written, reader_of(project.folder)) if not script_name(step.call)]
         command = written if script_name(call) else _spelled(project, call)
         if not (command and inner and (all(map(is_static, inner)) or all(map(_runner, inner)))):
-            return whole
+            return {}
         kind = "tests" if _runner(inner[0]) else "types" if inner[0].program in ("tsc", "tsd") else "lint"
         groups[kind].append(command)
-    if len(groups["tests"]) != 1:
-        return whole
-    lint, types = (Declared(tuple(groups[kind])).checks(kind) for kind in ("lint", "types"))
-    return groups["tests"][0], lint | types
+    if len(groups["tests"]) != (1 if name == "test" else 0):
+        return {}
+    return {key: check for kind, runs in groups.items() for key, check in Declared(tuple(runs)).checks(kind).items()}
 
 
 def _spelled(project: Project, call: ProgramCall) -> str | None:
@@ -143,7 +140,7 @@ def _static_checks(
 ) -> Iterator[tuple[str, Check]]:
     harmless = [name for name, body in scripts.items() if not re.search(r"--(?:fix|write|watch)\b| -w\b", body)]
     if lint := next((name for name in ("lint:check", "lint") if name in harmless), None):
-        yield "lint", Check(run=f"{manager} run {lint}")
+        yield from (_script_checks(project, scripts, lint) or {"lint": Check(run=f"{manager} run {lint}")}).items()
     elif project.matching(r"eslint\.config\.\w+|\.eslintrc.*") and _depends_on(package, "eslint"):
         yield "lint", Check(run=f"{_program(project, 'eslint')} .")
     if types := next((name for name in harmless if re.fullmatch(r"type-?check|(?:check[:-])?types|tsc", name)), None):
