@@ -40,6 +40,7 @@ def commands(tmp_path, files):
             {"Makefile": "test:\n\tuv run --env-file t.env pytest\n", "t.env": ""},
             "uv run --env-file t.env python -m pytest",
         ),
+        ({"Makefile": "test:\n\tuv pip install -e .\n\tpytest tests/\n"}, f"{PYTEST} tests/"),
         ({"Makefile": "test:\n\tdocker run x pytest -m db\n"}, PYTEST),
         ({"scripts/test": '#!/bin/sh\nset -e\ncoverage run -m pytest -W error "$@"\n'}, f"{PYTEST} -W error"),
         (

@@ -120,7 +120,7 @@ def is_static(call: ProgramCall) -> bool:
 
 def _runs_here(source: _Source) -> bool:
     """Not what installs packages or starts containers: a check may do neither."""
-    calls = (" ".join([step.call.program, *step.call.operands()[:1]]) for step in source.steps)
+    calls = (" ".join([step.call.program, *step.call.operands()[:2]]) for step in source.steps)
     return bool(source.command and shutil.which(source.command.split()[0])) and not any(
         map(_INSTALLS_OR_LEAVES.search, calls)
     )
