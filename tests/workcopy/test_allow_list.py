@@ -1,12 +1,13 @@
 """The user's tools work in the sandbox, however they are installed, and their neighbours stay out of sight."""
 
+import dataclasses
 import subprocess
 import sys
 
 import pytest
 
 from trueloop.runtime import process
-from trueloop.workcopy.sandbox import Access, RunDir, allowed_variables, stand_in_for
+from trueloop.workcopy.sandbox import Access, RunDir, allowed_variables, bubblewrap, stand_in_for
 from trueloop.workcopy.sandbox.spec import Isolation
 
 from support.project import needs_sandbox
@@ -196,3 +197,22 @@ def test_a_harmless_variable_is_kept_back_if_it_holds_a_login():
     env = {"PATH": "/bin", "HTTP_PROXY": "http://proxy", "HTTPS_PROXY": "http://me:pw@proxy", "API_KEY": "x"}
     assert list(allowed_variables(env)) == ["PATH", "HTTP_PROXY"]
     assert allowed_variables(env, ["HTTPS_PROXY", "API_KEY", "UNSET"]) == env
+
+
+@pytest.mark.parametrize("old_bubblewrap", [False, True])
+def test_an_agent_can_install_into_borrowed_packages_and_the_users_stay_the_same(machine, monkeypatch, old_bubblewrap):
+    if old_bubblewrap:
+        monkeypatch.setattr(bubblewrap, "_has_overlays", lambda _: False)
+    machine.write({"../checkout/.venv/package": "old "})
+    run_dir = dataclasses.replace(machine.run_dir(installs=True), lent=(".venv",))
+    command = process.shell("echo new >> .venv/package && cat .venv/package")
+    done = run_dir.run(command, env={"HOME": str(machine.home), "PATH": "/usr/bin:/bin"}, timeout=60, merge=True)
+    assert done.stdout == "old new\n"
+    assert (machine.top / "checkout/.venv/package").read_text() == "old "
+
+
+def test_the_certificates_and_repository_that_settings_name_are_there(machine):
+    settings = "<settings><localRepository>${user.home}/jars</localRepository></settings>"
+    machine.write({".npmrc": "cafile=HOME/ca.pem\nprefix=HOME/.aws", "ca.pem": "trusted\n", "jars/a": "jar\n"})
+    machine.write({".m2/settings.xml": settings})
+    assert machine.run("cat ~/ca.pem ~/jars/a") == ["trusted", "jar"]

@@ -1,6 +1,5 @@
 """Private environments: the user's installed packages, plus those that the work has added."""
 
-import contextlib
 import dataclasses
 import functools
 import hashlib
@@ -13,11 +12,11 @@ from pathlib import Path
 from trueloop.core.changes import FileChange
 from trueloop.ecosystems import dependencies, installers
 from trueloop.ecosystems.installers import Install
-from trueloop.ecosystems.layout import name_of, read_bytes, reader_of
+from trueloop.ecosystems.layout import name_of
 from trueloop.experiments.checks import CheckRun
 from trueloop.runtime import process
 from trueloop.workcopy.git import Copy, Store, remove
-from trueloop.workcopy.sandbox import RunDir, allowed_variables, venvs
+from trueloop.workcopy.sandbox import RunDir, allowed_variables, duplicate, venvs
 from trueloop.workcopy.work_copies import WorkCopies
 
 _PREFIX = "packages-"
@@ -76,7 +75,8 @@ class Environments:
             ready, venv = copy.place / "ready", copy.place / "venv" if outside else None
             if not ready.exists() and (failed := self._build(copy, changes, installs, outside)):
                 remove(copy.place)
-                same = all(read_bytes(self._top / change.path) == change.after for change in changes)
+                beyond_checkout = (FileChange(c.path, _read(self._top, c.path), c.after) for c in changes)
+                same = not dependencies.added_by(beyond_checkout)
                 self._failed[copy.place] = Packages(self.lent, failed_install=failed, users_own_change=same)
                 return self._failed[copy.place]
             ready.touch()
@@ -151,7 +151,7 @@ class Environments:
             inside = self._venv_for(install.folder)
             venv = (run_dir.seen_at / inside if inside else copy.place / "venv") if install.kind == "venv" else None
             there = dataclasses.replace(run_dir, root=install.folder, venv=venv, access=access)
-            run = self.run(there, installers.command(install, reader_of(copy.folder)))
+            run = self.run(there, installers.command(install, functools.partial(_read, copy.folder)))
             if not run.succeeded:
                 return run
         for name in self.lent:
@@ -162,12 +162,7 @@ class Environments:
 
     def _copy_packages(self, name: str, run_dir: RunDir) -> None:
         theirs, ours = self._top / name, run_dir.folder / name
-        ours.parent.mkdir(parents=True, exist_ok=True)
-        if theirs.is_file():
-            shutil.copy2(theirs, ours)
-            return
-        with contextlib.suppress(shutil.Error):  # A socket or an unreadable file, which no check could use either.
-            shutil.copytree(theirs, ours, symlinks=True, dirs_exist_ok=True)
+        duplicate(theirs, ours)
         if venvs.is_venv(ours) and not run_dir.mounted_at_checkout:
             venvs.repoint_scripts(theirs, ours)
 
@@ -176,6 +171,11 @@ def manifest_changes(store: Store, before: str, after: str) -> list[FileChange]:
     edits = store.edits(before, after) if before != after else []
     wanted = [edit for edit in edits if dependencies.lists_dependencies(edit.path)]
     return store.changes(wanted) if wanted else []
+
+
+def _read(folder: Path, path: str) -> bytes | None:
+    """Whatever its size, since lock files are large."""
+    return (folder / path).read_bytes() if (folder / path).is_file() else None
 
 
 def _stays_in(copy: Copy, name: str) -> bool:

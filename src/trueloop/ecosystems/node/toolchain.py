@@ -18,5 +18,6 @@ TOOLCHAIN = Toolchain(
     version_files=(".nvmrc",),
     package_folders=("node_modules",),
     ignored_package_folders=(".yarn", ".pnp.cjs", ".pnp.loader.mjs"),
+    litter=(".pnpm-store",),
     package_litter=(".cache", ".vite", ".vite-temp", ".vitest"),
 )

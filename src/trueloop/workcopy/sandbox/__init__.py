@@ -2,7 +2,7 @@
 
 from trueloop.workcopy.sandbox.access import Access, StandIn
 from trueloop.workcopy.sandbox.bubblewrap import why_unavailable
-from trueloop.workcopy.sandbox.copying import stand_in_for
+from trueloop.workcopy.sandbox.copying import duplicate, stand_in_for
 from trueloop.workcopy.sandbox.permission import require_sandbox_or_leave, why_no_sandbox
 from trueloop.workcopy.sandbox.run_dir import RunDir
 from trueloop.workcopy.sandbox.variables import allowed_variables, withheld_variables
@@ -12,6 +12,7 @@ __all__ = [
     "RunDir",
     "StandIn",
     "allowed_variables",
+    "duplicate",
     "require_sandbox_or_leave",
     "stand_in_for",
     "why_no_sandbox",

@@ -29,7 +29,7 @@ class Access:
     fills_caches: bool = False
     """What it downloads stays in the user's package caches. Otherwise that is thrown away."""
     installs: bool = False
-    """It may install into the folders that it borrows, which lasts until it ends."""
+    """It may install into the folders that it borrows, and the user's own stay as they are."""
     tools: tuple[Path, ...] = ()
     """Programs, and folders of them, that have to work although they are not on PATH."""
     agent_env: tuple[str, ...] = ()

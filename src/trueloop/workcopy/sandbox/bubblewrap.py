@@ -12,6 +12,7 @@ from pathlib import Path
 from trueloop.runtime import process
 from trueloop.workcopy.sandbox import reach, tool_settings
 from trueloop.workcopy.sandbox.access import Surroundings
+from trueloop.workcopy.sandbox.copying import duplicate
 from trueloop.workcopy.sandbox.tool_settings import ToolSettings
 
 # Without its own user namespace and with capabilities, root could undo every mount.
@@ -152,6 +153,10 @@ class _Layout:
             if ours.is_symlink() or ours.is_file() or not ours.parent.resolve().is_relative_to(around.copy.resolve()):
                 continue
             ours.mkdir(parents=True, exist_ok=True)  # bubblewrap cannot make the mount point in a read-only copy.
+            if around.access.installs and theirs.is_dir() and not _has_overlays(theirs):
+                if not any(ours.iterdir()):
+                    duplicate(theirs, ours)
+                continue
             # Vite, Babel and others keep caches in node_modules.
             writes = around.access.installs or theirs.name == "node_modules"
             self._mounts[around.checkout / name] = _borrowing(theirs) if writes else _reading(theirs)
@@ -195,7 +200,7 @@ def _reading(path: Path) -> Mount:
 
 def _borrowing(path: Path) -> Mount:
     """An overlay takes writes and throws them away. Where there can be none, the path is read-only."""
-    if path.is_dir() and has_overlays(path):
+    if path.is_dir() and _has_overlays(path):
         return _overlay(path)
     return _reading(path)
 
@@ -205,7 +210,7 @@ def _overlay(path: Path) -> Mount:
 
 
 @functools.cache
-def has_overlays(folder: Path) -> bool:
+def _has_overlays(folder: Path) -> bool:
     """Whether overlays work there. They need bubblewrap 0.11, and a kernel and file system that allow them."""
     return _try(*_overlay(folder), str(folder)).code == 0
 

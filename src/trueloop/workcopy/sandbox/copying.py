@@ -35,6 +35,16 @@ def stand_in_for(folder: Path, ours: Path, *, without: Sequence[str] = (), follo
     return StandIn(folder, ours, tuple(borrowed))
 
 
+def duplicate(theirs: Path, ours: Path) -> None:
+    """Copy a file, or all of a folder with its links as they are."""
+    ours.parent.mkdir(parents=True, exist_ok=True)
+    if theirs.is_file():
+        shutil.copy2(theirs, ours)
+        return
+    with contextlib.suppress(shutil.Error):  # A socket or an unreadable file, which no command could use either.
+        shutil.copytree(theirs, ours, symlinks=True, dirs_exist_ok=True)
+
+
 def _weigh(entry: Path, follow_links: bool) -> tuple[float, list[tuple[Path, int]]]:
     """Its share of the limit, and its files and folders with their modes. Past the limit it looks no further."""
     weight, parts = 0.0, []

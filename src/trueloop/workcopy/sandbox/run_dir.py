@@ -6,7 +6,7 @@ from pathlib import Path
 
 from trueloop.ecosystems import toolchains
 from trueloop.runtime import process
-from trueloop.workcopy.sandbox import bubblewrap, reach, relocation, venvs
+from trueloop.workcopy.sandbox import reach, relocation, venvs
 from trueloop.workcopy.sandbox.access import Access, Surroundings
 from trueloop.workcopy.sandbox.backends import BACKENDS, SandboxBackend
 from trueloop.workcopy.sandbox.spec import Isolation
@@ -56,7 +56,7 @@ class RunDir:
         env = {**env, "PWD": str(self.seen_at / self.root)}
         if self.venv:
             env = venvs.activated(self.venv, env)
-        if self._has_fixed_venv():
+        if not self.access.installs and any(Path(name).name == ".venv" for name in self.lent):
             env["UV_NO_SYNC"] = "1"  # `uv run` would install the project again, since its files look new.
         if self.confined:
             env = toolchains.sandbox_env(env.get("HOME", "/tmp")) | env
@@ -64,13 +64,6 @@ class RunDir:
             return env
         relocation.lend(self.lender or self.checkout, self.folder, self.lent)
         return relocation.environment(self.checkout, self.folder, env)
-
-    def _has_fixed_venv(self) -> bool:
-        """Whether commands borrow a `.venv` that they cannot install into, or have no need to."""
-        borrowed = [(self.lender or self.checkout) / name for name in self.lent if Path(name).name == ".venv"]
-        if not self.access.installs:
-            return bool(borrowed)
-        return self.confined and not all(map(bubblewrap.has_overlays, borrowed))
 
     def confine(self, argv: Sequence[str], env: Mapping[str, str]) -> Sequence[str]:
         """The command line that runs `argv` in the sandbox, if there is one, without the withheld variables."""

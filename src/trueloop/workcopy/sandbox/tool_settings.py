@@ -13,7 +13,9 @@ from trueloop.runtime.files import replace_file
 from trueloop.workcopy.sandbox import reach
 
 _NAMES_A_PATH = re.compile(
-    r"(?im)^.*(?:cert|ca_?file|cainfo|links|index|url|registry|constraint|directory|GOPROXY).*$|^\s+(?:/|file:).*$"
+    r"^[ \t]*[\w@:./-]*(?:cert|ca_?file|cainfo|links|index|url|registry|constraint|directory|GOPROXY).*"
+    r"|^[ \t]+(?:/|file:).*|(?<=<url>)[^<]+",
+    re.IGNORECASE | re.MULTILINE,
 )
 _NAMES_A_CACHE = re.compile(r"(?<=<localRepository>)[^<]+|(?<=^GOMODCACHE=).+", re.MULTILINE)
 
