@@ -154,3 +154,10 @@ def test_what_git_alone_has_done_since_a_freeze_is_no_change(project):
     project.write({"kept/a": "a\r\n", "kept/b": "edited\r\n"})
     now = committed.with_unchanged_from(checkout, store, frozen, "HEAD", work_copies.snapshot())
     assert [edit.path for edit in store.edits(frozen, now)] == ["kept/b"]
+
+
+def test_a_submodule_is_compared_with_the_commit_that_the_base_pins(project):
+    project.commit({"../library/same": "a\n", "../library/moved": "old\n"}, cwd="../library")
+    project.commit({"a": ""}).git("submodule", "add", "-q", project.top / "library", "library")
+    project.commit().commit({"library/moved": "new\n"}, cwd="library")
+    assert changed(project) == {"library/moved": b"old\n"}
