@@ -16,7 +16,9 @@ from trueloop.ecosystems import reports as readers
 from trueloop.ecosystems.check import REPORT, Check
 from trueloop.ecosystems.commands import naming_its_tests
 from trueloop.ecosystems.instruments import instrumented
+from trueloop.ecosystems.reports.place import Place
 from trueloop.ecosystems.toolchains import check_env
+from trueloop.experiments.attachments import Attachment, attachments_of
 from trueloop.experiments.masked_ids import masked_ids
 from trueloop.runtime import process
 from trueloop.workcopy.sandbox import RunDir, allowed_variables
@@ -34,12 +36,13 @@ class CheckRun:
     seconds: float
     log: str
     excerpt: str
-    findings: int
-    """How many lint, type or compile errors the log shows."""
+    findings: tuple[readers.Finding, ...] = ()
+    """The lint, type or compile errors that the log shows."""
     timed_out: bool = False
     could_not_start: bool = False
     tests: tuple[Result, ...] = ()
     broken_report: str = ""
+    attachments: tuple[Attachment, ...] = ()
 
     @property
     def succeeded(self) -> bool:
@@ -72,7 +75,8 @@ def run_check(
     for stale in _reports(check, report, base):  # A report that came with the snapshot is only a claim.
         stale.unlink()
     fitted = instrumented(check.run, env, project=base, folder=reporters)
-    command = process.shell(_with_report_path(fitted.command, report))
+    script = _with_report_path(fitted.command, report)
+    command = process.shell(_through_a_file(script, reporters / "output") if check.only_new else script)
     finished = run_dir.run(command, env=fitted.env, timeout=timeout, merge=True)
     shutil.rmtree(reporters, ignore_errors=True)
     output = plain(finished.stdout)
@@ -99,27 +103,37 @@ def run_check(
         return redact(text, masked).replace(str(report), REPORT).replace(str(reporters), "trueloop")
 
     failed, output = finished.code != 0, clean(output)
+    place = Place(base, seen_at)
+    findings = readers.findings_in(place.relative(output)) if failed and not any(t.passed for t in tests or ()) else []
     ids = masked_ids([test.case for test in tests or ()], masked, known)
+    results = tuple(
+        replace(
+            test,
+            case=case,
+            family=name,
+            evidence=tuple(Evidence(e.source, clean(e.message), clean(e.detail)) for e in test.evidence),
+        )
+        for case, test in zip(ids, tests or (), strict=True)
+    )
     return CheckRun(
         name=name,
         code=finished.code,
         seconds=finished.seconds,
         log=clip(output, LOG_BYTES),
         excerpt=readers.excerpt(output, _EXCERPT_BYTES, seen_at=seen_at) if failed or not tests else "",
-        findings=readers.count_findings(output) if failed and not any(t.passed for t in tests or ()) else 0,
+        findings=readers.with_sources(findings, lambda path: clean(place.text(path))),
         timed_out=finished.timed_out,
         could_not_start=finished.could_not_start,
-        tests=tuple(
-            replace(
-                test,
-                case=case,
-                family=name,
-                evidence=tuple(Evidence(e.source, clean(e.message), clean(e.detail)) for e in test.evidence),
-            )
-            for case, test in zip(ids, tests or (), strict=True)
-        ),
+        tests=results,
+        attachments=tuple(attachments_of(results, place)),
         broken_report=clean(plain(broken)),
     )
+
+
+def _through_a_file(script: str, file: Path) -> str:
+    """A Node program that exits at once loses what a pipe has not taken yet, and its errors would differ by chance."""
+    name = shlex.quote(str(file))
+    return f"(\n{script}\n) > {name} 2>&1; code=$?; cat {name}; exit $code"
 
 
 def _written(path: Path) -> Path | None:

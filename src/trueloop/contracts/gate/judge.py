@@ -5,10 +5,11 @@ logs of failed checks.
 """
 
 import functools
+import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from trueloop.contracts.gate import criteria, hints
+from trueloop.contracts.gate import criteria, hints, inherited
 from trueloop.contracts.gate.assessment import assess_outcome
 from trueloop.contracts.gate.baseline import baseline_warnings, take_baseline
 from trueloop.contracts.gate.change import Change
@@ -17,14 +18,16 @@ from trueloop.contracts.gate.facts import Facts, FirstRun
 from trueloop.contracts.gate.frozen import ContractTerms, FrozenContract
 from trueloop.contracts.gate.frozen_files import FrozenFiles, make_runner
 from trueloop.contracts.gate.gather import Inquiry, Reviewer, gather
-from trueloop.contracts.gate.judgement import Judged, Judgement
+from trueloop.contracts.gate.judgement import AttachedFile, Judged, Judgement
 from trueloop.contracts.gate.runs import VerdictRuns
 from trueloop.contracts.gate.skips import Skips
 from trueloop.contracts.gate.summary import runs_of, summarise
 from trueloop.core.results import Result
 from trueloop.core.verdict import Verdict
+from trueloop.experiments.attachments import Attachment
 from trueloop.experiments.runner import Runner
 from trueloop.ledger import Ledger
+from trueloop.runtime.files import write_file, writing
 from trueloop.workcopy.work_copies import WorkCopies
 
 
@@ -66,6 +69,7 @@ class Judge:
         facts = gather(work_copies, self._files, VerdictRuns(self.runner, frozen, self._skips), change, inquiry)
         ruling = decide(facts, self._mode, self._waivers)
         notes = [*hints.change_notes(frozen, change, facts.first), *hints.run_notes(work_copies, frozen, facts)]
+        notes += inherited.old_error_notes(frozen)
         return _judged(self._ledger, work_copies, frozen, facts, ruling, notes)
 
     def reviewed(self, judgement: Judgement, reviewer: Reviewer) -> Judgement:
@@ -101,12 +105,14 @@ def measure_baseline(ledger: Ledger, work_copies: WorkCopies, terms: ContractTer
     """There is no change to read and no claim to test, so the only facts are one run and the criteria."""
     files = FrozenFiles(terms, work_copies.store, ledger.blob)
     frozen, outcome = take_baseline(work_copies, files)
+    frozen = inherited.with_old_errors(work_copies, frozen, outcome)
+    frozen = inherited.with_red_tests(work_copies, files, frozen, outcome)
     skips = Skips(work_copies, files)
     first = FirstRun(outcome, assess_outcome(frozen, outcome, skips.is_declared))
     facts = criteria.with_proofs(Facts(terms.snapshot, first=first), frozen, files.names)
     notes = list(hints.run_notes(work_copies, frozen, facts))
     judged = _judged(ledger, work_copies, frozen, facts, decide(facts, Mode.FROZEN, ()), notes)
-    warnings = list(baseline_warnings(work_copies, files, frozen, outcome))
+    warnings = [*baseline_warnings(work_copies, files, frozen, outcome), *inherited.old_error_notes(frozen)]
     for doubt in skip_reasons(skips.only_here(frozen, judged.results)):
         warnings.append(f"no verdict will be better than review: {doubt.message}")
     return Baseline(frozen, judged, tuple(warnings))
@@ -122,4 +128,14 @@ def _judged(
 ) -> Judged:
     failed = {failure.family for failure in facts.failures.values()}
     logs = {run.name: ledger.put_blob(run.log.encode()) for run in runs_of(facts) if run.name in failed}
-    return summarise(frozen, facts, ruling, isolation=work_copies.isolation, notes=notes, logs=logs)
+    kept = [_kept(work_copies, attachment) for run in runs_of(facts) for attachment in run.attachments]
+    return summarise(frozen, facts, ruling, isolation=work_copies.isolation, notes=notes, logs=logs, attachments=kept)
+
+
+def _kept(work_copies: WorkCopies, attachment: Attachment) -> AttachedFile:
+    """Not in the ledger, which is exported and pushed: a key in a picture or an archive cannot be masked."""
+    file = work_copies.folder / "attachments" / hashlib.sha256(attachment.content).hexdigest() / attachment.name
+    with writing(file):
+        file.parent.mkdir(parents=True, exist_ok=True)
+    write_file(file, attachment.content)
+    return AttachedFile(attachment.case, str(file))
