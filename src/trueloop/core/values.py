@@ -3,12 +3,12 @@
 import functools
 import json
 import re
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from trueloop.core.errors import InputError
 
 if TYPE_CHECKING:
-    from jsonpath_rfc9535 import JSONPathQuery
+    from jsonpath import JSONPath
 
 _FENCED = re.compile(r"```(?:json)?\n(.*)```", re.DOTALL | re.IGNORECASE)
 as_json = json.JSONEncoder(ensure_ascii=False).encode
@@ -44,14 +44,19 @@ def structured(value: Any) -> Any:
 
 
 @functools.cache
-def json_path(path: str) -> "JSONPathQuery":
-    import jsonpath_rfc9535
+def json_path(path: str) -> "JSONPath":
+    """As RFC 9535 has it."""
+    import jsonpath
+    from jsonpath.function_extensions import Match, Search
 
+    environment = jsonpath.JSONPathEnvironment(strict=True)
+    # By default, a pattern that cannot be compiled would silently match nothing.
+    environment.function_extensions |= {"match": Match(debug=True), "search": Search(debug=True)}
     try:
-        return jsonpath_rfc9535.compile(path)
-    except jsonpath_rfc9535.JSONPathError as error:
+        return cast("JSONPath", environment.compile(path))  # Strict syntax has no compound paths.
+    except jsonpath.JSONPathError as error:
         raise InputError(
-            f"'{path}' is no JSON path ({error}); write $.answer.text, or $['数据']['a-b'] for other names"
+            f"'{path}' is no JSON path ({error.message}); write $.answer.text, or $['数据']['a-b'] for other names"
         ) from None
 
 
@@ -61,10 +66,16 @@ def select(value: Any, path: str) -> Any:
     name = path[2:]
     if isinstance(value, dict) and path.startswith("$.") and name.isidentifier() and name in value:
         return value[name]  # The usual path, taken once for every trial.
-    if path != "$" and not isinstance(value, dict | list):
+    from jsonpath import JSONPathError
+
+    if path == "$":
+        return value
+    if not isinstance(value, dict | list):
         raise LookupError(f"nothing is at {path}")
     try:
-        found = query.find(value).values()
+        found = query.findall(value)
+    except (re.error, JSONPathError) as error:
+        raise InputError(f"'{path}': its pattern cannot be used: {error}") from None
     except RecursionError:
         found = []
     if query.singular_query() and not found:
