@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 from trueloop.upkeep.retention import RetentionRule, collect
@@ -15,5 +16,6 @@ def test_an_attachment_lasts_as_long_as_its_verdict_and_none_comes_from_outside(
     views = [gate.check({"shot.png": content}) for content in ("first", "second")]
     first, second = ([Path(file["path"]) for file in view["attachments"]] for view in views)
     assert [file.read_text() for file in (*first, *second)] == ["first", "second"]
+    gc.collect()  # The checks above ran in this process, and their ledgers count as in use until they are collected.
     collect(project.home, RetentionRule(days=0, keep=1))
     assert [file.exists() for file in (*first, *second)] == [False, True]

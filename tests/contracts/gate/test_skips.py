@@ -52,7 +52,7 @@ def test_a_skip_that_the_user_has_too_is_counted_and_no_more(project, sandbox, u
 @pytest.mark.parametrize(
     ("files", "expected"),
     [
-        (skipping("any(name.endswith('_MODE') for name in os.environ)"), DOUBTED),
+        (skipping("any(name.endswith('P_MODE') for name in os.environ)"), DOUBTED),
         (skipping("os.environ.get('SHOP_MODE') == 'full'", "SHOP_MODE is not full"), DONE),
         ({**skipping("os.path.exists(os.path.join(os.environ['HOME'], 'prices'))"), "../home/prices": ""}, DOUBTED),
         (
