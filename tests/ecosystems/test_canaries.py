@@ -171,7 +171,7 @@ public class FooTest {
         ("test_a.py", "def check_a(): pass"),
         ("test_a.py", "from marks import needs_gpu\npytestmark = needs_gpu\ndef test_a(): pass"),
         ("test_a.py", "def load_tests(*_): pass\ndef test_a(): pass"),
-        ("a.test.js", "import test from 'ava'; test('a', (t) => t.pass());"),
+        ("a.test.js", "import test from 'tape'; test('a', (t) => t.pass());"),
         ("a.test.js", "const it = process.env.DB ? test : test.skip; it('a', () => {});"),
         ("a.test.js", "test('a', () => {"),
         ("a_windows_test.go", 'package m\nimport "testing"\nfunc TestA(t *testing.T) {}\n'),
