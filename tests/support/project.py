@@ -14,6 +14,8 @@ import pytest
 
 from trueloop.workcopy.sandbox import why_unavailable
 
+from support import forked
+
 needs_sandbox = pytest.mark.skipif(bool(why_unavailable()), reason=str(why_unavailable()))
 # The tests' agents are scripts of their own, and may run on a machine that has no sandbox.
 UNCONFINED = {"TRUELOOP_SANDBOX": "off"} if why_unavailable() else {}
@@ -168,10 +170,9 @@ class Project:
         return self._started[-1]
 
     def run(self, *args, stdin="", cwd="."):
-        process = self.start(*args, cwd=cwd)
-        out, err = process.communicate(stdin, timeout=600)
+        code, out, err = forked.run(list(map(str, args)), cwd=self.dir / cwd, env=self.env, stdin=stdin, timeout=600)
         assert "a bug in trueloop" not in err, err
-        return Answer(process.returncode, out, err)
+        return Answer(code, out, err)
 
     def loop(self, agent, *flags):
         return self.run("loop", "--agent", agent, "--json", *flags)
