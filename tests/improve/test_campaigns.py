@@ -136,7 +136,7 @@ def test_guards_refuse_a_gain_and_name_what_it_would_sacrifice(project):
 
 def test_a_guard_on_a_figure_that_nobody_reports_is_refused(project):
     project.write(files(guards=[{"metric": "recal", "may_not": "fall"}]))
-    with pytest.raises(InputError, match="no case reports 'recal'"):
+    with pytest.raises(InputError, match="no scorer reports 'recal'"):
         campaign(project, in_turn(adding("fix b")))
 
 

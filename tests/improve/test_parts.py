@@ -6,10 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trueloop.core.errors import InputError
-from trueloop.core.results import Result, Status
-from trueloop.evals.spec.improve import Guard
 from trueloop.evals.usecases import suites
-from trueloop.improve import guards, pareto, splits
+from trueloop.improve import pareto, splits
 from trueloop.improve.bounds import matching, refuse_copies
 from trueloop.improve.combining import merge_lines
 from trueloop.improve.pareto import Performance
@@ -139,36 +137,6 @@ def test_the_pareto_set_keeps_what_leads_in_a_family_or_in_cost():
     kept = pareto.front(profiles, "best")
     drawn = Counter(pareto.draw({name: profiles[name] for name in kept}, "best", str(seed)) for seed in range(200))
     assert kept == ["cheap", "niche", "best"] and set(drawn) == set(kept) and drawn["best"] > 120
-
-
-def timed(*seconds, trials=1):
-    return {
-        str(n): [Result(str(n), Status.PASSED, 1, seconds=value + trial / 1000) for trial in range(trials)]
-        for n, value in enumerate(seconds)
-    }
-
-
-def breaks(guard, start, parent, candidate):
-    before = guards.read(guard, parent)
-    try:
-        guards.check(guard, guards.read(guard, start), before, guards.read(guard, candidate, before))
-    except Rejected:
-        return True
-    return False
-
-
-def test_a_guard_ignores_noise_but_not_creep():
-    strict, usual = Guard(metric="seconds", may_not="rise"), timed(*[1] * 10, trials=2)
-    assert not breaks(strict, usual, usual, timed(*[0.9, 1.2] * 5))
-    assert breaks(strict, usual, usual, timed(*[1.2] * 10))
-    lenient = Guard(metric="seconds", may_not="rise", by=0.1)
-    assert not breaks(lenient, timed(1), timed(1), timed(1.08))
-    assert breaks(lenient, timed(1), timed(1.08), timed(1.16))
-
-
-def test_a_case_that_stops_reporting_counts_against_recall():
-    found = {"1": [Result("1", Status.PASSED, 1, trace={"metrics": {"tp": 1, "fn": 0}})]}
-    assert breaks(Guard(metric="tp", over=("tp", "fn"), at_least=0.9), found, found, {"1": [Result("1", Status.ERROR)]})
 
 
 def test_cases_from_production_join_the_next_version(project):

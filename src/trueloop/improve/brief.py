@@ -4,7 +4,7 @@ import random
 from collections.abc import Sequence
 
 from trueloop.core.text import clip, counted, listed
-from trueloop.evals.spec.improve import Guard, Improve
+from trueloop.evals.spec.improve import Improve
 from trueloop.improve.diagnosis import CauseExample, Group
 from trueloop.improve.diagnosis.sample import excerpt, step_line
 from trueloop.improve.records import Candidate
@@ -64,14 +64,8 @@ def _bounds(spec: Improve) -> str:
     lines = [f"- {layer} ({_LAYERS[layer]}): {', '.join(patterns)}" for layer, patterns in spec.editable.items()]
     lines += [f"\nAt most {counted(spec.max_lines, 'line')}, added and removed."]
     lines += [f"Never change {', '.join(spec.forbidden)}."] if spec.forbidden else []
-    lines += [f"The figure {guard.label} must {_demand(guard)}." for guard in spec.guards]
+    lines += [f"The figure {guard.label} must {guard.demand}." for guard in spec.guards]
     return "\n".join(["## What you may change", "", *lines])
-
-
-def _demand(guard: Guard) -> str:
-    if guard.at_least is not None:
-        return f"be at least {guard.at_least:g}"
-    return f"not {guard.may_not}" if guard.may_not else f"be at most {guard.at_most:g}"
 
 
 def _group(number: int, group: Group, examples: Sequence[CauseExample]) -> str:

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from trueloop.core.results import Status
 from trueloop.core.text import clip, counted
+from trueloop.evals.analysis.guards import breach
 from trueloop.evals.spec.improve import SIZE, Guard
-from trueloop.improve import guards, proposal
+from trueloop.improve import proposal
 from trueloop.improve.deciding import Contest, Gain
 from trueloop.improve.diff_review import DiffReview
 from trueloop.improve.history import CampaignHistory
@@ -119,10 +120,14 @@ class Gates:
         self._check_guards(draft, measured)
 
     def _check_guards(self, draft: Candidate, checked: Sequence[Guard]) -> None:
-        value = self._measurements.guard_value
+        """A guard against a rise or a fall also holds against the start, so that small steps cannot add up."""
+        read = self._measurements.reading
         for guard in checked:
-            start, parent = value(guard, self._history.terms.start), value(guard, self._parent(draft))
-            guards.check(guard, start, parent, value(guard, draft.snapshot, parent))
+            parent = read(guard, self._parent(draft))
+            candidate = read(guard, draft.snapshot, parent)
+            for before in (parent, read(guard, self._history.terms.start)) if guard.may_not else (parent,):
+                if found := breach(guard, before, candidate):
+                    raise Rejected(RejectionCode.REGRESSION, found.message, found.cases)
 
     def _ablation(self, base: str, one: str, other: str, both: str) -> Ablation:
         board, cases = self._board, list(self._board.items)

@@ -1,14 +1,18 @@
 """The scores and guarded figures of each version of the system, on the cases of the search."""
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from trueloop.core.errors import InputError
 from trueloop.core.results import Result
 from trueloop.core.text import decode
-from trueloop.evals.spec.improve import SIZE, Guard
+from trueloop.evals.analysis.figures import Formula, Part, Reading, amounts, reported_by
+from trueloop.evals.analysis.guards import formula_of
+from trueloop.evals.spec.fit import unknown_figure
+from trueloop.evals.spec.improve import SIZE, Measure
 from trueloop.evals.spec.version import SuiteVersion
-from trueloop.improve import guards
 from trueloop.improve.bounds import Bounds, matching
 from trueloop.improve.history import CampaignHistory
 from trueloop.improve.pareto import Performance
@@ -25,7 +29,8 @@ class Measurements:
         self, runner: CaseRunner, store: Store, bounds: Bounds, suite_version: SuiteVersion, history: CampaignHistory
     ) -> None:
         self._runner, self._store, self._bounds, self._terms = runner, store, bounds, history.terms
-        self.guards, self._repeats = improve_block(suite_version).guards, suite_version.suite.repeats
+        self._spec, self._repeats = improve_block(suite_version), suite_version.suite.repeats
+        self.guards = self._spec.guards
         searched = (name for name in suite_version.cases if history.terms.splits[name] in SEARCHED)
         cases = [suite_version.cases.document(name) for name in searched]
         self.train = {case["id"]: case for case in cases if case["split"] == "train"}
@@ -45,10 +50,7 @@ class Measurements:
         """Score the system as it is. Every case runs at least twice, to learn which ones waver."""
         snapshot, cases = self._terms.start, list(self.board.items)
         self.board.at_least(1, snapshot, cases)
-        results = [result for trials in self.results(snapshot).values() for result in trials]
-        for guard in self.guards:
-            if guard.metric != SIZE:
-                guards.require_known(guard, results)
+        self._require_figures()
         self.board.at_least(max(2, self._repeats), snapshot, cases)
         return Candidate(
             START,
@@ -74,23 +76,49 @@ class Measurements:
 
     def performance(self, snapshot: str) -> Performance:
         board, means = self.board, self.board.means(snapshot)
-        firsts = [guards.figures(trials[0]) for trials in self.results(snapshot).values() if trials]
+        firsts = [amounts(trials[0]) for trials in self.results(snapshot).values() if trials]
         usd, seconds = (math.fsum(each.get(name, 0) for each in firsts) / len(firsts) for name in ("usd", "seconds"))
         families = {name: board.mean(means, own) for name, own in self.families.items()}
         return Performance(board.mean(means), families, usd, seconds)
 
-    def guard_value(self, guard: Guard, snapshot: str, before: guards.GuardValue | None = None) -> guards.GuardValue:
-        """A case that has not been run on this system counts as it did `before`."""
-        if guard.metric != SIZE:
-            return guards.read(guard, self.results(snapshot), before)
-        files = self._store.files(snapshot)
-        editable = {path for own in self._bounds.editable(files).values() for path in own}
-        chosen = matching(guard.files, self._terms.root, files) if guard.files else editable
-        size = sum(len(decode(content)) for content in self._store.read(snapshot, chosen).values())
-        return guards.GuardValue({"": (size, 1)})
+    def reading(self, measure: Measure, snapshot: str, before: Reading | None = None) -> Reading:
+        """A figure of one system. A case that has not been run on it counts as it did `before`."""
+        formula = self.formula(measure)
+        if measure.metric == SIZE:
+            return Reading(formula, {"": Part(self._size(measure, snapshot), 1)})
+        results = self.results(snapshot)
+        reading = formula.read(result for trials in results.values() for result in trials)
+        return reading.after(before, tried={case for case in results if results[case]}) if before else reading
+
+    def formula(self, measure: Measure) -> Formula:
+        return formula_of(measure, self._reported)
 
     def guard_values(self, snapshot: str) -> dict[str, float]:
-        return {guard.label: self.guard_value(guard, snapshot).value for guard in self.guards}
+        values = {guard.label: self.reading(guard, snapshot).value for guard in self.guards}
+        return {name: value for name, value in values.items() if value is not None}
+
+    @functools.cached_property
+    def _reported(self) -> set[str]:
+        """The names that scorers report. It is first asked for once the starting system has been run."""
+        return {name for result in self._trials(self._terms.start) for name in reported_by(result)}
+
+    def _trials(self, snapshot: str) -> list[Result]:
+        return [result for trials in self.results(snapshot).values() for result in trials]
+
+    def _require_figures(self) -> None:
+        """Refuse a guard or an objective that could never tell one system from another."""
+        measured = {name for result in self._trials(self._terms.start) for name in amounts(result)}
+        if problem := unknown_figure(self._spec, measured, self._reported):
+            raise InputError(problem)
+        for measure in filter(None, (self._spec.objective, *self.guards)):
+            if not self.reading(measure, self._terms.start).parts:
+                raise InputError(f"improve: no train, validation or protected case has a part in {measure.label}")
+
+    def _size(self, measure: Measure, snapshot: str) -> int:
+        files = self._store.files(snapshot)
+        editable = {path for own in self._bounds.editable(files).values() for path in own}
+        chosen = matching(measure.files, self._terms.root, files) if measure.files else editable
+        return sum(len(decode(content)) for content in self._store.read(snapshot, chosen).values())
 
     def _run(self, snapshot: str, cases: Sequence[str]) -> dict[str, float]:
         return {case: result.score for case, result in self._runner.run(RunKey(snapshot), cases).items()}

@@ -16,7 +16,7 @@ from trueloop.runtime.tables import Row, heading, read_rows
 from trueloop.verifier.finding import Finding
 from trueloop.verifier.source import parse_source
 
-_COLUMNS = {
+COLUMNS = {
     "id": ("id", "caseid", "编号"),
     "source": ("source", "来源", "源数据"),
     "output": ("output", "page", "页面", "输出"),
@@ -25,7 +25,7 @@ _COLUMNS = {
     "group": ("group",),
     "recorded": ("recorded",),
 }
-_KNOWN = frozenset(name for names in _COLUMNS.values() for name in names)
+_KNOWN = frozenset(name for names in COLUMNS.values() for name in names)
 _CLEAN = frozenset({"", "-", "none", "clean", "no", "false", "0", "无", "否"})
 _RISKY = frozenset({"risky", "yes", "true", "1", "有", "是"})
 
@@ -58,7 +58,7 @@ def read_samples(path: Path, *, labelled: bool) -> list[Sample]:
     seen_labels = False
     for number, row in enumerate(read_rows(path, _KNOWN), 1):
         typed = {heading(name): value for name, value in row.values.items()}
-        cells = {key: typed[name] for key, names in _COLUMNS.items() for name in reversed(names) if name in typed}
+        cells = {key: typed[name] for key, names in COLUMNS.items() for name in reversed(names) if name in typed}
         seen_labels |= "findings" in cells
         sample = _sample(cells, row, str(number), labelled)
         if sample.id in samples:

@@ -1,14 +1,18 @@
 """Whether a delta is a gain, a loss or noise."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from trueloop.core import stats
 from trueloop.core.delta import CaseScore, Delta
+from trueloop.core.results import Result
 from trueloop.core.text import listed
+from trueloop.evals.analysis.figures import FigureShift, paired, read_all
+from trueloop.evals.analysis.guards import breach, formula_of, formulas_of, measured_guards
 from trueloop.evals.analysis.summary import units
+from trueloop.evals.spec.improve import Improve
 
 ALPHA = 0.05
 
@@ -62,6 +66,7 @@ class Comparison:
     broken: list[str]
     objections: list[str]
     """Why a gain in the overall score is not simply `better`."""
+    figures: dict[str, FigureShift] = field(default_factory=dict)
 
     @classmethod
     def of(cls, delta: Delta, groups: Mapping[str, str] | None = None, protected: Collection[str] = ()) -> "Comparison":
@@ -78,6 +83,33 @@ class Comparison:
         if objections and overall.verdict == "better":
             overall = replace(overall, verdict="undecided")
         return cls(overall, families, sorted(delta.fixed), sorted(delta.broken), objections)
+
+    def with_figures(
+        self,
+        spec: Improve | None,
+        reported: Collection[str],
+        before: Iterable[Result],
+        after: Iterable[Result],
+        groups: Mapping[str, str],
+    ) -> "Comparison":
+        """Adds how the suite's figures moved. A change that breaks a guard is worse, whatever the score does."""
+        formulas, guards = formulas_of(spec, reported), measured_guards(spec)
+        wanted = [*(formula_of(guard, reported) for guard in guards), *formulas.values()]
+        if not wanted or not self.overall.cases:
+            return self
+        pairs = list(zip(read_all(wanted, before), read_all(wanted, after), strict=True))
+        found = (
+            breach(guard, old, new.after(old, tried=old.parts), sampled=True)
+            for guard, (old, new) in zip(guards, pairs, strict=False)
+            if old.parts or new.parts
+        )
+        breaches = [each.message for each in found if each]
+        return replace(
+            self,
+            overall=replace(self.overall, verdict="worse") if breaches else self.overall,
+            objections=[*self.objections, *breaches],
+            figures={old.formula.name: paired(old, new, groups) for old, new in pairs[len(guards) :]},
+        )
 
     @classmethod
     def of_tests(cls, delta: Delta) -> "Comparison":

@@ -22,7 +22,7 @@ _PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 def markdown(run: RunOverview, cases: Sequence[CaseReport]) -> str:
     parts = [f"# {markdown_text(wording.title(run))}: {run.state}", _facts(wording.run_figures(run), run.notes)]
-    parts += [_markdown_table(*each) for each in wording.breakdowns(run)]
+    parts += [_markdown_table(*each) for each in wording.tables(run)]
     short = [case for case in cases if case.status is not Status.PASSED]
     if short:
         rows = [[case.id, case.status, wording.share(case.score), wording.why(case)] for case in short[:_MOST_LISTED]]
@@ -94,6 +94,8 @@ def metrics(run: RunOverview) -> str:
     lines = [f"{label}: {value}" for label, value in figures]
     for headings, rows in wording.breakdowns(run):
         lines += [f"{headings[0]} {name}: {score} (95%: {span}) on {cases} cases" for name, score, span, cases in rows]
+    for headings, rows in wording.confusion_matrix(run):
+        lines += [", ".join(map(" ".join, zip(headings, row, strict=True))) for row in rows]
     lines += [f"note: {note}" for note in run.notes]
     return plain("\n".join(lines)) + "\n"
 

@@ -1,7 +1,7 @@
 """Runs, cases and comparisons as `--json` prints them. Every other format is rendered from these too."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Self
 
 from pydantic import Field
@@ -10,6 +10,8 @@ from trueloop.core import stored
 from trueloop.core.omitted import Omitted
 from trueloop.core.results import Evidence, Result, Status, Usage
 from trueloop.evals.analysis.comparison import Direction, Shift
+from trueloop.evals.analysis.figures import FigureShift
+from trueloop.evals.analysis.guards import GuardReport
 from trueloop.evals.analysis.summary import Score, Stability
 from trueloop.evals.records import FrozenSuite
 from trueloop.evals.trace import TargetValue, Trace
@@ -62,6 +64,15 @@ class RunOverview:
     """Given when cases had several trials."""
     error_rate: float
     notes: list[str]
+    figures: dict[str, float | None] = field(default_factory=dict)
+    """The suite's objective and guards, the ratios such as recall that follow from what scorers reported, and the
+    total of each thing reported. Null for a ratio over zero."""
+    figure_intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """95%, over cases."""
+    guards: list[GuardReport] = field(default_factory=list)
+    """Those with a bound. The run passes only if all of them hold."""
+    confusion: dict[str, dict[str, float]] = field(default_factory=dict)
+    """With the scorer `classify`: by expected class, how often each was answered."""
 
     @property
     def trials(self) -> int:
@@ -188,6 +199,8 @@ class RunComparison(Shift):
     cost: BeforeAndAfter
     """US dollars a trial, without the judges'."""
     tokens: BeforeAndAfter
+    figures: dict[str, FigureShift] = field(default_factory=dict)
+    """The figures of the later run's suite. Breaking one of its guards makes the verdict `worse`."""
     same_suite: bool
     """Whether both have the same cases and scoring."""
     not_compared: list[str]

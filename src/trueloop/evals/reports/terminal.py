@@ -23,7 +23,7 @@ _WIDE = 130
 
 def run_view(run: RunOverview, shortfalls: Sequence[Result]) -> RenderableType:
     parts = [_heading(run.state, f"{wording.title(run)}  {run.id}"), _pairs(wording.run_figures(run))]
-    parts += [_table(*each) for each in wording.breakdowns(run)]
+    parts += [_table(*each) for each in wording.tables(run)]
     if shortfalls:
         rows = table("case", "", "why")
         for result in shortfalls:

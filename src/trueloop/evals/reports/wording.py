@@ -6,6 +6,7 @@ from typing import Any
 from trueloop.core.results import Result, Usage
 from trueloop.core.text import counted, listed
 from trueloop.evals.analysis.comparison import Shift
+from trueloop.evals.analysis.figures import FigureShift
 from trueloop.evals.analysis.summary import Stability
 from trueloop.evals.reports.records import (
     BeforeAndAfter,
@@ -15,10 +16,15 @@ from trueloop.evals.reports.records import (
     RunOverview,
     TrialReport,
 )
+from trueloop.evals.scorers.classes import TAKEN_FOR
 from trueloop.evals.trace import Step
 from trueloop.runtime.render.wording import cost, duration
 
 Rows = list[list[str]]
+
+_MOST_COLUMNS = 8
+_OF_A_CLASS = ("tp:", "fp:", "fn:", "recall:", "precision:")
+_BEHIND_RATIOS = ("caught", "hit", "all_found", "passed", "marked_characters", "flagged_characters", "true_characters")
 
 
 def share(value: float) -> str:
@@ -63,13 +69,75 @@ def run_figures(run: RunOverview) -> Iterator[tuple[str, str]]:
     if len(run.scorers) > 1:
         scorers = [f"{name} {_within(value, run.scorer_intervals[name])}" for name, value in run.scorers.items()]
         yield "scorers", listed(scorers, 12)
-    if run.metrics:
-        yield "metrics (mean)", listed([f"{name} {each['mean']:.3g}" for name, each in run.metrics.items()], 12)
+    yield from _own_figures(run)
     if run.latency:
         yield "latency", f"median {latency(run.latency['p50'])}, 95% within {latency(run.latency['p95'])}"
     if run.usage != Usage():
         yield "cost", cost(run.usage) + (f" (judging: {cost(run.judging)})" if run.judging != Usage() else "")
     yield "suite version", run.version + (f", frozen as {run.frozen.number}" if run.frozen else "")
+
+
+def amount(value: float | None) -> str:
+    """The value of any figure."""
+    if value is None:
+        return "no figure"
+    return f"{value:,.0f}" if value == round(value) or abs(value) >= 100 else f"{value:.3g}"
+
+
+def figure(value: float | None, interval: Sequence[float] | None) -> str:
+    return amount(value) + (f" (95%: {amount(interval[0])} to {amount(interval[1])})" if interval else "")
+
+
+def figure_shift(shift: FigureShift) -> str:
+    moved = f"{amount(shift.before)} → {amount(shift.after)}"
+    if shift.before == shift.after:
+        return f"{amount(shift.after)}, unchanged"
+    within = f" (95% of the difference: {shift.interval[0]:+.3g} to {shift.interval[1]:+.3g})" if shift.interval else ""
+    return f"{moved}, {shift.verdict}{within}"
+
+
+def is_headline(name: str) -> bool:
+    """A figure of one class is left to the confusion matrix, and a count behind a ratio to the JSON."""
+    return TAKEN_FOR not in name and not name.startswith(_OF_A_CLASS) and name not in _BEHIND_RATIOS
+
+
+def _own_figures(run: RunOverview) -> Iterator[tuple[str, str]]:
+    for guard in run.guards:
+        verdict = "holds" if guard.holds else "BROKEN"
+        yield "guard", f"{verdict}: {guard.name} is {amount(guard.value)}, and must {guard.demand}"
+    counts, means = [], []
+    for name, value in run.figures.items():
+        if not is_headline(name):
+            continue
+        if name not in run.metrics:
+            yield name, figure(value, run.figure_intervals.get(name))
+        elif float(run.metrics[name]["sum"]).is_integer():
+            counts.append(f"{name} {amount(value)}")
+        else:
+            means.append(f"{name} {run.metrics[name]['mean']:.3g}")
+    yield from ((label, listed(own, 12)) for label, own in (("totals", counts), ("metrics (mean)", means)) if own)
+
+
+def tables(run: RunOverview) -> Iterator[tuple[list[str], Rows]]:
+    """The breakdowns, and a classifier's confusion matrix."""
+    yield from breakdowns(run)
+    yield from confusion_matrix(run)
+
+
+def confusion_matrix(run: RunOverview) -> Iterator[tuple[list[str], Rows]]:
+    """With many classes, each row lists its mistakes in place of a column for each."""
+    matrix = run.confusion
+    answers = list(dict.fromkeys([*matrix, *(answer for row in matrix.values() for answer in row)]))
+    is_grid, rows = len(answers) <= _MOST_COLUMNS, []
+    for name, row in matrix.items():
+        mistaken = sorted((answer for answer in row if answer != name), key=lambda answer: -row[answer])
+        cells = [amount(row.get(answer, 0)) for answer in answers] if is_grid else [listed(mistaken, 3)]
+        rows.append([name, *(amount(run.figures.get(f"{ratio}:{name}")) for ratio in ("recall", "precision")), *cells])
+    if rows:
+        yield (
+            ["expected", "recall", "precision", *([f"→ {each}" for each in answers] if is_grid else ["taken for"])],
+            rows,
+        )
 
 
 def _stability_figures(repeats: Stability) -> Iterator[tuple[str, str]]:
@@ -149,6 +217,9 @@ def comparison_figures(report: ComparisonReport) -> Iterator[tuple[str, str]]:
     if report.cases_needed:
         yield "evidence", f"not enough; a difference of this size takes about {report.cases_needed:,} cases to show"
     yield from moved
+    for name, shift in report.figures.items():
+        if shift.before != shift.after and (is_headline(name) or name.startswith(("recall:", "precision:"))):
+            yield name, figure_shift(shift)
     yield from _both_ends("error rate", report.error_rate, share)
     yield from _both_ends("latency a trial", report.latency, latency)
     yield from _both_ends("cost a trial", report.cost, "${:.4f}".format)

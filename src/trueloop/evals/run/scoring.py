@@ -1,6 +1,7 @@
 """From an output to a status, a score and the evidence for both."""
 
 import asyncio
+import contextlib
 import inspect
 import math
 import traceback
@@ -21,6 +22,7 @@ from trueloop.evals.trial import Trial
 
 _ROUNDING = 1e-9
 _NOTHING = Usage()
+_COUNTING = ("findings", "classify")
 _LIMITS = ("max_seconds", "max_usd", "max_tokens")
 
 
@@ -67,12 +69,23 @@ class ScorerSet:
         scored.scoring_from = steps + 1 if len(trial.steps) > steps else None
         return scored
 
+    async def counts_without_output(self, trial: Trial) -> dict[str, float]:
+        """What the scorers that count hits and misses make of a trial that gave no output: all of it is missed."""
+        counts: dict[str, float] = {}
+        for spec in self._suite.scorers_of(trial.case):
+            if spec.kind in _COUNTING:
+                with contextlib.suppress(ScorerFailure):
+                    counts.update((await self._grade(spec, trial, None)).metrics)
+        return counts
+
     async def _grade(self, spec: ScorerSpec, trial: Trial, output: Any) -> Grade:
         if spec.at:
             try:
                 output = select(output, spec.at)
             except LookupError as absence:
-                return Grade(0.0, str(absence))  # Under `not` too: what is not there has shown nothing.
+                if spec.kind not in _COUNTING:
+                    return Grade(0.0, str(absence))  # Under `not` too: what is not there has shown nothing.
+                output = None
         scorer, seconds = await self._scorer(spec), spec.seconds(self._suite.timeout)
         try:
             grade = scorer(trial, output)

@@ -58,6 +58,7 @@ class Trials:
         except TargetFailure as failure:
             status, kind = (Status.FAILED, _UNMET) if isinstance(failure, Unmet) else (Status.ERROR, failure.kind)
             scored = TrialScore(status, 0.0, [Evidence("target", failure.message, failure.detail)], failure=kind)
+            scored.metrics = await self._scorers.counts_without_output(trial)
             return self._outcome(trial, None, 0, scored)
         return self._outcome(trial, output, size, await self._scorers.judge(trial, output))
 
@@ -71,6 +72,7 @@ class Trials:
         trial = Trial(case, earlier.trial, trace.id, usage, steps, files, earlier.seconds)
         if trace.failure:
             scored = TrialScore(earlier.status, 0.0, list(earlier.evidence), failure=trace.failure)
+            scored.metrics = await self._scorers.counts_without_output(trial)
         elif MASK in repr(earlier.output):
             raise InputError(
                 f"the output of case {case.id} held a secret, which was not stored, so a new score could be wrong; "

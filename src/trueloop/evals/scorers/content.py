@@ -1,23 +1,18 @@
-"""`content` checks an output against its source. `findings` checks the verifier itself against a case's labels."""
+"""`content` checks an output against its source."""
 
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
-from trueloop.core import stored
 from trueloop.core.errors import InputError
 from trueloop.core.text import counted
 from trueloop.core.values import as_text
 from trueloop.evals.scorers.base import Grade, Scorer, ScorerFailure
-from trueloop.evals.scorers.wanted import wanted
 from trueloop.evals.spec import template
-from trueloop.evals.spec.content import ContentCheck, ContentTarget
-from trueloop.evals.spec.scorers import ScorerSpec
+from trueloop.evals.spec.content import ContentCheck
 from trueloop.evals.trial import Trial
 from trueloop.verifier import Verification, Verifier
-from trueloop.verifier.measures import counts, is_true, matches
-from trueloop.verifier.samples import labels_in
 from trueloop.verifier.source import read_source
 
 Verify = Callable[[str, Any], Awaitable[Verification]]
@@ -52,27 +47,3 @@ def make_scorer(check: ContentCheck, folder: Path, verify: Verify) -> Scorer:
         return Grade(float(not found), message, detail, {"findings": len(found)}, verification.usage)
 
     return score
-
-
-def findings(spec: ScorerSpec, target: ContentTarget | None, trial: Trial, output: Any) -> Grade:
-    """The score is the page's F1, and 1 for a clean page with no finding."""
-    if not target:
-        raise ScorerFailure("the scorer 'findings' is for the target 'content'")
-    try:
-        labels = labels_in(wanted(spec, trial), as_text(template.fill(target.page, trial.values)))
-    except InputError as error:
-        raise ScorerFailure(str(error)) from None
-    verification = stored.load(Verification, output)
-    if verification.failures:  # The labels that the judge would have found are not misses.
-        raise ScorerFailure(verification.failures[0], "\n".join(verification.failures))
-    found = verification.findings
-    lines = [
-        f"{'found' if any(matches(f, label) for f in found) else 'missed'}: {label.text or label.kind}"
-        for label in labels
-    ]
-    lines += [f"false alarm: {f.kind}: {f.message}" for f in found if not is_true(f, labels)]
-    lines += verification.gaps
-    tally = counts(labels, found, unverified=verification.verdict == "unverified")
-    tp, errors = tally["tp"], tally["fp"] + tally["fn"]
-    message = f"{tp} of {counted(len(labels), 'label')} found, with {counted(tally['fp'], 'false alarm')}"
-    return Grade(2 * tp / (2 * tp + errors) if errors else 1, message, "\n".join(lines), tally)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext
 from typing import Any, TypeVar
 
-from trueloop.evals.scorers import custom, limits, matching, patterns, tools
+from trueloop.evals.scorers import classes, custom, limits, matching, patterns, tools
 from trueloop.evals.scorers.base import Grade, Scorer, ScorerFailure
 from trueloop.evals.site import RunSecrets, Site
 from trueloop.evals.spec.scorers import ScorerSpec
@@ -31,6 +31,7 @@ _FUNCTIONS: dict[str, Callable[[ScorerSpec, Trial, Any], Grade]] = {
     "max_seconds": limits.max_seconds,
     "max_usd": limits.max_usd,
     "max_tokens": limits.max_tokens,
+    "classify": classes.classify,
     "todo": _todo,
 }
 
@@ -65,9 +66,9 @@ class ScorerFactory:
             case "content":
                 return await self._content(spec)
             case "findings":
-                from trueloop.evals.scorers import content
+                from trueloop.evals.scorers import findings
 
-                return functools.partial(content.findings, spec, self._suite.target.content)
+                return functools.partial(findings.findings, spec, self._suite)
             case _:
                 return functools.partial(_FUNCTIONS[spec.kind], spec)
 

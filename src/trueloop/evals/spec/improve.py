@@ -14,11 +14,12 @@ LAYERS: tuple[Layer, ...] = get_args(Layer)
 SIZE = "size"
 
 
-class Guard(Spec):
-    """A figure that no proposal may trade away for a higher score."""
+class Measure(Spec):
+    """Names a figure."""
 
     metric: Text
-    """score, usd, tokens, seconds, tool_calls, tool_errors or size; a scorer's name; or a figure that one reports."""
+    """score, usd, tokens, seconds, tool_calls, tool_errors or size; a scorer's name; a figure that a scorer reports;
+    or a ratio that follows from those, such as recall or pass_rate."""
     over: Texts = ()
     """Divide its sum by the sum of these, not by the number of cases. Recall is `metric: tp, over: [tp, fn]`."""
     name: Text | None = None
@@ -26,6 +27,40 @@ class Guard(Spec):
     """Only the cases of this family count."""
     files: Patterns = ()
     """For size, which is in characters: the files that count. By default all that are editable."""
+
+    @model_validator(mode="after")
+    def _files_are_for_size(self) -> Self:
+        if self.files and self.metric != SIZE:
+            raise ValueError("files goes with `metric: size`")
+        return self
+
+    @property
+    def label(self) -> str:
+        ratio = f"{self.metric} / ({' + '.join(self.over)})" if self.over else self.metric
+        return self.name or (f"{ratio} in {self.family}" if self.family else ratio)
+
+    @property
+    def more_is_better(self) -> bool:
+        raise NotImplementedError
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.more_is_better else -1
+
+
+class Objective(Measure):
+    """The figure that proposals are to move, in place of the score."""
+
+    should: Literal["rise", "fall"]
+
+    @property
+    def more_is_better(self) -> bool:
+        return self.should == "rise"
+
+
+class Guard(Measure):
+    """A figure that may not be traded away. `eval` fails where one is out of its bound."""
+
     may_not: Literal["fall", "rise"] | None = None
     by: float = Field(default=0, ge=0)
     """With may_not: the share of its value by which it may move all the same, such as 0.1."""
@@ -38,18 +73,22 @@ class Guard(Spec):
             raise ValueError("a guard has exactly one of may_not, at_least and at_most")
         if self.by and not self.may_not:
             raise ValueError("by goes with may_not")
-        if self.files and self.metric != SIZE:
-            raise ValueError("files goes with `metric: size`")
         return self
-
-    @property
-    def label(self) -> str:
-        ratio = f"{self.metric} / ({' + '.join(self.over)})" if self.over else self.metric
-        return self.name or (f"{ratio} in {self.family}" if self.family else ratio)
 
     @property
     def more_is_better(self) -> bool:
         return self.may_not == "fall" or self.at_least is not None
+
+    @property
+    def bound(self) -> float | None:
+        return self.at_least if self.more_is_better else self.at_most
+
+    @property
+    def demand(self) -> str:
+        """What the figure must do, such as `be at least 0.9` or `not rise`."""
+        if self.bound is not None:
+            return f"be at {'least' if self.more_is_better else 'most'} {self.bound:g}"
+        return f"not {self.may_not}" + (f" by more than {self.by:.0%}" if self.by else "")
 
 
 class Limits(Spec):
@@ -102,6 +141,8 @@ class Improve(Spec):
     """A command that must succeed before any case runs."""
     max_lines: int = Field(default=200, ge=1)
     """Lines that one proposal may add and remove."""
+    objective: Objective | None = None
+    """By default the score should rise."""
     guards: tuple[Guard, ...] = ()
     settings: dict[Text, Variation] = Field(default_factory=dict)
     sandbox: SandboxRules = SandboxRules()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from trueloop.core.errors import InputError
 from trueloop.evals.spec.scorers import ScorerSpec
 from trueloop.evals.spec.steps import mistake_in
 from trueloop.evals.spec.suite import Case, Suite
@@ -25,6 +26,14 @@ class CaseRequirements:
             written = getattr(target, target.kind).model_dump(mode="json")
             self._target = list(names_in(written | {"prompt": None} if written.get("prompt_file") else written))
 
+    def adapted(self, case: Case) -> Case:
+        """For the scorer `findings`, a row may have the columns of a labelled page."""
+        if not any(spec.kind == "findings" for spec in self._suite.scorers_of(case)):
+            return case
+        from trueloop.evals.spec.labelled import as_labelled
+
+        return as_labelled(case, self._suite)
+
     def unmet_by(self, case: Case) -> str:
         """What the case lacks, or nothing."""
         if name := _first_absent(() if case.steps and self._target != ["output"] else self._target, case):
@@ -37,6 +46,18 @@ class CaseRequirements:
         for spec in self._suite.scorers_of(case):
             if name := _first_absent(self._names(spec), case):
                 return _complaint(name, f"the scorer '{spec.label}'", case)
+            mistake = self._mislabelled(spec, case) if spec.kind == "findings" else ""
+            if mistake:
+                return mistake
+        return ""
+
+    def _mislabelled(self, spec: ScorerSpec, case: Case) -> str:
+        from trueloop.evals.spec.labelled import labels_of, page_of
+
+        try:
+            labels_of(spec, case, page_of(spec, self._suite, case))
+        except InputError as error:
+            return str(error)
         return ""
 
     def only_emptiness_of(self, case: Case) -> bool:

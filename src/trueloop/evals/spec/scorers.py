@@ -13,13 +13,16 @@ from trueloop.evals.spec.rubric import Rubric
 
 EXPECTED = "{{expected}}"
 _BARE = {
-    **dict.fromkeys(("equals", "contains", "contains_any", "regex", "number", "tools", "findings"), EXPECTED),
+    **dict.fromkeys(
+        ("equals", "contains", "contains_any", "regex", "number", "tools", "findings", "classify"), EXPECTED
+    ),
     "json_schema": True,
     "content": {},
 }
 """The value of each scorer that may be written as its name alone."""
 _ONLY_FOR = {
-    "ignore_case": ("equals", "contains", "contains_any", "regex"),
+    "ignore_case": ("equals", "contains", "contains_any", "regex", "classify"),
+    "page": ("findings",),
     "trim": ("equals",),
     "tolerance": ("number",),
     "relative_tolerance": ("number",),
@@ -56,7 +59,9 @@ class ScorerKinds(Spec):
     content: ContentCheck | None = None
     """The content verifier finds nothing wrong with the output, given its source."""
     findings: Any = None
-    """For the target `content`: its findings are these labels. The score is their F1."""
+    """The output, a list of `{start, end}` or of exact quotes, has these labelled faults. The score is their F1."""
+    classify: Any = None
+    """The output is this class. The run gets each class's precision and recall, and a confusion matrix."""
     todo: Text | None = None
     """A check that is still to be written. Until it is replaced or removed, the trial is an error."""
 
@@ -83,6 +88,8 @@ class ScorerSpec(ScorerKinds):
     relative_tolerance: float = Field(default=0, ge=0)
     order: Literal["any", "same", "exact"] = "any"
     """For tools. `same`: in this order, among others. `exact`: these and no others."""
+    page: Text | None = None
+    """For findings: the text that they point into, such as `{{input.body}}`. By default the input, or its `page`."""
     files: Texts = ()
     """For python and command: data files that the scorer opens. They are frozen and withheld with its code."""
     timeout: float | None = Field(default=None, gt=0, le=604_800)

@@ -78,6 +78,7 @@ class _Pairing:
             latency=means(before.seconds, after.seconds),
             cost=means(before.usd, after.usd),
             tokens=means(before.tokens or None, after.tokens or None),
+            figures=comparison.figures,
             same_suite=same_suite,
             not_compared=sorted(self._not_compared),
             notes=[*comparison.objections, *differences],
@@ -108,6 +109,9 @@ def _of_suites(base: StoredRun, new: StoredRun, tried_before: set[str], tried_af
     comparison = Comparison.of(pairing.delta, new.suite_version.cases.groups, protected)
     if new.missing:
         comparison = _never_better(comparison)  # The trials that it lacks may be the ones that it fails.
+    reported = {**base.summary.metrics, **new.summary.metrics}
+    before, after = ((each for each in run.results() if each.case in shared) for run in (base, new))
+    comparison = comparison.with_figures(new.suite.improve, reported, before, after, new.suite_version.cases.groups)
     differences = list(_differences(base, new, revision, len(not_compared)))
     return pairing.report(comparison, differences, same_suite=base.start.version == new.start.version)
 

@@ -8,9 +8,12 @@ from typing import Any, Self
 
 from trueloop.core.errors import InputError
 from trueloop.core.text import counted
+from trueloop.evals.analysis.figures import Figure, Formula, read_all
+from trueloop.evals.analysis.guards import GuardReport, against_bound, formula_of, formulas_of, measured_guards
 from trueloop.evals.analysis.summary import Summary, Tally
 from trueloop.evals.records import NOTE, RUN, SUMMARY, RunStart, is_suite_run
 from trueloop.evals.reports.records import RunOverview
+from trueloop.evals.scorers.classes import confusion
 from trueloop.evals.spec.version import SuiteVersion
 from trueloop.evals.usecases import stored_suites
 from trueloop.evals.usecases.results import StoredResults
@@ -56,7 +59,25 @@ class StoredRun(StoredResults):
         return max(0, self.start.selected * self.suite.repeats - self.summary.trials)
 
     def reaches(self, min_score: float | None = None) -> bool:
-        return not self.missing and self.summary.score >= (self.suite.min_score if min_score is None else min_score)
+        bar = self.suite.min_score if min_score is None else min_score
+        return not self.missing and self.summary.score >= bar and all(guard.holds for guard in self.guards)
+
+    @property
+    def formulas(self) -> dict[str, Formula]:
+        return formulas_of(self.suite.improve, self.summary.metrics)
+
+    @cached_property
+    def figures(self) -> dict[str, Figure]:
+        formulas = list(self.formulas.values())
+        readings = read_all(formulas, self.results()) if formulas else []
+        return {each.formula.name: each.figure(self.suite_version.cases.groups) for each in readings}
+
+    @cached_property
+    def guards(self) -> list[GuardReport]:
+        """A guard against a rise or a fall needs two runs, and is left to `compare`."""
+        bounded = [guard for guard in measured_guards(self.suite.improve) if guard.bound is not None]
+        formulas = [formula_of(guard, self.summary.metrics) for guard in bounded]
+        return list(map(against_bound, bounded, read_all(formulas, self.results()))) if bounded else []
 
     @property
     def diff(self) -> str:
@@ -80,7 +101,7 @@ class StoredRun(StoredResults):
         return notes
 
     def report(self) -> RunOverview:
-        start = self.start
+        start, values = self.start, {name: figure.value for name, figure in self.figures.items()}
         return replace(
             super().report(),
             name=self.suite.name,
@@ -92,6 +113,10 @@ class StoredRun(StoredResults):
             min_score=self.suite.min_score,
             missing=self.missing,
             notes=self.notes(),
+            figures=values,
+            figure_intervals={name: figure.interval for name, figure in self.figures.items() if figure.interval},
+            guards=self.guards,
+            confusion=confusion(values),
         )
 
 

@@ -11,6 +11,7 @@ from trueloop.core import specs
 from trueloop.core.digests import digest
 from trueloop.core.errors import InputError
 from trueloop.evals.spec.cases import read_cases
+from trueloop.evals.spec.fit import misfit
 from trueloop.evals.spec.masking import Masks
 from trueloop.evals.spec.readiness import CaseRequirements
 from trueloop.evals.spec.suite import Case, Suite
@@ -49,7 +50,8 @@ def suite_version_of(suite: Suite, folder: Path, name: str) -> SuiteVersion:
     source = Path(suite.cases).name if isinstance(suite.cases, str) else name
     unnamed: Counter[str] = Counter()
     needs, weighs, expects = CaseRequirements(suite), False, False
-    for case, place in _written_cases(suite, folder, name):
+    for written, place in _written_cases(suite, folder, name):
+        case = needs.adapted(written)
         if lack := needs.unmet_by(case):
             raise InputError(f"{place}: {lack}")
         document = _document(case, place)
@@ -70,6 +72,8 @@ def suite_version_of(suite: Suite, folder: Path, name: str) -> SuiteVersion:
         raise InputError(f"{source}: every case has the weight 0")
     if not expects:
         raise InputError(f"{source}: 'expected' is empty in every case; to ask for no output, score with `equals: ''`")
+    if problem := misfit(suite, [*suite.scorers_of(Case()), *cases.own_scorers.values()]):
+        raise InputError(f"{name}: {problem}")
     table = suite.cases if isinstance(suite.cases, str) else []
     return SuiteVersion(suite.model_copy(update={"cases": table}), cases, judges_of(suite, cases, folder))
 
