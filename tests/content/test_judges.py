@@ -2,7 +2,6 @@
 
 import json
 import re
-import threading
 
 import pytest
 
@@ -42,19 +41,13 @@ def check(folder, step, page=PAGE, source=SOURCE, **judging):
     return answer, server.requests
 
 
-def test_seven_judges_work_at_once_and_their_quotes_are_anchored(folder):
-    all_asked = threading.Barrier(7, timeout=60)
+def test_seven_judges_are_asked_and_their_quotes_are_anchored(folder):
     script = answering(
         conditions=[{"quote": "everyone  gets $500", "why": "Only members do.", "fact": "for members"}],
         misleading=[{"quote": "Everyone gets $500.", "why": "It is the best case."}],
         omission=[{"why": "Membership is left out.", "fact": "for members"}],
     )
-
-    def together(request):
-        all_asked.wait()
-        return script(request)
-
-    answer, _ = check(folder, together)
+    answer, _ = check(folder, script)
     placed, unplaced = answer["findings"]
     assert PAGE[placed["start"] : placed["end"]] == placed["text"] == "Everyone gets <b>$500"
     assert (placed["by"], placed["fact"]) == (["judge:conditions", "judge:misleading"], "for members")

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from trueloop.core import backoff
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.results import Usage
-from trueloop.runtime.models import Image, Model, ModelError, ask, ask_json, fenced
+from trueloop.runtime.models import Image, Model, ModelError, ask, ask_json, connect, fenced
 
 from support.model_server import Fail, ModelServer, Say
 
@@ -123,3 +123,14 @@ def test_retry_after(header, seconds):
 def test_pauses_grow_and_a_wait_of_hours_is_declined():
     assert backoff.pause(1) <= 0.5 < 2 <= backoff.pause(4) <= 4 < backoff.pause(20) <= 30
     assert (backoff.pause(1, 7), backoff.pause(1, 3600)) == (7, None)
+
+
+def test_the_server_holds_the_model_to_the_shape_unless_it_cannot():
+    async def twice(server):
+        async with connect(at(server)) as client:
+            return [(await ask_json(client, "Well?", Verdict)).value.good for _ in range(2)]
+
+    with ModelServer(Fail(400), Say('Hm.</think>{"good": true}')) as server:
+        assert asyncio.run(twice(server)) == [True, True]
+    first, *later = (request.body.get("response_format") for request in server.requests)
+    assert first["json_schema"]["schema"]["additionalProperties"] is False and later == [None, None]

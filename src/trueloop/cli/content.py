@@ -11,6 +11,7 @@ import click
 
 from trueloop.cli import output
 from trueloop.cli.confining import POSITIVE, agent_options
+from trueloop.cli.naming_models import model_options
 from trueloop.content.checked_page import CheckedPage, verdict_of
 from trueloop.content.reports import findings, profiles
 from trueloop.content.reports.checks import ContentReport, OnePageReport, content_report
@@ -21,6 +22,7 @@ from trueloop.verifier.samples import read_samples
 
 if TYPE_CHECKING:
     from trueloop.ledger import Entry, Home
+    from trueloop.runtime.models.spec import Model
 
 SHOWN = (OnePageReport, ContentReport)
 
@@ -59,7 +61,7 @@ def content() -> None:
 @click.option("--source", type=_FILE, help="What the pages were written from: JSON, YAML, a table or prose.")
 @click.option("--cases", type=_FILE, help="In place of files: a table with the columns id, source and output.")
 @_profile_option
-@click.option("--model", metavar="PROVIDER:NAME", help="Also ask this model, as seven judges.")
+@model_options("Also ask this model, as seven judges: provider:name.")
 @click.option("--filtered", is_flag=True, help="Also list what was set aside as a false alarm.")
 @click.option("--junit", type=output.OUTPUT_FILE, help="Write JUnit XML, as a contract's check needs.")
 @_html_option
@@ -70,7 +72,7 @@ def check(
     source: Path | None,
     cases: Path | None,
     profile: Path | None,
-    model: str | None,
+    model: "Model | None",
     filtered: bool,
     junit: Path | None,
     html: Path | None,

@@ -12,9 +12,9 @@ from trueloop.agents.loop.ending import LoopOutcome
 from trueloop.agents.turn import Price
 from trueloop.cli import output
 from trueloop.cli.confining import POSITIVE, agent_options, price_option
+from trueloop.cli.naming_models import model_options
 from trueloop.cli.runs import cluster_option
 from trueloop.cli.status_line import StatusLine
-from trueloop.core import specs
 from trueloop.core.errors import Exit, InputError
 from trueloop.core.text import counted, listed, plain
 from trueloop.evals.usecases import clusters
@@ -28,14 +28,12 @@ from trueloop.improve.reports.records import CampaignReport, CandidateInFull, Pr
 from trueloop.improve.usecases import campaigns, new_cases, promotion
 from trueloop.improve.usecases import diagnose as diagnosing
 from trueloop.ledger import Entry, Home
-from trueloop.runtime.models.spec import Model
+from trueloop.runtime.models.spec import Model, ModelPrice
 
 SHOWN = (CampaignReport, CandidateInFull)
 
 _MOST_ATTEMPTS = 16
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_model_url = click.option("--model-url", metavar="URL", help="With --model: an OpenAI-compatible server.")
-_key_env = click.option("--key-env", metavar="NAME", help="With --model-url: the variable that holds its key.")
 
 
 class CampaignStatus(StatusLine, CampaignListener):
@@ -55,9 +53,7 @@ class CampaignStatus(StatusLine, CampaignListener):
 @click.argument("source", metavar="ID")
 @click.option("--split", "splits", metavar="NAME", multiple=True, help="Only the cases of this split.")
 @click.option("--agent", metavar="AGENT", help="Have an agent read the traces as well.")
-@click.option("--model", metavar="NAME", help="Or a model, as provider:name.")
-@_model_url
-@_key_env
+@model_options("Or a model, as provider:name.")
 @click.option("--html", type=output.OUTPUT_FILE, help="Also write it as one HTML file, with the traces.")
 @agent_options
 @output.prints(diagnosis.DiagnosisReport)
@@ -66,9 +62,7 @@ def diagnose(
     source: str,
     splits: tuple[str, ...],
     agent: str | None,
-    model: str | None,
-    model_url: str | None,
-    key_env: str | None,
+    model: Model | None,
     html: Path | None,
     as_json: bool,
 ) -> None:
@@ -77,10 +71,9 @@ def diagnose(
     ID is that of a run, or of a campaign, which stands for its best candidate on the cases of the search. It may also
     be a file of scored conversations in the chat format of OpenAI's API.
     """
-    reader = _model(model, model_url, key_env)
-    if agent and reader:
+    if agent and model:
         raise InputError("give --agent or --model, not both")
-    analyst = agents.resolve(agent) if agent else reader
+    analyst = agents.resolve(agent) if agent else model
     path = Path(source)
     if path.suffix and splits:
         raise InputError("--split goes with a run, not with a file")
@@ -97,9 +90,7 @@ def diagnose(
 @click.command()
 @click.argument("suite", type=_FILE)
 @click.option("--agent", "agent_specs", metavar="AGENT", multiple=True, help="Proposes: a preset or a shell command.")
-@click.option("--model", metavar="NAME", help="Or a model, as provider:name.")
-@_model_url
-@_key_env
+@model_options("Or a model, as provider:name.")
 @click.option("--function", "functions", metavar="MODULE:NAME", multiple=True, help="Or a Python function.")
 @click.option("--patch", "patches", type=_FILE, multiple=True, help="Or patch files, one a round.")
 @click.option("--attempts", type=click.IntRange(1, _MOST_ATTEMPTS), help="Proposals a round, from one parent.")
@@ -119,9 +110,7 @@ def improve(
     *,
     suite: Path,
     agent_specs: tuple[str, ...],
-    model: str | None,
-    model_url: str | None,
-    key_env: str | None,
+    model: Model | None,
     functions: tuple[str, ...],
     patches: tuple[Path, ...],
     attempts: int | None,
@@ -141,7 +130,7 @@ def improve(
 
     The suite's `improve` block says what may change. The best candidate arrives as a branch; `promote` takes it in.
     """
-    home, proposing_model = Home(), _model(model, model_url, key_env, price)
+    home, proposing_model = Home(), _priced(model, price)
     named: list[Worker] = [agents.resolve(spec, price=price) for spec in agent_specs]
     named += map(NamedFunctionProposer, functions)
     if proposing_model:
@@ -226,11 +215,11 @@ def _exit(report: CampaignReport) -> Exit:
     return report.outcome.exit
 
 
-def _model(name: str | None, url: str | None, key_env: str | None, price: Price | None = None) -> Model | None:
-    if not (name or url or key_env):
-        return None
-    dollars = price and {"input": price.input_usd_per_million, "output": price.output_usd_per_million}
-    return specs.validate(Model, {"name": name, "url": url, "key_env": key_env, "price": dollars}, "--model")
+def _priced(model: Model | None, price: Price | None) -> Model | None:
+    if not (model and price):
+        return model
+    dollars = ModelPrice(input=price.input_usd_per_million, output=price.output_usd_per_million)
+    return model.model_copy(update={"price": dollars})
 
 
 def _proposers(named: list[Worker], patches: tuple[Path, ...], attempts: int | None) -> list[Worker]:

@@ -24,13 +24,11 @@ from trueloop.verifier.source import read_source, read_text
 _PAGES_AT_ONCE = 32
 
 
-def verifier_for(profile: Path | None, model: str | None = None) -> Verifier:
+def verifier_for(profile: Path | None, model: Model | None = None) -> Verifier:
     """The verifier of a profile. `model` switches the judges on, or replaces the profile's model."""
     read = read_profile(profile)
     if model:
-        judge = (read.settings.judge or Judging(model=Model(name=model))).model_copy(
-            update={"model": Model(name=model)}
-        )
+        judge = (read.settings.judge or Judging(model=model)).model_copy(update={"model": model})
         read = replace(read, settings=read.settings.model_copy(update={"judge": judge}))
     return Verifier(read)
 

@@ -20,6 +20,10 @@ class RateLimiter:
         self._held_until = self._next_turn = 0.0
         self._queue = asyncio.Lock()
 
+    def keep_below(self, rate: float) -> None:
+        """Of several limits, the strictest holds."""
+        self._gap = max(self._gap, 1 / rate)
+
     def hold(self, seconds: float) -> None:
         self._held_until = max(self._held_until, time.monotonic() + seconds)
 

@@ -23,6 +23,7 @@ from trueloop.core.secrets import redact
 from trueloop.core.text import clip, decode
 from trueloop.evals.spec.masking import masked, replaced
 from trueloop.improve.proposal import Proposal
+from trueloop.improve.reply_schemas import reply_schemas
 from trueloop.improve.task import SOURCE, Task
 from trueloop.runtime import models
 from trueloop.runtime.files import write_file
@@ -197,7 +198,13 @@ class ModelProposer:
         share = _FILES_BYTES // (len(files) or 1)
         shown = (models.fenced(name, clip(decode((task.folder / name).read_bytes()), share)) for name in files)
         prompt = "\n\n".join([turn.brief.rpartition("## Your reply")[0] + "## The files", *shown])
-        asking = models.ask_json(self.model, prompt, _Answer, check=lambda answer: _edited(run_dir, answer.edits))
+
+        def check(answer: _Answer) -> None:
+            if unknown := set(answer.proposal.cases).difference(case["id"] for case in task.cases):
+                raise ValueError(f"no train case has the id {min(unknown)}")
+            _edited(run_dir, answer.edits)
+
+        asking = models.ask_json(self.model, prompt, _Answer, check=check, schemas=reply_schemas(task))
         try:
             answer = asyncio.run(asyncio.wait_for(asking, turn.timeout))
         except TimeoutError:

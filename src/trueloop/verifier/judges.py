@@ -5,11 +5,11 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from trueloop.runtime.models import DATA_RULE, Answer, Client, Message, ModelError, ask_json, fenced
+from trueloop.runtime.models import DATA_RULE, Answer, Client, Message, ModelError, ReplyForm, ask_json, fenced
 from trueloop.runtime.models.answers import Waiting
 from trueloop.verifier.finding import Consultation, Filtered, Finding, Judged, Severity, Verification
 from trueloop.verifier.profile import SECOND_OPINION, Judging, Profile
@@ -21,25 +21,27 @@ T = TypeVar("T", bound="_Reasoned")
 _PART_OF_SOURCE = "The source is long. These are the parts of it that are nearest to this part of the page."
 _PART_FOR_OMISSION = "The source is long. This is one part of it; judge only what this part says."
 _PROBLEM_KEY = re.compile(r"""(?<!\\)["'](quote|why)["']\s*:""")
+# Only what a server holds the model to: it heeds no range of numbers, and a small model may never end a text.
+_Short = Annotated[str, Field(json_schema_extra={"maxLength": 600})]
 
 
 class _Reasoned(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
-    reasoning: str
+    reasoning: str = Field(json_schema_extra={"maxLength": 1500})
     """Compare the page with the source here, before you decide."""
 
 
 class _Problem(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
-    quote: str = ""
+    quote: _Short = ""
     """The shortest stretch of the page that is wrong, copied exactly. Empty only for something left out."""
-    sentence: str = ""
+    sentence: _Short = ""
     """The sentence that it stands in, if the same words are on the page more than once."""
-    fact: str = ""
+    fact: _Short = ""
     """What the source says, if anything."""
-    why: str = Field(min_length=1)
+    why: _Short = Field(min_length=1)
     severity: Severity = "medium"
-    confidence: float = Field(default=1, ge=0, le=1)
+    confidence: float = Field(default=1, ge=0, le=1, json_schema_extra={"enum": [0.1, 0.3, 0.5, 0.7, 0.9, 1]})
 
 
 class _Judgement(_Reasoned):
@@ -49,7 +51,7 @@ class _Judgement(_Reasoned):
 class _Opinion(BaseModel):
     number: int
     false_alarm: bool
-    why: str = Field(min_length=1)
+    why: _Short = Field(min_length=1)
 
 
 class _Opinions(_Reasoned):
@@ -64,8 +66,8 @@ class _RecordingClient:
     name: str
     replies: list[str] = field(default_factory=list)
 
-    async def send(self, conversation: Sequence[Message], waiting: Waiting) -> Answer[str]:
-        answer = await self.client.send(conversation, waiting)
+    async def send(self, conversation: Sequence[Message], waiting: Waiting, form: ReplyForm) -> Answer[str]:
+        answer = await self.client.send(conversation, waiting, form)
         self.replies.append(answer.text)
         return answer
 

@@ -6,7 +6,7 @@ import pytest
 
 from trueloop import InputError
 
-from support.model_server import Fail, ModelServer, Say
+from support.model_server import Call, Fail, ModelServer, Say
 
 
 def at(server, **keys):
@@ -95,3 +95,54 @@ def test_a_prompt_that_the_server_cut_to_its_context_is_an_error(serve, evaluate
     server = serve(lambda seen: replying("a")(seen) | {"usage": usage})
     cases = {name: {"input": "word " * size, "expected": "a"} for name, size in (("fits", 1000), ("long", 2400))}
     assert evaluate(at(server), cases).statuses == {"fits": "passed", "long": "error"}
+
+
+ORDER = {"type": "function", "function": {"name": "get_order", "parameters": {"type": "object"}}}
+
+
+def test_a_call_that_nothing_answers_is_the_output_and_settings_reach_the_server(evaluate, monkeypatch):
+    monkeypatch.setenv("TEAM", "a-long-team-key")
+    keys = {"settings": {"top_k": 7}, "headers": {"X-Team": "{{env.TEAM}}"}, "json_schema": {"type": "object"}}
+    score = [{"tools": [{"name": "get_order", "arguments": {"id": 42}}]}]
+    with ModelServer(Call("get_order", {"id": 42})) as server:
+        results = evaluate(at(server, tools=[ORDER], **keys), {"a": {"input": "Where?"}}, score=score)
+    (request,) = server.requests
+    assert results.run.passed and results["a"]["output"][0]["function"]["name"] == "get_order"
+    assert (request.body["top_k"], request.headers["x-team"]) == (7, "a-long-team-key")
+    assert request.body["response_format"]["json_schema"]["schema"] == {"type": "object"}
+
+
+def test_tools_answer_from_a_script_or_a_function_and_a_wrong_call_is_told(evaluate, folder):
+    (folder / "shop.py").write_text("def add(a, b):\n    return a + b\n")
+    (folder / "tools.yaml").write_text("- {name: add, python: 'shop:add'}")
+    calls = [Call("get_order", {"id": 4}), Call("add", {"a": 1}), Call("fly", {}), Call("add", {"a": 1, "b": 2})]
+    with ModelServer(*calls, Say("3")) as server:
+        target = at(server, tools=[{**ORDER, "result": "{{arguments.id}} is {{state}}"}], tools_file="tools.yaml")
+        results = evaluate(target, {"a": {"input": "x", "vars": {"state": "late"}, "expected": "3"}})
+    told = [text for role, text in said(server.requests[-1]) if role == "tool"]
+    assert (told[0], told[2:]) == ("4 is late", ["Error: there is no tool called fly", "3"]) and "'b'" in told[1]
+    assert results.run.passed and [step.get("output") for step in results.steps("a", "tool")][::3] == ["4 is late", 3]
+
+
+def test_a_model_that_calls_tools_for_ever_is_an_error(evaluate):
+    with ModelServer(Call("get_order", {})) as server:
+        target = at(server, tools=[{**ORDER, "result": "ok"}], tool_rounds=2)
+        results = evaluate(target, {"a": {"input": "x", "expected": "x"}})
+    assert len(server.requests) == 3 and "still calling tools" in results.why("a")
+
+
+def test_a_chat_from_a_file_begins_a_conversation_once(evaluate, folder):
+    (folder / "chat.yaml").write_text('- {role: system, content: Be brief.}\n- {role: user, content: "Q: {{input}}"}')
+    with ModelServer(Say("A")) as server:
+        evaluate(at(server, prompt_file="chat.yaml"), {"a": {"steps": ['say "1"', "2"], "expected": "A"}})
+    assert [text for _, text in said(server.requests[1])] == ["Be brief.", 'Q: say "1"', "A", "Q: 2"]
+
+
+@pytest.mark.parametrize(("turns", "heard"), [(5, "Hi|Order 4"), (1, "Hi")])
+def test_a_simulated_user_talks_until_its_goal_or_its_limit(turns, heard, evaluate, folder):
+    (folder / "bot.py").write_text("SAID = []\ndef chat(text):\n    SAID.append(text)\n    return '|'.join(SAID)\n")
+    moves = [{"message": "Hi"}, {"message": "Order 4"}, {"done": True}]
+    with ModelServer(*(Say(json.dumps(move)) for move in moves)) as server:
+        case = {"input": "Get a refund", "expected": heard}
+        evaluate({"python": "bot:chat"}, {"a": case}, user={**at(server), "turns": turns}).run.assert_passed()
+    assert "Get a refund" in server.requests[0].text

@@ -24,7 +24,12 @@ class CaseRequirements:
             self._target = ["input"]
         else:
             written = getattr(target, target.kind).model_dump(mode="json")
-            self._target = list(names_in(written | {"prompt": None} if written.get("prompt_file") else written))
+            # A tool's result is filled in only if it is called, and also from its arguments.
+            unused = {"tools": None, **({"prompt": None} if written.get("prompt_file") else {})}
+            self._target = list(names_in(written | unused))
+        if suite.user:
+            own = [name for name in self._target if parts_of(name)[:1] not in (("input",), ("conversation",))]
+            self._target = [*own, *names_in(suite.user.goal)]
 
     def adapted(self, case: Case) -> Case:
         """For the scorer `findings`, a row may have the columns of a labelled page."""

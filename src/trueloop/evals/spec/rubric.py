@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from trueloop.core.fields import Text
 from trueloop.core.specs import Spec
-from trueloop.evals.spec.targets import ModelSpec
+from trueloop.evals.spec.model_target import ModelSpec
 
 
 class RubricDimension(Spec):

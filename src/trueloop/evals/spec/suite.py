@@ -10,8 +10,9 @@ from trueloop.core.fields import Text, Texts, Variables
 from trueloop.core.specs import Spec
 from trueloop.evals.spec.content import ContentTarget
 from trueloop.evals.spec.improve import Improve
+from trueloop.evals.spec.model_target import ModelTargetSpec, SimulatedUser
 from trueloop.evals.spec.scorers import EXPECTED, Scorers, ScorerSpec
-from trueloop.evals.spec.targets import AgentSpec, BrowserSpec, Dev, HttpSpec, McpSpec, ModelTargetSpec, Steps
+from trueloop.evals.spec.targets import AgentSpec, BrowserSpec, Dev, HttpSpec, McpSpec, Steps
 from trueloop.workcopy.sandbox.spec import SandboxRules
 
 Split = Literal["train", "validation", "protected", "test", "challenge"]
@@ -110,13 +111,15 @@ class Suite(Spec):
     encoding: Annotated[Text, AfterValidator(_known_encoding)] | None = None
     """Of the table of cases, such as gb18030. By default it is detected."""
     target: Annotated[TargetSpec, BeforeValidator(_bare_target, json_schema_input_type=TargetSpec | str)]
+    user: SimulatedUser | None = None
+    """A model that holds a conversation with the target, for each case that has no steps."""
     score: Scorers = ()
     """Scorers for every case. Its score is their weighted mean, and it passes if all do. Left out, `equals`."""
     repeats: int = Field(default=1, ge=1, le=1000)
     """Trials of each case."""
     concurrency: int = Field(default=16, ge=1, le=2000)
     timeout: float = Field(default=30, gt=0, le=604_800)
-    """Seconds for each trial."""
+    """Seconds for each trial. By default 300 for a model or with a simulated user, and 600 for an agent."""
     min_score: float = Field(default=1, ge=0, le=1)
     """Below this, `eval` exits 1."""
     stages: tuple[Annotated[int, Field(ge=1)], ...] = ()
@@ -138,10 +141,12 @@ class Suite(Spec):
 
     @model_validator(mode="before")
     @classmethod
-    def _an_agent_takes_longer(cls, data: Any) -> Any:
+    def _models_and_agents_take_longer(cls, data: Any) -> Any:
         target = data.get("target") if isinstance(data, Mapping) else None
-        slow = isinstance(target, Mapping) and target.get("agent") and data.get("timeout") is None
-        return {**data, "timeout": 600} if slow else data
+        if not isinstance(target, Mapping) or data.get("timeout") is not None:
+            return data
+        seconds = 600 if target.get("agent") else 300 if target.get("model") or data.get("user") else None
+        return {**data, "timeout": seconds} if seconds else data
 
     def scorers_of(self, case: Case) -> tuple[ScorerSpec, ...]:
         """The scorers of a case, by default `equals`. It has none only if its steps say what they expect."""

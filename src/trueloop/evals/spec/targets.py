@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 
 from trueloop.core.fields import Seconds, Text, short_form
 from trueloop.core.specs import Spec
-from trueloop.runtime.models.spec import Model, is_address
+from trueloop.runtime.models.spec import is_address
 
 PORT = "{port}"
 VARIABLE = re.compile(r"\{\{ *env\.(\w+) *\}\}")
@@ -236,16 +236,6 @@ class BrowserTarget(Spec):
     """Whether an error in the page's console fails the case."""
 
 
-class ModelTarget(Model):
-    system: Text | None = None
-    system_file: Text | None = None
-    prompt: Text = "{{input}}"
-    prompt_file: Text | None = None
-    """Files let `improve` edit the prompts while the suite stays frozen."""
-    score_cut_replies: bool = False
-    """Score a reply that ran into its limit of tokens, as when `max_tokens: 1` is meant. Otherwise it is an error."""
-
-
 class AgentTarget(Spec):
     run: Text
     """A preset, such as claude, or any shell command."""
@@ -276,9 +266,7 @@ class Dev(Spec):
         return self
 
 
-ModelSpec = Annotated[Model, short_form("name", Model)]
 HttpSpec = Annotated[HttpTarget, short_form("url", HttpTarget)]
 McpSpec = Annotated[McpTarget, short_form("command", McpTarget)]
 BrowserSpec = Annotated[BrowserTarget, short_form("url", BrowserTarget)]
-ModelTargetSpec = Annotated[ModelTarget, short_form("name", ModelTarget)]
 AgentSpec = Annotated[AgentTarget, short_form("run", AgentTarget)]

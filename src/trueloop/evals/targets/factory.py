@@ -42,7 +42,7 @@ def open_target(
     if spec.model:
         from trueloop.evals.targets import model
 
-        return model.open_target(values.filled(spec.model), site, secrets)
+        return model.open_target(values.filled(spec.model), suite, site, secrets)
     if spec.agent:
         from trueloop.evals.targets import agent
 

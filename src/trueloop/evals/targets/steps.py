@@ -53,7 +53,7 @@ class Stepper(ABC):
 
 def with_steps(target: Target | Stepper, suite: Suite, values: RunValues) -> Target:
     """The target as a run calls it. The output of a case with steps is that of the last."""
-    stepper = target if isinstance(target, Stepper) else _Stateless(target)
+    stepper = as_stepper(target)
 
     async def in_session(trial: Trial) -> Any:
         async with stepper.session(trial) as take:
@@ -61,6 +61,10 @@ def with_steps(target: Target | Stepper, suite: Suite, values: RunValues) -> Tar
 
     directly = stepper.without_session() or in_session
     return lambda trial: in_session(trial) if trial.case.steps or trial.case.cleanup else directly(trial)
+
+
+def as_stepper(target: Target | Stepper) -> Stepper:
+    return target if isinstance(target, Stepper) else _Stateless(target)
 
 
 class _Stateless(Stepper):

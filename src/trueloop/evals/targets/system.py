@@ -39,7 +39,12 @@ async def open_system(suite: Suite, site: Site, secrets: RunSecrets) -> AsyncIte
             site = replace(site, env={**site.env, **receiver.variables})
         running = await stack.enter_async_context(_started(suite, site, secrets, lines.add))
         values = RunValues(site.env, secrets, running.port if running else None)
-        target = with_steps(await stack.enter_async_context(open_target(suite, site, values, secrets)), suite, values)
+        opened = await stack.enter_async_context(open_target(suite, site, values, secrets))
+        if suite.user:
+            from trueloop.evals.targets.simulated_user import talking_to
+
+            opened = await stack.enter_async_context(talking_to(opened, values.filled(suite.user), secrets))
+        target = with_steps(opened, suite, values)
         if running:
             target = _with_logs(target, running, lines)
         yield _with_spans(target, receiver) if receiver else target

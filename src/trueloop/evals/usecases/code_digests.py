@@ -16,6 +16,8 @@ from trueloop.evals.spec.scorers import ScorerSpec
 from trueloop.evals.spec.suite import Suite
 from trueloop.evals.spec.version import Cases, SuiteVersion
 
+_FUNCTION = re.compile(r"[\w./-]+:[A-Za-z_]\w*")
+
 
 def judges_of(suite: Suite, cases: Cases, folder: Path) -> dict[str, str]:
     """A digest of each scorer's code: its file and the local modules that it imports, less the system under test."""
@@ -78,9 +80,19 @@ def target_digest(suite: Suite, folder: Path) -> str:
 
 def _target_files(suite: Suite, folder: Path) -> list[Path]:
     target = suite.target
-    data = (target.recorded, target.model and target.model.system_file, target.model and target.model.prompt_file)
+    data = [target.recorded, *(target.model.files if target.model else ())]
     named = _existing((name for name in data if isinstance(name, str)), folder)
-    return _with_imports([*_named_files(target.python, target.command, folder), *named], folder)
+    code = [file for function in functions_of(suite, folder) for file in _named_files(function, None, folder)]
+    return _with_imports([*code, *_named_files(None, target.command, folder), *named], folder)
+
+
+def functions_of(suite: Suite, folder: Path) -> list[str]:
+    """The Python functions that the system under test is called through: the target's, or those of a model's tools."""
+    model = suite.target.model
+    if not model:
+        return [suite.target.python] if suite.target.python else []
+    listed_apart = text_of(_existing(filter(None, [model.tools_file]), folder))
+    return [*(tool.python for tool in model.tools if tool.python), *_FUNCTION.findall(listed_apart)]
 
 
 def _data_files(spec: ScorerSpec, suite: Suite, folder: Path) -> list[Path]:

@@ -34,7 +34,7 @@ def store(ledger: Ledger, suite_version: SuiteVersion) -> StoredSuite:
 
 
 def suite_from(keys: Mapping[str, Any]) -> Suite:
-    """A key that was not stored had its field's default, which for `timeout` is not what an agent suite would get."""
+    """A key that was not stored had its field's default, which for `timeout` is not what every suite would get."""
     return Suite.model_validate({"timeout": Suite.model_fields["timeout"].default, **keys, "cases": []})
 
 

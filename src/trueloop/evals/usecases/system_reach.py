@@ -13,7 +13,7 @@ from pathlib import Path
 
 from trueloop.core.text import decode
 from trueloop.evals.spec.suite import Suite
-from trueloop.evals.usecases.code_digests import system_files
+from trueloop.evals.usecases.code_digests import functions_of, system_files
 from trueloop.workcopy.git.command import Git, GitError
 
 MOST_FILES = 5_000
@@ -40,10 +40,11 @@ def files_of(suite: Suite, folder: Path, but: Collection[Path]) -> list[Path]:
         found += _walk((folder / target.content.profile).resolve())
     commands = (target.command, target.mcp and target.mcp.command, dev and dev.start)
     command = " ".join(each for each in commands if isinstance(each, str))
-    if not command and not target.python:
+    functions = " ".join(functions_of(suite, folder))
+    if not command and not functions:
         return found
     index = _Index([file for file in _project_files(folder.resolve()) if file not in but])
-    found += index.named_in(f"{target.python or ''} {command}")
+    found += index.named_in(f"{functions} {command}")
     if _BUILD_TOOL.search(command):  # It finds its sources without naming them.
         found += index.named_in(" ".join(_BUILD_FILES)) + index.sources
     found = list(dict.fromkeys(found))

@@ -12,7 +12,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from trueloop.core.extras import needs
 from trueloop.core.results import Usage
-from trueloop.runtime.models.answers import Answer, Client, Image, Message, ModelError, Waiting
+from trueloop.runtime.models.answers import FREE_TEXT, Answer, Client, Image, Message, ModelError, ReplyForm, Waiting
+from trueloop.runtime.models.schemas import Schema, closed
 from trueloop.runtime.models.spec import Model
 
 T = TypeVar("T")
@@ -46,11 +47,12 @@ async def ask(
     *,
     system: str = "",
     images: Sequence[Image] = (),
+    form: ReplyForm = FREE_TEXT,
     waiting: Waiting = contextlib.nullcontext,
 ) -> Answer[str]:
     """Raises `ModelError`. `images` go with a prompt that is a text."""
     async with connect(model) as client:
-        return await client.send(_conversation(system, prompt, images), waiting)
+        return await client.send(_conversation(system, prompt, images), waiting, form)
 
 
 async def ask_json(
@@ -61,19 +63,23 @@ async def ask_json(
     system: str = "",
     images: Sequence[Image] = (),
     check: Callable[[T], object] | None = None,
+    schemas: Sequence[Schema] = (),
     repairs: int = 1,
     waiting: Waiting = contextlib.nullcontext,
 ) -> Answer[T]:
     """An answer that fits `shape`, and for which `check` raises no `ValueError`; otherwise `ModelError`.
 
-    The model is told what was wrong, `repairs` times. The schema goes in the prompt, which works on every server.
+    The model is told what was wrong, `repairs` times. The prompt describes the shape, and a server that has structured
+    output holds the model to it, or to the narrower `schemas`: one for each try, of which the last repeats.
     """
     messages = _conversation(f"{system}\n\n{json_instruction(shape)}".strip(), prompt, images)
     usage, thoughts, problem, text = Usage(), [], "", ""
+    schemas = schemas or [closed(_adapter(shape).json_schema())]
     async with connect(model) as client:
-        for _ in range(repairs + 1):
+        for tries in range(repairs + 1):
+            form = ReplyForm(schema=schemas[min(tries, len(schemas) - 1)], schema_is_optional=True)
             try:
-                answer = await client.send(messages, waiting)
+                answer = await client.send(messages, waiting, form)
             except ModelError as error:
                 error.usage += usage
                 raise
@@ -94,12 +100,14 @@ async def ask_json(
 
 
 def json_instruction(shape: Any) -> str:
-    schema = json.dumps(_adapter(shape).json_schema(), ensure_ascii=False)
+    schema = json.dumps(closed(_adapter(shape).json_schema()), ensure_ascii=False)
     return f"Answer with one JSON value and nothing else. It must fit this JSON Schema:\n{schema}"
 
 
 def read_json(text: str, shape: type[T]) -> T:
     """The whole text, or its only fenced block. Picking among several could pick one quoted from the material."""
+    if not text.lstrip().startswith(("{", "[", "```")):
+        text = text.split("</think>", 1)[-1]  # Reasoning whose end shares a line with the answer.
     parts = _FENCE.split(text)
     value: T = _adapter(shape).validate_json(parts[1] if len(parts) == 3 else text)
     return value

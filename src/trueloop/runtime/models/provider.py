@@ -7,22 +7,33 @@ import asyncio
 import contextlib
 import os
 import re
-from collections.abc import AsyncIterator, Sequence
-from typing import Any
+import weakref
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 from urllib.parse import urlsplit
 
 from pydantic_ai import direct, exceptions, messages
 from pydantic_ai.models import Model as Backend
-from pydantic_ai.models import infer_model
+from pydantic_ai.models import ModelRequestParameters, infer_model
+from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
 
 from trueloop.core import backoff
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.results import Usage
 from trueloop.core.secrets import redact, secrets_in
 from trueloop.core.text import clip
-from trueloop.runtime.models.answers import Answer, Message, ModelError, Trouble, Waiting
+from trueloop.core.values import as_json
+from trueloop.runtime.models.answers import Answer, Image, Message, ModelError, ReplyForm, ToolCall, Trouble, Waiting
+from trueloop.runtime.models.server_load import MOST_SLOTS, ServerLoad
 from trueloop.runtime.models.spec import Model, is_address
+
+if TYPE_CHECKING:
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+T = TypeVar("T")
 
 _TEMPORARY = (
     exceptions.ModelRateLimitError,
@@ -35,6 +46,9 @@ _SMALLEST_CONTEXT = 1024
 _MOST_BYTES_A_TOKEN = 6  # English takes four or five.
 _OPENAI_HOSTS = (".openai.com", ".azure.com")
 _TIMEOUTS = (exceptions.ModelTimeoutError, exceptions.ModelRequestTimeout)
+_BUSY = (429, 503, 529)
+_NOT_UNDERSTOOD = (400, 422, 501)
+_loads: weakref.WeakValueDictionary[tuple[int, str], ServerLoad] = weakref.WeakValueDictionary()
 
 
 @contextlib.asynccontextmanager
@@ -56,6 +70,18 @@ def _backend(spec: Model) -> Backend:
 def _compatible(spec: Model) -> Backend:
     from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
+
+    # Ollama and others silently ignore OpenAI's newer name for `max_tokens`.
+    newer_name = (urlsplit(str(spec.url)).hostname or "").endswith(_OPENAI_HOSTS)
+    profile = OpenAIModelProfile(
+        openai_chat_supports_max_completion_tokens=newer_name,
+        supports_json_schema_output=True,
+        json_schema_transformer=None,  # Schemas go as they are written, and not cut down to what OpenAI takes.
+    )
+    return OpenAIChatModel(spec.name, provider=compatible_provider(spec), profile=profile)
+
+
+def compatible_provider(spec: Model) -> "OpenAIProvider":
     from pydantic_ai.providers.openai import OpenAIProvider
 
     if not is_address(str(spec.url)):
@@ -64,37 +90,109 @@ def _compatible(spec: Model) -> Backend:
     key = os.environ.get(spec.key_env, "").strip() if spec.key_env else "none"
     if not key:
         raise BrokenEnvironment(f"the variable {spec.key_env}, which holds the key for '{spec.name}', is not set")
-    # Ollama and others silently ignore OpenAI's newer name for `max_tokens`.
-    newer_name = (urlsplit(str(spec.url)).hostname or "").endswith(_OPENAI_HOSTS)
-    profile = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=newer_name)
-    return OpenAIChatModel(spec.name, provider=OpenAIProvider(base_url=spec.url, api_key=key), profile=profile)
+    return OpenAIProvider(base_url=spec.url, api_key=key)
+
+
+def _settings(spec: Model, backend: Backend) -> ModelSettings:
+    """For a provider, pydantic-ai translates the settings that it knows. All others go into the request as written."""
+    translated = {
+        name: value
+        for name, value in spec.settings.items()
+        if not spec.url
+        and (name.startswith(f"{backend.system}_") or (name in ModelSettings.__annotations__ and _is_plain(value)))
+    }
+    own = {
+        "max_retries": 0,
+        "timeout": spec.timeout,
+        "temperature": spec.temperature,
+        "max_tokens": spec.max_tokens,
+        "extra_headers": spec.headers or None,
+        "extra_body": {name: value for name, value in spec.settings.items() if name not in translated} or None,
+    }
+    return cast(ModelSettings, {name: value for name, value in own.items() if value is not None} | translated)
+
+
+def _is_plain(value: object) -> bool:
+    """A mapping, as for `thinking` or `tool_choice`, is in the provider's own form and not in pydantic-ai's."""
+    return not isinstance(value, dict)
+
+
+def _parameters(form: ReplyForm) -> ModelRequestParameters:
+    tools = [
+        ToolDefinition(name=t.name, description=t.description, parameters_json_schema=t.parameters, strict=t.strict)
+        for t in form.tools
+    ]
+    if form.schema is None:
+        return ModelRequestParameters(function_tools=tools)
+    # Only our own schemas are known to be in the form that strictness asks for.
+    reply = OutputObjectDefinition(form.schema, name="reply", strict=form.schema_is_optional or None)
+    return ModelRequestParameters(function_tools=tools, output_mode="native", output_object=reply)
+
+
+class Requests:
+    """Sends one model's requests as its server can bear them, and again after a passing failure."""
+
+    def __init__(self, spec: Model) -> None:
+        self._spec = spec
+        server = id(asyncio.get_running_loop()), (spec.url or spec.name).rstrip("/")
+        self._load = _loads.setdefault(server, ServerLoad(1 if spec.is_self_hosted else MOST_SLOTS))
+        if spec.rate:
+            self._load.limiter.keep_below(spec.rate)
+
+    async def send(self, request: Callable[[], Awaitable[Answer[T]]], waiting: Waiting) -> Answer[T]:
+        failures = 0
+        while True:
+            async with self._load.turn(id(self), waiting) as turn:
+                try:
+                    answer = await request()
+                    return replace(answer, seconds=self._load.answered(turn, answer.usage))
+                except (exceptions.AgentRunError, exceptions.UserError) as error:
+                    failures += 1
+                    again = isinstance(error, _TEMPORARY) and failures <= self._spec.retries
+                    seconds = backoff.pause(failures, getattr(error, "retry_after", None)) if again else None
+                    if seconds is None:
+                        raise _explained(self._spec, error) from None
+                    if getattr(error, "status_code", None) in _BUSY:
+                        self._load.overloaded(turn, seconds)
+            with waiting():
+                await asyncio.sleep(seconds)
 
 
 class _Client:
     def __init__(self, spec: Model, backend: Backend) -> None:
         self.name, self._spec, self._backend = spec.name, spec, backend
-        self._settings = ModelSettings(max_retries=0, timeout=spec.timeout)
-        if spec.temperature is not None:
-            self._settings["temperature"] = spec.temperature
-        if spec.max_tokens is not None:
-            self._settings["max_tokens"] = spec.max_tokens
+        self._settings, self._requests = _settings(spec, backend), Requests(spec)
+        self._takes_schemas = bool(backend.profile.get("supports_json_schema_output"))
 
-    async def send(self, conversation: Sequence[Message], waiting: Waiting) -> Answer[str]:
-        history, failures = [_translated(message) for message in conversation], 0
-        while True:
+    async def send(self, conversation: Sequence[Message], waiting: Waiting, form: ReplyForm) -> Answer[str]:
+        history = [_translated(message) for message in conversation]
+
+        async def request() -> Answer[str]:
+            return self._answer(await self._response(history, form), conversation)
+
+        return await self._requests.send(request, waiting)
+
+    async def _response(self, history: list[messages.ModelMessage], form: ReplyForm) -> messages.ModelResponse:
+        def request(form: ReplyForm) -> Awaitable[messages.ModelResponse]:
+            return direct.model_request(
+                self._backend,
+                history,
+                model_settings=self._settings,
+                model_request_parameters=_parameters(form),
+                instrument=False,
+            )
+
+        if not form.schema_is_optional:
+            return await request(form)
+        if self._takes_schemas:
             try:
-                response = await direct.model_request(
-                    self._backend, history, model_settings=self._settings, instrument=False
-                )
-                return self._answer(response, conversation)
-            except (exceptions.AgentRunError, exceptions.UserError) as error:
-                failures += 1
-                again = isinstance(error, _TEMPORARY) and failures <= self._spec.retries
-                seconds = backoff.pause(failures, getattr(error, "retry_after", None)) if again else None
-                if seconds is None:
-                    raise self._explained(error) from None
-            with waiting():
-                await asyncio.sleep(seconds)
+                return await request(form)
+            except exceptions.ModelHTTPError as error:
+                if error.status_code not in _NOT_UNDERSTOOD:
+                    raise
+        response = await request(replace(form, schema=None))
+        self._takes_schemas = False  # Only now is it known that the schema was the cause.
+        return response
 
     def _answer(self, response: messages.ModelResponse, conversation: Sequence[Message]) -> Answer[str]:
         usage = Usage(response.usage.input_tokens, response.usage.output_tokens, self._cost(response))
@@ -102,10 +200,14 @@ class _Client:
         if response.finish_reason in ("content_filter", "error"):
             cause = f"{self.name} stopped without an answer ({response.finish_reason})"
             raise ModelError("refused", cause, usage=usage, text=text)
-        if self._spec.url and _was_cut_to_fit(conversation, usage.input_tokens):
+        if self._spec.is_self_hosted and _was_cut_to_fit(conversation, usage.input_tokens):
             cause = f"{self.name} read only {usage.input_tokens:,} tokens of a longer prompt; give it a larger context"
             raise ModelError("refused", cause, usage=usage, text=text)
-        return Answer(text, text, thinking, usage, response.finish_reason == "length")
+        calls = [
+            ToolCall(call.tool_call_id, call.tool_name, call.args if isinstance(call.args, str) else as_json(call.args))
+            for call in response.tool_calls
+        ]
+        return Answer(text, text, thinking, usage, response.finish_reason == "length", calls, original=response)
 
     def _cost(self, response: messages.ModelResponse) -> float | None:
         used, price = response.usage, self._spec.price
@@ -118,18 +220,19 @@ class _Client:
         except (LookupError, ValueError):
             return None
 
-    def _explained(self, error: Exception) -> ModelError:
-        kind: Trouble = "refused"
-        if isinstance(error, _TIMEOUTS):
-            kind = "timeout"
-        elif isinstance(error, _TEMPORARY):
-            kind = "unreachable"
-        elif isinstance(error, exceptions.UnexpectedModelBehavior):
-            kind = "nonsense"
-        # Some servers repeat the key that they refuse.
-        own_key = os.environ.get(self._spec.key_env or "", "").strip()
-        cause = redact(str(error), filter(None, [own_key, *secrets_in(os.environ)]))
-        return ModelError(kind, f"{self.name} gave no answer: {clip(cause, 1000)}")
+
+def _explained(spec: Model, error: Exception) -> ModelError:
+    kind: Trouble = "refused"
+    if isinstance(error, _TIMEOUTS):
+        kind = "timeout"
+    elif isinstance(error, _TEMPORARY):
+        kind = "unreachable"
+    elif isinstance(error, exceptions.UnexpectedModelBehavior):
+        kind = "nonsense"
+    # Some servers repeat the key that they refuse.
+    own_key = os.environ.get(spec.key_env or "", "").strip()
+    cause = redact(str(error), filter(None, [own_key, *secrets_in(os.environ), *secrets_in(spec.headers)]))
+    return ModelError(kind, f"{spec.name} gave no answer: {clip(cause, 1000)}")
 
 
 def _was_cut_to_fit(conversation: Sequence[Message], tokens_read: int) -> bool:
@@ -151,10 +254,22 @@ def _thinking_and_text(response: messages.ModelResponse) -> tuple[str, str]:
 
 def _translated(message: Message) -> messages.ModelMessage:
     text = message.text.encode(errors="replace").decode()  # Half of a surrogate pair cannot be sent.
+    if message.original is not None:
+        return cast(messages.ModelResponse, message.original)
     if message.role == "assistant":
-        return messages.ModelResponse([messages.TextPart(text)])
+        calls = [messages.ToolCallPart(call.name, call.arguments, call.id) for call in message.calls]
+        return messages.ModelResponse([messages.TextPart(text), *calls] if text or not calls else calls)
+    if message.role == "tool":
+        return messages.ModelRequest([messages.ToolReturnPart(call.name, text, call.id) for call in message.calls])
     if message.role == "system":
         return messages.ModelRequest([messages.SystemPromptPart(text)])
-    images = [messages.BinaryContent(image.content, media_type=image.media_type) for image in message.images]
-    content: Any = [text, *images] if images else text
+    content: Any = [text, *map(_picture, message.images)] if message.images else text
     return messages.ModelRequest([messages.UserPromptPart(content)])
+
+
+def _picture(image: Image) -> messages.BinaryContent | messages.ImageUrl:
+    if isinstance(image.content, bytes):
+        return messages.BinaryContent(image.content, media_type=image.media_type)
+    if image.content.startswith("data:"):
+        return messages.BinaryContent.from_data_uri(image.content)
+    return messages.ImageUrl(image.content, media_type=image.media_type)

@@ -1,6 +1,6 @@
 """How a spec file names a language model."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
@@ -28,6 +28,11 @@ class Model(Spec):
     """With `url`: the variable that holds its key. No other key is ever sent there."""
     temperature: float | None = Field(default=None, ge=0)
     max_tokens: int | None = Field(default=None, ge=1)
+    settings: dict[Text, Any] = Field(default_factory=dict)
+    """More fields for each request, such as `seed` or `top_p`."""
+    headers: dict[Text, str] = Field(default_factory=dict)
+    rate: float | None = Field(default=None, gt=0)
+    """Most requests a second."""
     price: ModelPrice | None = None
     """For a model whose price is not public."""
     retries: int = Field(default=4, ge=0, le=20)
@@ -39,3 +44,11 @@ class Model(Spec):
         if self.key_env and not self.url:
             raise ValueError("key_env goes with url; a provider reads its own variable, such as OPENAI_API_KEY")
         return self
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
+
+    @property
+    def is_self_hosted(self) -> bool:
+        """Its server may be as small as one laptop, and its price is not public."""
+        return bool(self.url) or self.name.startswith("ollama:")
