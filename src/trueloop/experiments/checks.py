@@ -64,6 +64,7 @@ def run_check(
     timeout: float,
     masked: Sequence[str],
     known: Collection[str] = (),
+    most_bytes: int | None = None,
 ) -> CheckRun:
     """`masked` are texts, such as keys, that must not get into what is kept. `known` are the ids that were frozen."""
     base, seen_at = run_dir.folder / run_dir.root, run_dir.seen_at / run_dir.root
@@ -76,6 +77,8 @@ def run_check(
         stale.unlink()
     fitted = instrumented(check.run, env, project=base, folder=reporters)
     script = _with_report_path(fitted.command, report)
+    if most_bytes:  # Of data, since Node and Go reserve far more addresses than they use.
+        script = f"ulimit -d {most_bytes // 1024} 2>/dev/null; {script}"
     command = process.shell(_through_a_file(script, reporters / "output") if check.only_new else script)
     finished = run_dir.run(command, env=fitted.env, timeout=timeout, merge=True)
     shutil.rmtree(reporters, ignore_errors=True)

@@ -5,23 +5,25 @@ import dataclasses
 import functools
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+import threading
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from trueloop.core.secrets import longest_first, secrets_in_settings
 from trueloop.ecosystems import commands, toolchains
 from trueloop.ecosystems.check import Check
+from trueloop.experiments.bench import Bench, Order, narrowed
 from trueloop.experiments.checks import CheckRun, environment, run_check
 from trueloop.experiments.environments import Environments, Packages
-from trueloop.experiments.scenario import Outcome, Scenario
+from trueloop.experiments.scenario import ExtraAccess, Outcome, Scenario
+from trueloop.experiments.settings import LONGEST_SECONDS as LONGEST_SECONDS
+from trueloop.experiments.settings import RunSettings as RunSettings
 from trueloop.runtime import process
 from trueloop.workcopy.git import Copy, History, remove
 from trueloop.workcopy.sandbox import Access, RunDir, venvs
-from trueloop.workcopy.sandbox.spec import SandboxRules
+from trueloop.workcopy.sandbox.spec import Isolation
 from trueloop.workcopy.work_copies import WorkCopies
 
-LONGEST_SECONDS = 3600
 SHARED_COPY = "checks"
 """The name of the work copies that runs take turns in."""
 INSTALL = "install"
@@ -29,93 +31,80 @@ INSTALL = "install"
 _SETTINGS_BYTES = 200_000
 
 
-@dataclass(frozen=True, kw_only=True)
-class RunSettings:
-    """What all the scenarios of one project have in common. Paths of files are from the top of the repository."""
-
-    checks: Mapping[str, Check]
-    timeouts: Mapping[str, float]
-    root: str
-    """The folder that commands start in."""
-    setup: str | None
-    env: Sequence[str]
-    """Names of the variables that the checks get, beyond the harmless ones."""
-    agent_env: tuple[str, ...]
-    network: bool
-    sandbox: SandboxRules
-    out_of_sight: Sequence[Path]
-    """Folders on this machine that no run may read."""
-    dependency_folders: Collection[str]
-    """Those of the checkout's that are known to hold dependencies and nothing else."""
-    included: Mapping[str, bytes]
-    """Files that git ignores, and that every run gets."""
-    hidden: Mapping[str, bytes]
-    executable: Sequence[str]
-    """Those of the included and hidden files that can be run."""
-    watched: Sequence[str]
-    """Files that a run should not write to."""
-    known_ids: Collection[str]
-    """Ids of tests from earlier runs, which keep their spelling whatever is masked now."""
-    history_at: str = ""
-    """The commit up to which the checks get git's history."""
-    base: str | None = None
-    """The snapshot whose dependencies the user has installed. Without it, none are ever added."""
-
-
 class Runner:
-    """No run leaves anything in it, so scenarios may be run in any order."""
+    """No run leaves anything in it, so scenarios may be run in any order, and from several threads."""
 
     def __init__(self, work_copies: WorkCopies, settings: RunSettings) -> None:
         self._work_copies = work_copies
-        self._settings = settings
+        self.settings = settings
+        self._lock = threading.Lock()
 
     def run(self, scenario: Scenario) -> Outcome:
-        settings, extra = self._settings, scenario.extra
+        settings, extra = self.settings, scenario.extra
+        hidden = settings.hidden if scenario.hidden else {}
+        # The setup has the network and runs the work's code, so the tests that have to stay here come after it.
+        late = {} if settings.network else {path: scenario.overlay.get(path, hidden[path]) for path in hidden}
+        with self.bench(scenario, without=late) as bench:
+            folder, packages = bench.copy.folder, bench.packages
+            if packages.failed_install and not packages.users_own_change:
+                return Outcome(failed_setup=packages.failed_install)
+            before = _stamps(folder, [*settings.watched, *hidden])
+            if setup := bench.set_up():
+                return Outcome(failed_setup=setup, unseen=_unseen(bench, settings.setup or "", setup))
+            bench.copy.lay(late, executable=settings.executable)
+            before |= _stamps(folder, late)
+            checking = _with_extra(bench, extra) if extra else bench
+            runs = [_run_check(checking, name, scenario) for name in settings.checks if name in scenario.checks]
+            touched = tuple(path for path, now in _stamps(folder, before).items() if now != before[path])
+            unseen = tuple(path for run in runs for path in _unseen(checking, settings.checks[run.name].run, run))
+        return Outcome(_with_distinct_ids(runs), failed_install=packages.failed_install, touched=touched, unseen=unseen)
+
+    @contextlib.contextmanager
+    def bench(self, scenario: Scenario, *, without: Collection[str] = ()) -> Iterator[Bench]:
+        """A copy with the scenario's files, less those named. It is not set up yet."""
+        settings, extra = self.settings, scenario.extra
         hidden = settings.hidden if scenario.hidden else {}
         files = {**settings.included, **hidden, **scenario.overlay}
-        # The setup has the network and runs the work's code, so the tests that have to stay here come after it.
-        late = {} if settings.network else {path: files.pop(path) for path in hidden}
-        packages = self._packages_for(scenario.snapshot)
-        if packages.failed_install and not packages.users_own_change:
-            return Outcome(failed_setup=packages.failed_install)
         # What a run makes of the extra files must not outlive it.
         place = self._work_copies.copy("extra") if extra else self._work_copies.copy(SHARED_COPY, reuse=True)
         with place as copy, contextlib.ExitStack() as after:
             if hidden:
                 after.callback(self._wipe, copy, scenario.snapshot)
-            copy.move_to(scenario.snapshot, history=self._history)
-            copy.lay(files, executable=settings.executable)
+            with self._lock:
+                history, packages = self._history, self._packages_for(scenario.snapshot)
+            copy.move_to(scenario.snapshot, history=history)
+            copy.lay({path: files[path] for path in files if path not in without}, executable=settings.executable)
             # A cache that outlives the run would let the work carry hidden tests out of it.
             run_dir = self.run_dir(copy, cache=not (hidden or extra), trusted=scenario.trusted)
+            if scenario.apart:
+                run_dir = dataclasses.replace(run_dir, access=dataclasses.replace(run_dir.access, network=False))
             run_dir = self._with_packages(run_dir, copy, packages)
-            env = environment(settings.env, scenario.seed)
-            before = _stamps(copy.folder, [*settings.watched, *hidden])
-            setup = self._set_up(run_dir, env)
-            if setup and not setup.succeeded:
-                return Outcome(failed_setup=setup, unseen=_unseen(run_dir, settings.setup or "", env, setup))
-            copy.lay(late, executable=settings.executable)
-            before |= _stamps(copy.folder, late)
-            if extra:
-                run_dir, env = _read_only(run_dir, extra.paths), {**extra.variables, **env}
-            checks = self._checks_of(scenario)
-            runs = [self._run_check(run_dir, name, check, env) for name, check in checks.items()]
-            touched = tuple(path for path, now in _stamps(copy.folder, before).items() if now != before[path])
-            unseen = tuple(path for run in runs for path in _unseen(run_dir, checks[run.name].run, env, run))
-        return Outcome(_with_distinct_ids(runs), failed_install=packages.failed_install, touched=touched, unseen=unseen)
+            yield Bench(settings, copy, run_dir, environment(settings.env, scenario.seed), self.masked, packages)
+
+    @property
+    def can_run_apart(self) -> bool:
+        """Whether a run can be given a network and files of its own, so that it cannot disturb another."""
+        return self._work_copies.isolation is Isolation.SANDBOX and not self.settings.sandbox.write
 
     def can_narrow(self, name: str, cases: Sequence[str]) -> bool:
         """Whether the check's test runner can be asked for these tests alone."""
-        return self._narrowed(name, cases) is not None
+        return narrowed(self.settings, self._work_copies.checkout.top, name, cases) is not None
+
+    def read(self, scenario: Scenario, paths: Collection[str]) -> dict[str, bytes]:
+        """Those of the files that the scenario has."""
+        files = {**self._work_copies.store.read(scenario.snapshot, paths), **scenario.overlay}
+        return {path: content for path, content in files.items() if path in paths and content is not None}
 
     def prepare(self, copy: Copy, snapshot: str) -> RunDir:
         """Give an agent's copy what the checks get. A setup that fails is left for the checks to report."""
-        copy.lay(self._settings.included, executable=self._settings.executable)
-        run_dir = self._with_packages(self.run_dir(copy, cache=False), copy, self._packages_for(snapshot))
-        self._set_up(run_dir, environment(self._settings.env, seed=1))
+        copy.lay(self.settings.included, executable=self.settings.executable)
+        packages = self._packages_for(snapshot)
+        run_dir = self._with_packages(self.run_dir(copy, cache=False), copy, packages)
+        Bench(self.settings, copy, run_dir, environment(self.settings.env, seed=1), self.masked, packages).set_up()
         return dataclasses.replace(run_dir, access=dataclasses.replace(run_dir.access, installs=True))
 
     def run_dir(self, copy: Copy, *, cache: bool = True, trusted: bool = False) -> RunDir:
-        settings, work_copies = self._settings, self._work_copies
+        settings, work_copies = self.settings, self._work_copies
         granted = Access.by(settings.sandbox, work_copies.checkout.top / settings.root, settings.agent_env)
         access = dataclasses.replace(
             granted,
@@ -130,7 +119,7 @@ class Runner:
     @property
     def ignore_rules(self) -> tuple[str, ...]:
         """Gitignore patterns of what lies in an agent's copy without being any part of its work."""
-        ours = (re.sub(r"([\\*?\[ ])", r"\\\1", f"/{path}") for path in (*self._settings.included, *self._lent))
+        ours = (re.sub(r"([\\*?\[ ])", r"\\\1", f"/{path}") for path in (*self.settings.included, *self._lent))
         return (*self._work_copies.checkout.private_ignore_rules(), *ours)
 
     def dependency_stamp(self) -> str:
@@ -149,18 +138,18 @@ class Runner:
     @functools.cached_property
     def masked(self) -> list[str]:
         """The project's secrets, and those in included files such as `.env.test`."""
-        small = {path: content for path, content in self._settings.included.items() if len(content) <= _SETTINGS_BYTES}
+        small = {path: content for path, content in self.settings.included.items() if len(content) <= _SETTINGS_BYTES}
         included = (secret for path, content in small.items() for secret in secrets_in_settings(path, content))
         return longest_first([*self._work_copies.secrets.all, *included])
 
     @functools.cached_property
     def _history(self) -> History | None:
-        return self._work_copies.history(self._settings.history_at, self._settings.hidden)
+        return self._work_copies.history(self.settings.history_at, self.settings.hidden)
 
     @functools.cached_property
     def _lent(self) -> tuple[str, ...]:
         """The checkout's dependency folders, but for those that the setup command makes for itself."""
-        own = commands.installs(self._settings.setup or "")
+        own = commands.installs(self.settings.setup or "")
         checkout = self._work_copies.checkout
         kinds = {
             name: "venv" if (checkout.top / name / "pyvenv.cfg").exists() else Path(name).name
@@ -171,12 +160,12 @@ class Runner:
         return tuple(
             name
             for name, kind in kinds.items()
-            if kind not in own and (kind in ("venv", "node_modules") or name in self._settings.dependency_folders)
+            if kind not in own and (kind in ("venv", "node_modules") or name in self.settings.dependency_folders)
         )
 
     @functools.cached_property
     def _environments(self) -> Environments:
-        settings = self._settings
+        settings = self.settings
 
         def install(run_dir: RunDir, command: str) -> CheckRun:
             env = environment(settings.env, seed=1)
@@ -194,7 +183,7 @@ class Runner:
         )
 
     def _packages_for(self, snapshot: str) -> Packages:
-        return self._environments.packages_for(snapshot) if self._settings.base else Packages(self._lent)
+        return self._environments.packages_for(snapshot) if self.settings.base else Packages(self._lent)
 
     def _with_packages(self, run_dir: RunDir, copy: Copy, packages: Packages) -> RunDir:
         """Away from the checkout's path Poetry would not find its environment, so a stand-in is made active."""
@@ -206,35 +195,21 @@ class Runner:
         venvs.layer(theirs, copy.place / "venv")
         return dataclasses.replace(run_dir, venv=copy.place / "venv")
 
-    def _checks_of(self, scenario: Scenario) -> dict[str, Check]:
-        narrowed = {name: self._narrowed(name, cases) for name, cases in scenario.only.items()}
-        checks = self._settings.checks
-        return {name: narrowed.get(name) or check for name, check in checks.items() if name in scenario.checks}
-
-    def _narrowed(self, name: str, cases: Sequence[str]) -> Check | None:
-        check, base = self._settings.checks[name], self._work_copies.checkout.top / self._settings.root
-        command = commands.focus(check.run, [case.removeprefix(f"{name}: ") for case in cases], base)
-        return check.model_copy(update={"run": command}) if command else None
-
-    def _set_up(self, run_dir: RunDir, env: Mapping[str, str]) -> CheckRun | None:
-        if not self._settings.setup:
-            return None
-        online = dataclasses.replace(run_dir, access=dataclasses.replace(run_dir.access, network=True))
-        check = Check(run=self._settings.setup)
-        return run_check(online, "setup", check, env=env, timeout=LONGEST_SECONDS, masked=self.masked)
-
-    def _run_check(self, run_dir: RunDir, name: str, check: Check, env: Mapping[str, str]) -> CheckRun:
-        timeout, known = self._settings.timeouts[name], self._settings.known_ids
-        return run_check(run_dir, name, check, env=env, timeout=timeout, masked=self.masked, known=known)
-
     def _wipe(self, copy: Copy, snapshot: str) -> None:
         copy.move_to(snapshot)
         self.run_dir(copy)  # Empties the exchange folder, which holds the reports.
 
 
-def _read_only(run_dir: RunDir, paths: Sequence[Path]) -> RunDir:
-    read = (*run_dir.access.read, *run_dir.access.write, *paths)
-    return dataclasses.replace(run_dir, access=dataclasses.replace(run_dir.access, read=read, write=(), network=False))
+def _run_check(bench: Bench, name: str, scenario: Scenario) -> CheckRun:
+    only = scenario.only.get(name, ())
+    return bench.run(name, only, order=Order(only, fail_fast=True) if scenario.fail_fast else None)
+
+
+def _with_extra(bench: Bench, extra: ExtraAccess) -> Bench:
+    access = bench.run_dir.access
+    access = dataclasses.replace(access, read=(*access.read, *access.write, *extra.paths), write=(), network=False)
+    run_dir = dataclasses.replace(bench.run_dir, access=access)
+    return dataclasses.replace(bench, run_dir=run_dir, env={**extra.variables, **bench.env})
 
 
 def _with_distinct_ids(runs: Sequence[CheckRun]) -> tuple[CheckRun, ...]:
@@ -248,9 +223,9 @@ def _with_distinct_ids(runs: Sequence[CheckRun]) -> tuple[CheckRun, ...]:
     return tuple(distinct)
 
 
-def _unseen(run_dir: RunDir, command: str, env: Mapping[str, str], run: CheckRun) -> tuple[str, ...]:
+def _unseen(bench: Bench, command: str, run: CheckRun) -> tuple[str, ...]:
     complaints = {run.excerpt, *(test.message for test in run.tests if not test.passed)} if not run.succeeded else ()
-    return tuple(map(str, run_dir.unseen(process.shell(command), env, "\n".join(complaints))))
+    return tuple(map(str, bench.run_dir.unseen(process.shell(command), bench.env, "\n".join(complaints))))
 
 
 def _stamps(folder: Path, paths: Iterable[str]) -> dict[str, tuple[int, ...] | None]:

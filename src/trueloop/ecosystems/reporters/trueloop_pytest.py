@@ -8,6 +8,9 @@ from __future__ import annotations
 import os
 from typing import Any
 
+if "TRUELOOP_ORDER" in os.environ:
+    import trueloop_pytest_orders
+
 _skipped: dict[str, list[tuple[str, str]]] = {}
 
 
@@ -21,7 +24,9 @@ def attach(config_module: Any) -> None:
         config_module.hookimpl(tryfirst=True)(pytest_runtest_logreport)
 
 
-def pytest_configure() -> None:
+def pytest_configure(config: Any) -> None:
+    if "trueloop_pytest_orders" in globals():
+        trueloop_pytest_orders.register(config)
     os.environ["TRUELOOP_TESTING"] = "1"
 
 

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from json import dumps
 from os import getpid
 from time import perf_counter
 from typing import Any
 from unittest.case import TestCase
+from unittest.result import TestResult
+from unittest.suite import TestSuite
+
+import trueloop_orders as orders
 
 _EVENTS = os.path.dirname(__file__) + ".unittest"
 _DESCRIPTION = re.compile(r"(\S+) \((\S*)\)")
@@ -21,13 +26,13 @@ def attach(module: Any) -> None:
         # A run that names no tests in its output is left alone: a script may well expect it to fail.
         if "TRUELOOP_TESTING" in os.environ or runner.verbosity < 2:
             return run(runner, test)
-        make_result = runner._makeResult
+        make_result, order = runner._makeResult, orders.take()
         with open(_EVENTS, "ab", buffering=0) as file:
-            runner._makeResult = lambda: _Listener(make_result(), file).result
-            runner.failfast = False
+            runner._makeResult = lambda: _Listener(make_result(), file, marks=bool(order.get("marks"))).result
+            runner.failfast = bool(order.get("fail_fast"))
             os.environ["TRUELOOP_TESTING"] = "1"
             try:
-                return run(runner, test)
+                return run(runner, _as_ordered(test, order) if order.get("tests") else test)
             finally:
                 os.environ.pop("TRUELOOP_TESTING", None)
                 runner._makeResult = make_result
@@ -35,11 +40,46 @@ def attach(module: Any) -> None:
     module.TextTestRunner.run = reported_run
 
 
+def _as_ordered(suite: Any, order: dict[str, Any]) -> TestSuite:
+    tests = orders.chosen([(_id_of(test), test) for test in _flattened(suite)], order["tests"])
+    if order["serve"]:
+        orders.serve(order["serve"], tests, _run_warm)
+    return TestSuite(test for _, test in tests)
+
+
+def _flattened(suite: Any) -> list[Any]:
+    return [test for inner in suite for test in _flattened(inner)] if isinstance(suite, TestSuite) else [suite]
+
+
+def _id_of(test: Any) -> str:
+    file = getattr(sys.modules.get(type(test).__module__), "__file__", "?")
+    return "::".join([orders.file_of(file), *type(test).__qualname__.split("."), _names(test)[0]])
+
+
+def _run_warm(tests: list[tuple[str, Any]], fail_fast: bool, tell: Any) -> None:
+    result = TestResult()
+    result.failfast = fail_fast
+    result._testRunEntered = True  # type: ignore[attr-defined]  # So classes are torn down only as they end.
+    for name, test in tests:
+        if result.shouldStop:
+            break
+        problems = len(result.errors) + len(result.failures)
+        tell("started", name)
+        TestSuite([test]).run(result)  # By itself, so that a failure in its class's set-up is its own.
+        if len(result.errors) + len(result.failures) > problems:
+            tell("failed", name)
+    result._testRunEntered = False  # type: ignore[attr-defined]
+    TestSuite().run(result)
+
+
 class _Listener:
     """Hears each call to a result object, whatever its class, and then lets the call through."""
 
-    def __init__(self, result: Any, file: Any) -> None:
+    def __init__(self, result: Any, file: Any, *, marks: bool) -> None:
         self.result, self._file = result, file
+        if marks:
+            self._hear("startTest", lambda test: orders.mark(_id_of(test)))
+            self._hear("stopTest", lambda test: orders.mark(""))
         self._process = getpid()
         self._started = perf_counter()
         self._hear("startTest", self._start)
