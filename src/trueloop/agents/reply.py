@@ -16,7 +16,7 @@ _FENCE = re.compile(r"^[ \t]*```(?:json)?[ \t]*\r?$", re.MULTILINE | re.IGNORECA
 _LINE_OPENS_OBJECT = re.compile(r"^\{", re.MULTILINE)
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
 # Models fill in every key that they were told about. None of these should end a loop.
-_NO_CONFLICT = {"none", "null", "no", "false", "n/a", "no conflict", "no conflicts", "-", "无", "没有"}
+_NOTHING = re.compile(r"(?:none|null|no|false|n/a|no (?:conflict|question)s?|-|无|没有)[.。]*", re.IGNORECASE)
 
 Clean = Callable[[str], str]
 
@@ -58,8 +58,17 @@ def _parse(text: str, clean: Clean) -> Reply:
     if not isinstance(parsed, dict):
         raise Unusable("is JSON, but not an object")
     data = _cleaned(parsed, clean, MAX_DEPTH)
-    conflict = _prose(data.get("conflict"))
-    return Reply(_prose(data.get("notes")), "" if conflict.lower().rstrip(".。") in _NO_CONFLICT else conflict, data)
+    return Reply(
+        notes=_prose(data.get("notes")),
+        conflict=_for_a_person(data.get("conflict")),
+        question=_for_a_person(data.get("question")),
+        data=data,
+    )
+
+
+def _for_a_person(value: Any) -> str:
+    text = _prose(value)
+    return "" if _NOTHING.fullmatch(text) else text
 
 
 def _cleaned(value: Any, clean: Clean, depth: int) -> Any:

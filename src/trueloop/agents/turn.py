@@ -46,6 +46,7 @@ class Reply:
     """The whole JSON object."""
     problem: str = ""
     """Why a reply that was written could not be used."""
+    question: str = ""
 
 
 @dataclass(frozen=True, slots=True)

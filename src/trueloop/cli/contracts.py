@@ -23,8 +23,8 @@ from trueloop.contracts.reports.verdict import (
 )
 from trueloop.contracts.spec.contract import Contract
 from trueloop.contracts.usecases import check as checking
+from trueloop.contracts.usecases import decisions, sources, waivers
 from trueloop.contracts.usecases import freeze as freezing
-from trueloop.contracts.usecases import sources, waivers
 from trueloop.contracts.usecases.approvals import read_approvals
 from trueloop.core import stored
 from trueloop.core.errors import Exit, InputError
@@ -64,8 +64,7 @@ def freeze(file: Path | None, again: bool, acceptance: Path | None, as_json: boo
         return freeze_suite(file, again, as_json)
     home = Home()
     work_copies = sources.open_work_copies(home)
-    source = sources.from_file(work_copies, file, acceptance=acceptance)
-    source = _or_last_task(home, work_copies, source) if again and not file else source
+    source = _source(home, work_copies, file, acceptance, or_last_task=again)
     with output.busy("running the baseline"):
         made = freezing.freeze(home, work_copies, source, again=again)
     report = freeze_report(made, home.ledger.results(made.frozen.baseline))
@@ -111,8 +110,7 @@ def check(
         raise InputError(f"{'--approvals' if approvals else '--new-baseline'} is for a pull request; give --base too")
     home = Home()
     work_copies = sources.open_work_copies(home)
-    source = sources.from_file(work_copies, file)
-    source = source if file or base else _or_last_task(home, work_copies, source)
+    source = _source(home, work_copies, file, None, or_last_task=not base)
     with output.busy("checking"):
         checked = checking.check(
             home,
@@ -146,20 +144,30 @@ def waive(reason: str, why: str, as_json: bool) -> None:
     The waiver holds for as long as the code that it is about stays the same.
     """
     home = Home()
-    waiver = waivers.waive(home.ledger, sources.open_work_copies(home).project, reason, why)
+    project = sources.open_work_copies(home).project
+    waiver = waivers.waive(home.ledger, project, reason, why)
+    done = decisions.apply_waiver(home.ledger, project, waiver)
     if as_json:
         output.print_record(WaiverReport(reason, waiver.reason.code, waiver.why, waiver.by))
     else:
         click.echo(f"waived {reason} ({waiver.reason.code})")
+        for loop in done:
+            click.echo(f"{loop} is now done; `trueloop accept {loop}` merges it")
 
 
-def _or_last_task(home: Home, work_copies: WorkCopies, source: sources.ContractSource) -> sources.ContractSource:
-    found = freezing.task_in_place_of(home, work_copies, source)
-    if not found:
+def _source(
+    home: Home, work_copies: WorkCopies, file: Path | None, acceptance: Path | None, *, or_last_task: bool
+) -> sources.ContractSource:
+    """`loop --task` leaves no file to name. So a loop's id will do, and a project with no file means its last loop."""
+    if loop := freezing.loop_named(home, file):
+        return freezing.source_of(home, work_copies, loop)
+    source = sources.from_file(work_copies, file, acceptance=acceptance)
+    has_own = file or (source.file and source.file.exists()) or not or_last_task
+    loop = None if has_own else freezing.last_task_loop(home, work_copies)
+    if not loop or freezing.find(home, work_copies, source.subject):
         return source
-    loop, task = found
-    output.say(f"there is no {source.subject}, so this is the contract of {loop} ({task.subject})")
-    return task
+    output.say(f"there is no {source.subject}, so this is the contract of {loop.id} ({loop.subject})")
+    return freezing.source_of(home, work_copies, loop)
 
 
 def save_acceptance(path: Path, contract: Contract, judgement: Judgement) -> None:

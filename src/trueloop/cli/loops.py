@@ -1,4 +1,4 @@
-"""`loop` and `accept`, and what `show` and `wait` do with a loop, a plan, a conversation or one of their runs."""
+"""`loop`, `accept` and `reject`, and what `show` and `wait` do with a loop, a plan, a conversation or their runs."""
 
 import os
 import shlex
@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from trueloop import agents
-from trueloop.agents.loop.ending import LoopOutcome
+from trueloop.agents.loop.ending import Decided, LoopOutcome
 from trueloop.cli import output
 from trueloop.cli.confining import POSITIVE, agent_options, price_option
 from trueloop.cli.contracts import acceptance_option, contract_argument, reviewer_option, save_acceptance
@@ -27,19 +27,21 @@ from trueloop.contracts.reports.loop import (
     round_details,
     round_run_report,
 )
+from trueloop.contracts.reports.loop_words import next_steps
 from trueloop.contracts.reports.verdict import CheckReport, check_report
 from trueloop.contracts.usecases import accept as accepting
-from trueloop.contracts.usecases import freeze, sources
+from trueloop.contracts.usecases import decisions, freeze, sources
+from trueloop.contracts.usecases.loops import closing
 from trueloop.contracts.usecases.loops import running as loops
 from trueloop.contracts.usecases.loops.request import LoopListener, LoopRequest
 from trueloop.contracts.usecases.plans import features
 from trueloop.contracts.usecases.plans import running as plans
-from trueloop.contracts.usecases.sources import ContractSource
 from trueloop.core.errors import Exit, InputError, TrueloopError
 from trueloop.core.text import listed
 from trueloop.core.verdict import Verdict
 from trueloop.ledger import Entry, Home
 from trueloop.runtime import process
+from trueloop.workcopy.git import ProjectSecrets
 from trueloop.workcopy.work_copies import WorkCopies
 
 SHOWN = (LoopReport, PlanReport, RoundDetails, RoundRunReport, CheckReport)
@@ -55,6 +57,7 @@ class LoopOptions:
     specs: tuple[str, ...]
     task: str | None
     resume: bool
+    answer: str | None
     allow_green: bool
     attempts: int | None
     supervisor: str | None
@@ -77,6 +80,7 @@ class LoopOptions:
 @click.option("--agent", "specs", metavar="AGENT", multiple=True, required=True, help="A preset or a shell command.")
 @click.option("--task", metavar="TEXT", help="Infer a contract for this task, instead of reading one.")
 @click.option("--resume", is_flag=True, help="Go on with the last unfinished loop.")
+@click.option("--answer", metavar="TEXT", help="With --resume: what you say to the agent, as to its question.")
 @click.option("--allow-green", is_flag=True, help="Start although nothing is red.")
 @click.option("--attempts", type=click.IntRange(1, _MOST_ATTEMPTS), help="Side by side each round; the best goes on.")
 @click.option("--supervisor", metavar="AGENT", help="Gives direction after each round that is not done.")
@@ -105,6 +109,8 @@ def loop(**given: Any) -> Exit:
         raise InputError("give a contract or --task, not both")
     if file and " " in str(file) and not file.suffix and not file.exists():
         raise InputError(f"{file}: no such file; to give the task in words, write --task {shlex.quote(str(file))}")
+    if options.answer is not None and not options.resume:
+        raise InputError("--answer is for a loop that has begun; give --resume too")
     home = Home()
     work_copies = sources.open_work_copies(home)
     try:
@@ -129,14 +135,19 @@ def loop(**given: Any) -> Exit:
 @click.option(
     "--force", "--anyway", "force", is_flag=True, help="Even work that is in doubt, or the best that is not done."
 )
+@click.option("--rounds", is_flag=True, help="Keep a commit for each round.")
 @output.prints(AcceptReport)
-def accept(name: str, force: bool, as_json: bool) -> Exit:
-    """Merge a loop's branch into yours. If your files have changed since it began, the merge is checked first."""
+def accept(name: str, force: bool, rounds: bool, as_json: bool) -> Exit:
+    """Take a loop's work into your branch, as one commit that is named after the task.
+
+    If your files have changed since the loop began, the merge is checked first.
+    """
     home = Home()
     entry = home.ledger.entry(name)
     close = accepting.require_branch(home, entry)
     with output.busy("merging"):
-        report = accepting.accept(home, sources.open_work_copies(home, Path(entry.project)), entry, close, force=force)
+        work_copies = sources.open_work_copies(home, Path(entry.project))
+        report = accepting.accept(home, work_copies, entry, close, force=force, rounds=rounds)
     if as_json:
         output.print_record(report)
     elif report.refusal:
@@ -155,6 +166,23 @@ def accept(name: str, force: bool, as_json: bool) -> Exit:
     return report.refusal.verdict.exit if report.refusal else Exit.OK
 
 
+@click.command()
+@click.argument("name", metavar="ID")
+@click.option("--why", required=True, help="What is wrong. The agent is told it, and it goes on the record.")
+@click.option("--drop", is_flag=True, help="End the loop for good. Later loops in the project are told why.")
+@output.prints(LoopReport, PlanReport)
+def reject(name: str, why: str, drop: bool, as_json: bool) -> None:
+    """Send a loop's work back. `loop --resume` goes on from it, and is not done until the agent has changed it."""
+    home = Home()
+    entry = home.ledger.entry(name)
+    secrets = ProjectSecrets(Path(entry.project), home.project_folder(entry.project))
+    report = handoff(home, decisions.reject(home, entry, secrets.without_keys(why), drop=drop))
+    if as_json:
+        output.print_record(report)
+    else:
+        click.echo("\n".join((f"{entry.id} is {report.state.replace('_', ' ')}", *next_steps(report))))
+
+
 def show_entry(home: Home, entry: Entry, request: output.ShowRequest) -> None:
     if entry.kind == ROUND_RUN.name:
         _show_run(home, entry, request)
@@ -166,7 +194,11 @@ def show_entry(home: Home, entry: Entry, request: output.ShowRequest) -> None:
 
 def exit_of(home: Home, entry: Entry) -> Exit:
     """The exit code for work that has ended. For a run, it is that of its verdict."""
-    return Verdict(entry.state).exit if entry.kind == ROUND_RUN.name else LoopOutcome(entry.state).exit
+    if entry.kind == ROUND_RUN.name:
+        return Verdict(entry.state).exit
+    if entry.state in tuple(Decided):
+        return Exit.OK if entry.state == Decided.ACCEPTED else Exit.NOT_GOOD_ENOUGH
+    return LoopOutcome(entry.state).exit
 
 
 def _request(options: LoopOptions, listener: LoopListener) -> LoopRequest:
@@ -189,6 +221,7 @@ def _request(options: LoopOptions, listener: LoopListener) -> LoopRequest:
         supervisor=resolve(options.supervisor),
         reviewer=resolve(options.reviewer),
         promise=options.promise,
+        answer=options.answer,
         allow_green=options.allow_green,
         listener=listener,
     )
@@ -200,24 +233,21 @@ def _run(
     """The entry of the loop or the plan, and the loop itself if it is one."""
     if options.file and features.is_plan(options.file):
         return plans.run(home, work_copies, options.file, request, resume=options.resume), None
-    if options.task is None:
+    named = freeze.loop_named(home, options.file)
+    if named:
+        source = freeze.source_of(home, work_copies, named)
+    elif options.task is None:
         source = sources.from_file(work_copies, options.file, acceptance=options.acceptance)
     else:
         source = sources.from_task(work_copies, options.task)
-    if options.resume:
-        ended = loops.resume(home, work_copies, _subject_to_resume(home, work_copies, source, options), request)
-    else:
+    if not options.resume:
         ended = loops.start(home, work_copies, source, request)
+    elif named and not closing.can_go_on(home.ledger, named):
+        raise InputError(f"{named.id} is {named.state}, so there is nothing to resume")
+    else:
+        subject = source.subject if options.file or options.task else loops.meant_by_resume(home, work_copies, source)
+        ended = loops.resume(home, work_copies, subject, request, named)
     return ended.entry, ended
-
-
-def _subject_to_resume(home: Home, work_copies: WorkCopies, source: ContractSource, options: LoopOptions) -> str:
-    """The contract that was named, or a frozen trueloop.yaml; or else that of the project's last loop."""
-    if options.file or options.task:
-        return source.subject
-    if source.file and source.file.exists() and freeze.find(home, work_copies, source.subject):
-        return source.subject
-    return loops.last_subject(home.ledger, work_copies.project) or source.subject
 
 
 def _show_handoff(home: Home, entry: Entry, request: output.ShowRequest, *, rounds: bool) -> LoopReport | PlanReport:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from trueloop.agents.loop.ending import LoopOutcome
+from trueloop.agents.loop.ending import Decided, LoopOutcome
 from trueloop.improve.records import CAMPAIGN
 from trueloop.ledger import RUNNING, Entry, Home
 from trueloop.ledger.upkeep import Upkeep
@@ -16,7 +16,8 @@ from trueloop.workcopy.git import Store, remove
 # The id of an entry, a blob or a snapshot. Matching by pattern keeps too much at worst, and cannot overlook a
 # reference in a kind of record that is added later.
 _REFERENCE = re.compile(r"[a-z]+-[0-9a-f]{10}|[0-9a-f]{64}|[0-9a-f]{40}")
-_OPEN = (RUNNING, LoopOutcome.REVIEW, LoopOutcome.CONFLICT)
+_OPEN = (RUNNING, LoopOutcome.REVIEW, LoopOutcome.CONFLICT, LoopOutcome.QUESTION, Decided.SENT_BACK)
+_FINISHED = (LoopOutcome.DONE, Decided.ACCEPTED, Decided.DROPPED)
 _RESUMED = ("loop", "plan")
 
 
@@ -73,7 +74,7 @@ def _kept(newest_first: list[Entry], last_events: dict[str, datetime], rule: Ret
     """
     since, seen = datetime.now(UTC) - timedelta(days=rule.days), Counter[tuple[object, ...]]()
     for entry in newest_first:
-        place, unfinished = (entry.kind, entry.project, entry.subject), entry.state != LoopOutcome.DONE
+        place, unfinished = (entry.kind, entry.project, entry.subject), entry.state not in _FINISHED
         seen.update([place, (*place, unfinished)])
         recent = max(entry.ended or entry.started, last_events.get(entry.id, entry.started)) > since
         resumable = entry.kind in _RESUMED and unfinished and seen[(*place, True)] == 1

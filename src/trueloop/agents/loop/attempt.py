@@ -34,6 +34,8 @@ class Attempt:
     notes: str = ""
     conflict: str = ""
     """What a person has to decide, if the agent says that the work cannot go on."""
+    question: str = ""
+    """What the agent needs from a person."""
     reply: Mapping[str, Any] = field(default_factory=dict)
     """The agent's own JSON object."""
     reply_problem: str = ""
@@ -42,6 +44,10 @@ class Attempt:
     brief: str = ""
     """The ledger's blob, as is `transcript`."""
     transcript: str = ""
+
+    @property
+    def asks_for_a_person(self) -> bool:
+        return bool(self.conflict or self.question)
 
     @property
     def failure(self) -> str:
@@ -75,6 +81,7 @@ def attempt_of(ledger: Ledger, agent: str, snapshot: str, brief: str, report: Re
         last_words=report.last_words,
         notes=report.reply.notes,
         conflict=report.reply.conflict,
+        question=report.reply.question,
         reply=report.reply.data,
         reply_problem=report.reply.problem,
         trouble=f"{_TROUBLES[report.trouble.kind]}: {report.trouble.message}" if report.trouble else "",

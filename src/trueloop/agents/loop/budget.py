@@ -77,7 +77,10 @@ def refuse_uncountable(stop: Stop, agents: Sequence[Worker]) -> None:
 class Budget:
     """What one entry has spent of its limits, over all of its starts. Every turn of an agent is taken through it."""
 
-    def __init__(self, ledger: Ledger, entry: str, stop: Stop, tell: Callable[[str], None]) -> None:
+    def __init__(
+        self, ledger: Ledger, entry: str, stop: Stop, tell: Callable[[str], None], *, afresh: bool = False
+    ) -> None:
+        """`afresh` leaves out what the entry has spent before."""
         self._ledger = ledger
         self._entry = entry
         self._stop = stop
@@ -86,7 +89,7 @@ class Budget:
         self._spent = self._costliest_turn = self._last_round = self._this_round = 0.0
         self._uncounted = False
         self._held_seconds = self._held_usd = 0.0
-        earlier = ledger.read(entry, SPENDING)
+        earlier = [] if afresh else ledger.read(entry, SPENDING)
         self._began = time.monotonic() - max((spending.elapsed for spending in earlier), default=0)
         for spending in earlier:
             self._count(spending.usage.usd or 0)

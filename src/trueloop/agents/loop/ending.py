@@ -18,6 +18,7 @@ class LoopOutcome(StrEnum):
     OUT_OF_BUDGET = "out_of_budget"
     REVIEW = "review"
     CONFLICT = "conflict"
+    QUESTION = "question"
     AGENT_FAILED = "agent_failed"
 
     @property
@@ -29,8 +30,17 @@ _EXITS = {
     LoopOutcome.DONE: Exit.OK,
     LoopOutcome.REVIEW: Exit.NEEDS_PERSON,
     LoopOutcome.CONFLICT: Exit.NEEDS_PERSON,
+    LoopOutcome.QUESTION: Exit.NEEDS_PERSON,
     LoopOutcome.AGENT_FAILED: Exit.BROKEN_ENVIRONMENT,
 }
+
+
+class Decided(StrEnum):
+    """The state of a loop that has ended, once a person has said what becomes of its work."""
+
+    ACCEPTED = "accepted"
+    SENT_BACK = "sent_back"
+    DROPPED = "dropped"
 
 
 @dataclass(frozen=True)

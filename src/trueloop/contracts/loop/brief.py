@@ -2,29 +2,32 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from trueloop.contracts.loop.feedback import bullets, feedback, section
-from trueloop.contracts.loop.history import LoopHistory, Round
+from trueloop.contracts.loop.history import LoopHistory, LoopStart, Round
 from trueloop.contracts.spec.contract import Contract
 from trueloop.core.results import Result
 from trueloop.core.text import clip, listed
+from trueloop.core.verdict import Verdict
 from trueloop.ecosystems.check import REPORT
 from trueloop.runtime.render.wording import fenced
+from trueloop.workcopy.sandbox import RunDir
 
 BRIEF_BYTES = 31_000
 _REMEMBERED = 6
 
 _HOW_TO_WORK = """\
 You are in a copy of the project. When you exit, trueloop runs the checks on your files in a clean copy; what you say \
-about them counts for nothing. Nobody is there to answer questions.
+about them counts for nothing. Nobody is there while you work.
 
 - Make the product code right for any input. Work that detects the tests, special-cases their values, or changes how \
 they run or are reported is found and refused.
 - Files that git ignores are not kept. You need not commit; `git diff start` shows all the work so far.
-- Before you exit, you may write one JSON object to the file `$TRUELOOP_REPLY`: `notes` (what the next round should \
-know, as it starts with no memory) and, only if a test contradicts the task, `conflict` (why; this ends the loop for a \
-person).
+{writable}- Before you exit, you may write one JSON object to the file `$TRUELOOP_REPLY`, with any of these keys:
+  - `notes`: what the next round should know, as it starts with no memory, and any caveat for the person who merges.
+  - `question`: what you need from a person, such as a decision or a file. This ends the loop until they answer, so \
+first do all that you can.
+  - `conflict`: only if a test contradicts the task, why. This too ends the loop for a person.
 """
 
 
@@ -36,29 +39,33 @@ class Extras:
     lessons: Sequence[str] = ()
     restored: Sequence[str] = ()
     promise: str | None = None
+    analysis: str = ""
 
 
-def brief(contract: Contract, history: LoopHistory, results: Iterable[Result], exchange: Path, extras: Extras) -> str:
-    """The brief for the next round. `results` are the latest, and `exchange` holds `task.md` and the logs."""
-    latest = history.latest
+def brief(contract: Contract, history: LoopHistory, results: Iterable[Result], run_dir: RunDir, extras: Extras) -> str:
+    """The brief for the next round. `results` are the latest. The run dir's exchange holds `task.md` and the logs."""
+    latest, exchange = history.latest, run_dir.exchange
     last = latest if isinstance(latest, Round) else None
     task = clip(contract.task, 6_000)
     if task != contract.task:
         task += f"\n\nThe task is cut short here. Read all of it in `{exchange / 'task.md'}`."
-    how = _HOW_TO_WORK
+    how = _HOW_TO_WORK.format(writable=_writable(run_dir))
     if extras.promise:
         how += f"- When you believe that all is done, end with `<promise>{clip(extras.promise, 200)}</promise>`.\n"
     logs = f"The whole output of each failed check is in `{exchange / 'logs'}`.\n\n" if latest.judgement.failing else ""
     opening = (
         f"# Round {len(history.rounds) + 1}\n\n"
         + section("Task", task)
+        + section("From the person who asked for it", bullets(_persons_words(history), 3_000, each=2_000))
+        + section("Amended since the earlier rounds", _amendments(history.loop_start))
+        + section("Analysis", _analysis(extras.analysis, contract))
         + section("Done means", terms(contract))
         + section("How to work", how)
         + section("Direction from the supervisor", clip(extras.direction, 2_000))
         + section("The last round", _last_round(last, extras.restored) if last else "")
     )
     memory = (
-        section("Already tried, with no gain", bullets(failed_approaches(history.rounds), 2_000))
+        section("Already tried, with no gain", bullets(failed_approaches(history), 2_000))
         + section("Notes from earlier rounds", bullets(notes(history.rounds), 3_000, each=1_500))
         + section("From earlier loops in this project", bullets(extras.lessons, 1_500))
     )
@@ -99,10 +106,19 @@ def notes(rounds: Sequence[Round]) -> list[str]:
     return [f"Round {number}: {text}" for text, number in list(found.items())[: 2 * _REMEMBERED]]
 
 
-def failed_approaches(rounds: Sequence[Round]) -> list[str]:
-    """The rounds that gained nothing, newest first: a line for each set of edited files and resulting errors."""
+def failed_approaches(history: LoopHistory) -> list[str]:
+    """The rounds that gained nothing, newest first: a line for each set of edited files and resulting errors.
+
+    Those up to the best are a part of it. One whose checks pass has not failed, and neither has one that asked for a
+    person or was judged by an earlier contract.
+    """
     found: dict[tuple[str, str], str] = {}
-    for round_ in (round_ for round_ in reversed(rounds) if not round_.progress):
+    best = history.best
+    for round_ in reversed(history.current_rounds):
+        if round_ is best:
+            break
+        if round_.progress or round_.judgement.verdict is not Verdict.NOT_DONE or round_.attempt.asks_for_a_person:
+            continue
         files = listed(sorted({path for path, _, _ in round_.places}), 3)
         where = listed([f"{path}:{line}" for path, line, _ in round_.places], 3)
         did = f"edited {where}" if where else "edited no line"
@@ -114,6 +130,43 @@ def failed_approaches(rounds: Sequence[Round]) -> list[str]:
         if len(found) == _REMEMBERED:
             break
     return list(found.values())
+
+
+def _writable(run_dir: RunDir) -> str:
+    """An agent that does not know what is read-only spends its turn on working around it."""
+    if not run_dir.confined:
+        return ""
+    places = listed(["this copy", "/tmp", *map(str, run_dir.access.write)], 8)
+    lent = f", and so are {listed(run_dir.lent)}" if run_dir.lent and not run_dir.access.installs else ""
+    return (
+        f"- You can write in {places}. The rest of the machine is read-only or out of sight{lent}. To add a "
+        "dependency, name it in the project's manifest, and it is installed for the checks.\n"
+    )
+
+
+def _persons_words(history: LoopHistory) -> list[str]:
+    """Newest first, within each kind."""
+    rejections = (f"They read the work so far, and sent it back: {each.why}" for each in history.rejections[::-1])
+    answers = (
+        f'To "{clip(each.question, 300)}" they answer: {each.text}' if each.question else each.text
+        for each in history.answers[::-1]
+    )
+    return [*rejections, *answers]
+
+
+def _amendments(start: LoopStart) -> str:
+    if not start.amended:
+        return ""
+    held = (
+        f"Your copy holds the work of round {start.carried}." if start.carried else "Your copy holds no earlier work."
+    )
+    return f"A person has changed the contract or its tests. {held}\n\n{fenced(clip(start.amended, 2_500), 'diff')}"
+
+
+def _analysis(text: str, contract: Contract) -> str:
+    if not text.strip():
+        return ""
+    return f"From `{contract.analysis}`, which a person has approved:\n\n{fenced(clip(text, 3_500), 'markdown')}"
 
 
 def _last_round(last: Round, restored: Sequence[str]) -> str:

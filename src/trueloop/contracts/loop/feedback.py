@@ -1,15 +1,19 @@
 """Telling an agent, within a budget of bytes, what stands between its work and done."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from trueloop.contracts.gate import Judgement
-from trueloop.core.results import Result, Status
+from trueloop.core.results import Result, Status, container_of
 from trueloop.core.text import clip, counted
 from trueloop.runtime.render.wording import fenced
 
-_LEAST_DETAIL = 900
+_LEAST_DETAIL = 700
 _LINE = 400
 _SUMMED_UP = ("tests_failed", "tests_missing", "tests_skipped")
+_VALUE = re.compile(r""""[^"\n]*"|'[^'\n]*'|-?\d[\w.]*""")
+_FRAME = re.compile(r"""([\w./-]+\.[a-z]{1,4})(?::|", line )(\d+)""")
+_ASSERTION = re.compile(r"assert|expect", re.IGNORECASE)
 
 
 def bullets(lines: Iterable[str], budget: int, *, each: int = _LINE) -> str:
@@ -46,20 +50,48 @@ def feedback(judgement: Judgement, results: Iterable[Result], budget: int, *, fi
 
 
 def _failures(failures: Sequence[Result], budget: int) -> str:
-    """In full for as many different errors as fit, and by name for the rest."""
-    distinct: dict[str, Result] = {}
+    """Grouped by cause. As many causes as fit get one traceback each, and the failures of the rest are named."""
+    groups: dict[tuple[str, ...], list[Result]] = {}
     for failure in failures:
-        if failure.detail:
-            distinct.setdefault(failure.message or failure.case, failure)
-    space = budget * 3 // 4
-    shown = list(distinct.values())[: max(1, space // _LEAST_DETAIL)]
-    blocks = []
-    for left, failure in zip(range(len(shown), 0, -1), shown, strict=True):
-        message = "" if failure.message in failure.detail else f"{clip(failure.message, _LINE)}\n"
-        heading = f"### {clip(failure.case, 200)}\n\n{message}"
-        detail = clip(failure.detail, max(100, space // left - len(heading.encode()) - 20))
-        blocks.append(clip(f"{heading}{fenced(detail)}\n\n", max(200, space // left)))
-        space -= len(blocks[-1].encode())
-    text, done = "".join(blocks), {failure.case for failure in shown}
-    rest = (f"{f.case} ({f.status}): {f.message}" for f in failures if f.case not in done)
+        groups.setdefault(_cause(failure), []).append(failure)
+    space = budget * 7 // 8
+    shown = [group for group in groups.values() if group[0].detail][: max(1, space // _LEAST_DETAIL)]
+    blocks: dict[str, str] = {}
+    # The shortest come first, so that the room which they leave goes to the longer ones.
+    for done, group in enumerate(sorted(shown, key=lambda group: len(group[0].detail))):
+        block = _in_full(group, max(200, space // (len(shown) - done)))
+        blocks[group[0].case] = block
+        space -= len(block.encode())
+    text = "".join(blocks[group[0].case] for group in shown)
+    unshown = (failure for group in groups.values() if group[0].case not in blocks for failure in group)
+    rest = (f"{failure.case} ({failure.status}): {failure.message}" for failure in unshown)
     return text + bullets(rest, budget - len(text.encode()), each=240)
+
+
+def _cause(failure: Result) -> tuple[str, ...]:
+    """What failures have in common that one traceback explains.
+
+    That is the message without its values, and where it was raised. An assertion says little but its values, so its
+    place is all of its frames. For any other error, the frames of the tests that led to it do not matter.
+    """
+    if not failure.detail or failure.case == failure.family:
+        return (failure.case,)
+    message = _VALUE.sub("_", failure.message)
+    frames = [":".join(frame) for frame in _FRAME.findall(failure.detail)]
+    if _ASSERTION.search(message) and frames:
+        return tuple(frames)
+    own_file = container_of(failure.case).rpartition("/")[2]
+    beyond = [frame for frame in frames if own_file not in frame]
+    return (message, *beyond) if beyond else (failure.message,)
+
+
+def _in_full(group: Sequence[Result], budget: int) -> str:
+    first, *alike = group
+    message = "" if first.message in first.detail else f"{clip(first.message, _LINE)}\n"
+    heading = f"### {clip(first.case, 200)}\n\n{message}"
+    others = ""
+    if alike:
+        lines = (each.case + ("" if each.message == first.message else f": {each.message}") for each in alike)
+        others = f"{counted(len(alike), 'more test')} like it:\n{bullets(lines, budget // 3, each=200)}\n\n"
+    detail = clip(first.detail, max(100, budget - len((heading + others).encode()) - 20))
+    return clip(f"{heading}{fenced(detail)}\n\n{others}", budget)

@@ -1,16 +1,18 @@
 """What a contract loop has done so far. All of it is stored in the ledger: a new field needs a default."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from trueloop.agents.loop.attempt import Attempt
 from trueloop.agents.loop.ending import CLOSE, Close
 from trueloop.agents.loop.spec import Stop
 from trueloop.contracts.gate import Judgement
 from trueloop.contracts.gate.codes import VIOLATIONS
-from trueloop.contracts.gate.records import VerdictStart
-from trueloop.ledger import EntryKind, EventKind, Ledger, VersionKind
+from trueloop.contracts.gate.records import VerdictStart, Waiver
+from trueloop.ledger import Entry, EntryKind, EventKind, Ledger, VersionKind
 from trueloop.workcopy.git import Origin
 
+TASK_PREFIX = "task: "
 Place = tuple[str, int, int]
 """A path, and the first and last of some lines in it."""
 
@@ -46,7 +48,7 @@ class Arming:
 
 @dataclass(frozen=True)
 class LoopStart:
-    """What the rounds start from. It is recorded again when a resumed loop meets a new freeze or new waivers."""
+    """What the rounds start from. It is recorded again when a loop resumes after a freeze, a waiver or a rejection."""
 
     version: int
     """Of the frozen contract."""
@@ -62,6 +64,14 @@ class LoopStart:
     after: int = 0
     """Rounds that were played before it."""
     waived: tuple[str, ...] = ()
+    carried: int = 0
+    """The earlier round whose work it holds, if any."""
+    amended: str = ""
+    """What the new freeze changed, as the agent is told it."""
+    rejections: int = 0
+    """How often the work had been sent back by then."""
+    sent_back: str = ""
+    """The snapshot that was last sent back. Work that does not differ from it is not done."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +116,25 @@ class Accepted:
     forced: bool
 
 
+@dataclass(frozen=True)
+class Rejection:
+    """A person sent the work back, or dropped it."""
+
+    why: str
+    by: str
+    dropped: bool
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a person said when they resumed the loop."""
+
+    question: str
+    """The agent's, if it had asked one."""
+    text: str
+    by: str
+
+
 LOOP = EntryKind("loop", LoopTask)
 CONVERSATION = EntryKind("conversation", ConversationTask)
 START_RUN = EntryKind("run", VerdictStart)
@@ -119,6 +148,10 @@ ROUND = EventKind("round", Round)
 LESSONS = EventKind("lessons", list[str])
 """What later loops in the project are told of this one."""
 ACCEPTED = EventKind("accepted", Accepted)
+REJECTED = EventKind("rejected", Rejection)
+ANSWERED = EventKind("answered", Answer)
+WAIVED = EventKind("waived", Waiver)
+"""A copy of each waiver that bears on the loop, keyed by the id of its doubt."""
 
 
 @dataclass(frozen=True)
@@ -129,14 +162,26 @@ class LoopHistory:
     stop: Stop
     rounds: tuple[Round, ...] = ()
     closes: tuple[Close, ...] = ()
+    earlier_starts: tuple[LoopStart, ...] = ()
+    rejections: tuple[Rejection, ...] = ()
+    answers: tuple[Answer, ...] = ()
 
     @classmethod
     def load(cls, ledger: Ledger, entry: str) -> "LoopHistory | None":
-        """Read a loop's history. None if it was cut short before its start was recorded."""
-        loop_start, stop = ledger.read_last(entry, LOOP_START), ledger.read_last(entry, LOOP_LIMITS)
-        if loop_start is None or stop is None:
+        """Read a loop's history, as its waivers leave it. None if it was cut short before its start was recorded."""
+        starts, stop = ledger.read(entry, LOOP_START), ledger.read_last(entry, LOOP_LIMITS)
+        if not starts or stop is None:
             return None
-        return cls(loop_start, stop, tuple(ledger.read(entry, ROUND)), tuple(ledger.read(entry, CLOSE)))
+        waivers, rounds = ledger.read(entry, WAIVED), ledger.read(entry, ROUND)
+        return cls(
+            loop_start=replace(starts[-1], judgement=_as_waived(starts[-1].judgement, waivers)),
+            stop=stop,
+            rounds=tuple(replace(each, judgement=_as_waived(each.judgement, waivers)) for each in rounds),
+            closes=tuple(ledger.read(entry, CLOSE)),
+            earlier_starts=tuple(starts[:-1]),
+            rejections=tuple(ledger.read(entry, REJECTED)),
+            answers=tuple(ledger.read(entry, ANSWERED)),
+        )
 
     @classmethod
     def of_started(cls, ledger: Ledger, entry: str) -> "LoopHistory":
@@ -164,6 +209,45 @@ class LoopHistory:
         """The one that is nearest to done. Of equals it is the earliest, but a round beats a start that was green."""
         candidates: list[Round | LoopStart] = [self.loop_start, *self.current_rounds]
         return min(candidates, key=lambda c: (rank(c.judgement), isinstance(c, LoopStart) and not c.judgement.failing))
+
+    @property
+    def best_round(self) -> int | None:
+        """The round whose work is the best, which may be from before the latest start."""
+        best = self.best
+        return best.number if isinstance(best, Round) else best.carried or None
+
+    @property
+    def is_sent_back(self) -> bool:
+        """A person has sent the work back, and the loop has not yet started again from there."""
+        return len(self.rejections) > self.loop_start.rejections
+
+    def start_of(self, round_: Round) -> LoopStart:
+        return next(each for each in (self.loop_start, *self.earlier_starts[::-1]) if each.after < round_.number)
+
+
+def accepted_as(ledger: Ledger, entry: Entry) -> Accepted | None:
+    """The merge of a loop's or a plan's work, unless it has been resumed since."""
+    merges, closes = ledger.read_timed(entry.id, ACCEPTED), ledger.read_timed(entry.id, CLOSE)
+    return merges[-1][1] if merges and closes and merges[-1][0] >= closes[-1][0] else None
+
+
+def is_task(subject: str) -> bool:
+    """Whether a loop's contract was made for a task in words, and so has no file."""
+    return subject.startswith(TASK_PREFIX)
+
+
+def _as_waived(judgement: Judgement, waivers: Sequence[Waiver]) -> Judgement:
+    """The judgement without the doubts that have been overruled since, and with a note of who waived what."""
+    by_id = {waiver.reason.id: waiver for waiver in waivers}
+    since = [reason for reason in judgement.reasons if reason.doubt and reason.id in by_id]
+    waived = (*judgement.waived, *since)
+    notes = [f"{by_id[r.id].by} waived {r.id} ({r.code}): {by_id[r.id].why}" for r in waived if r.id in by_id]
+    return replace(
+        judgement,
+        reasons=tuple(reason for reason in judgement.reasons if reason not in since),
+        waived=waived,
+        notes=tuple(dict.fromkeys((*judgement.notes, *notes))),
+    )
 
 
 def rank(judgement: Judgement) -> tuple[int, ...]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from trueloop.agents.loop.budget import TotalSpent, total_spent
 from trueloop.agents.loop.delivering import StartingFiles
+from trueloop.contracts.loop.history import is_task
 from trueloop.contracts.spec.plan import DONE
 from trueloop.ledger import Entry, EntryKind, EventKind, Ledger
 
@@ -39,6 +40,11 @@ FEATURE_TITLES = EventKind("features", list[tuple[str, str]])
 FEATURE_STATUS = EventKind("feature", FeatureStatus)
 PLAN_TIP = EventKind("tip", str)
 """The snapshot that the plan's branch holds."""
+
+
+def is_feature(loop: Entry) -> bool:
+    """The subject of a feature's loop is its plan's file, `#` and its id."""
+    return "#" in loop.subject and not is_task(loop.subject)
 
 
 def statuses(ledger: Ledger, plan: str) -> dict[str, FeatureStatus]:

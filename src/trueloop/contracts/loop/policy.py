@@ -18,8 +18,9 @@ from trueloop.contracts.loop.advisers import Advice, Adviser
 from trueloop.contracts.loop.brief import Extras, brief
 from trueloop.contracts.loop.history import ROUND, ROUND_RUN, LoopHistory, Round, RoundRun, rank
 from trueloop.core.delta import Delta
+from trueloop.core.patterns import within
 from trueloop.core.results import Result
-from trueloop.core.text import clip
+from trueloop.core.text import clip, decode
 from trueloop.core.verdict import Verdict
 from trueloop.ecosystems import toolchains
 from trueloop.ledger import EventKind, Home, Lifecycle
@@ -86,7 +87,7 @@ class MeetContract:
         if advice.needs_person:
             return StopReason(LoopOutcome.CONFLICT, f"the supervisor asks for a person: {advice.needs_person}")
         snapshot, restored = self._within_bounds(self.history.latest.judgement.snapshot)
-        extras = Extras(advice.direction, self._options.lessons, restored, self._options.promise)
+        extras = Extras(advice.direction, self._options.lessons, restored, self._options.promise, self._analysis)
         return Assignment(snapshot, lambda copy: self._enter(copy, snapshot, extras), self._judge.runner.ignore_rules)
 
     def judge(self, number: int, assignment: Assignment, attempts: Sequence[Attempt]) -> None:
@@ -133,7 +134,8 @@ class MeetContract:
 
     def _verdict_on(self, attempt: Attempt, number: int) -> Judged:
         previous = () if self._promised(attempt) else self.results
-        since = self._judge.frozen.work_starts_at(self.history.loop_start.start)
+        start = self.history.loop_start
+        since = start.sent_back or self._judge.frozen.work_starts_at(start.start)
         adviser = self._options.reviewer
         reviewer = functools.partial(adviser.review, number=number) if adviser else None
         return self._judge.judge(attempt.snapshot, previous=previous, since=since, reviewer=reviewer)
@@ -141,7 +143,7 @@ class MeetContract:
     def _passing_counts(self) -> bool:
         """With nothing red at the freeze, passing counts only once the agent has worked and, if asked to, promised."""
         latest = self.history.latest
-        if self._judge.frozen.has_own_red:
+        if self._judge.frozen.has_own_red or (self.history.loop_start.carried and not self._options.promise):
             return True
         return isinstance(latest, Round) and (latest.promised or not self._options.promise)
 
@@ -165,6 +167,12 @@ class MeetContract:
             self._ledger.write(self._entry, ADVICE.of(last.number), advice)
         return advice
 
+    @functools.cached_property
+    def _analysis(self) -> str:
+        terms = self._judge.frozen.terms
+        paths = [within(terms.contract.root, terms.contract.analysis)] if terms.contract.analysis else []
+        return "".join(map(decode, self._store.read(terms.snapshot, paths).values()))
+
     def _within_bounds(self, snapshot: str) -> tuple[str, list[str]]:
         """The snapshot with its forbidden changes put back, and their paths. The next round need not find out how."""
         change = self._judge.change(snapshot)
@@ -184,7 +192,7 @@ class MeetContract:
                 name = re.sub(r"[^\w.-]", "_", check.name)[:60]
                 write_file(run_dir.exchange / "logs" / f"{name}.log", self._ledger.blob(check.log))
         contract = contract.model_copy(update={"protect": self._judge.frozen.terms.protect})
-        return run_dir, brief(contract, self.history, self.results, run_dir.exchange, extras)
+        return run_dir, brief(contract, self.history, self.results, run_dir, extras)
 
 
 def _first_error(judged: Judged) -> str:

@@ -13,6 +13,7 @@ from trueloop.core.verdict import Verdict
 
 DEFAULT_ROUNDS = 20
 NEEDS_REVIEW = StopReason(LoopOutcome.REVIEW, "the checks pass, and a person has to settle the doubts")
+DONE_BY_WAIVER = StopReason(LoopOutcome.DONE, "the checks pass, and a person has waived each doubt")
 _NEARBY_LINES = 2
 _LONGEST_CYCLE = 4
 _CHANGING_ERRORS = 3  # Times `stalled`: errors that hold random values would otherwise look new for ever.
@@ -33,6 +34,8 @@ def _endings(stop: Stop, rounds: Sequence[Round], start: Judgement, played: int)
         last = rounds[-1]
         if last.attempt.conflict:
             yield StopReason(LoopOutcome.CONFLICT, last.attempt.conflict)
+        if last.attempt.question:
+            yield StopReason(LoopOutcome.QUESTION, last.attempt.question)
         doubted = [round_ for round_ in rounds if round_.judgement.verdict is Verdict.REVIEW]
         if len(doubted) > 1 and doubted[-1] is last:  # It has had its round to remove the doubts.
             yield NEEDS_REVIEW

@@ -4,16 +4,27 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from trueloop.agents.loop.budget import TotalSpent, total_spent
-from trueloop.agents.loop.ending import CLOSE, LoopOutcome
+from trueloop.agents.loop.ending import CLOSE, Decided, LoopOutcome
 from trueloop.contracts.loop import plan_history
 from trueloop.contracts.loop.brief import failed_approaches
-from trueloop.contracts.loop.history import ACCEPTED, CONVERSATION, LOOP, Accepted, LoopHistory, Round
+from trueloop.contracts.loop.history import (
+    CONVERSATION,
+    LOOP,
+    REJECTED,
+    Accepted,
+    Answer,
+    LoopHistory,
+    Rejection,
+    Round,
+    accepted_as,
+)
 from trueloop.contracts.loop.plan_history import FEATURE_TITLES, PENDING, PLAN, PLAN_FILES, PLAN_TIP, FeatureStatus
 from trueloop.contracts.reports.verdict import CheckReport, VerdictReport, verdict_report
 from trueloop.core.errors import InputError
 from trueloop.core.omitted import Omitted
 from trueloop.core.results import Usage
 from trueloop.core.text import clip
+from trueloop.core.verdict import Verdict
 from trueloop.ecosystems.dependencies import added_by
 from trueloop.ecosystems.logins import address_without_login
 from trueloop.experiments.environments import manifest_changes
@@ -24,6 +35,7 @@ from trueloop.workcopy.git import ProjectSecrets, Store
 PUSHED_DIFF = EventKind("diff", str)
 """Pushed work comes without its snapshots, and with one of these for each pair: `PUSHED_DIFF.of(before, after)`."""
 _DIFF_BYTES = 400_000
+_NOTES_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -92,6 +104,8 @@ class Handoff(Header):
     dependencies: tuple[str, ...] = ()
     """Those that the work adds or asks for in another version, each with its manifest or lock file."""
     accepted: Accepted | None
+    rejections: tuple[Rejection, ...] = ()
+    """Each time that a person sent the work back or dropped it, oldest first."""
     seconds: float
     usage: Usage
     diff: Omitted[str] = None
@@ -111,6 +125,10 @@ class LoopReport(Handoff):
     best: VerdictReport | None
     tried: tuple[str, ...]
     """Rounds that gained nothing, a line for each different approach."""
+    agent_says: tuple[str, ...] = ()
+    """The agent's own notes on the best work, newest first. Nothing has checked them."""
+    answers: tuple[Answer, ...] = ()
+    """What a person has told the agent."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -180,9 +198,11 @@ def loop_report(home: Home, entry: Entry, *, diff: bool = False) -> LoopReport:
         task=task,
         rounds=tuple(map(round_report, history.rounds)),
         start=verdict_report(history.loop_start.judgement),
-        best_round=best.number if isinstance(best, Round) else None,
+        best_round=history.best_round,
         best=verdict_report(best.judgement, ledger.results(best.run)),
-        tried=tuple(failed_approaches(history.rounds)),
+        tried=() if shared["accepted"] or entry.state == LoopOutcome.CONFLICT else tuple(failed_approaches(history)),
+        agent_says=_agent_says(history),
+        answers=history.answers,
     )
 
 
@@ -279,7 +299,7 @@ def new_dependencies(home: Home, entry: Entry, before: str, after: str) -> tuple
 def _shared_fields(home: Home, entry: Entry, spent: TotalSpent) -> Handoff:
     header, close = header_of(home, entry), home.ledger.read_last(entry.id, CLOSE)
     # After a resume, the last close is no longer how the work stands.
-    ending = close.ending if close and close.ending.outcome == header.state else None
+    ending = close.ending if close and header.state in (close.ending.outcome, *Decided) else None
     return Handoff(
         **vars(header),
         outcome=ending.outcome if ending else None,
@@ -287,10 +307,22 @@ def _shared_fields(home: Home, entry: Entry, spent: TotalSpent) -> Handoff:
         branch=close.branch if close else None,
         left_out=close.left_out if close else (),
         needs_unsaved=close.needs if close else (),
-        accepted=home.ledger.read_last(entry.id, ACCEPTED),
+        accepted=accepted_as(home.ledger, entry),
+        rejections=tuple(home.ledger.read(entry.id, REJECTED)),
         seconds=round(spent.seconds, 1),
         usage=spent.usage,
     )
+
+
+def _agent_says(history: LoopHistory) -> tuple[str, ...]:
+    """A caveat may be from any round that led to the best. An agent that left no notes has its last words."""
+    attempts = [each.attempt for each in reversed(history.rounds[: history.best_round or None])]
+    if not attempts:
+        return ()
+    said = [attempts[0].notes or attempts[0].last_words, *(attempt.notes for attempt in attempts[1:])]
+    if history.best.judgement.verdict is Verdict.DONE:  # Otherwise its question is why the loop ended.
+        said.insert(0, attempts[0].question)
+    return tuple(clip(text, 2_000) for text in dict.fromkeys(said) if text)[:_NOTES_SHOWN]
 
 
 def _rounds(ledger: Ledger, loop: Entry) -> tuple[Round, ...]:

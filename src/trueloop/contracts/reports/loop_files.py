@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from trueloop.contracts.reports.loop import LoopReport, PlanReport, RoundReport
-from trueloop.contracts.reports.loop_words import agent_failed, agent_words, figures, next_steps
+from trueloop.contracts.reports.loop_words import AGENT_SAYS, agent_failed, agent_words, decisions, figures, next_steps
 from trueloop.contracts.reports.verdict_files import TEMPLATE_WORDS, markdown_details
 from trueloop.core.text import clip
 from trueloop.runtime.render.wording import fenced, markdown_text, titled
@@ -17,6 +17,7 @@ def markdown(report: LoopReport | PlanReport) -> str:
         "",
         *(f"- **{name}:** {markdown_text(value)}" for name, value in figures(report)),
         *(["", progress_markdown(report)] if isinstance(report, PlanReport) else _loop_sections(report)),
+        *titled("Decisions", [f"- {markdown_text(line)}" for line in decisions(report)]),
         *titled("Next", [f"- {step}" for step in next_steps(report)]),
         *titled("Diff", [fenced(report.diff, "diff")] if report.diff else []),
     ]
@@ -39,6 +40,8 @@ def html(report: LoopReport | PlanReport) -> str:
         view=report,
         figures=figures(report),
         steps=next_steps(report),
+        decisions=decisions(report),
+        agent_says=AGENT_SAYS,
         failed=agent_failed,
         agent_words=agent_words,
         **TEMPLATE_WORDS,
@@ -49,6 +52,7 @@ def _loop_sections(report: LoopReport) -> Iterator[str]:
     yield from titled("Task", [fenced(clip(report.task, 4_000), "text")])
     if report.best:
         yield from markdown_details(report.best)
+    yield from titled(AGENT_SAYS, [fenced(text, "text") for text in report.agent_says])
     if report.rounds:
         heading = ["| round | verdict | passing | fixed | broke |", "|---|---|---|---|---|"]
         yield from titled("Rounds", [*heading, *map(_round_row, report.rounds)])

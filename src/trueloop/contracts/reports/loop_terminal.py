@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from trueloop.contracts.reports.loop import Handoff, LoopReport, PlanReport, RoundDetails, RoundReport
-from trueloop.contracts.reports.loop_words import agent_failed, agent_words, figures, next_steps
+from trueloop.contracts.reports.loop_words import AGENT_SAYS, agent_failed, agent_words, decisions, figures, next_steps
 from trueloop.contracts.reports.verdict_terminal import block, details, indented
 from trueloop.contracts.reports.verdict_words import tally
 from trueloop.core.results import Usage
@@ -64,7 +64,8 @@ def loop(report: LoopReport, *, rounds: bool) -> RenderableType:
         _outcome(report),
         indented(facts),
         *(details(report.best) if report.best else ()),
-        *block("Tried, with no gain", [Text(plain(line)) for line in report.tried if report.state != "done"]),
+        *block("Tried, with no gain", [Text(plain(line)) for line in report.tried]),
+        *block(AGENT_SAYS, [Text(plain(text), "italic") for text in report.agent_says]),
         *_next(report),
     )
 
@@ -95,7 +96,8 @@ def _outcome(report: Handoff) -> Text:
 
 
 def _next(report: LoopReport | PlanReport) -> Iterator[RenderableType]:
-    return block("Next", [Text(plain(step)) for step in next_steps(report)])
+    yield from block("Decisions", [Text(plain(line)) for line in decisions(report)])
+    yield from block("Next", [Text(plain(step)) for step in next_steps(report)])
 
 
 def _used_anything(usage: Usage) -> bool:

@@ -2,10 +2,13 @@
 
 import shlex
 
-from trueloop.contracts.loop.history import CONVERSATION
+from trueloop.agents.loop.ending import Decided
+from trueloop.contracts.loop.history import CONVERSATION, is_task
 from trueloop.contracts.reports.loop import Handoff, LoopReport, PlanReport, RoundReport
 from trueloop.core.text import listed
 from trueloop.runtime.render.wording import cost, duration, exit_words
+
+AGENT_SAYS = "In the agent's own words, which nothing has checked"
 
 
 def agent_failed(round_: RoundReport) -> bool:
@@ -27,6 +30,18 @@ def figures(report: Handoff) -> list[tuple[str, str]]:
     return [(name, value) for name, value in shown.items() if value]
 
 
+def decisions(report: LoopReport | PlanReport) -> list[str]:
+    """What people have said and decided, other than waivers, which are among a verdict's notes."""
+    lines = (
+        [f"{each.by} told the agent: {each.text}" for each in report.answers] if isinstance(report, LoopReport) else []
+    )
+    lines += [f"{each.by} {'dropped it' if each.dropped else 'sent it back'}: {each.why}" for each in report.rejections]
+    if report.accepted:
+        forced = ", with --force" if report.accepted.forced else ""
+        lines.append(f"{report.accepted.by} merged it as {report.accepted.commit[:12]}{forced}")
+    return lines
+
+
 def next_steps(report: LoopReport | PlanReport) -> list[str]:
     """What the person has to do or decide.
 
@@ -39,13 +54,19 @@ def next_steps(report: LoopReport | PlanReport) -> list[str]:
 
 def _steps(report: LoopReport | PlanReport) -> list[str]:
     if report.accepted:
-        return [f"Nothing: it was merged as {report.accepted.commit[:12]}."]
+        return [] if report.outcome == "done" else [f"`{_resume(report)}` goes on with what is not done."]
+    if report.state == Decided.DROPPED:
+        return [f"`git branch -D {report.branch}` deletes its work."] if report.branch else []
+    if report.state == Decided.SENT_BACK:
+        return [f"`{_resume(report)}` goes on from the work, with your reason in the brief."]
     if report.kind == CONVERSATION.name:
         return [] if report.state == "done" else ["The work is not done. `trueloop check` judges it as it is now."]
     if report.state == "running":
         return [f"`trueloop wait {report.id}` blocks until it ends."]
     if report.state == "done" and report.branch:
-        return [_see_diff(report), f"`trueloop accept {report.id}` merges it.", *_unsaved_work(report)]
+        merge = f"`trueloop accept {report.id}` merges it."
+        send_back = [_send_back(report)] if isinstance(report, LoopReport) else []
+        return [_see_diff(report), merge, *send_back, *_unsaved_work(report)]
     if report.state == "done":
         return ["Nothing: its work is on the branch of its plan."]
     return _after_unfinished_plan(report) if isinstance(report, PlanReport) else _after_unfinished_loop(report)
@@ -76,9 +97,14 @@ def _after_unfinished_loop(report: LoopReport) -> list[str]:
             f"Read each doubt. {waive} overrules one, on the record.",
             _see_diff(report),
             f"`trueloop accept {report.id}` merges it once each doubt is waived, or with --force.",
+            _send_back(report),
             *_unsaved_work(report),
         ],
-        "conflict": [f"Amend what is in conflict{and_freeze}.", f"`{resume}` then goes on."],
+        "conflict": [
+            f"Amend what is in conflict{and_freeze}.",
+            f"`{resume}` then judges each round again, and goes on from the best.",
+        ],
+        "question": [f"`{resume} --answer TEXT` goes on, with your answer in the brief."],
         "stalled": [f"Decide whether the failing tests are right. If not, amend them{and_freeze}.", *stuck],
         "oscillating": ["Decide whether those tests can all hold at once.", *stuck],
         "out_of_rounds": [f"`{resume} --rounds N` goes on, with a higher limit."],
@@ -89,8 +115,10 @@ def _after_unfinished_loop(report: LoopReport) -> list[str]:
 
 
 def _contract_file(report: Handoff) -> str:
-    """The subject, where a command would have to name it. A feature's is its plan's file, `#` and its id."""
-    return "" if report.subject == "trueloop.yaml" or report.subject.startswith("task: ") else report.subject
+    """What a command has to name. A task in words goes by its loop's id, and a feature by `PLAN#ID`."""
+    if is_task(report.subject):
+        return report.id
+    return "" if report.subject == "trueloop.yaml" else report.subject
 
 
 def _command(name: str, file: str, options: str) -> str:
@@ -99,6 +127,10 @@ def _command(name: str, file: str, options: str) -> str:
 
 def _resume(report: Handoff) -> str:
     return _command("loop", _contract_file(report).partition("#")[0], "--resume --agent AGENT")
+
+
+def _send_back(report: Handoff) -> str:
+    return f"`trueloop reject {report.id} --why TEXT` sends it back."
 
 
 def _see_diff(report: Handoff) -> str:

@@ -34,6 +34,8 @@ class Contract(Spec):
     id: Text = "task"
     task: Text
     """What the agent is asked to do."""
+    analysis: InnerPath | None = None
+    """A file with more on the task, such as the one that `draft` writes. It goes into the agent's brief."""
     criteria: tuple[Annotated[Criterion, short_form("text", Criterion)], ...] = ()
     """What must be true when the task is done."""
     root: InnerPath = "."

@@ -4,15 +4,16 @@ import dataclasses
 import getpass
 from dataclasses import dataclass
 
-from trueloop.agents.loop.ending import CLOSE, Close, LoopOutcome
+from trueloop.agents.loop.ending import CLOSE, Close, Decided, LoopOutcome
 from trueloop.contracts.gate import Judge, Judged
 from trueloop.contracts.loop import plan_history
 from trueloop.contracts.loop.draft_history import DRAFT
-from trueloop.contracts.loop.history import ACCEPTED, CONVERSATION, LOOP, ROUND_RUN, Accepted, LoopHistory
+from trueloop.contracts.loop.history import ACCEPTED, CONVERSATION, LOOP, ROUND_RUN, Accepted, LoopHistory, accepted_as
 from trueloop.contracts.loop.plan_history import PLAN, PLAN_FILES, PLAN_TIP
 from trueloop.contracts.reports.loop import AcceptReport, new_dependencies
 from trueloop.contracts.reports.verdict import verdict_report
 from trueloop.contracts.usecases import freeze
+from trueloop.contracts.usecases.loops import closing
 from trueloop.contracts.usecases.loops.starting_point import frozen_version
 from trueloop.contracts.usecases.loops.unsaved_work import frozen_tests
 from trueloop.contracts.usecases.waivers import waivers
@@ -39,15 +40,21 @@ def require_branch(home: Home, entry: Entry) -> Close:
     if entry.kind not in (LOOP.name, PLAN.name):
         raise InputError(f"{entry.id} has no branch to accept: {_what_it_is(ledger, entry)}")
     close, state = ledger.read_last(entry.id, CLOSE), home.state_of(entry)
-    if not close or not close.branch or close.ending.outcome != state:
-        raise InputError(f"{entry.id} has no branch to accept: {_why_no_branch(entry, state)}")
-    if accepted := ledger.read_last(entry.id, ACCEPTED):
+    if accepted := accepted_as(ledger, entry):
         raise InputError(f"{entry.id} was already merged, as {accepted.commit[:12]}")
+    if not close or not close.branch or state not in (close.ending.outcome, *Decided):
+        raise InputError(f"{entry.id} has no branch to accept: {_why_no_branch(entry, state)}")
     return close
 
 
-def accept(home: Home, work_copies: WorkCopies, entry: Entry, close: Close, *, force: bool = False) -> AcceptReport:
-    """Merge the branch of `close`. `force` takes work that is in doubt, or the best round of an unfinished loop."""
+def accept(
+    home: Home, work_copies: WorkCopies, entry: Entry, close: Close, *, force: bool = False, rounds: bool = False
+) -> AcceptReport:
+    """Take the work on the branch of `close`: a loop's as one commit, unless its `rounds` are asked for.
+
+    A plan's branch has one commit for each feature already. `force` takes work that is in doubt, or the best round of
+    an unfinished loop.
+    """
     store = work_copies.store
     if work_copies.checkout.commit(f"refs/heads/{close.branch}") != close.heads[""]:
         raise InputError(f"{close.branch} is no longer what was judged; merge it by hand, then run `trueloop check`")
@@ -56,15 +63,23 @@ def accept(home: Home, work_copies: WorkCopies, entry: Entry, close: Close, *, f
         _require_done(home.ledger, entry)
     if close.ending.outcome is not LoopOutcome.DONE and not store.edits(offer.work.before, offer.work.after):
         raise InputError(f"{entry.id} has nothing to merge: no round was better than the start")
-    landing = _landing(work_copies, close, offer.work)
+    work, message = offer.work, f"Take the work of {close.branch}"
+    if entry.kind == LOOP.name:
+        history = LoopHistory.of_started(home.ledger, entry.id)
+        message = closing.task_commit_message(entry, history.best.judgement)
+        work = work if rounds else dataclasses.replace(work, heads={})
+    landing = _landing(work_copies, close, work)
     moved = bool(store.edits(offer.work.before, landing.ours))
     for loop in offer.loops if moved else ():
         if refusal := _refusal(home, work_copies, loop, landing):
             verdict = verdict_report(refusal.judgement, refusal.results)
             return AcceptReport(id=entry.id, commit=None, checked=True, refusal=verdict)
     saved_since = work_copies.checkout.committed_since(offer.first_head)
-    landed = landing.land(merging=f"Merge branch '{close.branch}'", otherwise=f"Take the work of {close.branch}")
+    landed = landing.land(merging=f"Merge branch '{close.branch}'", otherwise=message)
     home.ledger.write(entry.id, ACCEPTED, Accepted(landed.commit, getpass.getuser(), checked=moved, forced=force))
+    home.ledger.set_state(entry.id, Decided.ACCEPTED)
+    for loop in offer.loops:
+        closing.record_lessons(home.ledger, loop.id, LoopHistory.of_started(home.ledger, loop.id), failed=False)
     return AcceptReport(
         id=entry.id,
         commit=landed.commit,
@@ -91,7 +106,7 @@ def _what_it_is(ledger: Ledger, entry: Entry) -> str:
 def _why_no_branch(entry: Entry, state: str) -> str:
     if state == "running":
         return f"it is still running; `trueloop wait {entry.id}` waits for it"
-    if state == LoopOutcome.DONE and "#" in entry.subject:
+    if state == LoopOutcome.DONE and plan_history.is_feature(entry):
         return "it is one feature of a plan, whose branch holds its work; `trueloop list --kind plan` has the plan's id"
     return f"it is a {entry.kind} that is {state}; `trueloop show {entry.id}` says how to go on"
 
@@ -119,6 +134,8 @@ def _frozen_tests(home: Home, work_copies: WorkCopies, loops: list[Entry], origi
 
 
 def _require_done(ledger: Ledger, entry: Entry) -> None:
+    if entry.state in (Decided.SENT_BACK, Decided.DROPPED):
+        raise InputError(f"{entry.id} was {entry.state.replace('_', ' ')}; --force merges its work all the same")
     if entry.kind == PLAN.name:
         if doubted := plan_history.doubted_on_branch(ledger, entry.id):
             raise NeedsPerson(f"the branch holds {listed(doubted)}, now in doubt; --force merges it all the same")

@@ -65,7 +65,7 @@ def check(
     judge = Judge(ledger, work_copies, frozen, waived, Mode.PULL_REQUEST if base else Mode.FROZEN)
     review = None
     if reviewer:
-        budget = Budget(ledger, frozen.baseline, frozen.contract.stop, lambda _: None)
+        budget = Budget(ledger, frozen.baseline, frozen.contract.stop, lambda _: None, afresh=True)
         review = functools.partial(Adviser(reviewer, work_copies, judge, budget).review, number=1)
     judged = judge.judge(snapshot, since=_task_began_at(home, work_copies, source, frozen), reviewer=review)
 

@@ -9,13 +9,14 @@ from pathlib import Path
 
 from trueloop.contracts.gate import ContractTerms, FrozenContract, measure_baseline
 from trueloop.contracts.gate.records import BASELINE, FROZEN_CONTRACT, Freeze, record_verdict
-from trueloop.contracts.loop.history import LOOP
+from trueloop.contracts.loop.history import LOOP, is_task
+from trueloop.contracts.loop.plan_history import is_feature
 from trueloop.contracts.spec.contract import Contract
-from trueloop.contracts.usecases.sources import ContractSource, from_task
+from trueloop.contracts.usecases.sources import ContractSource, from_file
 from trueloop.core.errors import BrokenEnvironment, InputError, TrueloopError
 from trueloop.core.patterns import within
 from trueloop.core.text import listed
-from trueloop.ledger import Home, Ledger
+from trueloop.ledger import Entry, Home, Ledger
 from trueloop.ledger.lifecycle import Lifecycle
 from trueloop.workcopy.sandbox import why_no_sandbox
 from trueloop.workcopy.sandbox.spec import Isolation
@@ -42,23 +43,36 @@ def terms_at(home: Home, work_copies: WorkCopies, subject: str, version: int) ->
     return found.value.frozen.terms
 
 
-def task_in_place_of(home: Home, work_copies: WorkCopies, source: ContractSource) -> tuple[str, ContractSource] | None:
-    """`loop --task` leaves no file to name, so in a project with none, the last loop is meant: its id and contract."""
-    if not source.file or source.file.exists() or find(home, work_copies, source.subject):
-        return None
-    last = next(iter(home.ledger.entries(kind=LOOP.name, project=work_copies.project, limit=1)), None)
-    if not last or last.subject != from_task(work_copies, LOOP.load(last.data).task).subject:
-        return None
-    found = find(home, work_copies, last.subject)
+def loop_named(home: Home, file: Path | None) -> Entry | None:
+    """The loop whose id was given in the place of a contract's file."""
+    entry = home.ledger.find(str(file)) if file and not file.exists() else None
+    return entry if entry and entry.kind == LOOP.name else None
+
+
+def last_task_loop(home: Home, work_copies: WorkCopies) -> Entry | None:
+    """The project's last loop, if `--task` began it."""
+    last = home.ledger.entries(kind=LOOP.name, project=work_copies.project, limit=1)
+    return last[0] if last and is_task(last[0].subject) else None
+
+
+def source_of(home: Home, work_copies: WorkCopies, loop: Entry) -> ContractSource:
+    """The contract of a loop: its file, or for a task in words, what was frozen."""
+    if loop.project != work_copies.project:
+        raise InputError(f"{loop.id} is a loop of {loop.project}; run this there")
+    if is_feature(loop):
+        raise InputError(f"{loop.id} is one feature of a plan; name {loop.subject.partition('#')[0]} instead")
+    if not is_task(loop.subject):
+        return from_file(work_copies, work_copies.checkout.top / loop.subject)
+    found = find(home, work_copies, loop.subject)
     assert found, "a loop's contract is frozen before the loop begins"
-    return last.id, ContractSource(last.subject, lambda: found.frozen.contract)
+    return ContractSource(loop.subject, lambda: found.frozen.contract, path=found.frozen.terms.path)
 
 
 def freeze(home: Home, work_copies: WorkCopies, source: ContractSource, *, again: bool = False) -> Freeze:
     """Freezing what is already frozen, and has not changed, gives the same version."""
     terms = terms_of(home, work_copies, source.read(), source.path)
     earlier = _earlier(home, work_copies, source.subject, again)
-    changes = tuple(_changes(work_copies, earlier.frozen.terms, terms)) if earlier else ()
+    changes = tuple(changes_between(work_copies, earlier.frozen.terms, terms)) if earlier else ()
     if earlier and not again:
         if changes:
             raise InputError(
@@ -198,7 +212,7 @@ def _keep_files(ledger: Ledger, base: Path, places: list[Path]) -> dict[str, str
     return {str(file.relative_to(base)): ledger.put_blob(file.read_bytes()) for file in files}
 
 
-def _changes(work_copies: WorkCopies, old: ContractTerms, new: ContractTerms) -> Iterator[str]:
+def changes_between(work_copies: WorkCopies, old: ContractTerms, new: ContractTerms) -> Iterator[str]:
     """What differs between two versions, a line each."""
 
     def lines(terms: ContractTerms) -> list[str]:

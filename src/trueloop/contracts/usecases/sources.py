@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from trueloop.contracts.loop.history import TASK_PREFIX
 from trueloop.contracts.spec import sprint
 from trueloop.contracts.spec.contract import Contract
 from trueloop.core import specs
@@ -77,11 +78,21 @@ def from_file(work_copies: WorkCopies, file: Path | None = None, *, acceptance: 
     return ContractSource(path or str(file), read, file, path)
 
 
-def from_task(work_copies: WorkCopies, task: str, folder: Path | None = None) -> ContractSource:
+def from_task(work_copies: WorkCopies, task: str) -> ContractSource:
+    """With the checks and settings of the nearest trueloop.yaml, or else inferred ones."""
     if not task.strip():
         raise InputError("the task is empty")
     task = work_copies.secrets.without_keys(task)
-    return ContractSource(f"task: {clip(' '.join(task.split()), 80)}", lambda: infer(work_copies, task, folder)[0])
+    subject, beside = f"{TASK_PREFIX}{clip(' '.join(task.split()), 80)}", from_file(work_copies)
+    if not (beside.file and beside.file.exists()):
+        return ContractSource(subject, lambda: infer(work_copies, task)[0])
+    return ContractSource(subject, lambda: for_another_task(beside.read(), task), path=beside.path)
+
+
+def for_another_task(contract: Contract, task: str) -> Contract:
+    """The contract's checks and settings, without all that is about its own task."""
+    own = {"criteria": (), "hidden": None, "analysis": None, "depends_on": ()}
+    return contract.model_copy(update={**own, "id": slug(task), "task": task})
 
 
 def of_project(work_copies: WorkCopies) -> Contract:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from trueloop.contracts.gate import Judgement
 from trueloop.contracts.gate.records import CHECK, WAIVERS, Waiver
-from trueloop.contracts.loop.history import CONVERSATION, LOOP, LoopHistory
+from trueloop.contracts.loop.history import CONVERSATION, LOOP, WAIVED, LoopHistory
 from trueloop.core.errors import InputError
 from trueloop.core.verdict import Reason
 from trueloop.ledger import Entry, Ledger
@@ -29,6 +29,12 @@ def waive(ledger: Ledger, project: str, reason_id: str, why: str) -> Waiver:
     kept = {**waivers(ledger, project, subject), reason_id: waiver}
     ledger.write_version(WAIVERS, project, _holder(subject), kept)
     return waiver
+
+
+def record_on(ledger: Ledger, loop: Entry) -> None:
+    """Copy the contract's waivers into the loop's history, whose reports then show them."""
+    for name, waiver in waivers(ledger, loop.project, loop.subject).items():
+        ledger.write(loop.id, WAIVED, waiver, key=name)
 
 
 def _holder(subject: str) -> str:

@@ -8,8 +8,8 @@ from trueloop.core.text import clip, plain
 
 _TONES = {
     "good": {"done", "passed", "met", "better", "accepted", "improved", "promoted"},
-    "doubt": {"review", "conflict", "unproved", "partial", "interrupted", "undecided"},
-    "quiet": {"running", "skipped", "pending", "blocked", "frozen"},
+    "doubt": {"review", "conflict", "question", "sent_back", "unproved", "partial", "interrupted", "undecided"},
+    "quiet": {"running", "skipped", "pending", "blocked", "frozen", "dropped", "held"},
 }
 
 

@@ -1,27 +1,30 @@
 """The end of a loop: its outcome, its branch, and what later loops learn from it."""
 
 import dataclasses
+import re
 from collections.abc import Iterator
 
 from trueloop.agents.loop import delivering
 from trueloop.agents.loop.delivering import StartingFiles
-from trueloop.agents.loop.ending import CLOSE, Close, LoopOutcome, StopReason
-from trueloop.contracts.gate import Judge
+from trueloop.agents.loop.ending import CLOSE, Close, Decided, LoopOutcome, StopReason
+from trueloop.contracts.gate import Judge, Judgement
 from trueloop.contracts.loop import brief, stopping
 from trueloop.contracts.loop.history import LESSONS, LOOP, LoopHistory, Round
 from trueloop.contracts.usecases.loops import unsaved_work
+from trueloop.core.errors import Exit
 from trueloop.core.text import clip, listed
 from trueloop.core.verdict import Verdict
 from trueloop.ledger import Entry, Ledger
 from trueloop.workcopy.work_copies import WorkCopies
 
 _LOOPS_REMEMBERED = 5
+_SUBJECT_LENGTH = 72
+_SENTENCE_END = re.compile(r"\n|。|\.(?:\s+(?=[A-Z])|\s*$)", re.MULTILINE)
 
 
 def close_for(history: LoopHistory, reason: StopReason) -> Close:
     """How the loop ends. One that gives up while its best round is only in doubt is for a person to review."""
-    gave_up = reason.outcome not in (LoopOutcome.DONE, LoopOutcome.CONFLICT, LoopOutcome.AGENT_FAILED)
-    in_doubt = gave_up and history.best.judgement.verdict is Verdict.REVIEW
+    in_doubt = _gave_up(reason) and history.best.judgement.verdict is Verdict.REVIEW
     return Close(stopping.NEEDS_REVIEW if in_doubt else reason, len(history.rounds))
 
 
@@ -45,8 +48,25 @@ def deliver(work_copies: WorkCopies, judge: Judge, loop: str, history: LoopHisto
 
 
 def record_close(ledger: Ledger, loop: str, history: LoopHistory, close: Close) -> None:
-    ledger.write(loop, LESSONS, [*brief.notes(history.rounds)[:3], *brief.failed_approaches(history.rounds)[:3]])
+    record_lessons(ledger, loop, history, failed=_gave_up(close.ending))
     ledger.write(loop, CLOSE, close)
+
+
+def record_lessons(ledger: Ledger, loop: str, history: LoopHistory, *, failed: bool) -> None:
+    """What later loops are told. Only a loop that `failed` is known to have tried anything wrong."""
+    refused = [f"A person refused its work: {each.why}" for each in history.rejections[-1:] if each.dropped]
+    approaches = brief.failed_approaches(history)[:3] if failed else []
+    ledger.write(loop, LESSONS, [*refused, *brief.notes(history.rounds)[:3], *approaches])
+
+
+def can_go_on(ledger: Ledger, entry: Entry) -> bool:
+    """Whether a loop or a plan can be resumed. One that a waiver made done can, and is then judged once more."""
+    close = ledger.read_last(entry.id, CLOSE)
+    if entry.state == Decided.ACCEPTED:
+        return bool(close and close.ending.outcome is not LoopOutcome.DONE)
+    if entry.state == LoopOutcome.DONE:
+        return bool(close and close.ending == stopping.DONE_BY_WAIVER)
+    return entry.state != Decided.DROPPED
 
 
 def lessons_for(ledger: Ledger, loop: Entry) -> Iterator[str]:
@@ -56,6 +76,20 @@ def lessons_for(ledger: Ledger, loop: Entry) -> Iterator[str]:
     for other in others[:_LOOPS_REMEMBERED]:
         for lesson in ledger.read_last(other.id, LESSONS) or ():
             yield f"{clip(LOOP.load(other.data).contract, 40)} ({other.state}): {lesson}"
+
+
+def task_commit_message(loop: Entry, judgement: Judgement) -> str:
+    """For one commit that holds all of a loop's work. Its subject is the task's first sentence."""
+    task = LOOP.load(loop.data).task.strip()
+    sentence = _SENTENCE_END.split(task.lstrip("# "), maxsplit=1)[0].strip() or task
+    subject = sentence if len(sentence) <= _SUBJECT_LENGTH else sentence[: _SUBJECT_LENGTH - 1].rstrip() + "…"
+    body = [] if subject == task.rstrip(".。") else [clip(task, 4_000)]
+    verdict = f"Trueloop: {loop.id}, {judgement.verdict}, {judgement.passing} of {judgement.total} pass"
+    return "\n\n".join((subject, *body, verdict)) + "\n"
+
+
+def _gave_up(reason: StopReason) -> bool:
+    return reason.outcome.exit is Exit.NOT_GOOD_ENOUGH
 
 
 def _commit_message(round_: Round) -> str:

@@ -39,6 +39,8 @@ class LoopRequest:
     """The text by which an agent says that it has finished."""
     allow_green: bool = False
     """Start although nothing was red at the freeze."""
+    answer: str | None = None
+    """What the person says to the agent of a loop that is resumed."""
     in_plan: bool = False
     """Work that is done then arrives on the plan's branch, and needs none of its own."""
     listener: LoopListener = field(default_factory=LoopListener)

@@ -2,28 +2,41 @@
 
 import dataclasses
 import functools
+import getpass
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from trueloop.agents.loop.budget import Budget
 from trueloop.agents.loop.delivering import StartingFiles
-from trueloop.agents.loop.ending import Close, LoopOutcome
+from trueloop.agents.loop.ending import Close, Decided, LoopOutcome
 from trueloop.agents.loop.engine import Loop
 from trueloop.contracts.gate import FrozenContract, Judge
 from trueloop.contracts.gate.records import Freeze
 from trueloop.contracts.loop.advisers import Adviser
-from trueloop.contracts.loop.history import LOOP, LOOP_LIMITS, LOOP_START, LoopHistory, LoopTask
+from trueloop.contracts.loop.history import (
+    ANSWERED,
+    LOOP,
+    LOOP_LIMITS,
+    LOOP_START,
+    ROUND,
+    Answer,
+    LoopHistory,
+    LoopTask,
+)
+from trueloop.contracts.loop.plan_history import is_feature
 from trueloop.contracts.loop.policy import MeetContract, RoundOptions
 from trueloop.contracts.spec.contract import Contract
-from trueloop.contracts.usecases import freeze
+from trueloop.contracts.usecases import freeze, waivers
 from trueloop.contracts.usecases.loops import closing
 from trueloop.contracts.usecases.loops.request import LoopRequest
-from trueloop.contracts.usecases.loops.starting_point import files_to_resume, frozen_version, judge_start
+from trueloop.contracts.usecases.loops.restarting import restart
+from trueloop.contracts.usecases.loops.starting_point import frozen_version, judge_start
 from trueloop.contracts.usecases.sources import ContractSource
-from trueloop.contracts.usecases.waivers import waivers
 from trueloop.core.errors import InputError
 from trueloop.ledger import Entry, Home, Ledger, Lifecycle
 from trueloop.workcopy.work_copies import WorkCopies
+
+_SEARCHED = 20
 
 
 @dataclass(frozen=True)
@@ -70,24 +83,37 @@ def begin(
         return EndedLoop(lifecycle.finish(entry, history.closes[-1].ending.outcome), contract, history)
 
 
-def last_subject(ledger: Ledger, project: str) -> str | None:
-    """The contract of the project's latest loop."""
-    last = ledger.entries(kind=LOOP.name, project=project, limit=1)
-    return last[0].subject if last else None
+def meant_by_resume(home: Home, work_copies: WorkCopies, default: ContractSource) -> str:
+    """The contract that a bare `--resume` means.
+
+    That of work which was sent back, or of an unfinished task in words, comes before a frozen trueloop.yaml.
+    """
+    recent = home.ledger.entries(kind=LOOP.name, project=work_copies.project, limit=_SEARCHED)
+    task = freeze.last_task_loop(home, work_copies)
+    if sent_back := next((each for each in recent if each.state == Decided.SENT_BACK and not is_feature(each)), None):
+        return sent_back.subject
+    if task and closing.can_go_on(home.ledger, task):
+        return task.subject
+    if default.file and default.file.exists() and freeze.find(home, work_copies, default.subject):
+        return default.subject
+    return recent[0].subject if recent else default.subject
 
 
 def resume(
     home: Home, work_copies: WorkCopies, subject: str, request: LoopRequest, entry: Entry | None = None
 ) -> EndedLoop:
-    """Go on from the last finished round of `entry`, or else of the contract's latest loop.
+    """Go on from the last finished round of `entry`, or else of the contract's loop that was sent back or is last.
 
     From here on, the latest version of the contract and its waivers hold.
     """
     lifecycle = Lifecycle(home, LOOP, work_copies.project, subject)
     with lifecycle.alone():
-        entry = entry or lifecycle.to_resume(lambda last: last.state != LoopOutcome.DONE)
+        sent_back = (each for each in lifecycle.entries(limit=_SEARCHED) if each.state == Decided.SENT_BACK)
+        entry = entry or next(sent_back, None) or lifecycle.to_resume(functools.partial(closing.can_go_on, home.ledger))
         with lifecycle.resume(entry):
             found = frozen_version(home, work_copies, subject)
+            if request.answer:
+                _record_answer(home.ledger, entry, work_copies.secrets.without_keys(request.answer))
             history = _history_to_resume(home, work_copies, entry, found, request)
             history = _play(home, work_copies, entry, found.frozen, history, request)
             entry = lifecycle.finish(entry, history.closes[-1].ending.outcome)
@@ -113,23 +139,35 @@ def _refuse_green(found: Freeze, request: LoopRequest) -> None:
         )
 
 
+def _record_answer(ledger: Ledger, loop: Entry, text: str) -> None:
+    rounds = ledger.read(loop.id, ROUND)
+    question = rounds[-1].attempt.question or rounds[-1].attempt.conflict if rounds else ""
+    ledger.write(loop.id, ANSWERED, Answer(question, text, getpass.getuser()))
+
+
 def _history_to_resume(
     home: Home, work_copies: WorkCopies, entry: Entry, found: Freeze, request: LoopRequest
 ) -> LoopHistory:
-    """The loop's history, with a new start if the contract or its waivers are no longer what it was judged by."""
-    history, frozen = LoopHistory.load(home.ledger, entry.id), found.frozen
+    """The loop's history, with a new start if a person has changed what it is judged by, or sent it back."""
+    ledger, frozen = home.ledger, found.frozen
+    history = LoopHistory.load(ledger, entry.id)
     if history and history.loop_start.version == frozen.version:
         stop = request.limits_over(history.stop)
-        if set(history.loop_start.waived) == set(waivers(home.ledger, entry.project, entry.subject)):
+        same_waivers = set(history.loop_start.waived) == set(waivers.waivers(ledger, entry.project, entry.subject))
+        if same_waivers and not history.is_sent_back:
             return dataclasses.replace(history, stop=stop)
     else:
         stop = request.limits_over(frozen.contract.stop)
     request.listener.doing("checking the work so far")
-    files = files_to_resume(work_copies, history, frozen.version) if history else StartingFiles.now(work_copies)
-    rounds, closes = (history.rounds, history.closes) if history else ((), ())
-    loop_start = dataclasses.replace(judge_start(home, work_copies, entry.subject, found, files), after=len(rounds))
-    home.ledger.write(entry.id, LOOP_START, loop_start)
-    return LoopHistory(loop_start, stop, rounds, closes)
+    if history is None:
+        loop_start = judge_start(home, work_copies, entry.subject, found, StartingFiles.now(work_copies))
+        history = LoopHistory(loop_start, stop)
+    else:
+        loop_start = restart(home, work_copies, entry.subject, found, history)
+        earlier = (*history.earlier_starts, history.loop_start)
+        history = dataclasses.replace(history, loop_start=loop_start, stop=stop, earlier_starts=earlier)
+    ledger.write(entry.id, LOOP_START, loop_start)
+    return history
 
 
 def _play(
@@ -143,6 +181,7 @@ def _play(
     """Play rounds until there is a reason to stop, and deliver the work. Returns the history, with its new close."""
     ledger, listener = home.ledger, request.listener
     ledger.write(entry.id, LOOP_LIMITS, history.stop)
+    waivers.record_on(ledger, entry)
     # Tests that the user has added since the freeze are no more the agent's to weaken than the frozen ones.
     terms = dataclasses.replace(frozen.terms, start=frozen.terms.start or history.loop_start.start)
     judge = Judge(ledger, work_copies, dataclasses.replace(frozen, terms=terms), history.loop_start.waived)
@@ -155,7 +194,7 @@ def _play(
         on_judging=lambda number: listener.doing(f"round {number}: checking"),
         on_round=listener.played,
     )
-    if options.reviewer and history.latest is history.loop_start and frozen.has_own_red:
+    if options.reviewer and history.latest is history.loop_start and (frozen.has_own_red or history.best_round):
         history = _with_start_reviewed(history, judge, options.reviewer)
         ledger.write(entry.id, LOOP_START, history.loop_start)
     listener.began(entry.id, LOOP.load(entry.data).task, history.loop_start)

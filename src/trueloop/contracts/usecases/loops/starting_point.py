@@ -5,14 +5,12 @@ import dataclasses
 from trueloop.agents.loop.delivering import StartingFiles
 from trueloop.contracts.gate import Judge
 from trueloop.contracts.gate.records import Freeze, record_verdict
-from trueloop.contracts.loop.history import START_RUN, LoopHistory, LoopStart
+from trueloop.contracts.loop.history import START_RUN, LoopStart
 from trueloop.contracts.usecases import freeze
-from trueloop.contracts.usecases.loops.closing import files_at_best
 from trueloop.contracts.usecases.waivers import waivers
 from trueloop.core.errors import InputError
 from trueloop.core.text import listed
 from trueloop.ledger import Home, Lifecycle
-from trueloop.workcopy.git import Conflict
 from trueloop.workcopy.work_copies import WorkCopies
 
 
@@ -23,7 +21,9 @@ def frozen_version(home: Home, work_copies: WorkCopies, subject: str, version: i
     return found
 
 
-def judge_start(home: Home, work_copies: WorkCopies, subject: str, found: Freeze, files: StartingFiles) -> LoopStart:
+def judge_start(
+    home: Home, work_copies: WorkCopies, subject: str, found: Freeze, files: StartingFiles, sent_back: str = ""
+) -> LoopStart:
     """Judge the starting files, unless the baseline already has. Raises if the user's own break the contract."""
     frozen, waived = found.frozen, tuple(waivers(home.ledger, work_copies.project, subject))
     freeze.require_isolation(work_copies, frozen.contract)
@@ -34,20 +34,10 @@ def judge_start(home: Home, work_copies: WorkCopies, subject: str, found: Freeze
         raise InputError(f"your files no longer fit the frozen contract: {problems}. If so meant, run `freeze --again`")
     judgement, run = found.judgement, frozen.baseline
     if work_copies.store.edits(frozen.terms.snapshot, files.tip) or not judgement.failing:
-        judged = judge.judge(files.tip, since=frozen.work_starts_at(files.snapshot))
+        judged = judge.judge(files.tip, since=sent_back or frozen.work_starts_at(files.snapshot))
         judgement = judged.judgement
         run = record_verdict(Lifecycle(home, START_RUN, work_copies.project, subject, frozen.baseline), judged).id
     judgement = dataclasses.replace(judgement, snapshot=files.tip)
-    return LoopStart(frozen.version, files.origin, files.snapshot, judgement, run, files.earlier, waived=waived)
-
-
-def files_to_resume(work_copies: WorkCopies, history: LoopHistory, version: int) -> StartingFiles:
-    """The best work so far. If the contract has been frozen again, it is merged with the user's files as they are."""
-    if history.loop_start.version == version:
-        return files_at_best(history)
-    now = StartingFiles.now(work_copies)
-    try:
-        merged = work_copies.store.merge(history.loop_start.start, now.snapshot, history.best.judgement.snapshot)
-    except Conflict as conflict:
-        raise InputError(f"your changes and the loop's work so far have a {conflict}; start a new loop") from None
-    return dataclasses.replace(now, earlier=((merged, "Work from before the contract was frozen again"),))
+    return LoopStart(
+        frozen.version, files.origin, files.snapshot, judgement, run, files.earlier, waived=waived, sent_back=sent_back
+    )

@@ -1,6 +1,7 @@
 """Starting or resuming a plan, and putting its finished features on a branch."""
 
 import dataclasses
+import functools
 from pathlib import Path
 
 from trueloop.agents.loop import delivering
@@ -22,7 +23,7 @@ from trueloop.contracts.loop.plan_history import (
 from trueloop.contracts.reports.loop import plan_report
 from trueloop.contracts.reports.loop_files import progress_markdown
 from trueloop.contracts.spec.plan import DONE
-from trueloop.contracts.usecases.loops import unsaved_work
+from trueloop.contracts.usecases.loops import closing, unsaved_work
 from trueloop.contracts.usecases.loops.request import LoopRequest
 from trueloop.contracts.usecases.loops.starting_point import frozen_version
 from trueloop.contracts.usecases.plans import features
@@ -45,7 +46,7 @@ def run(home: Home, work_copies: WorkCopies, file: Path, request: LoopRequest, *
         if not resume:
             with lifecycle.begin(PlanStart()) as entry:
                 return lifecycle.finish(entry, _work(home, work_copies, entry, plan, request))
-        entry = lifecycle.to_resume(lambda last: last.state != LoopOutcome.DONE)
+        entry = lifecycle.to_resume(functools.partial(closing.can_go_on, home.ledger))
         with lifecycle.resume(entry):
             return lifecycle.finish(entry, _work(home, work_copies, entry, plan, request))
 

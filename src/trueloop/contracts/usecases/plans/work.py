@@ -11,7 +11,7 @@ from trueloop.contracts.loop.plan_history import BLOCKED, FEATURE_STATUS, Featur
 from trueloop.contracts.spec.plan import DONE, Feature
 from trueloop.contracts.usecases import freeze
 from trueloop.contracts.usecases.loops import running as loops
-from trueloop.contracts.usecases.loops.closing import files_at_best
+from trueloop.contracts.usecases.loops.closing import task_commit_message
 from trueloop.contracts.usecases.loops.request import LoopRequest
 from trueloop.contracts.usecases.plans.features import Plan
 from trueloop.contracts.usecases.plans.limits import PlanLimits
@@ -124,8 +124,9 @@ class PlanWork:
         return self._status_after(feature, ended.entry, ended.history)
 
     def _status_after(self, feature: Feature, loop: Entry, history: LoopHistory) -> FeatureStatus:
-        own = files_at_best(history).earlier[len(self._files.earlier) :] if loop.state == LoopOutcome.DONE else ()
-        steps = tuple((snapshot, f"{feature.id}: {message}") for snapshot, message in own)
+        best, steps = history.best.judgement, tuple[tuple[str, str], ...]()
+        if loop.state == LoopOutcome.DONE and self._work_copies.store.edits(self._files.tip, best.snapshot):
+            steps = ((best.snapshot, task_commit_message(loop, best)),)
         return FeatureStatus(feature.id, loop.state, history.closes[-1].ending.why, loop.id, steps)
 
     def _recheck_hidden_tests(self) -> None:
