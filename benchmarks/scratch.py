@@ -14,10 +14,11 @@ TRUELOOP = (sys.executable, "-P", "-m", "trueloop")
 
 
 class Scratch:
-    def __init__(self, top: Path) -> None:
-        self.top, self.dir = top, top / "project"
-        self.dir.mkdir()
-        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    def __init__(self, top: Path, checkout: Path | None) -> None:
+        """A ready `checkout` is worked on in place, with its own tools."""
+        self.top, self.dir = top, checkout or top / "project"
+        self.dir.mkdir(exist_ok=True)
+        path = os.environ["PATH"] if checkout else f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         self.env = {**os.environ, "PATH": path, "TRUELOOP_HOME": str(top / "state")}
         self.env.pop("TRUELOOP_DB", None)
 
@@ -42,6 +43,6 @@ class Scratch:
 
 
 @contextlib.contextmanager
-def scratch() -> Iterator[Scratch]:
+def scratch(checkout: Path | None = None) -> Iterator[Scratch]:
     with tempfile.TemporaryDirectory(prefix="trueloop-benchmark-") as top:
-        yield Scratch(Path(top).resolve())
+        yield Scratch(Path(top).resolve(), checkout)

@@ -72,7 +72,8 @@ class Agent:
         start = run_dir.checkout / run_dir.root
         needs = OF_EVERY_AGENT + self._driver.needs(turn.env, start)
         env = variables_for(run_dir, turn, needs)
-        job = Job(run_dir.exchange.resolve(), run_dir.confined, turn.read_only, turn.usd, env, start)
+        exchange = run_dir.exchange.resolve()
+        job = Job(exchange, run_dir.confined, turn.read_only, turn.usd, env, start, run_dir.mounted_at_checkout)
         brief = (turn.brief + ("" if self._driver.can_write_reply(job) else _REPLY_IN_MESSAGE)).encode(errors="replace")
         _hand_over(job, brief)
         launch = self._driver.launch(job)

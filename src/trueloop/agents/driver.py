@@ -25,6 +25,8 @@ class Job:
     env: Mapping[str, str]
     start: Path
     """The folder of the user's in whose copy it starts."""
+    at_start: bool = False
+    """Whether it finds the copy at that folder's own path."""
     stand_ins: Mapping[Path, Path] = field(default_factory=dict)
     """Where what the CLI writes to each of its own folders really is."""
 

@@ -21,6 +21,7 @@ from trueloop.ecosystems import toolchains
 from trueloop.runtime import process
 from trueloop.workcopy.git import Checkout, ProjectSecrets
 from trueloop.workcopy.sandbox import Access, RunDir, reach, stand_in_for, why_no_sandbox
+from trueloop.workcopy.sandbox.backends import backend_for
 from trueloop.workcopy.sandbox.spec import Isolation, SandboxRules
 
 _LINE_BYTES = 500
@@ -60,17 +61,19 @@ class ProjectView:
         """An agent that only reads is kept from the project's `.env` files too.
 
         One that has to use the `system`, which is `project` or a candidate's copy of it, finds a copy of that in the
-        project's place, for the system to write to. `names` are variables that it gets besides the suite's `agent_env`.
+        project's place, for the system to write to. A sandbox that cannot mount shows `system` itself, read-only.
+        `names` are variables that it gets besides the suite's `agent_env`.
         """
         why = why_no_sandbox()
         if why and suite and suite.sandbox.required:
             raise BrokenEnvironment(f"the suite requires the sandbox, and {why}")
         self._agent, self._isolation = agent, Isolation.NONE if why else Isolation.SANDBOX
         project, source = project.resolve(), (system or project).resolve()
-        self.folder = source if why else project
+        mounts = backend_for(self._isolation).mounts_at_checkout
+        self.folder = project if mounts else source
         """The project's folder, as the agent finds it."""
         self._source = _repository_around(source)
-        self._top = (project, *project.parents)[len(source.relative_to(self._source).parts)]
+        self._top = (self.folder, *self.folder.parents)[len(source.relative_to(self._source).parts)]
         secrets = ProjectSecrets(project)
         self._secrets = tuple(secrets.all)
 
@@ -81,7 +84,7 @@ class ProjectView:
         history = (self._top / ".git", *Checkout(self._top).git_folder_elsewhere())
         hide = (*suites, *history, *state, *(() if system else secrets.dotenvs))
         installed = [folder / name for folder in {self._top, project} for name in _DEPENDENCIES]
-        self._copied = bool(system) and not why and (of_a_candidate or not _crowded(self._top))
+        self._copied = bool(system) and mounts and (of_a_candidate or not _crowded(self._top))
         seen = installed if self._copied else [path for path in _parts_of(self._top) if path not in hide]
         self._access = replace(
             granted,

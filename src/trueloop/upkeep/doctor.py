@@ -16,6 +16,7 @@ from trueloop.ecosystems.layout import read_bytes
 from trueloop.ledger import Home
 from trueloop.workcopy.git.command import Git
 from trueloop.workcopy.sandbox import why_no_sandbox
+from trueloop.workcopy.sandbox.backends import sandbox
 
 State = Literal["ok", "missing", "broken"]
 _MERGES_FROM = (2, 38)
@@ -66,7 +67,7 @@ def _probes() -> Iterator[Probe]:
             "sandbox", "missing", f"{why}; agents run only with --no-sandbox, and then unconfined{_remedy(why)}"
         )
     else:
-        yield Probe("sandbox", "ok", "bubblewrap starts")
+        yield Probe("sandbox", "ok", f"{sandbox().name} starts")
     yield _tried("project", _project, "missing")
     for name, preset in agents.PRESETS.items():  # Looked for and never started, since starting one could cost money.
         missing = preset().missing(os.environ)
@@ -78,6 +79,8 @@ def _probes() -> Iterator[Probe]:
 
 def _remedy(why: str) -> str:
     """Ubuntu, from 24.04, gives user namespaces only to programs whose AppArmor profile allows them."""
+    if "not installed" in why:
+        return f". Install it with `{sandbox().install}`"
     program = shutil.which("bwrap")
     if not program or "does not start" not in why or (read_bytes(_APPARMOR_SWITCH) or b"").strip() != b"1":
         return ""

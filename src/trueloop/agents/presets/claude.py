@@ -91,8 +91,8 @@ class Claude(Preset):
             # It takes no wildcard for a server's name. The user's deny rules outrank these.
             servers = {**_shared_servers(job.start), **local_servers}
             options += [f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', name)}" for name in servers]
-        if local_servers and not (job.confined or job.read_only):
-            # It knows them by the project's path, which an unconfined copy does not have.
+        if local_servers and not (job.at_start or job.read_only):
+            # It knows them by the project's path, which this copy does not have.
             write_file(job.scratch / "mcp.json", json.dumps({"mcpServers": local_servers}).encode())
             options += ["--mcp-config", str(job.scratch / "mcp.json")]
         if job.confined and not self.given("--settings"):

@@ -13,7 +13,7 @@ _SYMPTOM = re.compile(
     r"|connection (?:to server|failed|reset|timed out)"
     r"|name or service not known|name resolution|\bENOTFOUND\b|EAI_AGAIN|network is unreachable"
     r"|no route to host|no space left|\bENOSPC\b|disk quota|too many (?:connections|clients)"
-    r"|database system is (?:starting|shutting)|^bwrap: ",
+    r"|database system is (?:starting|shutting)|^(?:bwrap|sandbox-exec): ",
     re.IGNORECASE | re.MULTILINE,
 )
 _NO_RUNNER = re.compile(

@@ -17,10 +17,11 @@ TOOLCHAIN = Toolchain(
         *(".pyenv", ".virtualenvs", ".conda/envs", ".local/lib", ".local/pipx"),
         *(f".local/share/{name}" for name in ("uv/python", "uv/tools", "pipx", "virtualenvs", "hatch")),
     ),
-    package_caches=(".cache/pypoetry/virtualenvs",),
+    package_caches=(".cache/pypoetry/virtualenvs", "Library/Caches/pypoetry/virtualenvs"),
     caches_by_variable={"POETRY_CACHE_DIR": ("virtualenvs",), "POETRY_VIRTUALENVS_PATH": (".",)},
     settings=(
         *(".config/pip/pip.conf", ".pip/pip.conf", "/etc/pip.conf", "/etc/xdg/pip/pip.conf"),
+        *(f"Library/Application Support/{name}" for name in ("pip/pip.conf", "pypoetry/config.toml")),
         *(".config/uv/uv.toml", "/etc/uv/uv.toml", ".config/pypoetry/config.toml", ".config/tox/config.ini"),
     ),
     settings_by_variable={"PIP_CONFIG_FILE": (".",), "UV_CONFIG_FILE": (".",), "POETRY_CONFIG_DIR": ("config.toml",)},

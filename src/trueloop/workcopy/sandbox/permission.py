@@ -3,9 +3,8 @@
 import os
 
 from trueloop.core.errors import BrokenEnvironment
-from trueloop.workcopy.sandbox import bubblewrap
+from trueloop.workcopy.sandbox.backends import SWITCH, sandbox, why_unavailable
 
-SWITCH = "TRUELOOP_SANDBOX"
 VARIABLES, READ, WRITE = "TRUELOOP_AGENT_ENV", "TRUELOOP_AGENT_READ", "TRUELOOP_AGENT_WRITE"
 
 
@@ -14,17 +13,17 @@ def listed_in(variable: str) -> tuple[str, ...]:
 
 
 def why_no_sandbox() -> str | None:
-    return f"--no-sandbox or {SWITCH} turns it off" if _turned_off() else bubblewrap.why_unavailable()
+    return f"--no-sandbox or {SWITCH} turns it off" if _turned_off() else why_unavailable()
 
 
 def require_sandbox_or_leave(who: str) -> None:
     """Raise unless the sandbox starts, or the person has said to go without. `who` would run in it."""
     if _turned_off():
         return
-    if why := bubblewrap.why_unavailable():
+    if why := why_unavailable():
         raise BrokenEnvironment(
             f"there is no sandbox ({why}), so {who} could read, change or delete any file of yours.\n"
-            "Install one (on Linux: `apt install bubblewrap`; `trueloop doctor` tries it), "
+            f"Install one (`{sandbox().install}`; `trueloop doctor` tries it), "
             f"or pass --no-sandbox or set {SWITCH}=off to run without."
         )
 

@@ -24,6 +24,7 @@ SYSTEM = tuple(
         *("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32", "etc", "opt", "sys", "nix/store", "gnu/store"),
         *("snap", "run/current-system", "var/cache/fontconfig", "var/lib/ca-certificates", "var/lib/dpkg"),
         *("var/lib/gems", "var/lib/ghc", "var/lib/texmf", "var/lib/sss/mc", "etc/resolv.conf"),
+        *("System", "Library", "Applications", "private/var/db", "private/var/select"),  # macOS
     )
 )
 _SYSTEM_PREFIXES = tuple(f"{folder}/" for folder in SYSTEM)
@@ -34,6 +35,7 @@ DATABASE_SOCKETS = (
 _PLACES = re.compile(r"(\w+_CLI_)?HOME|PATH|PWD|OLDPWD|TMPDIR|XDG_(?!CONFIG_HOME)\w+")
 
 _CROWDED = re.compile(r"/|/(home|root|tmp|var|run|mnt|media|srv)|/var/(tmp|home|lib|run)|/run/user(/\d+)?")
+_CROWDED_ON_MACOS = re.compile(r"/(Users|Volumes|private(/tmp|/var(/tmp|/run|/folders(/[^/]+){0,3})?)?)")
 _CROWDED_AT_HOME = (
     ".",
     ".local",
@@ -41,6 +43,9 @@ _CROWDED_AT_HOME = (
     ".local/state",
     ".config",
     ".cache",
+    "Library",
+    "Library/Application Support",
+    "Library/Caches",
     "Desktop",
     "Documents",
     "Downloads",
@@ -59,7 +64,13 @@ _COMMENT = re.compile(r"^\s*(?:#(?!!)|//).*", re.MULTILINE)
 
 def crowded(folder: Path, home: Path) -> bool:
     """Whether it holds things of every kind, as the home folder does. Such a folder is never given whole."""
-    return bool(_CROWDED.fullmatch(str(folder))) or any(folder == home / name for name in _CROWDED_AT_HOME)
+    known = _CROWDED.fullmatch(str(folder)) or _CROWDED_ON_MACOS.fullmatch(str(folder))
+    return bool(known) or folder in _crowded_at(home)
+
+
+@functools.cache
+def _crowded_at(home: Path) -> frozenset[Path]:
+    return frozenset(home / name for name in _CROWDED_AT_HOME)
 
 
 def _in_system(path: Path) -> bool:

@@ -1,6 +1,8 @@
 """A copy of the project in which commands run as if it were the user's checkout."""
 
-from collections.abc import Mapping, Sequence
+import atexit
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,8 +10,12 @@ from trueloop.ecosystems import toolchains
 from trueloop.runtime import process
 from trueloop.workcopy.sandbox import reach, relocation, venvs
 from trueloop.workcopy.sandbox.access import Access, Surroundings
-from trueloop.workcopy.sandbox.backends import BACKENDS, SandboxBackend
+from trueloop.workcopy.sandbox.backends import SandboxBackend, backend_for
+from trueloop.workcopy.sandbox.layout import Layout
 from trueloop.workcopy.sandbox.spec import Isolation
+
+_UNTIL_EXIT = contextlib.ExitStack()
+atexit.register(_UNTIL_EXIT.close)
 
 
 @dataclass(frozen=True)
@@ -62,26 +68,33 @@ class RunDir:
             env = toolchains.sandbox_env(env.get("HOME", "/tmp")) | env
         if self.mounted_at_checkout:
             return env
-        relocation.lend(self.lender or self.checkout, self.folder, self.lent)
+        relocation.lend(self.lender or self.checkout, self.folder, self.lent, installs=self.access.installs)
         return relocation.environment(self.checkout, self.folder, env)
 
     def confine(self, argv: Sequence[str], env: Mapping[str, str]) -> Sequence[str]:
         """The command line that runs `argv` in the sandbox, if there is one, without the withheld variables."""
+        return _UNTIL_EXIT.enter_context(self._command_line(argv, env))
+
+    @contextlib.contextmanager
+    def _command_line(self, argv: Sequence[str], env: Mapping[str, str]) -> Iterator[Sequence[str]]:
         kept = {name: value for name, value in env.items() if self.withheld.get(name) != value}
         unset = [word for name in env if name not in kept for word in ("-u", name)]
-        sandbox = self._backend.prefix(self._surroundings, argv, kept)
-        return [*(("/usr/bin/env", *unset) if unset else ()), *sandbox, *argv]
+        with self._backend.prefix(self._surroundings, argv, kept) as sandbox:
+            yield [*(("/usr/bin/env", *unset) if unset else ()), *sandbox, *argv]
 
     def unseen(self, argv: Sequence[str], env: Mapping[str, str], complaint: str) -> list[Path]:
         """The paths in a command's complaint that are on this machine, and that the allow-list leaves out."""
         if not self.confined:
             return []
         named = reach.paths_in(complaint, Path(env.get("HOME", "/")), self.checkout / self.root)
-        return self._backend.out_of_sight(self._surroundings, argv, env, named) if named else []
+        if not named:
+            return []
+        layout = Layout(self._surroundings, argv, env)
+        return [path for path in named if layout.lacks(path.resolve())]
 
     @property
     def _backend(self) -> SandboxBackend:
-        return BACKENDS[self.isolation]
+        return backend_for(self.isolation)
 
     @property
     def _surroundings(self) -> Surroundings:
@@ -98,8 +111,8 @@ class RunDir:
         merge: bool = False,
     ) -> process.Finished:
         env = self.prepare(env)
-        argv = self.confine(argv, env)
         # The work may have deleted the folder that commands start in; they then fail there, like any broken work.
         start = self.folder / self.root
         start.mkdir(parents=True, exist_ok=True)
-        return process.run(argv, cwd=start, env=env, timeout=timeout, stdin=stdin, merge=merge)
+        with self._command_line(argv, env) as command:
+            return process.run(command, cwd=start, env=env, timeout=timeout, stdin=stdin, merge=merge)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -40,7 +41,18 @@ def repoint_scripts(theirs: Path, ours: Path) -> None:
     written = re.compile(b"|".join(re.escape(os.fsencode(path)) for path in {theirs, theirs.resolve()}))
     for script in ours.glob("bin/*"):
         if not script.is_symlink() and _is_script(script):
-            script.write_bytes(written.sub(lambda _: os.fsencode(ours), script.read_bytes()))
+            text = written.sub(lambda _: os.fsencode(ours), script.read_bytes())
+            script.write_bytes(_startable(text, ours))
+
+
+def _startable(script: bytes, venv: Path) -> bytes:
+    """A `#!` line cannot hold a space, as `Application Support` does. As pip does, go through the shell."""
+    first, _, rest = script.partition(b"\n")
+    start = os.fsencode(f"#!{venv}/")
+    if " " not in str(venv) or not first.startswith(start):
+        return script
+    python = os.fsencode(f"{shlex.quote(str(venv))}/") + first.removeprefix(start)
+    return b"#!/bin/sh\n'''exec' " + python + b" \"$0\" \"$@\"\n' '''\n" + rest
 
 
 def activated(venv: Path, env: Mapping[str, str]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Runs at the start of the project's own Python, whatever its version: points editable installs at the copy."""
 
 import contextlib
+import glob
 import importlib
 import os
 import sys
@@ -18,6 +19,12 @@ def _relocate(checkout: str, copy: str) -> None:
         return (copy + real[len(checkout) :]).rstrip(os.sep)
 
     sys.path[:] = [moved(path) for path in sys.path]
+    # Python drops a line of a .pth file whose folder it cannot see, and a sandbox hides the checkout.
+    for packages in [path for path in sys.path if path.endswith("site-packages")]:
+        for name in sorted(glob.glob(os.path.join(glob.escape(packages), "*.pth"))):
+            with contextlib.suppress(OSError, ValueError), open(name, encoding="utf-8") as file:
+                lines = file.read().splitlines()
+                sys.path += [moved(line) for line in lines if moved(line) not in (line, *sys.path)]
     # setuptools and the `editables` package (hatch, pdm) map names to paths in import hooks of their own.
     tables = [vars(module).get("MAPPING") for name, module in sys.modules.items() if name.startswith("__editable__")]
     tables += [getattr(finder, "_redirections", None) for finder in sys.meta_path]
