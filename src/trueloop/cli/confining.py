@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from trueloop.workcopy.sandbox import permission
+from trueloop.workcopy.sandbox import backends, permission
 
 if TYPE_CHECKING:
     from trueloop.agents import Price
@@ -25,7 +25,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 def _turn_off(context: click.Context, option: click.Parameter, given: bool) -> None:
     if given:
-        os.environ[permission.SWITCH] = "off"
+        os.environ[backends.SWITCH] = "off"
 
 
 def _pass_variables(context: click.Context, option: click.Parameter, names: Sequence[str]) -> None:
