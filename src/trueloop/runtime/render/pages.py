@@ -15,6 +15,7 @@ import jinja2
 from markupsafe import Markup
 
 from trueloop.core.text import plain
+from trueloop.runtime.render.diffs import files_in
 from trueloop.runtime.render.wording import moment
 
 _HERE = Path(__file__).parent
@@ -62,6 +63,7 @@ def templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals["frame"] = _frame.get
+    environment.globals["files_in"] = files_in
     environment.globals["moment"] = moment
     return environment
 

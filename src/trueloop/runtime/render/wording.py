@@ -7,9 +7,9 @@ from trueloop.core.results import Usage
 from trueloop.core.text import clip, plain
 
 _TONES = {
-    "good": {"done", "passed", "met", "better", "accepted", "improved", "promoted"},
-    "doubt": {"review", "conflict", "question", "sent_back", "unproved", "partial", "interrupted", "undecided"},
-    "quiet": {"running", "skipped", "pending", "blocked", "frozen", "dropped", "held"},
+    "good": {"done", "passed", "met", "better", "accepted", "improved", "promoted", "proved"},
+    "doubt": {"review", "conflict", "question", "sent_back", "unproved", "partial", "interrupted", "undecided", "gaps"},
+    "quiet": {"running", "skipped", "pending", "blocked", "frozen", "dropped", "held", "not_needed"},
 }
 
 
