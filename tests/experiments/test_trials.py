@@ -9,6 +9,9 @@ from trueloop.ecosystems.faults import faults_in
 from trueloop.experiments.reach import measure_reach
 from trueloop.experiments.scenario import Scenario
 from trueloop.experiments.trials import Fate, try_faults
+from trueloop.workcopy.sandbox.spec import SandboxRules
+
+from support.runners import NODE_MODULES
 
 pytestmark = pytest.mark.slow
 
@@ -131,3 +134,25 @@ def test_in_go_where_a_fault_may_not_compile(runner_of):
     assert trials['`return a + b` → `return ""`'].caught_by == ("example.com/m/shop::TestJoin",)
     assert with_fate(trials, Fate.INVALID) == {"`a + b` → `a - b`"}
     assert {trials[edit].fault.line for edit in with_fate(trials, Fate.NOT_RUN)} == {8}
+
+
+@pytest.mark.skipif(not NODE_MODULES.exists(), reason="needs the runners that .ci/run installs")
+@pytest.mark.parametrize("runner", ["jest", "vitest", "mocha"])
+def test_in_a_javascript_runner_each_test_file_reaches_its_own_lines(runner_of, runner):
+    typed = runner == "vitest"
+    path = "shop.ts" if typed else "shop.js"
+    code = "function half(n) {\n  return n / 2;\n}\nfunction twice(n) {\n  return n * 2;\n}\n"
+    code = code.replace("(n)", "(n: number)").replace("function", "export function") if typed else code
+    load = "import * as shop from '../shop';" if typed else "const shop = require('../shop.js');"
+    test = load + "\nit('works', () => { if (shop.%s(4) !== %d) throw new Error(); });\n"
+    files = {
+        "package.json": "{}",
+        path: code if typed else code + "module.exports = { half, twice };\n",
+        "test/half.test.js": test % ("half", 2),
+        "test/twice.test.js": test % ("twice", 8),
+    }
+    command = f"{NODE_MODULES.resolve()}/.bin/{runner}{' run --globals' if typed else ''}"
+    sandbox = SandboxRules(read=(str(NODE_MODULES.resolve()),))
+    reach, trials = tried(runner_of, files, command, path, lines=[2], kinds=["constant"], sandbox=sandbox)
+    assert reach.tests_at((path, 5)) == {"test/twice.test.js::works"}
+    assert trials["`n / 2` → `n / 3`"].caught_by == ("test/half.test.js::works",)

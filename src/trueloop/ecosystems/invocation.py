@@ -1,11 +1,24 @@
 """One run of a check's command, to which ecosystems add their options. They never replace the user's own."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from trueloop.ecosystems.shell import calls_in
+
+
+@dataclass(frozen=True)
+class Order:
+    """What an experiment asks of a test runner. One that cannot be told something does without it."""
+
+    tests: Sequence[str] = ()
+    """To run just these, in this order."""
+    fail_fast: bool = False
+    marks: bool = False
+    """To tell the probes which test is running."""
+    serve: str = ""
+    """To stay warm, and take requests through the pipes in this folder."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +29,7 @@ class Invocation:
     """Where the command starts."""
     reporters: Path
     """A folder with a copy of our reporters, which write beside it."""
+    order: Order | None = None
 
     @property
     def unittest_events(self) -> Path:

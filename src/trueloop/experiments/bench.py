@@ -1,33 +1,19 @@
 """A copy that holds one scenario's files, and in which its checks can be run any number of times."""
 
 import dataclasses
-import json
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from trueloop.ecosystems import commands
 from trueloop.ecosystems.check import Check
+from trueloop.ecosystems.invocation import Order
 from trueloop.experiments.checks import CheckRun, run_check
 from trueloop.experiments.environments import Packages
 from trueloop.experiments.settings import LONGEST_SECONDS, RunSettings
 from trueloop.workcopy.git import Copy
 from trueloop.workcopy.sandbox import RunDir
-
-
-@dataclass(frozen=True)
-class Order:
-    """What our hooks ask of a test runner. One that has no hook for something does without it."""
-
-    tests: Sequence[str] = ()
-    """To run just these, in this order."""
-    fail_fast: bool = False
-    marks: bool = False
-    """To tell the probes which test is running."""
-    serve: str = ""
-    """To stay warm, and take requests through the pipes in this folder."""
 
 
 @dataclass(frozen=True)
@@ -58,22 +44,20 @@ class Bench:
         most_bytes: int | None = None,
     ) -> CheckRun:
         """Run a check, or at least those of its tests in `only`. `most_bytes` limits each process's memory."""
-        settings, env = self.settings, self.env
+        settings = self.settings
         check = narrowed(settings, self.run_dir.checkout, name, only) or settings.checks[name]
         if order:
-            file = self.run_dir.exchange / f"order-{re.sub(r'[^a-zA-Z0-9]', '_', name)}.json"
-            file.unlink(missing_ok=True)
             tests = [test.removeprefix(f"{name}: ") for test in order.tests if test != name]
-            file.write_text(json.dumps(dataclasses.asdict(order) | {"tests": tests}))
-            env = {**env, "TRUELOOP_ORDER": str(file)}
+            order = dataclasses.replace(order, tests=tests)
         return run_check(
             self.run_dir,
             name,
             check,
-            env=env,
+            env=self.env,
             timeout=timeout or settings.timeouts[name],
             masked=self.masked,
             known=settings.known_ids,
+            order=order,
             most_bytes=most_bytes,
         )
 

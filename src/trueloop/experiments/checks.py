@@ -16,6 +16,7 @@ from trueloop.ecosystems import reports as readers
 from trueloop.ecosystems.check import REPORT, Check
 from trueloop.ecosystems.commands import naming_its_tests
 from trueloop.ecosystems.instruments import instrumented
+from trueloop.ecosystems.invocation import Order
 from trueloop.ecosystems.reports.place import Place
 from trueloop.ecosystems.toolchains import check_env
 from trueloop.experiments.attachments import Attachment, attachments_of
@@ -64,6 +65,7 @@ def run_check(
     timeout: float,
     masked: Sequence[str],
     known: Collection[str] = (),
+    order: Order | None = None,
     most_bytes: int | None = None,
 ) -> CheckRun:
     """`masked` are texts, such as keys, that must not get into what is kept. `known` are the ids that were frozen."""
@@ -75,7 +77,7 @@ def run_check(
     report, reporters = run_dir.exchange / f"report-{token}.xml", run_dir.exchange / f"reporters-{token}"
     for stale in _reports(check, report, base):  # A report that came with the snapshot is only a claim.
         stale.unlink()
-    fitted = instrumented(check.run, env, project=base, folder=reporters)
+    fitted = instrumented(check.run, env, project=base, folder=reporters, order=order)
     script = _with_report_path(fitted.command, report)
     if most_bytes:  # Of data, since Node and Go reserve far more addresses than they use.
         script = f"ulimit -d {most_bytes // 1024} 2>/dev/null; {script}"

@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from trueloop.core.results import SEPARATOR, Result, Status, container_of
 from trueloop.ecosystems.faults import Outline, Statement, outline_of
 from trueloop.ecosystems.faults.probes import hits_in, probe_for, with_probes
+from trueloop.ecosystems.invocation import Order
 from trueloop.ecosystems.reports.place import Place
-from trueloop.experiments.bench import Bench, Order
+from trueloop.experiments.bench import Bench
 from trueloop.experiments.checks import CheckRun
 from trueloop.experiments.runner import Runner
 from trueloop.experiments.scenario import Outcome, Scenario

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import hashlib
 import os
 import re
 import threading
@@ -12,7 +13,8 @@ from pathlib import Path
 from trueloop.core.secrets import longest_first, secrets_in_settings
 from trueloop.ecosystems import commands, toolchains
 from trueloop.ecosystems.check import Check
-from trueloop.experiments.bench import Bench, Order, narrowed
+from trueloop.ecosystems.invocation import Order
+from trueloop.experiments.bench import Bench, narrowed
 from trueloop.experiments.checks import CheckRun, environment, run_check
 from trueloop.experiments.environments import Environments, Packages
 from trueloop.experiments.scenario import ExtraAccess, Outcome, Scenario
@@ -21,7 +23,7 @@ from trueloop.experiments.settings import RunSettings as RunSettings
 from trueloop.runtime import process
 from trueloop.workcopy.git import Copy, History, remove
 from trueloop.workcopy.sandbox import Access, RunDir, venvs
-from trueloop.workcopy.sandbox.spec import Isolation
+from trueloop.workcopy.sandbox.backends import BUBBLEWRAP, backend_for
 from trueloop.workcopy.work_copies import WorkCopies
 
 SHARED_COPY = "checks"
@@ -84,7 +86,17 @@ class Runner:
     @property
     def can_run_apart(self) -> bool:
         """Whether a run can be given a network and files of its own, so that it cannot disturb another."""
-        return self._work_copies.isolation is Isolation.SANDBOX and not self.settings.sandbox.write
+        has_namespaces = backend_for(self._work_copies.isolation) is BUBBLEWRAP
+        return has_namespaces and not self.settings.sandbox.write and not self._needs_network.exists()
+
+    def keep_together(self) -> None:
+        """Remember, for later commands too, that these checks were seen to need the machine's network."""
+        self._needs_network.touch()
+
+    @property
+    def _needs_network(self) -> Path:
+        commands = repr(sorted(check.run for check in self.settings.checks.values()))
+        return self._work_copies.folder / f"needs-network-{hashlib.sha256(commands.encode()).hexdigest()[:12]}"
 
     def can_narrow(self, name: str, cases: Sequence[str]) -> bool:
         """Whether the check's test runner can be asked for these tests alone."""

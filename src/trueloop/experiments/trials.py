@@ -16,8 +16,9 @@ import psutil
 
 from trueloop.core.results import container_of
 from trueloop.ecosystems.faults import Fault
+from trueloop.ecosystems.invocation import Order
 from trueloop.ecosystems.syntax import parse
-from trueloop.experiments.bench import Bench, Order
+from trueloop.experiments.bench import Bench
 from trueloop.experiments.checks import CheckRun
 from trueloop.experiments.reach import Reach, green_ids
 from trueloop.experiments.runner import Runner
@@ -121,6 +122,11 @@ class _Search:
         return checks
 
 
+def _was_refused(run: CheckRun) -> bool:
+    """By a compiler, or by a linter that the check runs first."""
+    return not run.succeeded and bool(_DOES_NOT_COMPILE.search(run.log) or (run.findings and not run.tests))
+
+
 class _Worker:
     def __init__(self, search: _Search, bench: Bench, stack: contextlib.ExitStack) -> None:
         self._search, self._reach, self._bench, self._stack = search, search.reach, bench, stack
@@ -210,7 +216,7 @@ class _Worker:
         while tests:
             with self._planted(fault):
                 run = self._run(check, tests, fail_fast=not search.every)
-            if run is None or (not run.succeeded and _DOES_NOT_COMPILE.search(run.log)):
+            if run is None or _was_refused(run):
                 return Trial(fault, Fate.INVALID)
             green, red = green_ids(run), {test.case for test in run.tests if test.red}
             lost = [] if run.succeeded else [test for test in tests if test not in green]

@@ -14,7 +14,8 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 
-from trueloop.experiments.bench import Bench, Order
+from trueloop.ecosystems.invocation import Order
+from trueloop.experiments.bench import Bench
 from trueloop.experiments.settings import LONGEST_SECONDS
 from trueloop.runtime import process
 

@@ -1,6 +1,7 @@
 """Go: `go test`, with `go vet` or golangci-lint."""
 
 import re
+import shlex
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
@@ -69,7 +70,24 @@ def instrument(invocation: Invocation) -> Invocation:
     if any(call.program == "go" and call.args[:2] == ["env", "-w"] for call in calls_in(invocation.command)):
         return invocation  # The variable would hide what the command saves.
     env = {**invocation.env, "GOFLAGS": invocation.env.get("GOFLAGS") or _saved_flags(invocation.env)}
-    return replace(invocation, env=env).adding("GOFLAGS", "-count=1", " ", first=True)
+    return _as_ordered(replace(invocation, env=env).adding("GOFLAGS", "-count=1", " ", first=True))
+
+
+def _as_ordered(invocation: Invocation) -> Invocation:
+    """Linking is most of a small run, so only the packages of the tests that are asked for are named.
+
+    Without the race detector, too, which is slow and maps more memory than such a run may have.
+    """
+    order, command = invocation.order, invocation.command
+    calls = [call for call in calls_in(command) if reporting(call)]
+    if not (order and order.tests and len(calls) == 1):
+        return invocation
+    packages = shlex.join(sorted({container_of(test) for test in order.tests}))
+    for word in reversed(calls[0].words):
+        if word.text in ("./...", "-race"):
+            command = command[: word.start] + (packages if word.text == "./..." else "") + command[word.end :]
+    flags = "-vet=off -failfast" if order.fail_fast else "-vet=off"
+    return replace(invocation, command=command).adding("GOFLAGS", flags, " ")
 
 
 def installs(call: ProgramCall) -> str | None:

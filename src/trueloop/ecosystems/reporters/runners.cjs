@@ -25,19 +25,37 @@ function addOptions(...options) {
   process.argv.splice(end < 0 ? process.argv.length : end, 0, ...options);
 }
 
+// What an experiment asks for. See `Order` in invocation.py.
+function takeOrder() {
+  const file = process.env.TRUELOOP_ORDER;
+  return file ? JSON.parse(fs.readFileSync(file, 'utf8')) : { tests: [] };
+}
+
+// By files, since the tests in one may rely on each other. Hooks stay, whichever file they are in.
+function keepMochaTests(root, tests) {
+  const files = new Set(tests.map((test) => path.resolve(test.split('::')[0])));
+  const suites = [root];
+  for (const suite of suites) suites.push(...suite.suites);
+  if (!suites.some((suite) => suite.tests.some((test) => files.has(test.file)))) return;
+  for (const suite of suites) suite.tests = suite.tests.filter((test) => files.has(test.file));
+}
+
 function mocha(home) {
+  const order = takeOrder();
   const exported = require(home);
   const { prototype } = (exported.default || exported).Runner;
   const emit = prototype.emit;
   const latest = new Map(); // A test that has passed may still fail, by calling `done` twice.
   let report;
-  addOptions('--no-bail');
+  addOptions(order.fail_fast ? '--bail' : '--no-bail');
   prototype.emit = function (event, test, error) {
     // Not sooner: given options for Node, Mocha starts itself again.
     if (event === 'start' && !report) {
       report = new Report('mocha', claimFile());
       process.on('exit', () => report.write());
+      keepMochaTests(this.suite, order.tests);
     }
+    if (order.marks && ['suite', 'test'].includes(event)) process.env.TRUELOOP_TEST = test.file || '';
     if (report && ['pass', 'fail', 'pending'].includes(event)) {
       const detail = error && [error.message, error.stack].filter(Boolean).join('\n');
       const status = { pass: 'passed', fail: 'failed', pending: 'skipped' }[event];
