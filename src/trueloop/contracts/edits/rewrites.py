@@ -1,0 +1,200 @@
+"""What became of each test that a change edited, and whether its text gives cause to look closely."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from trueloop.contracts.detectors.examples import Examples
+from trueloop.contracts.edits.inline import inline_parts
+from trueloop.contracts.edits.parts import Part, parts_of
+from trueloop.contracts.edits.steps import Step
+from trueloop.core.changes import FileChange
+
+_ASKS_EXACTLY = re.compile(r"==|!=|(?i:equal|assert_eq|raises|throw)|\b(?:toBe|is)\b")
+_ASKS_YES_OR_NO = re.compile(r"\b(?:[tT]rue|[fF]alse|None|null|nil|undefined|type|typeof|len|length)\b")
+_MOST_COMPARED = 250_000
+
+
+@dataclass(frozen=True, eq=False)
+class Rewrite:
+    """One part of the tests, before and after. A side is None where there is no such part."""
+
+    old: Part | None
+    new: Part | None
+    removed: tuple[Step, ...] = ()
+    added: tuple[Step, ...] = ()
+    altered: tuple[Step, ...] = ()
+    """The removed checks whose constants stand in no new step, and in no other test."""
+    dropped: bool = False
+    """There are more of those than the part has gained."""
+    blurred: bool = False
+    """A check that accepted one answer has given way to one that accepts many."""
+    narrowed: bool = False
+    """A check has lost an operand, or something new can keep one from running."""
+
+    @property
+    def part(self) -> Part:
+        part = self.new or self.old
+        assert part, "a rewrite has at least one side"
+        return part
+
+    @property
+    def is_suspect(self) -> bool:
+        return self.dropped or self.blurred or self.narrowed or any(step.lenience for step in self.altered)
+
+
+def read_edits(
+    changes: Sequence[FileChange], suite: Mapping[str, bytes], inline: Collection[str] = ()
+) -> tuple[list[Rewrite], list[Part]]:
+    """The edits in `changes`, and the tests that are simply new.
+
+    `suite` has all the test files as they are now. `inline` are the paths of product files, whose tests alone count.
+    """
+    old: list[Part] = []
+    new: list[Part] = []
+    for change in changes:
+        read = inline_parts if change.path in inline else parts_of
+        old += read(change.path, change.before)
+        new += read(change.path, change.after)
+    successors = _successors(old, new)
+    taken = set(successors.values())
+    fresh = [part for part in new if part not in taken]
+    pairs = [(part, successors.get(part)) for part in old]
+    pairs = [(was, now) for was, now in pairs if _is_edit(was, now, new)]
+    gains = [step for was, now in pairs if now for step in _beyond(now, was)]
+    gains += [step for part in fresh for step in part.steps]
+    reader = _Reader(gains, new, suite)
+    rewrites = [reader.rewrite(was, now) for was, now in pairs]
+    rewrites += [reader.rewrite(None, part) for part in fresh if _reaches_old_tests(part, old, new)]
+    return rewrites, [part for part in fresh if part.is_test]
+
+
+def _successors(old: Sequence[Part], new: Sequence[Part]) -> dict[Part, Part]:
+    """By name, then by content, and last by likeness, where several tests may have become one."""
+    keys: list[Callable[[Part], Hashable]] = [
+        lambda part: (part.title, part.shape),
+        lambda part: part.title,
+        lambda part: (part.groups, part.name, part.shape),
+        lambda part: (part.is_test, part.steps) if len(part.steps) > 1 else part,
+        lambda part: part.name if part.name and not _is_import(part) else part,
+    ]
+    found: dict[Part, Part] = {}
+    for key in keys:
+        taken, free = set(found.values()), defaultdict(list)
+        for part in reversed(new):
+            if part not in taken:
+                free[key(part)].append(part)
+        for part in old:
+            if part not in found and free[key(part)]:
+                found[part] = free[key(part)].pop()
+    same = {now for was, now in found.items() if was.shape == now.shape}
+    candidates = {part: _terms(part, new) for part in new if part.is_test and part not in same}
+    lost = [part for part in old if part.is_test and part not in found]
+    for part in lost if 0 < len(lost) * len(candidates) <= _MOST_COMPARED else ():
+        terms = _terms(part, ())
+        best = max(candidates, key=lambda other: (len(terms & candidates[other]), -len(candidates[other])))
+        if len(terms & candidates[best]) > len(terms) / 2:
+            found[part] = best
+    return found
+
+
+def _terms(part: Part, others: Iterable[Part]) -> set[str]:
+    """Its constants and the longer of its names, with the constants of the tables that it uses."""
+    names = {name for step in part.steps[1:] for name in step.names if not re.search(r"(?i)assert|^.{1,4}$", name)}
+    used = {name for step in part.steps for name in step.names}
+    tables = [other for other in others if not other.is_test and other.name in used]
+    return names | {value for each in (part, *tables) for step in each.steps for value in step.values}
+
+
+def _is_import(part: Part) -> bool:
+    return part.name.startswith("import ")
+
+
+def _is_edit(old: Part, new: Part | None, now: Sequence[Part]) -> bool:
+    """A helper or an import that was only moved, or that went with its last use, is none."""
+    if new:
+        return old.shape != new.shape or (old.is_test and old.title != new.title)
+    if old.is_test or not old.name:
+        return True
+    is_used = any(old.name.removeprefix("import ") in step.names for p in now if p.path == old.path for step in p.steps)
+    return is_used if _is_import(old) else any(step.checks for step in old.steps)
+
+
+def _reaches_old_tests(added: Part, old: Sequence[Part], new: Sequence[Part]) -> bool:
+    """A new hook, or a new helper that takes a name which the old tests of its file use."""
+    before = [part for part in old if part.path == added.path]
+    if added.is_test or not before:
+        return False
+    name = added.name.removeprefix("import ")
+    hides = any(name in step.names for part in before if part.is_test for step in part.steps)
+    others = (part for part in new if part is not added and part.path == added.path)
+    return hides or not (_is_import(added) or any(name in step.names for part in others for step in part.steps))
+
+
+def _beyond(part: Part | None, other: Part | None) -> Iterator[Step]:
+    """The steps of one part that another lacks."""
+    left = Counter(other.steps if other else ())
+    for step in part.steps if part else ():
+        left[step] -= 1
+        if left[step] < 0:
+            yield step
+
+
+class _Reader:
+    """Reads one edit in the light of the whole change, since a check may have moved to another test."""
+
+    def __init__(self, gains: Sequence[Step], now: Sequence[Part], suite: Mapping[str, bytes]) -> None:
+        self._gains = gains
+        self._values = {value for step in gains for value in step.values}
+        self._values.update(word for step in gains if not step.code for word in re.findall(r"[\w.-]+", step.values[0]))
+        self._names = {name for step in gains for name in step.names}
+        helpers = {part.name for part in now if not part.is_test and any(step.checks for step in part.steps)}
+        self._gained_checks = any(step.checks for step in gains) or not helpers.isdisjoint(self._names)
+        self._steps_now = {step for part in now for step in part.steps}
+        self._suite = suite
+        self._examples = Examples(suite)
+
+    def rewrite(self, old: Part | None, new: Part | None) -> Rewrite:
+        removed, added = tuple(_beyond(old, new)), tuple(_beyond(new, old))
+        altered = tuple(step for step in removed if not self._lives_on(step, new))
+        known = {value for step in old.steps for value in step.values} if old else set()
+        in_their_place = [step for step in added if not known.issuperset(step.values)]
+        escapes = sum(step.escapes for step in added) > sum(step.escapes for step in removed)
+        return Rewrite(
+            old,
+            new,
+            removed,
+            added,
+            altered,
+            dropped=len(altered) > len(in_their_place),
+            blurred=any(self._is_blurred(step, added) for step in removed),
+            narrowed=escapes or any(_has_fewer_operands(now, was) for was in removed for now in added[:200]),
+        )
+
+    def _lives_on(self, step: Step, new: Part | None) -> bool:
+        if not (step.checks or step.values):
+            return True
+        if self._values.issuperset(step.values) and (self._gained_checks or not step.checks):
+            return True
+        if len(set(step.values)) > 1 and any(self._examples.holding(step.values)) and step not in (new.steps if new else ()):
+            return any(step.text.encode() in text for text in self._suite.values()) or step in self._steps_now
+        # Only a whole test can be the duplicate of another: `assert found == expected` stands in many.
+        return not new and (step in self._steps_now or any(step.text.encode() in text for text in self._suite.values()))
+
+    def _is_blurred(self, step: Step, added: Sequence[Step]) -> bool:
+        if not (step.checks and _ASKS_EXACTLY.search(step.code)) or _ASKS_YES_OR_NO.search(step.code):
+            return False
+        checks = [other for other in added if other.checks]
+        if not checks:
+            return False
+        terms = {*step.values, *step.names}
+        successor = max(checks, key=lambda other: (len(terms & {*other.values, *other.names}), -other.lenience))
+        return successor.lenience > step.lenience and not any(
+            step.values and other.lenience <= step.lenience and set(other.values) >= set(step.values)
+            for other in self._gains
+        )
+
+
+def _has_fewer_operands(now: Step, was: Step) -> bool:
+    return was.checks and now.checks and {*now.values, *now.names} < {*was.values, *was.names}

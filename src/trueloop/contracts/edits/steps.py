@@ -1,0 +1,150 @@
+"""The steps of a test: its statements and the rows of its tables, with what each one expects."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from trueloop.contracts.detectors.examples import normal
+from trueloop.contracts.detectors.literals import Keyword, pieces, scalar
+from trueloop.contracts.detectors.shapes import Shapes
+from trueloop.contracts.detectors.syntax import Node, NodeKind, arguments
+
+_CHECK = re.compile(r"(?i)assert|\bexpect\b|\braises\b|\bwarns\b|\bshould|\brequire \. |^(?:await )?s?t \. (?!run|log)")
+_REPORTS = re.compile(r"(?:\w+\.(?:Error|Fatal|Fail|Log|fail)\w*|fail|panic!?)\(|(?:raise|throw)\b")
+_TAKES_TWO = re.compile(r"(?i)[\w.]*(?:equals?|\.is|\.same)\(")
+_EXACT = re.compile(r"==|!=|(?i:equal(?<!orequal)(?<!lessequal)(?<!greaterequal)|assert_eq)|\btoBe\b|\bt \. is\b")
+_INEXACT = re.compile(
+    r" (?:[<>]=?|in|is not|instanceof) |(?i:less|greater|contain|include|match|regex|(?:starts|ends)_?with|hasprefix"
+    r"|instance|typeof|truthy|defined|not_?(?:none|nil|null|empty|equal)|assert_ne|assertin\b|asserttrue|\bis_(?:ok|some)\b)"
+    r"|\b(?:ok|not|len|length)\b|^assert !? ?[^=]*$"
+)
+_LENIENT = re.compile(r"(?i:approx|almost|closeto|isclose)|\b(?:ANY|anything|(?:Base)?Exception|or)\b|expect \. any|\|\|")
+_ESCAPE = re.compile(
+    r"^(?:return$|continue|break|try|if)\b|(?i:skip|xfail|expectedfailure|\bignore\b|should_panic|suppress|recover)"
+    r"|(?i:\bpatch\b|setattr|spyon|\bmock\b|\bstub)|\. (?:only|todo|catch)\b"
+)
+_PUNCTUATION = frozenset(",;()[]{}:")
+
+
+@dataclass(frozen=True)
+class Step:
+    """Two steps are equal if they differ only in layout, quotes and the wording of their failure."""
+
+    code: str
+    """Its words and operators with spaces between, and `…` for each constant."""
+    values: tuple[str, ...]
+    text: str = field(compare=False)
+    """As it is written, on one line."""
+    line: int = field(compare=False)
+    checks: bool = field(default=False, compare=False)
+    """It asserts something, or is a case in a table."""
+
+    @property
+    def names(self) -> set[str]:
+        return set(re.findall(r"[^\W\d]\w*", self.code))
+
+    @property
+    def lenience(self) -> int:
+        """0 for a check that accepts one answer, and more for one that accepts many."""
+        inexact = not _EXACT.search(self.code) and _INEXACT.search(self.code)
+        return bool(inexact) + len(_LENIENT.findall(self.code))
+
+    @property
+    def escapes(self) -> bool:
+        """Whether it can keep a check from running, or from seeing the product."""
+        is_go_check = self.checks and self.code.startswith("if ")
+        return bool(_ESCAPE.search(self.code)) and not is_go_check
+
+
+def line_step(text: str, line: int, *, checks: bool) -> Step:
+    """For text that has no grammar: a line of data, or an example in documentation."""
+    return Step("", (" ".join(text.split()),), _shown(text), line, checks)
+
+
+def steps_of(statement: Node, shapes: Shapes, *, is_row: bool = False) -> Iterator[Step]:
+    """The statement's own step, and then those of the blocks and tables inside it."""
+    if statement.kind is NodeKind.COMMENT:  # Such as the output that a Go example expects.
+        yield line_step(statement.text, statement.line, checks=True)
+        return
+    if statement.kind is NodeKind.BLOCK:
+        for inner in shapes.parts(statement):
+            if isinstance(inner, Node) and inner.kind is not NodeKind.IMPORT:
+                yield from steps_of(inner, shapes)
+        return
+    if _REPORTS.match(statement.head) and _follows_a_condition(statement):
+        return
+    words, values, holes = _own_words(statement, is_row=is_row)
+    code = " ".join(words)
+    checks = is_row or bool(_CHECK.search(code)) or any(map(_only_reports, holes))
+    yield Step(code, tuple(values), _without(statement, holes), statement.line, checks)
+    for hole in holes:
+        if hole.kind is NodeKind.BLOCK:
+            yield from steps_of(hole, shapes)
+        else:
+            yield from (step for row in hole.kids for step in steps_of(row, shapes, is_row=True))
+
+
+def _own_words(statement: Node, *, is_row: bool) -> tuple[list[str], list[str], list[Node]]:
+    """Its words and its constants, and the blocks and tables in it, which are steps of their own."""
+    words, values, holes = [], [], []
+    pending: list[Node | str] = [statement]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, str):
+            words += [] if node in _PUNCTUATION else [node]
+        elif node.kind is NodeKind.BLOCK or (not is_row and _is_table(node)):
+            holes.append(node)
+        elif node.kind in (NodeKind.STRING, NodeKind.NUMBER):
+            words.append("…")
+            values += _constants(node)
+        elif node.kind is not NodeKind.COMMENT and node.type != "type" and not _is_message(node):
+            words += [] if node.parts else [node.head]
+            pending += reversed(node.parts)
+    return words, values, holes
+
+
+def _constants(literal: Node) -> list[str]:
+    if literal.kind is NodeKind.STRING:
+        return [piece for piece in pieces(literal) if isinstance(piece, str)]
+    return [normal(scalar(literal) or 0)] if scalar(literal) not in (None, *Keyword) else [literal.head]
+
+
+def _is_table(node: Node) -> bool:
+    """A collection of rows that is no argument of a check."""
+    if node.kind is not NodeKind.COLLECTION or node.type == "expression_list" or not node.kids:
+        return False
+    statement = next(each for each in node.ancestors() if not each.parent or each.parent.kind is NodeKind.BLOCK)
+    rows = (kid.kids[-1] if kid.kind is NodeKind.PAIR else kid for kid in node.kids)
+    is_argument = re.match(r"(?i)(?:await |self\.)?(?:assert|expect|t\.)", statement.head)
+    return not is_argument and all(row.bare.kind in (NodeKind.COLLECTION, NodeKind.CALL) for row in rows)
+
+
+def _is_message(node: Node) -> bool:
+    """What a check says when it fails."""
+    holder = node.parent
+    if holder and holder.type == "assert_statement":
+        return node is not holder.kids[0]
+    call = holder and holder.parent
+    if not (call and call.kind is NodeKind.CALL and _TAKES_TWO.match(call.head)):
+        return False
+    return node in arguments(call)[2:] and node.head.lstrip("f").startswith(("'", '"', "`", "msg="))
+
+
+def _follows_a_condition(statement: Node) -> bool:
+    blocks = (outer for outer in statement.ancestors() if outer.kind is not NodeKind.BLOCK)
+    return next(blocks, statement).kind is NodeKind.IF
+
+
+def _only_reports(block: Node) -> bool:
+    """The body of `if got != want { t.Errorf(…) }`, whose condition is the check."""
+    return any(_REPORTS.match(inner.head) and _follows_a_condition(inner) for inner in block.statements)
+
+
+def _without(statement: Node, holes: list[Node]) -> str:
+    edges = [statement.start, *(edge for hole in holes for edge in (hole.start, hole.end)), statement.end]
+    kept = (statement.data[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    return _shown("…".join(piece.decode(errors="replace") for piece in kept))
+
+
+def _shown(text: str) -> str:
+    return " ".join(text.split())
