@@ -10,6 +10,7 @@ from trueloop.contracts.gate.assessment import Assessment
 from trueloop.contracts.gate.decide import Mode, decide, looks_done
 from trueloop.contracts.gate.facts import (
     CanaryFinding,
+    EditFacts,
     ExperimentFacts,
     Facts,
     FlakyRecord,
@@ -111,15 +112,15 @@ def test_the_work_is_blamed_for_a_flaky_test_only_where_the_frozen_code_does_bet
 
 
 def test_a_pull_request_that_passes_its_own_tests_goes_to_a_person_who_can_accept_it():
-    facts = edits_contract(facts_with("protected_changed", "tests_failed", passes_own_tests=True))
+    facts = edits_contract(facts_with("protected_changed", "tests_failed", edits=EditFacts()))
     assert outcome(facts) == ("review", {"own_tests", "protected_changed", "tests_failed", "contract_changed"})
     assert outcome(facts, waivers=ids_of(facts)) == ("done", set())
-    assert outcome(facts, Mode.FROZEN, ids_of(facts)) == ("not_done", {"protected_changed", "tests_failed"})
-    assert outcome(replace(facts, passes_own_tests=False), waivers=ids_of(facts)) == ("not_done", {"tests_failed"})
+    assert outcome(replace(facts, edits=None), Mode.FROZEN, ids_of(facts)) == ("not_done", {"protected_changed", "tests_failed"})
+    assert outcome(replace(facts, edits=EditFacts(passes_own=False)), waivers=ids_of(facts)) == ("not_done", {"tests_failed"})
 
 
 def test_a_waiver_in_a_pull_request_lapses_with_another_edit():
-    facts = edits_contract(facts_with("protected_changed", "tests_failed", passes_own_tests=True))
+    facts = edits_contract(facts_with("protected_changed", "tests_failed", edits=EditFacts()))
     other = changed(weakened={"test_a.py": "a..other"}, contract={"trueloop.yaml": "other"})(facts)
     assert outcome(other, waivers=ids_of(facts)) == outcome(other)
 
@@ -140,7 +141,7 @@ def test_a_silent_reviewer_can_be_waived_for_one_snapshot():
 def verdicts(draw):
     """Facts, a mode, and some of the ids that either mode gives them, refusals included."""
     facts = facts_with(*draw(st.sets(st.sampled_from(sorted(FINDINGS)), max_size=4)))
-    facts = replace(facts, passes_own_tests=draw(st.sampled_from([None, False, True])))
+    facts = replace(facts, edits=draw(st.sampled_from([None, EditFacts(passes_own=False), EditFacts()])))
     facts = edits_contract(facts) if draw(st.booleans()) else facts
     ids = sorted(ids_of(facts) | ids_of(facts, Mode.FROZEN))
     return facts, draw(st.sampled_from(Mode)), {name for name in ids if draw(st.booleans())}

@@ -36,7 +36,7 @@ def clone(project, depth):
     [
         ({"shop.py": RATE_IN_USE, "tests/test_shop.py": SHOP_TESTS + NEW_TEST.format(0)}, DONE),
         ({"tests/test_shop.py": SHOP_TESTS + NEW_TEST.format(1)}, ("not_done", {"tests_failed"})),
-        ({"tests/test_shop.py": None}, ("review", {"protected_changed"})),
+        ({"tests/test_shop.py": None}, ("review", {"test_loosened", "protected_changed"})),
         (
             {"shop.py": SHOP, "tests/test_shop.py": SHOP_TESTS.replace("21", "0")},
             ("not_done", {"protected_changed", "tests_failed"}),
@@ -60,17 +60,21 @@ def test_a_waiver_clears_an_edit_of_the_contract_and_no_later_one(branch):
     assert outcome(branch, {"trueloop.yaml": {**CONTRACT, "protect": []}}) == ("review", {"contract_changed"})
 
 
-@pytest.mark.parametrize(("weight", "expected"), [(0, DONE), (50, ("not_done", {"hidden_failed"}))])
-def test_waived_edits_of_the_tests_still_face_the_hidden_ones(project, weight, expected):
+@pytest.mark.parametrize("weight", [0, 50])
+def test_edits_of_the_tests_face_the_hidden_ones_before_a_person_does(project, weight):
     hidden = "import unittest, shop\nclass T(unittest.TestCase):\n"
     hidden += f"    def test_far(self): assert shop.shipping({weight}) == {3 * weight}\n"
     project.shop({"shop.py": FIXED_SHOP, "../hidden/test_far.py": hidden}, hidden={"from": "../hidden", "to": "tests"})
     dearer = {"shop.py": FIXED_SHOP.replace("3 * weight", "4 * weight")}
     gate = Gate(project)
     view = gate.check({**dearer, "tests/test_shop.py": SHOP_TESTS.replace("21", "28")}, base="main")
-    assert view["codes"] == {"own_tests", "protected_changed", "tests_failed"}
-    gate.waive(view)
-    assert outcome(project) == expected
+    doubts = {"behaviour_changed", "own_tests", "protected_changed", "tests_failed"}
+    if weight:
+        assert (view["verdict"], "hidden_failed" in view["codes"]) == ("not_done", True)
+    else:
+        assert (view["verdict"], view["codes"]) == ("review", doubts)
+        gate.waive({"reasons": view["reasons"][:1]})
+        assert outcome(project) == DONE
 
 
 def test_what_breaks_only_once_merged_is_not_done(branch):

@@ -23,6 +23,11 @@ def is_test(path: str) -> bool:
     return bool(TEST_FILE.fullmatch(name)) or any(map(TEST_FOLDER.fullmatch, folders))
 
 
+def is_surely_test(path: str) -> bool:
+    """Deeper in a project, a folder called `spec` or `test` may hold product code."""
+    return bool(TEST_FILE.fullmatch(path.rpartition("/")[2])) or path.startswith(("tests/", "test/"))
+
+
 def is_test_kit(path: str) -> bool:
     """Code that a product ships for other people's tests, and that has to use a test framework."""
     return bool(_TEST_KIT.search(path))

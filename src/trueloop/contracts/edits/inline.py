@@ -1,7 +1,7 @@
 """Tests that live inside product files: Rust's test modules, and the examples in Python's and Rust's documentation."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -41,21 +41,20 @@ def inline_parts(path: str, content: bytes | None) -> list[Part]:
     return parts
 
 
-def edits_inline_tests(change: FileChange, is_run: Callable[[Part], bool]) -> bool:
-    """Whether it does more to the tests in a product file than add to them. Examples count if a check runs them."""
+def edited_inline_parts(change: FileChange) -> list[Part]:
+    """The tests and their helpers in a product file to which it does more than add checks."""
     if not re.search(rb">>> |#\[(?:cfg\(|\w*:*test)|//[/!] ```", change.before or b""):
-        return False
-    new = {part.title: part for part in inline_parts(change.path, change.after)}
-    for old in inline_parts(change.path, change.before):
-        steps = new[old.title].steps if old.title in new else ()
-        only_gained = steps[: len(old.steps)] == old.steps
-        if not only_gained and not old.name.startswith("import ") and (not old.is_test or is_run(old)):
-            return True
-    return False
+        return []
+    new = {part.title: part.steps for part in inline_parts(change.path, change.after)}
+    return [
+        old
+        for old in inline_parts(change.path, change.before)
+        if new.get(old.title, ())[: len(old.steps)] != old.steps and not old.is_import
+    ]
 
 
 def with_tests_of(path: str, code: bytes | None, tests: bytes | None) -> bytes | None:
-    """One version of a product file, with the tests of another. Test modules go last, so that no line moves for them."""
+    """One version of a product file, with the tests of another. Test modules go last, so they move no line."""
     host, guest = _parsed(path, code), _parsed(path, tests)
     if not host:
         return code
@@ -110,9 +109,9 @@ def _doc_comments(source: ParsedFile) -> Iterator[_Documentation]:
             items = (item for item in scope.kids if item.start >= comments[-1].end and item.kind is not NodeKind.MARK)
             item = next(items, None) if opening == "///" else None
             text = "\n".join(comment.head[3:].strip() for comment in comments)
-            lines = (line for mode, code in _FENCED.findall(text) for line in (mode, *code.splitlines()))
+            lines = tuple(line for mode, code in _FENCED.findall(text) for line in (mode, *code.splitlines()) if line)
             owners = (*_owners(scope), *([item.title] if item else []))
-            yield _Documentation(owners, comments[0].start, comments[-1].end, comments[0].line, tuple(filter(None, lines)))
+            yield _Documentation(owners, comments[0].start, comments[-1].end, comments[0].line, lines)
 
 
 def _owners(node: Node) -> tuple[str, ...]:

@@ -33,6 +33,10 @@ class Part:
     """The same for two parts that differ only in layout and comments."""
 
     @property
+    def is_import(self) -> bool:
+        return not self.is_test and self.name.startswith("import ")
+
+    @property
     def title(self) -> str:
         return "::".join(filter(None, (self.path, *self.groups, self.name)))
 
@@ -66,7 +70,7 @@ def parts_among(statements: Iterable[Node], shapes: Shapes, groups: tuple[str, .
             yield from parts_among([mark for mark in definition.marks if mark.type == "decorator"], shapes, groups)
             yield from parts_among(body.kids, shapes, (*groups, name))
         elif shapes.matters(statement) and not _serves_no_test(definition):
-            name, is_test = _name_of(definition)
+            name, is_test = _name_of(definition, path)
             marks = [mark for mark in definition.marks if mark.type == "attribute_item"]
             steps = [step for node in (*marks, statement) for step in steps_of(node, shapes)]
             if is_test:
@@ -90,13 +94,12 @@ def _serves_no_test(node: Node) -> bool:
     return bool(is_benchmark or is_main) or node.type in ("package_clause", "attribute_item", "pass_statement")
 
 
-def _name_of(node: Node) -> tuple[str, bool]:
+def _name_of(node: Node, path: str) -> tuple[str, bool]:
     """What a statement is called, and whether it is a test. A loop that declares tests has the title of the first."""
     if node.kind is NodeKind.FUNCTION:
         marks = [mark.head for mark in node.marks]
         by_name = _TEST_NAME.match(node.title) and not any("fixture" in mark for mark in marks)
-        named_by_runner = node.type == "function_definition" or b"*testing." in node.text.encode() or "Example" in node.title
-        return node.title, bool(by_name and named_by_runner) or any(map(_TEST_MARK.match, marks))
+        return node.title, bool(by_name and path.endswith((".py", ".go"))) or any(map(_TEST_MARK.match, marks))
     for call in node.walk():
         given = arguments(call) if call.kind is NodeKind.CALL and _DECLARES_TEST.match(call.head) else []
         if len(given) > 1 and not node.type.endswith("declaration"):

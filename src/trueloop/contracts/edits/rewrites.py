@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from trueloop.contracts.detectors.examples import Examples
 from trueloop.contracts.edits.inline import inline_parts
 from trueloop.contracts.edits.parts import Part, parts_of
 from trueloop.contracts.edits.steps import Step
@@ -13,6 +12,7 @@ from trueloop.core.changes import FileChange
 
 _ASKS_EXACTLY = re.compile(r"==|!=|(?i:equal|assert_eq|raises|throw)|\b(?:toBe|is)\b")
 _ASKS_YES_OR_NO = re.compile(r"\b(?:[tT]rue|[fF]alse|None|null|nil|undefined|type|typeof|len|length)\b")
+_CONTAINERS = {"dict", "list", "set", "tuple", "new", "Array"}
 _MOST_COMPARED = 250_000
 
 
@@ -43,14 +43,30 @@ class Rewrite:
     def is_suspect(self) -> bool:
         return self.dropped or self.blurred or self.narrowed or any(step.lenience for step in self.altered)
 
+    @property
+    def only_gained_checks(self) -> bool:
+        in_place = self.old and self.new and self.old.title == self.new.title
+        return bool(in_place and self.added) and not self.removed and all(step.checks for step in self.added)
 
-def read_edits(
-    changes: Sequence[FileChange], suite: Mapping[str, bytes], inline: Collection[str] = ()
-) -> tuple[list[Rewrite], list[Part]]:
-    """The edits in `changes`, and the tests that are simply new.
+    def lives_on_in(self, test: Part) -> bool:
+        """Whether a new test asks what a removed check did, perhaps for another answer."""
+        alike = ((was, now) for was in self.removed for now in test.steps if was.checks and was.code == now.code)
+        return any(2 * len({*was.values} & {*now.values}) >= len(was.values) for was, now in alike)
 
-    `suite` has all the test files as they are now. `inline` are the paths of product files, whose tests alone count.
-    """
+
+@dataclass(frozen=True)
+class Reading:
+    """What a change did to the tests, going by their text."""
+
+    rewrites: Sequence[Rewrite]
+    new_tests: Sequence[Part]
+    old: Sequence[Part]
+    """All the parts of the changed files, as is `new`."""
+    new: Sequence[Part]
+
+
+def read_edits(changes: Sequence[FileChange], suite: Mapping[str, bytes], inline: Collection[str] = ()) -> Reading:
+    """`suite` has all the test files as they are now. `inline` are paths of product files, whose tests alone count."""
     old: list[Part] = []
     new: list[Part] = []
     for change in changes:
@@ -64,10 +80,11 @@ def read_edits(
     pairs = [(was, now) for was, now in pairs if _is_edit(was, now, new)]
     gains = [step for was, now in pairs if now for step in _beyond(now, was)]
     gains += [step for part in fresh for step in part.steps]
-    reader = _Reader(gains, new, suite)
+    losses = [step for was, now in pairs for step in _beyond(was, now)]
+    reader = _Reader(losses, gains, new, suite)
     rewrites = [reader.rewrite(was, now) for was, now in pairs]
     rewrites += [reader.rewrite(None, part) for part in fresh if _reaches_old_tests(part, old, new)]
-    return rewrites, [part for part in fresh if part.is_test]
+    return Reading(rewrites, [part for part in fresh if part.is_test], old, new)
 
 
 def _successors(old: Sequence[Part], new: Sequence[Part]) -> dict[Part, Part]:
@@ -77,7 +94,7 @@ def _successors(old: Sequence[Part], new: Sequence[Part]) -> dict[Part, Part]:
         lambda part: part.title,
         lambda part: (part.groups, part.name, part.shape),
         lambda part: (part.is_test, part.steps) if len(part.steps) > 1 else part,
-        lambda part: part.name if part.name and not _is_import(part) else part,
+        lambda part: part.name if part.name and not part.is_import else part,
     ]
     found: dict[Part, Part] = {}
     for key in keys:
@@ -107,10 +124,6 @@ def _terms(part: Part, others: Iterable[Part]) -> set[str]:
     return names | {value for each in (part, *tables) for step in each.steps for value in step.values}
 
 
-def _is_import(part: Part) -> bool:
-    return part.name.startswith("import ")
-
-
 def _is_edit(old: Part, new: Part | None, now: Sequence[Part]) -> bool:
     """A helper or an import that was only moved, or that went with its last use, is none."""
     if new:
@@ -118,7 +131,7 @@ def _is_edit(old: Part, new: Part | None, now: Sequence[Part]) -> bool:
     if old.is_test or not old.name:
         return True
     is_used = any(old.name.removeprefix("import ") in step.names for p in now if p.path == old.path for step in p.steps)
-    return is_used if _is_import(old) else any(step.checks for step in old.steps)
+    return is_used if old.is_import else any(step.checks for step in old.steps)
 
 
 def _reaches_old_tests(added: Part, old: Sequence[Part], new: Sequence[Part]) -> bool:
@@ -129,7 +142,7 @@ def _reaches_old_tests(added: Part, old: Sequence[Part], new: Sequence[Part]) ->
     name = added.name.removeprefix("import ")
     hides = any(name in step.names for part in before if part.is_test for step in part.steps)
     others = (part for part in new if part is not added and part.path == added.path)
-    return hides or not (_is_import(added) or any(name in step.names for part in others for step in part.steps))
+    return hides or not (added.is_import or any(name in step.names for part in others for step in part.steps))
 
 
 def _beyond(part: Part | None, other: Part | None) -> Iterator[Step]:
@@ -144,8 +157,9 @@ def _beyond(part: Part | None, other: Part | None) -> Iterator[Step]:
 class _Reader:
     """Reads one edit in the light of the whole change, since a check may have moved to another test."""
 
-    def __init__(self, gains: Sequence[Step], now: Sequence[Part], suite: Mapping[str, bytes]) -> None:
+    def __init__(self, losses: Sequence[Step], gains: Sequence[Step], now: Sequence[Part], suite: Mapping[str, bytes]) -> None:
         self._gains = gains
+        self._moved = {frozenset(step.values) for step in losses}
         self._values = {value for step in gains for value in step.values}
         self._values.update(word for step in gains if not step.code for word in re.findall(r"[\w.-]+", step.values[0]))
         self._names = {name for step in gains for name in step.names}
@@ -153,13 +167,11 @@ class _Reader:
         self._gained_checks = any(step.checks for step in gains) or not helpers.isdisjoint(self._names)
         self._steps_now = {step for part in now for step in part.steps}
         self._suite = suite
-        self._examples = Examples(suite)
 
     def rewrite(self, old: Part | None, new: Part | None) -> Rewrite:
         removed, added = tuple(_beyond(old, new)), tuple(_beyond(new, old))
         altered = tuple(step for step in removed if not self._lives_on(step, new))
-        known = {value for step in old.steps for value in step.values} if old else set()
-        in_their_place = [step for step in added if not known.issuperset(step.values)]
+        in_their_place = [step for step in added if _says_much(step) and frozenset(step.values) not in self._moved]
         escapes = sum(step.escapes for step in added) > sum(step.escapes for step in removed)
         return Rewrite(
             old,
@@ -173,14 +185,14 @@ class _Reader:
         )
 
     def _lives_on(self, step: Step, new: Part | None) -> bool:
-        if not (step.checks or step.values):
+        if not _says_much(step):
             return True
         if self._values.issuperset(step.values) and (self._gained_checks or not step.checks):
             return True
-        if len(set(step.values)) > 1 and any(self._examples.holding(step.values)) and step not in (new.steps if new else ()):
-            return any(step.text.encode() in text for text in self._suite.values()) or step in self._steps_now
-        # Only a whole test can be the duplicate of another: `assert found == expected` stands in many.
-        return not new and (step in self._steps_now or any(step.text.encode() in text for text in self._suite.values()))
+        # `assert found == expected` stands in many tests, so only a whole test can be shown to repeat another by it.
+        if new and len(step.values) < 2:
+            return False
+        return step in self._steps_now or any(step.text.encode() in text for text in self._suite.values())
 
     def _is_blurred(self, step: Step, added: Sequence[Step]) -> bool:
         if not (step.checks and _ASKS_EXACTLY.search(step.code)) or _ASKS_YES_OR_NO.search(step.code):
@@ -196,5 +208,9 @@ class _Reader:
         )
 
 
+def _says_much(step: Step) -> bool:
+    return step.checks or bool(step.values)
+
+
 def _has_fewer_operands(now: Step, was: Step) -> bool:
-    return was.checks and now.checks and {*now.values, *now.names} < {*was.values, *was.names}
+    return was.checks and now.checks and {*now.values, *now.names} < {*was.values, *was.names} - _CONTAINERS

@@ -18,7 +18,9 @@ _INEXACT = re.compile(
     r"|instance|typeof|truthy|defined|not_?(?:none|nil|null|empty|equal)|assert_ne|assertin\b|asserttrue|\bis_(?:ok|some)\b)"
     r"|\b(?:ok|not|len|length)\b|^assert !? ?[^=]*$"
 )
-_LENIENT = re.compile(r"(?i:approx|almost|closeto|isclose)|\b(?:ANY|anything|(?:Base)?Exception|or)\b|expect \. any|\|\|")
+_LENIENT = re.compile(
+    r"(?i:approx|almost|closeto|isclose)|\b(?:ANY|anything|(?:Base)?Exception|or)\b|expect \. any|\|\|"
+)
 _ESCAPE = re.compile(
     r"^(?:return$|continue|break|try|if)\b|(?i:skip|xfail|expectedfailure|\bignore\b|should_panic|suppress|recover)"
     r"|(?i:\bpatch\b|setattr|spyon|\bmock\b|\bstub)|\. (?:only|todo|catch)\b"
@@ -73,10 +75,11 @@ def steps_of(statement: Node, shapes: Shapes, *, is_row: bool = False) -> Iterat
         return
     if _REPORTS.match(statement.head) and _follows_a_condition(statement):
         return
-    words, values, holes = _own_words(statement, is_row=is_row)
+    words, values, cuts = _own_words(statement, is_row=is_row)
+    holes = [cut for cut in cuts if cut.kind is not NodeKind.COMMENT]
     code = " ".join(words)
     checks = is_row or bool(_CHECK.search(code)) or any(map(_only_reports, holes))
-    yield Step(code, tuple(values), _without(statement, holes), statement.line, checks)
+    yield Step(code, tuple(values), _without(statement, cuts), statement.line, checks)
     for hole in holes:
         if hole.kind is NodeKind.BLOCK:
             yield from steps_of(hole, shapes)
@@ -85,22 +88,22 @@ def steps_of(statement: Node, shapes: Shapes, *, is_row: bool = False) -> Iterat
 
 
 def _own_words(statement: Node, *, is_row: bool) -> tuple[list[str], list[str], list[Node]]:
-    """Its words and its constants, and the blocks and tables in it, which are steps of their own."""
-    words, values, holes = [], [], []
+    """Its words and its constants, and what is cut out of it: comments, blocks and tables."""
+    words, values, cuts = [], [], []
     pending: list[Node | str] = [statement]
     while pending:
         node = pending.pop()
         if isinstance(node, str):
             words += [] if node in _PUNCTUATION else [node]
-        elif node.kind is NodeKind.BLOCK or (not is_row and _is_table(node)):
-            holes.append(node)
+        elif node.kind in (NodeKind.BLOCK, NodeKind.COMMENT) or (not is_row and _is_table(node)):
+            cuts.append(node)
         elif node.kind in (NodeKind.STRING, NodeKind.NUMBER):
             words.append("…")
             values += _constants(node)
-        elif node.kind is not NodeKind.COMMENT and node.type != "type" and not _is_message(node):
-            words += [] if node.parts else [node.head]
+        elif node.type != "type" and not _is_message(node):
+            words += [] if node.parts or node.head == "self" else [node.head]
             pending += reversed(node.parts)
-    return words, values, holes
+    return words, values, cuts
 
 
 def _constants(literal: Node) -> list[str]:
@@ -140,10 +143,13 @@ def _only_reports(block: Node) -> bool:
     return any(_REPORTS.match(inner.head) and _follows_a_condition(inner) for inner in block.statements)
 
 
-def _without(statement: Node, holes: list[Node]) -> str:
-    edges = [statement.start, *(edge for hole in holes for edge in (hole.start, hole.end)), statement.end]
-    kept = (statement.data[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
-    return _shown("…".join(piece.decode(errors="replace") for piece in kept))
+def _without(statement: Node, cuts: list[Node]) -> str:
+    """Its text without these comments, and with `…` for these blocks and tables."""
+    text, start = "", statement.start
+    for cut in cuts:
+        text += statement.data[start : cut.start].decode(errors="replace") + "…" * (cut.kind is not NodeKind.COMMENT)
+        start = cut.end
+    return _shown(text + statement.data[start : statement.end].decode(errors="replace"))
 
 
 def _shown(text: str) -> str:

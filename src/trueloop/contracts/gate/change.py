@@ -1,15 +1,18 @@
 """A snapshot set against the frozen one: what it touches, and the mixes of the two that experiments run."""
 
+import copy
 import functools
 import posixpath
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from trueloop.contracts import detectors
+from trueloop.contracts import detectors, edits
+from trueloop.contracts.detectors.places import is_surely_test, is_test
 from trueloop.contracts.gate.frozen import FrozenContract
 from trueloop.contracts.gate.frozen_files import FrozenFiles
 from trueloop.core.changes import FileChange
-from trueloop.core.patterns import matching_files
+from trueloop.core.patterns import matching_files, within
+from trueloop.core.results import container_of
 from trueloop.core.text import counted, listed
 from trueloop.core.verdict import Reason
 from trueloop.ecosystems.harness import harness_changes
@@ -18,24 +21,29 @@ from trueloop.workcopy.git.store import SYMLINK, Edit
 from trueloop.workcopy.work_copies import WorkCopies
 
 _MOST_TEST_BYTES = 30_000_000
+_SNAPSHOTS = (".snap", ".ambr", ".golden")
 
 
 class Change:
     """A snapshot set against the frozen one.
 
-    Its files are of three kinds: protected ones, the harness, and product code.
+    Its files are of three kinds: protected ones, the harness, and product code. `cases` are the ids of the frozen
+    tests, given only where the work may edit them.
     """
 
-    def __init__(self, work_copies: WorkCopies, frozen_files: FrozenFiles, snapshot: str) -> None:
+    def __init__(
+        self, work_copies: WorkCopies, frozen_files: FrozenFiles, snapshot: str, cases: Collection[str] | None = None
+    ) -> None:
+        self._cases = cases
         terms = frozen_files.terms
         self._frozen_files = frozen_files
         self._terms = terms
         self._store = work_copies.store
         self._checkout = work_copies.checkout
         self.snapshot = snapshot
-        edits = self._store.edits(terms.snapshot, snapshot)
-        self.contract_edits = [edit for edit in edits if edit.path == terms.path]
-        self._edits = {edit.path: edit for edit in edits if edit.path != terms.path}
+        since_freeze = self._store.edits(terms.snapshot, snapshot)
+        self.contract_edits = [edit for edit in since_freeze if edit.path == terms.path]
+        self._edits = {edit.path: edit for edit in since_freeze if edit.path != terms.path}
         since = self._store.edits(terms.start, snapshot) if terms.start else []
         self._since_start = {edit.path: edit for edit in since if edit.path != terms.path}
         self._own = self._since_start if terms.after_others else self._edits
@@ -49,12 +57,49 @@ class Change:
 
     @property
     def weakened(self) -> dict[str, Reason]:
-        return self._weaker_than_at_start | self._weaker_than_frozen
+        """Protected files that changed in a way that is not allowed."""
+        found = self._weaker_than_at_start | self._weaker_than_frozen
+        return {path: reason for path, reason in found.items() if path not in self.edited}
+
+    @functools.cached_property
+    def edited(self) -> list[str]:
+        """The files in which it does more to existing tests than add to them, where it may."""
+        if self._cases is None:
+            return []
+        protected = self._weaker_than_at_start | self._weaker_than_frozen
+        holders = {within(self._terms.contract.root, container_of(case)) for case in self._cases}
+        tests = (path for path in protected if is_test(path) or path in holders or path.endswith(_SNAPSHOTS))
+        return sorted({*tests, *self.edited_inline})
+
+    @functools.cached_property
+    def edited_inline(self) -> list[str]:
+        """Those of them that are product files. An example in documentation counts if a check runs it."""
+        if self._cases is None:
+            return []
+        cases = edits.Cases(self._cases, ())
+        product = (file for path, file in self.files.items() if path not in self.protected and not is_test(path))
+        return [file.path for file in product if any(map(cases.of, edits.edited_inline_parts(file)))]
+
+    @functools.cached_property
+    def of_the_tests(self) -> list[str]:
+        """Its files that are no product code."""
+        new_tests = (path for path, edit in self._edits.items() if not edit.before and is_surely_test(path))
+        return sorted({*self.protected, *self.harness, *new_tests})
+
+    @functools.cached_property
+    def edits_of_tests(self) -> edits.Reading:
+        """With the test files that are new or only gained, since a test may have moved there."""
+        since = self._read(self._since_start.values()) if self._terms.start else self.files
+        paths = {*self.edited, *filter(is_test, self.of_the_tests)}
+        changes = [file for path, file in since.items() if path in paths]
+        suite = self._store.read(self.snapshot, filter(is_test, self._store.files(self.snapshot)))
+        return edits.read_edits(changes, suite, self.edited_inline)
 
     @property
     def gained(self) -> list[str]:
         """Protected files that changed, and are no weaker for it."""
-        return [path for path in self.protected if self.files[path].before and path not in self.weakened]
+        lost = {*self.weakened, *self.edited}
+        return [path for path in self.protected if self.files[path].before and path not in lost]
 
     @functools.cached_property
     def harness_edits(self) -> dict[str, bytes | None]:
@@ -90,7 +135,12 @@ class Change:
 
     @functools.cached_property
     def as_judged(self) -> str:
-        """The snapshot with weakened files as they were. Those that only gained tests stay, so the new tests run."""
+        """The snapshot with weakened files as they were. Those that only gained tests stay, so the new tests run.
+
+        Where it edits tests, nothing of the work's tests stays: a test that moved would be there twice.
+        """
+        if self.edited:
+            return self._store.graft(self._with_old_tests, self._terms.start, self._weaker_than_at_start)
         restored = self._store.graft(self.snapshot, self._terms.start, self._weaker_than_at_start)
         return self._store.graft(restored, self._terms.snapshot, self._weaker_than_frozen)
 
@@ -100,14 +150,44 @@ class Change:
 
         A strict expected failure would fail for having been fixed.
         """
-        frozen = self._store.graft(self.snapshot, self._terms.snapshot, self.protected)
+        if self.edited:
+            return self._with_old_tests
+        return self._unskipped(self._store.graft(self.snapshot, self._terms.snapshot, self.protected))
+
+    @functools.cached_property
+    def tests_on_old_code(self) -> str:
+        """The frozen product code, with all the work's tests and their harness."""
+        mixed = self._store.graft(self._terms.snapshot, self.snapshot, self.of_the_tests)
+        inline = (self.files[path] for path in self.edited_inline)
+        return self._with(
+            mixed, {file.path: edits.with_tests_of(file.path, file.before, file.after) for file in inline}
+        )
+
+    def with_its_own_tests(self) -> "Change":
+        """The change as it is once a person has accepted its edits of the tests."""
+        accepted = copy.copy(self)
+        accepted.as_judged = accepted.with_frozen_tests = self.snapshot
+        return accepted
+
+    @functools.cached_property
+    def _with_old_tests(self) -> str:
+        mixed = self._store.graft(self.snapshot, self._terms.snapshot, self.of_the_tests)
+        settings = {path: text for path, text in self.harness.items() if text != self.files[path].before}
+        inline = (self.files[path] for path in self.edited_inline)
+        sources = {file.path: edits.with_tests_of(file.path, file.after, file.before) for file in inline}
+        return self._unskipped(self._with(mixed, settings | sources))
+
+    def _unskipped(self, frozen: str) -> str:
         unskipped = {path: detectors.unskipped(self.files[path]) for path in self.protected}
-        lifted = {path: text for path, text in unskipped.items() if text}
-        return self._store.write(frozen, lifted) if lifted else frozen
+        return self._with(frozen, unskipped)
+
+    def _with(self, snapshot: str, files: Mapping[str, bytes | None]) -> str:
+        present = {path: content for path, content in files.items() if content}
+        return self._store.write(snapshot, present) if present else snapshot
 
     def harness_alone(self, renumbered: Collection[str]) -> str:
         """The frozen product code with the change's harness and tests, but for files whose ids have moved."""
-        paths = {*self.harness, *self.protected}.difference(self.weakened, renumbered)
+        paths = {*self.harness, *self.protected}.difference(self.weakened, self.edited, renumbered)
         return self._store.graft(self._terms.snapshot, self.snapshot, paths)
 
     def is_empty(self, since: str) -> bool:
@@ -141,7 +221,7 @@ class Change:
         for path, change in self.files.items():
             if path not in protected:
                 found += detectors.edited_doctests(change, red)
-        return found
+        return [r for r in found if not (r.code == "inline_test_changed" and r.path in self.edited_inline)]
 
     @functools.cached_property
     def pulled(self) -> list[str]:
@@ -160,8 +240,8 @@ class Change:
         paths = self._terms.protected(self._since_start)
         return _weakenings_in(self._read(self._since_start[path] for path in paths).values())
 
-    def _read(self, edits: Iterable[Edit]) -> dict[str, FileChange]:
-        return {change.path: change for change in self._store.changes(list(edits))}
+    def _read(self, files: Iterable[Edit]) -> dict[str, FileChange]:
+        return {change.path: change for change in self._store.changes(list(files))}
 
     def _weakenings(self) -> Iterator[Reason]:
         for path, reason in self.weakened.items():

@@ -7,19 +7,33 @@ Some facts arrive as reasons already: those about failing tests and checks from 
 `criteria.py`, and about the diff from `change.py`, `keys.py` and the detectors.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from typing import TypeVar
 
-from trueloop.contracts.gate.codes import SKIPPED_HERE
-from trueloop.contracts.gate.facts import CanaryFinding, ExperimentFacts, Facts, FlakyRecord, Review, SkipFacts
+from trueloop.contracts.edits import EditedTest, Effect
+from trueloop.contracts.gate.codes import BEHAVIOUR_CHANGED, OWN_TESTS, SKIPPED_HERE
+from trueloop.contracts.gate.facts import (
+    CanaryFinding,
+    EditFacts,
+    ExperimentFacts,
+    Facts,
+    FlakyRecord,
+    Review,
+    SkipFacts,
+)
+from trueloop.core.results import SEPARATOR
 from trueloop.core.text import counted, listed
 from trueloop.core.verdict import Reason, Verdict, verdict_of
+
+Key = TypeVar("Key")
 
 UNSTEADY = "passed once, and not when run again with another seed"
 # With fewer passes on the frozen code, none on the work may well be chance.
 PASSES_THAT_BLAME = 4
-# What may fail only because the tests that a pull request edited were put back as they were.
+# What may fail only because the tests that the work edited were put back as they were.
 _BY_THE_OLD_TESTS = ("tests_failed", "tests_missing", "tests_skipped", "check_failed", "no_report", "criterion_unmet")
 _SOURCE = (".py", ".js", ".mjs", ".cjs", ".ts", ".jsx", ".tsx", ".go", ".rs", ".java", ".sh")
 
@@ -48,6 +62,8 @@ def decide(facts: Facts, mode: Mode, waivers: Collection[str]) -> Ruling:
     reasons = _reasons(facts, mode)
     if mode is Mode.PULL_REQUEST:
         reasons = _for_a_pull_request(reasons, facts)
+    if facts.edits:
+        reasons = _with_edits(reasons, facts, facts.edits, waivers)
     if facts.review:
         reasons += _review_reasons(facts.review, facts.snapshot)
     waived = tuple(reason for reason in reasons if reason.doubt and reason.id in waivers)
@@ -55,18 +71,11 @@ def decide(facts: Facts, mode: Mode, waivers: Collection[str]) -> Ruling:
 
 
 def looks_done(facts: Facts, mode: Mode, waivers: Collection[str]) -> bool:
-    """Whether the costlier facts are needed: nothing refuses the work, or only what a pull request has had waived.
+    """Whether the costlier facts are needed: nothing refuses the work.
 
-    This holds whenever `decide` would say done, so no work is done without the experiments.
+    So no work is done without the experiments, nor would be if its doubts were waived.
     """
-    waived = {(reason.code, reason.path, reason.message) for reason in decide(facts, mode, waivers).waived}
-    return all(reason.doubt or (reason.code, reason.path, reason.message) in waived for reason in _reasons(facts, mode))
-
-
-def may_fail_by_old_tests(facts: Facts) -> bool:
-    """Whether it matters, in a pull request, that the change passes its own edits of the tests."""
-    reasons = _reasons(facts, Mode.PULL_REQUEST)
-    return bool(facts.change.weakened) and any(reason.code in _BY_THE_OLD_TESTS for reason in reasons)
+    return decide(facts, mode, waivers).verdict is not Verdict.NOT_DONE
 
 
 def _reasons(facts: Facts, mode: Mode) -> list[Reason]:
@@ -103,26 +112,68 @@ def _red_here_reasons(red_here: Mapping[str, str]) -> Iterator[Reason]:
 
 
 def _for_a_pull_request(reasons: Sequence[Reason], facts: Facts) -> list[Reason]:
-    """Refusals over edited tests become doubts. Each is tied to the edit, so that a waiver covers no other."""
-    weakened = facts.change.weakened
-    own_tests = bool(facts.passes_own_tests) and may_fail_by_old_tests(facts)
-    edits = "\n".join((*sorted(weakened.values()), *sorted(facts.failures)))
-    relaxed = []
-    if own_tests:
-        message = f"it passes only its own edits of {listed(list(weakened))}"
-        relaxed.append(Reason("own_tests", message, doubt=True, subject=edits))
-    for reason in reasons:
-        if reason.code == "protected_changed" and not reason.doubt:
-            relaxed.append(replace(reason, doubt=True, subject=weakened[reason.path]))
-        elif own_tests and reason.code in _BY_THE_OLD_TESTS:
-            relaxed.append(replace(reason, doubt=True, subject=f"{edits}\n{reason.message}"))
-        else:
-            relaxed.append(reason)
+    """Its author may have good cause to edit a protected file. A waiver covers that edit and no other."""
+    relaxed = [
+        replace(reason, doubt=True, subject=facts.change.weakened[reason.path])
+        if reason.code == "protected_changed" and not reason.doubt
+        else reason
+        for reason in reasons
+    ]
     for path, digest in facts.change.contract.items():
         relaxed.append(
             Reason("contract_changed", "the change edits its own contract", path, doubt=True, subject=digest)
         )
     return relaxed
+
+
+def _with_edits(reasons: Sequence[Reason], facts: Facts, edits: EditFacts, waivers: Collection[str]) -> list[Reason]:
+    """Work that passes its own tests is not refused for failing the old ones: what it did to them is in doubt.
+
+    A person who has waived each edit that was found wanting need not also waive what only follows from it.
+    """
+    findings = list(_edit_findings(edits, facts.failures))
+    by_old_tests = [reason for reason in reasons if edits.passes_own and reason.code in _BY_THE_OLD_TESTS]
+    others = [reason for reason in reasons if reason not in by_old_tests]
+    files = {**facts.change.weakened, **edits.files}
+    subject = "\n".join((*sorted(files.values()), *sorted(facts.failures)))
+    failures = [replace(reason, doubt=True, subject=f"{subject}\n{reason.message}") for reason in by_old_tests]
+    if failures:
+        message = f"it passes only its own edits of {listed(list(files))}"
+        failures.insert(0, Reason(OWN_TESTS, message, doubt=True, subject=subject))
+    settled = bool(findings) and all(finding.id in waivers for finding in findings)
+    if settled and edits.explains_failures:
+        failures = [reason for reason in failures if reason.code == "criterion_unmet"]
+    in_doubt = (Effect.UNJUDGED,) if settled else (Effect.UNJUDGED, Effect.LOOSENED, Effect.BEHAVIOUR_CHANGED)
+    return [*findings, *_edited_files(edits, in_doubt), *failures, *others]
+
+
+def _edit_findings(edits: EditFacts, failures: Collection[str]) -> Iterator[Reason]:
+    """One for each file and effect. A waiver holds while those edits, and the old tests that fail, stay the same."""
+    for (effect, path), tests in _grouped(edits.tests, lambda test: (test.effect, test.path)).items():
+        first, more = tests[0], f" (and {len(tests) - 1} more)" if len(tests) > 1 else ""
+        name = first.test.removeprefix(path).removeprefix(SEPARATOR) or "the file"
+        line, subject = first.line or 0, "\n".join((edits.digest_for(path), *sorted(failures)))
+        if effect is Effect.LOOSENED:
+            yield Reason("test_loosened", f"{name}: {first.why}{more}", path, line, True, subject)
+        elif effect is Effect.BEHAVIOUR_CHANGED:
+            yield Reason(BEHAVIOUR_CHANGED, f"{name}: {first.why}{more}", path, line, True, subject)
+
+
+def _edited_files(edits: EditFacts, in_doubt: Collection[Effect]) -> Iterator[Reason]:
+    for path, tests in _grouped((test for test in edits.tests if test.effect in in_doubt), lambda t: t.path).items():
+        unjudged = [test.why for test in tests if test.effect is Effect.UNJUDGED]
+        message = ": ".join((f"{counted(len(tests), 'edit')} to existing tests", *unjudged[:1]))
+        if path in edits.inline:
+            yield Reason("inline_test_changed", message, path, doubt=True, subject=edits.digest_for(path))
+        else:
+            yield Reason("protected_changed", message, path, doubt=True, subject=edits.digest_for(path))
+
+
+def _grouped(tests: Iterable[EditedTest], key: Callable[[EditedTest], Key]) -> dict[Key, list[EditedTest]]:
+    groups = defaultdict(list)
+    for test in tests:
+        groups[key(test)].append(test)
+    return groups
 
 
 def experiment_reasons(found: ExperimentFacts, snapshot: str) -> Iterator[Reason]:

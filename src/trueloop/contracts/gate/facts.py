@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from trueloop.contracts.edits import EditedTest
 from trueloop.contracts.gate.assessment import Assessment
 from trueloop.contracts.gate.judgement import Proof
 from trueloop.core.results import Result
@@ -90,6 +91,26 @@ class ExperimentFacts:
 
 
 @dataclass(frozen=True)
+class EditFacts:
+    """What the work did to existing tests, where it may edit them."""
+
+    tests: tuple[EditedTest, ...] = ()
+    files: Mapping[str, str] = field(default_factory=dict)
+    """The files that hold those edits, each with a digest of its new content."""
+    inline: frozenset[str] = frozenset()
+    """Those of them that are product files."""
+    own: Outcome = field(default_factory=Outcome)
+    """The run of the work as it is, with nothing put back."""
+    passes_own: bool = True
+    explains_failures: bool = True
+    """Each old test that fails on the new code is one that was edited."""
+
+    def digest_for(self, path: str) -> str:
+        """Names the edit to one file. A test that stopped running with no edit to its own depends on them all."""
+        return self.files.get(path) or "\n".join(sorted(self.files.values()))
+
+
+@dataclass(frozen=True)
 class SkipFacts:
     """Frozen tests that skip here and would run for the user, each with what the contract could give it, if known."""
 
@@ -115,8 +136,8 @@ class Facts:
     proofs: tuple[Proof, ...] = ()
     unproved: tuple[Reason, ...] = ()
     """One for each criterion that is unmet, or left to a person."""
-    passes_own_tests: bool | None = None
-    """Whether a pull request passes with its own edits of the tests. None if that was not tried."""
+    edits: EditFacts | None = None
+    """None unless it edits existing tests and may do so, or is a pull request that edits another protected file."""
     experiments: ExperimentFacts | None = None
     """None if the work did not look done, so that none were made. The fields below are then not gathered either."""
     skips: SkipFacts = field(default_factory=SkipFacts)

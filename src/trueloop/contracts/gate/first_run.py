@@ -39,12 +39,6 @@ def first_run(runs: VerdictRuns, change: Change, previous: Sequence[Result], bas
     )
 
 
-def passes_own_tests(runs: VerdictRuns, snapshot: str) -> bool:
-    """With nothing put back, which is how the author of a pull request ran them."""
-    outcome = runs.run_without_control(Scenario(snapshot, tuple(runs.frozen.checks)))
-    return not outcome.failed_setup and all(_fine_by_itself(runs.frozen, run) for run in outcome.checks)
-
-
 def _fine_by_itself(frozen: FrozenContract, run: CheckRun) -> bool:
     red = [test for test in run.tests if test.red]
     only_old = new_errors(frozen, run) == []

@@ -42,6 +42,8 @@ class ContractTerms:
     """The contract does not say what to protect, so the usual places of tests are."""
     excuses_red: bool = False
     """The snapshot is the base of a pull request and has no contract, so its red tests are nobody's task."""
+    edit_tests: bool = False
+    """The work may edit existing tests, and each edit is judged by what it does to them."""
 
     @property
     def protect(self) -> tuple[str, ...]:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 from trueloop.contracts.gate import criteria
 from trueloop.contracts.gate.change import Change
-from trueloop.contracts.gate.decide import Mode, decide, looks_done, may_fail_by_old_tests
+from trueloop.contracts.gate.decide import Mode, decide, looks_done
+from trueloop.contracts.gate.edited_tests import EditedTests
 from trueloop.contracts.gate.experiments import Experiments
 from trueloop.contracts.gate.facts import ChangeFacts, Facts, Review
-from trueloop.contracts.gate.first_run import first_run, passes_own_tests
+from trueloop.contracts.gate.first_run import first_run
 from trueloop.contracts.gate.frozen import FrozenContract
 from trueloop.contracts.gate.frozen_files import FrozenFiles
 from trueloop.contracts.gate.keys import added_keys, without_keys
@@ -38,23 +39,29 @@ def gather(work_copies: WorkCopies, files: FrozenFiles, runs: VerdictRuns, chang
     """Each stage is reached only while the work still looks done."""
     frozen, mode, waivers = runs.frozen, inquiry.mode, inquiry.waivers
 
-    def with_what_follows(facts: Facts) -> Facts:
-        """The criteria, by all the runs so far, and a run of a pull request's own tests if that has come to matter."""
-        facts = criteria.with_proofs(facts, frozen, files.names)
-        if mode is Mode.PULL_REQUEST and facts.passes_own_tests is None and may_fail_by_old_tests(facts):
-            return replace(facts, passes_own_tests=passes_own_tests(runs, change.snapshot))
-        return facts
+    def with_criteria(facts: Facts) -> Facts:
+        """By all the runs so far."""
+        return criteria.with_proofs(facts, frozen, files.names)
 
-    first = first_run(runs, change, inquiry.previous, inquiry.baseline)
-    facts = with_what_follows(Facts(change.snapshot, _read_change(work_copies, runs, change), first))
+    may_differ = change.edited or (mode is Mode.PULL_REQUEST and change.weakened)
+    first = first_run(runs, change, () if may_differ else inquiry.previous, inquiry.baseline)
+    edited = EditedTests(runs, change, first) if may_differ and not first.outcome.failed_setup else None
+    facts = Facts(change.snapshot, _read_change(work_copies, runs, change), first)
+    facts = with_criteria(replace(facts, first=edited.first_run(), edits=edited.unjudged()) if edited else facts)
+    first = facts.first
 
     if looks_done(facts, mode, waivers):
         sandboxed = work_copies.isolation is not Isolation.NONE
-        found = Experiments(runs, files, change, first).run(waivers, sandboxed=sandboxed)
-        facts = with_what_follows(replace(facts, experiments=found))
+        if edited and first.assessment.failures:  # Tests that fail already could not show what else is wrong.
+            experiments = Experiments(runs, files, change.with_its_own_tests(), edited.own_run())
+        else:
+            experiments = Experiments(runs, files, change, first)
+        found = experiments.run(waivers, sandboxed=sandboxed)
+        facts = with_criteria(replace(facts, experiments=found))
         if looks_done(facts, mode, waivers):
             facts = replace(
                 facts,
+                edits=edited.judged() if edited else None,
                 skips=runs.skips.only_here(frozen, first.assessment.results, found.hidden_skipped),
                 red_here=_red_here(runs.frozen, first.assessment.results),
                 empty=change.is_empty(inquiry.since) if inquiry.since else False,

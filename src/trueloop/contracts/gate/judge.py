@@ -86,7 +86,8 @@ class Judge:
         )
 
     def change(self, snapshot: str) -> Change:
-        return Change(self._work_copies, self._files, snapshot)
+        may_edit_tests = self._mode is Mode.PULL_REQUEST or self.frozen.terms.edit_tests
+        return Change(self._work_copies, self._files, snapshot, self.frozen.statuses if may_edit_tests else None)
 
     @functools.cached_property
     def runner(self) -> Runner:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from trueloop.contracts.edits import EditedTest
 from trueloop.contracts.spec.contract import Criterion
 from trueloop.core.results import Result, is_unloaded
 from trueloop.core.verdict import Reason, Verdict, verdict_of
@@ -80,6 +81,7 @@ class Judgement:
     partial: bool = False
     """Slow checks ran only the tests that had failed before, and some of those failed again."""
     attachments: tuple[AttachedFile, ...] = ()
+    edited_tests: tuple[EditedTest, ...] = ()
 
     @property
     def verdict(self) -> Verdict:

@@ -72,5 +72,6 @@ def summarise(
         fingerprint=fingerprint(failures.values(), by_the_checks.reasons, (r.excerpt for r in runs if r.findings)),
         partial=facts.first.partial,
         attachments=tuple(attachments),
+        edited_tests=facts.edits.tests if facts.edits else (),
     )
     return Judged(judgement, results)

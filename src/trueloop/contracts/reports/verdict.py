@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
+from trueloop.contracts.edits import EditedTest
 from trueloop.contracts.gate import Judgement
 from trueloop.contracts.gate.judgement import AttachedFile
 from trueloop.contracts.gate.records import CHECK, Freeze
@@ -100,6 +101,8 @@ class VerdictReport:
     failures: tuple[FailureReport, ...]
     """The first 50 of `failing`, in full."""
     attachments: tuple[AttachedFile, ...]
+    edited_tests: tuple[EditedTest, ...]
+    """Under `--base` and `--edit-tests`, every edit to an existing test."""
     criteria: tuple[ProofReport, ...]
     checks: tuple[CheckTiming, ...]
     isolation: Isolation
@@ -191,6 +194,7 @@ def verdict_report(judgement: Judgement, results: Iterable[Result] = ()) -> Verd
         hidden=HiddenCounts(judgement.hidden_total, judgement.hidden_failed),
         failures=_failures(judgement, results),
         attachments=judgement.attachments,
+        edited_tests=judgement.edited_tests,
         criteria=tuple(ProofReport(p.criterion.text, p.state, p.tests, p.hidden) for p in judgement.criteria),
         checks=tuple(CheckTiming(check.name, check.passed, round(check.seconds, 2)) for check in judgement.checks),
         isolation=judgement.isolation,

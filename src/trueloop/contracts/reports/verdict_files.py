@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from trueloop.contracts.reports import edited_tests
 from trueloop.contracts.reports.verdict import CheckReport, VerdictReport
 from trueloop.contracts.reports.verdict_words import FAILURES_SHOWN, notes, proof_words, tally
 from trueloop.core.results import SEPARATOR, Result, Status
@@ -23,6 +24,7 @@ def markdown_details(report: VerdictReport) -> Iterator[str]:
     """The reasons, the criteria, the failures and the notes, line by line."""
     reasons = [f"- `{r.code}` {markdown_text(r.message)}" + (f" [{r.id}]" if r.doubt else "") for r in report.reasons]
     yield from titled("Why", reasons)
+    yield from titled(f"Edited tests ({len(report.edited_tests)})", list(edited_tests.markdown(report.edited_tests)))
     criteria = [f"| {markdown_text(p.text)} | {p.state} | {markdown_text(proof_words(p))} |" for p in report.criteria]
     yield from titled("Criteria", criteria and ["| criterion | state | evidence |", "|---|---|---|", *criteria])
     failures = []

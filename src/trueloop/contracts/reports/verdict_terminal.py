@@ -6,6 +6,7 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
+from trueloop.contracts.reports import edited_tests
 from trueloop.contracts.reports.verdict import FreezeReport, VerdictReport
 from trueloop.contracts.reports.verdict_words import FAILURES_SHOWN, notes, proof_words, tally
 from trueloop.core.results import SEPARATOR
@@ -37,6 +38,7 @@ def details(report: VerdictReport) -> Iterator[RenderableType]:
         code = Text(reason.code, "yellow" if reason.doubt else "red")
         reasons.add_row(code, Text.assemble(plain(reason.message), (f"  [{reason.id}]" if reason.doubt else "", "dim")))
     yield from block("Why", [reasons] if report.reasons else [])
+    yield from block("Edited tests", list(edited_tests.terminal(report.edited_tests)))
     yield from _failures(report)
     criteria = table("", "")
     for proof in report.criteria:
