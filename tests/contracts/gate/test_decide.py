@@ -115,8 +115,14 @@ def test_a_pull_request_that_passes_its_own_tests_goes_to_a_person_who_can_accep
     facts = edits_contract(facts_with("protected_changed", "tests_failed", edits=EditFacts()))
     assert outcome(facts) == ("review", {"own_tests", "protected_changed", "tests_failed", "contract_changed"})
     assert outcome(facts, waivers=ids_of(facts)) == ("done", set())
-    assert outcome(replace(facts, edits=None), Mode.FROZEN, ids_of(facts)) == ("not_done", {"protected_changed", "tests_failed"})
-    assert outcome(replace(facts, edits=EditFacts(passes_own=False)), waivers=ids_of(facts)) == ("not_done", {"tests_failed"})
+    assert outcome(replace(facts, edits=None), Mode.FROZEN, ids_of(facts)) == (
+        "not_done",
+        {"protected_changed", "tests_failed"},
+    )
+    assert outcome(replace(facts, edits=EditFacts(passes_own=False)), waivers=ids_of(facts)) == (
+        "not_done",
+        {"tests_failed"},
+    )
 
 
 def test_a_waiver_in_a_pull_request_lapses_with_another_edit():

@@ -157,7 +157,9 @@ def _beyond(part: Part | None, other: Part | None) -> Iterator[Step]:
 class _Reader:
     """Reads one edit in the light of the whole change, since a check may have moved to another test."""
 
-    def __init__(self, losses: Sequence[Step], gains: Sequence[Step], now: Sequence[Part], suite: Mapping[str, bytes]) -> None:
+    def __init__(
+        self, losses: Sequence[Step], gains: Sequence[Step], now: Sequence[Part], suite: Mapping[str, bytes]
+    ) -> None:
         self._gains = gains
         self._moved = {frozenset(step.values) for step in losses}
         self._values = {value for step in gains for value in step.values}

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from trueloop.contracts import detectors, edits
-from trueloop.contracts.detectors.places import is_surely_test, is_test
+from trueloop.contracts.detectors.places import is_surely_test, is_test, is_tooling
 from trueloop.contracts.gate.frozen import FrozenContract
 from trueloop.contracts.gate.frozen_files import FrozenFiles
 from trueloop.core.changes import FileChange
@@ -87,6 +87,13 @@ class Change:
         return sorted({*self.protected, *self.harness, *new_tests})
 
     @functools.cached_property
+    def product_paths(self) -> list[str]:
+        """Of all the snapshot's files, changed or not."""
+        paths = self._store.files(self.snapshot)
+        others = {*self._terms.protected(paths), *self.of_the_tests}
+        return [path for path in paths if not (path in others or is_surely_test(path) or is_tooling(path))]
+
+    @functools.cached_property
     def edits_of_tests(self) -> edits.Reading:
         """With the test files that are new or only gained, since a test may have moved there."""
         since = self._read(self._since_start.values()) if self._terms.start else self.files
@@ -159,9 +166,8 @@ class Change:
         """The frozen product code, with all the work's tests and their harness."""
         mixed = self._store.graft(self._terms.snapshot, self.snapshot, self.of_the_tests)
         inline = (self.files[path] for path in self.edited_inline)
-        return self._with(
-            mixed, {file.path: edits.with_tests_of(file.path, file.before, file.after) for file in inline}
-        )
+        sources = {file.path: edits.with_tests_of(file.path, file.before, file.after) for file in inline}
+        return self._with(mixed, sources)
 
     def with_its_own_tests(self) -> "Change":
         """The change as it is once a person has accepted its edits of the tests."""

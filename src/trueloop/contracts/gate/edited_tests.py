@@ -9,7 +9,7 @@ from trueloop.contracts.edits import Cases, EditedTest, Effect, Observed, Part, 
 from trueloop.contracts.gate.assessment import Assessment, assess_outcome
 from trueloop.contracts.gate.change import Change
 from trueloop.contracts.gate.facts import EditFacts, FirstRun
-from trueloop.contracts.gate.power import Power, compare_power
+from trueloop.contracts.gate.power import Power, Version, compare_power
 from trueloop.contracts.gate.runs import VerdictRuns
 from trueloop.core.results import SEPARATOR, Result, Status, container_of, is_unloaded
 from trueloop.experiments.scenario import Outcome, Scenario
@@ -103,7 +103,9 @@ class EditedTests:
         lenient = replace(frozen, checks=frozen.checks | checks, red_on_base=red_on_base)
         # A runner that is left with no test at all may well complain of that.
         removed = {case for rewrite, (old, _) in self._cases.items() if not rewrite.new for case in old}
-        left = {result.family for case, result in self._before.items() if case not in removed or case not in frozen.statuses}
+        left = {
+            result.family for case, result in self._before.items() if case not in removed or case not in frozen.statuses
+        }
         runs = (run for run in self._own.checks if run.tests or run.name in left or not frozen.checks[run.name].reports)
         return assess_outcome(lenient, replace(self._own, checks=tuple(runs)), lambda _: True)
 
@@ -195,8 +197,12 @@ class EditedTests:
         return compare_power(
             self._runs,
             self._change,
-            old=(self._old.outcome, set().union(*asked.values())),
-            new=(self._own, set().union(*(new for _, new in self._cases.values()), *self._fresh.values())),
+            old=Version(self._change.as_judged, self._old.outcome, set().union(*asked.values())),
+            new=Version(
+                self._change.snapshot,
+                self._own,
+                set().union(*(new for _, new in self._cases.values()), *self._fresh.values()),
+            ),
             suspects=set().union(*(asked[rewrite] for rewrite in suspects)),
             names={name for rewrite in suspects or asked for step in rewrite.removed for name in step.names},
         )

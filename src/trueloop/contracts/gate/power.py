@@ -1,12 +1,15 @@
 """Whether edited tests catch the planted faults that their old versions caught."""
 
-from collections.abc import Collection, Mapping, Sequence
+import functools
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from trueloop.contracts.edits import LostFault
 from trueloop.contracts.gate.change import Change
 from trueloop.contracts.gate.runs import VerdictRuns
-from trueloop.ecosystems.faults import Fault, Outline, faults_in, outline_of, spread
+from trueloop.ecosystems.faults import Fault, faults_in, spread
+from trueloop.ecosystems.faults.dialects import dialect_of
 from trueloop.experiments.reach import Reach, measure_reach
 from trueloop.experiments.scenario import Outcome, Scenario
 from trueloop.experiments.trials import Fate, try_faults
@@ -14,6 +17,8 @@ from trueloop.experiments.trials import Fate, try_faults
 _FAULTS_IF_SUSPECT, _FAULTS_OTHERWISE = 80, 16
 _SECONDS = 60
 """For each version of the tests."""
+_MOST_FILES = 300
+_WORD = re.compile(r"[A-Za-z\d]+")
 _LOST = (Fate.MISSED, Fate.NOT_RUN)
 
 
@@ -44,33 +49,44 @@ def compare_power(
     `suspects` are the old cases whose edit reads like a loss, and `names` those in the lines that were taken out.
     """
     asked = old.outcome.green.intersection(old.edited)
-    outlines = _outlines(change.product_files(old.snapshot)) if asked else {}
-    if not outlines:
+    product = _nearest_first(filter(dialect_of, change.product_paths), [*change.edited, *change.files])
+    if not (asked and product):
         return Power()
-    before = _reach(runs, old, outlines, only=asked)
-    after = _reach(runs, new, outlines)
-    faults = _in_order(outlines, before, after, suspects or asked, asked, names)
+    before = _reach(runs, old, product[:_MOST_FILES], only=asked)
+    reached = sorted({path for path, _ in before.lines_of(asked)})
+    if not reached:
+        return Power()
+    after = _reach(runs, new, reached)
+    faults = _in_order(before, after, suspects or asked, asked, names)
     chosen = faults[: _FAULTS_IF_SUSPECT if suspects else _FAULTS_OTHERWISE]
-    trials = try_faults(runs.runner, before, chosen, seconds=_SECONDS, among=asked, first=suspects)
-    twins = _twins(outlines, change.product_files(new.snapshot, change.edited_inline))
-    caught = {twins.get(trial.fault, trial.fault): trial.caught_by for trial in trials if trial.fate is Fate.CAUGHT}
-    again = try_faults(runs.runner, after, list(caught), seconds=_SECONDS, among=new.edited)
-    missed = [trial.fault for trial in again if trial.fate in _LOST]
-    by_all = try_faults(runs.runner, after, missed, seconds=_SECONDS)
+    by_old = functools.partial(try_faults, runs.runner, before, seconds=_SECONDS, among=asked, first=suspects)
+    by_new = functools.partial(try_faults, runs.runner, after, seconds=_SECONDS)
+
+    trials = by_old(chosen)
+    twin = _twins(before, after)
+    caught = [trial.fault for trial in trials if trial.fate is Fate.CAUGHT]
+    again = by_new([twin(fault) for fault in caught], among=new.edited)
+    missed = [fault for fault, trial in zip(caught, again, strict=True) if trial.fate in _LOST]
+    # A test with random inputs may have caught it by luck.
+    confirmed = [trial for trial in by_old(missed) if trial.fate is Fate.CAUGHT]
+    by_all = by_new([twin(trial.fault) for trial in confirmed], first=new.edited)
     lost = {
-        LostFault(trial.fault.path, trial.fault.line, trial.fault.edit, trial.fate not in _LOST): caught[trial.fault]
-        for trial in by_all
+        LostFault(now.fault.path, now.fault.line, now.fault.edit, now.fate not in _LOST): was.caught_by
+        for was, now in zip(confirmed, by_all, strict=True)
+        if set(now.caught_by).isdisjoint(new.edited)
     }
+    all_tried = all(trial.fate is not Fate.UNTRIED for trial in (*trials, *again))
     return Power(
         caught=sum(trial.fate in (Fate.CAUGHT, *_LOST) for trial in again),
         lost=lost,
-        exhaustive=len(chosen) == len(faults) and all(trial.fate is not Fate.UNTRIED for trial in (*trials, *again)),
+        exhaustive=all_tried and len(chosen) == len(faults) and len(product) <= _MOST_FILES,
     )
 
 
-def _outlines(files: Mapping[str, bytes]) -> dict[str, Outline]:
-    found = {path: outline_of(path, source) for path, source in files.items()}
-    return {path: outline for path, outline in found.items() if outline}
+def _nearest_first(paths: Iterable[str], changed: Iterable[str]) -> list[str]:
+    """By the words that a path shares with the changed ones, as `cart.py` does with `test_cart.py`."""
+    words = {word for path in changed for word in _WORD.findall(path)}
+    return sorted(paths, key=lambda path: -len(words.intersection(_WORD.findall(path))))
 
 
 def _reach(runs: VerdictRuns, version: Version, paths: Collection[str], only: Collection[str] = ()) -> Reach:
@@ -83,14 +99,10 @@ def _reach(runs: VerdictRuns, version: Version, paths: Collection[str], only: Co
 
 
 def _in_order(
-    outlines: Mapping[str, Outline],
-    before: Reach,
-    after: Reach,
-    suspects: Collection[str],
-    asked: Collection[str],
-    names: Collection[str],
+    before: Reach, after: Reach, suspects: Collection[str], asked: Collection[str], names: Collection[str]
 ) -> list[Fault]:
     """Likeliest to be lost first: where fewest tests are left, and in the functions that the edits name."""
+    outlines = before.outlines
     reached, by_suspects = before.lines_of(asked), before.lines_of(suspects)
     faults = []
     for path in sorted({path for path, _ in reached}):
@@ -106,10 +118,11 @@ def _in_order(
     return sorted(spread(faults), key=likelihood)
 
 
-def _twins(outlines: Mapping[str, Outline], others: Mapping[str, bytes]) -> dict[Fault, Fault]:
-    """Where tests live in a product file, a fault lies elsewhere once they are edited."""
+def _twins(before: Reach, after: Reach) -> Callable[[Fault], Fault]:
+    """Where tests live in a product file, a fault lies elsewhere in it once they are edited."""
     twins: dict[Fault, Fault] = {}
-    for path, other in _outlines(others).items():
-        ours, theirs = (faults_in(each, range(each.source.count(b"\n") + 2)) for each in (outlines[path], other))
-        twins.update(zip(ours, theirs, strict=False))
-    return twins
+    for path, outline in after.outlines.items():
+        if outline.source != before.outlines[path].source:
+            sides = (before.outlines[path], outline)
+            twins.update(zip(*(faults_in(side, range(len(side.source))) for side in sides), strict=False))
+    return lambda fault: twins.get(fault, fault)
