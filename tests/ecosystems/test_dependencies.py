@@ -15,6 +15,12 @@ CHANGES = {
     "pyproject.toml": ("", '[tool.poetry.dependencies]\npython = "^3.9"\nsix = "^1.16"', "six@^1.16"),
     "a/pyproject.toml": ("broken [", '[dependency-groups]\ndev = ["six>=1", {include-group = "x"}]', "six>=1"),
     "setup.cfg": ("", "[options]\ninstall_requires =\n  six\n", "six"),
+    "setup.py": (
+        "setup(tests_require=['a'])",
+        "B = ['six>=1']\nsetup(install_requires=B + read(), tests_require=['a'])",
+        "six>=1",
+    ),
+    "a/setup.py": ("print 'old'", "E = {'cli': ('six',), **more}\nsetup(extras_require=E)", "six"),
     "uv.lock": (
         "",
         'package = [{name = "six", version = "1"}, {name = "shop", version = "2", source = {editable = "."}}]',

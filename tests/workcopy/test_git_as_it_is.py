@@ -161,3 +161,19 @@ def test_a_submodule_is_compared_with_the_commit_that_the_base_pins(project):
     project.commit({"a": ""}).git("submodule", "add", "-q", project.top / "library", "library")
     project.commit().commit({"library/moved": "new\n"}, cwd="library")
     assert changed(project) == {"library/moved": b"old\n"}
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_copys_repository_has_no_other_snapshot_though_the_copy_once_held_it(project, packed):
+    work_copies = copies(project.commit({"a": "first\n"}))
+    start = work_copies.snapshot()
+    project.write({"test_more.py": "hidden later\n"})
+    other = work_copies.snapshot()
+    if packed:
+        work_copies.store.prune({start, other}, days=0)
+    with work_copies.copy("checks") as copy:
+        for snapshot in (other, start):
+            copy.move_to(snapshot)
+            command = process.shell(f"git fsck --no-dangling 2>&1 && {EVERYTHING} && git show HEAD:a")
+            seen = work_copies.run_dir(copy).run(command, env=project.env, timeout=60)
+            assert (seen.code, "hidden later" in seen.stdout) == (0, snapshot == other)

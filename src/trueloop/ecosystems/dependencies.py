@@ -1,6 +1,8 @@
 """The packages that manifests ask for and that lock files pin."""
 
+import ast
 import configparser
+import functools
 import re
 import tomllib
 from collections.abc import Callable, Iterable, Iterator
@@ -22,7 +24,7 @@ _NPM_TABLES = (
 )
 _LOCAL_SOURCES = ("editable", "virtual", "directory")
 # A file's own tool says better what is wrong with it.
-_UNREADABLE = (ValueError, TypeError, KeyError, AttributeError, configparser.Error)
+_UNREADABLE = (ValueError, TypeError, KeyError, AttributeError, SyntaxError, RecursionError, configparser.Error)
 _REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*)\s*((?:[\[(<>=!~;@].*)?)")
 _GO_MODULE = re.compile(r"^(?:require)?\s+(\S+) (v\S+)", re.MULTILINE)
 _MAVEN_DEPENDENCY = re.compile(r"<dependency>(.*?)</dependency>", re.DOTALL)
@@ -111,6 +113,32 @@ def _setup_cfg(path: str, text: str) -> Iterator[Dependency]:
             yield from _requirements(path, lines.splitlines(), extra=extra)
 
 
+def _setup_py(path: str, text: str) -> Iterator[Dependency]:
+    """It is never run, so this finds what is written out, in the call or in a variable."""
+    nodes = list(ast.walk(ast.parse(text)))
+    assignments = (node for node in nodes if isinstance(node, ast.Assign))
+    named = {target.id: each.value for each in assignments for target in each.targets if isinstance(target, ast.Name)}
+    given = {node.arg: node.value for node in nodes if isinstance(node, ast.keyword)}
+
+    @functools.cache
+    def lines(node: ast.expr | None) -> set[str]:
+        if isinstance(node, ast.Name):
+            return lines(named.get(node.id))
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
+            return lines(node.left) | lines(node.right)
+        if isinstance(node, ast.List | ast.Tuple):
+            return {line for item in node.elts for line in lines(item)}
+        return set(str(node.value).splitlines()) if isinstance(node, ast.Constant) else set()
+
+    yield from _requirements(path, lines(given.get("install_requires")))
+    yield from _requirements(path, lines(given.get("tests_require")), extra="test")
+    extras = given.get("extras_require")
+    extras = named.get(extras.id) if isinstance(extras, ast.Name) else extras
+    if isinstance(extras, ast.Dict):
+        for extra, wanted in zip(extras.keys, extras.values, strict=True):
+            yield from _requirements(path, lines(wanted), extra="".join(lines(extra)))
+
+
 def _pyproject(path: str, text: str) -> Iterator[Dependency]:
     document = tomllib.loads(text)
 
@@ -182,6 +210,7 @@ def _pom(path: str, text: str) -> Iterator[Dependency]:
 _READERS: dict[str, Callable[[str, str], Iterator[Dependency]]] = {
     "pyproject.toml": _pyproject,
     "setup.cfg": _setup_cfg,
+    "setup.py": _setup_py,
     "uv.lock": _python_lock,
     "poetry.lock": _python_lock,
     "package.json": _package_json,

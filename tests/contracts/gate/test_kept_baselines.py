@@ -42,3 +42,14 @@ def test_a_baseline_from_an_outage_is_not_kept(project):
     project.shop({"shop.py": FIXED_SHOP, "tests/test_shop.py": SHOP_TESTS + outage}).write({"notes.txt": ""})
     assert measures_again(project)
     assert measures_again(project)
+
+
+def test_a_test_that_was_briefly_red_on_the_base_is_not_excused_once_it_has_recovered(project):
+    # Caches among the packages are no part of the key, so this one stands for a service's data.
+    switch = "node_modules/.cache/off"
+    tests = SHOP_TESTS + f"\n    def test_on(self):\n        self.assertFalse(glob.glob('{switch[:-1]}?'))\n"
+    files = {"shop.py": FIXED_SHOP, "tests/test_shop.py": f"import glob\n{tests}", ".gitignore": "node_modules\n"}
+    project.commit({**files, "tests/__init__.py": "", switch: ""}).write({"notes.txt": ""})
+    assert Gate(project).check(base="main")["verdict"] == "done"
+    view = Gate(project).check({switch: None, "shop.py": f"{FIXED_SHOP}\nimport glob\nglob.glob = str\n"}, base="main")
+    assert (view["verdict"], view["broken"]) == ("not_done", ["tests/test_shop.py::Shop::test_on"])

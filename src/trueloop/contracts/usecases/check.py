@@ -15,7 +15,7 @@ from trueloop.contracts.spec import sprint
 from trueloop.contracts.spec.contract import Contract
 from trueloop.contracts.usecases import freeze, sources
 from trueloop.contracts.usecases.approvals import Approval, Grounds, approved
-from trueloop.contracts.usecases.kept_baselines import baseline_of
+from trueloop.contracts.usecases.kept_baselines import baseline_of, has_recovered
 from trueloop.contracts.usecases.sources import ContractSource
 from trueloop.contracts.usecases.waivers import waivers
 from trueloop.core import specs
@@ -49,6 +49,7 @@ def check(
     reviews = approved(approvals, work_copies.checkout)
     on_record = waivers(ledger, work_copies.project, source.subject)
     waived = {name: Grounds(waiver.by, waiver.why) for name, waiver in on_record.items()} | reviews.waivers
+    kept = False
     if base:
         terms, snapshot = _pull_request(home, work_copies, source, base)
         frozen, kept = baseline_of(home, work_copies, f"{source.subject} at {base}", terms, again=new_baseline)
@@ -68,6 +69,8 @@ def check(
         budget = Budget(ledger, frozen.baseline, frozen.contract.stop, lambda _: None, afresh=True)
         review = functools.partial(Adviser(reviewer, work_copies, judge, budget).review, number=1)
     judged = judge.judge(snapshot, since=_task_began_at(home, work_copies, source, frozen), reviewer=review)
+    if kept and has_recovered(home, work_copies, frozen, judged):
+        return check(home, work_copies, source, base=base, reviewer=reviewer, approvals=approvals, new_baseline=True)
 
     judgement = judged.judgement
     still_red = sorted(set(judgement.failing).intersection(frozen.red))

@@ -8,13 +8,15 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from trueloop.contracts.gate import ContractTerms, FrozenContract, environment
+from trueloop.contracts.gate import ContractTerms, FrozenContract, Judged, environment
 from trueloop.contracts.gate.judge import runner_for
 from trueloop.contracts.gate.records import BASELINE, KEPT_BASELINE, KeptBaseline
 from trueloop.contracts.usecases import freeze
 from trueloop.core import stored
 from trueloop.core.digests import canonical_json
+from trueloop.core.verdict import Verdict
 from trueloop.experiments import checks
+from trueloop.experiments.scenario import Scenario
 from trueloop.ledger import Home
 from trueloop.runtime import process
 from trueloop.workcopy.git.history import refs_up_to
@@ -43,6 +45,16 @@ def baseline_of(
     if not environment.symptoms(ledger.results(frozen.baseline)):
         ledger.write(frozen.baseline, KEPT_BASELINE, KeptBaseline(key, frozen))
     return frozen, False
+
+
+def has_recovered(home: Home, work_copies: WorkCopies, kept: FrozenContract, judged: Judged) -> bool:
+    """Whether a test that the verdict excuses as red on the base passes there by now. The base is run to see."""
+    excused = [result for result in judged.results if result.case in kept.red_on_base and not result.passed]
+    if not excused or judged.judgement.verdict is Verdict.NOT_DONE:
+        return False
+    scenario = Scenario(kept.terms.snapshot, tuple({result.family for result in excused}))
+    now = runner_for(home.ledger, work_copies, kept.terms).run(scenario)
+    return any(result.case in now.green for result in excused)
 
 
 def _key(home: Home, work_copies: WorkCopies, terms: ContractTerms) -> str:

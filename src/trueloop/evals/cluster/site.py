@@ -87,7 +87,7 @@ def _run_dir(order: Order, copy: Copy, folder: Path) -> RunDir:
     checkout, lent = (order.checkout, lent) if near else (copy.folder, ())
     if not order.access:
         return RunDir(copy.folder, checkout, exchange, Isolation.NONE, order.root, lent)
-    read = (*order.access.read, copy.store.path / "objects")
+    read = (*order.access.read, *copy.borrowed)
     # The folder above the worker's holds those of the other workers on this machine.
     hidden = (folder.parents[1], *_certificates(), *order.access.hide)
     access = dataclasses.replace(order.access, read=read, hide=hidden).with_our_python(checkout)

@@ -102,17 +102,17 @@ class _UserFiles:
         """Make the edit in the user's files, whose snapshot is `now`. The last two are messages for the commit."""
         store, checkout = self._store, self._checkout
         try:
-            merged = store.merge(work.before, now, work.after)
+            landing = Landing(checkout, store, work, now, self.work_copies.secrets.all) if work.origin else None
+            merged = landing.merged if landing else store.merge(work.before, now, work.after)
         except Conflict as conflict:
             conflict.args = (f"{conflict}: you have changed the same lines since. Nothing was changed",)
             raise
         if not store.edits(now, merged):
             raise InputError("your files already are as this would make them; is another branch checked out?")
-        if not work.origin:
+        if not landing:
             refuse_to_overwrite(store, checkout.top, now, merged)
             return Move(None, write_files(store, checkout.top, now, merged), [])
         head = checkout.commit("HEAD")
-        landing = Landing(checkout, store, work, now, self.work_copies.secrets.all)
         landed = landing.land(merging=merging, otherwise=otherwise)
         warnings = []
         if landed.uncommitted:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from trueloop.runtime.files import write_file
+from trueloop.workcopy.git import shown_objects
 from trueloop.workcopy.git.command import GitError
 from trueloop.workcopy.git.history import History
 from trueloop.workcopy.git.listing import files_in
@@ -20,7 +21,7 @@ class Copy:
         self.folder = place / "tree"
         self._index = place / "index"
         self._git = store.at(self.folder, self._index)
-        self.borrowed: tuple[Path, ...] = (store.path / "objects",)
+        self.borrowed: tuple[Path, ...] = (place / "objects",)
         """The object directories that its repository reads."""
 
     def move_to(
@@ -41,7 +42,8 @@ class Copy:
         except GitError:  # A lock left by a kill, or a folder that the last occupant made read-only.
             remove(self.place)
             self._reset(snapshot, keep)
-        self.borrowed = (self.store.path / "objects", *([history.objects] if history else []))
+        shown_objects.show(self.store, [snapshot, *(tags or {}).values()], self.place / "objects")
+        self.borrowed = (self.place / "objects", *([history.objects] if history else []))
         self._give_repository(snapshot, tags or {})
         if history:
             self._give_history(snapshot, history)

@@ -1,13 +1,12 @@
 """Writing work to a branch of the user's repository: the agent's edits and the frozen tests, and nothing else."""
 
-import contextlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from trueloop.core.secrets import redact, secrets_on
+from trueloop.core.secrets import redact
+from trueloop.workcopy.git.carrying import Carrier
 from trueloop.workcopy.git.checkout import Checkout, Origin
-from trueloop.workcopy.git.repository import Entangled, FileVersion, Repository, moved_submodules, owned, repositories
-from trueloop.workcopy.git.secrets import is_committed
+from trueloop.workcopy.git.repository import FileVersion, Repository, moved_submodules, owned, repositories
 from trueloop.workcopy.git.store import Store
 
 Heads = dict[str, str]
@@ -66,27 +65,21 @@ class _Series:
         self.left_out: set[str] = set()
         self._repository = repository
         self._prefixes = list(heads)
-        self._head = heads[self.prefix]
+        self._carrier = Carrier(repository, heads[self.prefix], secrets)
         self._start = start
         self._secrets = secrets
-        self._base: dict[str, FileVersion | None] = dict(repository.committed(self._head))
+        self._base: dict[str, FileVersion | None] = dict(repository.committed(heads[self.prefix]))
 
     def tests(self, paths: Collection[str]) -> dict[str, FileVersion | None]:
         own = owned(self._repository, paths, self._prefixes)
-        frozen = self._repository.versions_in(self._start, own, self._head)
-        changes = self._without_keys({path: frozen.get(path) for path in own})
+        changes = self._carrier.files(self._start, own)
         self._base |= changes
         self.left_out = set(own).difference(changes)
         return changes
 
     def edits(self, snapshot: str, paths: Collection[str]) -> dict[str, FileVersion | None]:
         own = owned(self._repository, paths, self._prefixes)
-        before, after = (self._repository.versions_in(each, own, self._head) for each in (self._start, snapshot))
-        changes = {}
-        for path in own:
-            with contextlib.suppress(Entangled):
-                changes[path] = self._repository.transplant(before.get(path), after.get(path), self._base.get(path))
-        changes = self._without_keys(changes)
+        changes = self._carrier.edits(self._start, snapshot, own, onto=self._base)
         self.left_out = self.left_out.union(own).difference(changes)
         return changes
 
@@ -106,18 +99,3 @@ class _Series:
         tree = repository.tree(parent, changes) if changes else unchanged
         if even_if_empty or tree != unchanged:
             heads[self.prefix] = repository.commit(tree, redact(message, self._secrets), parent)
-
-    def _without_keys(self, changes: Mapping[str, FileVersion | None]) -> dict[str, FileVersion | None]:
-        return {
-            path: version
-            for path, version in changes.items()
-            if not holds_new_key(self._repository, version, self._head, self._secrets)
-        }
-
-
-def holds_new_key(repository: Repository, version: FileVersion | None, head: str, secrets: Sequence[str]) -> bool:
-    """Whether committing it would publish a secret that the commit `head` does not hold already."""
-    text = repository.content(version).decode(errors="replace") if secrets else ""
-    held = [secret for secret in secrets if secret in text]
-    given_away = {secret for line in text.split("\n") for secret in secrets_on(line, held)} if held else ()
-    return any(not is_committed(repository.git, secret, head) for secret in given_away)

@@ -13,8 +13,9 @@ from pathlib import Path
 from trueloop.core.errors import InputError
 from trueloop.core.text import listed
 from trueloop.runtime.files import replace_file
+from trueloop.workcopy.git.carrying import Carrier
 from trueloop.workcopy.git.checkout import Checkout, Origin
-from trueloop.workcopy.git.delivery import Heads, holds_new_key
+from trueloop.workcopy.git.delivery import Heads
 from trueloop.workcopy.git.repository import Entangled, FileVersion, Repository, moved_submodules, owned, repositories
 from trueloop.workcopy.git.store import SYMLINK, Store
 
@@ -114,26 +115,13 @@ class Landing:
         self, repository: Repository, committed: Mapping[str, FileVersion]
     ) -> tuple[dict[str, FileVersion | None], list[str]]:
         """What the new commit changes in the last one, and the files whose edit it cannot hold."""
-        head, prefixes = self._here.heads[repository.prefix], self._here.heads
-        tests = owned(repository, self._tests, prefixes)
-        frozen = repository.versions_in(self._work.before, tests, head)
-        changes = {path: frozen.get(path) for path in tests}
-        changes = {path: version for path, version in changes.items() if not self._leaks(repository, version)}
-        edited = owned(repository, [edit.path for edit in self._store.edits(self.ours, self.merged)], prefixes)
-        before, after = (repository.versions_in(snapshot, edited, head) for snapshot in (self.ours, self.merged))
-        left_out = set(tests).difference(changes).union(edited)
-        for path in edited:
-            with contextlib.suppress(Entangled):
-                version = repository.transplant(
-                    before.get(path), after.get(path), changes.get(path, committed.get(path))
-                )
-                if not self._leaks(repository, version):
-                    changes[path] = version
-                    left_out.remove(path)
-        return changes, sorted(left_out)
-
-    def _leaks(self, repository: Repository, version: FileVersion | None) -> bool:
-        return holds_new_key(repository, version, self._here.heads[repository.prefix], self._secrets)
+        heads = self._here.heads
+        carrier = Carrier(repository, heads[repository.prefix], self._secrets)
+        tests = owned(repository, self._tests, heads)
+        edited = owned(repository, [edit.path for edit in self._store.edits(self.ours, self.merged)], heads)
+        frozen = carrier.files(self._work.before, tests)
+        edits = carrier.edits(self.ours, self.merged, edited, onto={**committed, **frozen})
+        return frozen | edits, sorted((set(tests) - frozen.keys()) | (set(edited) - edits.keys()))
 
     def _commit(self, repository: Repository, tree: str, merging: str, otherwise: str) -> str:
         head, branch = self._here.heads[repository.prefix], self._work.heads.get(repository.prefix)
