@@ -49,7 +49,7 @@ def draft(
     html: Path | None,
     as_json: bool,
 ) -> Exit:
-    """Have an agent write a system analysis, tests that fail today and a contract, and no product code.
+    """Have an agent write a system analysis, tests and a contract, and no product code.
 
     They arrive as unsaved files, for you to read, edit and freeze.
     """

@@ -2,7 +2,7 @@
 
 import json
 
-from support.project import FIXED_SHOP, SHOP, by_round
+from support.project import FIXED_SHOP, SHOP, by_round, edit, reply
 
 ANALYSIS = "printf '# Scope\\n# Modules\\n# Failing paths\\n# Compatibility\\n' > contracts/tax.analysis.md"
 TESTS = "printf 'import unittest\\nfrom tax import tax\\nclass T(unittest.TestCase):\\n  def test_tax(self): "
@@ -52,14 +52,26 @@ def test_a_draft_is_tests_and_a_contract_and_no_product_code(project):
     written = project.git("status", "--porcelain", "-uall").split()[1::2]
     assert written == ["contracts/tax.analysis.md", "contracts/tax.yaml", "tests/test_tax.py"]
     assert "sandbox" not in project.read("contracts/tax.yaml")
-    assert project.loop(PRODUCT, "contracts/tax.yaml").json["outcome"] == "done"
+    told = f'grep -q "Failing paths" "$TRUELOOP_BRIEF" && {PRODUCT}'
+    assert project.loop(told, "contracts/tax.yaml").json["outcome"] == "done"
 
 
-def test_a_draft_whose_tests_pass_today_is_not_ready(project):
+def test_a_draft_in_which_nothing_fails_has_to_say_why(project):
     project.shop({"shop.py": FIXED_SHOP, "tax.py": f"{SHOP}\ntax = lambda net: net // 10\n"})
-    answer = project.run("draft", "Tax", "--agent", f"{drafted([])}; {ANALYSIS}; {TESTS}", "--json")
-    problems = " ".join(answer.json["problems"])
-    assert (answer.code, "do not fail today" in problems, "names no test" in problems) == (1, True, True)
+    agent = by_round(f"{drafted(['test_tax'])}; {ANALYSIS}; {TESTS}", reply(nothing_fails="It is a refactoring."))
+    draft = project.run("draft", "Tax", "--agent", agent, "--json").json
+    assert (draft["state"], draft["guards"]) == ("done", ["tests/test_tax.py::T::test_tax"])
+    assert "It is a refactoring." in draft["why"] and "--allow-green" in project.run("show", draft["id"]).out
+
+
+def test_a_draft_may_edit_an_old_test_and_leave_a_criterion_to_a_person(project):
+    project.shop({"shop.py": FIXED_SHOP})
+    dearer = edit("7), 21", "7), 28", "tests/test_shop.py")
+    agent = f"{drafted([])}; {ANALYSIS}; echo 'See __init__.py' >> contracts/tax.analysis.md; {dearer}"
+    answer = project.run("draft", "Tax", "--agent", agent)
+    assert answer.code == 0 and "7), 28" in project.read("tests/test_shop.py")
+    for words in ("Your requirement", "See __init__.py", "now expect something else", "left to a person"):
+        assert words in answer.out
 
 
 def test_a_limit_that_drafting_a_suite_would_not_keep_is_refused(project):

@@ -32,10 +32,17 @@ class DraftSummary:
     why: str | None = None
     """Why the drafting ended. None if it has not."""
     analysis: str = ""
+    requirement: str = ""
+    """In the person's words."""
     task: str = ""
+    """As the agent has read it."""
     criteria: tuple[DraftedCriterion, ...] = ()
     failing: tuple[FailingTest, ...] = ()
-    """The new tests that fail today."""
+    """The new and edited tests that fail today."""
+    guards: tuple[str, ...] = ()
+    """The new tests that pass today, and must go on passing."""
+    edited: tuple[str, ...] = ()
+    """For each file whose old tests no longer expect all that they did, the first such place."""
     diff: str = ""
     """Of the tests."""
     dropped: tuple[str, ...] = ()

@@ -11,12 +11,12 @@ from trueloop.contracts import detectors
 from trueloop.contracts.gate import ContractTerms, runner_for
 from trueloop.contracts.gate.assessment import result_of_check
 from trueloop.contracts.loop.feedback import bullets, section
-from trueloop.contracts.spec.contract import Contract, Criterion
+from trueloop.contracts.spec.contract import OF_ITS_TASK, Contract, Criterion
 from trueloop.core import specs
 from trueloop.core.errors import InputError
 from trueloop.core.patterns import TEST_FILES, below, matching_files, may_define, names_test
 from trueloop.core.results import Result, container_of, is_unloaded
-from trueloop.core.text import clip, decode, listed
+from trueloop.core.text import clip, counted, decode, listed
 from trueloop.experiments.scenario import Scenario
 from trueloop.ledger import Ledger
 from trueloop.runtime.render.wording import fenced
@@ -40,14 +40,18 @@ Another agent will build the requirement below, alone, and be judged by what you
 first. Write no product code: only these three things are kept. Paths are from the top of the repository.
 
 1. `{analysis}`: a short system analysis, under these headings: {headings}. Say what you had to assume.
-2. Tests of the required behaviour, beside the project's own and in their style. Each must fail today, and pass for \
-any right implementation. Cover the failing paths too. Weaken no existing test. They are run by: {checks}
-3. `{contract}`, in which every criterion names the tests that prove it, as `FILE::NAME` or `NAME`:
+2. Tests of the required behaviour, beside the project's own and in their style. Each must pass for any right \
+implementation, and those of new behaviour must fail today. Cover the failing paths too. A test that passes today is \
+kept as a guard of what must not change. Where the requirement changes what an existing test expects, edit that test, \
+and leave all others as strong as they are. They are run by: {checks}
+3. `{contract}`, in which each criterion names the tests that prove it, as `FILE::NAME` or `NAME`. One that no test \
+can prove names none, and is left to a person. Never write a test just to have one.
 
 {example}
 
-If the requirement cannot be drafted without a person's decision, write `{{"conflict": "the question"}}` to the file \
-`$TRUELOOP_REPLY` instead.
+You may write one JSON object to the file `$TRUELOOP_REPLY`: `question`, if the requirement cannot be drafted \
+without a person's decision; or `nothing_fails`, with the reason, if no honest test could fail today, as for a \
+refactoring.
 
 """
 _EXAMPLE = """\
@@ -57,6 +61,7 @@ task: |
 criteria:
   - text: A locked account gets 429
     tests: [test_locked_account]
+  - text: The README explains the lock
 """
 
 
@@ -68,14 +73,29 @@ class ContractDraft:
     contract: Contract | None = None
     analysis: str = ""
     tests: tuple[str, ...] = ()
-    """The test files that are new or have grown."""
+    """The test files that are new or edited."""
     failing: tuple[Result, ...] = ()
-    """The new tests that fail today."""
+    """The new and edited tests that fail today."""
+    guards: tuple[str, ...] = ()
+    """The new tests that pass today."""
+    edited: tuple[str, ...] = ()
+    """For each file whose old tests no longer expect all that they did, the first such place."""
+    nothing_fails: str = ""
+    """The agent's reason why no test could fail today."""
     dropped: tuple[str, ...] = ()
     """Product code, which was left out."""
     problems: tuple[str, ...] = ()
     question: str = ""
     """What a person has to decide before the requirement can be drafted."""
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """What a run of the drafted tests on today's code showed."""
+
+    failing: tuple[Result, ...] = ()
+    guards: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -112,7 +132,7 @@ class Drafting:
         if self.latest.question:
             return StopReason(LoopOutcome.CONFLICT, self.latest.question)
         if not self.latest.problems:
-            return StopReason(LoopOutcome.DONE, "the new tests fail today, and each criterion names one")
+            return StopReason(LoopOutcome.DONE, _what_is_drafted(self.latest))
         if self.rounds_played >= _ROUNDS:
             return StopReason(LoopOutcome.OUT_OF_ROUNDS, "the draft still has problems")
         return None
@@ -139,11 +159,14 @@ class Drafting:
         snapshot = self._store.graft(self._start, attempt.snapshot, (*tests, *documents))
         files = self._store.read(snapshot, documents)
         analysis = decode(files.get(self._order.analysis_path, b""))
-        problems = [*self._analysis_problems(analysis), *self._weakenings(snapshot, tests)]
-        contract, failing = None, list[Result]()
+        problems = list(self._analysis_problems(analysis))
+        contract, trial = None, _Trial()
+        nothing_fails = str(attempt.reply.get("nothing_fails") or "")
         try:
-            contract, failing, more = self._try(self._contract(files, snapshot, tests), snapshot, tests)
-            problems += more
+            contract, trial = self._try(self._contract(files, snapshot, tests), snapshot, tests)
+            problems += trial.problems
+            if not (trial.failing or nothing_fails):
+                problems.append("no new or edited test fails today")
         except InputError as error:
             problems.append(str(error))
         if problems and attempt.failure:
@@ -153,10 +176,13 @@ class Drafting:
             contract=contract,
             analysis=analysis,
             tests=tuple(tests),
-            failing=tuple(failing),
+            failing=trial.failing,
+            guards=trial.guards,
+            edited=tuple(self._weakenings(snapshot, tests)),
+            nothing_fails="" if trial.failing else nothing_fails,
             dropped=tuple(path for path in changed if path not in (*tests, *documents)),
             problems=tuple(problems),
-            question=attempt.conflict,
+            question=attempt.conflict or attempt.question,
         )
 
     def _brief(self) -> str:
@@ -193,24 +219,23 @@ class Drafting:
         known = self._order.infer(snapshot) if self._order.infer else self._order.terms.contract
         uncovered = sorted(set(tests).difference(matching_files(known.protect, known.root, tests)))
         document = {
-            **known.model_dump(exclude_defaults=True, exclude={"criteria", "hidden", "depends_on"}),
+            **known.model_dump(exclude_defaults=True, exclude=set(OF_ITS_TASK)),
             "task": self._order.requirement,
+            "analysis": next(iter(below(known.root, [self._order.analysis_path])), None),
             "protect": [*known.protect, *(f"/{path}" for path in below(known.root, uncovered))],
             **{key: written[key] for key in _DRAFTERS_KEYS if written.get(key) is not None},
         }
         return specs.validate(Contract, document, self._order.contract_path)
 
-    def _try(self, contract: Contract, snapshot: str, tests: Sequence[str]) -> tuple[Contract, list[Result], list[str]]:
-        """Run the tests on today's code. Returns the contract with old failures excused, the new ones, and problems."""
+    def _try(self, contract: Contract, snapshot: str, tests: Sequence[str]) -> tuple[Contract, _Trial]:
+        """Run the tests on today's code. The contract comes back with old failures excused."""
         if self._results_at_start is None:
             self._results_at_start = {} if self._order.infer else self._run(contract, self._start)
         before, now = self._results_at_start, self._run(contract, snapshot)
         new = [r for case, r in now.items() if case not in before or (r.red and before[case].passed)]
         failing = [result for result in new if result.red]
-        problems = [] if failing else ["no new test fails today"]
-        if passing := [result.case for result in new if not result.red and result.case != result.family]:
-            problems.append(f"these new tests do not fail today, so they prove nothing: {listed(passing)}")
-        problems += [] if contract.criteria else [f"{self._order.contract_path} has no criteria"]
+        guards = tuple(result.case for result in new if result.passed and result.case != result.family)
+        problems = [] if contract.criteria else [f"{self._order.contract_path} has no criteria"]
         unseen = any(is_unloaded(result.case) or result.case == result.family for result in failing)
         sources = self._store.read(snapshot, tests) if unseen else {}
         problems += filter(None, (_unnamed(criterion, now, sources) for criterion in contract.criteria))
@@ -222,7 +247,8 @@ class Drafting:
             and case != result.family
             and not any(names_test(p, case) for p in (*named, *contract.known_failing))
         ]
-        return contract.model_copy(update={"known_failing": (*contract.known_failing, *unrelated)}), failing, problems
+        contract = contract.model_copy(update={"known_failing": (*contract.known_failing, *unrelated)})
+        return contract, _Trial(tuple(failing), guards, tuple(problems))
 
     def _run(self, contract: Contract, snapshot: str) -> dict[str, Result]:
         terms = replace(self._order.terms, contract=contract, snapshot=snapshot)
@@ -235,10 +261,14 @@ class Drafting:
         return {result.case: result for result in results}
 
 
+def _what_is_drafted(draft: ContractDraft) -> str:
+    if not draft.failing:
+        return f"no test fails today, and the agent says why: {draft.nothing_fails}"
+    return f"{counted(len(draft.failing), 'test')} {'fails' if len(draft.failing) == 1 else 'fail'} today"
+
+
 def _unnamed(criterion: Criterion, results: Mapping[str, Result], sources: Mapping[str, bytes]) -> str | None:
-    """Why the criterion names no real test, if so. `sources` are test files that may not have loaded yet."""
-    if not criterion.tests:
-        return f"criterion '{criterion.text}' names no test"
+    """The complaint, if the criterion names a test that is not there. `sources` are tests that may not load yet."""
     for pattern in criterion.tests:
         written = any(may_define(pattern, path, text) for path, text in sources.items())
         if not written and not any(names_test(pattern, case) for case in results):

@@ -11,6 +11,9 @@ from trueloop.core.specs import Spec
 from trueloop.ecosystems.check import Check
 from trueloop.workcopy.sandbox.spec import SandboxRules
 
+OF_ITS_TASK = ("criteria", "analysis", "acceptance", "hidden", "depends_on")
+"""The keys that another task, which takes over a contract's checks and settings, leaves behind."""
+
 
 class Criterion(Spec):
     text: Text
@@ -19,6 +22,8 @@ class Criterion(Spec):
     id: Text | None = None
     type: Text | None = None
     """A label for acceptance files, such as unit or integration."""
+    required: bool = False
+    """It asks for a test, which the agent has to write."""
 
 
 class Hidden(Spec):
@@ -38,6 +43,8 @@ class Contract(Spec):
     """A file with more on the task, such as the one that `draft` writes. It goes into the agent's brief."""
     criteria: tuple[Annotated[Criterion, short_form("text", Criterion)], ...] = ()
     """What must be true when the task is done."""
+    acceptance: InnerPath | None = None
+    """An acceptance file. The agent writes the tests, and names one there for each criterion that has none."""
     root: InnerPath = "."
     """The folder, within the repository, that all paths, patterns and commands start from."""
     setup: Text | None = None

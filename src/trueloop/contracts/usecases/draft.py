@@ -90,9 +90,12 @@ def _summary(work_copies: WorkCopies, order: DraftOrder, made: ContractDraft, wh
     return DraftSummary(
         why=why,
         analysis=masked(made.analysis),
+        requirement=masked(order.requirement),
         task=masked(contract.task if contract else order.requirement),
         criteria=tuple(DraftedCriterion(masked(c.text), c.tests) for c in contract.criteria) if contract else (),
         failing=tuple(FailingTest(result.case, result.message) for result in made.failing),
+        guards=made.guards,
+        edited=tuple(map(masked, made.edited)),
         diff=masked(store.diff(start, store.graft(start, made.snapshot, made.tests))),
         dropped=made.dropped,
         problems=tuple(map(masked, made.problems)),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from trueloop.contracts.loop.history import TASK_PREFIX
 from trueloop.contracts.spec import sprint
-from trueloop.contracts.spec.contract import Contract
+from trueloop.contracts.spec.contract import OF_ITS_TASK, Contract
 from trueloop.core import specs
 from trueloop.core.errors import InputError
 from trueloop.core.patterns import below
@@ -91,7 +91,7 @@ def from_task(work_copies: WorkCopies, task: str) -> ContractSource:
 
 def for_another_task(contract: Contract, task: str) -> Contract:
     """The contract's checks and settings, without all that is about its own task."""
-    own = {"criteria": (), "hidden": None, "analysis": None, "depends_on": ()}
+    own = {key: Contract.model_fields[key].default for key in OF_ITS_TASK}
     return contract.model_copy(update={**own, "id": slug(task), "task": task})
 
 
