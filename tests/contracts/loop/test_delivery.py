@@ -32,7 +32,7 @@ def test_only_the_agents_edit_and_the_frozen_tests_are_committed(project):
     assert project.run("accept", loop["id"], "--json").json["needs_unsaved"] == []
 
     assert status(project) == before.replace(" M tests/test_shop.py\n", "")
-    assert project.git("rev-parse", "HEAD") == project.git("rev-parse", loop["branch"])
+    assert project.git("diff", "HEAD", loop["branch"]) == ""
     assert project.git("show", "HEAD:local.py") == "PORT = 1\nHOST = 0\n"
     assert (project.read("local.py"), project.git("ls-files", "-v", "local.py")[0]) == ("PORT = 2\nHOST = 0\n", "S")
     assert (project.git("show", ":shop.py"), project.read("shop.py")) == (NOTE + FIXED_SHOP, NOTE + FIXED_SHOP + NOTE)

@@ -28,7 +28,7 @@ def test_the_runs_of_a_loop_are_shown_as_its_start_and_its_round(project):
     ("kind", "subject", "state", "advice"),
     [
         ("improve", "suite.yaml", "done", "trueloop promote"),
-        ("draft", "trueloop.yaml", "done", "trueloop loop"),
+        ("draft", "trueloop.yaml", "done", "trueloop freeze"),
         ("conversation", "trueloop.yaml", "done", "your own files"),
         ("check", "trueloop.yaml", "done", "only a loop or a plan"),
         ("run", "suite.yaml", "passed", "only a loop or a plan"),
