@@ -43,9 +43,9 @@ class Change:
         self.snapshot = snapshot
         since_freeze = self._store.edits(terms.snapshot, snapshot)
         self.contract_edits = [edit for edit in since_freeze if edit.path == terms.path]
-        self._edits = {edit.path: edit for edit in since_freeze if edit.path != terms.path}
+        self._edits = {edit.path: edit for edit in since_freeze if edit.path not in terms.paperwork}
         since = self._store.edits(terms.start, snapshot) if terms.start else []
-        self._since_start = {edit.path: edit for edit in since if edit.path != terms.path}
+        self._since_start = {edit.path: edit for edit in since if edit.path not in terms.paperwork}
         self._own = self._since_start if terms.after_others else self._edits
         self.protected = terms.protected(self._edits)
         """Protected files that changed, and new files among them."""
@@ -198,7 +198,7 @@ class Change:
 
     def is_empty(self, since: str) -> bool:
         """Whether the files are as they were in that snapshot. An edit to the contract is no work on its task."""
-        return all(edit.path == self._terms.path for edit in self._store.edits(since, self.snapshot))
+        return all(edit.path in self._terms.paperwork for edit in self._store.edits(since, self.snapshot))
 
     def digest_of(self, path: str) -> str:
         """Names the edit to a file that has changed."""

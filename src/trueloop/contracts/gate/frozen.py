@@ -4,8 +4,8 @@ import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from trueloop.contracts.spec.contract import Contract
-from trueloop.core.patterns import TEST_FILES, matching_files, names_test
+from trueloop.contracts.spec.contract import Contract, Criterion
+from trueloop.core.patterns import TEST_FILES, matching_files, names_test, within
 from trueloop.core.results import Status, container_of, is_unloaded, unloaded_id
 from trueloop.ecosystems.reports import Finding
 
@@ -49,8 +49,18 @@ class ContractTerms:
     def protect(self) -> tuple[str, ...]:
         return TEST_FILES if self.usual_tests else self.contract.protect
 
+    @property
+    def acceptance(self) -> str:
+        """The file in which the agent names its evidence, if there is one."""
+        return within(self.contract.root, self.contract.acceptance) if self.contract.acceptance else ""
+
+    @property
+    def paperwork(self) -> tuple[str, str]:
+        """The files that speak of the work, and are no part of it."""
+        return self.path, self.acceptance
+
     def protected(self, paths: Iterable[str]) -> list[str]:
-        return [p for p in matching_files(self.protect, self.contract.root, paths) if p != self.path]
+        return [p for p in matching_files(self.protect, self.contract.root, paths) if p not in self.paperwork]
 
 
 @dataclass(frozen=True)
@@ -119,6 +129,16 @@ class FrozenContract:
     def has_own_red(self) -> bool:
         """Whether passing the checks shows that something was done."""
         return not set(self.red).issubset(self.red_of_others)
+
+    @property
+    def wants_tests(self) -> bool:
+        """Whether the agent has yet to write a test for some criterion, so that doing nothing would not pass."""
+
+        def has_tests(criterion: Criterion) -> bool:
+            known = (*self.statuses, *self.checks)
+            return bool(criterion.tests) and all(any(names_test(p, case) for case in known) for p in criterion.tests)
+
+        return bool(self.contract.acceptance) and not all(map(has_tests, self.contract.criteria))
 
     @property
     def all_hidden(self) -> tuple[str, ...]:

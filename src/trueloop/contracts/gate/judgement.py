@@ -29,6 +29,10 @@ class Proof:
     """The tests that passed for it; or, if it is unmet, those that did not."""
     hidden: int = 0
     """How many hidden tests passed for it."""
+    held: bool = False
+    """It is met by tests that passed before the work too, and so say nothing of what was done."""
+    chosen: bool = False
+    """The agent wrote or named its tests."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,8 @@ class Judgement:
     fixed: tuple[str, ...] = ()
     """Since the freeze, as is `broken`."""
     broken: tuple[str, ...] = ()
+    new_tests: tuple[str, ...] = ()
+    """The work's own tests that pass."""
     known_failing: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()

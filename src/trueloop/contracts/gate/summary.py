@@ -46,6 +46,7 @@ def summarise(
     if by_the_checks.verdict is not Verdict.NOT_DONE and facts.snapshot != frozen.terms.snapshot:
         not_fixed.difference_update(frozen.red)
     unsure = {*frozen.flaky, *(case for case, doubt in frozen.red_on_base.items() if doubt)}
+    own = facts.edits.own if facts.edits else facts.first.outcome
     judgement = Judgement(
         snapshot=facts.snapshot,
         version=frozen.version,
@@ -63,6 +64,7 @@ def summarise(
         failing=tuple(failures),
         fixed=tuple(result.case for result in required if result.passed and result.case not in not_fixed),
         broken=tuple(case for case in failures if case in was_green),
+        new_tests=tuple(t.case for t in own.tests if t.passed and not frozen.is_frozen_test(t.case, t.family)),
         known_failing=tuple(r.case for r in results if r.red and frozen.excuses(r.case) and r.case not in unsure),
         flaky=frozen.flaky,
         skipped=tuple(r.case for r in results if r.status is Status.SKIPPED and r.case not in failures),

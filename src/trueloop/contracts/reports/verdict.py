@@ -55,6 +55,10 @@ class ProofReport:
     """The tests that passed for it; or, if it is unmet, those that did not."""
     hidden: int
     """How many hidden tests passed for it."""
+    held: bool
+    """It is met by tests that passed before the work too, and so say nothing of what was done."""
+    chosen_by_agent: bool
+    """The agent wrote or named its tests."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,8 @@ class VerdictReport:
     """Red at the freeze, and green now. In a round, since the round before."""
     broken: tuple[str, ...]
     """Green at the freeze, and failing now. In a round, since the round before."""
+    new_tests: tuple[str, ...]
+    """The work's own tests that pass. They are not among the `total`."""
     known_failing: tuple[str, ...]
     """Red, and excused by the contract, or by being red on a base that has none."""
     flaky: tuple[str, ...]
@@ -188,6 +194,7 @@ def verdict_report(judgement: Judgement, results: Iterable[Result] = ()) -> Verd
         failing=judgement.failing,
         fixed=judgement.fixed,
         broken=judgement.broken,
+        new_tests=judgement.new_tests,
         known_failing=judgement.known_failing,
         flaky=judgement.flaky,
         skipped=judgement.skipped,
@@ -195,7 +202,9 @@ def verdict_report(judgement: Judgement, results: Iterable[Result] = ()) -> Verd
         failures=_failures(judgement, results),
         attachments=judgement.attachments,
         edited_tests=judgement.edited_tests,
-        criteria=tuple(ProofReport(p.criterion.text, p.state, p.tests, p.hidden) for p in judgement.criteria),
+        criteria=tuple(
+            ProofReport(p.criterion.text, p.state, p.tests, p.hidden, p.held, p.chosen) for p in judgement.criteria
+        ),
         checks=tuple(CheckTiming(check.name, check.passed, round(check.seconds, 2)) for check in judgement.checks),
         isolation=judgement.isolation,
         version=judgement.version,

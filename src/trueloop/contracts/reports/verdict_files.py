@@ -4,14 +4,21 @@ from collections.abc import Iterable, Iterator
 
 from trueloop.contracts.reports import edited_tests
 from trueloop.contracts.reports.verdict import CheckReport, VerdictReport
-from trueloop.contracts.reports.verdict_words import FAILURES_SHOWN, notes, proof_words, tally
+from trueloop.contracts.reports.verdict_words import FAILURES_SHOWN, notes, proof_state, proof_words, tally
 from trueloop.core.results import SEPARATOR, Result, Status
 from trueloop.core.text import clip
 from trueloop.core.verdict import Verdict
 from trueloop.runtime.render.junit import JUnitCase, junit_xml
 from trueloop.runtime.render.wording import duration, fenced, markdown_text, titled, tone
 
-TEMPLATE_WORDS = {"tone": tone, "tally": tally, "notes": notes, "proof_words": proof_words, "duration": duration}
+TEMPLATE_WORDS = {
+    "tone": tone,
+    "tally": tally,
+    "notes": notes,
+    "proof_state": proof_state,
+    "proof_words": proof_words,
+    "duration": duration,
+}
 """The functions that judgement.html calls."""
 
 
@@ -25,7 +32,8 @@ def markdown_details(report: VerdictReport) -> Iterator[str]:
     reasons = [f"- `{r.code}` {markdown_text(r.message)}" + (f" [{r.id}]" if r.doubt else "") for r in report.reasons]
     yield from titled("Why", reasons)
     yield from titled(f"Edited tests ({len(report.edited_tests)})", list(edited_tests.markdown(report.edited_tests)))
-    criteria = [f"| {markdown_text(p.text)} | {p.state} | {markdown_text(proof_words(p))} |" for p in report.criteria]
+    rows = ((markdown_text(p.text), proof_state(p), markdown_text(proof_words(p))) for p in report.criteria)
+    criteria = [f"| {' | '.join(row)} |" for row in rows]
     yield from titled("Criteria", criteria and ["| criterion | state | evidence |", "|---|---|---|", *criteria])
     failures = []
     for failure in report.failures[:FAILURES_SHOWN]:

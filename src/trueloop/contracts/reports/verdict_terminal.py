@@ -8,12 +8,12 @@ from rich.text import Text
 
 from trueloop.contracts.reports import edited_tests
 from trueloop.contracts.reports.verdict import FreezeReport, VerdictReport
-from trueloop.contracts.reports.verdict_words import FAILURES_SHOWN, notes, proof_words, tally
+from trueloop.contracts.reports.verdict_words import FAILURES_SHOWN, notes, proof_state, proof_words, tally
 from trueloop.core.results import SEPARATOR
 from trueloop.core.text import clip, listed, plain
 from trueloop.runtime.render.terminal import badge, table
 
-_MARKS = {"met": ("✓", "green"), "unmet": ("✗", "red"), "unproved": ("?", "yellow")}
+_MARKS = {"met": ("✓", "green"), "held": ("=", "dim"), "unmet": ("✗", "red"), "unproved": ("?", "yellow")}
 
 
 def verdict(report: VerdictReport) -> RenderableType:
@@ -43,7 +43,7 @@ def details(report: VerdictReport) -> Iterator[RenderableType]:
     criteria = table("", "")
     for proof in report.criteria:
         words = Text.assemble(plain(proof.text), "\n", (proof_words(proof), "dim"))
-        criteria.add_row(Text(*_MARKS[proof.state]), words)
+        criteria.add_row(Text(*_MARKS[proof_state(proof)]), words)
     yield from block("Criteria", [criteria] if report.criteria else [])
     yield from block("Notes", [Text(plain(note), "dim") for note in notes(report)])
 

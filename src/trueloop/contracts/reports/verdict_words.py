@@ -13,6 +13,7 @@ def tally(report: VerdictReport) -> str:
         parts.append(f"{report.hidden.total - report.hidden.failed} of {report.hidden.total} hidden")
     groups = {"fixed": report.fixed, "broken": report.broken, "skipped": report.skipped}
     parts += [f"{len(cases)} {word}" for word, cases in groups.items() if cases]
+    parts += [counted(len(report.new_tests), "new test")] if report.new_tests else []
     return ", ".join([*parts, "sandboxed" if report.isolation is Isolation.SANDBOX else "no sandbox"])
 
 
@@ -25,9 +26,19 @@ def notes(report: VerdictReport) -> list[str]:
     return [*report.notes, *lists, *attached]
 
 
+def proof_state(proof: ProofReport) -> str:
+    return "held" if proof.held else proof.state
+
+
 def proof_words(proof: ProofReport) -> str:
     if proof.state == "unproved":
         return "unproved: left to a person"
     hidden = [counted(proof.hidden, "hidden test")] if proof.hidden else []
-    tests = listed([*proof.tests, *hidden], 3)
-    return plain(f"passed: {tests}" if proof.state == "met" else f"not passed: {tests or 'no test for it ran'}")
+    tests = plain(listed([*proof.tests, *hidden], 3))
+    if proof.state == "unmet":
+        return f"not passed: {tests or 'no test for it ran'}"
+    if proof.held:
+        return f"passed before the work too: {tests}"
+    if proof.chosen_by_agent:
+        return f"chosen by the agent, and seen to fail without the change: {tests}"
+    return f"passed: {tests}"
