@@ -3,6 +3,7 @@
 import contextlib
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
@@ -15,23 +16,41 @@ if TYPE_CHECKING:
 _QUIET_SECONDS = 15
 
 
-class _Lines(RunListener):
+class _Progress(RunListener):
+    """The runs of a matrix are shown as one."""
+
     def __init__(self) -> None:
+        self._runs: dict[str, tuple[Counter[str], int]] = {}
+
+    def saved(self, run: str, counts: Mapping[str, int], total: int) -> None:
+        self._runs[run] = Counter(counts), total
+        runs = list(self._runs.values())
+        together = sum((own for own, _ in runs), Counter[str]())
+        self.show(run if len(runs) == 1 else f"{len(runs)} runs", together, sum(planned for _, planned in runs))
+
+    def show(self, name: str, counts: Mapping[str, int], total: int) -> None:
+        raise NotImplementedError
+
+
+class _Lines(_Progress):
+    def __init__(self) -> None:
+        super().__init__()
         self._last_said = time.monotonic()
 
-    def saved(self, run: str, counts: Mapping[str, int], total: int) -> None:
+    def show(self, name: str, counts: Mapping[str, int], total: int) -> None:
         if time.monotonic() - self._last_said >= _QUIET_SECONDS:
             self._last_said = time.monotonic()
-            output.say(f"{run}: {sum(counts.values()):,} of {total:,}; {_so_far(counts)}")
+            output.say(f"{name}: {sum(counts.values()):,} of {total:,}; {_so_far(counts)}")
 
 
-class _Bar(RunListener):
+class _Bar(_Progress):
     def __init__(self, bar: "Progress") -> None:
+        super().__init__()
         self._bar, self._task = bar, bar.add_task("starting", total=None, counts="")
 
-    def saved(self, run: str, counts: Mapping[str, int], total: int) -> None:
+    def show(self, name: str, counts: Mapping[str, int], total: int) -> None:
         done = sum(counts.values())
-        self._bar.update(self._task, description=run, completed=done, total=total, counts=_so_far(counts))
+        self._bar.update(self._task, description=name, completed=done, total=total, counts=_so_far(counts))
 
 
 def _so_far(counts: Mapping[str, int]) -> str:

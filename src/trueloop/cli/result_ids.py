@@ -1,11 +1,14 @@
 """From the ids that a user gives `compare` and `export` to the results that they stand for."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from trueloop.core.errors import InputError
+from trueloop.evals.records import is_suite_run
+from trueloop.evals.usecases import baselines
 from trueloop.evals.usecases.results import StoredResults
-from trueloop.evals.usecases.runs import results_of, runs_of
+from trueloop.evals.usecases.runs import StoredRun, results_of, runs_of
 from trueloop.ledger import Entry, Home
 
 _WITH_RESULTS = ("run", "check", "freeze")
@@ -29,11 +32,37 @@ def results_named(home: Home, name: str) -> StoredResults:
     return results_of(home, entry)
 
 
-def results_to_compare(home: Home, names: Sequence[str], last: int) -> list[StoredResults]:
-    """At least two. A single name is a suite's file, whose `last` runs are meant, or a loop or a campaign."""
+def matrix_named(home: Home, names: Sequence[str]) -> list[StoredRun]:
+    """The runs of a matrix, if the only name is that of one of them, or of the suite that was last run as it."""
     if len(names) > 1:
-        return [results_named(home, name) for name in names]
-    (name,) = names
+        return []
+    entry = home.ledger.find(names[0]) or next(iter(runs_of(home, Path(names[0])).entries(limit=1)), None)
+    run = StoredRun(home, entry) if entry and is_suite_run(entry) else None
+    return run.with_its_matrix() if run and run.start.matrix else []
+
+
+@contextlib.contextmanager
+def results_to_compare(home: Home, names: Sequence[str], last: int) -> Iterator[list[StoredResults]]:
+    """At least two. A single name is a suite's file, whose `last` runs are meant, or a loop or a campaign."""
+    with contextlib.ExitStack() as stack:
+        yield [_one_of_several(home, name, stack) for name in names] if len(names) > 1 else _alone(home, names[0], last)
+
+
+def _one_of_several(home: Home, name: str, stack: contextlib.ExitStack) -> StoredResults:
+    file = Path(name)
+    if not file.suffix and not file.is_file():
+        return results_named(home, name)
+    if newest := runs_of(home, file).entries(limit=1):
+        run = StoredRun(home, newest[0])
+        if run.start.matrix:
+            raise InputError(f"{name} was last run as a matrix; name one of its runs, such as {run.id}")
+        return run
+    if not file.is_file():
+        raise InputError(f"{name}: no such file")
+    return stack.enter_context(baselines.opened(file))
+
+
+def _alone(home: Home, name: str, last: int) -> list[StoredResults]:
     runs = runs_of(home, Path(name)).entries(limit=last)
     if len(runs) > 1:
         return [results_of(home, entry) for entry in reversed(runs)]

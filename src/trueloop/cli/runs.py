@@ -4,7 +4,7 @@ import contextlib
 import functools
 import gc
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,12 @@ from typing import Any
 import click
 
 from trueloop.cli import output, result_ids
-from trueloop.cli.confining import agent_options
+from trueloop.cli.confining import POSITIVE, agent_options
 from trueloop.cli.progress import watching
 from trueloop.core.errors import BrokenEnvironment, Exit, InputError
 from trueloop.core.text import counted
 from trueloop.evals.records import SuiteApproval
+from trueloop.evals.reports.ranked import MatrixReport
 from trueloop.evals.reports.records import CaseOfRun, ComparisonReport, FinishedRun, RunWithCases
 from trueloop.evals.run.trials import Opener, open_trials
 from trueloop.evals.usecases import frozen_suites, suites
@@ -27,7 +28,15 @@ from trueloop.ledger import Entry, Home
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _SHOWN_SHORTFALLS = 10
-_FORMATS = {"junit": "JUnit XML", "markdown": "Markdown", "html": "one HTML file", "csv": "CSV", "xlsx": "a workbook"}
+_GRID_ROWS, _GRID_ROWS_ON_A_PAGE = 6, 300
+_FORMATS = {
+    "junit": "JUnit XML",
+    "markdown": "Markdown",
+    "html": "one HTML file",
+    "csv": "CSV",
+    "xlsx": "a workbook",
+    "baseline": "one file that `compare` takes in place of an id",
+}
 
 
 @dataclass(frozen=True)
@@ -111,10 +120,13 @@ def _opener(home: Home, address: str | None) -> Iterator[Opener]:
 @click.option("--stages", callback=_sizes, metavar="10,50", help="Stop after so many cases on a clear failure.")
 @click.option("--repeats", type=click.IntRange(1, 1000), help="Trials of each case.")
 @click.option("--concurrency", type=click.IntRange(1, 2000), help="Trials at once.")
+@click.option("--reuse", is_flag=True, help="Take unchanged trials and judgements from earlier runs, at no cost.")
+@click.option("--usd", type=POSITIVE, callback=_a_number, help="Stop before spending more than this. --resume goes on.")
+@click.option("--drop-losers", is_flag=True, help="With a matrix: stop each run once it is clearly behind another.")
 @cluster_option
 @_export_options
 @agent_options
-@output.prints(FinishedRun)
+@output.prints(FinishedRun, MatrixReport)
 def evaluate(
     path: Path,
     resume: bool,
@@ -127,14 +139,19 @@ def evaluate(
     stages: tuple[int, ...] | None,
     repeats: int | None,
     concurrency: int | None,
+    reuse: bool,
+    usd: float | None,
+    drop_losers: bool,
     cluster: str | None,
     exports: dict[str, Path],
     as_json: bool,
 ) -> Exit:
-    """Score a system on a suite of cases."""
+    """Score a system on a suite of cases, or every combination of the suite's matrix."""
     selection = Selection(cases, families, splits, limit)
     overrides = Overrides(min_score, stages, repeats, concurrency)
-    if resume and (selection != Selection() or replace(overrides, min_score=None) != Overrides()):
+    if resume and (
+        reuse or drop_losers or selection != Selection() or replace(overrides, min_score=None) != Overrides()
+    ):
         output.warn("a resumed run keeps the cases and settings that it began with")
     gc.freeze()  # What has been imported is no garbage, and a long run would search it again and again.
     gc.set_threshold(20_000)
@@ -142,27 +159,36 @@ def evaluate(
     with _opener(home, cluster) as opener, watching() as listener:
         evaluator = Evaluator(home, path, listener=listener, opener=opener)
         if resume:
-            run = evaluator.resume()
+            runs = evaluator.resume(usd)
         else:
-            run = evaluator.evaluate(suites.load(path), RunRequest(selection, label, overrides))
+            variants = suites.variants_of(suites.read_document(path), path)
+            if drop_losers and len(variants) < 2:
+                raise InputError(f"--drop-losers needs a matrix in {path.name}; for one system, see --stages")
+            runs = evaluator.evaluate_each(variants, RunRequest(selection, label, overrides, reuse, usd, drop_losers))
     gc.freeze()  # Spares the search that Python makes as it exits.
-    return _conclude(run, min_score, exports, as_json)
+    if runs[0].start.matrix:
+        return _conclude_matrix(runs, min_score, exports, as_json)
+    return _conclude(runs[0], min_score, exports, as_json)
 
 
 @click.command()
 @click.argument("name", metavar="ID")
 @click.argument("path", metavar="[SUITE]", type=_FILE, required=False)
 @_min_score_option
+@click.option("--afresh", is_flag=True, help="Ask every judge again, even about what it has judged before.")
 @_export_options
 @agent_options
 @output.prints(FinishedRun)
-def rescore(name: str, path: Path | None, min_score: float | None, exports: dict[str, Path], as_json: bool) -> Exit:
+def rescore(
+    name: str, path: Path | None, min_score: float | None, afresh: bool, exports: dict[str, Path], as_json: bool
+) -> Exit:
     """Apply a suite's scorers, as they are now, to a run's stored outputs. The target is not called."""
     home = Home()
     earlier = StoredRun.named(home, name)
     path = path or earlier.path
     with watching() as listener:
-        run = Evaluator(home, path, listener=listener).rescore(earlier, suites.load(path), min_score)
+        suite_version = suites.load(path, earlier.start.matrix)
+        run = Evaluator(home, path, listener=listener).rescore(earlier, suite_version, min_score, afresh=afresh)
     return _conclude(run, min_score, exports, as_json)
 
 
@@ -179,6 +205,33 @@ def _conclude(run: StoredRun, min_score: float | None, exports: dict[str, Path],
     else:
         _show_run(run)
     return _exit(run, min_score)
+
+
+def _conclude_matrix(
+    runs: Sequence[StoredRun], min_score: float | None, exports: dict[str, Path], as_json: bool
+) -> Exit:
+    """It passes if its best run does, and none was cut off. Files other than HTML and Markdown are of the best."""
+    from trueloop.evals.reports import files, terminal
+    from trueloop.evals.usecases import side_by_side
+
+    report = side_by_side.matrix_report(runs)
+    by_id = {run.id: run for run in runs}
+    ranked = [by_id[each.id] for each in sorted(report.runs, key=lambda each: each.rank)]
+    is_whole = all(each.standing != "unfinished" for each in report.runs)
+    state = "stopped" if not is_whole else "passed" if ranked[0].reaches(min_score) else "failed"
+    pages = {
+        "html": lambda: files.matrix_html(report, side_by_side.grid(ranked, _GRID_ROWS_ON_A_PAGE)),
+        "markdown": lambda: files.matrix_markdown(report, state),
+    }
+    written = _export(ranked[0], {name: path for name, path in exports.items() if name not in pages})
+    for name in pages.keys() & exports.keys():
+        output.write_report(exports[name], pages[name]())
+        written[name] = str(exports[name])
+    if as_json:
+        output.print_record(replace(report, files=written))
+    else:
+        output.show(terminal.matrix_view(report, state, side_by_side.grid(ranked, _GRID_ROWS), output.console().width))
+    return Exit.OK if state == "passed" else Exit.NOT_GOOD_ENOUGH
 
 
 def _exit(run: StoredRun, min_score: float | None = None) -> Exit:
@@ -265,30 +318,57 @@ def _show_case(run: StoredResults, name: str, request: output.ShowRequest) -> No
 @click.option("--last", type=click.IntRange(min=2), default=10, show_default=True, help="With SUITE: how many runs.")
 @click.option("--markdown", type=output.OUTPUT_FILE, help="Also write it as Markdown.")
 @click.option("--html", type=output.OUTPUT_FILE, help="Also write it as one HTML file.")
-@output.prints(ComparisonReport)
-def compare(names: tuple[str, ...], last: int, markdown: Path | None, html: Path | None, as_json: bool) -> Exit:
+@click.option(
+    "--margin",
+    type=click.FloatRange(0, 1, max_open=True),
+    callback=_a_number,
+    help="Exit 1 unless shown to be at most this much worse, as in 0.03.",
+)
+@output.prints(ComparisonReport, MatrixReport)
+def compare(
+    names: tuple[str, ...], last: int, markdown: Path | None, html: Path | None, margin: float | None, as_json: bool
+) -> Exit:
     """Say whether the last run is better than the first. More runs, or a suite's file, give a table of versions.
+
+    A baseline's file may stand for a run, and among several names a suite's file stands for its last run. One run of a
+    matrix alone, or its suite, gives that matrix's ranking again.
 
     Checks, freezes, rounds and loops are compared on their tests. One loop or campaign alone sets its best against its
     start.
     """
+    from trueloop.evals.reports import files, terminal
     from trueloop.evals.usecases.compare import compare_many
+    from trueloop.evals.usecases.side_by_side import grid
 
-    report = compare_many(result_ids.results_to_compare(Home(), names, last))
-    if markdown or html:
-        from trueloop.evals.reports.files import comparison_html, comparison_markdown
+    home = Home()
+    if matrix := result_ids.matrix_named(home, names):
+        if margin is not None:
+            raise InputError("--margin needs two runs; name their ids")
+        given = {"markdown": markdown, "html": html}
+        _conclude_matrix(matrix, None, {name: path for name, path in given.items() if path}, as_json)
+        return Exit.OK
+    with result_ids.results_to_compare(home, names, last) as runs:
+        report = compare_many(runs, margin)
+        of_suite = [run for run in runs if isinstance(run, StoredRun)]
+        if markdown:
+            output.write_report(markdown, files.comparison_markdown(report))
+        if html:
+            outputs = grid(of_suite, _GRID_ROWS_ON_A_PAGE) if of_suite else None
+            output.write_report(html, files.comparison_html(report, outputs))
+        if as_json:
+            output.print_record(report)
+        else:
+            moved = min(_GRID_ROWS, len(report.fixed) + len(report.broken))
+            outputs = grid([of_suite[0], of_suite[-1]], moved) if of_suite and moved else None
+            output.show(terminal.comparison_view(report, output.console().width, outputs))
+    return _exit_of_comparison(report)
 
-        for path, render in ((markdown, comparison_markdown), (html, comparison_html)):
-            if path:
-                output.write_report(path, render(report))
-    if as_json:
-        output.print_record(report)
-    else:
-        from trueloop.evals.reports.terminal import comparison_view
 
-        output.show(comparison_view(report, output.console().width))
-    if not report.cases:
-        return Exit.NEEDS_PERSON  # Nothing was compared, which must not pass for "no worse".
+def _exit_of_comparison(report: ComparisonReport) -> Exit:
+    if report.margin:
+        return Exit.OK if report.margin.holds else Exit.NOT_GOOD_ENOUGH
+    if not report.cases or report.is_large_unexplained_fall:  # Neither may pass for "no worse".
+        return Exit.NEEDS_PERSON
     return Exit.NOT_GOOD_ENOUGH if report.verdict == "worse" else Exit.OK
 
 

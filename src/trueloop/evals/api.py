@@ -13,11 +13,11 @@ from typing import Any, TypeVar
 from trueloop.core import stored
 from trueloop.core.errors import InputError
 from trueloop.evals.reports import files, wording
-from trueloop.evals.spec.version import SuiteVersion
 from trueloop.evals.usecases import runs, suites
 from trueloop.evals.usecases.compare import compare_many
 from trueloop.evals.usecases.evaluate import Evaluator, RunRequest
 from trueloop.evals.usecases.exports import Exporter, ReportFormat
+from trueloop.evals.usecases.side_by_side import rank
 from trueloop.evals.workers.worker import CALLERS_PATH, IMPORTING
 from trueloop.ledger import Home
 
@@ -82,13 +82,24 @@ class Run:
         return f"<Run {self.id} {self.summary['state']}: score {wording.share(self.score)}, {self.counts}>"
 
 
-def evaluate(suite: FileName | None = None, /, *, label: str | None = None, **keys: Any) -> Run:
+def evaluate(
+    suite: FileName | None = None,
+    /,
+    *,
+    label: str | None = None,
+    reuse: bool = False,
+    usd: float | None = None,
+    **keys: Any,
+) -> Run:
     """Runs a suite's file, a suite given by its `keys`, or a file with some of its keys replaced.
 
-    `target` and the items of `score` may also be functions from the top level of a module.
+    `target` and the items of `score` may also be functions from the top level of a module. With a `matrix`, every
+    combination is run, and the best is returned.
     """
-    evaluator, suite_version = _prepare(suite, keys)
-    return Run(_outside_any_loop(lambda: evaluator.evaluate(suite_version, RunRequest(label=label))).id)
+    evaluator, variants = _prepare(suite, keys)
+    request = RunRequest(label=label, reuse=reuse, usd=usd)
+    made = _outside_any_loop(lambda: evaluator.evaluate_each(variants, request))
+    return Run(min(rank(made), key=lambda run: run.rank).id if len(made) > 1 else made[0].id)
 
 
 def rescore(run: Run | str, suite: FileName | None = None, /, **keys: Any) -> Run:
@@ -99,7 +110,9 @@ def rescore(run: Run | str, suite: FileName | None = None, /, **keys: Any) -> Ru
     elif suite is None:
         cases = earlier.suite_version.cases
         keys = {**earlier.start.suite, "cases": list(map(cases.document, cases)), **keys}
-    evaluator, suite_version = _prepare(suite, keys, earlier.path)
+    evaluator, variants = _prepare(suite, keys, earlier.path)
+    values = earlier.start.matrix and earlier.start.matrix.values
+    suite_version = next((each for each in variants if each.values == values), variants[0]).suite_version
     return Run(_outside_any_loop(lambda: evaluator.rescore(earlier, suite_version)).id)
 
 
@@ -115,7 +128,7 @@ def _id_of(run: Run | str) -> str:
 
 def _prepare(
     file: FileName | None, keys: dict[str, Any], known_as: Path | None = None
-) -> tuple[Evaluator, SuiteVersion]:
+) -> tuple[Evaluator, list[suites.Variant]]:
     if IMPORTING in os.environ:
         raise InputError('a worker is importing this module; call trueloop under `if __name__ == "__main__":`')
     path = Path(file) if file else known_as or Path.cwd() / str(keys.get("name", "suite")).replace("/", "-")
@@ -123,10 +136,10 @@ def _prepare(
     written = {key: _written(key, value, folder) for key, value in keys.items()}
     if not file or any(map(callable, [keys.get("target"), *_items(keys.get("score"))])):
         written.setdefault("interpreter", sys.executable)
-    suite = suites.read_suite(path, **written) if file else suites.suite_of(written, path)
-    if suite.interpreter == sys.executable:
+    variants = suites.variants_of(suites.read_document(path, **written) if file else written, path)
+    if variants[0].suite_version.suite.interpreter == sys.executable:
         env[CALLERS_PATH] = os.pathsep.join(sys.path)
-    return Evaluator(Home(), path, env=env), suites.suite_version_of(suite, folder, path.name)
+    return Evaluator(Home(), path, env=env), variants
 
 
 def _items(value: Any) -> list[Any]:

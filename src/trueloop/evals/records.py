@@ -78,6 +78,27 @@ class CodeState:
     """One digest of all the files that the target names."""
 
 
+@dataclass(frozen=True)
+class MatrixPlace:
+    """Which combination of a suite's matrix a run is."""
+
+    id: str
+    """The same for all the runs that were begun together."""
+    number: int
+    """From 0."""
+    values: dict[str, Any]
+    drop_losers: bool = False
+
+
+@dataclass(frozen=True)
+class Cap:
+    """What a run may spend from now on, together with the others of its matrix."""
+
+    usd: float | None
+    stopped_by: str = ""
+    """Why the run stopped at it, if it did."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunStart(StoredSuite):
     label: str | None = None
@@ -85,6 +106,8 @@ class RunStart(StoredSuite):
     source: CodeState | None = None
     rescored: Omitted[str] = None
     """The id of the run whose outputs this one scored again."""
+    matrix: Omitted[MatrixPlace] = None
+    reuse: Omitted[bool] = None
 
 
 RUN = EntryKind("run", RunStart)
@@ -94,9 +117,12 @@ SYSTEM_DIGESTS = EventKind("system", dict[str, str])
 """The digest of each file of the system under test as the run began, by its path."""
 SYSTEM_WRITES = EventKind("system_writes", list[str])
 """Those of these files that the system itself writes to."""
+FINGERPRINT = EventKind("fingerprint", str)
+"""A digest of all that is known to go into the target's outputs, but for the cases."""
+CAP = EventKind("cap", Cap)
 FROZEN_SUITE = VersionKind("suite", StoredFreeze)
 
-STORED = (RUN, SUMMARY, NOTE, SYSTEM_DIGESTS, SYSTEM_WRITES, FROZEN_SUITE)
+STORED = (RUN, SUMMARY, NOTE, SYSTEM_DIGESTS, SYSTEM_WRITES, FINGERPRINT, CAP, FROZEN_SUITE)
 
 
 def is_suite_run(entry: Entry) -> bool:

@@ -1,14 +1,17 @@
 """Where a run takes place, and the secrets that it knows of."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from trueloop.core.backoff import RateLimiter
 from trueloop.core.secrets import spellings
+from trueloop.evals.trace import Judgement
 
 Confine = Callable[[Sequence[str], Mapping[str, str]], Sequence[str]]
 """From a command line of the system under test, and its variables, to the one that is run."""
+StoredJudgements = Mapping[tuple[str, int, str], Judgement]
+"""By case, trial number and key."""
 
 
 def unconfined(argv: Sequence[str], env: Mapping[str, str]) -> Sequence[str]:
@@ -29,7 +32,9 @@ class Site:
     unseen_vars: frozenset[str] = frozenset()
     """Those of a case's `vars` that scorers get, and the system's own code does not."""
     rate_limiter: RateLimiter | None = None
-    """Given when other machines send requests under the same limit."""
+    """Given when other machines, or other runs, send requests under the same limit."""
+    judgements: StoredJudgements = field(default_factory=dict)
+    """Those that need not be asked for again."""
 
 
 class RunSecrets:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, SerializerFunctionWrapHandler, WrapSerializer
 
 from trueloop.core.omitted import Omitted, OmittedIfEmpty
-from trueloop.core.results import Usage
+from trueloop.core.results import Result, Usage
 
 StepKind = Literal["step", "request", "tool", "model", "reasoning", "log", "span"]
 
@@ -61,6 +61,29 @@ class Scored:
 
 
 @dataclass(frozen=True, slots=True)
+class Judgement:
+    """A grade that was paid for, kept so that it need not be again."""
+
+    key: str
+    """A digest of the judge, and of all that it was told."""
+    score: float
+    message: str
+    detail: str
+    metrics: Mapping[str, float]
+    run: Omitted[str] = None
+    """The run that paid for it, if that is another."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reuse:
+    """Where a trial was taken from."""
+
+    run: str
+    usage: Usage
+    """What the target consumed then."""
+
+
+@dataclass(frozen=True, slots=True)
 class Trace:
     """The record of one trial. Most of its empty parts are left out of its JSON.
 
@@ -81,7 +104,23 @@ class Trace:
     """The kind of failure, if the target gave no output."""
     reported: Omitted[Any] = None
     """For a result that was reported to the server and not measured: what the sender said of it."""
+    judgements: OmittedIfEmpty[tuple[Judgement, ...]] = ()
+    reused: Omitted[Reuse] = None
+    """Given if the target was not called, because an earlier run had this trial."""
 
     @property
     def tool_calls(self) -> list[Step]:
         return [step for step in self.steps if step.kind == "tool"]
+
+
+def judging_usage(result: Result) -> Usage:
+    return Usage(**(result.trace or {}).get("judging", {}))
+
+
+def target_usage(result: Result) -> Usage:
+    """What the target consumed to give this output, even if it did so in an earlier run."""
+    if reused := (result.trace or {}).get("reused"):
+        return Usage(**reused["usage"])
+    total, judging = result.usage, judging_usage(result)
+    tokens = total.input_tokens - judging.input_tokens, total.output_tokens - judging.output_tokens
+    return Usage(*tokens, None if total.usd is None or total.usd == judging.usd else total.usd - (judging.usd or 0))

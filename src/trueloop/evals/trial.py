@@ -37,6 +37,8 @@ class Trial:
     files: list[File] = field(default_factory=list)
     seconds: float = 0.0
     """How long the target took. The runner sets it before scoring."""
+    output: Any = None
+    """All that the target gave. The runner sets it before scoring."""
     waited: float = 0.0
     """Seconds spent in `waiting`."""
     limit: asyncio.Timeout | None = None
@@ -56,7 +58,10 @@ class Trial:
         """What `{{name}}` may stand for."""
         case = self.case
         own = {"input": case.input, "expected": case.expected, "id": case.id, "vars": case.vars}
-        return {**case.vars, **own, "trial": self.number, "trace_id": self.trace_id}
+        values = {**case.vars, **own, "trial": self.number, "trace_id": self.trace_id}
+        if self.output is None:
+            return values
+        return {"output": self.output, "tool_results": [s.output for s in self.steps if s.kind == "tool"], **values}
 
     def step(
         self,

@@ -7,6 +7,9 @@ from trueloop.core.secrets import spellings
 from trueloop.core.text import clip
 from trueloop.evals.spec.masking import Masks, masked, replaced
 from trueloop.evals.spec.suite import Suite
+from trueloop.evals.usecases.runs import StoredRun
+from trueloop.evals.usecases.stored_suites import restore
+from trueloop.ledger import Home
 
 SECRET = "Zq7 \"密\\'/Xw9&Kj2Vb4"
 
@@ -34,3 +37,13 @@ def test_a_key_typed_into_a_suite_is_hidden_and_can_be_restored():
     masks = Masks(Suite.model_validate({"cases": [], "target": {"http": http}}), {})
     assert "-secret" not in json.dumps(masks.hide(http))
     assert masks.restore(masks.hide(http)) == http
+
+
+def test_a_key_pasted_into_a_case_reaches_the_target_and_never_the_ledger(folder):
+    key = "kq83nfk29dj4Hd83ksPz"
+    folder.write(".env", f"SHOP_API_KEY={key}\n")
+    bot = "def answer(text):\n    return len(text)\n"
+    run = folder.suite([{"id": "a", "input": f"use {key}", "expected": 24}], bot).eval()
+    stored = StoredRun.named(Home(), run["id"])
+    assert run["score"] == 1 and key not in str(stored.document("a"))
+    assert restore(Home().ledger, stored.start, secrets_from=stored.path).cases["a"].input == f"use {key}"

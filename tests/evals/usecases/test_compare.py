@@ -1,5 +1,7 @@
 import pytest
 
+from trueloop.core.errors import InputError
+
 from support.suites import echoes, recorded
 
 pytestmark = pytest.mark.slow
@@ -104,3 +106,25 @@ def test_a_comparison_leads_with_the_errors_of_a_run_that_mostly_erred(folder):
         folder.suite(echoes(*"abc"), f"answer = lambda text: {result}").eval()["id"] for result in ("1 / 0", "text")
     ]
     assert "most trials erred before" in folder.printed("compare", *runs).splitlines()[1]
+
+
+def test_a_baseline_travels_as_one_file_and_a_large_fall_is_for_a_person(folder, monkeypatch, tmp_path):
+    folder.suite(recorded(*[True] * 24, *[False] * 6)).eval("--baseline", "base.json")
+    monkeypatch.setenv("TRUELOOP_HOME", str(tmp_path / "another machine"))
+    folder.suite(recorded(*[False] * 10, *[True] * 17, *[False] * 3)).eval()
+    report = folder.json("compare", "base.json", "suite.yaml")
+    assert (report["verdict"], round(report["after"], 2), len(report["broken"]), folder.exit) == (
+        "undecided",
+        0.57,
+        10,
+        3,
+    )
+    assert len(folder.json("list")["items"]) == 1
+    with pytest.raises(InputError, match="is no baseline"):
+        folder.json("compare", folder.write("other.json", {"id": 1}), "suite.yaml")
+
+
+@pytest.mark.parametrize(("cases", "lost", "exit"), [(30, 0, 1), (400, 1, 0), (400, 12, 1)])
+def test_a_margin_must_be_shown_to_hold(cases, lost, exit, folder):
+    runs = [folder.suite(recorded(*[False] * each, *[True] * (cases - each))).eval()["id"] for each in (0, lost)]
+    assert (folder.json("compare", *runs, "--margin", 0.03)["margin"]["holds"], folder.exit) == (not exit, exit)

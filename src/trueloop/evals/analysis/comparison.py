@@ -67,6 +67,7 @@ class Comparison:
     objections: list[str]
     """Why a gain in the overall score is not simply `better`."""
     figures: dict[str, FigureShift] = field(default_factory=dict)
+    broke_a_guard: bool = False
 
     @classmethod
     def of(cls, delta: Delta, groups: Mapping[str, str] | None = None, protected: Collection[str] = ()) -> "Comparison":
@@ -108,6 +109,7 @@ class Comparison:
             self,
             overall=replace(self.overall, verdict="worse") if breaches else self.overall,
             objections=[*self.objections, *breaches],
+            broke_a_guard=bool(breaches),
             figures={old.formula.name: paired(old, new, groups) for old, new in pairs[len(guards) :]},
         )
 

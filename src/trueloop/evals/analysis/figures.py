@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 
 from trueloop.core import stats
 from trueloop.core.results import Result, Status
+from trueloop.evals.trace import target_usage
 
 SCORE = "score"
 COSTS = ("usd", "tokens", "seconds", "tool_calls", "tool_errors")
@@ -25,17 +26,15 @@ Interval = tuple[float, float]
 
 def amounts(result: Result) -> dict[str, float]:
     """Every quantity of one trial that a formula can name. The judges' costs are left out."""
-    trace, usage = result.trace or {}, result.usage
+    trace, usage = result.trace or {}, target_usage(result)
     calls = [step for step in trace.get("steps", ()) if step["kind"] == "tool"]
-    judging = trace.get("judging", {})
-    judged_tokens = judging.get("input_tokens", 0) + judging.get("output_tokens", 0)
     return {
         SCORE: result.score,
         "seconds": result.seconds,
-        "tokens": usage.input_tokens + usage.output_tokens - judged_tokens,
+        "tokens": usage.input_tokens + usage.output_tokens,
         "tool_calls": len(calls),
         "tool_errors": sum("error" in call for call in calls),
-        **({} if usage.usd is None else {"usd": usage.usd - (judging.get("usd") or 0)}),
+        **({} if usage.usd is None else {"usd": usage.usd}),
         **{each["scorer"]: each["score"] for each in trace.get("scores", ()) if each["score"] is not None},
         **reported_by(result),
     }

@@ -9,6 +9,7 @@ from trueloop.core.results import Status
 from trueloop.core.text import clip, plain
 from trueloop.core.values import as_text
 from trueloop.evals.reports import wording
+from trueloop.evals.reports.ranked import Grid, MatrixReport
 from trueloop.evals.reports.records import CaseReport, ComparisonReport, RunOverview, TracedCase
 from trueloop.evals.reports.wording import Rows
 from trueloop.evals.trace import Attachment
@@ -45,6 +46,13 @@ def comparison_markdown(report: ComparisonReport) -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def matrix_markdown(report: MatrixReport, state: str) -> str:
+    title, facts = markdown_text(wording.matrix_title(report)), _facts(wording.matrix_figures(report), report.notes)
+    return (
+        f"# {title}: {state}\n\n{facts}\n\n{_markdown_table(*wording.ranking_table(report.runs, report.ranked_by))}\n"
+    )
+
+
 def _facts(figures: Iterable[tuple[str, str]], notes: Iterable[str]) -> str:
     pairs = (*figures, *(("note", note) for note in notes))
     return "\n".join(f"- **{label}:** {markdown_text(value)}" for label, value in pairs)
@@ -66,8 +74,12 @@ def html(run: RunOverview, cases: Sequence[TracedCase], blob: Callable[[str], by
     return page("run.html", run=run, cases=cases, words=wording, tone=tone, text=page_text, picture=picture)
 
 
-def comparison_html(report: ComparisonReport) -> str:
-    return page("comparison.html", view=report, words=wording, tone=tone)
+def comparison_html(report: ComparisonReport, grid: Grid | None = None) -> str:
+    return page("comparison.html", view=report, grid=grid, words=wording, tone=tone, text=page_text)
+
+
+def matrix_html(report: MatrixReport, grid: Grid) -> str:
+    return page("matrix.html", view=report, grid=grid, words=wording, tone=tone, text=page_text)
 
 
 def page_text(value: Any) -> str:

@@ -7,13 +7,14 @@ from typing import Annotated, Any, Self
 from pydantic import Field
 
 from trueloop.core import stored
-from trueloop.core.omitted import Omitted
+from trueloop.core.omitted import Omitted, OmittedIfEmpty
 from trueloop.core.results import Evidence, Result, Status, Usage
 from trueloop.evals.analysis.comparison import Direction, Shift
 from trueloop.evals.analysis.figures import FigureShift
 from trueloop.evals.analysis.guards import GuardReport
 from trueloop.evals.analysis.summary import Score, Stability
 from trueloop.evals.records import FrozenSuite
+from trueloop.evals.reports.ranked import RankedRun
 from trueloop.evals.trace import TargetValue, Trace
 
 
@@ -96,6 +97,8 @@ class TrialReport:
     metrics: Mapping[str, int | float]
     trace: Omitted[Trace] = None
     """Given when a single case is asked for."""
+    reused: Omitted[str] = None
+    """The run that it was taken from, in place of calling the target."""
 
     @classmethod
     def of(cls, result: Result, *, traced: bool = False) -> Self:
@@ -111,12 +114,13 @@ class TrialReport:
             trace_id=trace.get("id"),
             metrics=trace.get("metrics", {}),
             trace=stored.load(Trace, trace) if traced else None,
+            reused=trace.get("reused", {}).get("run"),
         )
 
 
 @dataclass(frozen=True, kw_only=True)
 class CaseReport:
-    """One case. The fields from `trial` to `trace` are those of its worst trial, but for `score`."""
+    """One case. The fields from `trial` to `reused` are those of its worst trial, but for `score`."""
 
     id: str
     input: Any = None
@@ -139,6 +143,7 @@ class CaseReport:
     trace_id: str | None = None
     metrics: Omitted[Mapping[str, int | float]] = None
     trace: Omitted[Trace] = None
+    reused: Omitted[str] = None
     minimum: Omitted[float] = None
     """The lowest score of its trials. This and the fields below are given when it had several."""
     variance: Omitted[float] = None
@@ -201,6 +206,7 @@ class RunComparison(Shift):
     tokens: BeforeAndAfter
     figures: dict[str, FigureShift] = field(default_factory=dict)
     """The figures of the later run's suite. Breaking one of its guards makes the verdict `worse`."""
+    broke_a_guard: bool = False
     same_suite: bool
     """Whether both have the same cases and scoring."""
     not_compared: list[str]
@@ -237,11 +243,31 @@ class ComparedRun:
     """Against the run in the row before."""
 
 
+@dataclass(frozen=True)
+class Margin:
+    """Whether the 95% interval shows the last run to be at most so much worse than the first."""
+
+    allowed: float
+    holds: bool
+    why: str
+
+
+LARGE_FALL = 0.1
+
+
 @dataclass(frozen=True, kw_only=True)
 class ComparisonReport(RunComparison):
     """What `compare` prints: the last run against the first, and a row for each."""
 
     runs: list[ComparedRun]
+    ranking: OmittedIfEmpty[Sequence[RankedRun]] = ()
+    """Given for three runs of a suite or more."""
+    margin: Omitted[Margin] = None
+
+    @property
+    def is_large_unexplained_fall(self) -> bool:
+        """Chance could explain it, and so could a real loss that nobody would accept."""
+        return self.verdict == "undecided" and not self.is_of_tests and round(self.difference, 9) < -LARGE_FALL
 
     @property
     def is_of_tests(self) -> bool:

@@ -11,6 +11,7 @@ from trueloop.core.results import Result
 from trueloop.core.text import clip, plain
 from trueloop.core.values import as_text
 from trueloop.evals.reports import wording
+from trueloop.evals.reports.ranked import Grid, GridCell, MatrixReport
 from trueloop.evals.reports.records import ComparisonReport, RunOverview, TracedCase, TrialReport
 from trueloop.evals.reports.wording import Rows
 from trueloop.evals.trace import Trace
@@ -19,6 +20,8 @@ from trueloop.runtime.render.terminal import badge, table
 _MOST_ROWS = 25
 _VALUE_BYTES = 4_000
 _WIDE = 130
+_NARROWEST_CELL = 22
+_CELL_LINES = 4
 
 
 def run_view(run: RunOverview, shortfalls: Sequence[Result]) -> RenderableType:
@@ -40,6 +43,7 @@ def case_view(case: TracedCase) -> RenderableType:
     for trial in case.trials:
         about = f"trial {trial.trial + 1}  {wording.latency(trial.seconds)}"
         about += f"  trace {trial.trace_id}" if trial.trace_id else ""
+        about += f"  reused from {trial.reused}" if trial.reused else ""
         parts += [_spaced(_heading(trial.status.value, about)), _pairs(_what_happened(trial))]
     return Group(*parts)
 
@@ -60,10 +64,44 @@ def _what_happened(trial: TrialReport) -> Iterator[tuple[str, Any]]:
         yield "metrics", trial.metrics
 
 
-def comparison_view(report: ComparisonReport, width: int) -> RenderableType:
+def comparison_view(report: ComparisonReport, width: int, grid: Grid | None = None) -> RenderableType:
     heading = _heading(report.verdict, wording.comparison_title(report))
     tables = (_table(*each) for each in wording.comparison_tables(report, brief=width < _WIDE))
-    return Group(heading, _pairs(wording.comparison_figures(report)), *tables, *_notes(report.notes))
+    outputs = _grid_view(grid, width) if grid else ()
+    return Group(heading, _pairs(wording.comparison_figures(report)), *tables, *outputs, *_notes(report.notes))
+
+
+def matrix_view(report: MatrixReport, state: str, grid: Grid, width: int) -> RenderableType:
+    ranking = _table(*wording.ranking_table(report.runs, report.ranked_by, brief=width < _WIDE))
+    heading, figures = _heading(state, wording.matrix_title(report)), _pairs(wording.matrix_figures(report))
+    return Group(heading, figures, ranking, *_grid_view(grid, width), *_notes(report.notes))
+
+
+def _grid_view(grid: Grid, width: int) -> Iterator[RenderableType]:
+    """With as many of its columns as fit."""
+    columns = grid.columns[: max(2, width // _NARROWEST_CELL - 1)]
+    made, room = table("case", *(plain(column.label) for column in columns)), width // (len(columns) + 1) - 2
+    for column in made.columns:
+        column.max_width = room
+    for row in grid.rows:
+        given = Text.assemble((plain(row.case), "bold"), "\n", _excerpt(row.input, room))
+        made.add_row(given, *(_grid_cell(cell, room) for cell in row.cells[: len(columns)]))
+    yield _spaced(made)
+    yield Text(f"{grid.caption} --html FILE has every run's whole outputs.", style="dim")
+
+
+def _grid_cell(cell: GridCell | None, room: int) -> Text:
+    if not cell:
+        return Text("not tried", style="dim")
+    return Text.assemble(
+        badge(cell.status.value), "\n", _excerpt(cell.why if cell.output is None else cell.output, room)
+    )
+
+
+def _excerpt(value: Any, room: int) -> Text:
+    text = Text(" ".join(plain(as_text(value)[:_VALUE_BYTES]).split()))
+    text.truncate(room * _CELL_LINES, overflow="ellipsis")
+    return text
 
 
 def _heading(state: str, text: str) -> RenderableType:

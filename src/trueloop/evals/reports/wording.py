@@ -8,6 +8,7 @@ from trueloop.core.text import counted, listed
 from trueloop.evals.analysis.comparison import Shift
 from trueloop.evals.analysis.figures import FigureShift
 from trueloop.evals.analysis.summary import Stability
+from trueloop.evals.reports.ranked import MatrixReport, RankedRun, Standing
 from trueloop.evals.reports.records import (
     BeforeAndAfter,
     CaseReport,
@@ -23,6 +24,15 @@ from trueloop.runtime.render.wording import cost, duration
 Rows = list[list[str]]
 
 _MOST_COLUMNS = 8
+_STANDINGS: dict[Standing, str] = {
+    "best": "best",
+    "not_told_apart": "cannot be told from the best",
+    "worse": "worse than the best",
+    "dropped": "stopped early",
+    "unfinished": "unfinished",
+    "broke_a_guard": "breaks a guard",
+    "not_comparable": "scored in another way",
+}
 _OF_A_CLASS = ("tp:", "fp:", "fn:", "recall:", "precision:")
 _BEHIND_RATIOS = ("caught", "hit", "all_found", "passed", "marked_characters", "flagged_characters", "true_characters")
 
@@ -214,6 +224,13 @@ def comparison_figures(report: ComparisonReport) -> Iterator[tuple[str, str]]:
         yield "errors", f"most trials erred {' and '.join(erring)}, so the scores say little about the answers"
     yield "score", f"{share(report.before)} → {share(report.after)} on {report.cases:,} cases"
     yield "difference", f"{report.difference:+.3f} (95%: {span(report.interval, '+')}), p = {report.p:.2g}"
+    if margin := report.margin:
+        yield (
+            "margin",
+            f"{'shown' if margin.holds else 'NOT shown'} to be at most {margin.allowed:g} worse: {margin.why}",
+        )
+    elif report.is_large_unexplained_fall:
+        yield "to decide", "the fall is large, and may or may not be chance; read the broken cases, or add more"
     if report.cases_needed:
         yield "evidence", f"not enough; a difference of this size takes about {report.cases_needed:,} cases to show"
     yield from moved
@@ -238,9 +255,10 @@ def comparison_tables(report: ComparisonReport, *, brief: bool = False) -> Itera
         rows = [_family_row(name, shift) for name, shift in families]
         yield ["family", "before", "after", "difference", "cases", "verdict"], rows
     if len(report.runs) > 2:
-        cells = [_run_cells(run) for run in report.runs]
+        standings = {run.id: _STANDINGS[run.standing] for run in report.ranking}
+        cells = [_run_cells(run) | {"among all": standings.get(run.id, "")} for run in report.runs]
         left_out = {"suite", "errors", "median", "cost"} if brief or report.is_of_tests else set()
-        left_out |= {"label", "95%"} if report.is_of_tests else set()
+        left_out |= {"label", "95%", "among all"} if report.is_of_tests else set()
         headings = [heading for heading in cells[0] if heading not in left_out]
         yield headings, [[row[heading] for heading in headings] for row in cells]
 
@@ -263,4 +281,42 @@ def _run_cells(run: ComparedRun) -> dict[str, str]:
         "median": latency(run.latency.get("p50", 0)),
         "cost": cost(run.usage),
         "against the one above": moved,
+    }
+
+
+def matrix_title(report: MatrixReport) -> str:
+    return f"{report.name}: {counted(len(report.runs), 'run')}"
+
+
+def matrix_figures(report: MatrixReport) -> Iterator[tuple[str, str]]:
+    best = next((run for run in report.runs if run.id == report.best), None)
+    yield "best", f"{best.label} ({best.id})" if best else "none, since no run is whole and keeps its guards"
+    if alike := [run.label or run.id for run in report.runs if run.standing == "not_told_apart"]:
+        yield "cannot be told from it", listed(alike, 6)
+    if report.usage != Usage():
+        yield "cost in all", cost(report.usage)
+
+
+def ranking_table(runs: Sequence[RankedRun], ranked_by: str, *, brief: bool = False) -> tuple[list[str], Rows]:
+    """The best first. A column that would be empty, or the same throughout, is left out."""
+    cells = [_ranked_cells(run, ranked_by) for run in sorted(runs, key=lambda run: run.rank)]
+    left_out = {"run", "tokens"} if brief else set()
+    left_out |= {"cases"} if len({run.total for run in runs}) == 1 else set()
+    headings = [name for name in cells[0] if name not in left_out and any(row[name] for row in cells)]
+    return headings, [[row[heading] for heading in headings] for row in cells]
+
+
+def _ranked_cells(run: RankedRun, ranked_by: str) -> dict[str, str]:
+    return {
+        "version": run.label or run.id,
+        ranked_by: figure(run.figure.value, run.figure.interval),
+        "score": share(run.score),
+        "95%": span(run.interval),
+        "cases": f"{run.total:,}",
+        "errors": share(run.error_rate) if run.error_rate else "",
+        "$ a trial": "" if run.usd is None else f"{run.usd:.2g}",
+        "tokens": "" if run.tokens is None else f"{run.tokens:,.0f}",
+        "median": latency(run.latency["p50"]) if run.latency else "",
+        "standing": _STANDINGS[run.standing],
+        "run": run.id,
     }

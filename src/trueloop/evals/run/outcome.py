@@ -10,7 +10,7 @@ from trueloop.core.secrets import is_word
 from trueloop.core.text import clip, plain
 from trueloop.evals.spec.masking import masked, replaced
 from trueloop.evals.targets.base import MAX_OUTPUT_BYTES, TargetFailure
-from trueloop.evals.trace import Scored, Step
+from trueloop.evals.trace import Judgement, Reuse, Scored, Step
 from trueloop.evals.trial import File, Trial
 
 MAX_DEPTH = 100
@@ -39,6 +39,8 @@ class TrialScore:
     usage: Usage | None = None
     failure: str = ""
     scoring_from: int | None = None
+    judgements: list[Judgement] = field(default_factory=list)
+    reused: Reuse | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,6 +108,8 @@ def outcome_of(trial: Trial, output: Any, size: int, scored: TrialScore, hidden:
         "scoring_from": scored.scoring_from,
         "judging": scored.usage and asdict(scored.usage),
         "failure": scored.failure,
+        "judgements": [_judgement(each, hidden, keys) for each in scored.judgements],
+        "reused": scored.reused and asdict(scored.reused),
     }
     result = Result(
         case=case.id,
@@ -122,6 +126,17 @@ def outcome_of(trial: Trial, output: Any, size: int, scored: TrialScore, hidden:
         trace={name: part for name, part in parts.items() if part},
     )
     return TrialOutcome(result, trial.files, size + sum(len(file.content) for file in trial.files))
+
+
+def _judgement(judgement: Judgement, hidden: Hidden, keys: Hidden) -> dict[str, Any]:
+    kept = {
+        "key": judgement.key,
+        "score": judgement.score,
+        "message": clip(masked(judgement.message, hidden), _MESSAGE_BYTES),
+        "detail": clip(masked(judgement.detail, hidden), _DETAIL_BYTES),
+        "metrics": replaced(dict(judgement.metrics), keys),
+    }
+    return kept | {"run": judgement.run} if judgement.run else kept
 
 
 def _step(step: Step, hidden: Hidden) -> dict[str, Any]:

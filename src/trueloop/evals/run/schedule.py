@@ -1,8 +1,8 @@
 """Carrying out many trials at once, and handing each result on as it finishes."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
-from typing import TypeVar
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from typing import Any, TypeVar
 
 from trueloop.evals.run.outcome import TrialOutcome
 
@@ -53,16 +53,22 @@ class _Saver:
 
 async def carry_out(
     jobs: Iterable[Job],
-    attempt: Callable[[Job], Awaitable[TrialOutcome]],
+    attempt: Callable[[Job], Awaitable[TrialOutcome | None]],
     save: Callable[[list[TrialOutcome]], None],
     concurrency: int,
 ) -> None:
-    """Jobs are drawn only as there is room for them. However this ends, what has finished is saved."""
+    """Jobs are drawn only as there is room for them. However this ends, what has finished is saved.
+
+    An attempt that gives nothing says that no more can be made.
+    """
     pending, saver = iter(jobs), _Saver(save)
 
     async def lane() -> None:
         for number, job in enumerate(pending):
-            await saver.put(await attempt(job))
+            outcome = await attempt(job)
+            if outcome is None:
+                return
+            await saver.put(outcome)
             if number % _JOBS_A_TURN == 0:
                 await asyncio.sleep(0)  # A trial need not wait for anything, and then nothing else would get a turn.
 
@@ -75,3 +81,13 @@ async def carry_out(
         raise group.exceptions[0] from None
     finally:
         saver.save_the_rest()
+
+
+async def all_of(work: Iterable[Coroutine[Any, Any, None]]) -> None:
+    """At once. The first to fail ends the others, and its error is raised as it is."""
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            for each in work:
+                tasks.create_task(each)
+    except BaseExceptionGroup as group:
+        raise group.exceptions[0] from None

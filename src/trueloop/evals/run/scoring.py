@@ -12,12 +12,13 @@ from typing import Any
 from trueloop.core.errors import TrueloopError
 from trueloop.core.results import Evidence, Status, Usage
 from trueloop.core.values import json_path, select
+from trueloop.evals.run.judgements import Judgements, as_grade
 from trueloop.evals.run.outcome import TrialScore
 from trueloop.evals.scorers.base import Grade, Scorer, ScorerFailure
 from trueloop.evals.scorers.factory import ScorerFactory
 from trueloop.evals.spec.scorers import ScorerSpec
 from trueloop.evals.spec.suite import Suite
-from trueloop.evals.trace import Scored
+from trueloop.evals.trace import Judgement, Scored
 from trueloop.evals.trial import Trial
 
 _ROUNDING = 1e-9
@@ -29,8 +30,8 @@ _LIMITS = ("max_seconds", "max_usd", "max_tokens")
 class ScorerSet:
     """The scorers of a run."""
 
-    def __init__(self, suite: Suite, factory: ScorerFactory) -> None:
-        self._suite, self._factory = suite, factory
+    def __init__(self, suite: Suite, factory: ScorerFactory, judgements: Judgements) -> None:
+        self._suite, self._factory, self._judgements = suite, factory, judgements
         self._scorers: dict[str, Scorer] = {}
 
     async def prepare(self, own: Iterable[ScorerSpec]) -> None:
@@ -40,7 +41,7 @@ class ScorerSet:
 
     async def judge(self, trial: Trial, output: Any) -> TrialScore:
         """One scorer's failure makes the trial an error, whatever the others say. The worst evidence comes first."""
-        specs = self._suite.scorers_of(trial.case)
+        specs, trial.output = self._suite.scorers_of(trial.case), output
         if not specs:
             return TrialScore(Status.PASSED, 1.0, [Evidence("steps", "every step went as expected")])
         scored, steps = TrialScore(Status.PASSED, 0.0, []), len(trial.steps)
@@ -48,7 +49,7 @@ class ScorerSet:
         for spec in specs:
             grade: Grade | ScorerFailure
             try:
-                grade = await self._grade(spec, trial, output)
+                grade = await self._grade(spec, trial, output, scored.judgements)
             except ScorerFailure as failure:
                 grade = failure
                 scored.scores.append(Scored(spec.label, None, spec.weight))
@@ -75,10 +76,11 @@ class ScorerSet:
         for spec in self._suite.scorers_of(trial.case):
             if spec.kind in _COUNTING:
                 with contextlib.suppress(ScorerFailure):
-                    counts.update((await self._grade(spec, trial, None)).metrics)
+                    counts.update((await self._grade(spec, trial, None, [])).metrics)
         return counts
 
-    async def _grade(self, spec: ScorerSpec, trial: Trial, output: Any) -> Grade:
+    async def _grade(self, spec: ScorerSpec, trial: Trial, output: Any, kept: list[Judgement]) -> Grade:
+        """A judgement that is worth keeping is added to `kept`."""
         if spec.at:
             try:
                 output = select(output, spec.at)
@@ -86,6 +88,13 @@ class ScorerSet:
                 if spec.kind not in _COUNTING:
                     return Grade(0.0, str(absence))  # Under `not` too: what is not there has shown nothing.
                 output = None
+        judgement = self._judgements.recall(spec, trial)
+        grade = as_grade(judgement) if judgement else await self._ask(spec, trial, output)
+        if judgement := judgement or self._judgements.keep(spec, trial, grade):
+            kept.append(judgement)
+        return replace(grade, score=1 - grade.score) if spec.negate else grade
+
+    async def _ask(self, spec: ScorerSpec, trial: Trial, output: Any) -> Grade:
         scorer, seconds = await self._scorer(spec), spec.seconds(self._suite.timeout)
         try:
             grade = scorer(trial, output)
@@ -104,7 +113,7 @@ class ScorerSet:
             raise ScorerFailure(
                 f"a score is from 0 to 1, with finite metrics; this is {grade.score}", usage=grade.usage
             )
-        return replace(grade, score=1 - grade.score) if spec.negate else grade
+        return grade
 
     async def _scorer(self, spec: ScorerSpec) -> Scorer:
         if spec.key not in self._scorers:

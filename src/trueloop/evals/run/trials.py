@@ -14,6 +14,7 @@ from trueloop.core.errors import BrokenEnvironment, InputError, TrueloopError
 from trueloop.core.results import Evidence, Result, Status, Usage
 from trueloop.core.secrets import MASK, is_word, secrets_in, spellings
 from trueloop.core.text import clip, plain
+from trueloop.evals.run.judgements import Judgements
 from trueloop.evals.run.outcome import Hidden, TrialOutcome, TrialScore, measure, outcome_of
 from trueloop.evals.run.scoring import ScorerSet
 from trueloop.evals.scorers.factory import ScorerFactory
@@ -24,7 +25,7 @@ from trueloop.evals.spec.version import SuiteVersion
 from trueloop.evals.targets.base import Target, TargetFailure
 from trueloop.evals.targets.steps import Unmet
 from trueloop.evals.targets.system import open_system
-from trueloop.evals.trace import Trace
+from trueloop.evals.trace import Reuse, Trace, target_usage
 from trueloop.evals.trial import File, Trial
 from trueloop.runtime.process import shell
 from trueloop.workcopy.git import ProjectSecrets
@@ -62,14 +63,14 @@ class Trials:
             return self._outcome(trial, None, 0, scored)
         return self._outcome(trial, output, size, await self._scorers.judge(trial, output))
 
-    async def rescore(self, case: Case, earlier: Result, files: list[File]) -> TrialOutcome:
-        """Scores a stored trial again, from the output, steps and usage that the target left."""
+    async def rescore(self, case: Case, earlier: Result, files: list[File], reused_from: str = "") -> TrialOutcome:
+        """Scores a stored trial again, from the output, steps and usage that the target left.
+
+        A trial that is `reused_from` a run is marked so, and costs only what its judges do.
+        """
         trace = stored.load(Trace, earlier.trace or {})
-        total, judging = earlier.usage, trace.judging
-        usd = None if total.usd is None or total.usd == judging.usd else total.usd - (judging.usd or 0)
-        usage = Usage(total.input_tokens - judging.input_tokens, total.output_tokens - judging.output_tokens, usd)
         steps = list(trace.steps[: trace.scoring_from - 1] if trace.scoring_from else trace.steps)
-        trial = Trial(case, earlier.trial, trace.id, usage, steps, files, earlier.seconds)
+        trial = Trial(case, earlier.trial, trace.id, target_usage(earlier), steps, files, earlier.seconds)
         if trace.failure:
             scored = TrialScore(earlier.status, 0.0, list(earlier.evidence), failure=trace.failure)
             scored.metrics = await self._scorers.counts_without_output(trial)
@@ -80,6 +81,8 @@ class Trials:
             )
         else:
             scored = await self._scorers.judge(trial, earlier.output)
+        if reused_from:
+            scored.reused, trial.usage = Reuse(reused_from, trial.usage), Usage(usd=0.0)
         return self._outcome(trial, earlier.output, measure(earlier.output), scored)
 
     async def _output(self, trial: Trial) -> Any:
@@ -124,7 +127,7 @@ async def open_trials(suite_version: SuiteVersion, site: Site, *, scorers_only: 
     """The scorers come first: a mistake in one shows before a system is installed and started."""
     suite, secrets = suite_version.suite, RunSecrets(secrets_of(suite_version, site.suite_folder, site.env))
     async with contextlib.AsyncExitStack() as stack:
-        scorers = ScorerSet(suite, ScorerFactory(suite, site, secrets, stack))
+        scorers = ScorerSet(suite, ScorerFactory(suite, site, secrets, stack), Judgements(site, suite_version.judges))
         await scorers.prepare(suite_version.cases.own_scorers.values())
         target = None if scorers_only else await stack.enter_async_context(open_system(suite, site, secrets))
         yield Trials(target, scorers, secrets, suite.timeout)

@@ -11,9 +11,11 @@ from trueloop.evals.scorers.base import Grade, Scorer, ScorerFailure
 from trueloop.evals.site import RunSecrets, Site
 from trueloop.evals.spec.scorers import ScorerSpec
 from trueloop.evals.spec.suite import Suite
+from trueloop.evals.targets.filling import RunValues
 from trueloop.evals.trial import Trial
 from trueloop.evals.workers import matcher
 from trueloop.evals.workers.pool import RUN_COMMAND, Workers, open_workers, reference_to
+from trueloop.runtime import models
 
 T = TypeVar("T")
 
@@ -74,11 +76,10 @@ class ScorerFactory:
 
     async def _rubric(self, spec: ScorerSpec) -> Scorer:
         from trueloop.evals.scorers import rubric
-        from trueloop.runtime import models
 
         assert spec.rubric
         if model := spec.rubric.model:
-            judge = rubric.model_judge(await self._once(("model", model), lambda: models.connect(model)))
+            judge = rubric.model_judge(await self._client(model))
         else:
             agent, seconds = str(spec.rubric.agent), spec.seconds(self._suite.timeout)
             judge = await self._once(
@@ -94,6 +95,10 @@ class ScorerFactory:
         check, folder = spec.content, self._site.folder
         verify = await self._once(("content", check.profile), lambda: content.open_verifier(folder, check.profile))
         return content.make_scorer(check, folder, verify)
+
+    async def _client(self, model: models.Model) -> models.Client:
+        filled = RunValues(self._site.env, self._secrets).with_env(model)
+        return await self._once(("model", model.model_dump_json()), lambda: models.connect(filled))
 
     async def _workers(self, reference: str) -> Workers:
         return await self._once(("workers", reference), lambda: open_workers(reference, self._suite, self._site))

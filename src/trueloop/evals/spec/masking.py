@@ -1,14 +1,16 @@
 """Keeping the values of secrets out of what is stored."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import parse_qsl
 
-from trueloop.core.secrets import secrets_in
+from trueloop.core.digests import digest
+from trueloop.core.secrets import is_word, secrets_in
 from trueloop.evals.spec.suite import Suite
 
 SHORTEST = 4  # Masking less would garble ordinary text, and hide nothing.
+PASTED = "pasted-"
 _MASK = re.compile(r"\[secret:([^\[\]]{1,200})\]")
 _MOST_GAPS = 20
 _GAP = re.compile(r"([ \n]?\[…\][ \n]?)")  # What `text.clip` leaves.
@@ -19,12 +21,15 @@ _SCHEME = re.compile(r"^(?:Bearer|Basic|Token) +", re.IGNORECASE)
 class Masks:
     """The secrets that a suite names or holds. A stored suite has `[secret:NAME]` for each, and can be run again."""
 
-    def __init__(self, suite: Suite, env: Mapping[str, str]) -> None:
+    def __init__(self, suite: Suite, env: Mapping[str, str], keys: Iterable[str] = ()) -> None:
+        """`keys` are the project's other secrets, which somebody may have pasted into a case."""
         written = suite.model_dump(mode="json", exclude={"cases"}, exclude_defaults=True)
         used = named_variables(suite, env)
         found = {name: secret for name, value in used.items() for secret in secrets_in({name: value})}
         found |= {place: secret for key, value in written.items() for place, secret in _written_out(key, value)}
         found |= {name: env[name] for name in suite.secrets if len(env.get(name, "")) >= SHORTEST}
+        others = (key for key in keys if key not in found.values() and not is_word(key) and not key.isdecimal())
+        found |= {f"{PASTED}{digest(key)[:6]}": key for key in others}
         self.values = dict(sorted(found.items(), key=lambda item: -len(item[1])))
 
     def hide(self, value: Any) -> Any:

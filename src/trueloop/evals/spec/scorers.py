@@ -10,6 +10,7 @@ from trueloop.core.fields import Text, Texts
 from trueloop.core.specs import Spec
 from trueloop.evals.spec.content import ContentCheck
 from trueloop.evals.spec.rubric import Rubric
+from trueloop.runtime.models.spec import Model
 
 EXPECTED = "{{expected}}"
 _BARE = {
@@ -121,6 +122,11 @@ class ScorerSpec(ScorerKinds):
     def source(self) -> str | None:
         """What names the user's own code or schema, if the scorer has any."""
         return self.python or self.command or (self.json_schema if isinstance(self.json_schema, str) else None)
+
+    @property
+    def judge(self) -> Model | None:
+        """The model that it asks, if it names one."""
+        return self.rubric.model if self.rubric else None
 
     @cached_property
     def key(self) -> str:

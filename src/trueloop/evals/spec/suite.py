@@ -136,6 +136,8 @@ class Suite(Spec):
     """Take OpenTelemetry spans from the target into its traces: `true`, or the port to listen on."""
     dev: Dev | None = None
     """How to start the system under test."""
+    matrix: dict[Text, list[Any]] = Field(default_factory=dict)
+    """Dotted paths into the suite, each with its values. `eval` makes a run of every combination."""
     improve: Improve | None = None
     """What `trueloop improve` may change, and when it stops."""
 

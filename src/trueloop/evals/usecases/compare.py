@@ -15,12 +15,15 @@ from trueloop.evals.reports.records import (
     ChangeFromPrevious,
     ComparedRun,
     ComparisonReport,
+    Margin,
     RunComparison,
     RunOverview,
 )
 from trueloop.evals.spec.version import Revision
+from trueloop.evals.trace import target_usage
 from trueloop.evals.usecases.results import StoredResults
 from trueloop.evals.usecases.runs import StoredRun
+from trueloop.evals.usecases.side_by_side import rank
 
 
 @dataclass
@@ -34,14 +37,13 @@ class _Totals:
     usd: float | None = None
 
     def add(self, result: Result) -> None:
-        usage, judging = result.usage, (result.trace or {}).get("judging", {})
+        usage = target_usage(result)
         self.trials += 1
         self.errors += result.status is Status.ERROR
         self.seconds += result.seconds
         self.tokens += usage.input_tokens + usage.output_tokens
-        self.tokens -= judging.get("input_tokens", 0) + judging.get("output_tokens", 0)
-        if usage.usd is not None and usage.usd != judging.get("usd"):
-            self.usd = math.fsum((self.usd or 0, usage.usd, -(judging.get("usd") or 0)))
+        if usage.usd is not None:
+            self.usd = math.fsum((self.usd or 0, usage.usd))
 
     def per_trial(self, total: float | None) -> float | None:
         return total / self.trials if self.trials and total is not None else None
@@ -79,6 +81,7 @@ class _Pairing:
             cost=means(before.usd, after.usd),
             tokens=means(before.tokens or None, after.tokens or None),
             figures=comparison.figures,
+            broke_a_guard=comparison.broke_a_guard,
             same_suite=same_suite,
             not_compared=sorted(self._not_compared),
             notes=[*comparison.objections, *differences],
@@ -152,12 +155,32 @@ def _differences(base: StoredRun, new: StoredRun, revision: Revision, left_out: 
     yield from (f"{run.id} lacks {counted(run.missing, 'trial')}" for run in (base, new) if run.missing)
 
 
-def compare_many(runs: Sequence[StoredResults]) -> ComparisonReport:
+def compare_many(runs: Sequence[StoredResults], margin: float | None = None) -> ComparisonReport:
     """The last against the first, and a row for each run with how it moved from the one before."""
     steps = [compare_runs(base, new) for base, new in itertools.pairwise(runs)]
     overall = steps[0] if len(steps) == 1 else compare_runs(runs[0], runs[-1])
     rows = [_row(run.report(), step) for run, step in zip(runs, [None, *steps], strict=True)]
-    return ComparisonReport(**vars(overall), runs=rows)
+    of_suite = [run for run in runs if isinstance(run, StoredRun)]
+    if margin is not None and not of_suite:
+        raise InputError("a margin allows for chance, and tests are no sample; leave out --margin")
+    return ComparisonReport(
+        **vars(overall),
+        runs=rows,
+        ranking=rank(of_suite) if len(of_suite) > 2 else [],
+        margin=None if margin is None else _margin(margin, overall, of_suite[-1]),
+    )
+
+
+def _margin(allowed: float, overall: RunComparison, new: StoredRun) -> Margin:
+    """What the new run has not been compared on may be just what it is worse at."""
+    at_worst = max(0.0, -overall.interval[0])
+    if not overall.cases or new.missing:
+        return Margin(allowed, False, "the newer run lacks trials" if overall.cases else "no case could be compared")
+    if overall.broke_a_guard:
+        return Margin(allowed, False, "a guard is broken")
+    return Margin(
+        allowed, at_worst <= allowed, f"it may be up to {at_worst:.3f} worse" if at_worst else "it is no worse"
+    )
 
 
 def _row(run: RunOverview, step: RunComparison | None) -> ComparedRun:

@@ -1,43 +1,39 @@
 """Running a suite into the ledger: afresh, from where it was cut off, or over an earlier run's outputs."""
 
 import asyncio
+import contextlib
+import functools
 import os
-from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import secrets
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
 
-from trueloop.core import stats
-from trueloop.core.digests import digest
+from trueloop.core.backoff import RateLimiter
 from trueloop.core.errors import InputError
-from trueloop.core.progress import ProgressListener
 from trueloop.core.results import Result
 from trueloop.core.text import counted, listed
-from trueloop.evals.analysis.summary import Tally
-from trueloop.evals.records import NOTE, RUN, RunStart
+from trueloop.evals.records import CAP, RUN, Cap, MatrixPlace, RunStart
 from trueloop.evals.run.outcome import TrialOutcome
-from trueloop.evals.run.schedule import carry_out
-from trueloop.evals.run.trials import Attempts, Opener, open_trials
+from trueloop.evals.run.spending import SpendingCap
+from trueloop.evals.run.trials import Attempts, Opener, Trials, open_trials
 from trueloop.evals.site import Site
+from trueloop.evals.spec.matrix import labels_of
 from trueloop.evals.spec.suite import Case
 from trueloop.evals.spec.version import Revision, SuiteVersion
 from trueloop.evals.trial import File
-from trueloop.evals.usecases import frozen_suites, provenance, stored_suites
+from trueloop.evals.usecases import frozen_suites, provenance, reuse, stored_suites
 from trueloop.evals.usecases.code_digests import require_judges
-from trueloop.evals.usecases.runs import StoredRun, finish, runs_of
+from trueloop.evals.usecases.run_work import Recorder, RunListener, RunWork, Stages, System, shuffled
+from trueloop.evals.usecases.runs import StoredRun, runs_of
+from trueloop.evals.usecases.suites import Variant
 from trueloop.evals.usecases.system_watch import SystemWatch
-from trueloop.ledger import RUNNING, Entry, Home
+from trueloop.ledger import RUNNING, Entry, Home, Ledger
 
-Job = TypeVar("Job")
+__all__ = ["Evaluator", "Overrides", "RunListener", "RunRequest", "Selection"]
 
 # What the target is given. A stored output says nothing of a case in which one of these has changed.
 _ASKED = {"input", "vars", "steps", "cleanup"}
-
-
-class RunListener(ProgressListener):
-    def saved(self, run: str, counts: Mapping[str, int], total: int) -> None:
-        """How many of a run's trials have been saved, by status. It may be called from any thread."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +57,7 @@ class Selection:
                 names = [name for name in names if labels[name] in chosen]
         if not names:
             raise InputError("no case is in all of the chosen ids, families and splits")
-        names = _shuffled(names)[: self.limit] if self.limit else names
+        names = shuffled(names)[: self.limit] if self.limit else names
         return suite_version.only(names) if len(names) < len(suite_version.cases) else suite_version
 
 
@@ -83,6 +79,10 @@ class RunRequest:
     selection: Selection = field(default_factory=Selection)
     label: str | None = None
     overrides: Overrides = field(default_factory=Overrides)
+    reuse: bool = False
+    usd: float | None = None
+    """The most that all of its runs may spend."""
+    drop_losers: bool = False
 
 
 @dataclass(frozen=True)
@@ -98,39 +98,77 @@ class Evaluator:
 
     def evaluate(self, suite_version: SuiteVersion, request: RunRequest) -> StoredRun:
         """A new run, held to the frozen suite. If the target cannot start, no run is stored."""
-        ledger = self.home.ledger
-        frozen = frozen_suites.hold_to_frozen(ledger, self.path, suite_version)
-        source = provenance.code_state(ledger, suite_version, self._site.folder)
-        chosen = request.overrides.applied_to(request.selection.of(suite_version))
+        return self.evaluate_each([Variant(suite_version, {})], request)[0]
 
-        async def run() -> StoredRun:
-            async with self.opener(chosen, self._site) as trials:
-                stored = stored_suites.store(ledger, chosen)
-                start = RunStart(**vars(stored), label=request.label, frozen=frozen, source=source)
-                with runs_of(self.home, self.path).begin(start) as entry:
-                    watch = SystemWatch.begin(ledger, entry.id, chosen.suite, self.path)
-                    return await self._work(entry, chosen, trials, watch)
-
-        return asyncio.run(run())
-
-    def resume(self) -> StoredRun:
-        """Goes on with the suite's last unfinished run, on the cases and settings that it began with."""
+    def evaluate_each(self, variants: Sequence[Variant], request: RunRequest) -> list[StoredRun]:
+        """A run of each variant, under one limit on requests and on spending."""
         ledger, lifecycle = self.home.ledger, runs_of(self.home, self.path)
-        entry = lifecycle.to_resume(_can_go_on, among_last=None)
-        start = RUN.load(entry.data)
+        frozen = [frozen_suites.hold_to_frozen(ledger, self.path, each.suite_version) for each in variants]
+        chosen = [request.overrides.applied_to(request.selection.of(each.suite_version)) for each in variants]
+        sources = [provenance.code_state(ledger, each, self._site.folder) for each in chosen]
+        if request.usd is not None:
+            _require_prices(chosen)
 
-        async def run() -> StoredRun:
-            suite_version = stored_suites.restore(ledger, start, secrets_from=self.path)
-            require_judges(suite_version, self._site.suite_folder, entry.id)
-            watch = SystemWatch.resume(ledger, entry.id, suite_version.suite, self.path, start.source)
-            async with self.opener(suite_version, self._site) as trials:
-                return await self._work(entry, suite_version, trials, watch)
+        async def run() -> list[Entry]:
+            async with contextlib.AsyncExitStack() as stack:
+                sites, works = self._sites(chosen, request.reuse), []
+                systems = await self._systems(stack, chosen, sites)
+                for number, (place, label) in enumerate(_places(variants, request)):
+                    start = RunStart(
+                        **vars(stored_suites.store(ledger, chosen[number])),
+                        label=label,
+                        frozen=frozen[number],
+                        source=sources[number],
+                        matrix=place,
+                        reuse=request.reuse or None,
+                    )
+                    entry = stack.enter_context(lifecycle.begin(start))
+                    watch = SystemWatch.begin(ledger, entry.id, chosen[number].suite, self.path)
+                    watch.note_fingerprint(self.env)
+                    works.append(self._work(entry, chosen[number], systems[number], sites[number], watch))
+                await self._carry_out(works, [], request.usd, request.drop_losers)
+                return [work.recorder.entry for work in works]
 
-        with lifecycle.resume(entry):
-            return asyncio.run(run())
+        return [StoredRun.named(self.home, entry.id) for entry in asyncio.run(run())]
 
-    def rescore(self, earlier: StoredRun, suite_version: SuiteVersion, min_score: float | None = None) -> StoredRun:
-        """A new run: `earlier`'s outputs, under `suite_version`'s scorers, expected values and weights."""
+    def resume(self, usd: float | None = None) -> list[StoredRun]:
+        """Goes on with the suite's last unfinished run, or matrix, on the cases and settings that it began with.
+
+        With no `usd`, a run keeps the cap that it had, unless it stopped at that.
+        """
+        ledger, lifecycle = self.home.ledger, runs_of(self.home, self.path)
+        last = StoredRun(self.home, lifecycle.to_resume(functools.partial(_can_go_on, ledger), among_last=None))
+        runs = last.with_its_matrix()
+        unfinished = [run for run in runs if _can_go_on(ledger, run.entry)]
+        cap = ledger.read_last(last.id, CAP)
+        usd = cap.usd if usd is None and cap and not cap.stopped_by else usd
+
+        async def run() -> None:
+            versions = [stored_suites.restore(ledger, each.start, secrets_from=self.path) for each in unfinished]
+            watches = []
+            for each, version in zip(unfinished, versions, strict=True):
+                require_judges(version, self._site.suite_folder, each.id)
+                watches.append(SystemWatch.resume(ledger, each.id, version.suite, self.path, each.start.source))
+            async with contextlib.AsyncExitStack() as stack:
+                sites = self._sites(versions, bool(last.start.reuse))
+                systems = await self._systems(stack, versions, sites)
+                works = list(map(self._work, (each.entry for each in unfinished), versions, systems, sites, watches))
+                ended = [each for each in runs if each not in unfinished]
+                await self._carry_out(works, ended, usd, bool(last.start.matrix and last.start.matrix.drop_losers))
+
+        with contextlib.ExitStack() as claims:
+            for each in unfinished:
+                claims.enter_context(lifecycle.resume(each.entry))
+            asyncio.run(run())
+        return [StoredRun.named(self.home, each.id) for each in runs]
+
+    def rescore(
+        self, earlier: StoredRun, suite_version: SuiteVersion, min_score: float | None = None, *, afresh: bool = False
+    ) -> StoredRun:
+        """A new run: `earlier`'s outputs, under `suite_version`'s scorers, expected values and weights.
+
+        A judge that would be asked the same as before is not asked, unless `afresh`.
+        """
         ledger, old = self.home.ledger, earlier.suite_version
         frozen = frozen_suites.hold_to_frozen(ledger, self.path, suite_version)
         changed = Revision.between(old, suite_version).changed
@@ -138,7 +176,7 @@ class Evaluator:
         if not names:
             raise InputError(f"{self.path.name} has none of {earlier.id}'s cases with the same input")
         overrides = Overrides(min_score=min_score, repeats=old.suite.repeats, stages=())
-        chosen = overrides.applied_to(suite_version.only(names).but(target=old.suite.target))
+        chosen = overrides.applied_to(suite_version.only(names).but(target=old.suite.target, matrix={}))
         start = RunStart(
             **vars(stored_suites.store(ledger, chosen)),
             label=earlier.start.label,
@@ -146,89 +184,139 @@ class Evaluator:
             source=earlier.start.source,
             rescored=earlier.id,
         )
-        return asyncio.run(self._rescore(earlier, chosen, start))
+        site = self._site
+        if not afresh:
+            recent = reuse.stored_judgements(self.home, self.path, [chosen])
+            site = replace(site, judgements={**recent, **reuse.judgements_in(ledger, [earlier.entry])})
+        return asyncio.run(self._rescore(earlier, chosen, start, site))
 
-    async def _rescore(self, earlier: StoredRun, suite_version: SuiteVersion, start: RunStart) -> StoredRun:
-        ledger = self.home.ledger
-
+    async def _rescore(self, earlier: StoredRun, suite_version: SuiteVersion, start: RunStart, site: Site) -> StoredRun:
         async def judge(result: Result) -> TrialOutcome:
-            attached = (result.trace or {}).get("attachments", ())
-            files = [File(each["name"], each["media_type"], ledger.blob(each["digest"])) for each in attached]
-            return await trials.rescore(suite_version.cases[result.case], result, files)
+            return await trials.rescore(suite_version.cases[result.case], result, _files_of(self.home.ledger, result))
 
-        async with open_trials(suite_version, self._site, scorers_only=True) as trials:
+        async with open_trials(suite_version, site, scorers_only=True) as trials:
             with runs_of(self.home, self.path).begin(start) as entry:
+                recorder = Recorder(self.home, entry, suite_version, self.listener)
                 if left_out := earlier.start.selected - start.selected:
-                    note = f"{counted(left_out, 'case')} of {earlier.id} left out: gone, or with another input"
-                    ledger.write(entry.id, NOTE, note)
-                tally = Tally(groups=suite_version.cases.groups)
-                results = (result for result in earlier.results() if result.case in suite_version.cases)
-                await self._carry_out(entry, suite_version, tally, results, judge)
-                return finish(self.home, entry, tally.summary())
+                    recorder.note(f"{counted(left_out, 'case')} of {earlier.id} left out: gone, or with another input")
+                await recorder.carry_out(
+                    (each for each in earlier.results() if each.case in suite_version.cases), judge
+                )
+                return recorder.finish()
 
     @property
     def _site(self) -> Site:
         folder = self.path.absolute().parent
         return Site(folder, folder, self.env)
 
-    async def _work(self, entry: Entry, suite_version: SuiteVersion, trials: Attempts, watch: SystemWatch) -> StoredRun:
-        suite, tally = suite_version.suite, Tally(groups=suite_version.cases.groups)
-        done: defaultdict[int, set[str]] = defaultdict(set)
-        for result in self.home.ledger.results(entry.id):
-            tally.add(result)
-            done[result.trial].add(result.case)
+    def _sites(self, versions: Sequence[SuiteVersion], reusing: bool) -> list[Site]:
+        """Runs that send to one host share its rate limit. A model's server has its own way to share one."""
+        judgements = reuse.stored_judgements(self.home, self.path, versions) if reusing else {}
+        limiters: dict[str, RateLimiter] = {}
+        sites = []
+        for http in (version.suite.target.http for version in versions):
+            limiter = limiters.setdefault("/".join(http.url.split("/")[:3]), RateLimiter(None)) if http else None
+            if limiter and http and http.rate:
+                limiter.keep_below(http.rate)
+            sites.append(replace(self._site, rate_limiter=limiter, judgements=judgements))
+        return sites
 
-        def jobs(names: Iterable[str]) -> Iterator[tuple[Case, int]]:
-            for name in names:
-                if numbers := [number for number in range(suite.repeats) if name not in done[number]]:
-                    case = suite_version.cases[name]
-                    yield from ((case, number) for number in numbers)
+    async def _systems(
+        self, stack: contextlib.AsyncExitStack, versions: Sequence[SuiteVersion], sites: Sequence[Site]
+    ) -> list[System]:
+        """All are started now, so that one which cannot start shows before anything is spent."""
+        systems: list[System] = [functools.partial(self.opener, *each) for each in zip(versions, sites, strict=True)]
+        if _take_turns(versions):
+            return systems
+        started = [await stack.enter_async_context(system()) for system in systems]
+        return list(map(_already_up, started))
 
-        async def attempt(job: tuple[Case, int]) -> TrialOutcome:
-            outcome = await trials.attempt(*job)
-            watch.note_own_files()
-            return outcome
+    def _work(self, entry: Entry, version: SuiteVersion, system: System, site: Site, watch: SystemWatch) -> RunWork:
+        stored = reuse.stored_trials(self.home, self.path, entry.id, version) if RUN.load(entry.data).reuse else {}
 
-        ends = sorted({size for size in suite.stages if size < len(suite_version.cases)})
-        names = _shuffled(suite_version.cases) if ends else list(suite_version.cases)
-        for start, end in zip([0, *ends], [*ends, len(names)], strict=True):
-            if start and _clearly_short(tally.mean(), suite.min_score):
-                note = f"stopped after {start} of {len(names)} cases: the score is clearly below {suite.min_score:g}"
-                self.home.ledger.write(entry.id, NOTE, note, key="stopped")
-                break
-            await self._carry_out(entry, suite_version, tally, jobs(names[start:end]), attempt)
-        watch.note_edits()
-        return finish(self.home, entry, tally.summary())
+        @contextlib.asynccontextmanager
+        async def reusing() -> AsyncIterator[Attempts]:
+            async with system() as trials:
+                # On a cluster, stored trials are still scored on this machine.
+                scorers = open_trials(version, site, scorers_only=True)
+                async with contextlib.nullcontext(trials) if isinstance(trials, Trials) else scorers as here:
+                    yield _Reusing(trials, here, stored, self.home.ledger)
+
+        return RunWork(Recorder(self.home, entry, version, self.listener), reusing if stored else system, watch)
 
     async def _carry_out(
-        self,
-        entry: Entry,
-        suite_version: SuiteVersion,
-        tally: Tally,
-        jobs: Iterable[Job],
-        attempt: Callable[[Job], Awaitable[TrialOutcome]],
+        self, works: Sequence[RunWork], ended: Sequence[StoredRun], usd: float | None, drop_losers: bool
     ) -> None:
-        def save(outcomes: list[TrialOutcome]) -> None:
-            for file in (file for outcome in outcomes for file in outcome.files):
-                self.home.ledger.put_blob(file.content)
-            self.home.ledger.record(entry.id, (outcome.result for outcome in outcomes))
-            for outcome in outcomes:
-                tally.add(outcome.result)
-            self.listener.saved(entry.id, tally.counts, len(suite_version.cases) * suite_version.suite.repeats)
-
-        save([])
-        await carry_out(jobs, attempt, save, suite_version.suite.concurrency)
-
-
-def _can_go_on(entry: Entry) -> bool:
-    return entry.state == RUNNING and RUN.load(entry.data).rescored is None
+        """What the matrix's `ended` runs have spent counts towards the cap too."""
+        ledger, cap = self.home.ledger, None if usd is None else SpendingCap(usd)
+        for work in works:
+            if cap or ledger.read_last(work.id, CAP):
+                ledger.write(work.id, CAP, Cap(usd))
+        if cap:
+            for run in (*(work.id for work in works), *(each.id for each in ended)):
+                for result in ledger.results(run):
+                    cap.count(run, result)
+        await Stages(works, cap, drop_losers, _take_turns([work.suite_version for work in works])).carry_out()
 
 
-def _clearly_short(so_far: stats.Mean, bar: float) -> bool:
-    """At 99%, since every stage is another look. A bar of 1 is out of reach after any loss."""
-    return so_far.interval(stats.Z99)[1] < bar or (bar == 1 and so_far.units > 0 and round(so_far.value, 12) < 1)
+@dataclass(frozen=True)
+class _Reusing:
+    """Calls the target only for trials that are not stored."""
+
+    fresh: Attempts
+    scorers: Trials
+    stored: reuse.StoredTrials
+    ledger: Ledger
+
+    async def attempt(self, case: Case, number: int, /) -> TrialOutcome:
+        if (case.id, number) not in self.stored:
+            return await self.fresh.attempt(case, number)
+        run, result = self.stored[case.id, number]
+        return await self.scorers.rescore(case, result, _files_of(self.ledger, result), reused_from=run)
 
 
-def _shuffled(names: Iterable[str]) -> list[str]:
-    """Files are often sorted, so their first cases are no fair sample. This order is fair, and always the same."""
-    return sorted(names, key=digest)
+def _already_up(trials: Attempts) -> System:
+    return lambda: contextlib.nullcontext(trials)
+
+
+def _places(variants: Sequence[Variant], request: RunRequest) -> list[tuple[MatrixPlace | None, str | None]]:
+    """Each variant's place in its matrix, and its label."""
+    if not variants[0].values:
+        return [(None, request.label)]
+    masks, matrix = [each.suite_version.cases.masks for each in variants], secrets.token_hex(5)
+    values = [own.hide(each.values) for own, each in zip(masks, variants, strict=True)]
+    return [
+        (
+            MatrixPlace(matrix, number, values[number], request.drop_losers),
+            " · ".join(filter(None, (request.label, name))),
+        )
+        for number, name in enumerate(labels_of(values))
+    ]
+
+
+def _take_turns(versions: Sequence[SuiteVersion]) -> bool:
+    """Several copies of a system that trueloop starts could want the same port or the same files."""
+    return len(versions) > 1 and any(version.suite.dev for version in versions)
+
+
+def _require_prices(versions: Sequence[SuiteVersion]) -> None:
+    for version in versions:
+        suite, scorers = version.suite, (*version.suite.score, *version.cases.own_scorers.values())
+        models = (suite.target.model, suite.user and suite.user.model, *(spec.judge for spec in scorers))
+        if unpriced := next((model for model in models if model and model.is_self_hosted and not model.price), None):
+            raise InputError(
+                f"--usd needs the price of the model '{unpriced.name}'; "
+                "give it `price: {input: IN, output: OUT}` in dollars for a million tokens, which may be 0"
+            )
+
+
+def _files_of(ledger: Ledger, result: Result) -> list[File]:
+    attached = (result.trace or {}).get("attachments", ())
+    return [File(each["name"], each["media_type"], ledger.blob(each["digest"])) for each in attached]
+
+
+def _can_go_on(ledger: Ledger, entry: Entry) -> bool:
+    if entry.state == RUNNING:
+        return RUN.load(entry.data).rescored is None
+    cap = ledger.read_last(entry.id, CAP) if entry.state == "stopped" else None
+    return bool(cap and cap.stopped_by)

@@ -13,6 +13,7 @@ from trueloop.core.errors import InputError
 from trueloop.core.results import Status
 from trueloop.evals.reports import files, spreadsheets
 from trueloop.evals.reports.records import CaseReport, RunWithCases
+from trueloop.evals.usecases import baselines
 from trueloop.evals.usecases.results import StoredResults
 from trueloop.evals.usecases.runs import StoredRun
 from trueloop.runtime.files import write_file
@@ -27,6 +28,7 @@ class ReportFormat(StrEnum):
     HTML = "html"
     CSV = "csv"
     XLSX = "xlsx"
+    BASELINE = "baseline"
 
 
 class Exporter:
@@ -60,6 +62,8 @@ class Exporter:
                 return spreadsheets.as_csv(self._cases)
             case ReportFormat.XLSX:
                 return spreadsheets.xlsx(self._overview, self._cases)
+            case ReportFormat.BASELINE:
+                return baselines.as_file(StoredRun(self._run.home, self._run.entry))
         assert_never(kind)
 
     def experiment(self, within: Path) -> Path:

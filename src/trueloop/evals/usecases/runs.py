@@ -8,10 +8,10 @@ from typing import Any, Self
 
 from trueloop.core.errors import InputError
 from trueloop.core.text import counted
-from trueloop.evals.analysis.figures import Figure, Formula, read_all
+from trueloop.evals.analysis.figures import SCORE, Figure, Formula, Reading, read_all
 from trueloop.evals.analysis.guards import GuardReport, against_bound, formula_of, formulas_of, measured_guards
 from trueloop.evals.analysis.summary import Summary, Tally
-from trueloop.evals.records import NOTE, RUN, SUMMARY, RunStart, is_suite_run
+from trueloop.evals.records import CAP, NOTE, RUN, SUMMARY, RunStart, is_suite_run
 from trueloop.evals.reports.records import RunOverview
 from trueloop.evals.scorers.classes import confusion
 from trueloop.evals.spec.version import SuiteVersion
@@ -79,6 +79,28 @@ class StoredRun(StoredResults):
         formulas = [formula_of(guard, self.summary.metrics) for guard in bounded]
         return list(map(against_bound, bounded, read_all(formulas, self.results()))) if bounded else []
 
+    @cached_property
+    def ranked_figure(self) -> Reading:
+        """What makes one run better than another: the suite's objective, or else the score."""
+        objective = self.suite.improve and self.suite.improve.objective
+        formula = self.formulas.get(objective.label) if objective else None
+        return (formula or Formula(SCORE, SCORE, more_is_better=True)).read(self.results())
+
+    @property
+    def cap_note(self) -> str:
+        """Why it stands stopped at its cap on spending, if it does."""
+        cap = self.home.ledger.read_last(self.id, CAP)
+        return f"{cap.stopped_by}; `trueloop eval --resume --usd DOLLARS` goes on" if cap and cap.stopped_by else ""
+
+    def with_its_matrix(self) -> list["StoredRun"]:
+        """The runs that were begun together with it, in their order. With no matrix, itself alone."""
+        place = self.start.matrix
+        if not place:
+            return [self]
+        entries = runs_of(self.home, self.path).entries()
+        own = [entry for entry in entries if entry.data.get("matrix", {}).get("id") == place.id]
+        return [StoredRun(self.home, entry) for entry in sorted(own, key=lambda entry: entry.data["matrix"]["number"])]
+
     @property
     def diff(self) -> str:
         """The changes that were not committed when it ran."""
@@ -87,7 +109,9 @@ class StoredRun(StoredResults):
 
     def notes(self) -> list[str]:
         start, bar = self.start, self.suite.min_score
-        notes = self.home.ledger.read(self.id, NOTE)
+        notes = [*self.home.ledger.read(self.id, NOTE), *filter(None, [self.cap_note])]
+        if self.suite.matrix:
+            notes.append("the suite was run as it is written, without its matrix")
         if start.selected < start.size:
             notes.append(f"only {start.selected:,} of the suite's {start.size:,} cases were chosen")
         if self.missing:
@@ -137,3 +161,8 @@ def finish(home: Home, entry: Entry, summary: Summary) -> StoredRun:
     state = "stopped" if run.missing else "passed" if run.reaches() else "failed"
     lifecycle = Lifecycle(home, RUN, entry.project, entry.subject, entry.parent)
     return StoredRun(home, lifecycle.finish(entry, state), summary)
+
+
+def stop(home: Home, entry: Entry) -> None:
+    """Stops a run that may go on later, and so has no final summary."""
+    Lifecycle(home, RUN, entry.project, entry.subject, entry.parent).finish(entry, "stopped")

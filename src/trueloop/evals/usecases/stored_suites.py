@@ -9,11 +9,12 @@ from typing import Any
 from trueloop.core.errors import InputError
 from trueloop.core.text import listed
 from trueloop.evals.records import StoredSuite
-from trueloop.evals.spec.masking import Masks
+from trueloop.evals.spec.masking import PASTED, Masks
 from trueloop.evals.spec.suite import Suite
 from trueloop.evals.spec.version import Cases, SuiteVersion
 from trueloop.evals.usecases import suites
 from trueloop.ledger import Ledger
+from trueloop.workcopy.git import ProjectSecrets
 
 
 def place_of(path: Path) -> tuple[str, str]:
@@ -45,12 +46,15 @@ def restore(ledger: Ledger, stored: StoredSuite, *, secrets_from: Path | None = 
     that file.
     """
     suite, lines = suite_from(stored.suite), ledger.blob(stored.cases)
-    masks = Masks(suite, os.environ if secrets_from else {})
+    keys = ProjectSecrets(secrets_from.absolute().parent).configured if secrets_from else []
+    masks = Masks(suite, os.environ if secrets_from else {}, keys)
     if secrets_from:
         written = json.dumps(stored.suite)
         if masks.unknown_in(written):
-            masks = Masks(suites.read_suite(secrets_from), os.environ)
-        in_cases = [name for name in masks.unknown_in(lines.decode()) if name in suite.secrets]
+            masks = Masks(suites.read_as_run(secrets_from, getattr(stored, "matrix", None)), os.environ, keys)
+        in_cases = [
+            name for name in masks.unknown_in(lines.decode()) if name in suite.secrets or name.startswith(PASTED)
+        ]
         if unknown := masks.unknown_in(written) + in_cases:
             raise InputError(f"secrets are not stored, and these are no longer set: {listed(unknown)}")
         suite = suite_from(masks.restore(stored.suite))

@@ -4,25 +4,43 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from trueloop.core import specs
 from trueloop.core.digests import digest
 from trueloop.core.errors import InputError
+from trueloop.core.text import listed
+from trueloop.evals.records import MatrixPlace
 from trueloop.evals.spec.cases import read_cases
 from trueloop.evals.spec.fit import misfit
 from trueloop.evals.spec.masking import Masks
+from trueloop.evals.spec.matrix import combinations
 from trueloop.evals.spec.readiness import CaseRequirements
 from trueloop.evals.spec.suite import Case, Suite
 from trueloop.evals.spec.version import Cases, SuiteVersion, document_of
 from trueloop.evals.usecases.code_digests import judges_of
 from trueloop.runtime.tables.reading import ROWS_ONLY, spec_bytes
+from trueloop.workcopy.git import ProjectSecrets
 
 _EXAMPLE = "  cases: cases.csv\n  target: {python: bot:answer}\n  score: [equals]"
 
 
+@dataclass(frozen=True)
+class Variant:
+    """One of the suites that a file stands for."""
+
+    suite_version: SuiteVersion
+    values: dict[str, Any]
+    """Its values of the matrix. Empty if there is none."""
+
+
 def read_suite(path: Path, /, **replaced: Any) -> Suite:
+    return suite_of(read_document(path, **replaced), path)
+
+
+def read_document(path: Path, /, **replaced: Any) -> Any:
     if path.suffix.lower() in ROWS_ONLY:
         raise InputError(f"{path.name}: is a table of cases; name it in a suite's file, such as:\n{_EXAMPLE}")
     try:
@@ -33,20 +51,50 @@ def read_suite(path: Path, /, **replaced: Any) -> Suite:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     if isinstance(document, dict) and "providers" in document:
         raise InputError(f"{path.name}: this is a promptfoo config; convert it with `trueloop import {path.name}`")
-    return suite_of(document | replaced if isinstance(document, dict) else document, path)
+    return document | replaced if isinstance(document, dict) else document
 
 
 def suite_of(document: Any, path: Path) -> Suite:
     return specs.validate(Suite, {"name": path.stem, **document} if isinstance(document, dict) else document, path.name)
 
 
-def load(path: Path) -> SuiteVersion:
-    return suite_version_of(read_suite(path), path.absolute().parent, path.name)
+def load(path: Path, place: MatrixPlace | None = None) -> SuiteVersion:
+    return suite_version_of(read_as_run(path, place), path.absolute().parent, path.name)
+
+
+def read_as_run(path: Path, place: MatrixPlace | None) -> Suite:
+    """The suite as it is now, for a run that had this place in its matrix."""
+    document = read_document(path)
+    if place and _has_matrix(document):
+        found = list(combinations(document, path.name))
+        # Values that hold a secret are stored masked, and are then known only by their number.
+        same = [each for each in found if each.values == place.values] or found[place.number : place.number + 1]
+        document = same[0].document if same else document
+    return suite_of(document, path)
+
+
+def variants_of(document: Any, path: Path) -> list[Variant]:
+    """One for each combination of the matrix, or else the suite alone. All are checked before any is run."""
+    folder = path.absolute().parent
+    if not _has_matrix(document):
+        return [Variant(suite_version_of(suite_of(document, path), folder, path.name), {})]
+    variants = []
+    for combination in combinations(document, path.name):
+        try:
+            suite_version = suite_version_of(suite_of(combination.document, path), folder, path.name)
+        except InputError as error:
+            raise InputError(f"{error}\n(in the matrix, with {listed(list(combination.values))} filled in)") from None
+        variants.append(Variant(suite_version, combination.values))
+    return variants
+
+
+def _has_matrix(document: Any) -> bool:
+    return isinstance(document, dict) and bool(document.get("matrix"))
 
 
 def suite_version_of(suite: Suite, folder: Path, name: str) -> SuiteVersion:
     """Reads and checks every case, so that nothing is spent on a suite that cannot be scored."""
-    cases = Cases(Masks(suite, os.environ))
+    cases = Cases(Masks(suite, os.environ, ProjectSecrets(folder).configured))
     source = Path(suite.cases).name if isinstance(suite.cases, str) else name
     unnamed: Counter[str] = Counter()
     needs, weighs, expects = CaseRequirements(suite), False, False

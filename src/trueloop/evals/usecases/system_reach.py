@@ -50,7 +50,7 @@ def files_of(suite: Suite, folder: Path, but: Collection[Path]) -> list[Path]:
     found = list(dict.fromkeys(found))
     known = set(found)
     for file in itertools.islice(found, MOST_FILES):  # It grows as it is read.
-        more = [each for each in dict.fromkeys(index.named_in(_text_of(file))) if each not in known]
+        more = [each for each in dict.fromkeys(index.named_in(text_in(file))) if each not in known]
         known.update(more)
         found += more
     return found[:MOST_FILES]
@@ -79,7 +79,7 @@ class _Index:
         return [*by_name, *(file for name in sorted(folders) for file in self._by_folder.pop(name, ()))]
 
 
-def _text_of(file: Path) -> str:
+def text_in(file: Path) -> str:
     try:
         readable = file.suffix in (*SOURCE, *_SETTINGS) and file.is_file() and file.stat().st_size <= _READ_BYTES
         return decode(file.read_bytes(), "utf-8") if readable else ""

@@ -2,20 +2,27 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Self
 
+from trueloop.core.digests import digest
 from trueloop.core.errors import InputError
+from trueloop.core.secrets import secrets_in
 from trueloop.core.text import listed
-from trueloop.evals.records import NOTE, SYSTEM_DIGESTS, SYSTEM_WRITES, CodeState
+from trueloop.evals.records import FINGERPRINT, NOTE, SYSTEM_DIGESTS, SYSTEM_WRITES, CodeState
 from trueloop.evals.spec.suite import Suite
 from trueloop.evals.usecases.code_digests import system_files, target_digest
-from trueloop.evals.usecases.system_reach import SOURCE, files_of
+from trueloop.evals.usecases.system_reach import MOST_FILES, SOURCE, files_of, text_in
 from trueloop.ledger import Ledger
 
 _HASHED_BYTES = 300_000  # A larger file is known by its size and time, so that a run starts at once.
 _AUTHORED = (*SOURCE, ".md", ".prompt", ".j2", ".jinja", ".yaml", ".yml", ".toml")
+_VARIABLE = re.compile(r"[A-Z][A-Z0-9_]+")
+_OF_THE_SHELL = ("PATH", "HOME", "PWD", "USER", "TERM", "LANG")
+_READ_BY_CLIENTS = ("_BASE_URL", "_ENDPOINT", "_MODEL")
+_EDITED = "edited"
 
 
 class SystemWatch:
@@ -55,6 +62,20 @@ class SystemWatch:
             )
         return watch
 
+    def note_fingerprint(self, env: Mapping[str, str]) -> None:
+        """So that later runs can tell whether they have the same system. An agent may read anything, and gets none."""
+        suite, folder = self._suite, self._folder
+        if suite.target.agent or len(self._digests) >= MOST_FILES:
+            return
+        written = suite.model_dump_json(include={"target", "user", "input", "dev", "spans", "interpreter"})
+        sources = (text_in(folder / name) for name in self._digests)
+        mentioned = {name for text in (written, *sources) for name in _VARIABLE.findall(text)}.difference(_OF_THE_SHELL)
+        variables = {name: value for name, value in env.items() if name in mentioned or name.endswith(_READ_BY_CLIENTS)}
+        settings = {name: value for name, value in variables.items() if not secrets_in({name: value})}
+        packages = sorted(each.name for each in folder.glob(".venv/lib/*/site-packages/*.dist-info"))
+        others = [_digest(folder / name) for name in (".env", "node_modules/.package-lock.json")]
+        self._ledger.write(self._run, FINGERPRINT, digest([written, self._digests, settings, packages, others]))
+
     def note_own_files(self) -> None:
         """Data that has changed by the time of the first results is the system's own work, such as a cache."""
         if not self._has_noted_own_files:
@@ -66,7 +87,7 @@ class SystemWatch:
     def note_edits(self) -> None:
         if changed := self._changed(self._digests.keys() - self._data_files()):
             note = f"{listed(changed)} changed during the run, so its results may be of two versions"
-            self._ledger.write(self._run, NOTE, note, key="edited")
+            self._ledger.write(self._run, NOTE, note, key=_EDITED)
 
     def _named_files(self) -> list[str]:
         return sorted(os.path.relpath(file, self._folder) for file in system_files(self._suite, self._folder))
@@ -77,6 +98,11 @@ class SystemWatch:
     def _changed(self, names: Iterable[str]) -> list[str]:
         watched = (name for name in names if name not in self._own_files)
         return sorted(name for name in watched if _digest(self._folder / name) != self._digests[name])
+
+
+def was_edited(ledger: Ledger, run: str) -> bool:
+    """Whether the run's results may be of two versions of its system."""
+    return any(event.key == _EDITED for event in ledger.events(run, NOTE.name))
 
 
 def _digest(file: Path) -> str:

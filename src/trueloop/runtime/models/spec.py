@@ -45,9 +45,6 @@ class Model(Spec):
             raise ValueError("key_env goes with url; a provider reads its own variable, such as OPENAI_API_KEY")
         return self
 
-    def __hash__(self) -> int:
-        return hash(self.model_dump_json())
-
     @property
     def is_self_hosted(self) -> bool:
         """Its server may be as small as one laptop, and its price is not public."""
