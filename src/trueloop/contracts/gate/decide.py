@@ -14,7 +14,7 @@ from enum import Enum, auto
 from typing import TypeVar
 
 from trueloop.contracts.edits import EditedTest, Effect
-from trueloop.contracts.gate.codes import BEHAVIOUR_CHANGED, OWN_TESTS, SKIPPED_HERE
+from trueloop.contracts.gate.codes import BEHAVIOUR_CHANGED, BY_THE_OLD_TESTS, OWN_TESTS, SKIPPED_HERE
 from trueloop.contracts.gate.facts import (
     CanaryFinding,
     EditFacts,
@@ -33,8 +33,6 @@ Key = TypeVar("Key")
 UNSTEADY = "passed once, and not when run again with another seed"
 # With fewer passes on the frozen code, none on the work may well be chance.
 PASSES_THAT_BLAME = 4
-# What may fail only because the tests that the work edited were put back as they were.
-_BY_THE_OLD_TESTS = ("tests_failed", "tests_missing", "tests_skipped", "check_failed", "no_report", "criterion_unmet")
 _SOURCE = (".py", ".js", ".mjs", ".cjs", ".ts", ".jsx", ".tsx", ".go", ".rs", ".java", ".sh")
 
 
@@ -132,7 +130,7 @@ def _with_edits(reasons: Sequence[Reason], facts: Facts, edits: EditFacts, waive
     A person who has waived each edit that was found wanting need not also waive what only follows from it.
     """
     findings = list(_edit_findings(edits, facts.failures))
-    by_old_tests = [reason for reason in reasons if edits.passes_own and reason.code in _BY_THE_OLD_TESTS]
+    by_old_tests = [reason for reason in reasons if edits.passes_own and reason.code in BY_THE_OLD_TESTS]
     others = [reason for reason in reasons if reason not in by_old_tests]
     files = {**facts.change.weakened, **edits.files}
     subject = "\n".join((*sorted(files.values()), *sorted(facts.failures)))

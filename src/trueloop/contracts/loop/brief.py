@@ -59,7 +59,7 @@ def brief(contract: Contract, history: LoopHistory, results: Iterable[Result], r
         + section("From the person who asked for it", bullets(_persons_words(history), 3_000, each=2_000))
         + section("Amended since the earlier rounds", _amendments(history.loop_start))
         + section("Analysis", _analysis(extras.analysis, contract))
-        + section("Done means", terms(contract))
+        + section("Done means", terms(contract, edit_tests=history.loop_start.edit_tests))
         + section("How to work", how)
         + section("Direction from the supervisor", clip(extras.direction, 2_000))
         + section("The last round", _last_round(last, extras.restored) if last else "")
@@ -74,7 +74,7 @@ def brief(contract: Contract, history: LoopHistory, results: Iterable[Result], r
     return clip(opening + state + logs + memory, BRIEF_BYTES)
 
 
-def terms(contract: Contract) -> str:
+def terms(contract: Contract, *, edit_tests: bool = False) -> str:
     """What "done" means, as a list for an agent."""
     checks = (
         f"`{check.run.replace(REPORT, '/tmp/report.xml')}` {'finds no new error' if check.only_new else 'passes'}"
@@ -82,7 +82,12 @@ def terms(contract: Contract) -> str:
     )
     criteria = (f"{c.text} (proved by {listed(c.tests)})" if c.tests else c.text for c in contract.criteria)
     rules = []
-    if contract.protect:
+    if edit_tests:
+        rules.append(
+            "You may edit existing tests. Where the task changes behaviour, make them expect exactly the new one, "
+            "and a person will approve it. A test that is loosened or dropped is found"
+        )
+    elif contract.protect:
         rules.append(
             f"These are judged as frozen. Add tests if you like, and weaken none: {listed(contract.protect, 12)}"
         )

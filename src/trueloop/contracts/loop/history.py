@@ -64,6 +64,8 @@ class LoopStart:
     after: int = 0
     """Rounds that were played before it."""
     waived: tuple[str, ...] = ()
+    edit_tests: bool = False
+    """The agent may change existing tests. That holds for the rest of the loop."""
     carried: int = 0
     """The earlier round whose work it holds, if any."""
     amended: str = ""
@@ -252,4 +254,4 @@ def _as_waived(judgement: Judgement, waivers: Sequence[Waiver]) -> Judgement:
 
 def rank(judgement: Judgement) -> tuple[int, ...]:
     """A key by which to order verdicts, best first. Work that changed what it may not comes after all the rest."""
-    return any(reason.code in VIOLATIONS for reason in judgement.reasons), *judgement.shortfall
+    return any(reason.code in VIOLATIONS and not reason.doubt for reason in judgement.reasons), *judgement.shortfall

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from trueloop.agents.loop.ending import LoopOutcome, StopReason
 from trueloop.agents.loop.spec import Stop
 from trueloop.contracts.gate import Judgement
-from trueloop.contracts.gate.codes import SKIPPED_HERE, UNPROVED
+from trueloop.contracts.gate.codes import BEHAVIOUR_CHANGED, BY_THE_OLD_TESTS, EDITED, OWN_TESTS, SKIPPED_HERE, UNPROVED
 from trueloop.contracts.loop.history import Round
 from trueloop.core.text import counted, listed
 from trueloop.core.verdict import Verdict
@@ -21,7 +21,10 @@ _CHANGING_ERRORS = 3  # Times `stalled`: errors that hold random values would ot
 
 def only_a_person_can_settle(judgement: Judgement) -> bool:
     """Whether all its doubts are of kinds that no more work by an agent could remove."""
-    return judgement.verdict is Verdict.REVIEW and all(r.code in (UNPROVED, SKIPPED_HERE) for r in judgement.reasons)
+    codes = {reason.code for reason in judgement.reasons}
+    if BEHAVIOUR_CHANGED in codes:
+        codes.difference_update((BEHAVIOUR_CHANGED, OWN_TESTS, *EDITED, *BY_THE_OLD_TESTS))
+    return judgement.verdict is Verdict.REVIEW and codes.issubset((UNPROVED, SKIPPED_HERE))
 
 
 def ending(stop: Stop, rounds: Sequence[Round], start: Judgement, played: int) -> StopReason | None:

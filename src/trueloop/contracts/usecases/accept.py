@@ -171,6 +171,7 @@ def _refusal(home: Home, work_copies: WorkCopies, loop: Entry, landing: Landing)
     history = LoopHistory.of_started(home.ledger, loop.id)
     then = frozen_version(home, work_copies, loop.subject, history.loop_start.version).frozen.terms
     terms = dataclasses.replace(then, snapshot=landing.ours, head="", start="", after_others=False)
+    terms = dataclasses.replace(terms, edit_tests=history.loop_start.edit_tests)
     if history.loop_start.earlier:
         # Its limits on the change were for its own part, which the merge does not set apart.
         contract = terms.contract.model_copy(update={"no_touch": (), "max_new_files": None})

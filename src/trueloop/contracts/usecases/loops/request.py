@@ -39,6 +39,8 @@ class LoopRequest:
     """The text by which an agent says that it has finished."""
     allow_green: bool = False
     """Start although nothing was red at the freeze."""
+    edit_tests: bool = False
+    """The agent may change existing tests, which are then judged as in a pull request."""
     answer: str | None = None
     """What the person says to the agent of a loop that is resumed."""
     in_plan: bool = False

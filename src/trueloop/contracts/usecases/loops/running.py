@@ -30,7 +30,7 @@ from trueloop.contracts.usecases import freeze, waivers
 from trueloop.contracts.usecases.loops import closing
 from trueloop.contracts.usecases.loops.request import LoopRequest
 from trueloop.contracts.usecases.loops.restarting import restart
-from trueloop.contracts.usecases.loops.starting_point import frozen_version, judge_start
+from trueloop.contracts.usecases.loops.starting_point import frozen_version, judge_start, with_tests_editable
 from trueloop.contracts.usecases.sources import ContractSource
 from trueloop.core.errors import InputError
 from trueloop.ledger import Entry, Home, Ledger, Lifecycle
@@ -72,6 +72,7 @@ def begin(
 ) -> EndedLoop:
     """Loop on a frozen contract from those files. `announce` is given the entry as soon as there is one."""
     contract = found.frozen.contract
+    found = with_tests_editable(found) if request.edit_tests else found
     request.listener.doing("checking where the work starts")
     loop_start = judge_start(home, work_copies, subject, found, files)
     lifecycle = Lifecycle(home, LOOP, work_copies.project, subject)
@@ -112,6 +113,8 @@ def resume(
         entry = entry or next(sent_back, None) or lifecycle.to_resume(functools.partial(closing.can_go_on, home.ledger))
         with lifecycle.resume(entry):
             found = frozen_version(home, work_copies, subject)
+            before = home.ledger.read_last(entry.id, LOOP_START)
+            found = with_tests_editable(found) if request.edit_tests or (before and before.edit_tests) else found
             if request.answer:
                 _record_answer(home.ledger, entry, work_copies.secrets.without_keys(request.answer))
             history = _history_to_resume(home, work_copies, entry, found, request)
@@ -132,7 +135,7 @@ def _freeze(home: Home, work_copies: WorkCopies, source: ContractSource, request
 
 
 def _refuse_green(found: Freeze, request: LoopRequest) -> None:
-    if not found.frozen.red and not request.allow_green:
+    if not (found.frozen.red or request.allow_green or request.edit_tests):
         raise InputError(
             "nothing was red at the freeze, so doing nothing would pass; add a test that fails today"
             f"{' and run `freeze --again`' if found.frozen.version else ''}, or give --allow-green"
@@ -154,7 +157,7 @@ def _history_to_resume(
     if history and history.loop_start.version == frozen.version:
         stop = request.limits_over(history.stop)
         same_waivers = set(history.loop_start.waived) == set(waivers.waivers(ledger, entry.project, entry.subject))
-        if same_waivers and not history.is_sent_back:
+        if same_waivers and history.loop_start.edit_tests == frozen.terms.edit_tests and not history.is_sent_back:
             return dataclasses.replace(history, stop=stop)
     else:
         stop = request.limits_over(frozen.contract.stop)

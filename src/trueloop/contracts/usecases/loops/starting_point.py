@@ -21,6 +21,12 @@ def frozen_version(home: Home, work_copies: WorkCopies, subject: str, version: i
     return found
 
 
+def with_tests_editable(found: Freeze) -> Freeze:
+    """For one loop. The version that is kept stays strict."""
+    terms = dataclasses.replace(found.frozen.terms, edit_tests=True)
+    return dataclasses.replace(found, frozen=dataclasses.replace(found.frozen, terms=terms))
+
+
 def judge_start(
     home: Home, work_copies: WorkCopies, subject: str, found: Freeze, files: StartingFiles, sent_back: str = ""
 ) -> LoopStart:
@@ -38,6 +44,5 @@ def judge_start(
         judgement = judged.judgement
         run = record_verdict(Lifecycle(home, START_RUN, work_copies.project, subject, frozen.baseline), judged).id
     judgement = dataclasses.replace(judgement, snapshot=files.tip)
-    return LoopStart(
-        frozen.version, files.origin, files.snapshot, judgement, run, files.earlier, waived=waived, sent_back=sent_back
-    )
+    start = LoopStart(frozen.version, files.origin, files.snapshot, judgement, run, files.earlier, waived=waived)
+    return dataclasses.replace(start, edit_tests=frozen.terms.edit_tests, sent_back=sent_back)
