@@ -4,8 +4,14 @@ inputs:
   contract:
     description: The contract's file, if it is not trueloop.yaml.
     default: ""
+  prove:
+    description: Whether the change's tests have to show it, as with `--prove`. Each gap becomes an annotation.
+    default: "false"
+  comment:
+    description: "Whether to keep the verdict in one comment on the pull request. It needs `pull-requests: write`."
+    default: "true"
   token:
-    description: Reads the pull request's reviews. No check gets it.
+    description: Reads the pull request's reviews, and writes the comment. No check gets it.
     default: ${{ github.token }}
 outputs:
   verdict:
@@ -16,7 +22,7 @@ outputs:
     value: ${{ runner.temp }}/trueloop.xml
 runs:
   using: composite
-  # Only the last step starts in the checkout, where Python would import the pull request's files.
+  # Only the check starts in the checkout, where Python would import the pull request's files.
   steps:
     - name: Read the maintainers' approvals
       shell: bash
@@ -76,14 +82,45 @@ runs:
       shell: bash
       env:
         CONTRACT: ${{ inputs.contract }}
+        PROVE: ${{ inputs.prove == 'true' && '--prove' || '' }}
       run: |
         code=0
         "$RUNNER_TEMP/trueloop-venv/bin/trueloop" check --base "refs/remotes/origin/$GITHUB_BASE_REF" \
-          --approvals "$RUNNER_TEMP/trueloop-approvals.json" --markdown "$GITHUB_STEP_SUMMARY" \
-          --junit "$RUNNER_TEMP/trueloop.xml" -- ${CONTRACT:+"$CONTRACT"} || code=$?
+          --approvals "$RUNNER_TEMP/trueloop-approvals.json" --markdown "$RUNNER_TEMP/trueloop.md" \
+          --junit "$RUNNER_TEMP/trueloop.xml" ${PROVE:+"$PROVE"} -- ${CONTRACT:+"$CONTRACT"} || code=$?
+        if [ -f "$RUNNER_TEMP/trueloop.md" ]; then cat "$RUNNER_TEMP/trueloop.md" >> "$GITHUB_STEP_SUMMARY"; fi
         verdicts=([0]="done" [1]="not_done" [3]="review")
         echo "verdict=${verdicts[code]-}" >> "$GITHUB_OUTPUT"
         if [ "$code" = 3 ]; then
           echo "::notice::To accept the doubts, approve with a line 'waive ID ID: why', and run this job again."
         fi
         exit "$code"
+    - name: Keep the comment up to date
+      if: ${{ !cancelled() && inputs.comment == 'true' && steps.check.outcome != 'skipped' }}
+      shell: bash
+      working-directory: ${{ runner.temp }}
+      env:
+        GH_TOKEN: ${{ inputs.token }}
+        NUMBER: ${{ github.event.pull_request.number }}
+        COMMIT: ${{ github.event.pull_request.head.sha }}
+        MARK: "<!-- trueloop: ${{ github.job }} ${{ inputs.contract }} -->"
+        # Anybody can write the mark, so only a comment of the token's own is taken for ours.
+        OURS: |
+          [.comments[] | select(.viewerDidAuthor and (.body | startswith(env.MARK)))]
+          | last | .url // "" | sub(".*#issuecomment-"; "")
+      run: |
+        [ -f trueloop.md ] || printf '## trueloop: no verdict\n\nThe log of the job says why.\n' > trueloop.md
+        {
+          printf '%s\nOf %s.\n\n' "$MARK" "$COMMIT"
+          LC_ALL=C awk '(size += length + 1) < 60000' trueloop.md # GitHub's limit is 65,536 characters.
+        } > trueloop-comment.md
+        post() {
+          id=$(gh pr view "$NUMBER" --repo "$GITHUB_REPOSITORY" --json comments --jq "$OURS") || return
+          if [ -n "$id" ]; then
+            gh api --silent --method PATCH "repos/$GITHUB_REPOSITORY/issues/comments/$id" -F body=@trueloop-comment.md
+          else
+            gh api --silent --method POST "repos/$GITHUB_REPOSITORY/issues/$NUMBER/comments" -F body=@trueloop-comment.md
+          fi
+        }
+        # A fork's token cannot write. The job's summary has the verdict all the same.
+        post || echo "::notice::No comment was written. That needs 'pull-requests: write', which a fork never gets."

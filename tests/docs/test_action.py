@@ -60,5 +60,28 @@ def test_the_job_fails_unless_the_verdict_is_done(tmp_path, code, verdict):
     program.write_text(f"#!/bin/sh\nexit {code}\n")
     program.chmod(0o755)
     env = {"RUNNER_TEMP": str(tmp_path), "GITHUB_OUTPUT": str(output)}
-    done = subprocess.run(["bash", "-eo", "pipefail", "-c", ACTION["runs"]["steps"][-1]["run"]], env=env)
+    done = subprocess.run(["bash", "-eo", "pipefail", "-c", ACTION["runs"]["steps"][-2]["run"]], env=env)
     assert (done.returncode, output.read_text()) == (code, f"verdict={verdict}\n")
+
+
+@needs("jq")
+@pytest.mark.parametrize(
+    ("authored", "call"), [(True, "PATCH repos/o/r/issues/comments/7"), (False, "POST repos/o/r/issues/3/comments")]
+)
+def test_the_one_comment_is_rewritten_and_a_strangers_copy_of_its_mark_is_not(tmp_path, authored, call):
+    step, mark = ACTION["runs"]["steps"][-1], "<!-- trueloop -->"
+    comments = [{"viewerDidAuthor": authored, "body": f"{mark} old", "url": "https://example.com/3#issuecomment-7"}]
+    (tmp_path / "pull.json").write_text(json.dumps({"comments": comments}))
+    (tmp_path / "trueloop.md").write_text("## trueloop: done\n" + "价格\n" * 50_000)
+    gh = 'gh() { if [ "$1" = pr ]; then jq -r "${@: -1}" pull.json; else echo "$4 $5"; fi; }\n'
+    env = {"MARK": mark, "OURS": step["env"]["OURS"], "NUMBER": "3", "GITHUB_REPOSITORY": "o/r"}
+    said = subprocess.check_output(
+        ["bash", "-eo", "pipefail", "-c", gh + step["run"]], env=env, cwd=tmp_path, text=True
+    )
+    body = (tmp_path / "trueloop-comment.md").read_text()
+    assert (said, body.startswith(mark), "trueloop: done" in body, len(body) < 65_536) == (
+        f"{call}\n",
+        True,
+        True,
+        True,
+    )

@@ -9,6 +9,8 @@ from trueloop.ecosystems.syntax import text, walk
 
 _TYPE_MODULES = ("typing", "typing_extensions", "collections.abc", "__future__")
 
+_BRANCH_WORDS = ("elif", "else", "except", "catch", "finally", "case", "default")
+
 _Step = tuple[Hashable, Statement]
 
 
@@ -49,14 +51,17 @@ def difference(before: Outline | None, after: Outline) -> Difference:
 
 def _by_scope(outline: Outline | None) -> dict[str, list[_Step]]:
     """The statements in order, with a step of its own for the end of each block: moving that is a change too."""
-    scopes: dict[str, list[_Step]] = {}
     loud = [statement for statement in outline.statements if not statement.quiet] if outline else []
-    last = {(s.parent, s.node.parent and s.node.parent.id): s for s in loud if s.parent and s.parent.scope == s.scope}
-    ends = [(statement.node.end_byte, statement.parent) for statement in last.values() if statement.parent]
-    starts = [(statement.node.start_byte, 1, statement.meaning, statement) for statement in loud]
-    steps = [*starts, *((position, 0, ("end",), parent) for position, parent in ends)]
-    for _, _, meaning, statement in sorted(steps, key=lambda step: step[:2]):
-        scopes.setdefault(statement.scope, []).append((meaning, statement))
+    steps: list[tuple[int, _Step]] = [(2 * each.node.start_byte + 1, (each.meaning, each)) for each in loud]
+    last_in_block = {(each.parent, each.node.parent): each for each in loud}
+    for (holder, _), last in last_in_block.items():
+        if holder and holder.scope == last.scope:
+            # The keywords before a block say which branch it is.
+            branch = sum(p.type in _BRANCH_WORDS and p.end_byte <= last.node.start_byte for p in holder.parts)
+            steps.append((2 * last.node.end_byte, (("end", branch), holder)))
+    scopes: dict[str, list[_Step]] = {}
+    for _, step in sorted(steps, key=lambda each: each[0]):
+        scopes.setdefault(step[1].scope, []).append(step)
     return scopes
 
 

@@ -146,7 +146,8 @@ def _children(node: "Node", dialect: Dialect) -> Iterator[tuple["Node", bool]]:
     """Those that bear on what it does, each with whether it is a statement."""
     kind = node.type
     for index, child in enumerate(node.children[:1] if kind in _CASTS else node.children):
-        if child.type in _LAYOUT or (child.type in dialect.types and not _reads_its_type(node)):
+        is_directive = child.type == "comment" and text(child).startswith("//go:")
+        if (child.type in _LAYOUT and not is_directive) or (child.type in dialect.types and not _reads_its_type(node)):
             continue
         role = node.field_name_for_child(index)
         if kind in dialect.blocks:
@@ -184,7 +185,7 @@ def _meaning(part: "Node") -> str:
         return ""
     if kind == "string_start":
         return text(part).rstrip("'\"").lower()
-    if kind == "string_content" or (part.is_named and not part.child_count):
+    if kind in ("string_content", "format_specifier") or (part.is_named and not part.child_count):
         return f"{kind} {text(part)}"
     if part.is_named:
         # Without brackets, the count is what tells `f(g(a), b)` from `f(g(a, b))`.

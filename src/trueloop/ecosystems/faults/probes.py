@@ -84,7 +84,8 @@ def with_probes(outline: Outline, statements: Iterable[Statement], *, number: in
         insertions = [_before_in_python(first, definition, outline.source)]
         insertions += [each for statement in ordered for each in _in_python(statement, name, outline.source)]
     elif outline.dialect is GO:
-        insertions = [(outline.statements[0].node.end_byte, _GO_IMPORTS), (len(outline.source), filled(_GO))]
+        package = next(child for child in outline.root.children if child.type == "package_clause")
+        insertions = [(package.end_byte, _GO_IMPORTS), (len(outline.source), filled(_GO))]
         insertions += [(statement.node.start_byte, f"{name}({statement.number}); ") for statement in ordered]
     else:
         top = outline.source.find(b"\n") + 1 if outline.source.startswith(b"#!") else 0
