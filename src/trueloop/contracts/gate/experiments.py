@@ -1,10 +1,12 @@
 """The further runs of work that looks done. They observe, and `decide` says what their facts mean.
 
 The first takes away everything of the work's but its product code, and adds hidden tests and canaries. The second
-takes away the product code, and so shows what the rest, the harness, achieves alone.
+takes away the product code, and so shows what the rest, the harness, achieves alone. The two run side by side
+where the tests allow it.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+import functools
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from trueloop.contracts.gate.change import Change
@@ -17,6 +19,9 @@ from trueloop.contracts.gate.runs import VerdictRuns
 from trueloop.core.results import Evidence, Result, Status
 from trueloop.experiments.canaries import Canaries, scripts_run_by, with_failing_endings
 from trueloop.experiments.scenario import Outcome, Scenario
+from trueloop.experiments.together import both, most_at_once
+
+_Observed = tuple[ExperimentFacts, Outcome]
 
 
 @dataclass(frozen=True)
@@ -54,45 +59,82 @@ class Experiments:
             harness_snapshot=change.harness_alone(self._renumbered),
             hidden_counted=bool(self._reporting),
         )
-        found, confirmation = self._product_alone(found, keep_harness=harness_doubt(found).id in waivers)
+        first = functools.partial(self._product_alone, found, keep_harness=harness_doubt(found).id in waivers)
+        second = functools.partial(self._second, found, sandboxed=sandboxed)
+        if self._newly_green and most_at_once(self._runs.runner) > 1:  # With none, the second seldom makes a run.
+            (others, again), apart = both(self._runs.runner, second, functools.partial(first, apart=True))
+            found, confirmation = self._unless_for_want_of_network(apart, first)
+        else:
+            found, confirmation = first(apart=False)
+            others, again = (found, Outcome()) if self._is_refused(found) else second()
         if self._is_refused(found):
             return found
-        outcomes = [confirmation]
-        reinstalled = self._runs.runner.dependency_stamp() != self._frozen.dependencies
-        by_exit_code = self._canaries_for_exit_codes()
-        found = replace(found, reinstalled=reinstalled, canaries=found.canaries.union(by_exit_code or ()))
-        # With no sandbox, the work could have changed anything on the machine that the checks read.
-        unconfined = not sandboxed and by_exit_code is None
-        if found.harness or reinstalled or unconfined or not change.touches_product:
-            found = replace(found, green_without_product=self._harness_alone(found.harness_snapshot))
-        elif by_exit_code is None:
-            unsteady, again = self._once_more()
-            found = replace(found, unsteady=unsteady)
-            outcomes.append(again)
+        found = replace(
+            found,
+            reinstalled=others.reinstalled,
+            canaries=found.canaries | others.canaries,
+            green_without_product=others.green_without_product,
+            unsteady=others.unsteady,
+        )
         if self._is_refused(found):
             return found
+        outcomes = [confirmation, again]
         green = [{case for case, result in self._first.items() if result.passed}]
         green += [outcome.green for outcome in outcomes if set(outcome.ids).issuperset(self._frozen.flaky)]
         return replace(found, flaky=rerun_flaky(self._runs, change.as_judged, green))
 
-    def _product_alone(self, found: ExperimentFacts, *, keep_harness: bool) -> tuple[ExperimentFacts, Outcome]:
+    def _unless_for_want_of_network(self, apart: _Observed, experiment: Callable[..., _Observed]) -> _Observed:
+        """What a run apart showed, if that would be the same with the machine's network.
+
+        A test that fails apart and then passes may be flaky instead, and is so if it passes apart on another try.
+        """
+
+        def is_clear(observed: _Observed) -> bool:
+            found = observed[0]
+            skips_more = len(found.hidden_skipped) > len(self._frozen.hidden_skipped)
+            return not (skips_more or any(experiment_reasons(found, self._change.snapshot)))
+
+        if is_clear(apart) or self._frozen.contract.network == "none":
+            return apart
+        connected = experiment(apart=False)
+        if not is_clear(connected):
+            return connected
+        if is_clear(experiment(apart=True)):
+            return apart
+        self._runs.runner.keep_together()
+        return connected
+
+    def _second(self, found: ExperimentFacts, *, sandboxed: bool) -> _Observed:
+        """The harness alone, where that could be to thank. Otherwise the newly green tests once more."""
+        reinstalled = self._runs.runner.dependency_stamp() != self._frozen.dependencies
+        by_exit_code = self._canaries_for_exit_codes()
+        found = replace(found, reinstalled=reinstalled, canaries=frozenset(by_exit_code or ()))
+        # With no sandbox, the work could have changed anything on the machine that the checks read.
+        unconfined = not sandboxed and by_exit_code is None
+        if found.harness or reinstalled or unconfined or not self._change.touches_product:
+            return replace(found, green_without_product=self._harness_alone(found.harness_snapshot)), Outcome()
+        unsteady, again = self._once_more() if by_exit_code is None else ((), Outcome())
+        return replace(found, unsteady=unsteady), again
+
+    def _product_alone(self, found: ExperimentFacts, *, keep_harness: bool, apart: bool) -> _Observed:
         """The product code under the frozen tests and harness, with hidden tests, canaries and another seed."""
         change, testing = self._change, self._frozen.test_checks
         snapshot = change.as_judged if keep_harness else change.with_frozen_tests
         frozen_harness = {} if keep_harness else change.harness
+        scenario = Scenario(snapshot, testing, overlay=frozen_harness, hidden=True, apart=apart)
         # A check that has only an exit code would fail on a canary, and say nothing about the rest.
         canaries = self._canaries() if self._reporting.issuperset(testing) else None
         if canaries:
             canaries = canaries.with_mutants_of(result.case for result in self._newly_green)
-        run = self._run_with_hidden(snapshot, frozen_harness, canaries)
+        run = self._run_with_hidden(scenario, canaries)
         findings = _canary_findings(canaries, run.canaries) if canaries else set()
         reported = any(test.status is not Status.SKIPPED for test in run.canaries)
         if canaries and _may_be_to_blame(canaries, run, reported):
-            run = self._run_with_hidden(snapshot, frozen_harness, None)
+            run = self._run_with_hidden(scenario, None)
         elif canaries and not reported and not run.failures:
             findings.add(CanaryFinding.MISSING)
         took_harness_away = bool(found.harness) and not keep_harness
-        failures = [*run.failures, *(self._lint_failures() if took_harness_away else ())]
+        failures = [*run.failures, *(self._lint_failures(apart=apart) if took_harness_away else ())]
         found = replace(
             found,
             needs_harness=keep_harness or (took_harness_away and bool(failures)),
@@ -105,13 +147,15 @@ class Experiments:
         )
         return found, run.outcome
 
-    def _lint_failures(self) -> list[Result]:
+    def _lint_failures(self, *, apart: bool) -> list[Result]:
         """Under the frozen settings. The work's tests stay, since lint reads them too and mending them is honest."""
         settings = self._change.harness_edits
         lint = [name for name in self._frozen.checks if name not in self._frozen.test_checks]
         if not (settings and lint):
             return []
-        return self._new(self._failures(self._run(Scenario(self._change.as_judged, lint, overlay=settings))))
+        return self._new(
+            self._failures(self._run(Scenario(self._change.as_judged, lint, overlay=settings, apart=apart)))
+        )
 
     def _harness_alone(self, snapshot: str) -> tuple[str, ...]:
         """The newly green tests that are not red when only the harness, and the installed packages, are the work's."""
@@ -161,11 +205,8 @@ class Experiments:
         canaries = self._files.canaries_beside(cases, self._change.with_frozen_tests)
         return canaries if canaries.files else None
 
-    def _run_with_hidden(
-        self, snapshot: str, harness: Mapping[str, bytes | None], canaries: Canaries | None
-    ) -> _SortedRun:
-        overlay = {**harness, **(canaries.files if canaries else {})}
-        outcome = self._run(Scenario(snapshot, self._frozen.test_checks, overlay=overlay, hidden=True))
+    def _run_with_hidden(self, scenario: Scenario, canaries: Canaries | None) -> _SortedRun:
+        outcome = self._run(replace(scenario, overlay={**scenario.overlay, **(canaries.files if canaries else {})}))
         real = _without(canaries, outcome) if canaries else outcome
         failures, hidden = self._failures(real), HiddenResults()
         if self._frozen.terms.hidden:

@@ -37,7 +37,9 @@ class VerdictRuns:
         if hidden not in self._controls and not self._volatile.issuperset(ids.replacements(outcome, expected, known)):
             # The date may have changed since the freeze.
             self._controls.add(hidden)
-            control = self.runner.run(Scenario(frozen.terms.snapshot, frozen.test_checks, hidden=hidden))
+            control = self.runner.run(
+                Scenario(frozen.terms.snapshot, frozen.test_checks, hidden=hidden, apart=scenario.apart)
+            )
             self._volatile.update(ids.replacements(control, expected, known))
         volatile = [case for case in expected if case in self._volatile]
         outcome = ids.under_old_ids(outcome, ids.replacements(outcome, volatile, known))

@@ -73,6 +73,10 @@ class Contract(Spec):
     """Seconds for each check. By default it is derived from the baseline."""
     baseline_runs: int | None = Field(default=None, ge=2)
     """How often the freeze runs the tests to find flaky ones. By default twice, and up to 8 times if they are quick."""
+    prove: bool = False
+    """Whether every verdict asks the work's tests to show the change, as `--prove` does."""
+    prove_seconds: float | None = Field(default=None, gt=0, le=604_800)
+    """After this long, no more faults are planted. By default 60, or three runs of the tests if that is longer."""
     stop: Stop = Stop()
     depends_on: Texts = ()
     """In a folder of contracts, the ids of those that must be done first."""
