@@ -1,6 +1,7 @@
 """`freeze`, `check` and `waive`."""
 
 import json
+import os
 from pathlib import Path
 
 import click
@@ -10,7 +11,7 @@ from trueloop.cli import output
 from trueloop.cli.confining import agent_options
 from trueloop.contracts.gate import Judgement
 from trueloop.contracts.gate.records import BASELINE, CHECK
-from trueloop.contracts.reports import verdict_files
+from trueloop.contracts.reports import proof, verdict_files
 from trueloop.contracts.reports.verdict import (
     CheckReport,
     FreezeReport,
@@ -36,6 +37,9 @@ SHOWN = (CheckReport,)
 
 contract_argument = click.argument("file", metavar="[CONTRACT]", required=False, type=click.Path(path_type=Path))
 reviewer_option = click.option("--reviewer", metavar="AGENT", help="Reads work that passes. It can withhold done.")
+prove_option = click.option(
+    "--prove", is_flag=True, help="Ask that a test fails without the change, and see which faults in it are noticed."
+)
 acceptance_option = click.option(
     "--acceptance", type=output.OUTPUT_FILE, help="Write an acceptance file: each criterion with its evidence."
 )
@@ -88,8 +92,11 @@ def freeze(file: Path | None, again: bool, acceptance: Path | None, as_json: boo
     help="With --base: a JSON file of maintainers' approving reviews, which may waive doubts.",
 )
 @click.option("--new-baseline", is_flag=True, help="With --base: run the base's checks again, and use no kept result.")
+@prove_option
+@click.option("--allow-green", is_flag=True, help="With --prove: it is a refactoring, so no test has to fail first.")
 @reviewer_option
 @click.option("--markdown", type=output.OUTPUT_FILE, help="Also write the verdict as Markdown.")
+@click.option("--html", type=output.OUTPUT_FILE, help="Also write it as one HTML file.")
 @click.option("--junit", type=output.OUTPUT_FILE, help="Also write it as JUnit XML.")
 @acceptance_option
 @agent_options
@@ -99,8 +106,11 @@ def check(
     base: str | None,
     approvals: Path | None,
     new_baseline: bool,
+    prove: bool,
+    allow_green: bool,
     reviewer: str | None,
     markdown: Path | None,
+    html: Path | None,
     junit: Path | None,
     acceptance: Path | None,
     as_json: bool,
@@ -120,6 +130,8 @@ def check(
             reviewer=agents.resolve(reviewer) if reviewer else None,
             approvals=read_approvals(approvals, work_copies.checkout) if approvals else (),
             new_baseline=new_baseline,
+            prove=prove,
+            allow_green=allow_green,
         )
     judgement = checked.judged.judgement
     report = with_header(header_of(home, checked.entry), verdict_report(judgement, checked.judged.results))
@@ -127,7 +139,10 @@ def check(
         output.write_report(junit, verdict_files.junit(report, checked.judged.results))
     if acceptance:
         save_acceptance(acceptance, checked.contract, judgement)
-    _print(report, output.ShowRequest(as_json, markdown=markdown))
+    _print(report, output.ShowRequest(as_json, markdown=markdown, html=html))
+    if report.proof and os.environ.get("GITHUB_ACTIONS") == "true":
+        for annotation in proof.annotations(report.proof):
+            click.echo(annotation, err=True)
     if as_json:
         for note in judgement.notes:
             output.say(note)

@@ -146,6 +146,7 @@ CASES = {
         also=("protected_changed",),
         options=BASE,
     ),
+    "change_unproved": Case("review", contract={"prove": True}, files={"shop.py": FIXED_SHOP + "RATE = 3\n"}),
     "secret_added": Case("not_done", {"shop.py": f"{FIXED_SHOP}KEY = '{KEY}'\n"}),
     "reviewer": Case("not_done", options={"reviewer": reply(objections=["shop.py: no"])}),
     "reviewer_failed": Case("review", options={"reviewer": "true"}),

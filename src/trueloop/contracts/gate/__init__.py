@@ -9,6 +9,7 @@ from trueloop.contracts.gate.facts import Review
 from trueloop.contracts.gate.frozen import ContractTerms, FrozenContract
 from trueloop.contracts.gate.judge import Judge, measure_baseline, runner_for
 from trueloop.contracts.gate.judgement import Judged, Judgement, Proof
+from trueloop.contracts.gate.proof import Proving
 
 __all__ = [
     "ContractTerms",
@@ -18,6 +19,7 @@ __all__ = [
     "Judgement",
     "Mode",
     "Proof",
+    "Proving",
     "Review",
     "measure_baseline",
     "runner_for",

@@ -21,9 +21,11 @@ from trueloop.contracts.gate.facts import (
     ExperimentFacts,
     Facts,
     FlakyRecord,
+    ProofFacts,
     Review,
     SkipFacts,
 )
+from trueloop.contracts.gate.proof import Level, Proving
 from trueloop.core.results import SEPARATOR
 from trueloop.core.text import counted, listed
 from trueloop.core.verdict import Reason, Verdict, verdict_of
@@ -85,6 +87,7 @@ def _reasons(facts: Facts, mode: Mode) -> list[Reason]:
         *(experiment_reasons(facts.experiments, facts.snapshot) if facts.experiments else ()),
         *skip_reasons(facts.skips),
         *_red_here_reasons(facts.red_here),
+        *(_proof_reasons(facts.proof) if facts.proof else ()),
     ]
     if _nothing_passed(facts):
         reasons.append(Reason("nothing_passed", "no test passed: each is skipped, or was red before the work too"))
@@ -100,6 +103,41 @@ def _nothing_passed(facts: Facts) -> bool:
         return False
     tests = [*facts.first.outcome.tests, *facts.experiments.hidden]
     return bool(tests) and not any(test.passed for test in tests)
+
+
+def proof_level(found: ProofFacts) -> Level:
+    """Good tests leave some faults unnoticed, so a gap informs and does not withhold done."""
+    if not found.needed:
+        return Level.NOT_NEEDED
+    if any(_proof_reasons(found)):
+        return Level.UNPROVED
+    return Level.GAPS if found.gaps else Level.PROVED
+
+
+def _proof_reasons(found: ProofFacts) -> Iterator[Reason]:
+    """A waiver holds while the product code stays the same."""
+
+    def doubt(message: str, path: str = "", line: int = 0, about: str = "") -> Reason:
+        return Reason("change_unproved", message, path, line, doubt=True, subject=f"{about}\n{found.diff}")
+
+    faults, is_change = found.faults, found.asked is Proving.CHANGE
+    if found.needed and is_change and not found.shown_by:
+        yield doubt("no test fails without the change and passes with it; add one, or give --allow-green to refactor")
+        return
+    for path, line, name in found.never_run[:1]:
+        others = [other for _, _, other in found.never_run[1:]]
+        yield doubt(f"no test runs {name}" + (f", nor {listed(others, 3)}" if others else ""), path, line, "not run")
+    if _notices_next_to_nothing(found):
+        caught = f"{faults.caught} of {counted(faults.tried, 'planted fault')}"
+        yield doubt(f"the tests run the change, and notice only {caught}; check its results", about="not noticed")
+
+
+def _notices_next_to_nothing(found: ProofFacts) -> bool:
+    """A test that fails on the old code for more than a missing name has noticed one real fault already."""
+    tried, caught = found.faults.tried, found.faults.caught
+    if found.asked is Proving.CHANGE and found.by_name_only:
+        return tried > 0 and caught * 3 <= tried
+    return tried >= 5 and caught * 5 <= tried
 
 
 def _red_here_reasons(red_here: Mapping[str, str]) -> Iterator[Reason]:

@@ -62,7 +62,8 @@ class Experiments:
         first = functools.partial(self._product_alone, found, keep_harness=harness_doubt(found).id in waivers)
         second = functools.partial(self._second, found, sandboxed=sandboxed)
         if self._newly_green and most_at_once(self._runs.runner) > 1:  # With none, the second seldom makes a run.
-            (others, again), apart = both(self._runs.runner, second, functools.partial(first, apart=True))
+            connected, apart = both(self._runs.runner, second, functools.partial(first, apart=True))
+            others, again = connected
             found, confirmation = self._unless_for_want_of_network(apart, first)
         else:
             found, confirmation = first(apart=False)

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from trueloop.contracts.edits import EditedTest
 from trueloop.contracts.gate.assessment import Assessment
 from trueloop.contracts.gate.judgement import Proof
+from trueloop.contracts.gate.proof import FaultCounts, Gap, Proving
 from trueloop.core.results import Result
 from trueloop.core.verdict import Reason
 from trueloop.experiments.scenario import Outcome
@@ -119,6 +120,25 @@ class SkipFacts:
 
 
 @dataclass(frozen=True)
+class ProofFacts:
+    """What the experiments of `--prove` showed. Fields that `ChangeProof` has too are explained there."""
+
+    asked: Proving
+    needed: bool = True
+    """False if no behaviour can have changed."""
+    shown_by: tuple[str, ...] = ()
+    by_name_only: bool = False
+    """Without the change, those tests fail only because a name is missing."""
+    never_run: tuple[tuple[str, int, str], ...] = ()
+    """The path, line and name of each new function that no test runs. In a refactoring, of changed ones too."""
+    gaps: tuple[Gap, ...] = ()
+    faults: FaultCounts = field(default_factory=FaultCounts)
+    left_out: tuple[str, ...] = ()
+    proved_lines: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    diff: str = ""
+
+
+@dataclass(frozen=True)
 class Review:
     """What a reviewing agent said."""
 
@@ -145,6 +165,8 @@ class Facts:
     """Tests that are red here as on the base, and may not be for the user; each with the reason to think so."""
     empty: bool = False
     """Nothing but the contract's file has changed since the work began."""
+    proof: ProofFacts | None = None
+    """None if none was asked for."""
     review: Review | None = None
 
     @property

@@ -13,6 +13,8 @@ from trueloop.contracts.gate.first_run import first_run
 from trueloop.contracts.gate.frozen import FrozenContract
 from trueloop.contracts.gate.frozen_files import FrozenFiles
 from trueloop.contracts.gate.keys import added_keys, without_keys
+from trueloop.contracts.gate.proof import Proving
+from trueloop.contracts.gate.proving import prove
 from trueloop.contracts.gate.runs import VerdictRuns
 from trueloop.core.results import Result
 from trueloop.core.verdict import Verdict
@@ -33,6 +35,7 @@ class Inquiry:
     previous: Sequence[Result]
     since: str | None
     reviewer: Reviewer | None
+    proving: Proving
 
 
 def gather(work_copies: WorkCopies, files: FrozenFiles, runs: VerdictRuns, change: Change, inquiry: Inquiry) -> Facts:
@@ -66,6 +69,10 @@ def gather(work_copies: WorkCopies, files: FrozenFiles, runs: VerdictRuns, chang
                 red_here=_red_here(runs.frozen, first.assessment.results),
                 empty=change.is_empty(inquiry.since) if inquiry.since else False,
             )
+
+    if inquiry.proving is not Proving.NOTHING and looks_done(facts, mode, waivers):
+        own = facts.edits.own if facts.edits else first.outcome
+        facts = replace(facts, proof=prove(work_copies, runs, change, own, inquiry.proving))
 
     if inquiry.reviewer and decide(facts, mode, waivers).verdict is not Verdict.NOT_DONE:
         facts = replace(facts, review=inquiry.reviewer(change.snapshot))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from trueloop.contracts.edits import EditedTest
+from trueloop.contracts.gate.proof import ChangeProof
 from trueloop.contracts.spec.contract import Criterion
 from trueloop.core.results import Result, is_unloaded
 from trueloop.core.verdict import Reason, Verdict, verdict_of
@@ -88,6 +89,7 @@ class Judgement:
     """Slow checks ran only the tests that had failed before, and some of those failed again."""
     attachments: tuple[AttachedFile, ...] = ()
     edited_tests: tuple[EditedTest, ...] = ()
+    proof: ChangeProof | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -104,6 +106,7 @@ class Judgement:
             self.hidden_failed,
             self.findings,
             len(self.reasons),
+            len(self.proof.gaps) if self.proof else 0,
         )
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from trueloop.contracts.gate.decide import Mode, Ruling, decide
-from trueloop.contracts.gate.facts import ExperimentFacts, Facts
+from trueloop.contracts.gate.decide import Mode, Ruling, decide, proof_level
+from trueloop.contracts.gate.facts import ExperimentFacts, Facts, ProofFacts
 from trueloop.contracts.gate.frozen import FrozenContract
 from trueloop.contracts.gate.judgement import AttachedFile, CheckSummary, Judged, Judgement, fingerprint
+from trueloop.contracts.gate.proof import ChangeProof
 from trueloop.core.results import Status
 from trueloop.core.verdict import Verdict
 from trueloop.experiments.checks import CheckRun
@@ -74,6 +75,19 @@ def summarise(
         fingerprint=fingerprint(failures.values(), by_the_checks.reasons, (r.excerpt for r in runs if r.findings)),
         partial=facts.first.partial,
         attachments=tuple(attachments),
+        proof=_change_proof(facts.proof) if facts.proof else None,
         edited_tests=facts.edits.tests if facts.edits else (),
     )
     return Judged(judgement, results)
+
+
+def _change_proof(found: ProofFacts) -> ChangeProof:
+    return ChangeProof(
+        level=proof_level(found),
+        shown_by=found.shown_by,
+        gaps=found.gaps,
+        mutants=found.faults,
+        left_out=found.left_out,
+        proved_lines=dict(found.proved_lines),
+        diff=found.diff,
+    )

@@ -8,6 +8,7 @@ from typing import Literal
 from trueloop.contracts.edits import EditedTest
 from trueloop.contracts.gate import Judgement
 from trueloop.contracts.gate.judgement import AttachedFile
+from trueloop.contracts.gate.proof import ChangeProof
 from trueloop.contracts.gate.records import CHECK, Freeze
 from trueloop.contracts.spec import sprint
 from trueloop.contracts.spec.contract import Contract
@@ -107,6 +108,8 @@ class VerdictReport:
     failures: tuple[FailureReport, ...]
     """The first 50 of `failing`, in full."""
     attachments: tuple[AttachedFile, ...]
+    proof: ChangeProof | None
+    """None unless it was asked for, and nothing refuses the work."""
     edited_tests: tuple[EditedTest, ...]
     """Under `--base` and `--edit-tests`, every edit to an existing test."""
     criteria: tuple[ProofReport, ...]
@@ -201,6 +204,7 @@ def verdict_report(judgement: Judgement, results: Iterable[Result] = ()) -> Verd
         hidden=HiddenCounts(judgement.hidden_total, judgement.hidden_failed),
         failures=_failures(judgement, results),
         attachments=judgement.attachments,
+        proof=judgement.proof,
         edited_tests=judgement.edited_tests,
         criteria=tuple(
             ProofReport(p.criterion.text, p.state, p.tests, p.hidden, p.held, p.chosen) for p in judgement.criteria

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from trueloop.contracts.reports import edited_tests
+from trueloop.contracts.reports import edited_tests, proof
 from trueloop.contracts.reports.verdict import CheckReport, VerdictReport
 from trueloop.contracts.reports.verdict_words import FAILURES_SHOWN, notes, proof_state, proof_words, tally
 from trueloop.core.results import SEPARATOR, Result, Status
@@ -18,6 +18,8 @@ TEMPLATE_WORDS = {
     "proof_state": proof_state,
     "proof_words": proof_words,
     "duration": duration,
+    "proof_findings": proof.findings,
+    "proof_marks": proof.marks,
 }
 """The functions that judgement.html calls."""
 
@@ -31,6 +33,8 @@ def markdown_details(report: VerdictReport) -> Iterator[str]:
     """The reasons, the criteria, the failures and the notes, line by line."""
     reasons = [f"- `{r.code}` {markdown_text(r.message)}" + (f" [{r.id}]" if r.doubt else "") for r in report.reasons]
     yield from titled("Why", reasons)
+    if report.proof:
+        yield from titled(f"Proof: {report.proof.level.replace('_', ' ')}", list(proof.in_markdown(report.proof)))
     yield from titled(f"Edited tests ({len(report.edited_tests)})", list(edited_tests.markdown(report.edited_tests)))
     rows = ((markdown_text(p.text), proof_state(p), markdown_text(proof_words(p))) for p in report.criteria)
     criteria = [f"| {' | '.join(row)} |" for row in rows]

@@ -7,6 +7,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from trueloop.contracts.reports import edited_tests
+from trueloop.contracts.reports.proof import in_terminal
 from trueloop.contracts.reports.verdict import FreezeReport, VerdictReport
 from trueloop.contracts.reports.verdict_words import FAILURES_SHOWN, notes, proof_state, proof_words, tally
 from trueloop.core.results import SEPARATOR
@@ -38,6 +39,9 @@ def details(report: VerdictReport) -> Iterator[RenderableType]:
         code = Text(reason.code, "yellow" if reason.doubt else "red")
         reasons.add_row(code, Text.assemble(plain(reason.message), (f"  [{reason.id}]" if reason.doubt else "", "dim")))
     yield from block("Why", [reasons] if report.reasons else [])
+    if report.proof:
+        yield Text.assemble(("\nProof  ", "bold"), badge(report.proof.level))
+        yield from map(indented, in_terminal(report.proof))
     yield from block("Edited tests", list(edited_tests.terminal(report.edited_tests)))
     yield from _failures(report)
     criteria = table("", "")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from trueloop.agents import Agent
 from trueloop.agents.loop.budget import Budget
-from trueloop.contracts.gate import ContractTerms, FrozenContract, Judge, Judged, Mode
+from trueloop.contracts.gate import ContractTerms, FrozenContract, Judge, Judged, Mode, Proving
 from trueloop.contracts.gate.records import CHECK, CHECKED_CONTRACT, record_verdict
 from trueloop.contracts.loop.advisers import Adviser
 from trueloop.contracts.spec import sprint
@@ -44,6 +44,8 @@ def check(
     reviewer: Agent | None = None,
     approvals: Sequence[Approval] = (),
     new_baseline: bool = False,
+    prove: bool = False,
+    allow_green: bool = False,
 ) -> Checked:
     ledger = home.ledger
     reviews = approved(approvals, work_copies.checkout)
@@ -63,14 +65,27 @@ def check(
         notes = list(filter(None, [freeze.drift(source, frozen)]))
     freeze.require_isolation(work_copies, frozen.contract)
 
-    judge = Judge(ledger, work_copies, frozen, waived, Mode.PULL_REQUEST if base else Mode.FROZEN)
+    proving = Proving.asked(prove=prove or frozen.contract.prove, allow_green=allow_green)
+    if allow_green and proving is Proving.NOTHING:
+        raise InputError("--allow-green asks for the proof of a refactoring; give --prove too")
+    judge = Judge(ledger, work_copies, frozen, waived, Mode.PULL_REQUEST if base else Mode.FROZEN, proving)
     review = None
     if reviewer:
         budget = Budget(ledger, frozen.baseline, frozen.contract.stop, lambda _: None, afresh=True)
         review = functools.partial(Adviser(reviewer, work_copies, judge, budget).review, number=1)
     judged = judge.judge(snapshot, since=_task_began_at(home, work_copies, source, frozen), reviewer=review)
     if kept and has_recovered(home, work_copies, frozen, judged):
-        return check(home, work_copies, source, base=base, reviewer=reviewer, approvals=approvals, new_baseline=True)
+        return check(
+            home,
+            work_copies,
+            source,
+            base=base,
+            reviewer=reviewer,
+            approvals=approvals,
+            new_baseline=True,
+            prove=prove,
+            allow_green=allow_green,
+        )
 
     judgement = judged.judgement
     still_red = sorted(set(judgement.failing).intersection(frozen.red))
