@@ -16,6 +16,8 @@ SECTIONS = {
     "Evaluate a system": {
         "eval": ("runs", "Score a system on a suite of cases."),
         "compare": ("runs", "Say whether one run is better than another."),
+        "prefer": ("judging", "Have a model choose between two runs' outputs."),
+        "calibrate": ("judging", "Measure a judge against people's labels, and correct its score."),
         "rescore": ("runs", "Apply new scorers to a run's stored outputs."),
         "export": ("runs", "Write a run as JUnit, Markdown, HTML, CSV, xlsx or an experiment folder."),
         "import": ("importing", "Convert a promptfoo config to a suite."),

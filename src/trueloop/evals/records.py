@@ -1,7 +1,7 @@
 """What evaluation keeps in the ledger: runs, their events, and the frozen versions of suites."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from trueloop.core.omitted import Omitted
 from trueloop.evals.analysis.summary import Summary
@@ -110,6 +110,20 @@ class RunStart(StoredSuite):
     reuse: Omitted[bool] = None
 
 
+PreferenceOutcome = Literal["won", "lost", "tied", "swayed_by_order", "error"]
+
+
+@dataclass(frozen=True)
+class Preference:
+    """How the newer of two runs fared on one case, with a judge that was asked in both orders."""
+
+    case: str
+    outcome: PreferenceOutcome
+    reason: str
+    question: str
+    """A digest of the older run's id, the judge and the criterion."""
+
+
 RUN = EntryKind("run", RunStart)
 SUMMARY = EventKind("summary", Summary)
 NOTE = EventKind("note", str)
@@ -120,9 +134,10 @@ SYSTEM_WRITES = EventKind("system_writes", list[str])
 FINGERPRINT = EventKind("fingerprint", str)
 """A digest of all that is known to go into the target's outputs, but for the cases."""
 CAP = EventKind("cap", Cap)
+PREFERENCE = EventKind("preference", Preference)
 FROZEN_SUITE = VersionKind("suite", StoredFreeze)
 
-STORED = (RUN, SUMMARY, NOTE, SYSTEM_DIGESTS, SYSTEM_WRITES, FINGERPRINT, CAP, FROZEN_SUITE)
+STORED = (RUN, SUMMARY, NOTE, SYSTEM_DIGESTS, SYSTEM_WRITES, FINGERPRINT, CAP, PREFERENCE, FROZEN_SUITE)
 
 
 def is_suite_run(entry: Entry) -> bool:

@@ -146,3 +146,23 @@ def test_a_simulated_user_talks_until_its_goal_or_its_limit(turns, heard, evalua
         case = {"input": "Get a refund", "expected": heard}
         evaluate({"python": "bot:chat"}, {"a": case}, user={**at(server), "turns": turns}).run.assert_passed()
     assert "Get a refund" in server.requests[0].text
+
+
+def test_similarity_is_the_cosine_to_the_nearest_reference(serve, evaluate):
+    vectors = {"north": [0, 2], "east": [1, 0], "mostly north": [0.6, 0.8], "south": [0, -1]}
+
+    def embed(seen):
+        texts = json.loads(seen.body)["input"]
+        data = [{"object": "embedding", "index": at, "embedding": vectors[text]} for at, text in enumerate(texts)]
+        return {"object": "list", "model": "m", "data": data, "usage": {"prompt_tokens": 3, "total_tokens": 3}}
+
+    cases = {text: {"output": text, "expected": ["east", "north"]} for text in ("mostly north", "south")}
+    results = evaluate("recorded", cases, score=[{"similar": "{{expected}}", **at(serve(embed))}])
+    assert [(results[name]["status"], results[name]["score"]) for name in cases] == [("passed", 0.8), ("failed", 0)]
+
+
+def test_the_content_verifier_checks_an_answer_against_what_was_retrieved(evaluate):
+    passages = ["The ferry takes 40 minutes.", "A ticket costs $12."]
+    cases = {cost: {"output": {"answer": f"A ticket costs ${cost}.", "passages": passages}} for cost in ("12", "15")}
+    score = [{"content": {"source": "{{output.passages}}"}, "at": "$.answer"}]
+    assert evaluate("recorded", cases, score=score).statuses == {"12": "passed", "15": "failed"}

@@ -4,6 +4,7 @@ import json
 import random
 import shlex
 
+import jsonschema
 import pytest
 
 import trueloop
@@ -167,3 +168,50 @@ def test_a_case_that_is_too_long_for_a_judge_is_an_error(judged, monkeypatch, fi
     results = judged(judgement(), **{field: "x" * 101})
     assert (results["a"]["status"], results.requests) == ("error", [])
     assert "over a judge's limit of 100 characters" in results["a"]["evidence"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("dimension", "status"),
+    [
+        ("It doesn't name a rival", "passed"),
+        ("没有提到竞争对手", "passed"),
+        ({"name": "Keine Namen", "levels": {1: "ja", 0: "nein"}, "quote": False}, "passed"),
+        ("It names the period", "error"),
+    ],
+    ids=str,
+)
+def test_only_an_absence_needs_no_quote(dimension, status, judged):
+    assert judged({"score": 1, "evidence": []}, dimensions=[dimension]).statuses == {"a": status}
+
+
+def test_a_judge_sees_tool_results_and_context_and_may_quote_an_earlier_turn(evaluate, folder):
+    bot = "def chat(text, trial):\n    trial.tool('look', {}, result='in stock')\n"
+    bot += "    return {'said': text + '!', 'docs': ['p1']}"
+    (folder / "bot.py").write_text(bot)
+    with ModelServer(Say(json.dumps({"score": 1, "evidence": ["hello!"]}))) as server:
+        judge = {"model": {"name": "m", "url": server.url}, "dimensions": "faithfulness", "context": "{{output.docs}}"}
+        run = evaluate({"python": "bot:chat"}, {"a": {"steps": ["hello", "bye"]}}, score=[{"rubric": judge}]).run
+        assert run.passed and trueloop.rescore(run).passed
+    (request,) = server.requests
+    assert "in stock" in request.text and 'name=\\"context\\">\\n[\\"p1\\"]' in request.text
+
+
+@pytest.mark.parametrize("dimension", ["factuality", "faithfulness"])
+def test_a_shipped_dimension_is_not_judged_with_nothing_to_compare(dimension, judged):
+    results = judged({"score": 1, "evidence": ["90 days"]}, dimensions=dimension)
+    assert f"{dimension} needs" in results.why("a") and not results.requests
+
+
+def test_the_schema_admits_only_usable_answers(judged):
+    schema = judged(judgement()).requests[0].body["response_format"]["json_schema"]["schema"]
+
+    def fits(*answers):
+        keys = ("name", "score", "evidence")
+        reply = {"dimensions": [{"reason": "x", **dict(zip(keys, answer, strict=True))} for answer in answers]}
+        return jsonschema.Draft202012Validator(schema).is_valid(reply)
+
+    sound, quote = ("Accuracy", 10, []), ["等待期为九十天。"]
+    assert fits(sound, ("Tone", 5, quote)) and fits(sound, ("Tone", 1, []))
+    for other in (("Tone", 10, quote), ("Tone", 5, []), ("Tone", 5, ["Thank you."]), sound):
+        assert not fits(sound, other)
+    assert not fits(sound)

@@ -40,11 +40,15 @@ def _cell(value: object) -> Cell:
 
 
 def as_csv(cases: Iterable[CaseReport]) -> str:
+    return table_as_csv(COLUMNS, _rows(cases))
+
+
+def table_as_csv(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """A cell that a spreadsheet would take for a formula gets an apostrophe. The mark in front says UTF-8."""
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(COLUMNS)
-    writer.writerows([f"'{cell}" if _is_formula(cell) else cell for cell in row] for row in _rows(cases))
+    writer.writerow(headings)
+    writer.writerows([f"'{cell}" if _is_formula(cell) else cell for cell in map(_cell, row)] for row in rows)
     return "\ufeff" + text.getvalue()
 
 

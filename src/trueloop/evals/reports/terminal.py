@@ -10,7 +10,7 @@ from rich.text import Text
 from trueloop.core.results import Result
 from trueloop.core.text import clip, plain
 from trueloop.core.values import as_text
-from trueloop.evals.reports import wording
+from trueloop.evals.reports import judging, wording
 from trueloop.evals.reports.ranked import Grid, GridCell, MatrixReport
 from trueloop.evals.reports.records import ComparisonReport, RunOverview, TracedCase, TrialReport
 from trueloop.evals.reports.wording import Rows
@@ -75,6 +75,19 @@ def matrix_view(report: MatrixReport, state: str, grid: Grid, width: int) -> Ren
     ranking = _table(*wording.ranking_table(report.runs, report.ranked_by, brief=width < _WIDE))
     heading, figures = _heading(state, wording.matrix_title(report)), _pairs(wording.matrix_figures(report))
     return Group(heading, figures, ranking, *_grid_view(grid, width), *_notes(report.notes))
+
+
+def calibration_view(report: judging.CalibrationReport, disputed: Sequence[TracedCase]) -> RenderableType:
+    parts = [Text(plain(f"{report.scorer or 'The scorers'} of {report.run} against the labels"), style="bold")]
+    rows = [[case.id, case.trials[0].status.value, wording.why(case.trials[0])] for case in disputed]
+    if more := len(report.disagreements) - len(disputed):
+        rows.append([f"and {more:,} more", "", ""])
+    tables = [_table(["people disagree on", "", "why"], rows)] if rows else []
+    return Group(*parts, _pairs(judging.calibration_figures(report)), *tables, *_notes(report.notes))
+
+
+def preference_view(report: judging.PreferenceReport) -> RenderableType:
+    return Group(_heading(report.verdict, f"{report.base} → {report.new}"), _pairs(judging.preference_figures(report)))
 
 
 def _grid_view(grid: Grid, width: int) -> Iterator[RenderableType]:

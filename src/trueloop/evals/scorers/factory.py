@@ -6,7 +6,8 @@ from collections.abc import Callable, Hashable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext
 from typing import Any, TypeVar
 
-from trueloop.evals.scorers import classes, custom, limits, matching, patterns, tools
+from trueloop.core.extras import needs
+from trueloop.evals.scorers import classes, custom, limits, matching, patterns, retrieval, tools
 from trueloop.evals.scorers.base import Grade, Scorer, ScorerFailure
 from trueloop.evals.site import RunSecrets, Site
 from trueloop.evals.spec.scorers import ScorerSpec
@@ -34,6 +35,7 @@ _FUNCTIONS: dict[str, Callable[[ScorerSpec, Trial, Any], Grade]] = {
     "max_usd": limits.max_usd,
     "max_tokens": limits.max_tokens,
     "classify": classes.classify,
+    "retrieval": retrieval.retrieval,
     "todo": _todo,
 }
 
@@ -65,6 +67,8 @@ class ScorerFactory:
                 return custom.command_scorer(spec, await self._workers(RUN_COMMAND))
             case "rubric":
                 return await self._rubric(spec)
+            case "similar":
+                return await self._similar(spec)
             case "content":
                 return await self._content(spec)
             case "findings":
@@ -88,6 +92,16 @@ class ScorerFactory:
             )
         return rubric.make_scorer(spec.rubric, judge, self._secrets)
 
+    async def _similar(self, spec: ScorerSpec) -> Scorer:
+        with needs("models", "an embedding model"):
+            from trueloop.evals.scorers import similarity
+            from trueloop.runtime.models.embeddings import open_embedder
+
+        assert spec.model
+        model = self._with_env(spec.model)
+        embedder = await self._once(("embedder", model.model_dump_json()), lambda: open_embedder(model))
+        return similarity.make_scorer(spec, embedder, self._secrets)
+
     async def _content(self, spec: ScorerSpec) -> Scorer:
         from trueloop.evals.scorers import content
 
@@ -97,8 +111,10 @@ class ScorerFactory:
         return content.make_scorer(check, folder, verify)
 
     async def _client(self, model: models.Model) -> models.Client:
-        filled = RunValues(self._site.env, self._secrets).with_env(model)
-        return await self._once(("model", model.model_dump_json()), lambda: models.connect(filled))
+        return await self._once(("model", model.model_dump_json()), lambda: models.connect(self._with_env(model)))
+
+    def _with_env(self, model: models.Model) -> models.Model:
+        return RunValues(self._site.env, self._secrets).with_env(model)
 
     async def _workers(self, reference: str) -> Workers:
         return await self._once(("workers", reference), lambda: open_workers(reference, self._suite, self._site))

@@ -9,6 +9,7 @@ from trueloop.core.text import clip, listed
 from trueloop.core.values import as_json, as_text, structured
 from trueloop.evals.scorers.base import Grade, ScorerFailure
 from trueloop.evals.scorers.containing import Contents
+from trueloop.evals.scorers.latex import without_latex
 from trueloop.evals.scorers.wanted import wanted
 from trueloop.evals.spec.scorers import ScorerSpec
 from trueloop.evals.trial import Trial
@@ -91,7 +92,7 @@ def contains(spec: ScorerSpec, trial: Trial, output: Any) -> Grade:
 
 
 def _numbers(value: Any) -> list[Decimal]:
-    text = unicodedata.normalize("NFKC", as_text(value).replace("，", " ")).translate(_MINUS)
+    text = unicodedata.normalize("NFKC", without_latex(as_text(value)).replace("，", " ")).translate(_MINUS)
     found = (_scaled(Decimal("".join(parts).replace(",", "")), word) for *parts, word in _NUMBER.findall(text))
     return list(dict.fromkeys(found))
 

@@ -49,7 +49,7 @@ class CaseRequirements:
         if self._suite.leaves_unscored(case):
             return "has no scorer, since `score` is an empty list; name one, or leave `score` out to have `equals`"
         for spec in self._suite.scorers_of(case):
-            if name := _first_absent(self._names(spec), case):
+            if name := _first_absent((each for each in self._names(spec) if not _is_of_the_trial(each)), case):
                 return _complaint(name, f"the scorer '{spec.label}'", case)
             mistake = self._mislabelled(spec, case) if spec.kind == "findings" else ""
             if mistake:
@@ -71,8 +71,15 @@ class CaseRequirements:
 
     def _names(self, spec: ScorerSpec) -> list[str]:
         if spec.key not in self._by_scorer:
-            self._by_scorer[spec.key] = [] if spec.kind in _UNFILLED else list(names_in(spec.value))
+            self._by_scorer[spec.key] = (
+                [] if spec.kind in _UNFILLED else list(names_in(spec.relevant if spec.retrieval else spec.value))
+            )
         return self._by_scorer[spec.key]
+
+
+def _is_of_the_trial(name: str) -> bool:
+    """Scorers may also name what the target has given."""
+    return parts_of(name)[:1] in (("output",), ("tool_results",))
 
 
 def _first_absent(names: Iterable[str], case: Case) -> str | None:

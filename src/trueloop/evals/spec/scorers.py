@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from trueloop.core.fields import Text, Texts
 from trueloop.core.specs import Spec
 from trueloop.evals.spec.content import ContentCheck
+from trueloop.evals.spec.model_target import ModelSpec
 from trueloop.evals.spec.rubric import Rubric
 from trueloop.runtime.models.spec import Model
 
@@ -28,6 +29,9 @@ _ONLY_FOR = {
     "tolerance": ("number",),
     "relative_tolerance": ("number",),
     "order": ("tools",),
+    "k": ("retrieval",),
+    "relevant": ("retrieval",),
+    "model": ("similar",),
     "files": ("python", "command"),
 }
 
@@ -56,6 +60,10 @@ class ScorerKinds(Spec):
     """`module:function`. It takes any of output, expected, input, case and trace, by name."""
     command: Text | None = None
     """A shell command that reads the same as JSON on stdin. It exits 0 to pass and 1 to fail, or prints a score."""
+    retrieval: Literal["hit", "recall", "precision", "mrr", "ndcg"] | None = None
+    """The output is a ranked list of ids, and this measure of it against the relevant ones is the score."""
+    similar: Any = None
+    """The output means what this text does, or one of these, by their embeddings. It passes at 0.8 by default."""
     rubric: Rubric | None = None
     content: ContentCheck | None = None
     """The content verifier finds nothing wrong with the output, given its source."""
@@ -91,6 +99,12 @@ class ScorerSpec(ScorerKinds):
     """For tools. `same`: in this order, among others. `exact`: these and no others."""
     page: Text | None = None
     """For findings: the text that they point into, such as `{{input.body}}`. By default the input, or its `page`."""
+    k: int | None = Field(default=None, ge=1)
+    """For retrieval: only so many ids count. By default all do."""
+    relevant: Any = EXPECTED
+    """For retrieval: a list of ids, or a mapping from each to its grade."""
+    model: ModelSpec | None = None
+    """For similar: the embedding model."""
     files: Texts = ()
     """For python and command: data files that the scorer opens. They are frozen and withheld with its code."""
     timeout: float | None = Field(default=None, gt=0, le=604_800)
@@ -98,6 +112,12 @@ class ScorerSpec(ScorerKinds):
 
     def seconds(self, suite_timeout: float) -> float:
         return self.timeout or max(suite_timeout, 300 if self.rubric else 0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_text_is_wholly_similar(cls, data: Any) -> Any:
+        is_similar = isinstance(data, Mapping) and data.get("similar") is not None
+        return {**data, "pass_at": data.get("pass_at") or 0.8} if is_similar else data
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -108,6 +128,10 @@ class ScorerSpec(ScorerKinds):
         for option, kinds in _ONLY_FOR.items():
             if option in self.model_fields_set and given[0] not in kinds:
                 raise ValueError(f"'{option}' has no meaning for {given[0]}")
+        if self.similar is not None and self.pass_at == 1:
+            raise ValueError("similar needs a pass_at below 1; for the very same text, use equals")
+        if self.similar is not None and not self.model:
+            raise ValueError("similar needs an embedding model, as in `model: openai:text-embedding-3-small`")
         return self
 
     @cached_property
@@ -126,7 +150,7 @@ class ScorerSpec(ScorerKinds):
     @property
     def judge(self) -> Model | None:
         """The model that it asks, if it names one."""
-        return self.rubric.model if self.rubric else None
+        return self.rubric.model if self.rubric else self.model
 
     @cached_property
     def key(self) -> str:
@@ -135,6 +159,8 @@ class ScorerSpec(ScorerKinds):
 
     @cached_property
     def label(self) -> str:
+        if self.retrieval and not self.name and not self.negate:
+            return f"{self.retrieval}@{self.k}" if self.k else f"{self.retrieval}@all"
         return self.name or " ".join(filter(None, ("not" if self.negate else "", self.kind, self.at)))
 
 

@@ -57,9 +57,13 @@ async def open_client(spec: Model) -> AsyncIterator["_Client"]:
         yield _Client(spec, backend)
 
 
-def _backend(spec: Model) -> Backend:
+def require_provider(spec: Model) -> None:
     if not spec.url and ":" not in spec.name:
         raise InputError(f"the model '{spec.name}' needs its provider, as in openai:{spec.name}, or a url")
+
+
+def _backend(spec: Model) -> Backend:
+    require_provider(spec)
     try:
         return _compatible(spec) if spec.url else infer_model(spec.name)
     except (exceptions.UserError, ImportError) as error:
