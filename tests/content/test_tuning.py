@@ -106,7 +106,7 @@ def test_words_that_the_test_split_does_not_clear_are_left_out_and_tuning_goes_o
     monkeypatch.setattr(evidence, "obstacles", lambda history: ["on the test split it is worse"])
     folder.write("known.json", list(made_up(40)))
     tuned = folder.json("content", "tune", "known.json", "--profile", "profile", "--rounds", 1)
-    assert (folder.exit, folder.json("list")["items"][0]["state"]) == (0, "improved")
+    assert (folder.exit, folder.json("list")["items"][0]["state"]) == (0, "unconfirmed")
     assert Verifier(folder.path / "profile").profile.learned == Learned() and tuned["recall"] > 0
 
 

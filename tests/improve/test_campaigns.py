@@ -107,7 +107,8 @@ def test_the_registry_outlives_a_campaign_and_every_use_of_the_test_split_counts
     assert (first["state"], first["branch"], reasons(second)) == ("not_improved", None, ["duplicate"])
     assert first["id"] in second["proposals"][0]["message"]
     assert "the last 3 changes to prompt.md (context) all failed: 3 benefit" in briefs[0]
-    assert second["test"]["uses"] == 2
+    assert (first["test"], second["test"]) == (None, None)
+    assert [campaign(project, in_turn(adding("fix b")))["test"]["uses"] for _ in range(2)] == [1, 2]
     assert reasons(campaign(project, in_turn(again), retry_rejected=True)) == ["benefit"]
 
 

@@ -93,3 +93,19 @@ def test_cases_of_one_group_have_one_vote():
 
     grouped = {case: Item(item.family, item.split, group=item.family) for case, item in ITEMS.items()}
     assert (contest(half, after)[0], contest(half, after, items=grouped)[0]) == (None, "benefit")
+
+
+def test_stages_are_the_rungs_that_a_candidate_climbs():
+    batches = []
+
+    def run(system, cases):
+        batches.append(len(cases))
+        return {case: float(half(int(case)) or system == "better") for case in cases}
+
+    board = Scoreboard(ITEMS, run)
+    board.at_least(2, "parent", list(ITEMS))
+    batches.clear()
+    with pytest.raises(Rejected):
+        Contest(board, "parent", "idle", stages=(4, 30)).improves()
+    Contest(board, "parent", "better", stages=(4, 30)).improves()
+    assert batches[:4] == [4, 4, 26, 90]

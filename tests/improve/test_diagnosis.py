@@ -6,7 +6,8 @@ import pytest
 from trueloop import agents
 from trueloop.core.errors import InputError
 from trueloop.core.results import Evidence, Result, Status
-from trueloop.improve.diagnosis import CaseTrial, diagnose
+from trueloop.improve.diagnosis import CaseTrial, Scope, diagnose
+from trueloop.improve.diagnosis.calls import only_looks
 from trueloop.improve.reports import diagnosis as report
 from trueloop.improve.usecases import diagnose as diagnosing
 
@@ -30,7 +31,8 @@ def test_timeouts_with_different_causes_are_different_groups():
         sample("fine", Status.PASSED),
     ]
     found = [
-        (group.cause.behaviour, group.cause.layer, group.gain, group.examples[0].steps) for group in diagnose(samples)
+        (group.cause.behaviour, group.cause.layer, group.gain, group.examples[0].steps)
+        for group in diagnose(samples, Scope())
     ]
     assert found == [
         ("It waits for download", "skill", 3 / 8, (2,)),
@@ -45,7 +47,7 @@ def test_errors_are_grouped_by_place_and_ranked_by_weight():
         evidence = Evidence("target", f"KeyError: '{case}'", f'File "/x/bot.py", line 3, in {function}\n')
         return sample(case, Status.ERROR, failure="error", evidence=(evidence,), weight=weight)
 
-    groups = diagnose([error("a", "price"), error("b", "price"), error("c", "route", 6)])
+    groups = diagnose([error("a", "price"), error("b", "price"), error("c", "route", 6)], Scope())
     assert [(group.cause.behaviour, group.cases, group.gain) for group in groups] == [
         ("KeyError: … in route (bot.py)", ["c"], 0.75),
         ("KeyError: … in price (bot.py)", ["a", "b"], 0.25),
@@ -60,7 +62,7 @@ def test_wrong_answers_are_told_apart():
         sample("declines", output="抱歉，我无法回答。", **said),
         sample("fine", Status.PASSED),
     ]
-    groups = diagnose(samples)
+    groups = diagnose(samples, Scope())
     assert [(group.cause.layer, len(group.cases)) for group in groups] == [
         ("skill", 3),
         ("context", 1),
@@ -127,3 +129,25 @@ def test_the_command_diagnoses_a_run(project):
     assert (
         "+25.0 points  It has the expected answer, but in another form" in project.run("diagnose", run.json["id"]).out
     )
+
+
+def test_a_scorers_reasons_are_grouped_one_by_one_in_a_layer_that_can_be_edited():
+    reasons = [
+        "missed 'catering services'; false alarm (hours): '9 am', '5 pm'",
+        "false alarm (hours): 'noon'",
+        "missed 'valet; free'; false alarm (price): '$5'",
+        "false alarm (price): '$7', '$9' and '$11'; missed 'wifi'",
+    ]
+    samples = [
+        CaseTrial(Result(str(n), Status.FAILED, 0, (Evidence("python", said),), f"f{n}", output=[n]), {"input": n})
+        for n, said in enumerate(reasons)
+    ]
+    groups = diagnose(samples, Scope(("verification",), "python"))
+    assert sorted(len(group.cases) for group in groups) == [2, 2, 3]
+    assert {group.cause.layer for group in groups} == {"verification"} and sum(group.gain for group in groups) == 1
+
+
+def test_a_tool_that_acts_is_not_taken_for_one_that_looks():
+    looking = "list_orders getUserDetails mcp__shop__check_stock flight_search get_cancel_policy ls 查询订单"
+    acting = "delete_list check_out checkIn rename_view find_and_replace get_or_create list_delete 查询并删除"
+    assert [name for name in f"{looking} {acting}".split() if only_looks(name)] == looking.split()

@@ -4,7 +4,7 @@ from trueloop.core.errors import InputError, NeedsPerson
 from trueloop.improve.reports.campaign import campaign_report
 from trueloop.improve.usecases import promotion
 
-from support.improving import CASES, FEW, adding, campaign, files, in_turn, shell_adding
+from support.improving import CASES, FEW, adding, campaign, files, in_turn, reasons, shell_adding
 
 pytestmark = pytest.mark.usefixtures("no_sandbox")
 PROMPT = "Answer well.\n" + "Be kind.\n" * 5
@@ -72,3 +72,24 @@ def test_promote_on_another_branch_does_not_count_the_first_as_merged(project):
     project.git("switch", "-q", "main")
     promotion.promote(home, entry)
     assert (project.git("branch", "--merged"), project.read("prompt.md")) == ("* main\n", "Answer well.\nfix b\n")
+
+
+def test_one_proposal_is_taken_back_and_later_campaigns_know_why(project):
+    cases = [case for case in CASES if case["id"].endswith("validation-0")]
+    project.write(files(cases=cases, suite={"concurrency": 1}))
+    first = campaign(project, in_turn(adding("fix b"), adding("fix c")))
+    home, entry = project.home, project.home.ledger.entry(first["id"])
+    promotion.promote(home, entry)
+    promotion.rollback(home, home.ledger.entry(entry.id), only="1", why="Customers complained.")
+    assert project.read("prompt.md") == "Answer well.\nfix c\n"
+    with pytest.raises(InputError, match="it has 2"):
+        promotion.rollback(home, home.ledger.entry(entry.id), only="1")
+
+    def again(task):
+        assert "rolled back after release: Customers complained." in task.brief
+        return adding("fix b")(task)
+
+    project.write({"cases.jsonl": files(cases=cases[1:])["cases.jsonl"]})
+    assert reasons(campaign(project, in_turn(again))) == ["duplicate"]
+    promotion.rollback(home, home.ledger.entry(entry.id))
+    assert project.read("prompt.md") == "Answer well.\n"

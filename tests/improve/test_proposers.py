@@ -89,6 +89,7 @@ def test_a_functions_task_has_its_documented_shape(project, no_sandbox):
         **{key: view["proposals"][0][key] for key in ("name", "pattern", "layer", "verdict", "reason", "message")},
         "campaign": view["id"],
         "source": None,
+        "rolled_back": None,
     }
 
 

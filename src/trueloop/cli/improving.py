@@ -1,6 +1,7 @@
 """`diagnose`, `improve`, `promote`, `rollback` and `add-cases`."""
 
 import contextlib
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -13,10 +14,13 @@ from trueloop.agents.turn import Price
 from trueloop.cli import output
 from trueloop.cli.confining import POSITIVE, agent_options, price_option
 from trueloop.cli.naming_models import model_options
+from trueloop.cli.notifying import notify
 from trueloop.cli.runs import cluster_option
 from trueloop.cli.status_line import StatusLine
-from trueloop.core.errors import Exit, InputError
+from trueloop.core.errors import Exit, InputError, TrueloopError
 from trueloop.core.text import counted, listed, plain
+from trueloop.evals.reports.wording import amount
+from trueloop.evals.spec.improve import Objective
 from trueloop.evals.usecases import clusters
 from trueloop.improve.campaign import CampaignRequest
 from trueloop.improve.listener import CampaignListener
@@ -24,6 +28,7 @@ from trueloop.improve.proposers import ModelProposer, NamedFunctionProposer, Pat
 from trueloop.improve.records import Candidate, Move
 from trueloop.improve.reports import diagnosis, files, terminal
 from trueloop.improve.reports.campaign import campaign_report, candidate_in_full, candidate_report
+from trueloop.improve.reports.experiment import ExperimentFolder
 from trueloop.improve.reports.records import CampaignReport, CandidateInFull, PromotionReport
 from trueloop.improve.usecases import campaigns, new_cases, promotion
 from trueloop.improve.usecases import diagnose as diagnosing
@@ -39,10 +44,11 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 class CampaignStatus(StatusLine, CampaignListener):
     """A campaign as it happens, on stderr: a line for each verdict."""
 
-    def opened(self, entry: Entry, start: Candidate) -> None:
+    def opened(self, entry: Entry, start: Candidate, objective: Objective | None) -> None:
         assert start.profile
         self.console.print(Text.assemble((entry.id, "bold"), "  ", plain(entry.subject)))
-        self.console.print(Text(f"start  {start.profile.score:.3f} on the cases of the search", "dim"))
+        aim = f"{objective.label} {amount(start.profile.objective)}, score " if objective else ""
+        self.console.print(Text(plain(f"start  {aim}{start.profile.score:.3f} on the cases of the search"), "dim"))
 
     def decided(self, candidate: Candidate) -> None:
         if candidate.accepted or candidate.kind != "pruning":
@@ -94,6 +100,7 @@ def diagnose(
 @click.option("--function", "functions", metavar="MODULE:NAME", multiple=True, help="Or a Python function.")
 @click.option("--patch", "patches", type=_FILE, multiple=True, help="Or patch files, one a round.")
 @click.option("--attempts", type=click.IntRange(1, _MOST_ATTEMPTS), help="Proposals a round, from one parent.")
+@click.option("--supervisor", metavar="AGENT", help="Gives direction after each round with nothing accepted.")
 @click.option("--resume", is_flag=True, help="Go on with the suite's last campaign.")
 @click.option("--retry-rejected", is_flag=True, help="Judge again what earlier campaigns rejected.")
 @click.option("--rounds", type=click.IntRange(min=1), help="Most rounds.")
@@ -102,6 +109,8 @@ def diagnose(
 @click.option("--case-runs", type=click.IntRange(min=1), help="Most trials of cases, the test split's included.")
 @price_option
 @cluster_option
+@click.option("--experiment", type=output.OUTPUT_FOLDER, help="Write a folder for each version into this one.")
+@click.option("--notify", "notifier", metavar="COMMAND", help="Run this at the end, with the report on its stdin.")
 @click.option("--markdown", type=output.OUTPUT_FILE, help="Also write the report as Markdown.")
 @click.option("--html", type=output.OUTPUT_FILE, help="Also write it as one HTML file.")
 @agent_options
@@ -114,6 +123,7 @@ def improve(
     functions: tuple[str, ...],
     patches: tuple[Path, ...],
     attempts: int | None,
+    supervisor: str | None,
     resume: bool,
     retry_rejected: bool,
     rounds: int | None,
@@ -122,6 +132,8 @@ def improve(
     case_runs: int | None,
     price: Price | None,
     cluster: str | None,
+    experiment: Path | None,
+    notifier: str | None,
     markdown: Path | None,
     html: Path | None,
     as_json: bool,
@@ -139,13 +151,36 @@ def improve(
     given = {"rounds": rounds, "minutes": minutes, "usd": usd, "case_runs": case_runs}
     limits = {key: value for key, value in given.items() if value}
     connection = contextlib.nullcontext() if cluster is None else clusters.connected(home, cluster, output.warn)
-    with connection as workers, CampaignStatus() as listener:
-        request = CampaignRequest(proposers, limits, retry_rejected=retry_rejected, listener=listener, cluster=workers)
-        entry = campaigns.resume(home, suite, request) if resume else campaigns.start(home, suite, request)
+    folder = ExperimentFolder(home, experiment) if experiment else None
+    try:
+        with connection as workers, CampaignStatus() as listener:
+            request = CampaignRequest(
+                proposers,
+                limits,
+                retry_rejected=retry_rejected,
+                listener=listener,
+                cluster=workers,
+                supervisor=agents.resolve(supervisor, price=price) if supervisor else None,
+                experiment=folder,
+                open_contract=_open_contract,
+            )
+            entry = campaigns.resume(home, suite, request) if resume else campaigns.start(home, suite, request)
+    except TrueloopError as error:
+        notify(notifier, str(error), outcome="error")
+        raise
     output.say("")
+    if folder:
+        output.say(f"wrote {folder.add_report(entry)}")
     report = campaign_report(home, entry)
     _print(report, output.ShowRequest(as_json, None, markdown, html), proposals=False)
+    notify(notifier, files.markdown(report), id=entry.id, outcome=entry.state, branch=report.branch or "")
     return _exit(report)
+
+
+def _open_contract(home: Home, file: Path, start: str) -> Callable[[str], list[str]]:
+    from trueloop.contracts.usecases.holding import objections_by
+
+    return objections_by(home, file, start)
 
 
 @click.command()
@@ -161,12 +196,17 @@ def promote(name: str, force: bool, as_json: bool) -> None:
 
 @click.command()
 @click.argument("name", metavar="ID")
+@click.argument("proposal", required=False)
+@click.option("--why", metavar="TEXT", default="", help="What went wrong. Later proposers are told.")
 @output.prints(PromotionReport)
-def rollback(name: str, as_json: bool) -> None:
-    """Take a promoted candidate out of your files again, as a commit. Your other changes stay."""
+def rollback(name: str, proposal: str | None, why: str, as_json: bool) -> None:
+    """Take a promoted campaign out of your files again, or one PROPOSAL of it, as a commit.
+
+    Your other changes stay. Later campaigns refuse what was taken back.
+    """
     home = Home()
     entry = home.ledger.entry(name)
-    _print_move(entry, "rolled back", promotion.rollback(home, entry), as_json)
+    _print_move(entry, "rolled back", promotion.rollback(home, entry, why=why, only=proposal), as_json)
 
 
 @click.command("add-cases")

@@ -1,6 +1,5 @@
 """`loop`, `accept` and `reject`, and what `show` and `wait` do with a loop, a plan, a conversation or their runs."""
 
-import os
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from trueloop.agents.loop.ending import Decided, LoopOutcome
 from trueloop.cli import output
 from trueloop.cli.confining import POSITIVE, agent_options, price_option
 from trueloop.cli.contracts import acceptance_option, contract_argument, reviewer_option, save_acceptance
+from trueloop.cli.notifying import notify
 from trueloop.cli.watching import TerminalListener
 from trueloop.contracts.loop.history import CONVERSATION, LOOP, ROUND_RUN
 from trueloop.contracts.loop.plan_history import PLAN
@@ -40,7 +40,6 @@ from trueloop.core.errors import Exit, InputError, TrueloopError
 from trueloop.core.text import listed
 from trueloop.core.verdict import Verdict
 from trueloop.ledger import Entry, Home
-from trueloop.runtime import process
 from trueloop.workcopy.git import ProjectSecrets
 from trueloop.workcopy.work_copies import WorkCopies
 
@@ -117,14 +116,14 @@ def loop(**given: Any) -> Exit:
         with TerminalListener() as listener:
             entry, ended = _run(home, work_copies, options, _request(options, listener))
     except TrueloopError as error:
-        _notify(options.notify, str(error), outcome="error")
+        notify(options.notify, str(error), outcome="error")
         raise
     if options.acceptance and ended:
         save_acceptance(options.acceptance, ended.contract, ended.history.best.judgement)
     request = output.ShowRequest(options.as_json, markdown=options.markdown, html=options.html)
     report = _show_handoff(home, entry, request, rounds=False)
     if options.notify:
-        _notify(
+        notify(
             options.notify, loop_files.markdown(report), id=entry.id, outcome=entry.state, branch=report.branch or ""
         )
     return exit_of(home, entry)
@@ -294,13 +293,3 @@ def _show_run(home: Home, run: Entry, request: output.ShowRequest) -> None:
         output.show(loop_terminal.round_in_full(report))
     else:
         output.show(verdict_terminal.verdict(report))
-
-
-def _notify(command: str | None, text: str, **facts: str) -> None:
-    """Run the user's command with `text` on its stdin. The facts go in variables, never into the command itself."""
-    if command:
-        env = {**os.environ, **{f"TRUELOOP_{name.upper()}": value for name, value in facts.items()}}
-        stdin = text.encode(errors="replace")
-        done = process.run(process.shell(command), cwd=Path.cwd(), env=env, timeout=60, stdin=stdin, merge=True)
-        if done.code:
-            output.warn(f"the --notify command exited with {done.code}: {done.stdout[-300:].strip()}")

@@ -18,7 +18,7 @@ from trueloop.core.text import counted
 from trueloop.improve.campaign import CampaignRequest
 from trueloop.improve.listener import CampaignListener
 from trueloop.improve.proposers import FunctionProposer
-from trueloop.improve.records import IMPROVED, PROMOTED
+from trueloop.improve.records import PROMOTED, WITH_A_CANDIDATE
 from trueloop.improve.task import Task
 from trueloop.improve.usecases import companions, promotion
 from trueloop.improve.usecases.campaigns import start as start_campaign
@@ -96,7 +96,7 @@ def _tune(home: Home, samples: Sequence[Sample], folder: Path, request: TuneRequ
     held_back = [
         f"the changes of {entry.id} were left out, since the test split does not clear them; see `trueloop show`"
         for entry in campaigns
-        if entry.state == IMPROVED
+        if entry.state in WITH_A_CANDIDATE
     ]
     return Tuning(campaigns, threshold, after, [*held_back, *_warnings(after, request.recall)])
 
@@ -107,7 +107,7 @@ def _write_support(home: Home, campaigns: Sequence[Entry], folder: Path, support
     changed = companions.write(
         home.ledger, owners, folder / SUPPORT, support_text(support).encode() if support else None
     )
-    if changed and owners[-1].state != IMPROVED:  # A candidate that was left out is not promoted.
+    if changed and owners[-1].state not in WITH_A_CANDIDATE:  # A candidate that was left out is not promoted.
         home.ledger.set_state(owners[-1].id, PROMOTED.name)
 
 
@@ -191,7 +191,7 @@ def _campaign(home: Home, samples: Sequence[Sample], folder: Path, request: Tune
         )
         try:
             entry = start_campaign(home, path, asked)
-            if entry.state == IMPROVED:
+            if entry.state in WITH_A_CANDIDATE:
                 with contextlib.suppress(NeedsPerson):  # It stays out, and `tune` goes on without it and says so.
                     promotion.promote(home, entry)
         finally:

@@ -4,10 +4,12 @@ import posixpath
 from dataclasses import dataclass
 
 from trueloop.agents.loop.engine import Assignment
+from trueloop.evals.reports.wording import amount
 from trueloop.evals.spec.improve import Improve, Layer
 from trueloop.improve import brief, pareto
 from trueloop.improve.bounds import Bounds
-from trueloop.improve.diagnosis import CaseTrial, diagnose
+from trueloop.improve.diagnosis import CaseTrial, Scope, diagnose
+from trueloop.improve.diagnosis.sample import excerpt
 from trueloop.improve.history import CampaignHistory
 from trueloop.improve.measurements import Measurements
 from trueloop.improve.registry import Registry
@@ -15,6 +17,8 @@ from trueloop.improve.sealing import SealedProject
 from trueloop.improve.task import TaskFacts
 from trueloop.workcopy.git import Copy
 from trueloop.workcopy.sandbox import RunDir
+
+_COSTLIEST = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +37,7 @@ class ProposalAssignment(Assignment):
 class Assigner:
     project: SealedProject
     spec: Improve
+    scope: Scope
     bounds: Bounds
     history: CampaignHistory
     registry: Registry
@@ -47,23 +52,48 @@ class Assigner:
         parent = history.candidates[pareto.draw(performances, history.best.name, seed)]
         results, train = self.measurements.results(parent.snapshot), self.measurements.train
         trials = [CaseTrial(result, case) for name, case in train.items() for result in results[name][:2]]
-        shown = brief.examples_to_show(diagnose(trials), seed)
+        shown = brief.examples_to_show(diagnose(trials, self.scope), seed)
         if self.whole_train:
             given = {name: CaseTrial(results[name][0], case) for name, case in train.items()}
         else:
             given = {each.sample.result.case: each.sample for _, examples in shown for each in examples}
-        text = brief.write(self.spec, shown, self.registry, history.changes_in(parent))
+        direction = history.directions.get(number - 1)
+        standing = brief.Standing(
+            parent=parent,
+            figures=self.measurements.figures(parent.snapshot),
+            costliest=self._costliest(parent.snapshot),
+            held=history.changes_in(parent),
+            direction=direction.text if direction else "",
+            has_all_cases=self.whole_train,
+        )
+        text = brief.write(self.spec, standing, shown, self.registry)
         facts = TaskFacts(history.id, self._editable(parent.snapshot), list(given.values()), self.registry.records)
 
         def enter(copy: Copy) -> tuple[RunDir, str]:
             run_dir = self.project.for_proposer(copy, parent.snapshot)
-            facts.write(run_dir.exchange)
+            facts.write(run_dir.exchange, self.project.work_copies.secrets.without_keys)
             return run_dir, text
 
         likely = tuple(shown[0][0].families[:2]) if shown else ()
         return ProposalAssignment(
-            parent.snapshot, enter, self.project.ignore, parent=parent.name, seen=frozenset(given), likely=likely
+            parent.snapshot,
+            enter,
+            self.project.ignore,
+            parent=parent.name,
+            seen=frozenset([*given, *standing.costliest]),
+            likely=likely,
         )
+
+    def _costliest(self, snapshot: str) -> dict[str, str]:
+        """A line for each of the few train cases that draw the objective furthest the wrong way."""
+        objective, train = self.spec.objective, self.measurements.train
+        if not objective:
+            return {}
+        reading = self.measurements.reading(objective, snapshot)
+        ranked = sorted(reading.room.intersection(train), key=lambda case: (reading.merit(reading.parts[case]), case))
+        inputs = {case: excerpt(train[case].get("input"), 160) for case in ranked[:_COSTLIEST]}
+        metric = reading.formula.metric
+        return {case: f"{metric} {amount(reading.parts[case].above)}, input {text}" for case, text in inputs.items()}
 
     def _editable(self, snapshot: str) -> dict[Layer, list[str]]:
         """By layer, relative to the suite's folder."""

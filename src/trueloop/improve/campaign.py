@@ -1,39 +1,47 @@
 """One campaign from its start, or from where it stopped, to its end: the baseline, the rounds and the final runs."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from trueloop.agents.loop.budget import Budget, Worker, refuse_uncountable
-from trueloop.agents.loop.ending import LoopOutcome, StopReason
+from trueloop.agents.loop.ending import StopReason
 from trueloop.agents.loop.engine import Loop
 from trueloop.agents.loop.spec import Stop
 from trueloop.core import specs
 from trueloop.core.results import Status
 from trueloop.core.text import listed
+from trueloop.evals.analysis.guards import with_score_guarded
 from trueloop.evals.cluster import Cluster
 from trueloop.evals.spec.improve import Limits
+from trueloop.evals.spec.masking import replaced
 from trueloop.evals.spec.version import SuiteVersion
 from trueloop.improve.assigning import Assigner
 from trueloop.improve.bounds import Bounds, matching
+from trueloop.improve.diagnosis import Scope
 from trueloop.improve.diff_review import DiffReview
 from trueloop.improve.finals import FinalRuns
 from trueloop.improve.gates import Gates
 from trueloop.improve.history import CampaignHistory
 from trueloop.improve.listener import CampaignListener
 from trueloop.improve.measurements import Measurements
-from trueloop.improve.policy import RaiseScore
-from trueloop.improve.proposers import FunctionProposer, MaskedProposer, NamedFunctionProposer
+from trueloop.improve.policy import Improving
+from trueloop.improve.proposers import ModelProposer, PatchProposer, SealedProposer
 from trueloop.improve.records import CAMPAIGN, CANDIDATES, LEAK, LIMITS, START, Candidate
 from trueloop.improve.registry import Registry
+from trueloop.improve.reports.experiment import ExperimentFolder
 from trueloop.improve.runner import CaseRunner, LimitReached
 from trueloop.improve.sealing import SealedProject
 from trueloop.improve.selection import CandidateSelection
+from trueloop.improve.supervising import Supervisor
 from trueloop.improve.systems import CannotStart, SystemLauncher, improve_block, secrets_to_mask
 from trueloop.improve.trial_log import TrialLog
 from trueloop.ledger import Entry, Home
 from trueloop.workcopy.sandbox import why_no_sandbox
+
+ContractOpener = Callable[[Home, Path, str], Callable[[str], Sequence[str]]]
+"""From a contract's file and the snapshot that meets it, to a function that says why another snapshot does not."""
 
 
 @dataclass(frozen=True)
@@ -49,11 +57,16 @@ class CampaignRequest:
     listener: CampaignListener = field(default_factory=CampaignListener)
     cluster: Cluster | None = None
     """Where cases run. Proposers always run here."""
+    supervisor: Worker | None = None
+    """Gives direction after each round in which nothing was accepted."""
+    experiment: ExperimentFolder | None = None
+    open_contract: ContractOpener | None = None
+    """Needed for a suite with `improve.contract`. Campaigns know nothing of contracts, so the caller brings this."""
 
     def limits_over(self, given: Limits) -> Limits:
         """The given limits, with this request's in their place where it has any."""
         limits = specs.validate(Limits, {**given.model_dump(), **self.limits}, "limits")
-        refuse_uncountable(_stop(limits), self.proposers)
+        refuse_uncountable(_stop(limits), [*self.proposers, *filter(None, [self.supervisor])])
         return limits
 
 
@@ -68,7 +81,7 @@ class Campaign:
         request: CampaignRequest,
     ) -> None:
         """`history` is what has been done so far. `run` adds to it."""
-        self._ledger, self._entry, self._suite_version = home.ledger, entry, suite_version
+        self._home, self._ledger, self._entry, self._suite_version = home, home.ledger, entry, suite_version
         self._history, self._limits, self._request, self._listener = history, limits, request, request.listener
         terms, self._spec = history.terms, improve_block(suite_version)
         self._judging_files = [Path(name) for name in CAMPAIGN.load(entry.data).hidden]
@@ -89,8 +102,7 @@ class Campaign:
                 ending = self._search(runner)
             except LimitReached as limit:
                 ending = limit.ending
-            # A proposer that never worked has not earned a look at the test split.
-            if history.candidates and (history.rounds or ending.outcome is not LoopOutcome.AGENT_FAILED):
+            if history.improved:  # Each look makes the test split flatter more, so none is spent on the start alone.
                 self._run_finals(runner)
         self._budget.close_round()
         self._log.finish(whole={run for final in history.finals for run in final.runs})
@@ -108,13 +120,15 @@ class Campaign:
 
     def _search(self, runner: CaseRunner) -> StopReason:
         history = self._history
+        contract = self._contract()
         measurements = Measurements(runner, self._project.store, self._bounds, self._suite_version, history)
         if not history.candidates:
             history.candidates[START] = self._baseline(measurements)
             self._ledger.write(history.id, CANDIDATES, [history.candidates[START]], key=START)
-        self._listener.opened(self._entry, history.candidates[START])
-        policy = self._policy(runner, measurements)
-        proposers = [MaskedProposer(proposer, self._secrets) for proposer in self._request.proposers]
+        self._listener.opened(self._entry, history.candidates[START], history.terms.objective)
+        self._write_experiment()
+        policy = self._policy(runner, measurements, contract)
+        proposers = [SealedProposer(proposer, self._secrets) for proposer in self._request.proposers]
         loop = Loop(self._ledger, self._project.work_copies, history.id, proposers, self._budget, self._listener.doing)
         test_trials = 2 * len(history.terms.cases_in("test")) * self._suite_version.suite.repeats
         with runner.reserving(test_trials):
@@ -123,16 +137,40 @@ class Campaign:
                 policy.selection.prune()
         return ending
 
-    def _policy(self, runner: CaseRunner, measurements: Measurements) -> RaiseScore:
+    def _contract(self) -> Callable[[str], Sequence[str]] | None:
+        """Why a candidate does not meet the suite's contract, if there is one."""
+        if not self._spec.contract:
+            return None
+        assert self._request.open_contract
+        self._listener.doing(f"running the checks of {self._spec.contract}")
+        file = self._project.suite_folder / self._spec.contract
+        objections = self._request.open_contract(self._home, file, self._history.terms.whole)
+        return lambda snapshot: replaced(objections(self._project.unsealed(snapshot)), self._secrets)
+
+    def _write_experiment(self) -> None:
+        if self._request.experiment:
+            self._request.experiment.add_versions(self._history)
+
+    def _policy(
+        self, runner: CaseRunner, measurements: Measurements, contract: Callable[[str], Sequence[str]] | None
+    ) -> Improving:
         ledger, project, history, request = self._ledger, self._project, self._history, self._request
         registry = Registry.load(ledger, self._entry, history, retry_rejected=request.retry_rejected)
-        whole_train = any(isinstance(each, FunctionProposer | NamedFunctionProposer) for each in request.proposers)
-        assigner = Assigner(project, self._spec, self._bounds, history, registry, measurements, whole_train)
+        readers = filter(None, (*request.proposers, request.supervisor))
+        whole_train = not all(isinstance(each, ModelProposer | PatchProposer) for each in readers)
+        spec, scope = with_score_guarded(self._spec), Scope.of(self._suite_version.suite)
+        assigner = Assigner(project, spec, scope, self._bounds, history, registry, measurements, whole_train)
         train = list(measurements.train.values())
         review = DiffReview(ledger, project, self._suite_version, self._bounds, registry, train, self._secrets)
-        gates = Gates(history, review, runner, measurements)
-        selection = CandidateSelection(ledger, project.work_copies, history, gates, runner, self._listener)
-        return RaiseScore(history, self._limits, assigner, selection, runner)
+        gates = Gates(history, review, runner, measurements, contract)
+        selection = CandidateSelection(
+            ledger, project.work_copies, history, gates, runner, self._listener, self._write_experiment
+        )
+        supervisor = None
+        if request.supervisor:
+            sealed = SealedProposer(request.supervisor, self._secrets)
+            supervisor = Supervisor(sealed, ledger, project.work_copies, self._budget)
+        return Improving(history, self._limits, assigner, selection, runner, supervisor)
 
     def _baseline(self, measurements: Measurements) -> Candidate:
         terms = self._history.terms

@@ -41,11 +41,16 @@ class Gain:
 class Contest:
     """One candidate against its parent."""
 
-    def __init__(self, board: Scoreboard, parent: str, candidate: str, seen: Collection[str] = ()) -> None:
-        """`seen` are the cases that the proposer was shown. Their losses count, and their gains do not."""
+    def __init__(
+        self, board: Scoreboard, parent: str, candidate: str, seen: Collection[str] = (), stages: Sequence[int] = ()
+    ) -> None:
+        """`seen` are the cases that the proposer could read. Their losses count, and their gains do not.
+
+        `stages` are numbers of cases after which a candidate that is not ahead is rejected, in place of the usual ones.
+        """
         self._board, self._items = board, board.items
         self._parent, self._candidate = parent, candidate
-        self._seen = seen
+        self._seen, self._stages = seen, sorted(stages)
         self._expected = board.expectations(parent)
         self._surprises: dict[str, float] = {}
         """By case: the candidate's first score, less what was expected of its parent."""
@@ -56,18 +61,22 @@ class Contest:
         """Raises `Rejected`. The proposal has `named` cases to fix, and the families in `likely` are tried first."""
         self._attribute(named)
         failures = self._failures({*likely, *(self._items[case].family for case in named)})
-        size = round(len(self._items) * _SCREEN_SHARE) + 5
+        size = self._stages[0] if self._stages else round(len(self._items) * _SCREEN_SHARE) + 5
         try:
-            self._screen(failures[:size], fixes_known=bool(named))
+            self._screen(self._first_few(failures, size), fixes_known=bool(named))
         except Rejected:
             if self._steady and len(self._in("protected", self._items)) <= size:
-                self._protect()  # Where it costs little, harm is told from idleness: the next proposer learns more.
+                self.protect()  # Where it costs little, harm is told from idleness: the next proposer learns more.
             raise
-        self._protect()
-        self._sweep(failures[size:], margin=0.5)
-        rest = self._untried()
-        for chunk in range(_SWEEP_CHUNKS):
-            self._sweep(rest[chunk::_SWEEP_CHUNKS], margin=0)
+        self.protect()
+        failures = [case for case in failures if case not in self._surprises]
+        if self._stages:
+            self._climb(failures)
+        else:
+            self._sweep(failures, margin=0.5)
+            rest = self._untried()
+            for chunk in range(_SWEEP_CHUNKS):
+                self._sweep(rest[chunk::_SWEEP_CHUNKS], margin=0)
         return self._confirm()
 
     def loses_nothing(self, doubtful: Sequence[str]) -> None:
@@ -79,7 +88,7 @@ class Contest:
                 self._rerun(moved)
             if self._total(self._means(moved)) < -TINY:
                 raise _rejection(RejectionCode.BENEFIT, "it loses", self._lost(moved))
-        self._protect()
+        self.protect()
 
     @property
     def _steady(self) -> bool:
@@ -114,13 +123,25 @@ class Contest:
         }
         return sorted(cases, key=lambda case: (case in self._seen, self._expected[case].score >= 0.5, turns[case]))
 
+    def _first_few(self, failures: Sequence[str], size: int) -> Sequence[str]:
+        """On a steady system some are cases that the proposer could read: a fix there is worth following up."""
+        seen = [case for case in failures[size:] if case in self._seen][: size // 4] if self._steady else []
+        return [*failures[: size - len(seen) if self._stages else size], *seen]
+
+    def _climb(self, failures: Sequence[str]) -> None:
+        order = list(dict.fromkeys([*failures, *self._untried()]))
+        for stage in (*self._stages[1:], len(self._items)):
+            self._sweep(
+                [case for case in order if case not in self._surprises][: max(0, stage - len(self._surprises))], 0
+            )
+
     def _screen(self, cases: Sequence[str], *, fixes_known: bool) -> None:
         """Reject a candidate that gains nothing on a first few of its parent's failures."""
         self._try(cases)
         if fixes_known and self._steady:
             return
         tried = [case for case in cases if case not in self._seen] or list(self._surprises)
-        risen = [case for case in tried if self._surprises[case] > TINY]
+        risen = [case for case in (self._surprises if self._steady else tried) if self._surprises[case] > TINY]
         if not self._steady:
             if self._excess(tried) <= 0:
                 risen = []
@@ -130,7 +151,7 @@ class Contest:
             beyond = "" if self._steady else " beyond noise"
             raise Rejected(RejectionCode.BENEFIT, f"no gain{beyond} on {counted(len(tried), 'known failure')}")
 
-    def _protect(self) -> None:
+    def protect(self) -> None:
         """Reject a candidate that breaks a protected case."""
         protected = self._in("protected", self._items)
         self._try(protected)
@@ -146,9 +167,12 @@ class Contest:
     def _sweep(self, cases: Sequence[str], margin: float) -> None:
         """Try more cases, and reject a candidate that is not ahead by `margin` standard deviations."""
         self._try(cases)
-        counting = [case for case, surprise in self._surprises.items() if case not in self._seen or surprise < 0]
-        if self._excess(counting) > margin * self._spread(counting) + TINY:
+        if self._is_ahead(margin):
             return
+        if self._steady and self._excess(self._in("train", self._surprises)) > TINY:
+            self._try(self._in("validation", self._items))  # It does help somewhere, so it is heard out.
+            if self._is_ahead(margin):
+                return
         train, validation = (self._in(split, self._surprises) for split in ("train", "validation"))
         lost = [case for case in self._moved() if self._surprises[case] < 0]
         if self._excess(train) > TINY and self._excess(validation) < -2 * self._spread(validation) - TINY:
@@ -156,6 +180,10 @@ class Contest:
         if lost and self._steady:
             raise Rejected(RejectionCode.BENEFIT, f"it loses {counted(len(lost), 'case')}, and gains no more", lost)
         raise Rejected(RejectionCode.BENEFIT, "no gain beyond noise on cases that the proposer had not seen")
+
+    def _is_ahead(self, margin: float) -> bool:
+        counting = [case for case, surprise in self._surprises.items() if case not in self._seen or surprise < 0]
+        return self._excess(counting) > margin * self._spread(counting) + TINY
 
     def _confirm(self) -> Gain:
         """Run the cases that moved again on both systems, and reject a gain that does not hold."""
@@ -255,6 +283,13 @@ class Contest:
         if self._steady:
             return self._total(self._means(cases)) < -TINY
         return chance_of_gain(-move for move in self._differences(cases)) <= _HARM
+
+
+def discounted(board: Scoreboard, parent: str, seen: Collection[str]) -> set[str]:
+    """The seen cases whose gains do not count. A family's last failures do, or nothing could ever fix them."""
+    items, expected = board.items, board.expectations(parent)
+    provable = {item.family for case, item in items.items() if case not in seen and expected[case].falls_short}
+    return {case for case in seen if items[case].family in provable}
 
 
 def chance_of_gain(differences: Iterable[float]) -> float:

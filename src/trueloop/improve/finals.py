@@ -1,11 +1,13 @@
 """Comparing the start with the best candidate, on cases that had no part in the search."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trueloop.core.delta import Delta
-from trueloop.core.results import Result
 from trueloop.evals.analysis.comparison import Comparison
+from trueloop.evals.analysis.figures import reported_by
+from trueloop.evals.analysis.guards import with_score_guarded
 from trueloop.evals.spec.version import SuiteVersion
 from trueloop.improve.history import CampaignHistory
 from trueloop.improve.records import CAMPAIGN, FINAL, SPLIT_USE, TERMS, Final, RunKey, SplitUse
@@ -13,6 +15,8 @@ from trueloop.improve.runner import CaseRunner
 from trueloop.improve.systems import improve_block
 from trueloop.improve.trial_log import TrialLog
 from trueloop.ledger import Entry, Ledger
+
+_BLOCKS = 24
 
 
 @dataclass(frozen=True)
@@ -41,19 +45,22 @@ class FinalRuns:
         # On the record before it happens: a use that is cut short has still been made.
         self.ledger.write(self.entry.id, SPLIT_USE, use, key=f"{use.split} {use.setting} {best}")
         before, after = (RunKey(snapshot, use.split, use.setting) for snapshot in (start, best))
-        delta = Delta.between(self._results(before, cases), self._results(after, cases))
-        comparison = Comparison.of(delta, self.suite_version.cases.groups)
+        spec, groups = with_score_guarded(improve_block(self.suite_version)), self.suite_version.cases.groups
+        self._run_in_turn((before, after), cases, _BLOCKS if spec.objective else 1)
+        old, new = ([result for case in cases for result in self.log.results(key)[case]] for key in (before, after))
+        reported = {name for result in (*old, *new) for name in reported_by(result)}
+        comparison = Comparison.of(Delta.between(old, new), groups).with_figures(spec, reported, old, new, groups)
         runs = self.log.run_id(before), self.log.run_id(after)
         final = Final(use.split, use.setting, best, comparison, runs, self._uses(use.split, set(cases)))
         self.ledger.write(self.entry.id, FINAL, final)
         return final
 
-    def _results(self, key: RunKey, cases: Sequence[str]) -> list[Result]:
-        """Every trial that the suite asks for. Those that were run before are not run again."""
-        for number in range(self.suite_version.suite.repeats):
-            if pending := [case for case in cases if len(self.log.results(key)[case]) <= number]:
-                self.runner.run(key, pending)
-        return [result for case in cases for result in self.log.results(key)[case]]
+    def _run_in_turn(self, keys: Sequence[RunKey], cases: Sequence[str], blocks: int) -> None:
+        """Every trial that the suite asks for, unless it was run before. Blocks make a drift in load hit both alike."""
+        for number, block in itertools.product(range(self.suite_version.suite.repeats), range(blocks)):
+            for key in keys[::-1] if block % 2 else keys:
+                if pending := [case for case in cases[block::blocks] if len(self.log.results(key)[case]) <= number]:
+                    self.runner.run(key, pending)
 
     def _uses(self, split: str, cases: set[str]) -> int:
         """How often any of these cases has been run as this split, over all of the suite's campaigns."""

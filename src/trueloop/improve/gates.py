@@ -1,7 +1,8 @@
 """The verdict on one candidate: a proposal, a merge or a pruning."""
 
 import contextlib
-from collections.abc import Collection, Iterator, Sequence
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
 from trueloop.core.results import Status
@@ -9,10 +10,12 @@ from trueloop.core.text import clip, counted
 from trueloop.evals.analysis.guards import breach
 from trueloop.evals.spec.improve import SIZE, Guard
 from trueloop.improve import proposal
-from trueloop.improve.deciding import Contest, Gain
+from trueloop.improve.deciding import Contest, Gain, discounted
 from trueloop.improve.diff_review import DiffReview
 from trueloop.improve.history import CampaignHistory
 from trueloop.improve.measurements import Measurements
+from trueloop.improve.objective import ObjectiveContest
+from trueloop.improve.pareto import Performance
 from trueloop.improve.records import Ablation, Candidate
 from trueloop.improve.rejection import Rejected, RejectionCode
 from trueloop.improve.runner import CaseRunner
@@ -27,8 +30,15 @@ class Gates:
     """
 
     def __init__(
-        self, history: CampaignHistory, review: DiffReview, runner: CaseRunner, measurements: Measurements
+        self,
+        history: CampaignHistory,
+        review: DiffReview,
+        runner: CaseRunner,
+        measurements: Measurements,
+        contract: Callable[[str], Sequence[str]] | None = None,
     ) -> None:
+        """`contract` gives the reasons why a snapshot does not meet the suite's contract."""
+        self._contract, self._objective = contract, measurements.objective
         self._history, self._review, self._runner = history, review, runner
         self._measurements, self._board = measurements, measurements.board
 
@@ -46,9 +56,8 @@ class Gates:
             draft = replace(draft, lines=self._review.changed_lines(said.layer, parent, draft.snapshot))
             self._review.refuse_pointless(draft)
             self._admit(draft)
-            contest = Contest(self._board, parent, draft.snapshot, self._discounted(parent, {*seen, *said.cases}))
             with self._guarding(draft):
-                gain = contest.improves(said.cases, likely)
+                gain = self._gain(draft, {*seen, *said.cases}, said.cases, likely)
         except Rejected as rejection:
             return self._rejected(draft, rejection)
         return self._accepted(draft, gain)
@@ -58,11 +67,11 @@ class Gates:
         parent, other = self._parent(draft), self._history.candidates[draft.other].snapshot
         try:
             self._admit(draft)
-            ablation = self._ablation(base.snapshot, parent, other, draft.snapshot)
+            ablation = None if self._objective else self._ablation(base.snapshot, parent, other, draft.snapshot)
             draft = replace(draft, ablation=ablation)
             with self._guarding(draft):
-                gain = Contest(self._board, parent, draft.snapshot).improves()
-            if ablation.together <= ablation.other_alone + TINY:
+                gain = self._gain(draft)
+            if ablation and ablation.together <= ablation.other_alone + TINY:
                 raise Rejected(RejectionCode.BENEFIT, f"it is no better than {draft.other} alone")
         except Rejected as rejection:
             return self._rejected(draft, _explained(draft, rejection))
@@ -79,11 +88,18 @@ class Gates:
             return self._rejected(draft, rejection)
         return self._accepted(draft, Gain())
 
-    def _discounted(self, parent: str, seen: set[str]) -> set[str]:
-        """The shown cases whose gains do not count. A family's last failures do, or nothing could ever fix them."""
-        items, expected = self._board.items, self._board.expectations(parent)
-        provable = {item.family for case, item in items.items() if case not in seen and expected[case].falls_short}
-        return {case for case in seen if items[case].family in provable}
+    def _gain(
+        self, draft: Candidate, seen: Collection[str] = (), named: Sequence[str] = (), likely: Collection[str] = ()
+    ) -> Gain:
+        """Reject a candidate that is no better than its parent, in the objective or else in the score."""
+        measurements, parent, start = self._measurements, self._parent(draft), self._history.terms.start
+        if not self._objective:
+            unproven = discounted(self._board, parent, seen)
+            return Contest(self._board, parent, draft.snapshot, unproven, measurements.stages).improves(named, likely)
+        restart = self._runner.restart_systems
+        contest = ObjectiveContest(self._objective, measurements, restart, start, parent, draft.snapshot)
+        contest.improves(seen, named, likely)
+        return Gain(self._moved(draft))
 
     def _admit(self, draft: Candidate) -> None:
         """Reject a candidate that is too large, does not start, or errs on cases that its parent can do."""
@@ -109,7 +125,10 @@ class Gates:
 
     @contextlib.contextmanager
     def _guarding(self, draft: Candidate) -> Iterator[None]:
-        """Check the guards after the block. `regression` comes before the last two reasons, so it replaces them."""
+        """Check the guards after the block, and last the contract, which costs the most.
+
+        `regression` comes before the last two reasons, so a broken guard replaces them.
+        """
         measured = [guard for guard in self._measurements.guards if guard.metric != SIZE]
         try:
             yield
@@ -118,6 +137,9 @@ class Gates:
                 self._check_guards(draft, measured)
             raise
         self._check_guards(draft, measured)
+        objections = self._contract(draft.snapshot) if self._contract else ()
+        if objections:
+            raise Rejected(RejectionCode.REGRESSION, clip(f"it breaks the contract: {'; '.join(objections)}", 1_500))
 
     def _check_guards(self, draft: Candidate, checked: Sequence[Guard]) -> None:
         """A guard against a rise or a fall also holds against the start, so that small steps cannot add up."""
@@ -145,11 +167,14 @@ class Gates:
         return Ablation(next(scores), next(scores), next(scores), next(scores), tuple(clashes()))
 
     def _rejected(self, draft: Candidate, rejection: Rejected) -> Candidate:
+        verdict = replace(draft, reason=rejection.reason, message=rejection.message, cases=rejection.cases)
+        return self._described(replace(verdict, moved=self._moved(draft)))
+
+    def _moved(self, draft: Candidate) -> dict[str, float]:
+        """How the cases' scores differ from the parent's, as far as they have been run."""
         before, after = (self._board.means(each) for each in (self._parent(draft), draft.snapshot))
         floor = TINY if self._board.steady(self._parent(draft), draft.snapshot) else 0.5
-        moved = {case: score - before[case] for case, score in after.items() if abs(score - before[case]) > floor}
-        verdict = replace(draft, reason=rejection.reason, message=rejection.message, cases=rejection.cases)
-        return self._described(replace(verdict, moved=moved))
+        return {case: score - before[case] for case, score in after.items() if abs(score - before[case]) > floor}
 
     def _accepted(self, draft: Candidate, gain: Gain) -> Candidate:
         parent, profile = self._history.candidates[draft.parent], self._measurements.performance(draft.snapshot)
@@ -164,9 +189,15 @@ class Gates:
         self._board.adopt(draft.snapshot, parent.snapshot)
         best = self._history.best
         assert best.profile
-        leads = draft.parent == best.name or profile.score > best.profile.score + TINY
-        guarded = self._measurements.guard_values(draft.snapshot)
-        return self._described(replace(draft, moved=gain.moved, profile=profile, guards=guarded, best=leads))
+        leads = draft.parent == best.name or self._merit(profile) > self._merit(best.profile) + TINY
+        guarded, collapse = self._measurements.guard_values(draft.snapshot), self._measurements.collapse(draft.snapshot)
+        draft = replace(draft, moved=gain.moved, profile=profile, guards=guarded, best=leads, collapse=collapse)
+        return self._described(draft)
+
+    def _merit(self, profile: Performance) -> float:
+        if not self._objective:
+            return profile.score
+        return -math.inf if profile.objective is None else self._objective.sign * profile.objective
 
     def _described(self, candidate: Candidate) -> Candidate:
         """The candidate with its diff, and with how each family's score moved."""

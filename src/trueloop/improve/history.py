@@ -4,7 +4,20 @@ from dataclasses import dataclass, field
 
 from trueloop.agents.loop.ending import CLOSE, Close
 from trueloop.improve.pareto import front
-from trueloop.improve.records import CANDIDATES, FINAL, LEAK, START, TERMS, CampaignTerms, Candidate, Final
+from trueloop.improve.records import (
+    CANDIDATES,
+    DIRECTION,
+    FINAL,
+    LEAK,
+    PROMOTED,
+    ROLLED_BACK,
+    START,
+    TERMS,
+    CampaignTerms,
+    Candidate,
+    Direction,
+    Final,
+)
 from trueloop.ledger import Ledger
 
 
@@ -18,6 +31,8 @@ class CampaignHistory:
     closes: list[Close] = field(default_factory=list)
     leaks: list[str] = field(default_factory=list)
     """Every known way in which held-out cases could have been read."""
+    directions: dict[int, Direction] = field(default_factory=dict)
+    """By the round after which each was given."""
     idle_round: int = 0
     """The last round in which nothing was proposed."""
 
@@ -30,10 +45,11 @@ class CampaignHistory:
         return cls(
             campaign,
             terms,
-            {candidate.name: candidate for candidate in candidates_of(ledger, campaign)},
+            {candidate.name: candidate for judged in ledger.read(campaign, CANDIDATES) for candidate in judged},
             ledger.read(campaign, FINAL),
             ledger.read(campaign, CLOSE),
             [*terms.leaks, *ledger.read(campaign, LEAK)],
+            {direction.round: direction for direction in ledger.read(campaign, DIRECTION)},
         )
 
     @property
@@ -55,7 +71,9 @@ class CampaignHistory:
 
     @property
     def pareto(self) -> list[Candidate]:
-        """The accepted candidates that no other beats in everything."""
+        """The accepted candidates that no other beats in everything. With an objective, that is the best alone."""
+        if self.terms.objective:
+            return [self.best]
         profiles = {name: each.profile for name, each in self.candidates.items() if each.accepted and each.profile}
         return [self.candidates[name] for name in front(profiles, keep=self.best.name)]
 
@@ -87,5 +105,12 @@ class CampaignHistory:
         return [each for each in ancestors if each.kind == "proposal" and each.name not in pruned]
 
 
-def candidates_of(ledger: Ledger, campaign: str) -> list[Candidate]:
-    return [candidate for judged in ledger.read(campaign, CANDIDATES) for candidate in judged]
+def taken_back(ledger: Ledger, history: CampaignHistory) -> dict[str, str]:
+    """The proposals that were rolled back since the campaign was last promoted, each with the reason given."""
+    promotions = [at for at, _ in ledger.read_timed(history.id, PROMOTED)]
+    reasons: dict[str, str] = {}
+    for at, move in ledger.read_timed(history.id, ROLLED_BACK):
+        if not promotions or at >= promotions[-1]:
+            for name in [move.only] if move.only else [change.name for change in history.changes_in(history.best)]:
+                reasons.setdefault(name, move.why)
+    return reasons

@@ -8,8 +8,9 @@ from typing import Any
 from trueloop.core.errors import InputError
 from trueloop.core.results import Result
 from trueloop.core.text import decode
-from trueloop.evals.analysis.figures import Formula, Part, Reading, amounts, reported_by
-from trueloop.evals.analysis.guards import formula_of
+from trueloop.evals.analysis.collapse import collapse
+from trueloop.evals.analysis.figures import Formula, Part, Reading, amounts, read_all, reported_by
+from trueloop.evals.analysis.guards import formula_of, formulas_of, with_score_guarded
 from trueloop.evals.spec.fit import unknown_figure
 from trueloop.evals.spec.improve import SIZE, Measure
 from trueloop.evals.spec.version import SuiteVersion
@@ -29,8 +30,9 @@ class Measurements:
         self, runner: CaseRunner, store: Store, bounds: Bounds, suite_version: SuiteVersion, history: CampaignHistory
     ) -> None:
         self._runner, self._store, self._bounds, self._terms = runner, store, bounds, history.terms
-        self._spec, self._repeats = improve_block(suite_version), suite_version.suite.repeats
-        self.guards = self._spec.guards
+        self._spec, self._repeats = with_score_guarded(improve_block(suite_version)), suite_version.suite.repeats
+        self.guards, self.objective, self.stages = self._spec.guards, self._spec.objective, suite_version.suite.stages
+        self._document = suite_version.cases.document
         searched = (name for name in suite_version.cases if history.terms.splits[name] in SEARCHED)
         cases = [suite_version.cases.document(name) for name in searched]
         self.train = {case["id"]: case for case in cases if case["split"] == "train"}
@@ -60,6 +62,7 @@ class Measurements:
             profile=self.performance(snapshot),
             guards=self.guard_values(snapshot),
             best=True,
+            collapse=self.collapse(snapshot),
             case_runs=self._runner.case_runs,
         )
 
@@ -79,7 +82,24 @@ class Measurements:
         firsts = [amounts(trials[0]) for trials in self.results(snapshot).values() if trials]
         usd, seconds = (math.fsum(each.get(name, 0) for each in firsts) / len(firsts) for name in ("usd", "seconds"))
         families = {name: board.mean(means, own) for name, own in self.families.items()}
-        return Performance(board.mean(means), families, usd, seconds)
+        objective = self.reading(self.objective, snapshot).value if self.objective else None
+        return Performance(board.mean(means), families, usd, seconds, objective)
+
+    def figures(self, snapshot: str) -> list[Reading]:
+        """Every figure of one system."""
+        formulas = list(formulas_of(self._spec, self._reported).values())
+        sizes = (each for each in (self.objective, *self.guards) if each and each.metric == SIZE)
+        return [*read_all(formulas, self._trials(snapshot)), *(self.reading(each, snapshot) for each in sizes)]
+
+    def collapse(self, snapshot: str) -> str:
+        return collapse(self._trials(snapshot), len(self.board.items), self._document) or ""
+
+    def run(self, snapshot: str, cases: Sequence[str]) -> dict[str, Result]:
+        """One more trial of each case, for another figure than the score. Their scores count all the same."""
+        results = self._runner.run(RunKey(snapshot), cases)
+        for case, result in results.items():
+            self.board.note(snapshot, case, result.score)
+        return results
 
     def reading(self, measure: Measure, snapshot: str, before: Reading | None = None) -> Reading:
         """A figure of one system. A case that has not been run on it counts as it did `before`."""

@@ -20,6 +20,8 @@ class Performance:
     families: Mapping[str, float]
     usd: float = 0.0
     seconds: float = 0.0
+    objective: float | None = None
+    """The value of the suite's objective, if it has one."""
 
     def leads(self, other: "Performance") -> list[str]:
         """What it is clearly better at."""

@@ -14,15 +14,17 @@ from trueloop.improve.runner import CaseRunner, LimitReached
 from trueloop.improve.scoreboard import TINY
 from trueloop.improve.selection import CandidateSelection
 from trueloop.improve.splits import SEARCHED
+from trueloop.improve.supervising import Supervisor
 
 
 @dataclass
-class RaiseScore:
+class Improving:
     history: CampaignHistory
     limits: Limits
     assigner: Assigner
     selection: CandidateSelection
     runner: CaseRunner
+    supervisor: Supervisor | None = None
     _cut_short: StopReason | None = field(default=None, init=False)
 
     @property
@@ -31,9 +33,8 @@ class RaiseScore:
 
     def ending(self) -> StopReason | None:
         history, limits = self.history, self.limits
-        assert history.best.profile
-        if history.best.profile.score >= limits.score - TINY:
-            return StopReason(LoopOutcome.DONE, f"the score of {limits.score:g} was reached")
+        if reached := self._reached():
+            return StopReason(LoopOutcome.DONE, reached)
         if self._cut_short:
             return self._cut_short
         if history.rounds >= limits.rounds:
@@ -47,10 +48,23 @@ class RaiseScore:
             return StopReason(LoopOutcome.OUT_OF_BUDGET, "what is left of the budget would not cover another candidate")
         return None
 
-    def assign(self, number: int) -> ProposalAssignment:
+    def _reached(self) -> str | None:
+        """With an objective, a full score is no reason to stop: it may be where the campaign began."""
+        best, objective, enough = self.history.best.profile, self.history.terms.objective, self.limits.score
+        assert best
+        if objective and not self.assigner.measurements.reading(objective, self.history.best.snapshot).room:
+            return f"{objective.label} can {objective.should} no further"
+        if best.score >= enough - TINY and (enough < 1 or not objective):
+            return f"the score of {enough:g} was reached"
+        return None
+
+    def assign(self, number: int) -> ProposalAssignment | StopReason:
         assignment = self.assigner.assignment(number)
         self.runner.stop_systems()
-        return assignment
+        direction = self.supervisor.direct(self.history, assignment) if self.supervisor else None
+        if direction and direction.needs_person:
+            return StopReason(LoopOutcome.CONFLICT, direction.needs_person)
+        return self.assigner.assignment(number) if direction else assignment
 
     def judge(self, number: int, assignment: ProposalAssignment, attempts: Sequence[Attempt]) -> None:
         proposing = list(filter(_proposes, attempts))

@@ -24,7 +24,7 @@ from trueloop.core.text import clip, decode
 from trueloop.evals.spec.masking import masked, replaced
 from trueloop.improve.proposal import Proposal
 from trueloop.improve.reply_schemas import reply_schemas
-from trueloop.improve.task import SOURCE, Task
+from trueloop.improve.task import CASES, SOURCE, Task
 from trueloop.runtime import models
 from trueloop.runtime.files import write_file
 from trueloop.workcopy.git.command import Git
@@ -138,8 +138,8 @@ def _source(name: str, content: str) -> str:
 
 
 @dataclass(frozen=True)
-class MaskedProposer:
-    """Any proposer, with the suite's secrets masked in what it says."""
+class SealedProposer:
+    """Any proposer, told where its cases are, and with the suite's secrets masked in what it says."""
 
     proposer: Worker
     hidden: list[tuple[str, str]]
@@ -153,6 +153,7 @@ class MaskedProposer:
         return self.proposer.reports_cost
 
     def work(self, run_dir: RunDir, turn: Turn) -> Report:
+        turn = replace(turn, given={**turn.given, "TRUELOOP_CASES": str(run_dir.exchange.resolve() / CASES)})
         report, hidden = self.proposer.work(run_dir, turn), self.hidden
         return replace(
             report,

@@ -7,7 +7,7 @@ from typing import Literal
 from trueloop.agents.loop.attempt import Attempt
 from trueloop.evals.analysis.comparison import Comparison
 from trueloop.evals.records import RUN, StoredSuite
-from trueloop.evals.spec.improve import Limits
+from trueloop.evals.spec.improve import Limits, Objective
 from trueloop.improve.pareto import Performance
 from trueloop.improve.proposal import Proposal
 from trueloop.improve.rejection import RejectionCode
@@ -18,8 +18,9 @@ START = "start"
 """The name of the candidate that is the system as it was."""
 SEARCH = "search"
 """The purpose of trials on the train, validation and protected cases, which choose among the candidates."""
-IMPROVED, UNIMPROVED = "improved", "not_improved"
-"""The states in which a campaign ends."""
+IMPROVED, UNCONFIRMED, UNIMPROVED = "improved", "unconfirmed", "not_improved"
+"""The states in which a campaign ends. It is unconfirmed if the test split does not bear its candidate out."""
+WITH_A_CANDIDATE = (IMPROVED, UNCONFIRMED)
 
 CandidateKind = Literal["start", "proposal", "merge", "pruning"]
 
@@ -77,6 +78,8 @@ class CampaignTerms:
     """Withheld files that the system uses. Candidates run with them, and proposers do not get them."""
     unseen_vars: tuple[str, ...] = ()
     """The `vars` that a Python target is not given."""
+    objective: Objective | None = None
+    """None for the score."""
 
     def cases_in(self, split: str) -> list[str]:
         return [case for case, own in self.splits.items() if own == split]
@@ -124,6 +127,8 @@ class Candidate:
     best: bool = False
     """It became the best so far."""
     case_runs: int = 0
+    collapse: str = ""
+    """Names its one answer, if it was accepted and gives nearly every case the same."""
 
     @property
     def accepted(self) -> bool:
@@ -172,6 +177,18 @@ class Move:
 class SignedMove(Move):
     by: str
     """The user who asked for it."""
+    why: str = ""
+    only: str = ""
+    """The one proposal that was rolled back, if it was not all of them."""
+
+
+@dataclass(frozen=True)
+class Direction:
+    """What the supervisor said after a round."""
+
+    round: int
+    text: str
+    needs_person: str = ""
 
 
 @dataclass(frozen=True)
@@ -197,5 +214,9 @@ PROMOTED = EventKind("promoted", SignedMove)
 ROLLED_BACK = EventKind("rolled_back", SignedMove)
 """These two names are also states of a campaign."""
 COMPANION = EventKind("companion", Companion)
+DIRECTION = EventKind("direction", Direction)
 
-STORED = (CAMPAIGN, CAMPAIGN_RUN, TERMS, LIMITS, CANDIDATES, LEAK, SPLIT_USE, FINAL, PROMOTED, ROLLED_BACK, COMPANION)
+STORED = (
+    *(CAMPAIGN, CAMPAIGN_RUN, TERMS, LIMITS, CANDIDATES, LEAK, SPLIT_USE, FINAL),
+    *(PROMOTED, ROLLED_BACK, COMPANION, DIRECTION),
+)

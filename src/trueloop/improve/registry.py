@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from trueloop.core.text import listed
 from trueloop.improve.bounds import Lines, words_of
-from trueloop.improve.history import CampaignHistory, candidates_of
-from trueloop.improve.records import CAMPAIGN, TERMS, Candidate
+from trueloop.improve.history import CampaignHistory, taken_back
+from trueloop.improve.records import CAMPAIGN, Candidate
 from trueloop.improve.rejection import Rejected, RejectionCode
 from trueloop.ledger import Entry, Ledger
 
@@ -26,7 +26,9 @@ class PastProposal:
     campaign: str
     candidate: Candidate
     binding: bool
-    """It was judged on the same cases and guards, so its verdict would be the same today."""
+    """It was judged on the same cases and guards, or rolled back, so its verdict still holds."""
+    rolled_back: str | None = None
+    """If a person took it back after release: why, which may be empty. That holds whatever the cases are."""
 
 
 class Registry:
@@ -42,13 +44,10 @@ class Registry:
 
         With `retry_rejected`, no verdict of an earlier campaign is binding.
         """
-        earlier = []
+        earlier: list[PastProposal] = []
         for other in reversed(ledger.entries(kind=CAMPAIGN.name, project=entry.project, subject=entry.subject)):
             if other.id != entry.id and other.started <= entry.started:
-                terms = ledger.read_last(other.id, TERMS)
-                binding = not retry_rejected and terms is not None and terms.key == history.terms.key
-                proposals = (each for each in candidates_of(ledger, other.id) if each.kind == "proposal")
-                earlier += [PastProposal(other.id, each, binding) for each in proposals]
+                earlier += _proposals_of(ledger, other.id, history.terms.key, retry_rejected)
         return cls(earlier, history)
 
     @property
@@ -70,6 +69,9 @@ class Registry:
             earlier = record.candidate
             if not (record.binding and earlier.proposal and earlier.lines):
                 continue
+            if record.rolled_back is not None and alike(earlier.lines, draft.lines, vocabulary):
+                what = f"it repeats proposal {earlier.name} of {record.campaign}, which was rolled back"
+                raise Rejected(RejectionCode.DUPLICATE, ": ".join(filter(None, (what, record.rolled_back))))
             claims_as_much = set(draft.proposal.cases) >= set(earlier.proposal.cases)
             still_holds = earlier.reason in _MEASURED or (
                 earlier.reason is RejectionCode.ATTRIBUTION and claims_as_much
@@ -89,6 +91,15 @@ class Registry:
             if len(reasons) >= _DEAD_END:
                 why = ", ".join(f"{count} {reason}" for reason, count in Counter(reasons).most_common())
                 yield f"the last {len(reasons)} changes to {listed(files)} ({layer}) all failed: {why}"
+
+
+def _proposals_of(ledger: Ledger, campaign: str, key: str, retry_rejected: bool) -> Iterator[PastProposal]:
+    past = CampaignHistory.load(ledger, campaign)
+    if past:
+        reasons = taken_back(ledger, past)
+        for proposal in past.proposals:
+            binding = not retry_rejected and (past.terms.key == key or proposal.name in reasons)
+            yield PastProposal(campaign, proposal, binding, reasons.get(proposal.name))
 
 
 def alike(one: Lines, other: Lines, vocabulary: Collection[str]) -> bool:

@@ -67,10 +67,14 @@ class CaseRunner:
 
     def stop_systems(self) -> None:
         """No system that has seen held-out inputs may be up while a proposer works."""
+        self.restart_systems()
+        self._log.free_memory()
+
+    def restart_systems(self) -> None:
+        """Each is started again when it is next needed."""
         while self._running:
             _, (_, stack) = self._running.popitem()
             self._event_loop.run(stack.aclose())
-        self._log.free_memory()
 
     @contextlib.contextmanager
     def reserving(self, trials: int) -> Iterator[None]:

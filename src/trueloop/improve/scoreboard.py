@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from trueloop.core.stats import variance
@@ -119,3 +119,30 @@ class Scoreboard:
             total, count = inherited.get(case, (0.0, 0))
             pooled[case] = (total + sum(scores), count + len(scores))
         return pooled
+
+
+class FigureBoard(Scoreboard):
+    """For values that have no bounds, of which more is better. It serves one contest."""
+
+    def __init__(
+        self, items: Mapping[str, Item], run: Callable[[str, Sequence[str]], Mapping[str, float]], room: Collection[str]
+    ) -> None:
+        """`room` are the cases in which the value could be better."""
+        super().__init__(items, run)
+        self._room = room
+
+    def steady(self, *systems: str) -> bool:
+        return not self._unsteady
+
+    def expectations(self, system: str) -> dict[str, Expectation]:
+        """A case's variance is drawn towards that of all cases, as if by one more trial."""
+        repeated = [variance(values) for own in self._trials.values() for values in own.values() if len(values) > 1]
+        usual = math.fsum(repeated) / (len(repeated) or 1)
+        return {
+            case: Expectation(
+                sum(values) / len(values),
+                (usual + variance(values) * (len(values) - 1)) / len(values),
+                case in self._room,
+            )
+            for case, values in self._trials[system].items()
+        }

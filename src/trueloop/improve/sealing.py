@@ -32,6 +32,13 @@ def store_of(home: Home, campaign: str) -> Store:
     return Store(home.project_folder(campaign) / "store.git")
 
 
+def unsealed(store: Store, sealed: Store, terms: CampaignTerms, snapshot: str) -> str:
+    """A snapshot in the project's `store`: the files that the campaign began with, changed as a sealed one is."""
+    if not store.has(snapshot):
+        store.receive(sealed, snapshot)
+    return store.graft(terms.whole, snapshot, (edit.path for edit in store.edits(terms.start, snapshot)))
+
+
 class SealedProject:
     """The user's project without the withheld files, in the campaign's own store and copies."""
 
@@ -93,6 +100,9 @@ class SealedProject:
             env=env,
             variables=tuple(variables),
         )
+
+    def unsealed(self, snapshot: str) -> str:
+        return unsealed(self._unsealed_store, self.store, self._terms, snapshot)
 
     def remove_copies(self) -> None:
         remove(self.work_copies.folder / "copies")

@@ -29,6 +29,8 @@ class CandidateSelection:
     gates: Gates
     runner: CaseRunner
     listener: CampaignListener
+    stored: Callable[[], None]
+    """Is called whenever candidates have been stored."""
 
     def judge_round(self, number: int, assignment: ProposalAssignment, attempts: Sequence[Attempt]) -> None:
         """Judge a round's proposals. If it raises `LimitReached`, those that were decided before have been stored."""
@@ -49,9 +51,12 @@ class CandidateSelection:
         self._store_from(known)
 
     def prune(self) -> None:
-        """Take out each accepted change that later ones have made needless. Raises `LimitReached`."""
+        """Take out each accepted change that later ones have made needless. Raises `LimitReached`.
+
+        What a change earned is known case by case only for the score, so with an objective all of them stay.
+        """
         history = self.history
-        for change in history.changes_in(history.best)[:-1]:
+        for change in [] if history.terms.objective else history.changes_in(history.best)[:-1]:
             best, known = history.best, len(history.candidates)
             if any((each.other, each.parent) == (change.name, best.name) for each in history.candidates.values()):
                 continue
@@ -98,3 +103,4 @@ class CandidateSelection:
         """Store the candidates of the history beyond the first `known`."""
         if new := list(self.history.candidates.values())[known:]:
             self.ledger.write(self.history.id, CANDIDATES, new, key=new[0].name)
+            self.stored()

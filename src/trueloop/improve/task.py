@@ -1,12 +1,13 @@
 """The task that a proposer which is a Python function is called with. Its shape is documented, and must stay."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from trueloop.core import stored
+from trueloop.core.values import as_json
 from trueloop.evals.spec.improve import Layer
 from trueloop.improve.diagnosis import CaseTrial
 from trueloop.improve.registry import PastProposal
@@ -15,6 +16,8 @@ from trueloop.runtime.files import write_file
 
 SOURCE = "source"
 """A key of the reply, by which a proposer can know its own proposal again."""
+CASES = "cases.jsonl"
+"""In the exchange folder: every train case with the parent's result, one a line, for an agent to read."""
 _FILE = "task.json"
 _UNSET: Mapping[str, object] = {"input": None, "expected": None, "vars": {}, "family": "", "weight": 1.0}
 
@@ -52,6 +55,8 @@ class ProposalSummary:
     verdict: Literal["accepted", "rejected"]
     reason: RejectionCode | None
     message: str
+    rolled_back: str | None
+    """If a person took it back after release: why."""
     source: Any
     """What its proposer replied under this key, such as the name of a patch file."""
 
@@ -66,6 +71,7 @@ class ProposalSummary:
             verdict="accepted" if candidate.accepted else "rejected",
             reason=candidate.reason,
             message=candidate.message,
+            rolled_back=record.rolled_back,
             source=candidate.attempt.reply.get(SOURCE) if candidate.attempt else None,
         )
 
@@ -79,7 +85,9 @@ class TaskFacts:
     trials: Sequence[CaseTrial]
     proposals: Sequence[PastProposal]
 
-    def write(self, exchange: Path) -> None:
+    def write(self, exchange: Path, without_keys: Callable[[str], str]) -> None:
+        lines = (as_json(_case_in_full(trial)) + "\n" for trial in self.trials)
+        write_file(exchange / CASES, without_keys("".join(lines)).encode(errors="replace"))
         facts = {
             "campaign": self.campaign,
             "editable": self.editable,
@@ -87,6 +95,14 @@ class TaskFacts:
             "proposals": [stored.dump(ProposalSummary.of(record)) for record in self.proposals],
         }
         write_file(exchange / _FILE, json.dumps(facts).encode())
+
+
+def _case_in_full(trial: CaseTrial) -> dict[str, Any]:
+    """With the steps of its trace, and without the columns that only repeat a part of its input."""
+    case, given = _case_with_result(trial), trial.case.get("input")
+    repeated = list(given.values()) if isinstance(given, dict) else [given]
+    others = {name: value for name, value in case["vars"].items() if value not in repeated}
+    return {"id": case["id"], **case, "vars": others, "trace": [stored.dump(step) for step in trial.steps]}
 
 
 def _case_with_result(trial: CaseTrial) -> dict[str, Any]:

@@ -133,6 +133,14 @@ class Reading:
         could_be = formula.metric == SCORE or (bool(formula.over) and formula.metric not in COSTS)
         return could_be and all(0 <= above <= below for above, below in self.parts.values())
 
+    @property
+    def room(self) -> set[str]:
+        """The cases in which it could be better."""
+        if not self.formula.more_is_better:
+            return {case for case, part in self.parts.items() if part.above}
+        is_share = self.is_share
+        return {case for case, part in self.parts.items() if not is_share or part.above < part.below}
+
     def only(self, cases: Collection[str]) -> "Reading":
         return replace(self, parts={case: part for case, part in self.parts.items() if case in cases})
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from trueloop.core.stats import sign_flip_p
-from trueloop.evals.analysis.figures import Formula, Reading, standard
+from trueloop.evals.analysis.figures import COSTS, SCORE, Formula, Reading, standard
 from trueloop.evals.spec.improve import SIZE, Guard, Improve, Measure, Objective
 
 _TINY = 1e-9
@@ -23,6 +23,16 @@ def formula_of(measure: Measure, reported: Collection[str]) -> Formula:
 def measured_guards(spec: Improve | None) -> list[Guard]:
     """Those that are read from results, and not from files."""
     return [guard for guard in spec.guards if guard.metric != SIZE] if spec else []
+
+
+def with_score_guarded(spec: Improve) -> Improve:
+    """An objective alone could be met by giving up, so the score may not fall, unless guards say what may be traded."""
+    if not spec.objective:
+        return spec
+    own, guarded = spec.objective.metric not in (*COSTS, SIZE), {guard.metric for guard in spec.guards}
+    if SCORE in guarded or (own and guarded - {*COSTS, SIZE}):
+        return spec
+    return spec.model_copy(update={"guards": (*spec.guards, Guard(metric=SCORE, may_not="fall"))})
 
 
 def formulas_of(spec: Improve | None, reported: Collection[str]) -> dict[str, Formula]:
@@ -64,7 +74,7 @@ def breach(guard: Guard, before: Reading, after: Reading, *, sampled: bool = Fal
     """How a change breaks the guard, if it does. A system that starts outside a bound may not go further out.
 
     A rise or a fall must be beyond noise where trials waver, or where the cases are `sampled`: then they stand for
-    others, and one trial of each says nothing of how they waver.
+    others, and one trial of each says nothing of how they waver. To cross a bound is always a breach.
     """
     old, new, sign = before.value, after.value, guard.sign
     rule = f"it must {guard.demand}" if guard.bound is not None else f"it may {guard.demand}"
@@ -75,7 +85,9 @@ def breach(guard: Guard, before: Reading, after: Reading, *, sampled: bool = Fal
     if not limits or any(sign * (new - limit) >= -_TINY for limit in limits):
         return None
     harm = {case: -move for case, move in before.moves_to(after).items()}
-    if guard.bound is None and (sampled or after.wavering) and sign_flip_p(harm.values()) > _BEYOND_NOISE:
+    was_outside = guard.bound is not None and old is not None and sign * (old - guard.bound) < -_TINY
+    may_be_noise = (sampled or bool(after.wavering)) if guard.bound is None else (sampled and was_outside)
+    if may_be_noise and sign_flip_p(harm.values()) > _BEYOND_NOISE:
         return None
     moved = f"be {new:.4g}" if old is None else f"go from {old:.4g} to {new:.4g}"
     harmed = sorted((case for case in harm if case and harm[case] > _TINY), key=lambda case: -harm[case])

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from trueloop.core.fields import Patterns, Seconds, Text, Texts, Variables
 from trueloop.core.specs import Spec
@@ -122,6 +122,10 @@ def _layers(value: Any) -> Any:
     return value
 
 
+def _unless_the_default(objective: Objective | None) -> Objective | None:
+    return None if objective == Objective(metric="score", should="rise") else objective
+
+
 class Improve(Spec):
     goal: Text | None = None
     """What the proposer should know of the system's purpose."""
@@ -141,9 +145,11 @@ class Improve(Spec):
     """A command that must succeed before any case runs."""
     max_lines: int = Field(default=200, ge=1)
     """Lines that one proposal may add and remove."""
-    objective: Objective | None = None
+    objective: Annotated[Objective | None, AfterValidator(_unless_the_default)] = None
     """By default the score should rise."""
     guards: tuple[Guard, ...] = ()
+    contract: Text | None = None
+    """A contract's file. A candidate is accepted only if it meets the contract, with the tests as they are now."""
     settings: dict[Text, Variation] = Field(default_factory=dict)
     sandbox: SandboxRules = SandboxRules()
     stop: Limits = Limits()

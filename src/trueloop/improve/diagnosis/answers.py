@@ -71,7 +71,5 @@ def _substance(sample: CaseTrial, scorer: str, stock: set[str]) -> tuple[str, st
     if scorer.startswith("rubric") and metrics:
         weakest = min(metrics, key=lambda name: metrics[name])
         return f"It is weakest on: {weakest}", "It is not told what a good answer has in this respect", "context"
-    kind = f" in {result.family}" if result.family else ""
-    built_in = not scorer or scorer.split()[0] in ("equals", "contains", "contains_any", "number", "regex")
-    behaviour = f"It goes wrong{kind}" + ("" if built_in else f": {general(result.message)}")
+    behaviour = f"It goes wrong in {result.family}" if result.family else "It goes wrong"
     return behaviour, "The trace shows no fault, so it may lack the knowledge or the rule for such cases", "context"

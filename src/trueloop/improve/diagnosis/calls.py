@@ -9,14 +9,29 @@ from trueloop.core.values import structured
 from trueloop.evals.trace import Step
 from trueloop.improve.diagnosis.sample import CaseTrial, Cause, Explanation, excerpt, general
 
-# By the usual naming, a tool that only looks or reckons. Calling one more of these fails no case.
-_LOOKS = re.compile(
-    r"(?:^|[_.\-/ ])(?i:get|list|search|find|read|look_?up|fetch|query|view|show|check|describe|retrieve|think"
-    r"|calculate|calculator|grep|glob|ls|cat)(?![a-z])|^(?:查|搜|获取|读)"
-)
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_LOOKS = {"get", "read", "find", "fetch", "look", "lookup", "show", "describe", "retrieve", "search", "grep", "glob"}
+_LOOKS |= {"think", "calculate", "calculator"}
+_LOOKS_IF_FIRST = {"list", "view", "check", "query", "ls", "cat"}
+"""Elsewhere in a name these are what is acted on, as in `rename_list`."""
+_ACTS = {"delete", "remove", "create", "update", "add", "set", "clear", "cancel", "replace", "write", "save", "mark"}
+_ACTS_IN_CHINESE = re.compile("删|改|建|加|取消|清|写")
 _HANDS_OVER = re.compile(r"transfer_?to|hand_?(?:off|over)|escalate|转人工", re.IGNORECASE)
 _WANTED = re.compile(r"no call of (\S+?)( with .*?)?( in its turn)?; called")
 _USUAL, _RARE, _PEERS = 0.7, 0.1, 2
+
+
+def only_looks(tool: str) -> bool:
+    """Whether, by the usual naming, a tool only looks or reckons. Calling one more of these fails no case."""
+    name = re.split(r"__|[./:]", tool)[-1]
+    if name.startswith(("查", "搜", "获取", "读")):
+        return not _ACTS_IN_CHINESE.search(name)
+    words = [word.lower() for word in _WORD.findall(name)]
+    if not words or words[0] in _ACTS or words[:2] in (["check", "in"], ["check", "out"], ["check", "off"]):
+        return False
+    if _ACTS.intersection(words) and (words[0] not in _LOOKS or "and" in words or "or" in words):
+        return False
+    return words[0] in _LOOKS_IF_FIRST or not _LOOKS.isdisjoint(words)
 
 
 class Passing:
@@ -107,7 +122,7 @@ def _against_family(sample: CaseTrial, passing: Passing) -> Explanation | None:
     made = {call.name for call in _worked(sample)}
     usual = [name for name, times in calling.most_common() if times >= _USUAL * peers]
     lacking = [name for name in usual if name not in made]
-    if undone := [name for name in lacking if not _LOOKS.search(name)]:
+    if undone := [name for name in lacking if not only_looks(name)]:
         return _omitted(sample, undone[0], f"{calling[undone[0]]} {among}")
     if odd := [call for call in _actions(sample) if calling[call.name] <= _RARE * peers]:
         return _uncalled_for(odd[0], f"{calling[odd[0].name]} {among}")
@@ -124,7 +139,7 @@ def _omitted(sample: CaseTrial, name: str, note: str) -> Explanation:
         mechanism = "It is not told to find things out for itself, so it answers or gives up from what it was given"
         cause = Cause("Nothing was looked up or done", "It ends without calling any tool", mechanism, "context")
         return Explanation(cause, last, f"it needed {name}: {note}")
-    if _LOOKS.search(name):
+    if only_looks(name):
         mechanism = "Nothing makes it check the facts before it acts or answers"
         return Explanation(
             Cause("It went on without a fact", f"It does not call {name}", mechanism, "context"), last, note
@@ -153,7 +168,7 @@ def _worked(sample: CaseTrial) -> list[Step]:
 
 
 def _actions(sample: CaseTrial) -> list[Step]:
-    return [call for call in _worked(sample) if not _LOOKS.search(call.name)]
+    return [call for call in _worked(sample) if not only_looks(call.name)]
 
 
 def _lacking(calls: Sequence[Step], others: Sequence[Step]) -> list[Step]:

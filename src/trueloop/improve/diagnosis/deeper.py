@@ -14,6 +14,7 @@ from trueloop.core.text import clip
 from trueloop.evals.spec.improve import Layer
 from trueloop.improve.diagnosis.groups import Group, findings_of, grouped
 from trueloop.improve.diagnosis.sample import CaseTrial, Cause, Explanation, excerpt, step_line
+from trueloop.improve.diagnosis.scope import Scope
 from trueloop.runtime import models
 
 OUTPUT = 0
@@ -48,7 +49,7 @@ class _Analysis(BaseModel):
 
 
 async def deepen(
-    samples: Sequence[CaseTrial], groups: Sequence[Group], analyst: Agent | models.Model
+    samples: Sequence[CaseTrial], groups: Sequence[Group], analyst: Agent | models.Model, scope: Scope
 ) -> tuple[list[Group], Usage, list[str]]:
     """The groups anew, the cost, and notes on what was dropped. Trials that it did not explain keep their cause."""
     shown = {sample.result.case: (sample, text) for sample, text in _within_budget(groups)}
@@ -65,8 +66,8 @@ async def deepen(
             else:
                 why = "steps that its trace does not have" if sample and cited.steps else "no step of a trial shown"
                 notes.append(f'dropped "{excerpt(cause.behaviour, 80)}" for {excerpt(cited.case, 80)}: it cites {why}')
-    findings = ((sample, explained.get(id(sample), finding)) for sample, finding in findings_of(samples))
-    return grouped(samples, findings), usage, notes
+    findings = [(sample, explained.get(id(sample), finding)) for sample, finding in findings_of(samples, scope)]
+    return grouped(samples, findings, scope), usage, notes
 
 
 def _within_budget(groups: Sequence[Group]) -> Iterator[tuple[CaseTrial, str]]:

@@ -14,9 +14,14 @@ _LIBRARY = re.compile(r"site-packages|/lib/python|^<")
 _REPEATS = 3
 _MANY_STEPS = 5
 _TIMEOUT = "It ran out of time"
+_NO_STEPS = {
+    "python": "Unknown: record steps with the `trial` argument or with spans, to see where the time goes",
+    "command": "Unknown: print progress to stderr or send spans, to see where the time goes",
+    "model": "The model is slow or its answer is long, and the suite's timeout does not allow for that",
+}
 
 
-def of_error(sample: CaseTrial) -> Explanation | None:
+def of_error(sample: CaseTrial, target: str) -> Explanation | None:
     result, kind = sample.result, sample.trace.failure
     if result.status is not Status.ERROR:
         return None
@@ -25,7 +30,7 @@ def of_error(sample: CaseTrial) -> Explanation | None:
         mechanism = "The fault may be the suite's: these cases say nothing of the system until the scorer works"
         return Explanation(Cause("The output could not be judged", behaviour, mechanism, "verification"))
     if kind == "timeout":
-        return _timeout(sample)
+        return _timeout(sample, target)
     last = tuple(step.number for step in sample.steps[-1:])
     if kind == "unreachable":
         mechanism = "Something that it depends on is down, and nothing retries or falls back"
@@ -40,10 +45,10 @@ def of_error(sample: CaseTrial) -> Explanation | None:
     return Explanation(cause, last, result.message)
 
 
-def _timeout(sample: CaseTrial) -> Explanation:
+def _timeout(sample: CaseTrial, target: str) -> Explanation:
     steps = [step for step in sample.steps if step.kind not in ("log", "reasoning")] or _printed(sample)
     if not steps:
-        mechanism = "Unknown: record steps with the `trial` argument or with spans, to see where the time goes"
+        mechanism = _NO_STEPS.get(target, "Unknown: record its steps with spans, to see where the time goes")
         return Explanation(Cause(_TIMEOUT, "It recorded no step", mechanism, "orchestration"))
     slowest = max(steps, key=lambda step: step.seconds or 0)
     if (slowest.seconds or 0) > sample.result.seconds / 2:

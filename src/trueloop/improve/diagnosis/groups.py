@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trueloop.core.values import as_text
 from trueloop.improve.diagnosis.answers import of_answer, stock_answers
 from trueloop.improve.diagnosis.calls import Passing, of_calls
 from trueloop.improve.diagnosis.errors import of_error
+from trueloop.improve.diagnosis.mistakes import Mistakes
 from trueloop.improve.diagnosis.sample import CaseTrial, Cause, Explanation
+from trueloop.improve.diagnosis.scope import Scope
 
 _WORD = re.compile(r"(?=([\u3400-\u9fff]{2}))|([^\W\d_\u3400-\u9fff]{3,})")
 _TELLING_CASES = 3
@@ -44,25 +46,36 @@ class Group:
         return [family for family, _ in counts.most_common() if family]
 
 
-def diagnose(samples: Sequence[CaseTrial]) -> list[Group]:
-    return grouped(samples, findings_of(samples))
+def diagnose(samples: Sequence[CaseTrial], scope: Scope) -> list[Group]:
+    return grouped(samples, findings_of(samples, scope), scope)
 
 
-def findings_of(samples: Sequence[CaseTrial]) -> list[tuple[CaseTrial, Explanation]]:
+def findings_of(samples: Sequence[CaseTrial], scope: Scope) -> list[tuple[CaseTrial, Explanation]]:
+    """Each bad trial with each of its causes."""
     bad = [sample for sample in samples if sample.result.red]
     passing, stock = Passing(sample for sample in samples if sample.result.passed), stock_answers(bad)
-    return [(each, of_error(each) or of_calls(each, passing) or of_answer(each, stock)) for each in bad]
+    mistakes = Mistakes(bad)
+
+    def explanations(sample: CaseTrial) -> list[Explanation]:
+        in_the_trace = of_error(sample, scope.target) or of_calls(sample, passing)
+        return [in_the_trace] if in_the_trace else mistakes.of(sample) or [of_answer(sample, stock)]
+
+    return [(sample, explanation) for sample in bad for explanation in explanations(sample)]
 
 
-def grouped(samples: Sequence[CaseTrial], findings: Iterable[tuple[CaseTrial, Explanation]]) -> list[Group]:
+def grouped(
+    samples: Sequence[CaseTrial], findings: Sequence[tuple[CaseTrial, Explanation]], scope: Scope
+) -> list[Group]:
+    """What a trial falls short by is shared evenly among its causes."""
+    causes = Counter(id(sample) for sample, _ in findings)
     trials = Counter(sample.result.case for sample in samples)
     whole = sum(sample.result.weight / trials[sample.result.case] for sample in samples) or 1
     gains: defaultdict[Cause, float] = defaultdict(float)
     examples: defaultdict[Cause, dict[str, CauseExample]] = defaultdict(dict)
     for sample, finding in findings:
-        result = sample.result
-        gains[finding.cause] += result.weight * (1 - result.score) / trials[result.case] / whole
-        examples[finding.cause].setdefault(result.case, CauseExample(sample, finding.steps, finding.note))
+        result, cause = sample.result, scope.fitted(finding.cause)
+        gains[cause] += result.weight * (1 - result.score) / trials[result.case] / causes[id(sample)] / whole
+        examples[cause].setdefault(result.case, CauseExample(sample, finding.steps, finding.note))
     passed = [sample for sample in samples if sample.result.passed]
     usual = Counter(word for sample in passed for word in _words(sample))
 

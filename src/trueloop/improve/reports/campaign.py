@@ -59,12 +59,13 @@ def _with_candidates(report: CampaignReport, ledger: Ledger, entry: Entry, histo
     candidates = [candidate_report(each, _diff(ledger, each)) for each in history.candidates.values()]
     return replace(
         report,
+        objective=history.terms.objective.label if history.terms.objective else None,
         test=_final(test) if test else None,
         finals=[_final(each) for each in history.finals if each.snapshot == best.snapshot and each is not test],
         best=best.name,
         sealed=not history.leaks,
         harmful=bool(evidence.harms(history)),
-        doubts=evidence.doubts(history),
+        doubts=[*evidence.doubts(history), *evidence.fallen_families(history)],
         obstacles=evidence.obstacles(history),
         proposals=[each for each in candidates if each.kind == "proposal"],
         merges=[each for each in candidates if each.kind == "merge"],
@@ -106,6 +107,7 @@ def candidate_report(candidate: Candidate, diff: str = "") -> CandidateReport:
         deltas=candidate.moved,
         family_deltas=candidate.moved_families,
         score=performance.score if performance else None,
+        objective=performance.objective if performance else None,
         families=performance.families if performance else None,
         usd=performance.usd if performance else None,
         seconds=performance.seconds if performance else None,
@@ -156,6 +158,7 @@ def _final(final: Final) -> FinalReport:
         split=final.split,
         setting=final.setting,
         families=comparison.families,
+        figures=comparison.figures,
         fixed=comparison.fixed,
         broken=comparison.broken,
         uses=final.use,
@@ -187,5 +190,5 @@ def _scores(history: CampaignHistory) -> list[RoundScore]:
 
 def _remaining(ledger: Ledger, entry: Entry, history: CampaignHistory) -> list[CauseReport]:
     found = trials_of_best(ledger, entry, history)
-    groups = diagnose([CaseTrial(result, found.cases.document(result.case)) for result in found.results])
+    groups = diagnose([CaseTrial(result, found.cases.document(result.case)) for result in found.results], found.scope)
     return [cause_report(group, examples=0) for group in groups[:_REMAINING]]

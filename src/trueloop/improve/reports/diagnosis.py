@@ -1,6 +1,6 @@
 """The report of `diagnose`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from rich.console import Group, RenderableType
@@ -15,6 +15,7 @@ from trueloop.improve import diagnosis
 from trueloop.improve.diagnosis.sample import excerpt, step_line
 from trueloop.runtime.render import pages
 from trueloop.runtime.render.terminal import table
+from trueloop.runtime.render.wording import markdown_text, titled
 
 _EXAMPLES = 3
 _MOST_STEPS = 60
@@ -80,7 +81,7 @@ class DiagnosisReport:
     usage: Usage
     """What the model or the agent used."""
     notes: list[str]
-    """Claims of the model or the agent that were dropped, and why."""
+    """Outputs that have collapsed to one answer; and claims of the model or the agent that were dropped."""
 
 
 def cause_report(group: diagnosis.Group, examples: int = _EXAMPLES) -> CauseReport:
@@ -128,6 +129,14 @@ def terminal(report: DiagnosisReport) -> RenderableType:
         worth = 100 * sum(group.gain for group in rest)
         parts.append(Text(f"\n{len(rest)} more, worth {worth:.1f} points together, are in --json and --html.", "dim"))
     return Group(*parts, *(Text(f"note: {plain(note)}", "yellow") for note in report.notes))
+
+
+def causes_markdown(groups: Sequence[CauseReport]) -> list[str]:
+    lines = []
+    for group in groups:
+        facts = [f"- **{label}**: {markdown_text(text)}" for label, text in _facts(group)]
+        lines += titled(markdown_text(f"+{100 * group.gain:.1f} points: {group.behaviour}"), facts)
+    return lines
 
 
 def html(report: DiagnosisReport) -> str:

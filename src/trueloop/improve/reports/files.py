@@ -5,7 +5,7 @@ from types import ModuleType
 from typing import TypedDict
 
 from trueloop.improve.reports import wording as words
-from trueloop.improve.reports.records import CampaignReport
+from trueloop.improve.reports.records import CampaignReport, CandidateReport
 from trueloop.runtime.render import pages
 from trueloop.runtime.render.wording import fenced, markdown_text, titled, tone
 
@@ -18,10 +18,14 @@ def markdown(report: CampaignReport) -> str:
         rows = [section.headings, ["---"] * len(section.headings), *section.rows]
         lines += titled(section.title, [f"| {' | '.join(map(markdown_text, row))} |" for row in rows])
     for each in words.candidates(report):
-        facts = [f"- **{label}**: {markdown_text(text)}" for label, text in words.details(each)]
-        diff = ["", fenced(each.diff, "diff")] if each.diff else []
-        lines += titled(markdown_text(f"{each.name}, {each.verdict}: {each.title}"), [*facts, *diff])
+        lines += candidate_markdown(each)
     return "\n".join(lines) + "\n"
+
+
+def candidate_markdown(candidate: CandidateReport) -> list[str]:
+    facts = [f"- **{label}**: {markdown_text(text)}" for label, text in words.details(candidate)]
+    diff = ["", fenced(candidate.diff, "diff")] if candidate.diff else []
+    return titled(markdown_text(f"{candidate.name}, {candidate.verdict}: {candidate.title}"), [*facts, *diff])
 
 
 class CampaignPageValues(TypedDict):

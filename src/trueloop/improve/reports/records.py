@@ -7,6 +7,7 @@ from typing import Literal
 from trueloop.agents.loop.ending import LoopOutcome
 from trueloop.core.results import Usage
 from trueloop.evals.analysis.comparison import Shift
+from trueloop.evals.analysis.figures import FigureShift
 from trueloop.evals.spec.improve import Layer
 from trueloop.improve.records import Ablation, CandidateKind, Move, SignedMove
 from trueloop.improve.rejection import RejectionCode
@@ -43,6 +44,8 @@ class VersionReport(CandidateIdentity):
     """The mean cost of a trial."""
     seconds: float
     """The mean time of a trial."""
+    objective: float | None
+    """The value of the suite's objective, if it has one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +84,8 @@ class CandidateReport(CandidateIdentity):
     """How far the score of each of those cases moved."""
     family_deltas: Mapping[str, float]
     score: float | None
-    """On the cases of the search. This and the next three are null if it was rejected."""
+    """On the cases of the search. This and the next four are null if it was rejected."""
+    objective: float | None
     families: Mapping[str, float] | None
     usd: float | None
     seconds: float | None
@@ -105,6 +109,8 @@ class FinalReport(Shift):
     setting: str
     """A name from `improve.settings`. Empty for the suite's own."""
     families: Mapping[str, Shift]
+    figures: Mapping[str, FigureShift]
+    """The objective, the guards and the suite's other figures, by name. The fields above are of the score."""
     fixed: list[str]
     broken: list[str]
     uses: int
@@ -149,8 +155,10 @@ class CampaignReport(Header):
     seconds: float
     moves: list[MoveReport]
     """Each promotion and rollback."""
+    objective: str | None = None
+    """The name of the figure that proposals were to move. Null for the score."""
     test: FinalReport | None = None
-    """The result on the test split. It is the only figure that is a claim."""
+    """The result on the test split. It is the only claim. Null if nothing was accepted."""
     finals: list[FinalReport] = field(default_factory=list)
     """The results on challenge cases and in other settings."""
     best: str | None = None

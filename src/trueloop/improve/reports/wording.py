@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 from trueloop.core.text import counted, listed
 from trueloop.evals.analysis.comparison import Shift
-from trueloop.evals.reports.wording import latency, share, span, verdict_of
-from trueloop.improve.reports.records import CampaignReport, CandidateReport
+from trueloop.evals.reports.wording import amount, figure_shift, is_headline, latency, share, span, verdict_of
+from trueloop.improve.records import WITH_A_CANDIDATE
+from trueloop.improve.reports.records import CampaignReport, CandidateReport, FinalReport
 from trueloop.runtime.render.wording import cost, duration, moment
 
 _REGISTRY_ROWS = 30
+_MOST_FIGURES = 10
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,11 @@ def figures(report: CampaignReport) -> Iterator[tuple[str, str]]:
     """
     test = report.test
     if test and report.changes:
-        yield "test split", f"{share(test.before)} → {share(test.after)}, {verdict_of(test)}"
-        yield "difference", f"{test.difference:+.3f} (95%: {span(test.interval, '+')})"
+        yield from _tested(report, test)
+    elif test:
+        yield "test split", f"{share(test.before)}, unchanged"
     else:
-        yield "test split", f"{share(test.before)}, unchanged" if test else "not run"
+        yield "test split", "not run" if report.changes else "not spent, since nothing was accepted"
     if test:
         yield "test cases", f"{test.cases}, used {counted(test.uses, 'time')}"
     accepted = sum(each.verdict == "accepted" for each in report.proposals)
@@ -37,6 +40,25 @@ def figures(report: CampaignReport) -> Iterator[tuple[str, str]]:
     yield "case runs", f"{report.case_runs:,} in {duration(report.seconds)}"
     if report.usage.usd or report.usage.input_tokens:
         yield "cost", cost(report.usage)
+
+
+def _tested(report: CampaignReport, test: FinalReport) -> Iterator[tuple[str, str]]:
+    others = {name: shift for name, shift in test.figures.items() if is_headline(name) and name != "score"}
+    score = f"{share(test.before)} → {share(test.after)}, {verdict_of(test)}"
+    if not report.objective:
+        yield "test split", score
+        yield "difference", f"{test.difference:+.3f} (95%: {span(test.interval, '+')})"
+    else:
+        first, last = report.versions[0].objective, report.versions[-1].objective
+        shift = others.pop(report.objective, None)  # The size of the files is no figure of any cases.
+        yield (
+            "test split",
+            f"{report.objective} {figure_shift(shift) if shift else f'{amount(first)} → {amount(last)}'}",
+        )
+        yield "score", score
+    guarded = report.versions[0].guards
+    moved = [name for name, shift in others.items() if name in guarded or shift.before != shift.after]
+    yield from ((name, figure_shift(others[name])) for name in moved[:_MOST_FIGURES])
 
 
 def warnings(report: CampaignReport) -> list[str]:
@@ -48,10 +70,13 @@ def next_steps(report: CampaignReport) -> list[str]:
     branch = f" It is on the branch `{report.branch}`." if report.branch else ""
     if report.outcome == "agent_failed" and report.state == "not_improved":
         return [f"`trueloop improve {report.suite} --resume`, with a proposer that works, goes on from here."]
-    if report.state == "improved" and report.obstacles:
+    if report.state in WITH_A_CANDIDATE and report.obstacles:
         return [f"Do not ship it: {report.obstacles[0]}. Only `trueloop promote {name} --force` takes it in.{branch}"]
     return {
         "improved": [f"`trueloop promote {name}` brings the best candidate into your files.{branch}"],
+        "unconfirmed": [
+            f"The test split does not show a gain. `trueloop promote {name}` takes it in all the same.{branch}"
+        ],
         "promoted": [f"`trueloop rollback {name}` takes it back."],
         "interrupted": [f"`trueloop improve {report.suite} --resume`, with a proposer, goes on from here."],
     }.get(report.state, [])
@@ -66,7 +91,8 @@ def outcome(candidate: CandidateReport) -> str:
         return f"{candidate.reason}: {candidate.message}"
     assert candidate.score is not None, "what is accepted has been scored"
     fixed, broken = len(candidate.fixed), len(candidate.broken)
-    return f"{share(candidate.score)}; {fixed} better, {broken} worse"
+    objective = "" if candidate.objective is None else f"objective {amount(candidate.objective)}, score "
+    return f"{objective}{share(candidate.score)}; {fixed} better, {broken} worse"
 
 
 def details(candidate: CandidateReport) -> Iterator[tuple[str, str]]:
@@ -109,12 +135,20 @@ def _moves(candidate: CandidateReport, cases: list[str]) -> str:
 
 
 def _sections(report: CampaignReport) -> Iterator[CampaignSection]:
-    guards = list(report.versions[0].guards) if report.versions else []
+    guards = [name for name in report.versions[0].guards if name != "score"] if report.versions else []
+    objective = [report.objective] if report.objective else []
     yield CampaignSection(
         "Versions, scored on the cases of the search",
-        ["version", "score", *guards, "layer", "change"],
+        ["version", *objective, "score", *guards, "layer", "change"],
         [
-            [v.name, share(v.score), *(f"{v.guards[g]:.4g}" for g in guards), v.layer or "", v.title]
+            [
+                v.name,
+                *(amount(v.objective) for _ in objective),
+                share(v.score),
+                *(amount(v.guards.get(g)) for g in guards),
+                v.layer or "",
+                v.title,
+            ]
             for v in report.versions
         ],
     )
@@ -145,14 +179,19 @@ def _sections(report: CampaignReport) -> Iterator[CampaignSection]:
     )
     yield CampaignSection(
         "On the record",
-        ["when", "what", "by", "commit"],
-        [[moment(m.at), m.action.replace("_", " "), m.by, (m.commit or "")[:12]] for m in report.moves],
+        ["when", "what", "by", "commit", "why"],
+        [
+            [moment(m.at), f"{m.action.replace('_', ' ')} {m.only}".strip(), m.by, (m.commit or "")[:12], m.why]
+            for m in report.moves
+        ],
     )
 
 
 def registry(report: CampaignReport) -> CampaignSection:
     rows = [
         [each.campaign, each.name, each.reason or "accepted", each.pattern, each.message]
+        if each.rolled_back is None
+        else [each.campaign, each.name, "rolled back", each.pattern, each.rolled_back]
         for each in report.registry[-_REGISTRY_ROWS:]
     ]
     return CampaignSection(

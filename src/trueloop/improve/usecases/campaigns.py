@@ -7,9 +7,10 @@ from trueloop.core.errors import InputError
 from trueloop.evals.spec.improve import Limits
 from trueloop.evals.spec.version import SuiteVersion
 from trueloop.evals.usecases import code_digests, frozen_suites, stored_suites, suites
+from trueloop.improve import evidence
 from trueloop.improve.campaign import Campaign, CampaignRequest
 from trueloop.improve.history import CampaignHistory
-from trueloop.improve.records import CAMPAIGN, IMPROVED, LIMITS, PROMOTED, TERMS, UNIMPROVED, CampaignStart
+from trueloop.improve.records import CAMPAIGN, IMPROVED, LIMITS, PROMOTED, TERMS, UNCONFIRMED, UNIMPROVED, CampaignStart
 from trueloop.improve.splits import SEARCHED
 from trueloop.improve.usecases import promotion, terms
 from trueloop.ledger import Entry, Home
@@ -65,7 +66,7 @@ def _close(home: Home, entry: Entry, history: CampaignHistory, ending: StopReaso
     if history.improved:
         close = promotion.deliver(home, entry, history, close)
     home.ledger.write(entry.id, CLOSE, close)
-    return IMPROVED if history.improved else UNIMPROVED
+    return UNIMPROVED if not history.improved else IMPROVED if evidence.is_confirmed(history) else UNCONFIRMED
 
 
 def _require_runs(suite_version: SuiteVersion, limits: Limits) -> None:

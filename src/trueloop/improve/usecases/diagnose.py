@@ -7,9 +7,10 @@ from pathlib import Path
 from trueloop.agents import Agent
 from trueloop.core.errors import InputError
 from trueloop.core.results import Usage
+from trueloop.evals.analysis.collapse import collapse
 from trueloop.evals.analysis.summary import Tally
 from trueloop.evals.usecases.suites import read_suite
-from trueloop.improve.diagnosis import CaseTrial, conversations, deeper, diagnose
+from trueloop.improve.diagnosis import CaseTrial, Scope, conversations, deeper, diagnose
 from trueloop.improve.reports.diagnosis import DiagnosisReport, cause_report
 from trueloop.improve.usecases import ids
 from trueloop.ledger import Home
@@ -26,7 +27,7 @@ def of_id(home: Home, name: str, splits: Sequence[str] = (), analyst: Analyst | 
     trials = [CaseTrial(result, found.cases.document(result.case)) for result in found.results]
     if not trials:
         raise InputError(f"{entry.id} has no results{f' in the split {splits[0]}' if splits else ''}")
-    return _report(entry.id, trials, analyst)
+    return _report(entry.id, trials, found.scope, analyst)
 
 
 def of_file(path: Path, analyst: Analyst | None = None) -> DiagnosisReport:
@@ -36,7 +37,7 @@ def of_file(path: Path, analyst: Analyst | None = None) -> DiagnosisReport:
         if _is_suite(path):
             raise InputError(f"{path} is a suite; run it with `trueloop eval {path}`, and give the run's id") from None
         raise
-    return _report(path.name, trials, analyst)
+    return _report(path.name, trials, Scope(), analyst)
 
 
 def _is_suite(path: Path) -> bool:
@@ -47,10 +48,12 @@ def _is_suite(path: Path) -> bool:
     return True
 
 
-def _report(source: str, trials: Sequence[CaseTrial], analyst: Analyst | None) -> DiagnosisReport:
-    groups, usage, notes = diagnose(trials), Usage(), list[str]()
+def _report(source: str, trials: Sequence[CaseTrial], scope: Scope, analyst: Analyst | None) -> DiagnosisReport:
+    groups, usage, notes = diagnose(trials, scope), Usage(), list[str]()
     if analyst and groups:
-        groups, usage, notes = asyncio.run(deeper.deepen(trials, groups, analyst))
+        groups, usage, notes = asyncio.run(deeper.deepen(trials, groups, analyst, scope))
+    documents = {trial.result.case: trial.case for trial in trials}
+    collapsed = collapse((trial.result for trial in trials), len(documents), documents.__getitem__) if groups else None
     return DiagnosisReport(
         id=source,
         score=Tally(trial.result for trial in trials).mean().value,
@@ -58,5 +61,5 @@ def _report(source: str, trials: Sequence[CaseTrial], analyst: Analyst | None) -
         bad=sum(trial.result.red for trial in trials),
         groups=[cause_report(group) for group in groups],
         usage=usage,
-        notes=notes,
+        notes=[collapsed, *notes] if collapsed else notes,
     )

@@ -11,6 +11,7 @@ from trueloop.evals.records import is_suite_run
 from trueloop.evals.spec.version import Cases
 from trueloop.evals.usecases import stored_suites
 from trueloop.evals.usecases.runs import StoredRun
+from trueloop.improve.diagnosis import Scope
 from trueloop.improve.history import CampaignHistory
 from trueloop.improve.records import CAMPAIGN, SEARCH
 from trueloop.improve.trial_log import runs_of
@@ -24,6 +25,7 @@ _ACCEPTED_KINDS = ("loop", "plan")
 class StoredTrials:
     cases: Cases
     results: Iterable[Result]
+    scope: Scope
 
 
 def trials_of(home: Home, entry: Entry, splits: Collection[str] = ()) -> StoredTrials:
@@ -35,7 +37,7 @@ def trials_of(home: Home, entry: Entry, splits: Collection[str] = ()) -> StoredT
         return trials_of_best(home.ledger, entry, history, splits)
     if is_suite_run(entry):
         run = StoredRun(home, entry)
-        return StoredTrials(run.suite_version.cases, _within(splits, run.results()))
+        return StoredTrials(run.suite_version.cases, _within(splits, run.results()), Scope.of(run.suite))
     if entry.kind == "content":
         instead = "Label its pages and run `trueloop content bench`, which makes such a run"
     else:
@@ -56,7 +58,8 @@ def trials_of_best(
         if key.snapshot == history.best.snapshot and not key.setting and key.purpose in (SEARCH, *splits)
     )
     results = itertools.chain.from_iterable(ledger.results(run.id) for run in runs)
-    return StoredTrials(stored_suites.restore(ledger, CAMPAIGN.load(entry.data)).cases, _within(splits, results))
+    suite_version = stored_suites.restore(ledger, CAMPAIGN.load(entry.data))
+    return StoredTrials(suite_version.cases, _within(splits, results), Scope.of(suite_version.suite))
 
 
 def campaign_of(ledger: Ledger, entry: Entry, command: Literal["promote", "rollback"]) -> CampaignHistory:

@@ -1,6 +1,7 @@
 """Taking a campaign's best candidate to the user: as a branch and, when a person asks, into their files and out."""
 
 import getpass
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,8 +10,9 @@ from trueloop.agents.loop.ending import Close
 from trueloop.core.errors import InputError, NeedsPerson
 from trueloop.core.text import listed
 from trueloop.improve import evidence, sealing
-from trueloop.improve.history import CampaignHistory
-from trueloop.improve.records import CAMPAIGN, IMPROVED, PROMOTED, ROLLED_BACK, Candidate, Move, SignedMove
+from trueloop.improve.combining import carry_over
+from trueloop.improve.history import CampaignHistory, taken_back
+from trueloop.improve.records import CAMPAIGN, PROMOTED, ROLLED_BACK, WITH_A_CANDIDATE, Candidate, Move, SignedMove
 from trueloop.improve.usecases import companions, ids
 from trueloop.ledger import Entry, Home
 from trueloop.ledger.kinds import EventKind
@@ -26,7 +28,7 @@ def deliver(home: Home, entry: Entry, history: CampaignHistory, close: Close) ->
     if not terms.origin:
         return close
     files = _UserFiles(home, history)
-    steps = tuple((files.changed_as(step), _message(step)) for step in history.lineage(history.best)[1:])
+    steps = tuple((files.changed_as(step.snapshot), _message(step)) for step in history.lineage(history.best)[1:])
     title = f"improve {CAMPAIGN.load(entry.data).suite.get('name', '')}"
     name = delivering.branch_name(files.work_copies, title, entry.id)
     start = delivering.StartingFiles(terms.origin, terms.whole, steps)
@@ -37,7 +39,7 @@ def promote(home: Home, entry: Entry, *, force: bool = False) -> Move:
     """Bring the best candidate into the user's files."""
     history = ids.campaign_of(home.ledger, entry, "promote")
     state = home.state_of(entry)
-    if state not in (IMPROVED, ROLLED_BACK.name):
+    if state not in (*WITH_A_CANDIDATE, ROLLED_BACK.name):
         raise InputError(f"{entry.id} cannot be promoted: it is {state.replace('_', ' ')}")
     against = evidence.obstacles(history)
     if against and not force:
@@ -47,19 +49,28 @@ def promote(home: Home, entry: Entry, *, force: bool = False) -> Move:
     return _record(home, entry, PROMOTED, replace(move, files=[*move.files, *fitted]))
 
 
-def rollback(home: Home, entry: Entry) -> Move:
-    """Take a promoted candidate out of the user's files."""
+def rollback(home: Home, entry: Entry, *, why: str = "", only: str | None = None) -> Move:
+    """Take a promoted candidate out of the user's files, or `only` one proposal of it. Later campaigns are told why."""
     history = ids.campaign_of(home.ledger, entry, "rollback")
     if home.state_of(entry) != PROMOTED.name:
         raise InputError(f"{entry.id} is not promoted, so there is nothing to take back")
+    gone = list(taken_back(home.ledger, history))
+    left = [change.name for change in history.changes_in(history.best) if change.name not in gone]
+    if only is not None and only not in left:
+        raise InputError(f"{entry.id} has no proposal '{only}' in your files; it has {listed(left, 20) or 'none'}")
+    files = _UserFiles(home, history)
+    if only is not None and len(left) > 1:
+        with home.claim(entry.id):
+            return _record(home, entry, ROLLED_BACK, files.take_out(gone, only), why, only)
     with home.claim(entry.id), companions.moving(home.ledger, entry, back=True) as fitted:
-        move = _UserFiles(home, history).take_out() if history.improved else Move(None, [], [])
-    return _record(home, entry, ROLLED_BACK, replace(move, files=[*move.files, *fitted]))
+        move = files.take_out(gone) if history.improved else Move(None, [], [])
+    return _record(home, entry, ROLLED_BACK, replace(move, files=[*move.files, *fitted]), why)
 
 
-def _record(home: Home, entry: Entry, kind: EventKind[SignedMove], move: Move) -> Move:
-    home.ledger.write(entry.id, kind, SignedMove(**vars(move), by=getpass.getuser()))
-    home.ledger.set_state(entry.id, kind.name)
+def _record(home: Home, entry: Entry, kind: EventKind[SignedMove], move: Move, why: str = "", only: str = "") -> Move:
+    home.ledger.write(entry.id, kind, SignedMove(**vars(move), by=getpass.getuser(), why=why, only=only))
+    if not only:
+        home.ledger.set_state(entry.id, kind.name)
     return move
 
 
@@ -71,27 +82,39 @@ class _UserFiles:
         self.work_copies = WorkCopies(home, Checkout(Path(history.terms.top)))
         self._store, self._checkout = self.work_copies.store, self.work_copies.checkout
 
-    def changed_as(self, candidate: Candidate) -> str:
-        """A snapshot of the files that the campaign began with, and of the candidate's changes on top."""
-        store, terms = self._store, self._terms
-        if not store.has(candidate.snapshot):
-            store.receive(sealing.store_of(self._home, self._history.id), candidate.snapshot)
-        paths = (edit.path for edit in store.edits(terms.start, candidate.snapshot))
-        return store.graft(terms.whole, candidate.snapshot, paths)
+    def changed_as(self, snapshot: str) -> str:
+        """A snapshot of the files that the campaign began with, and of a candidate's changes on top."""
+        return sealing.unsealed(self._store, sealing.store_of(self._home, self._history.id), self._terms, snapshot)
 
     def take_in(self) -> Move:
         history, terms, close = self._history, self._terms, self._history.closes[-1]
-        work = Work(terms.whole, self.changed_as(history.best), terms.origin, close.heads)
-        now, warnings = self._now(), evidence.doubts(history)
+        work = Work(terms.whole, self.changed_as(history.best.snapshot), terms.origin, close.heads)
+        now, warnings = self._now(), [*evidence.doubts(history), *evidence.fallen_families(history)]
         if since := [edit.path for edit in self._store.edits(terms.whole, now)]:
             warnings.append(f"it was not measured together with your later changes to {listed(since)}")
         move = self._apply(work, now, f"Merge branch '{close.branch}'", f"Promote {history.id}")
         return replace(move, warnings=[*warnings, *move.warnings])
 
-    def take_out(self) -> Move:
-        work = Work(self.changed_as(self._history.best), self._terms.whole, self._terms.origin)
-        message = f"Roll back {self._history.id}"
-        return self._apply(work, self._now(), message, message)
+    def take_out(self, gone: Sequence[str], only: str | None = None) -> Move:
+        """`gone` are the proposals that were taken out before."""
+        after = self._terms.whole if only is None else self._best_without([*gone, only])
+        work = Work(self._best_without(gone), after, self._terms.origin)
+        message = f"Roll back {self._history.id}" if only is None else f"Roll back {only} of {self._history.id}"
+        move = self._apply(work, self._now(), message, message)
+        unmeasured = [] if only is None else ["what remains was not measured without it; `trueloop eval` does that"]
+        return replace(move, warnings=[*move.warnings, *unmeasured])
+
+    def _best_without(self, names: Sequence[str]) -> str:
+        candidates, snapshot = self._history.candidates, self._history.best.snapshot
+        sealed = WorkCopies(self._home, self._checkout, folder=self._home.project_folder(self._history.id))
+        for change in (candidates[name] for name in names):
+            try:
+                with sealed.copy("combining") as copy:
+                    snapshot = carry_over(copy, change.snapshot, candidates[change.parent].snapshot, snapshot)
+            except Conflict as conflict:
+                later = "a later proposal changed the same lines; roll that back first, or the whole campaign"
+                raise InputError(f"{conflict}: {later}. Nothing was changed") from None
+        return self.changed_as(snapshot)
 
     def _now(self) -> str:
         if self._terms.origin:

@@ -99,9 +99,9 @@ def seal(
     start = store.without(whole, withheld)
     sealing.store_of(home, campaign).receive(store, start)
     dealt = {case["id"]: case["split"] for case in documents}
-    key = digest(
-        [suite_version.version, dealt, spec.model_dump(mode="json")["guards"], suite_version.settings["target"]]
-    )
+    written = spec.model_dump(mode="json")
+    aims = filter(None, (written["objective"], written["contract"]))
+    key = digest([suite_version.version, dealt, written["guards"], suite_version.settings["target"], *aims])
     leaks = tuple(_leaks(suite_version, folder, sorted(set(holders) - withheld)))
     origin = checkout.origin() if checkout else None
     unseen = _unseen_vars(suite_version, folder, code) if suite_version.suite.target.python else ()
@@ -117,6 +117,7 @@ def seal(
         leaks=leaks,
         needed=tuple(needed),
         unseen_vars=unseen,
+        objective=spec.objective,
     )
 
 

@@ -8,7 +8,18 @@ from trueloop.core.text import clip, plain
 
 _TONES = {
     "good": {"done", "passed", "met", "better", "accepted", "improved", "promoted", "proved"},
-    "doubt": {"review", "conflict", "question", "sent_back", "unproved", "partial", "interrupted", "undecided", "gaps"},
+    "doubt": {
+        "review",
+        "conflict",
+        "question",
+        "sent_back",
+        "unproved",
+        "partial",
+        "interrupted",
+        "undecided",
+        "unconfirmed",
+        "gaps",
+    },
     "quiet": {"running", "skipped", "pending", "blocked", "frozen", "dropped", "held", "not_needed"},
 }
 

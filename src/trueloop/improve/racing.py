@@ -1,0 +1,59 @@
+"""Whether a candidate is better than its parent in a figure that differs in nearly every trial, such as time.
+
+Known values say little then, and a machine's load drifts. So both systems run side by side, on small blocks of cases
+and in random order, and each block has one vote. Both are started afresh for every pass over the cases: a process
+has a speed of its own, and one that remembers its answers is quick only the second time.
+"""
+
+import math
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from trueloop.core.stats import variance
+from trueloop.improve.deciding import chance_of_gain
+from trueloop.improve.rejection import Rejected, RejectionCode
+
+SMALLEST_GAIN = 0.03
+_BLOCKS, _MOST_VOTES, _MOST_PASSES = 12, 96, 16
+_NOISE = 0.002
+"""For each look at the votes. There is one after every pass."""
+_WORTH_FINDING = 0.07
+"""The race is given up once a gain of this share is out of reach."""
+
+
+@dataclass(frozen=True)
+class Race:
+    run: Callable[[str, Sequence[str]], float]
+    """`run(system, cases)` gives the figure on one more trial of each, with the sign that makes more better."""
+    restart: Callable[[], None]
+    stages: Sequence[int] = ()
+    """The number of cases in each of the first passes."""
+
+    def improves(self, parent: str, candidate: str, cases: Sequence[str]) -> float:
+        """The gain, as a share of the parent's figure. Raises `Rejected`."""
+        chance, votes, totals = random.Random(candidate), list[float](), {parent: 0.0, candidate: 0.0}
+        for number in range(_MOST_PASSES):
+            self.restart()
+            size = min([len(cases), *self.stages[number : number + 1]])
+            order = chance.sample(cases, size)
+            for block in filter(None, (order[start::_BLOCKS] for start in range(_BLOCKS))):
+                found = {system: self.run(system, block) for system in chance.sample(list(totals), 2)}
+                votes.append(_share(found[candidate] - found[parent], sum(map(abs, found.values())) / 2))
+                totals = {system: total + found[system] for system, total in totals.items()}
+            gain = _share(totals[candidate] - totals[parent], abs(totals[parent]))
+            if gain >= SMALLEST_GAIN and chance_of_gain(votes) <= _NOISE:
+                return gain
+            if len(votes) >= _MOST_VOTES or _is_hopeless(votes):
+                break
+        size_of_it = f"it measured {abs(gain):.1%} {'better' if gain > 0 else 'worse'}"
+        raise Rejected(RejectionCode.BENEFIT, f"no gain of {SMALLEST_GAIN:.0%} or more beyond noise: {size_of_it}")
+
+
+def _is_hopeless(votes: Sequence[float]) -> bool:
+    mean, error = math.fsum(votes) / len(votes), math.sqrt(variance(votes) / len(votes))
+    return len(votes) >= _BLOCKS / 2 and mean < SMALLEST_GAIN and mean + 2 * error < _WORTH_FINDING
+
+
+def _share(part: float, whole: float) -> float:
+    return part / whole if whole else math.copysign(bool(part), part)
