@@ -167,10 +167,11 @@ def test_a_submodule_is_compared_with_the_commit_that_the_base_pins(project):
 def test_a_copys_repository_has_no_other_snapshot_though_the_copy_once_held_it(project, packed):
     work_copies = copies(project.commit({"a": "first\n"}))
     start = work_copies.snapshot()
-    project.write({"test_more.py": "hidden later\n"})
-    other = work_copies.snapshot()
+    project.write({"test_more.py": "hidden later\n", "b": "a file, and then a folder"})
+    store = work_copies.store
+    other = store.write(work_copies.snapshot(), {"b/c/d": b"in a child of that snapshot"})
     if packed:
-        work_copies.store.prune({start, other}, days=0)
+        store.prune({start, other}, days=0)
     with work_copies.copy("checks") as copy:
         for snapshot in (other, start):
             copy.move_to(snapshot)

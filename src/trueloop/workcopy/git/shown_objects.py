@@ -3,9 +3,6 @@
 The whole store would give away every other snapshot: later commits, and tests that were hidden only afterwards.
 """
 
-# Paths are plain strings here, as there is one for each file of the project.
-# ruff: noqa: PTH108, PTH208
-
 import os
 import shutil
 from collections.abc import Iterable
@@ -19,24 +16,38 @@ def show(store: Store, snapshots: Iterable[str], folder: Path) -> None:
 
     It holds hard links into the store, so it must never be writable by the work.
     """
-    tips, record = "".join(f"{name}\n" for name in sorted(set(snapshots))), folder / "tips"
-    if record.exists() and record.read_text() == tips:
+    tips, record = " ".join(sorted(set(snapshots))), folder / "shown"
+    shown_tips, _, linked = (record.read_text() if record.exists() else "").partition("\n")
+    if shown_tips == tips:
         return
+    # The record is written last, so without one nothing is known of the folder.
     record.unlink(missing_ok=True)
-    shutil.rmtree(folder / "pack", ignore_errors=True)
+    shutil.rmtree(folder / "pack" if shown_tips else folder, ignore_errors=True)
     (folder / "pack").mkdir(parents=True)
-    wanted = set(store.git("rev-list", "--objects", "--no-object-names", "--stdin", stdin=tips.encode()).split())
-    present = {part.name + name for part in folder.glob("??") for name in os.listdir(part)}
+    wanted, present = _objects_of(store, tips.split()), set(linked.split())
     for name in present - wanted:
-        os.unlink(_loose(folder, name))
-    for start in {name[:2] for name in wanted - present}:
+        Path(_loose(folder, name)).unlink(missing_ok=True)
+    new, objects = wanted - present, store.path / "objects"
+    for start in {name[:2] for name in new}:
         (folder / start).mkdir(exist_ok=True)
-    objects = store.path / "objects"
-    unlinked = [name for name in wanted - present if not _linked(_loose(objects, name), _loose(folder, name))]
+    unlinked = {name for name in new if not _linked(_loose(objects, name), _loose(folder, name))}
     if unlinked:
-        names = "".join(f"{name}\n" for name in unlinked).encode()
-        store.git("pack-objects", "--quiet", "--window=0", str(folder / "pack/pack"), stdin=names)
-    record.write_text(tips)
+        store.git("pack-objects", "--quiet", "--window=0", str(folder / "pack/pack"), stdin=_lines(unlinked))
+    unfinished = folder / "unfinished"
+    unfinished.write_bytes(_lines([tips, *wanted - unlinked]))
+    unfinished.rename(record)
+
+
+def _objects_of(store: Store, tips: Iterable[str]) -> set[str]:
+    """What each commit adds. `rev-list --objects` would open every file."""
+    commits_and_trees = store.git("rev-list", "--no-commit-header", "--format=%H %T", *tips).split()
+    options = ("--stdin", "--root", "-r", "-t", "-m", "-z", "--no-commit-id", "--no-renames", "--diff-filter=d")
+    entries = store.git.fields("diff-tree", *options, stdin=_lines(commits_and_trees[::2]))[::2]
+    return {*commits_and_trees, *(entry.split()[3] for entry in entries)}
+
+
+def _lines(names: Iterable[str]) -> bytes:
+    return "\n".join([*names, ""]).encode()
 
 
 def _loose(folder: Path, name: str) -> str:
