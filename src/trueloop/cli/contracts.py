@@ -1,6 +1,5 @@
 """`freeze`, `check` and `waive`."""
 
-import json
 import os
 from pathlib import Path
 
@@ -9,25 +8,21 @@ import click
 from trueloop import agents
 from trueloop.cli import output
 from trueloop.cli.confining import agent_options
-from trueloop.contracts.gate import Judgement
 from trueloop.contracts.gate.records import BASELINE, CHECK
 from trueloop.contracts.reports import proof, verdict_files
 from trueloop.contracts.reports.verdict import (
     CheckReport,
     FreezeReport,
     WaiverReport,
-    acceptance_file,
     check_report,
     freeze_report,
     verdict_report,
     with_header,
 )
-from trueloop.contracts.spec.contract import Contract
+from trueloop.contracts.usecases import acceptance_files, decisions, sources, waivers
 from trueloop.contracts.usecases import check as checking
-from trueloop.contracts.usecases import decisions, sources, waivers
 from trueloop.contracts.usecases import freeze as freezing
 from trueloop.contracts.usecases.approvals import read_approvals
-from trueloop.core import stored
 from trueloop.core.errors import Exit, InputError
 from trueloop.ledger import Entry, Home
 from trueloop.ledger.header import header_of
@@ -138,7 +133,7 @@ def check(
     if junit:
         output.write_report(junit, verdict_files.junit(report, checked.judged.results))
     if acceptance:
-        save_acceptance(acceptance, checked.contract, judgement)
+        output.write_report(acceptance, acceptance_files.text_for(home, work_copies, checked.entry))
     _print(report, output.ShowRequest(as_json, markdown=markdown, html=html))
     if report.proof and os.environ.get("GITHUB_ACTIONS") == "true":
         for annotation in proof.annotations(report.proof):
@@ -176,18 +171,13 @@ def _source(
     """`loop --task` leaves no file to name. So a loop's id will do, and a project with no file means its last loop."""
     if loop := freezing.loop_named(home, file):
         return freezing.source_of(home, work_copies, loop)
-    source = sources.from_file(work_copies, file, acceptance=acceptance)
+    source = sources.from_file(work_copies, file, links=acceptance)
     has_own = file or (source.file and source.file.exists()) or not or_last_task
     loop = None if has_own else freezing.last_task_loop(home, work_copies)
     if not loop or freezing.find(home, work_copies, source.subject):
         return source
     output.say(f"there is no {source.subject}, so this is the contract of {loop.id} ({loop.subject})")
     return freezing.source_of(home, work_copies, loop)
-
-
-def save_acceptance(path: Path, contract: Contract, judgement: Judgement) -> None:
-    document = stored.dump(acceptance_file(contract, judgement))
-    output.write_report(path, json.dumps(document, ensure_ascii=False, indent=2) + "\n")
 
 
 def show_entry(home: Home, entry: Entry, request: output.ShowRequest) -> None:

@@ -11,7 +11,7 @@ from trueloop import agents
 from trueloop.agents.loop.ending import Decided, LoopOutcome
 from trueloop.cli import output
 from trueloop.cli.confining import POSITIVE, agent_options, price_option
-from trueloop.cli.contracts import acceptance_option, contract_argument, reviewer_option, save_acceptance
+from trueloop.cli.contracts import acceptance_option, contract_argument, reviewer_option
 from trueloop.cli.notifying import notify
 from trueloop.cli.watching import TerminalListener
 from trueloop.contracts.loop.history import CONVERSATION, LOOP, ROUND_RUN
@@ -30,7 +30,7 @@ from trueloop.contracts.reports.loop import (
 from trueloop.contracts.reports.loop_words import next_steps
 from trueloop.contracts.reports.verdict import CheckReport, check_report
 from trueloop.contracts.usecases import accept as accepting
-from trueloop.contracts.usecases import decisions, freeze, sources
+from trueloop.contracts.usecases import acceptance_files, decisions, freeze, sources
 from trueloop.contracts.usecases.loops import closing
 from trueloop.contracts.usecases.loops import running as loops
 from trueloop.contracts.usecases.loops.request import LoopListener, LoopRequest
@@ -114,12 +114,12 @@ def loop(**given: Any) -> Exit:
     work_copies = sources.open_work_copies(home)
     try:
         with TerminalListener() as listener:
-            entry, ended = _run(home, work_copies, options, _request(options, listener))
+            entry = _run(home, work_copies, options, _request(options, listener))
     except TrueloopError as error:
         notify(options.notify, str(error), outcome="error")
         raise
-    if options.acceptance and ended:
-        save_acceptance(options.acceptance, ended.contract, ended.history.best.judgement)
+    if options.acceptance:
+        output.write_report(options.acceptance, acceptance_files.text_for(home, work_copies, entry))
     request = output.ShowRequest(options.as_json, markdown=options.markdown, html=options.html)
     report = _show_handoff(home, entry, request, rounds=False)
     if options.notify:
@@ -226,17 +226,15 @@ def _request(options: LoopOptions, listener: LoopListener) -> LoopRequest:
     )
 
 
-def _run(
-    home: Home, work_copies: WorkCopies, options: LoopOptions, request: LoopRequest
-) -> tuple[Entry, loops.EndedLoop | None]:
-    """The entry of the loop or the plan, and the loop itself if it is one."""
+def _run(home: Home, work_copies: WorkCopies, options: LoopOptions, request: LoopRequest) -> Entry:
+    """Returns the entry of the loop or the plan."""
     if options.file and features.is_plan(options.file):
-        return plans.run(home, work_copies, options.file, request, resume=options.resume), None
+        return plans.run(home, work_copies, options.file, request, resume=options.resume)
     named = freeze.loop_named(home, options.file)
     if named:
         source = freeze.source_of(home, work_copies, named)
     elif options.task is None:
-        source = sources.from_file(work_copies, options.file, acceptance=options.acceptance)
+        source = sources.from_file(work_copies, options.file, links=options.acceptance)
     else:
         source = sources.from_task(work_copies, options.task)
     if not options.resume:
@@ -246,7 +244,7 @@ def _run(
     else:
         subject = source.subject if options.file or options.task else loops.meant_by_resume(home, work_copies, source)
         ended = loops.resume(home, work_copies, subject, request, named)
-    return ended.entry, ended
+    return ended.entry
 
 
 def _show_handoff(home: Home, entry: Entry, request: output.ShowRequest, *, rounds: bool) -> LoopReport | PlanReport:

@@ -34,4 +34,5 @@ def detect(folder: Path, files: Sequence[str]) -> Detected:
         protect=tuple(dict.fromkeys(pattern for detected in found for pattern in detected.protect)),
         notes=tuple(notes),
         generated=tuple(path for detected in found for path in detected.generated),
+        end_to_end=next(filter(None, (detected.end_to_end for detected in found)), ""),
     )

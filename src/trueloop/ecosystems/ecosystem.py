@@ -26,6 +26,8 @@ class Detected:
     notes: tuple[str, ...] = ()
     generated: tuple[str, ...] = ()
     """Source files that the build writes and git does not hold."""
+    end_to_end: str = ""
+    """The command of tests that drive a browser, where `checks` leaves those out."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -139,6 +139,18 @@ class ProofFacts:
 
 
 @dataclass(frozen=True)
+class NamedTests:
+    """The tests that the work's acceptance file gives as evidence."""
+
+    cited: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Patterns, by the text of each criterion."""
+    problem: str = ""
+    """Why the file could not be read."""
+    shown: frozenset[str] | None = None
+    """Those that fail without the change. None until that has been tried."""
+
+
+@dataclass(frozen=True)
 class Review:
     """What a reviewing agent said."""
 
@@ -153,6 +165,7 @@ class Facts:
     snapshot: str = ""
     change: ChangeFacts = field(default_factory=ChangeFacts)
     first: FirstRun = field(default_factory=FirstRun)
+    named: NamedTests = field(default_factory=NamedTests)
     proofs: tuple[Proof, ...] = ()
     unproved: tuple[Reason, ...] = ()
     """One for each criterion that is unmet, or left to a person."""

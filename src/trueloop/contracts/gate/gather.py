@@ -16,6 +16,7 @@ from trueloop.contracts.gate.keys import added_keys, without_keys
 from trueloop.contracts.gate.proof import Proving
 from trueloop.contracts.gate.proving import prove
 from trueloop.contracts.gate.runs import VerdictRuns
+from trueloop.contracts.gate.showing import tests_showing
 from trueloop.core.results import Result
 from trueloop.core.verdict import Verdict
 from trueloop.workcopy.sandbox.spec import Isolation
@@ -49,7 +50,8 @@ def gather(work_copies: WorkCopies, files: FrozenFiles, runs: VerdictRuns, chang
     may_differ = change.edited or (mode is Mode.PULL_REQUEST and change.weakened)
     first = first_run(runs, change, () if may_differ else inquiry.previous, inquiry.baseline)
     edited = EditedTests(runs, change, first) if may_differ and not first.outcome.failed_setup else None
-    facts = Facts(change.snapshot, _read_change(work_copies, runs, change), first)
+    named = criteria.named_in(work_copies.store, change.snapshot, frozen)
+    facts = Facts(change.snapshot, _read_change(work_copies, runs, change), first, named)
     facts = with_criteria(replace(facts, first=edited.first_run(), edits=edited.unjudged()) if edited else facts)
     first = facts.first
 
@@ -70,8 +72,11 @@ def gather(work_copies: WorkCopies, files: FrozenFiles, runs: VerdictRuns, chang
                 empty=change.is_empty(inquiry.since) if inquiry.since else False,
             )
 
+    own = facts.edits.own if facts.edits else first.outcome
+    if criteria.in_question(facts) and looks_done(facts, mode, waivers):
+        shown = tests_showing(work_copies.store, runs, change, own, criteria.in_question(facts))
+        facts = with_criteria(replace(facts, named=replace(named, shown=frozenset(shown.tests))))
     if inquiry.proving is not Proving.NOTHING and looks_done(facts, mode, waivers):
-        own = facts.edits.own if facts.edits else first.outcome
         facts = replace(facts, proof=prove(work_copies, runs, change, own, inquiry.proving))
 
     if inquiry.reviewer and decide(facts, mode, waivers).verdict is not Verdict.NOT_DONE:

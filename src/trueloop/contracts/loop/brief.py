@@ -1,10 +1,12 @@
 """The worker's brief. Every section has a budget, and together they stay under `BRIEF_BYTES`."""
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from trueloop.contracts.loop.feedback import bullets, feedback, section
 from trueloop.contracts.loop.history import LoopHistory, LoopStart, Round
+from trueloop.contracts.spec.acceptance import ids_of
 from trueloop.contracts.spec.contract import Contract
 from trueloop.core.results import Result
 from trueloop.core.text import clip, listed
@@ -29,6 +31,11 @@ they run or are reported is found and refused.
 first do all that you can.
   - `conflict`: only if a test contradicts the task, why. This too ends the loop for a person.
 """
+_NAME_EVIDENCE = """\
+You write the tests. For each criterion above, name one as its evidence in `{file}`, with an item like the one below. \
+A test's title alone will do, and `; ` separates several. It counts only if it fails without your change and passes \
+with it. Leave out a criterion that no test can prove: a person will judge it. The file's other fields are filled in \
+for you."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,7 @@ def brief(contract: Contract, history: LoopHistory, results: Iterable[Result], r
         + section("Amended since the earlier rounds", _amendments(history.loop_start))
         + section("Analysis", _analysis(extras.analysis, contract))
         + section("Done means", terms(contract, edit_tests=history.loop_start.edit_tests))
+        + section("Evidence", _evidence(contract))
         + section("How to work", how)
         + section("Direction from the supervisor", clip(extras.direction, 2_000))
         + section("The last round", _last_round(last, extras.restored) if last else "")
@@ -80,7 +88,6 @@ def terms(contract: Contract, *, edit_tests: bool = False) -> str:
         f"`{check.run.replace(REPORT, '/tmp/report.xml')}` {'finds no new error' if check.only_new else 'passes'}"
         for check in contract.checks.values()
     )
-    criteria = (f"{c.text} (proved by {listed(c.tests)})" if c.tests else c.text for c in contract.criteria)
     rules = []
     if edit_tests:
         rules.append(
@@ -99,7 +106,23 @@ def terms(contract: Contract, *, edit_tests: bool = False) -> str:
         rules.append("Hidden tests of the same task pass too")
     if contract.known_failing:
         rules.append(f"These were failing before, and are no part of the task: {listed(contract.known_failing)}")
-    return "\n".join(filter(None, (bullets(criteria, 2_200), bullets(checks, 900), bullets(rules, 1_300))))
+    criteria = bullets(_criteria(contract), 4_000 if contract.acceptance else 2_200)
+    return "\n".join(filter(None, (criteria, bullets(checks, 900), bullets(rules, 1_300))))
+
+
+def _criteria(contract: Contract) -> Iterator[str]:
+    for name, criterion in zip(ids_of(contract.criteria), contract.criteria, strict=True):
+        label = f"[{name}] " if contract.acceptance else ""
+        kind = f"Required {criterion.type or ''} test: " if criterion.required else ""
+        yield label + kind + criterion.text + (f" (proved by {listed(criterion.tests)})" if criterion.tests else "")
+
+
+def _evidence(contract: Contract) -> str:
+    if not (contract.acceptance and contract.criteria):
+        return ""
+    item = {"id": ids_of(contract.criteria)[0], "evidence": "test: FILE::NAME"}
+    example = fenced(json.dumps({"checklist": [item]}, ensure_ascii=False), "json")
+    return f"{_NAME_EVIDENCE.format(file=contract.acceptance)}\n\n{example}"
 
 
 def notes(rounds: Sequence[Round]) -> list[str]:

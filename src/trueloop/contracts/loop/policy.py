@@ -13,6 +13,7 @@ from trueloop.agents.loop.attempt import Attempt
 from trueloop.agents.loop.ending import LoopOutcome, StopReason
 from trueloop.agents.loop.engine import Assignment
 from trueloop.contracts.gate import Judge, Judged, Judgement
+from trueloop.contracts.gate.codes import UNPROVED
 from trueloop.contracts.loop import stopping
 from trueloop.contracts.loop.advisers import Advice, Adviser
 from trueloop.contracts.loop.brief import Extras, brief
@@ -76,7 +77,8 @@ class MeetContract:
         if self._passing_counts() and not in_conflict:
             if latest.verdict is Verdict.DONE:
                 return StopReason(LoopOutcome.DONE, "the contract is met")
-            if stopping.only_a_person_can_settle(latest):
+            may_name_tests = self._judge.frozen.terms.acceptance and any(r.code == UNPROVED for r in latest.reasons)
+            if stopping.only_a_person_can_settle(latest) and not may_name_tests:
                 return stopping.NEEDS_REVIEW
         before = history.current_rounds[: len(history.current_rounds) - len(recent)]
         start = (before[-1] if before else history.loop_start).judgement

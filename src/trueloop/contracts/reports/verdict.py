@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Literal
 
 from trueloop.contracts.edits import EditedTest
@@ -10,8 +9,6 @@ from trueloop.contracts.gate import Judgement
 from trueloop.contracts.gate.judgement import AttachedFile
 from trueloop.contracts.gate.proof import ChangeProof
 from trueloop.contracts.gate.records import CHECK, Freeze
-from trueloop.contracts.spec import sprint
-from trueloop.contracts.spec.contract import Contract
 from trueloop.core.results import Result, Status
 from trueloop.core.verdict import Reason, Verdict
 from trueloop.ledger import Entry, Home
@@ -153,39 +150,6 @@ class WaiverReport:
     by: str
 
 
-@dataclass(frozen=True)
-class ChecklistItem:
-    id: str
-    criterion: str
-    type: str
-    passed: bool
-    evidence: str | None
-    state: str
-
-
-@dataclass(frozen=True)
-class ChecksPassed:
-    """None where the contract has no check of that kind."""
-
-    lint: bool | None
-    typecheck: bool | None
-    unit_tests: bool | None
-    e2e_tests: bool | None
-    evidence_check: bool
-
-
-@dataclass(frozen=True)
-class AcceptanceFile:
-    """Each criterion with the evidence that we saw. Nothing in it comes from the agent."""
-
-    feature_id: str
-    feature_name: str
-    status: str
-    verified_at: str | None
-    checklist: tuple[ChecklistItem, ...]
-    verification_result: ChecksPassed
-
-
 def verdict_report(judgement: Judgement, results: Iterable[Result] = ()) -> VerdictReport:
     return VerdictReport(
         verdict=judgement.verdict,
@@ -238,39 +202,6 @@ def freeze_report(freeze: Freeze, baseline: Iterable[Result]) -> FreezeReport:
         total=len(freeze.frozen.statuses),
         changes=freeze.changes,
         warnings=freeze.warnings,
-    )
-
-
-def acceptance_file(contract: Contract, judgement: Judgement) -> AcceptanceFile:
-    def passed(*words: str, tests: bool = False) -> bool | None:
-        named = [c for c in judgement.checks if c.tests == tests and any(word in c.name.lower() for word in words)]
-        return all(check.passed for check in named) if named else None
-
-    checklist = tuple(
-        ChecklistItem(
-            id=proof.criterion.id or f"ac-{number:03}",
-            criterion=proof.criterion.text,
-            type=proof.criterion.type or ("unit" if proof.criterion.tests else "manual"),
-            passed=proof.state == "met",
-            evidence=sprint.citation(proof.tests or proof.criterion.tests) if proof.state == "met" else None,
-            state=proof.state,
-        )
-        for number, proof in enumerate(judgement.criteria, 1)
-    )
-    done = judgement.verdict is Verdict.DONE
-    return AcceptanceFile(
-        feature_id=contract.id,
-        feature_name=contract.task.splitlines()[0],
-        status={Verdict.DONE: "done", Verdict.REVIEW: "in_review"}.get(judgement.verdict, "in_progress"),
-        verified_at=datetime.now(UTC).isoformat(timespec="seconds") if done else None,
-        checklist=checklist,
-        verification_result=ChecksPassed(
-            lint=passed("lint", "ruff", "vet", "clippy"),
-            typecheck=passed("type", "mypy", "tsc", "pyright"),
-            unit_tests=passed("", tests=True),
-            e2e_tests=passed("e2e", tests=True),
-            evidence_check=all(item.passed for item in checklist),
-        ),
     )
 
 

@@ -1,9 +1,10 @@
 """A contract: a task, and the checks that define "done"."""
 
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from trueloop.agents.loop.spec import Stop
 from trueloop.core.fields import InnerPath, Patterns, Text, Texts, Variables, one_or_more, short_form
@@ -26,6 +27,27 @@ class Criterion(Spec):
     """It asks for a test, which the agent has to write."""
 
 
+def sense_of(text: str) -> str:
+    """The same for two criteria that differ only in spacing, letter case, width or a last full stop."""
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".。")
+
+
+def merged(criteria: Iterable[Criterion]) -> tuple[Criterion, ...]:
+    """One for each sense, in the words of the first, and with the tests of all."""
+    found: dict[str, Criterion] = {}
+    for later in criteria:
+        first = found.setdefault(sense_of(later.text), later)
+        both = {
+            "tests": tuple(dict.fromkeys((*first.tests, *later.tests))),
+            "id": first.id or later.id,
+            "type": first.type or later.type,
+            "required": first.required or later.required,
+        }
+        if later is not first:
+            found[sense_of(later.text)] = first.model_copy(update=both)
+    return tuple(found.values())
+
+
 class Hidden(Spec):
     source: Text = Field(alias="from")
     """A folder outside git."""
@@ -41,7 +63,7 @@ class Contract(Spec):
     """What the agent is asked to do."""
     analysis: InnerPath | None = None
     """A file with more on the task, such as the one that `draft` writes. It goes into the agent's brief."""
-    criteria: tuple[Annotated[Criterion, short_form("text", Criterion)], ...] = ()
+    criteria: Annotated[tuple[Annotated[Criterion, short_form("text", Criterion)], ...], AfterValidator(merged)] = ()
     """What must be true when the task is done."""
     acceptance: InnerPath | None = None
     """An acceptance file. The agent writes the tests, and names one there for each criterion that has none."""

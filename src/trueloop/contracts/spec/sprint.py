@@ -1,17 +1,21 @@
-"""Sprint Contracts and their acceptance files: other tools' formats, which we read as they are."""
+"""Sprint Contracts: another tool's format, which we read as it is."""
 
+import posixpath
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from trueloop.contracts.spec.contract import Contract, Criterion
+from trueloop.contracts.spec.contract import Contract
 from trueloop.core.fields import Patterns, Texts
 from trueloop.core.specs import Spec, validate
+from trueloop.core.text import slug
 from trueloop.ecosystems.check import Check
+from trueloop.ecosystems.ecosystem import Detected
 
-_CITATION = re.compile(r"\btests?\s*[:：]\s*([^;；\n]+)", re.IGNORECASE)
+_SUFFIX = ".contract.json"
+_END_TO_END = re.compile(r"e2e|end.to.end|playwright", re.IGNORECASE)
 
 
 class _Constraints(Spec):
@@ -33,68 +37,39 @@ class _Sprint(BaseModel):
     constraints: _Constraints = _Constraints()
 
 
-class _Item(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
-
-    criterion: str
-    id: str | None = None
-    type: str | None = None
-    evidence: str | list[str] | None = None
-
-
-class _Acceptance(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
-    checklist: list[_Item]
-
-
 def is_sprint(document: Any) -> bool:
     return isinstance(document, Mapping) and "sprint_contract" in document
 
 
+def acceptance_beside(path: str) -> str:
+    """The acceptance file that goes with a contract's file, if that is named as Sprint Contracts are."""
+    return path.removesuffix(_SUFFIX) + ".acceptance.json" if path.endswith(_SUFFIX) else ""
+
+
 def from_sprint(
-    document: Mapping[str, Any], name: str, reporting: Callable[[str], Check], inferred: Mapping[str, Any]
+    document: Mapping[str, Any], name: str, path: str, reporting: Callable[[str], Check], detected: Detected
 ) -> Contract:
-    """`reporting` makes a command give test results. `inferred` has the `checks` and `protect` that init would."""
+    """`path` is its file, if that is in the repository. `reporting` makes a command give test results."""
     sprint = validate(_Sprint, document["sprint_contract"], f"{name}: sprint_contract")
-    task = [sprint.feature_name or sprint.feature_id, sprint.description]
-    for kind, requirements in sprint.test_requirements.items():
-        if requirements:
-            task.append(f"Required {kind.replace('_', ' ')}:\n" + "\n".join(f"- {text}" for text in requirements))
-    checks = {command: reporting(command) for command in sprint.constraints.must_pass}
+    required = [
+        {"text": text, "type": re.sub(r"_?tests?$", "", kind) or None, "required": True}
+        for kind, texts in sprint.test_requirements.items()
+        for text in texts
+    ]
+    checks = {command: reporting(command) for command in sprint.constraints.must_pass} or dict(detected.checks)
+    # A test that no check runs could never count.
+    asks_for_e2e = any(texts and _END_TO_END.search(kind) for kind, texts in sprint.test_requirements.items())
+    if asks_for_e2e and detected.end_to_end and not any(_END_TO_END.search(each.run) for each in checks.values()):
+        checks[detected.end_to_end] = reporting(detected.end_to_end)
+    by_its_id = posixpath.join(posixpath.dirname(path), f"{slug(sprint.feature_id)}.acceptance.json")
     contract = {
         "id": sprint.feature_id,
-        "task": "\n\n".join(filter(None, task)),
-        "criteria": list(sprint.done_criteria),
-        "checks": checks or inferred["checks"],
-        "protect": inferred["protect"],
+        "task": "\n\n".join(filter(None, (sprint.feature_name or sprint.feature_id, sprint.description))),
+        "criteria": [*sprint.done_criteria, *required],
+        "acceptance": acceptance_beside(path) or by_its_id,
+        "checks": checks,
+        "protect": detected.protect,
         "no_touch": sprint.constraints.no_touch,
         "max_new_files": sprint.constraints.max_new_files,
     }
     return validate(Contract, contract, name)
-
-
-def with_links(contract: Contract, acceptance: Any, name: str) -> Contract:
-    """Take each criterion's tests from what an acceptance file cites. What it says has passed is only a claim."""
-    items = {_words(item.criterion): item for item in validate(_Acceptance, acceptance, name).checklist}
-    criteria = {_words(criterion.text): criterion for criterion in contract.criteria}
-    for key, item in items.items():
-        known = criteria.get(key) or Criterion(text=item.criterion)
-        criteria[key] = known.model_copy(
-            update={"id": item.id, "type": item.type, "tests": known.tests or _cited(item.evidence)}
-        )
-    return contract.model_copy(update={"criteria": tuple(criteria.values())})
-
-
-def citation(tests: Sequence[str]) -> str | None:
-    """Evidence in the form that `with_links` reads."""
-    return "; ".join(f"test: {test}" for test in tests) or None
-
-
-def _cited(evidence: str | list[str] | None) -> tuple[str, ...]:
-    text = "\n".join(evidence) if isinstance(evidence, list) else evidence or ""
-    return tuple(cited.strip() for cited in _CITATION.findall(text))
-
-
-def _words(text: str) -> str:
-    return " ".join(text.casefold().split()).rstrip(".。")

@@ -12,7 +12,7 @@ from trueloop.contracts.loop.history import ACCEPTED, CONVERSATION, LOOP, ROUND_
 from trueloop.contracts.loop.plan_history import PLAN, PLAN_FILES, PLAN_TIP
 from trueloop.contracts.reports.loop import AcceptReport, new_dependencies
 from trueloop.contracts.reports.verdict import verdict_report
-from trueloop.contracts.usecases import freeze
+from trueloop.contracts.usecases import acceptance_files, freeze
 from trueloop.contracts.usecases.loops import closing
 from trueloop.contracts.usecases.loops.starting_point import frozen_version
 from trueloop.contracts.usecases.loops.unsaved_work import frozen_tests
@@ -121,6 +121,8 @@ def _offer(home: Home, work_copies: WorkCopies, entry: Entry, close: Close) -> _
         history = LoopHistory.of_started(ledger, entry.id)
         origin, before, loops = history.loop_start.origin, history.loop_start.start, [entry]
         after = history.best.judgement.snapshot
+        # A waiver may have come since the branch was written.
+        after = acceptance_files.with_filled_in(home, work_copies, after, [entry] if history.best_round else [])
     tests = close.tests or _frozen_tests(home, work_copies, loops, origin)  # 0.1.0 did not record them.
     return _Offer(Work(before, after, origin, close.heads, tests), loops, origin.heads[""])
 

@@ -11,7 +11,7 @@ from trueloop.agents.loop.budget import Budget
 from trueloop.contracts.gate import ContractTerms, FrozenContract, Judge, Judged, Mode, Proving
 from trueloop.contracts.gate.records import CHECK, CHECKED_CONTRACT, record_verdict
 from trueloop.contracts.loop.advisers import Adviser
-from trueloop.contracts.spec import sprint
+from trueloop.contracts.spec import acceptance, sprint
 from trueloop.contracts.spec.contract import Contract
 from trueloop.contracts.usecases import freeze, sources
 from trueloop.contracts.usecases.approvals import Approval, Grounds, approved
@@ -159,11 +159,11 @@ def _base_and_merged(work_copies: WorkCopies, base: str, tip: str) -> tuple[str,
 def _contract_at(work_copies: WorkCopies, source: ContractSource, snapshot: str, base: str) -> Contract | None:
     if not source.path:
         return source.read()  # A file outside the repository is not the pull request's to edit.
-    links = str(sources.acceptance_beside(Path(source.path)) or "")
+    links = sprint.acceptance_beside(source.path)
     files = work_copies.store.read(snapshot, filter(None, (source.path, links)))
     if source.path in files:
-        contract = sources.parse(work_copies, files[source.path], f"{base}:{source.path}", snapshot)
-        return sprint.with_links(contract, specs.parse(files[links], links), links) if links in files else contract
+        contract = sources.parse(work_copies, files[source.path], f"{base}:{source.path}", source.path, snapshot)
+        return acceptance.with_links(contract, specs.parse(files[links], links), links) if links in files else contract
     if Path(source.path).name != sources.DEFAULT_FILE:
         raise InputError(f"{source.path} is not in {base}, and a change cannot bring the contract that it is judged by")
     return None

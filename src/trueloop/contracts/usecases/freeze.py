@@ -11,7 +11,7 @@ from trueloop.contracts.gate import ContractTerms, FrozenContract, measure_basel
 from trueloop.contracts.gate.records import BASELINE, FROZEN_CONTRACT, Freeze, record_verdict
 from trueloop.contracts.loop.history import LOOP, is_task
 from trueloop.contracts.loop.plan_history import is_feature
-from trueloop.contracts.spec.contract import Contract
+from trueloop.contracts.spec.contract import Contract, sense_of
 from trueloop.contracts.usecases.sources import ContractSource, from_file
 from trueloop.core.errors import BrokenEnvironment, InputError, TrueloopError
 from trueloop.core.patterns import within
@@ -165,7 +165,7 @@ def drift(source: ContractSource, frozen: FrozenContract) -> str | None:
         # Links to tests are taken at the freeze alone, and a Sprint Contract's `protect` follows the files.
         linked = any(criterion.id for criterion in (*now.criteria, *then.criteria))
         loose = {"criteria", "protect"} if linked or source.file.name.endswith(".contract.json") else set()
-        texts = {criterion.text for criterion in now.criteria}.issubset(criterion.text for criterion in then.criteria)
+        texts = {sense_of(each.text) for each in now.criteria}.issubset(sense_of(each.text) for each in then.criteria)
         if now.model_dump(exclude=loose) == then.model_dump(exclude=loose) and texts:
             return None
     except TrueloopError:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trueloop.contracts.loop.history import TASK_PREFIX
-from trueloop.contracts.spec import sprint
+from trueloop.contracts.spec import acceptance, sprint
 from trueloop.contracts.spec.contract import OF_ITS_TASK, Contract
 from trueloop.core import specs
 from trueloop.core.errors import InputError
@@ -26,7 +26,6 @@ from trueloop.workcopy.sandbox import relocation
 from trueloop.workcopy.work_copies import WorkCopies
 
 DEFAULT_FILE = "trueloop.yaml"
-_SPRINT_SUFFIX = ".contract.json"
 # With such a task, the errors that are there already are the work.
 _ABOUT_OLD_ERRORS = re.compile(
     r"(?<![a-z])(?:(?:es|py|golangci-)?lint(?:s|ers?|ing)?|ruff|flake8|mypy|pyright|tsc|xo|biome|clippy|vet|checkstyle"
@@ -57,8 +56,8 @@ def open_work_copies(home: Home, folder: Path | None = None) -> WorkCopies:
     return WorkCopies(home, Checkout.around(folder or Path.cwd()))
 
 
-def from_file(work_copies: WorkCopies, file: Path | None = None, *, acceptance: Path | None = None) -> ContractSource:
-    """By default the nearest trueloop.yaml, from the current folder up to the top of the repository."""
+def from_file(work_copies: WorkCopies, file: Path | None = None, *, links: Path | None = None) -> ContractSource:
+    """By default the nearest trueloop.yaml, from the current folder up. `links` is an acceptance file to read."""
     top = work_copies.checkout.top
     if file is None:
         folders = [folder for folder in (Path.cwd(), *Path.cwd().parents) if folder.is_relative_to(top)]
@@ -69,11 +68,12 @@ def from_file(work_copies: WorkCopies, file: Path | None = None, *, acceptance: 
     path = str(file.relative_to(top)) if file.is_relative_to(top) else ""
 
     def read() -> Contract:
-        contract = parse(work_copies, read_file(file, path or str(file)), path or str(file))
-        links = acceptance or acceptance_beside(file)
-        if links and links.exists():
-            return sprint.with_links(contract, specs.parse(read_file(links, str(links)), str(links)), str(links))
-        return contract
+        contract = parse(work_copies, read_file(file, path or str(file)), path or str(file), path)
+        beside = sprint.acceptance_beside(str(file))
+        named = links or (Path(beside) if beside else None)
+        if not (named and named.exists()):
+            return contract
+        return acceptance.with_links(contract, specs.parse(read_file(named, str(named)), str(named)), str(named))
 
     return ContractSource(path or str(file), read, file, path)
 
@@ -109,12 +109,6 @@ def peek(file: Path) -> object:
         return None
 
 
-def acceptance_beside(file: Path) -> Path | None:
-    if not file.name.endswith(_SPRINT_SUFFIX):
-        return None
-    return file.with_name(file.name.removesuffix(_SPRINT_SUFFIX) + ".acceptance.json")
-
-
 def read_file(file: Path, name: str) -> bytes:
     try:
         return spec_bytes(file)
@@ -125,15 +119,13 @@ def read_file(file: Path, name: str) -> bytes:
         raise InputError(f"{name}: {error.strerror}") from None
 
 
-def parse(work_copies: WorkCopies, content: bytes, name: str, snapshot: str | None = None) -> Contract:
+def parse(work_copies: WorkCopies, content: bytes, name: str, path: str, snapshot: str | None = None) -> Contract:
     """What a Sprint Contract leaves unsaid is inferred from `snapshot`, or else from the user's files."""
     document = specs.parse(content, name)
     if not sprint.is_sprint(document):
         return specs.validate(Contract, document, name)
     with _files(work_copies, snapshot) as (top, files):
-        detected = detect(top, files)
-        inferred = {"checks": detected.checks, "protect": detected.protect}
-        return sprint.from_sprint(document, name, functools.partial(with_report, folder=top), inferred)
+        return sprint.from_sprint(document, name, path, functools.partial(with_report, folder=top), detect(top, files))
 
 
 def infer(

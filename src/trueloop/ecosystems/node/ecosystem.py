@@ -82,7 +82,15 @@ def detect(project: Project) -> Detected | None:
         "node_modules", ".pnp.cjs"
     ):
         notes.append(f"The dependencies are not installed; run `{manager} install` first.")
-    return Detected((kind,), checks, project.protecting(tests, _TEST_GLOBS), tuple(notes))
+    ran_already = any(_runner(step.call) == "playwright" for step in steps)
+    browser = "" if ran_already else _end_to_end(project, package, scripts, manager)
+    return Detected((kind,), checks, project.protecting(tests, _TEST_GLOBS), tuple(notes), end_to_end=browser)
+
+
+def _end_to_end(project: Project, package: dict[str, Any], scripts: dict[str, str], manager: str) -> str:
+    if name := next((name for name in ("test:e2e", "e2e", "e2e:test") if name in scripts), None):
+        return f"{manager} run {name}"
+    return f"{_program(project, 'playwright')} test" if _depends_on(package, "@playwright/test") else ""
 
 
 def _script_checks(project: Project, scripts: dict[str, str], name: str) -> dict[str, Check]:

@@ -10,11 +10,12 @@ from trueloop.agents.loop.ending import CLOSE, Close, Decided, LoopOutcome, Stop
 from trueloop.contracts.gate import Judge, Judgement
 from trueloop.contracts.loop import brief, stopping
 from trueloop.contracts.loop.history import LESSONS, LOOP, LoopHistory, Round
+from trueloop.contracts.usecases import acceptance_files
 from trueloop.contracts.usecases.loops import unsaved_work
 from trueloop.core.errors import Exit
 from trueloop.core.text import clip, listed
 from trueloop.core.verdict import Verdict
-from trueloop.ledger import Entry, Ledger
+from trueloop.ledger import Entry, Home, Ledger
 from trueloop.workcopy.work_copies import WorkCopies
 
 _LOOPS_REMEMBERED = 5
@@ -36,10 +37,15 @@ def files_at_best(history: LoopHistory) -> StartingFiles:
     return StartingFiles(start.origin, start.start, (*start.earlier, *steps))
 
 
-def deliver(work_copies: WorkCopies, judge: Judge, loop: str, history: LoopHistory, close: Close) -> Close:
+def deliver(
+    home: Home, work_copies: WorkCopies, judge: Judge, loop: Entry, history: LoopHistory, close: Close
+) -> Close:
     """Put the best work on a branch. Returns `close` with that branch, and the unsaved work that it needs."""
     files, best = files_at_best(history), history.best.judgement
-    name = delivering.branch_name(work_copies, judge.frozen.contract.id, loop)
+    filled = acceptance_files.with_filled_in(home, work_copies, files.tip, [loop] if history.best_round else [])
+    if filled != files.tip:
+        files = dataclasses.replace(files, earlier=(*files.earlier, (filled, "Fill in the acceptance file")))
+    name = delivering.branch_name(work_copies, judge.frozen.contract.id, loop.id)
     close = dataclasses.replace(close, tests=unsaved_work.frozen_tests(judge.frozen.terms, files.origin))
     close = delivering.deliver(work_copies, close, name, files, history.closes)
     if best.verdict is Verdict.NOT_DONE:

@@ -96,7 +96,7 @@ def _merge(store: Store, terms: ContractTerms, work: _EarlierWork, now: str) -> 
     try:
         return store.merge(work.users_files, now, work.snapshot)
     except Conflict as conflict:
-        persons = (*terms.protected(conflict.paths), terms.path)
+        persons = (*terms.protected(conflict.paths), *terms.paperwork)
         return store.merge(work.users_files, now, store.graft(work.snapshot, work.users_files, persons))
 
 

@@ -25,7 +25,6 @@ from trueloop.contracts.loop.history import (
 )
 from trueloop.contracts.loop.plan_history import is_feature
 from trueloop.contracts.loop.policy import MeetContract, RoundOptions
-from trueloop.contracts.spec.contract import Contract
 from trueloop.contracts.usecases import freeze, waivers
 from trueloop.contracts.usecases.loops import closing
 from trueloop.contracts.usecases.loops.request import LoopRequest
@@ -42,8 +41,6 @@ _SEARCHED = 20
 @dataclass(frozen=True)
 class EndedLoop:
     entry: Entry
-    contract: Contract
-    """As it was frozen."""
     history: LoopHistory
 
 
@@ -81,7 +78,7 @@ def begin(
         home.ledger.write(entry.id, LOOP_START, loop_start)
         history = LoopHistory(loop_start, request.limits_over(contract.stop))
         history = _play(home, work_copies, entry, found.frozen, history, request)
-        return EndedLoop(lifecycle.finish(entry, history.closes[-1].ending.outcome), contract, history)
+        return EndedLoop(lifecycle.finish(entry, history.closes[-1].ending.outcome), history)
 
 
 def meant_by_resume(home: Home, work_copies: WorkCopies, default: ContractSource) -> str:
@@ -120,7 +117,7 @@ def resume(
             history = _history_to_resume(home, work_copies, entry, found, request)
             history = _play(home, work_copies, entry, found.frozen, history, request)
             entry = lifecycle.finish(entry, history.closes[-1].ending.outcome)
-    return EndedLoop(entry, found.frozen.contract, history)
+    return EndedLoop(entry, history)
 
 
 def _freeze(home: Home, work_copies: WorkCopies, source: ContractSource, request: LoopRequest) -> Freeze:
@@ -135,7 +132,7 @@ def _freeze(home: Home, work_copies: WorkCopies, source: ContractSource, request
 
 
 def _refuse_green(found: Freeze, request: LoopRequest) -> None:
-    if not (found.frozen.red or request.allow_green or request.edit_tests):
+    if not (found.frozen.red or found.frozen.wants_tests or request.allow_green or request.edit_tests):
         raise InputError(
             "nothing was red at the freeze, so doing nothing would pass; add a test that fails today"
             f"{' and run `freeze --again`' if found.frozen.version else ''}, or give --allow-green"
@@ -209,7 +206,7 @@ def _play(
     history = policy.history
     close = closing.close_for(history, reason)
     if _needs_branch(history, close, request):
-        close = closing.deliver(work_copies, judge, entry.id, history, close)
+        close = closing.deliver(home, work_copies, judge, entry, history, close)
     closing.record_close(ledger, entry.id, history, close)
     return dataclasses.replace(history, closes=(*history.closes, close))
 

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from trueloop.contracts.spec import plan
-from trueloop.contracts.spec.contract import Contract, Criterion
+from trueloop.contracts.spec.contract import Contract, Criterion, merged
 from trueloop.contracts.spec.plan import Feature, Listed
 from trueloop.contracts.usecases import sources
 from trueloop.core import specs
 from trueloop.core.errors import InputError
+from trueloop.core.patterns import within
 from trueloop.core.text import decode, with_section
 from trueloop.workcopy.work_copies import WorkCopies
 
@@ -68,7 +69,9 @@ def with_progress(
 ) -> str:
     """`tip`, with the plan's own files as the ledger has them, whatever an agent wrote there."""
     store = work_copies.store
-    tip = store.graft(tip, start, [feature.path for feature in read.features])
+    contracts = (feature.contract for feature in read.features if feature.contract)
+    checklists = [within(contract.root, contract.acceptance) for contract in contracts if contract.acceptance]
+    tip = store.graft(tip, start, [*(feature.path for feature in read.features), *checklists])
     progress = posixpath.join(posixpath.dirname(read.path), PROGRESS_FILE)
 
     def at_start(path: str) -> str:
@@ -94,7 +97,7 @@ def _from_contract(work_copies: WorkCopies, file: Path, item: Listed | None = No
     contract = source.read()
     name = item.id if item else contract.id if "id" in contract.model_fields_set else file.name.partition(".")[0]
     extra = (Criterion(text=_title(item.task), tests=item.tests),) if item and item.tests else ()
-    contract = contract.model_copy(update={"id": name, "criteria": (*contract.criteria, *extra)})
+    contract = contract.model_copy(update={"id": name, "criteria": merged((*contract.criteria, *extra))})
     depends_on = tuple(dict.fromkeys((*contract.depends_on, *(item.depends_on if item else ()))))
     return Feature(name, _title(contract.task), depends_on, contract, source.path)
 

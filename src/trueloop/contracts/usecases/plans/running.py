@@ -23,6 +23,7 @@ from trueloop.contracts.loop.plan_history import (
 from trueloop.contracts.reports.loop import plan_report
 from trueloop.contracts.reports.loop_files import progress_markdown
 from trueloop.contracts.spec.plan import DONE
+from trueloop.contracts.usecases import acceptance_files
 from trueloop.contracts.usecases.loops import closing, unsaved_work
 from trueloop.contracts.usecases.loops.request import LoopRequest
 from trueloop.contracts.usecases.loops.starting_point import frozen_version
@@ -98,6 +99,8 @@ def _deliver(
         return close
     progress = progress_markdown(plan_report(home, entry))
     tip = features.with_progress(work_copies, plan, files.snapshot, files.tip, states, progress)
+    done = [ledger.entry(status.entry) for status in statuses(ledger, entry.id).values() if status.state == DONE]
+    tip = acceptance_files.with_filled_in(home, work_copies, tip, done)
     finished = [_judge_and_verdict(home, work_copies, loop) for loop in finished_loops(ledger, entry.id)]
     tests = {path for judge, _ in finished for path in unsaved_work.frozen_tests(judge.frozen.terms, files.origin)}
     close = delivering.deliver(
