@@ -28,6 +28,7 @@ _COMMENTS = {
     "checks": f"All must pass. {REPORT} is where a command writes its test results.",
     "protect": "Judged as frozen, and never weakened. New files may be added.",
     "include": "Git ignores these, and the checks need them.",
+    "no_touch": "Compiled into modules under `include`. To let them change, build those in `setup` instead.",
     "known_failing": "Red today, and no part of the task.",
 }
 _EXAMPLES = {
@@ -68,7 +69,7 @@ def init(work_copies: WorkCopies, file: Path, task: str, commands: tuple[str, ..
         checks = {f"check-{n}" if n > 1 else "tests": with_report(c, Path.cwd()) for n, c in enumerate(commands, 1)}
         protect = detected.protect or [pattern for pattern in TEST_FILES if matching_files([pattern], ".", files)]
         document = {"id": slug(task), "task": task, "root": root, "checks": checks, "protect": protect}
-        document["include"] = sources.to_include(work_copies, root, detected)
+        document |= sources.built_files(work_copies, root, detected)
         contract = specs.validate(Contract, document, "init")
     try:
         with writing(file), file.open("x", encoding="utf-8") as stream:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import glob
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -27,6 +28,9 @@ from trueloop.workcopy.work_copies import WorkCopies
 
 DEFAULT_FILE = "trueloop.yaml"
 # With such a task, the errors that are there already are the work.
+_COMPILED = re.compile(r"\.(?:cpython-[\w-]+|pypy[\w-]+|abi3)\.so$")
+_COMPILED_FROM = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".pyx", ".pxd", ".pxi", ".rs", ".f", ".f90")
+_MOST_COMPILED_BYTES = 150_000_000  # A freeze keeps 200 MB in all.
 _ABOUT_OLD_ERRORS = re.compile(
     r"(?<![a-z])(?:(?:es|py|golangci-)?lint(?:s|ers?|ing)?|ruff|flake8|mypy|pyright|tsc|xo|biome|clippy|vet|checkstyle"
     r"|type[- ]?check\w*|typ(?:e|ing|escript) errors?|warnings|unused (?:import|variable)s|static analysis)(?![a-z])"
@@ -139,7 +143,7 @@ def infer(
             if detected.checks:
                 checks = detected.checks if _ABOUT_OLD_ERRORS.search(task) else _sparing_old_errors(detected.checks)
                 document = {"id": slug(task), "task": task, "root": root, "checks": checks}
-                document |= {"protect": detected.protect, "include": to_include(work_copies, root, detected)}
+                document |= {"protect": detected.protect, **built_files(work_copies, root, detected)}
                 return specs.validate(Contract, document, "inferred"), detected
     raise NoTests(
         "found no tests that trueloop recognises (pytest, unittest, node:test, Jest, Vitest, Mocha, AVA, Playwright, "
@@ -154,8 +158,19 @@ def _sparing_old_errors(checks: dict[str, Check]) -> dict[str, Check]:
     }
 
 
-def to_include(work_copies: WorkCopies, root: str, detected: Detected) -> list[str]:
-    return [path for path in detected.generated if (work_copies.checkout.top / root / path).is_file()]
+def built_files(work_copies: WorkCopies, root: str, detected: Detected) -> dict[str, list[str]]:
+    """The contract's keys for what an editable install has left in the project, without which nothing imports.
+
+    The checks would not notice an edit to the sources of a module that is already compiled, so those may not change.
+    """
+    checkout, base = work_copies.checkout, work_copies.checkout.top / root
+    generated = [path for path in detected.generated if (base / path).is_file()]
+    compiled = [path for path in below(root, checkout.ignored) if _COMPILED.search(path) and (base / path).is_file()]
+    if not compiled or sum((base / path).stat().st_size for path in compiled) > _MOST_COMPILED_BYTES:
+        return {"include": generated}
+    suffixes = {Path(path).suffix for path in below(root, checkout.files())}
+    sources = [f"*{suffix}" for suffix in _COMPILED_FROM if suffix in suffixes]
+    return {"include": [*generated, *map(glob.escape, compiled)], "no_touch": sources}
 
 
 @contextlib.contextmanager
