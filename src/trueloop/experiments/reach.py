@@ -62,6 +62,11 @@ class Reach:
             return frozenset(self.tests)
         return frozenset().union(*(reached.tests for reached in found))
 
+    def joined(self, other: "Reach") -> "Reach":
+        """With what more tests were found to reach."""
+        statements = {**self.statements, **{key: each or self.of(*key) for key, each in other.statements.items()}}
+        return dataclasses.replace(self, statements=statements, disturbed=self.disturbed | other.disturbed)
+
     def lines_of(self, tests: Collection[str]) -> set[Line]:
         """What these tests run themselves, as opposed to what runs as its file loads."""
         wanted = set(tests)
@@ -91,10 +96,16 @@ def measure_reach(
     sources = runner.read(scenario, lines)
     outlines = {each.path: each for each in map(outline_of, sources, sources.values()) if each}
     runs = [run for run in clean.checks if run.name in scenario.checks]
+    only = {name: set(cases) for name, cases in scenario.only.items()}
     reach = Reach(
         dataclasses.replace(scenario, apart=most_at_once(runner) > 1),
         outlines,
-        tests={test.case: test for run in runs for test in _green(run) if _is_wanted(test, scenario)},
+        tests={
+            test.case: test
+            for run in runs
+            for test in _green(run)
+            if run.name not in only or test.case in only[run.name]
+        },
         seconds={run.name: run.seconds for run in runs},
     )
     wanted = {path: _statements_at(outline, lines[path]) for path, outline in outlines.items()}
@@ -117,10 +128,6 @@ def green_ids(run: CheckRun) -> set[str]:
 def _green(run: CheckRun) -> list[Result]:
     whole = [Result(run.name, Status.PASSED, family=run.name, seconds=run.seconds)] if run.succeeded else []
     return [test for test in run.tests if test.passed] if run.tests else whole
-
-
-def _is_wanted(test: Result, scenario: Scenario) -> bool:
-    return test.family not in scenario.only or test.case in scenario.only[test.family]
 
 
 def _statements_at(outline: Outline, lines: Collection[int] | None) -> list[Statement]:
@@ -156,7 +163,8 @@ def _run(bench: Bench, reach: Reach) -> tuple[dict[_Probe, Reached], set[str]]:
     for name in dict.fromkeys(test.family for test in reach.tests.values()):
         log.unlink(missing_ok=True)
         log.touch()
-        run = bench.run(name, reach.scenario.only.get(name, ()), order=Order(marks=True))
+        only = reach.scenario.only.get(name, ())
+        run = bench.run(name, only, order=Order(only if reach.scenario.exactly else (), marks=True))
         tests = [case for case, test in reach.tests.items() if test.family == name]
         renamed = set(tests).difference(test.case for test in run.tests) if run.succeeded else ()
         disturbed.update(set(tests).difference(green_ids(run), renamed))

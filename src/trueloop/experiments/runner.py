@@ -214,7 +214,8 @@ class Runner:
 
 def _run_check(bench: Bench, name: str, scenario: Scenario) -> CheckRun:
     only = scenario.only.get(name, ())
-    return bench.run(name, only, order=Order(only, fail_fast=True) if scenario.fail_fast else None)
+    order = Order(only, fail_fast=scenario.fail_fast) if scenario.exactly or scenario.fail_fast else None
+    return bench.run(name, only, order=order)
 
 
 def _with_extra(bench: Bench, extra: ExtraAccess) -> Bench:

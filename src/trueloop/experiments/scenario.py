@@ -41,8 +41,10 @@ class Scenario:
     trusted: bool = False
     """The code is the user's own, and so may fill their package caches."""
     extra: ExtraAccess | None = None
+    exactly: bool = False
+    """Where the runner can be told so, it loads and runs no more than `only`."""
     fail_fast: bool = False
-    """Where the runner can be told so, it runs no more than `only`, and stops at the first failure."""
+    """The same, and it stops at the first failure."""
     apart: bool = False
     """It gets a network of its own, with nothing but loopback, and so can run beside another."""
 

@@ -25,7 +25,8 @@ from trueloop.experiments.runner import Runner
 from trueloop.experiments.together import most_at_once, side_by_side
 from trueloop.experiments.warm import WarmRunner, warm_runner
 
-_FAULTS_WORTH_A_COPY = 3
+_SECONDS_WORTH_A_COPY = 3
+_SECONDS_TO_FORK, _SECONDS_TO_START = 0.05, 1.5
 _MOST_BYTES = 4 * 2**30
 _CLEAN_RUNS, _SECONDS_FOR_CLEAN_RUNS = 4, 0.25
 _DOES_NOT_COMPILE = re.compile(r"\[(?:build|setup) failed\]|\bTS\d{4,5}:")
@@ -84,7 +85,7 @@ def try_faults(
 
     if reached:
         workers = most_at_once(runner) if reach.scenario.apart else 1
-        side_by_side([work] * min(workers, math.ceil(len(reached) / _FAULTS_WORTH_A_COPY)))
+        side_by_side([work] * min(workers, math.ceil(sum(map(search.likely_seconds, reached)) / _SECONDS_WORTH_A_COPY)))
     return [trials[fault] for fault in faults]
 
 
@@ -107,6 +108,15 @@ class _Search:
     def is_reached(self, fault: Fault) -> bool:
         reached = self.reach.of(fault.path, fault.statement)
         return bool(self.order) if reached.by_all else not reached.tests.isdisjoint(self.order)
+
+    def can_be_warm(self, fault: Fault) -> bool:
+        statement = self.reach.outlines[fault.path].statements[fault.statement]
+        return fault.path.endswith(".py") and not (statement.at_load or self.reach.needs_setup)
+
+    def likely_seconds(self, fault: Fault) -> float:
+        """Most faults are caught early, and so run few of their tests."""
+        tests = sum(self.reach.tests[test].seconds for test in self.tests_for(fault))
+        return tests / 2 + (_SECONDS_TO_FORK if self.can_be_warm(fault) else _SECONDS_TO_START)
 
     def tests_for(self, fault: Fault) -> list[str]:
         """The likely ones are among them, since a test may get what the statement made from a cache."""
@@ -139,7 +149,7 @@ class _Worker:
             return Trial(fault, Fate.INVALID)
         caught: list[str] = []
         cold = tests = search.tests_for(fault)
-        if fault.path.endswith(".py") and not (outline.statements[fault.statement].at_load or self._reach.needs_setup):
+        if search.can_be_warm(fault):
             caught, cold = self._try_warm(fault, tests)
         settled = len(cold) < len(tests)
         for check, stage in self._cold_stages(fault, cold):

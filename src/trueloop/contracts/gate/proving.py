@@ -4,6 +4,7 @@ One run has the work's tests on the old code, and one has probes in the changed 
 """
 
 import functools
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -15,6 +16,7 @@ from trueloop.contracts.gate.runs import VerdictRuns
 from trueloop.contracts.gate.showing import Shown, start_of, tests_showing
 from trueloop.core.changes import FileChange
 from trueloop.core.patterns import below
+from trueloop.core.results import Status, container_of
 from trueloop.core.text import clip, counted, listed
 from trueloop.ecosystems.faults import Statement, faults_in, outline_of, spread
 from trueloop.ecosystems.faults.behaviour import differs_in_comments_only, is_for_people
@@ -28,6 +30,7 @@ from trueloop.experiments.trials import Fate, Trial, try_faults
 from trueloop.workcopy.work_copies import WorkCopies
 
 _LEAST_SECONDS, _RUNS_OF_THE_TESTS = 60, 3
+_SECONDS_WORTH_A_SECOND_STAGE = 1
 _DIFF_BYTES = 200_000
 _RUNS_TO_RULE_OUT_LUCK = 2
 
@@ -54,14 +57,24 @@ def prove(work_copies: WorkCopies, runs: VerdictRuns, change: Change, own: Outco
     if not reading.paths:
         return ProofFacts(asked, needed=False)
     lines = {path: found.lines for path, found in reading.code.items()}
-    scenario = Scenario(change.snapshot, frozen.test_checks)
+    whole = Scenario(change.snapshot, frozen.test_checks)
+    near = _near_the_change(whole, own, runs, change)
     showing = functools.partial(tests_showing, work_copies.store, runs, change, own)
-    shown, reach = both(runner, showing, lambda: measure_reach(runner, scenario, lines, own))
-    shown = _reaching(shown, reach, reading)
+    shown, reach = both(runner, showing, lambda: measure_reach(runner, near, lines, own))
     faults = spread(fault for path, outline in reach.outlines.items() for fault in faults_in(outline, lines[path]))
-    seconds = frozen.contract.prove_seconds or max(_LEAST_SECONDS, _RUNS_OF_THE_TESTS * sum(reach.seconds.values()))
+    bare = sum(run.seconds for run in own.checks if run.name in frozen.test_checks)
+    seconds, began = frozen.contract.prove_seconds or max(_LEAST_SECONDS, _RUNS_OF_THE_TESTS * bare), time.monotonic()
     steady = reach.tests.keys() - set(frozen.flaky)
     trials = try_faults(runner, reach, faults, seconds=seconds, among=steady, first=shown.tests)
+    left = seconds - (time.monotonic() - began)
+    shown = _reaching(shown, reach, reading)
+    if near is not whole and any(_gaps(reading, reach, trials)):
+        wider = measure_reach(runner, whole, lines, own)
+        unnoticed = [trial.fault for trial in trials if trial.fate in (Fate.MISSED, Fate.NOT_RUN)]
+        others = wider.tests.keys() - reach.tests.keys() - set(frozen.flaky)
+        again = try_faults(runner, wider, unnoticed, seconds=left, among=others)
+        news = {trial.fault: trial for trial in again if trial.fate is not Fate.NOT_RUN}
+        reach, trials = reach.joined(wider), [news.get(trial.fault, trial) for trial in trials]
     shown = _without_luck(shown, trials, showing)
     hide = work_copies.secrets.without_keys
     gaps = [replace(gap, edit=hide(gap.edit)) for gap in _gaps(reading, reach, trials)]
@@ -80,6 +93,20 @@ def prove(work_copies: WorkCopies, runs: VerdictRuns, change: Change, own: Outco
         proved_lines=_proved_lines(reading, reach, trials),
         diff=_diff(work_copies, runs, change, reading.paths),
     )
+
+
+def _near_the_change(whole: Scenario, own: Outcome, runs: VerdictRuns, change: Change) -> Scenario:
+    """The files with its new or edited tests, if the others are slow. Those then run only to close a gap."""
+    frozen, changed = runs.frozen, set(below(runs.frozen.contract.root, change.of_the_tests))
+    tests = [test for test in own.tests if test.passed and test.family in whole.checks]
+    files = changed | {container_of(test.case) for test in tests if frozen.statuses.get(test.case) is not Status.PASSED}
+    only: dict[str, list[str]] = {}
+    for test in tests:
+        if container_of(test.case) in files:
+            only.setdefault(test.family, []).append(test.case)
+    spared = sum(test.seconds for test in tests if container_of(test.case) not in files)
+    is_worth_it = only and spared > _SECONDS_WORTH_A_SECOND_STAGE
+    return replace(whole, checks=tuple(only), only=only, exactly=True) if is_worth_it else whole
 
 
 def _product_files(work_copies: WorkCopies, runs: VerdictRuns, change: Change) -> list[FileChange]:

@@ -51,7 +51,7 @@ def tests_showing(
     only = {name: [t.case for t in passing if t.family == name] for name in {test.family for test in passing}}
     if not only:
         return Shown()
-    before = runs.runner.run(Scenario(old_code, tuple(only), only=only, overlay=inline))
+    before = runs.runner.run(Scenario(old_code, tuple(only), only=only, overlay=inline, exactly=among is None))
     failed = {test.case: test for test in before.tests if test.red}
     red = [test.case for test in passing if test.case in failed]
     red += [run.name for run in before.checks if not run.succeeded and run.name in files]
