@@ -2,8 +2,10 @@
 
 python benchmarks/proof.py FIXES.tsv [PEERS]
 
-Each line of FIXES.tsv has a scratch checkout in which the tests run, a commit, and the bare test command. The checkout
-is moved to the commit. PEERS is a folder with the programs of reprove and testteeth, which are given the Python commits
+Each line of FIXES.tsv has a scratch checkout in which the tests run, a commit and, to be timed, the bare test command.
+The checkout is moved to the commit.
+
+PEERS is a folder with the programs of reprove and testteeth, which are given the Python commits
 and may plant as many faults as trueloop did. What trueloop adds is its time with `--prove` less its time without.
 """
 
@@ -56,31 +58,37 @@ def without_tests(s: Scratch) -> str:
     return proof_in(timed(s, *CHECK, "--prove"))["level"]
 
 
+def compare(s: Scratch, bare_command: str, proving: Timed, faults: int) -> dict[str, Timed]:
+    """Adds this commit's `ratios`, and gives the times behind them."""
+    bare, plain = timed(s, "sh", "-c", bare_command), timed(s, *CHECK)
+    added = Timed(proving.cpu - plain.cpu, proving.wall - plain.wall, "")
+    others = peers(s, Path(sys.argv[2]), faults) if sys.argv[2:] and faults and "pytest" in bare_command else {}
+    pairs = {"added / bare tests": (added, bare)}
+    if others:
+        faster = Timed(min(run.cpu for run in others.values()), min(run.wall for run in others.values()), "")
+        pairs |= {"added / faster peer": (added, faster), "whole check / faster peer": (proving, faster)}
+    for name, (ours, theirs) in pairs.items():
+        ratios.setdefault(name, []).append((ours.cpu / theirs.cpu, ours.wall / theirs.wall))
+    return {"bare": bare, "check": plain, "added": added, **others}
+
+
 levels: list[tuple[str, str]] = []
 ratios: dict[str, list[tuple[float, float]]] = {}
 for row in Path(sys.argv[1]).read_text().splitlines():
-    checkout, commit, bare_command = row.split("\t")
+    checkout, commit, bare_command = (*row.split("\t"), "")[:3]
     with scratch(Path(checkout)) as s:
         s.run("git", "checkout", "-qf", "--detach", commit)
-        s.run(*CHECK)  # Takes the baseline, which later checks keep.
-        bare, plain, proving = timed(s, "sh", "-c", bare_command), timed(s, *CHECK), timed(s, *CHECK, "--prove")
+        untested = without_tests(s)  # It takes the baseline, which later checks keep.
+        s.run("git", "checkout", "-qf", "--detach", commit)
+        proving = timed(s, *CHECK, "--prove")
         proof = proof_in(proving)
         faults = proof["mutants"]
-        added = Timed(proving.cpu - plain.cpu, proving.wall - plain.wall, "")
-        compared = {"added / bare tests": (added, bare)}
-        others = peers(s, Path(sys.argv[2]), faults["tried"]) if sys.argv[2:] and "pytest" in bare_command else {}
-        if others and faults["tried"]:
-            faster = min(others.values(), key=lambda run: run.cpu)
-            compared |= {"added / faster peer": (added, faster), "whole check / faster peer": (proving, faster)}
-        for name, (ours, theirs) in compared.items():
-            ratios.setdefault(name, []).append((ours.cpu / theirs.cpu, ours.wall / theirs.wall))
-        levels.append((proof["level"], without_tests(s)))
-        s.run("git", "checkout", "-qf", "--detach", commit)
-    times = {"bare": bare, "check": plain, "added": added, **others}
+        times = compare(s, bare_command, proving, faults["tried"]) if bare_command else {}
+    levels.append((proof["level"], untested))
     print(
-        f"{Path(checkout).name} {commit}: {levels[-1][0]}, {faults['caught']} of {faults['tried']} caught;",
-        f"without its tests {levels[-1][1]}; CPU/wall s:",
-        ", ".join(f"{name} {run.cpu:.1f}/{run.wall:.1f}" for name, run in times.items()),
+        f"{Path(checkout).name} {commit}: {proof['level']}, {faults['caught']} of {faults['tried']} caught;",
+        f"without its tests {untested};",
+        *(f"{name} {run.cpu:.1f} s ({run.wall:.1f} wall)," for name, run in times.items()),
         flush=True,
     )
 shown, falsely = (sum(level in ("proved", "gaps") for level in side) for side in zip(*levels, strict=True))

@@ -104,10 +104,11 @@ class _Search:
     passes_alone: dict[str, set[bool]] = field(default_factory=dict)
     """How each test did without a fault, in a warm runner. With both answers it is flaky."""
     passes_cold: set[str] = field(default_factory=set)
+    _selections: dict[frozenset[str], list[str]] = field(default_factory=dict)
 
     def is_reached(self, fault: Fault) -> bool:
         reached = self.reach.of(fault.path, fault.statement)
-        return bool(self.order) if reached.by_all else not reached.tests.isdisjoint(self.order)
+        return bool(self.order if reached.by_all else self.tests_for(fault))
 
     def can_be_warm(self, fault: Fault) -> bool:
         statement = self.reach.outlines[fault.path].statements[fault.statement]
@@ -121,8 +122,11 @@ class _Search:
     def tests_for(self, fault: Fault) -> list[str]:
         """The likely ones are among them, since a test may get what the statement made from a cache."""
         reached = self.reach.of(fault.path, fault.statement).tests
-        near = {container_of(test) for test in reached}
-        return [test for test in self.order if test in reached or (test in self.first and container_of(test) in near)]
+        if reached not in self._selections:
+            files = {container_of(test) for test in reached}
+            likely = {test for test in self.first if container_of(test) in files}
+            self._selections[reached] = [test for test in self.order if test in reached or test in likely]
+        return self._selections[reached]
 
     def by_check(self, tests: Sequence[str]) -> dict[str, list[str]]:
         checks: dict[str, list[str]] = {}
