@@ -80,6 +80,18 @@ def _guarded(stream: TextIO | None) -> TextIO:
     return _GuardedStream(io.BufferedWriter(outlet), encoding, "replace", line_buffering=True)
 
 
+def annotate(path: str, line: int, title: str, message: str) -> None:
+    """Have GitHub show a warning on a line of a file. It is the one workflow command that gets past the guard."""
+
+    def escaped(text: str, special: str) -> str:
+        return re.sub(f"[%\n{special}]", lambda found: f"%{ord(found[0]):02X}", without_workflow_commands(plain(text)))
+
+    where = f"file={escaped(path, ':,')},line={line},title={escaped(title, ':,')}"
+    sys.stderr.flush()
+    sys.stderr.buffer.write(f"::warning {where}::{escaped(message, '')}\n".encode())
+    sys.stderr.buffer.flush()
+
+
 def stdout_failure() -> OSError | None:
     """Why output was lost, as on a full disk. A reader that left (`head`, a closed terminal) is no failure."""
     sys.stdout.flush()

@@ -80,20 +80,14 @@ def in_markdown(proof: ChangeProof) -> Iterator[str]:
     yield from ("", *(f"- {markdown_text(line)}" for line in rest)) if rest else ()
 
 
-def annotations(proof: ChangeProof) -> Iterator[str]:
-    """A workflow command for each line with a gap. GitHub shows ten for a step, so a run of unrun lines gets one."""
+def annotations(proof: ChangeProof) -> Iterator[tuple[str, int, str, str]]:
+    """A path, line, title and message for each line with a gap. GitHub shows ten, so unrun lines in a row share one."""
     last: tuple[str, int] | None = None
-    for (path, line), mark in marks(proof).items():
+    for (path, line), mark in sorted(marks(proof).items()):
         follows = mark.tone == "bad" and last and last[0] == path and line - last[1] <= 2
         last = (path, line) if mark.tone == "bad" else None
         if mark.tone != "good" and not follows:
-            file = _escaped(path).replace(":", "%3A").replace(",", "%2C")
-            message = _escaped("\n".join(mark.notes) or "no test runs this")
-            yield f"::warning file={file},line={line},title=trueloop%3A {mark.label}::{message}"
-
-
-def _escaped(text: str) -> str:
-    return plain(text).replace("%", "%25").replace("\n", "%0A")
+            yield path, line, f"trueloop: {mark.label}", "\n".join(mark.notes) or "no test runs this"
 
 
 def _shown(proof: ChangeProof, most_lines: int) -> tuple[list[FileDiff], list[str]]:
