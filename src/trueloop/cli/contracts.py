@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from trueloop import agents
-from trueloop.cli import output
+from trueloop.cli import output, terminal
 from trueloop.cli.confining import agent_options
 from trueloop.contracts.gate.records import BASELINE, CHECK
 from trueloop.contracts.reports import proof, verdict_files
@@ -34,6 +34,9 @@ contract_argument = click.argument("file", metavar="[CONTRACT]", required=False,
 reviewer_option = click.option("--reviewer", metavar="AGENT", help="Reads work that passes. It can withhold done.")
 prove_option = click.option(
     "--prove", is_flag=True, help="Ask that a test fails without the change, and see which faults in it are noticed."
+)
+refactoring_option = click.option(
+    "--allow-green", is_flag=True, help="With --prove: it is a refactoring, so no test has to fail first."
 )
 acceptance_option = click.option(
     "--acceptance", type=output.OUTPUT_FILE, help="Write an acceptance file: each criterion with its evidence."
@@ -88,7 +91,7 @@ def freeze(file: Path | None, again: bool, acceptance: Path | None, as_json: boo
 )
 @click.option("--new-baseline", is_flag=True, help="With --base: run the base's checks again, and use no kept result.")
 @prove_option
-@click.option("--allow-green", is_flag=True, help="With --prove: it is a refactoring, so no test has to fail first.")
+@refactoring_option
 @reviewer_option
 @click.option("--markdown", type=output.OUTPUT_FILE, help="Also write the verdict as Markdown.")
 @click.option("--html", type=output.OUTPUT_FILE, help="Also write it as one HTML file.")
@@ -137,7 +140,7 @@ def check(
     _print(report, output.ShowRequest(as_json, markdown=markdown, html=html))
     if report.proof and os.environ.get("GITHUB_ACTIONS") == "true":
         for annotation in proof.annotations(report.proof):
-            click.echo(annotation, err=True)
+            terminal.annotate(*annotation)
     if as_json:
         for note in judgement.notes:
             output.say(note)

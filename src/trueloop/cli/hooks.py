@@ -11,7 +11,7 @@ import click
 from trueloop.agents import hooks
 from trueloop.agents.untrusted import JsonNode
 from trueloop.cli import output
-from trueloop.cli.contracts import contract_argument
+from trueloop.cli.contracts import contract_argument, prove_option, refactoring_option
 from trueloop.contracts.usecases import conversations, sources
 from trueloop.core.errors import InputError
 from trueloop.ledger import Home
@@ -45,14 +45,17 @@ def hook() -> None:
 @hook.command()
 @_agent_argument
 @contract_argument
+@prove_option
+@refactoring_option
 @output.prints(InstalledHook)
-def install(agent: str, file: Path | None, as_json: bool) -> None:
+def install(agent: str, file: Path | None, prove: bool, allow_green: bool, as_json: bool) -> None:
     """Hold the next conversation that AGENT has in this folder to the contract, freezing it if need be."""
     home = Home()
     work_copies = sources.open_work_copies(home)
     source = sources.from_file(work_copies, file)
+    flags = conversations.ProofFlags(prove, allow_green)
     with output.busy("running the baseline"):
-        installed, found = conversations.install(home, work_copies, source, agent, Path.cwd())
+        installed, found = conversations.install(home, work_copies, source, agent, Path.cwd(), flags)
     for warning in found.warnings:
         output.warn(warning)
     if as_json:
@@ -79,8 +82,10 @@ def remove(agent: str, as_json: bool) -> None:
 
 @hook.command()
 @contract_argument
+@prove_option
+@refactoring_option
 @click.option("--json", is_flag=True, hidden=True, expose_value=False)
-def stop(file: Path | None) -> None:
+def stop(file: Path | None, prove: bool, allow_green: bool) -> None:
     """What the agent calls when it wants to stop, with its event on stdin. Blocks until done or stopped."""
     if "TRUELOOP_ROUND" in os.environ:  # An agent in a loop of ours, which is judged when it exits.
         return
@@ -91,7 +96,8 @@ def stop(file: Path | None) -> None:
     work_copies = sources.open_work_copies(home, file.parent if file and file.is_absolute() and _in_git(file) else None)
     last_words = event["last_assistant_message"].text or event["prompt_response"].text
     source = sources.from_file(work_copies, file)
-    answer = conversations.on_stop(home, work_copies, source, str(event["session_id"].value or ""), last_words)
+    session, flags = str(event["session_id"].value or ""), conversations.ProofFlags(prove, allow_green)
+    answer = conversations.on_stop(home, work_copies, source, session, last_words, flags)
     if answer.block:
         click.echo(json.dumps({"decision": "block", "reason": answer.block}))
     elif answer.tell_person:

@@ -11,7 +11,7 @@ from trueloop import agents
 from trueloop.agents.loop.ending import Decided, LoopOutcome
 from trueloop.cli import output
 from trueloop.cli.confining import POSITIVE, agent_options, price_option
-from trueloop.cli.contracts import acceptance_option, contract_argument, reviewer_option
+from trueloop.cli.contracts import acceptance_option, contract_argument, prove_option, reviewer_option
 from trueloop.cli.notifying import notify
 from trueloop.cli.watching import TerminalListener
 from trueloop.contracts.loop.history import CONVERSATION, LOOP, ROUND_RUN
@@ -58,6 +58,7 @@ class LoopOptions:
     resume: bool
     answer: str | None
     allow_green: bool
+    prove: bool
     attempts: int | None
     supervisor: str | None
     reviewer: str | None
@@ -80,7 +81,8 @@ class LoopOptions:
 @click.option("--task", metavar="TEXT", help="Infer a contract for this task, instead of reading one.")
 @click.option("--resume", is_flag=True, help="Go on with the last unfinished loop.")
 @click.option("--answer", metavar="TEXT", help="With --resume: what you say to the agent, as to its question.")
-@click.option("--allow-green", is_flag=True, help="Start although nothing is red.")
+@prove_option
+@click.option("--allow-green", is_flag=True, help="Start although nothing is red. With --prove: it is a refactoring.")
 @click.option("--attempts", type=click.IntRange(1, _MOST_ATTEMPTS), help="Side by side each round; the best goes on.")
 @click.option("--supervisor", metavar="AGENT", help="Gives direction after each round that is not done.")
 @reviewer_option
@@ -222,6 +224,7 @@ def _request(options: LoopOptions, listener: LoopListener) -> LoopRequest:
         promise=options.promise,
         answer=options.answer,
         allow_green=options.allow_green,
+        prove=options.prove,
         listener=listener,
     )
 

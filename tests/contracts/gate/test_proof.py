@@ -84,7 +84,10 @@ def test_a_loop_starts_green_and_gives_one_round_for_gaps(project):
     code, tests = (f"printf %b {json.dumps(text)}" for text in (BULK, WEAK))
     agent = by_round(f"{code} > shop.py", f"{tests} > tests/test_bulk.py", f"{told} || rm shop.py")
     loop = project.run("loop", "--agent", agent, "--json").json
-    assert (loop["outcome"], [each["proof"]["level"] for each in loop["rounds"]]) == ("done", ["unproved", "gaps", "gaps"])
+    assert (loop["outcome"], [each["proof"]["level"] for each in loop["rounds"]]) == (
+        "done",
+        ["unproved", "gaps", "gaps"],
+    )
 
 
 @pytest.mark.slow

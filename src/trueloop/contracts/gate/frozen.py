@@ -2,8 +2,9 @@
 
 import functools
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from trueloop.contracts.gate.proof import Proving
 from trueloop.contracts.spec.contract import Contract, Criterion
 from trueloop.core.patterns import TEST_FILES, matching_files, names_test, within
 from trueloop.core.results import Status, container_of, is_unloaded, unloaded_id
@@ -44,6 +45,8 @@ class ContractTerms:
     """The snapshot is the base of a pull request and has no contract, so its red tests are nobody's task."""
     edit_tests: bool = False
     """The work may edit existing tests, and each edit is judged by what it does to them."""
+    proving: Proving = Proving.NOTHING
+    """What one check or loop asks the work's tests to show. No version that is kept has it."""
 
     @property
     def protect(self) -> tuple[str, ...]:
@@ -158,6 +161,9 @@ class FrozenContract:
             return max(60 if whole else 600, 5 * check.seconds)
 
         return {name: self.contract.timeout or derived(name, check) for name, check in self.checks.items()}
+
+    def asking(self, proving: Proving) -> "FrozenContract":
+        return replace(self, terms=replace(self.terms, proving=proving))
 
     def work_starts_at(self, users_files: str) -> str:
         """What a loop's work has to differ from. The user's own edits count only if there was something red to fix."""

@@ -36,7 +36,6 @@ class Inquiry:
     previous: Sequence[Result]
     since: str | None
     reviewer: Reviewer | None
-    proving: Proving
 
 
 def gather(work_copies: WorkCopies, files: FrozenFiles, runs: VerdictRuns, change: Change, inquiry: Inquiry) -> Facts:
@@ -76,8 +75,8 @@ def gather(work_copies: WorkCopies, files: FrozenFiles, runs: VerdictRuns, chang
     if criteria.in_question(facts) and looks_done(facts, mode, waivers):
         shown = tests_showing(work_copies.store, runs, change, own, criteria.in_question(facts))
         facts = with_criteria(replace(facts, named=replace(named, shown=frozenset(shown.tests))))
-    if inquiry.proving is not Proving.NOTHING and looks_done(facts, mode, waivers):
-        facts = replace(facts, proof=prove(work_copies, runs, change, own, inquiry.proving))
+    if frozen.terms.proving is not Proving.NOTHING and looks_done(facts, mode, waivers):
+        facts = replace(facts, proof=prove(work_copies, runs, change, own))
 
     if inquiry.reviewer and decide(facts, mode, waivers).verdict is not Verdict.NOT_DONE:
         facts = replace(facts, review=inquiry.reviewer(change.snapshot))

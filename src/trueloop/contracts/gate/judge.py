@@ -19,7 +19,6 @@ from trueloop.contracts.gate.frozen import ContractTerms, FrozenContract
 from trueloop.contracts.gate.frozen_files import FrozenFiles, make_runner
 from trueloop.contracts.gate.gather import Inquiry, Reviewer, gather
 from trueloop.contracts.gate.judgement import AttachedFile, Judged, Judgement
-from trueloop.contracts.gate.proof import Proving
 from trueloop.contracts.gate.runs import VerdictRuns
 from trueloop.contracts.gate.skips import Skips
 from trueloop.contracts.gate.summary import runs_of, summarise
@@ -42,10 +41,8 @@ class Judge:
         frozen: FrozenContract,
         waivers: Collection[str] = (),
         mode: Mode = Mode.FROZEN,
-        proving: Proving = Proving.NOTHING,
     ) -> None:
         self.frozen = frozen
-        self.proving = proving
         self._ledger = ledger
         self._work_copies = work_copies
         self._waivers = frozenset(waivers)
@@ -68,7 +65,7 @@ class Judge:
         """
         frozen, work_copies, change = self.frozen, self._work_copies, self.change(snapshot)
         baseline = self._ledger.results(frozen.baseline) if frozen.baseline else ()
-        inquiry = Inquiry(self._mode, self._waivers, baseline, previous, since, reviewer, self.proving)
+        inquiry = Inquiry(self._mode, self._waivers, baseline, previous, since, reviewer)
         facts = gather(work_copies, self._files, VerdictRuns(self.runner, frozen, self._skips), change, inquiry)
         ruling = decide(facts, self._mode, self._waivers)
         notes = [*hints.change_notes(frozen, change, facts.first), *hints.run_notes(work_copies, frozen, facts)]

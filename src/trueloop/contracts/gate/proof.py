@@ -1,11 +1,11 @@
 """What `--prove` finds out about a change. This is stored in the ledger: a new field needs a default."""
 
 from dataclasses import dataclass, field
-from enum import Enum, StrEnum, auto
+from enum import StrEnum, auto
 from typing import Literal
 
 
-class Proving(Enum):
+class Proving(StrEnum):
     """What the tests are asked to show of a change."""
 
     NOTHING = auto()
@@ -36,6 +36,10 @@ class Gap:
     line: int
     kind: Literal["not_run", "not_noticed"]
     edit: str
+
+    @property
+    def words(self) -> str:
+        return "no test runs this" if self.kind == "not_run" else f"no test notices: {self.edit}"
 
 
 @dataclass(frozen=True)

@@ -50,9 +50,9 @@ class _Reading:
         return sorted((*self.code, *self.generated, *self.others))
 
 
-def prove(work_copies: WorkCopies, runs: VerdictRuns, change: Change, own: Outcome, asked: Proving) -> ProofFacts:
+def prove(work_copies: WorkCopies, runs: VerdictRuns, change: Change, own: Outcome) -> ProofFacts:
     """`own` is a run of the work as it is."""
-    frozen, runner = runs.frozen, runs.runner
+    frozen, runner, asked = runs.frozen, runs.runner, runs.frozen.terms.proving
     reading = _read(_product_files(work_copies, runs, change))
     if not reading.paths:
         return ProofFacts(asked, needed=False)

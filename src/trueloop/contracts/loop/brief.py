@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from trueloop.contracts.loop.feedback import bullets, feedback, section
+from trueloop.contracts.gate import Proving
+from trueloop.contracts.loop.feedback import PROOF_TERMS, bullets, feedback, section
 from trueloop.contracts.loop.history import LoopHistory, LoopStart, Round
 from trueloop.contracts.spec.acceptance import ids_of
 from trueloop.contracts.spec.contract import Contract
@@ -66,7 +67,9 @@ def brief(contract: Contract, history: LoopHistory, results: Iterable[Result], r
         + section("From the person who asked for it", bullets(_persons_words(history), 3_000, each=2_000))
         + section("Amended since the earlier rounds", _amendments(history.loop_start))
         + section("Analysis", _analysis(extras.analysis, contract))
-        + section("Done means", terms(contract, edit_tests=history.loop_start.edit_tests))
+        + section(
+            "Done means", terms(contract, edit_tests=history.loop_start.edit_tests, proving=history.loop_start.proving)
+        )
         + section("Evidence", _evidence(contract))
         + section("How to work", how)
         + section("Direction from the supervisor", clip(extras.direction, 2_000))
@@ -82,13 +85,13 @@ def brief(contract: Contract, history: LoopHistory, results: Iterable[Result], r
     return clip(opening + state + logs + memory, BRIEF_BYTES)
 
 
-def terms(contract: Contract, *, edit_tests: bool = False) -> str:
+def terms(contract: Contract, *, edit_tests: bool = False, proving: Proving = Proving.NOTHING) -> str:
     """What "done" means, as a list for an agent."""
     checks = (
         f"`{check.run.replace(REPORT, '/tmp/report.xml')}` {'finds no new error' if check.only_new else 'passes'}"
         for check in contract.checks.values()
     )
-    rules = []
+    rules = [PROOF_TERMS[proving]] if proving in PROOF_TERMS else []
     if edit_tests:
         rules.append(
             "You may edit existing tests. Where the task changes behaviour, make them expect exactly the new one, "

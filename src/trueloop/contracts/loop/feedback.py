@@ -3,11 +3,22 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from trueloop.contracts.gate import Judgement
+from trueloop.contracts.gate import Judgement, Proving
 from trueloop.core.results import Result, Status, container_of
 from trueloop.core.text import clip, counted
 from trueloop.runtime.render.wording import fenced
 
+PROOF_TERMS = {
+    Proving.CHANGE: "Tests show the change: at least one fails on the old code and passes on yours, so write it. "
+    "Faults are then planted in your lines, and the tests should notice them: check exact results and boundaries",
+    Proving.REFACTORING: "Behaviour stays the same, and tests run every function that you change",
+}
+"""What an agent is told that it has to show."""
+
+_CLOSING_GAPS = (
+    "Add tests that run these lines, and that would fail with each edit. Leave an edit that changes no behaviour, "
+    "and do not bend the code to be rid of one."
+)
 _LEAST_DETAIL = 700
 _LINE = 400
 _SUMMED_UP = ("tests_failed", "tests_missing", "tests_skipped")
@@ -40,6 +51,7 @@ def feedback(judgement: Judgement, results: Iterable[Result], budget: int, *, fi
     doubts = bullets((line for line, r in zip(lines, reasons, strict=True) if r.doubt), budget // 8)
     text = section("Why it is not done", refusals)
     text += section("What looks gamed or unproved (remove it; if it is honest, say why in your notes)", doubts)
+    text += section("Gaps in the tests", _gaps(judgement, budget // 4))
 
     failing, urgent = set(judgement.failing), set(first)
     failures = sorted(
@@ -47,6 +59,12 @@ def feedback(judgement: Judgement, results: Iterable[Result], budget: int, *, fi
         key=lambda r: (r.status is Status.MISSING, r.case != r.family, r.case not in urgent),
     )
     return text + section(counted(len(failures), "failure"), _failures(failures, budget - len(text.encode()) - 40))
+
+
+def _gaps(judgement: Judgement, budget: int) -> str:
+    gaps = judgement.proof.gaps if judgement.proof else ()
+    lines = (f"{gap.path}:{gap.line}: {gap.words}" for gap in gaps)
+    return f"{_CLOSING_GAPS}\n\n{bullets(lines, max(budget - len(_CLOSING_GAPS), 0))}" if gaps else ""
 
 
 def _failures(failures: Sequence[Result], budget: int) -> str:

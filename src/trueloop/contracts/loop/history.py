@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from trueloop.agents.loop.attempt import Attempt
 from trueloop.agents.loop.ending import CLOSE, Close
 from trueloop.agents.loop.spec import Stop
-from trueloop.contracts.gate import Judgement
+from trueloop.contracts.gate import Judgement, Proving
 from trueloop.contracts.gate.codes import VIOLATIONS
 from trueloop.contracts.gate.records import VerdictStart, Waiver
 from trueloop.ledger import Entry, EntryKind, EventKind, Ledger, VersionKind
@@ -66,6 +66,8 @@ class LoopStart:
     waived: tuple[str, ...] = ()
     edit_tests: bool = False
     """The agent may change existing tests. That holds for the rest of the loop."""
+    proving: Proving = Proving.NOTHING
+    """This too holds for the rest of the loop."""
     carried: int = 0
     """The earlier round whose work it holds, if any."""
     amended: str = ""

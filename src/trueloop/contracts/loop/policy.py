@@ -17,7 +17,7 @@ from trueloop.contracts.gate.codes import UNPROVED
 from trueloop.contracts.loop import stopping
 from trueloop.contracts.loop.advisers import Advice, Adviser
 from trueloop.contracts.loop.brief import Extras, brief
-from trueloop.contracts.loop.history import ROUND, ROUND_RUN, LoopHistory, Round, RoundRun, rank
+from trueloop.contracts.loop.history import ROUND, ROUND_RUN, LoopHistory, LoopStart, Round, RoundRun, rank
 from trueloop.core.delta import Delta
 from trueloop.core.patterns import within
 from trueloop.core.results import Result
@@ -74,15 +74,26 @@ class MeetContract:
         history = self.history
         latest, recent = history.latest.judgement, history.since_last_stop
         in_conflict = bool(recent and recent[-1].attempt.conflict)
-        if self._passing_counts() and not in_conflict:
-            if latest.verdict is Verdict.DONE:
-                return StopReason(LoopOutcome.DONE, "the contract is met")
+        if self._passing_counts(history.latest) and not in_conflict:
+            if latest.verdict is Verdict.DONE and not self._is_owed_a_round_for_gaps():
+                return stopping.MET
             may_name_tests = self._judge.frozen.terms.acceptance and any(r.code == UNPROVED for r in latest.reasons)
             if stopping.only_a_person_can_settle(latest) and not may_name_tests:
                 return stopping.NEEDS_REVIEW
         before = history.current_rounds[: len(history.current_rounds) - len(recent)]
         start = (before[-1] if before else history.loop_start).judgement
-        return stopping.ending(history.stop, recent, start, self.rounds_played)
+        reason = stopping.ending(history.stop, recent, start, self.rounds_played)
+        return reason and (self.unless_done_before(reason) if history.best is history.latest else reason)
+
+    def unless_done_before(self, reason: StopReason) -> StopReason:
+        """Work that was done but for gaps stays done, if the rounds to close them are cut short or gain nothing."""
+        best = self.history.best
+        asks = reason.outcome in (LoopOutcome.CONFLICT, LoopOutcome.QUESTION)
+        return stopping.MET if stopping.has_gaps(best.judgement) and self._passing_counts(best) and not asks else reason
+
+    def _is_owed_a_round_for_gaps(self) -> bool:
+        *earlier, latest = self.history.loop_start.judgement, *(each.judgement for each in self.history.current_rounds)
+        return stopping.has_gaps(latest) and not any(map(stopping.has_gaps, earlier))
 
     def assign(self, number: int) -> Assignment | StopReason:
         advice = self._advice()
@@ -142,9 +153,8 @@ class MeetContract:
         reviewer = functools.partial(adviser.review, number=number) if adviser else None
         return self._judge.judge(attempt.snapshot, previous=previous, since=since, reviewer=reviewer)
 
-    def _passing_counts(self) -> bool:
+    def _passing_counts(self, latest: Round | LoopStart) -> bool:
         """With nothing red at the freeze, passing counts only once the agent has worked and, if asked to, promised."""
-        latest = self.history.latest
         if self._judge.frozen.has_own_red or (self.history.loop_start.carried and not self._options.promise):
             return True
         return isinstance(latest, Round) and (latest.promised or not self._options.promise)

@@ -12,6 +12,7 @@ from trueloop.core.text import counted, listed
 from trueloop.core.verdict import Verdict
 
 DEFAULT_ROUNDS = 20
+MET = StopReason(LoopOutcome.DONE, "the contract is met")
 NEEDS_REVIEW = StopReason(LoopOutcome.REVIEW, "the checks pass, and a person has to settle the doubts")
 DONE_BY_WAIVER = StopReason(LoopOutcome.DONE, "the checks pass, and a person has waived each doubt")
 _NEARBY_LINES = 2
@@ -25,6 +26,11 @@ def only_a_person_can_settle(judgement: Judgement) -> bool:
     if BEHAVIOUR_CHANGED in codes:
         codes.difference_update((BEHAVIOUR_CHANGED, OWN_TESTS, *EDITED, *BY_THE_OLD_TESTS))
     return judgement.verdict is Verdict.REVIEW and codes.issubset((UNPROVED, SKIPPED_HERE))
+
+
+def has_gaps(judgement: Judgement) -> bool:
+    """Whether it is done, with faults that its tests do not notice. An agent gets one round to close those."""
+    return judgement.verdict is Verdict.DONE and bool(judgement.proof and judgement.proof.gaps)
 
 
 def ending(stop: Stop, rounds: Sequence[Round], start: Judgement, played: int) -> StopReason | None:

@@ -18,10 +18,6 @@ _STYLES = {"good": "green", "doubt": "yellow", "bad": "red"}
 _LEGEND = "✓ proved   ? a fault goes unnoticed   ✗ no test runs it"
 
 
-def gap_words(gap: Gap) -> str:
-    return "no test runs this" if gap.kind == "not_run" else f"no test notices: {gap.edit}"
-
-
 def findings(proof: ChangeProof) -> list[str]:
     """What was found, a sentence for each experiment."""
     if proof.level is Level.NOT_NEEDED:
@@ -44,7 +40,7 @@ def marks(proof: ChangeProof) -> Marks:
     for gap in proof.gaps:
         by_line.setdefault((gap.path, gap.line), []).append(gap)
     for place, gaps in by_line.items():
-        notes = tuple(gap_words(gap) for gap in gaps if gap.kind == "not_noticed")
+        notes = tuple(gap.words for gap in gaps if gap.kind == "not_noticed")
         is_run = len(notes) == len(gaps)
         found[place] = Mark("doubt", "a fault goes unnoticed", notes) if is_run else Mark("bad", "never runs", notes)
     return found
@@ -94,7 +90,7 @@ def _shown(proof: ChangeProof, most_lines: int) -> tuple[list[FileDiff], list[st
     """As much of the diff as fits, and a line for each of the first gaps beyond it."""
     files = list(excerpts(files_in(proof.diff, marks(proof)), most_lines))
     places = {(file.path, line.new) for file in files for line in file.lines}
-    beyond = [f"{gap.path}:{gap.line}: {gap_words(gap)}" for gap in proof.gaps if (gap.path, gap.line) not in places]
+    beyond = [f"{gap.path}:{gap.line}: {gap.words}" for gap in proof.gaps if (gap.path, gap.line) not in places]
     more = len(beyond) - _GAPS_LISTED
     return files, beyond[:_GAPS_LISTED] + ([f"and {more} more, which --json lists"] if more > 0 else [])
 

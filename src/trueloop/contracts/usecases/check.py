@@ -68,7 +68,7 @@ def check(
     proving = Proving.asked(prove=prove or frozen.contract.prove, allow_green=allow_green)
     if allow_green and proving is Proving.NOTHING:
         raise InputError("--allow-green asks for the proof of a refactoring; give --prove too")
-    judge = Judge(ledger, work_copies, frozen, waived, Mode.PULL_REQUEST if base else Mode.FROZEN, proving)
+    judge = Judge(ledger, work_copies, frozen.asking(proving), waived, Mode.PULL_REQUEST if base else Mode.FROZEN)
     review = None
     if reviewer:
         budget = Budget(ledger, frozen.baseline, frozen.contract.stop, lambda _: None, afresh=True)

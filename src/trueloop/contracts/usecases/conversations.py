@@ -11,9 +11,9 @@ from pathlib import Path
 from trueloop.agents import hooks, reply
 from trueloop.agents.loop.attempt import Attempt
 from trueloop.agents.loop.ending import LoopOutcome, StopReason
-from trueloop.contracts.gate import FrozenContract, Judge
+from trueloop.contracts.gate import FrozenContract, Judge, Proving
 from trueloop.contracts.gate.records import Freeze
-from trueloop.contracts.loop.feedback import feedback, section
+from trueloop.contracts.loop.feedback import PROOF_TERMS, feedback, section
 from trueloop.contracts.loop.history import (
     ARMING,
     CONVERSATION,
@@ -26,6 +26,8 @@ from trueloop.contracts.loop.history import (
     Round,
 )
 from trueloop.contracts.loop.policy import MeetContract, RoundOptions
+from trueloop.contracts.loop.stopping import MET, has_gaps
+from trueloop.contracts.spec.contract import Contract
 from trueloop.contracts.usecases import freeze
 from trueloop.contracts.usecases.check import frozen_or_explain
 from trueloop.contracts.usecases.loops import closing
@@ -59,15 +61,34 @@ class HookAnswer:
     tell_person: str = ""
 
 
+@dataclass(frozen=True)
+class ProofFlags:
+    """Of the hook's command. A conversation keeps those that it began with."""
+
+    prove: bool = False
+    allow_green: bool = False
+
+    @property
+    def words(self) -> list[str]:
+        return [flag for flag, given in (("--prove", self.prove), ("--allow-green", self.allow_green)) if given]
+
+    def proving_for(self, contract: Contract) -> Proving:
+        return Proving.asked(prove=self.prove or contract.prove, allow_green=self.allow_green)
+
+
 def install(
-    home: Home, work_copies: WorkCopies, source: ContractSource, agent: str, folder: Path
+    home: Home, work_copies: WorkCopies, source: ContractSource, agent: str, folder: Path, flags: ProofFlags
 ) -> tuple[hooks.Installed, Freeze]:
     """Add the hook to the agent's settings in `folder`, and fix what its next conversation is held to."""
     found = freeze.find(home, work_copies, source.subject) or freeze.freeze(home, work_copies, source)
     state = [f"TRUELOOP_HOME={shlex.quote(str(home.path))}"] if "TRUELOOP_HOME" in os.environ else []
     # With -P, a file called trueloop.py in the project cannot stand in for us.
-    command = " ".join((*state, shlex.join((sys.executable, "-P", "-m", "trueloop", "hook", "stop", str(source.file)))))
-    seconds = int(_RUNS_PER_VERDICT * sum(found.frozen.timeouts.values())) + 600
+    command = " ".join(
+        (*state, shlex.join((sys.executable, "-P", "-m", "trueloop", "hook", "stop", *flags.words, str(source.file))))
+    )
+    contract = found.frozen.contract
+    runs = _RUNS_PER_VERDICT * (1 if flags.proving_for(contract) is Proving.NOTHING else 2)
+    seconds = int(runs * sum(found.frozen.timeouts.values()) + (contract.prove_seconds or 0)) + 600
     installed = hooks.install_hook(agent, project=folder, command=command, timeout_seconds=seconds)
     _keep_out_of_git(work_copies.checkout, installed.path)
     arming = Arming(found.frozen.version, tuple(waivers(home.ledger, work_copies.project, source.subject)))
@@ -75,11 +96,13 @@ def install(
     return installed, found
 
 
-def on_stop(home: Home, work_copies: WorkCopies, source: ContractSource, session: str, last_words: str) -> HookAnswer:
+def on_stop(
+    home: Home, work_copies: WorkCopies, source: ContractSource, session: str, last_words: str, flags: ProofFlags
+) -> HookAnswer:
     """Judge the user's files as one round of the conversation that the agent calls `session`."""
     lifecycle = Lifecycle(home, CONVERSATION, work_copies.project, source.subject)
     with lifecycle.alone(patience=3600):
-        entry = _conversation(home, work_copies, lifecycle, source, session)
+        entry = _conversation(home, work_copies, lifecycle, source, session, flags)
         if entry is None:
             return HookAnswer()
         # Not `lifecycle.resume`: after an error that would put back `done`, of files that have changed since.
@@ -88,7 +111,12 @@ def on_stop(home: Home, work_copies: WorkCopies, source: ContractSource, session
 
 
 def _conversation(
-    home: Home, work_copies: WorkCopies, lifecycle: Lifecycle[ConversationTask], source: ContractSource, session: str
+    home: Home,
+    work_copies: WorkCopies,
+    lifecycle: Lifecycle[ConversationTask],
+    source: ContractSource,
+    session: str,
+    flags: ProofFlags,
 ) -> Entry | None:
     """The session's entry, or None if the hook is bound to another conversation.
 
@@ -113,7 +141,13 @@ def _conversation(
     wording = work_copies.secrets.without_keys(frozen.contract.task)
     task = ConversationTask(frozen.contract.id, wording, session, newest, armed.number if armed else None)
     start = LoopStart(
-        arming.version, origin, frozen.terms.snapshot, found.judgement, frozen.baseline, waived=arming.waived
+        arming.version,
+        origin,
+        frozen.terms.snapshot,
+        found.judgement,
+        frozen.baseline,
+        waived=arming.waived,
+        proving=flags.proving_for(frozen.contract),
     )
     with lifecycle.begin(task) as entry:
         ledger.write(entry.id, LOOP_START, start)
@@ -127,6 +161,7 @@ def _judge(
     ledger = home.ledger
     history = LoopHistory.of_started(ledger, entry.id)
     frozen = frozen_version(home, work_copies, entry.subject, history.loop_start.version).frozen
+    frozen = frozen.asking(history.loop_start.proving)
     before, now = history.latest.judgement.snapshot, work_copies.snapshot()
     if entry.state != RUNNING and not work_copies.store.edits(before, now):
         return HookAnswer()
@@ -144,6 +179,8 @@ def _judge(
     if gave_up and round_.judgement.verdict is not Verdict.DONE:
         return HookAnswer()
     reason = policy.ending() or _out_of_time(entry, history)
+    if has_gaps(round_.judgement) and (gave_up or (reason and reason.outcome is LoopOutcome.OUT_OF_TIME)):
+        reason = MET  # There is no room for a round to close gaps.
     if reason is None:
         newest = frozen_version(home, work_copies, entry.subject).frozen.version
         return HookAnswer(block=_why_go_on(frozen, newest, round_, policy.results))
@@ -166,9 +203,11 @@ def _why_go_on(frozen: FrozenContract, newest: int, last: Round, results: Sequen
     held = ""
     if newest != frozen.version:
         held = f" This conversation is held to version {frozen.version} of the contract, not to a later one."
+    state = "the work is done, but for gaps in its tests" if has_gaps(last.judgement) else "the work is not done"
     return (
-        f"trueloop: the work is not done.{held} {_HOW_TO_OBJECT}\n\n"
+        f"trueloop: {state}.{held} {_HOW_TO_OBJECT}\n\n"
         + section("Task", clip(frozen.contract.task, 1_000))
+        + section("Proof", PROOF_TERMS.get(frozen.terms.proving, ""))
         + feedback(last.judgement, results, _REASON_BYTES, first=last.broken)
     ).rstrip()
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from trueloop.agents import Agent
 from trueloop.agents.loop.budget import refuse_uncountable
 from trueloop.agents.loop.spec import Stop
+from trueloop.contracts.gate import Proving
 from trueloop.contracts.loop.history import LoopStart, Round
+from trueloop.contracts.spec.contract import Contract
 from trueloop.core import specs
 from trueloop.core.progress import ProgressListener
 
@@ -39,6 +41,7 @@ class LoopRequest:
     """The text by which an agent says that it has finished."""
     allow_green: bool = False
     """Start although nothing was red at the freeze."""
+    prove: bool = False
     edit_tests: bool = False
     """The agent may change existing tests, which are then judged as in a pull request."""
     answer: str | None = None
@@ -46,6 +49,9 @@ class LoopRequest:
     in_plan: bool = False
     """Work that is done then arrives on the plan's branch, and needs none of its own."""
     listener: LoopListener = field(default_factory=LoopListener)
+
+    def proving_for(self, contract: Contract) -> Proving:
+        return Proving.asked(prove=self.prove or contract.prove, allow_green=self.allow_green)
 
     def limits_over(self, given: Stop) -> Stop:
         """`given`, with this request's limits. Raises if they are invalid, or could not be kept with these agents."""

@@ -10,7 +10,7 @@ from trueloop.agents.loop.budget import Budget
 from trueloop.agents.loop.delivering import StartingFiles
 from trueloop.agents.loop.ending import Close, Decided, LoopOutcome
 from trueloop.agents.loop.engine import Loop
-from trueloop.contracts.gate import FrozenContract, Judge
+from trueloop.contracts.gate import FrozenContract, Judge, Proving
 from trueloop.contracts.gate.records import Freeze
 from trueloop.contracts.loop.advisers import Adviser
 from trueloop.contracts.loop.history import (
@@ -21,6 +21,7 @@ from trueloop.contracts.loop.history import (
     ROUND,
     Answer,
     LoopHistory,
+    LoopStart,
     LoopTask,
 )
 from trueloop.contracts.loop.plan_history import is_feature
@@ -70,6 +71,7 @@ def begin(
     """Loop on a frozen contract from those files. `announce` is given the entry as soon as there is one."""
     contract = found.frozen.contract
     found = with_tests_editable(found) if request.edit_tests else found
+    found = dataclasses.replace(found, frozen=found.frozen.asking(request.proving_for(contract)))
     request.listener.doing("checking where the work starts")
     loop_start = judge_start(home, work_copies, subject, found, files)
     lifecycle = Lifecycle(home, LOOP, work_copies.project, subject)
@@ -112,12 +114,20 @@ def resume(
             found = frozen_version(home, work_copies, subject)
             before = home.ledger.read_last(entry.id, LOOP_START)
             found = with_tests_editable(found) if request.edit_tests or (before and before.edit_tests) else found
+            found = dataclasses.replace(found, frozen=found.frozen.asking(_proving_on_resume(found, before, request)))
             if request.answer:
                 _record_answer(home.ledger, entry, work_copies.secrets.without_keys(request.answer))
             history = _history_to_resume(home, work_copies, entry, found, request)
             history = _play(home, work_copies, entry, found.frozen, history, request)
             entry = lifecycle.finish(entry, history.closes[-1].ending.outcome)
     return EndedLoop(entry, history)
+
+
+def _proving_on_resume(found: Freeze, before: LoopStart | None, request: LoopRequest) -> Proving:
+    """A loop that began with proof goes on with it, whether or not the flag is given again."""
+    if not before or before.proving is Proving.NOTHING:
+        return request.proving_for(found.frozen.contract)
+    return Proving.REFACTORING if request.allow_green else before.proving
 
 
 def _freeze(home: Home, work_copies: WorkCopies, source: ContractSource, request: LoopRequest) -> Freeze:
@@ -132,10 +142,12 @@ def _freeze(home: Home, work_copies: WorkCopies, source: ContractSource, request
 
 
 def _refuse_green(found: Freeze, request: LoopRequest) -> None:
-    if not (found.frozen.red or found.frozen.wants_tests or request.allow_green or request.edit_tests):
+    brings_tests = found.frozen.wants_tests or request.edit_tests or request.prove or found.frozen.contract.prove
+    if not (found.frozen.red or brings_tests or request.allow_green):
         raise InputError(
             "nothing was red at the freeze, so doing nothing would pass; add a test that fails today"
-            f"{' and run `freeze --again`' if found.frozen.version else ''}, or give --allow-green"
+            f"{' and run `freeze --again`' if found.frozen.version else ''}, "
+            "have `trueloop draft` write one, give --prove so that the agent does, or give --allow-green"
         )
 
 
@@ -154,7 +166,12 @@ def _history_to_resume(
     if history and history.loop_start.version == frozen.version:
         stop = request.limits_over(history.stop)
         same_waivers = set(history.loop_start.waived) == set(waivers.waivers(ledger, entry.project, entry.subject))
-        if same_waivers and history.loop_start.edit_tests == frozen.terms.edit_tests and not history.is_sent_back:
+        start, terms = history.loop_start, frozen.terms
+        if (
+            same_waivers
+            and (start.edit_tests, start.proving) == (terms.edit_tests, terms.proving)
+            and not history.is_sent_back
+        ):
             return dataclasses.replace(history, stop=stop)
     else:
         stop = request.limits_over(frozen.contract.stop)
@@ -204,7 +221,7 @@ def _play(
     reason = Loop(ledger, work_copies, entry.id, request.agents, budget, listener.doing).run(policy)
 
     history = policy.history
-    close = closing.close_for(history, reason)
+    close = closing.close_for(history, policy.unless_done_before(reason))
     if _needs_branch(history, close, request):
         close = closing.deliver(home, work_copies, judge, entry, history, close)
     closing.record_close(ledger, entry.id, history, close)

@@ -45,4 +45,6 @@ def judge_start(
         run = record_verdict(Lifecycle(home, START_RUN, work_copies.project, subject, frozen.baseline), judged).id
     judgement = dataclasses.replace(judgement, snapshot=files.tip)
     start = LoopStart(frozen.version, files.origin, files.snapshot, judgement, run, files.earlier, waived=waived)
-    return dataclasses.replace(start, edit_tests=frozen.terms.edit_tests, sent_back=sent_back)
+    return dataclasses.replace(
+        start, edit_tests=frozen.terms.edit_tests, proving=frozen.terms.proving, sent_back=sent_back
+    )
