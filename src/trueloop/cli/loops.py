@@ -59,6 +59,7 @@ class LoopOptions:
     answer: str | None
     allow_green: bool
     prove: bool
+    edit_tests: bool
     attempts: int | None
     supervisor: str | None
     reviewer: str | None
@@ -82,6 +83,7 @@ class LoopOptions:
 @click.option("--resume", is_flag=True, help="Go on with the last unfinished loop.")
 @click.option("--answer", metavar="TEXT", help="With --resume: what you say to the agent, as to its question.")
 @prove_option
+@click.option("--edit-tests", is_flag=True, help="The agent may change existing tests. Each edit is judged.")
 @click.option("--allow-green", is_flag=True, help="Start although nothing is red. With --prove: it is a refactoring.")
 @click.option("--attempts", type=click.IntRange(1, _MOST_ATTEMPTS), help="Side by side each round; the best goes on.")
 @click.option("--supervisor", metavar="AGENT", help="Gives direction after each round that is not done.")
@@ -225,6 +227,7 @@ def _request(options: LoopOptions, listener: LoopListener) -> LoopRequest:
         answer=options.answer,
         allow_green=options.allow_green,
         prove=options.prove,
+        edit_tests=options.edit_tests,
         listener=listener,
     )
 

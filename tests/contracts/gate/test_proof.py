@@ -13,8 +13,8 @@ from support.gate import Gate
 from support.project import FIXED_SHOP, SHOP_TESTS, by_round
 
 GAP = Gap("a.py", 1, "not_noticed", "`1` → `2`")
-BULK = FIXED_SHOP + "\n\ndef bulk(items):\n    return items >= 10\n"
-BULK_LINE = BULK.count("\n")
+BULK = FIXED_SHOP + "\n\ndef bulk(items):\n    if items >= 10: return True\n    return False\n"
+BULK_LINE = BULK.count("\n") - 1
 
 
 def bulk_tests(*pairs):
@@ -74,7 +74,7 @@ def test_the_old_tests_are_asked_about_what_the_new_ones_miss(project, monkeypat
     gate = Gate(project.shop({"shop.py": FIXED_SHOP}))
     work = {"shop.py": BULK.replace("3 * weight", "weight * 3"), "tests/test_bulk.py": STRONG}
     proof = gate.check(work, base="main", prove=True)["proof"]
-    assert (proof["level"], proof["proved_lines"]) == ("proved", {"shop.py": [6, BULK_LINE]})
+    assert (proof["level"], proof["proved_lines"]) == ("proved", {"shop.py": [6, BULK_LINE, BULK_LINE + 1]})
 
 
 @pytest.mark.slow
