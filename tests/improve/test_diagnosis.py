@@ -118,7 +118,7 @@ def test_an_agents_claim_is_kept_only_where_the_steps_it_cites_exist(conversatio
 
 
 def test_a_file_that_holds_no_conversations_says_where(tmp_path):
-    (tmp_path / "chats.jsonl").write_text('{"score": 7, "messages": []}')
+    (tmp_path / "chats.jsonl").write_text(conversation("a", 7))
     with pytest.raises(InputError, match="line 1: needs a `score` from 0 to 1"):
         diagnosing.of_file(tmp_path / "chats.jsonl")
 

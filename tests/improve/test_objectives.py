@@ -65,6 +65,14 @@ def test_an_objective_decides_and_is_not_met_by_giving_up(project, tmp_path):
     assert "false alarms on “quick”" in (folder / "3/analysis_report.md").read_text()
 
 
+def test_a_gain_on_train_does_not_make_up_for_a_guard_on_the_other_cases(project):
+    written = verifier(guards=[{"metric": "recall", "may_not": "fall"}])
+    written["suite.yaml"]["cases"][0] |= {"input": "Page 0 has a forged seal.", "expected": ["forged"]}
+    project.write(written)
+    [proposal] = campaign(project, in_turn(words("forged")))["proposals"]
+    assert proposal["message"] == "without the train cases, recall would go from 1 to 0; it may not fall"
+
+
 def test_a_gain_that_the_test_split_does_not_show_is_unconfirmed_and_a_single_answer_is_named(project):
     cases = [
         {"id": f"{split}-{n}", "input": f"{'ab'[n > 0]} {split} {n}", "expected": "yes" if n else "no", "split": split}

@@ -27,6 +27,7 @@ SECTIONS = {
         "improve": ("improving", "Turn bad cases into gated patches."),
         "promote": ("improving", "Bring an improvement into your branch."),
         "rollback": ("improving", "Take a promoted improvement back."),
+        "compare-traces": ("improving", "Compare production traces from before and after a release."),
         "add-cases": ("improving", "Add bad cases from production to a suite."),
     },
     "Verify content": {

@@ -1,4 +1,4 @@
-"""`diagnose`, `improve`, `promote`, `rollback` and `add-cases`."""
+"""`diagnose`, `improve`, `promote`, `rollback`, `compare-traces` and `add-cases`."""
 
 import contextlib
 from collections.abc import Callable
@@ -19,6 +19,7 @@ from trueloop.cli.runs import cluster_option
 from trueloop.cli.status_line import StatusLine
 from trueloop.core.errors import Exit, InputError, TrueloopError
 from trueloop.core.text import counted, listed, plain
+from trueloop.evals.analysis.samples import SampleComparison
 from trueloop.evals.reports.wording import amount
 from trueloop.evals.spec.improve import Objective
 from trueloop.evals.usecases import clusters
@@ -26,11 +27,11 @@ from trueloop.improve.campaign import CampaignRequest
 from trueloop.improve.listener import CampaignListener
 from trueloop.improve.proposers import ModelProposer, NamedFunctionProposer, PatchProposer
 from trueloop.improve.records import Candidate, Move
-from trueloop.improve.reports import diagnosis, files, terminal
+from trueloop.improve.reports import diagnosis, files, release, terminal
 from trueloop.improve.reports.campaign import campaign_report, candidate_in_full, candidate_report
 from trueloop.improve.reports.experiment import ExperimentFolder
 from trueloop.improve.reports.records import CampaignReport, CandidateInFull, PromotionReport
-from trueloop.improve.usecases import campaigns, new_cases, promotion
+from trueloop.improve.usecases import campaigns, new_cases, promotion, releases
 from trueloop.improve.usecases import diagnose as diagnosing
 from trueloop.ledger import Entry, Home
 from trueloop.runtime.models.spec import Model, ModelPrice
@@ -39,6 +40,9 @@ SHOWN = (CampaignReport, CandidateInFull)
 
 _MOST_ATTEMPTS = 16
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_score_option = click.option(
+    "--score", metavar="NAME", help="For traces: which logged score counts. NAME:1..5 gives its worst and its best."
+)
 
 
 class CampaignStatus(StatusLine, CampaignListener):
@@ -57,6 +61,7 @@ class CampaignStatus(StatusLine, CampaignListener):
 
 @click.command()
 @click.argument("source", metavar="ID")
+@_score_option
 @click.option("--split", "splits", metavar="NAME", multiple=True, help="Only the cases of this split.")
 @click.option("--agent", metavar="AGENT", help="Have an agent read the traces as well.")
 @model_options("Or a model, as provider:name.")
@@ -66,6 +71,7 @@ class CampaignStatus(StatusLine, CampaignListener):
 def diagnose(
     *,
     source: str,
+    score: str | None,
     splits: tuple[str, ...],
     agent: str | None,
     model: Model | None,
@@ -75,7 +81,7 @@ def diagnose(
     """Group bad cases by cause, ranked by what fixing each would gain.
 
     ID is that of a run, or of a campaign, which stands for its best candidate on the cases of the search. It may also
-    be a file of scored conversations in the chat format of OpenAI's API.
+    be a file of traces from production: chat logs, OTLP JSON or a Langfuse export.
     """
     if agent and model:
         raise InputError("give --agent or --model, not both")
@@ -84,7 +90,11 @@ def diagnose(
     if path.suffix and splits:
         raise InputError("--split goes with a run, not with a file")
     with output.busy("diagnosing"):
-        report = diagnosing.of_file(path, analyst) if path.suffix else diagnosing.of_id(Home(), source, splits, analyst)
+        report = (
+            diagnosing.of_file(path, analyst, score)
+            if path.suffix
+            else diagnosing.of_id(Home(), source, splits, analyst)
+        )
     if html:
         output.write_report(html, diagnosis.html(report))
     if as_json:
@@ -209,23 +219,44 @@ def rollback(name: str, proposal: str | None, why: str, as_json: bool) -> None:
     _print_move(entry, "rolled back", promotion.rollback(home, entry, why=why, only=proposal), as_json)
 
 
+@click.command("compare-traces")
+@click.argument("sources", metavar="BEFORE AFTER | TRACES...", nargs=-1, required=True)
+@click.option("--around", metavar="ID", help="Cut the traces in two at this campaign's promotion, or at a time.")
+@_score_option
+@output.prints(SampleComparison)
+def compare_traces(sources: tuple[str, ...], around: str | None, score: str | None, as_json: bool) -> Exit:
+    """Say whether production did better after a release than before it. The two samples are not paired.
+
+    Each argument is a file of traces (chat logs, OTLP JSON or a Langfuse export), or a run that scored such a file.
+    """
+    report = releases.compare(Home(), sources, around, score)
+    if as_json:
+        output.print_record(report)
+    else:
+        output.show(release.terminal(report))
+    return Exit.NOT_GOOD_ENOUGH if report.verdict == "worse" else Exit.OK
+
+
 @click.command("add-cases")
 @click.argument("suite", type=_FILE)
 @click.argument("source")
 @click.option("--to", type=output.OUTPUT_FILE, help="Write all of the cases to this new .jsonl file instead.")
+@_score_option
 @output.prints(new_cases.AddedCases)
-def add_cases(suite: Path, source: str, to: Path | None, as_json: bool) -> None:
-    """Make the suite's next version, with more cases: those of a table, or the bad ones of a run.
+def add_cases(suite: Path, source: str, to: Path | None, score: str | None, as_json: bool) -> None:
+    """Make the suite's next version, with more cases: those of a table, or the bad ones of a run or a log.
 
-    SOURCE is the table's file, the run's id, or the id of a campaign, which stands for its best candidate on the
-    cases of the search. Cases that the suite has already are left out.
+    SOURCE is a table, a file of traces, a run's id, or the id of a campaign, which stands for its best candidate on
+    the cases of the search. Cases that the suite has already are left out.
     """
-    added = new_cases.add(Home(), suite, source, to)
+    added = new_cases.add(Home(), suite, source, to, score)
     if as_json:
         output.print_record(added)
         return
     known = f"; {added.known} were there already" if added.known else ""
     click.echo(plain(f"added {counted(len(added.cases), 'case')} to {added.file}{known}"))
+    if added.unlabelled:
+        click.echo(plain(f"write what is expected in {listed(added.unlabelled)}; until then each is an error"))
     if to:
         click.echo(plain(f"point `cases` in {suite.name} at it to use them"))
 

@@ -1,6 +1,7 @@
 """What proposers are given in a round: a parent to start from, a brief, and the facts of their task."""
 
 import posixpath
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trueloop.agents.loop.engine import Assignment
@@ -52,15 +53,14 @@ class Assigner:
         parent = history.candidates[pareto.draw(performances, history.best.name, seed)]
         results, train = self.measurements.results(parent.snapshot), self.measurements.train
         trials = [CaseTrial(result, case) for name, case in train.items() for result in results[name][:2]]
-        shown = brief.examples_to_show(diagnose(trials, self.scope), seed)
+        shown = brief.examples_to_show(diagnose(self._bearing(trials, parent.snapshot), self.scope), seed)
         if self.whole_train:
             given = {name: CaseTrial(results[name][0], case) for name, case in train.items()}
         else:
             given = {each.sample.result.case: each.sample for _, examples in shown for each in examples}
         direction = history.directions.get(number - 1)
         standing = brief.Standing(
-            parent=parent,
-            figures=self.measurements.figures(parent.snapshot),
+            figures=self.measurements.train_figures(parent.snapshot),
             costliest=self._costliest(parent.snapshot),
             held=history.changes_in(parent),
             direction=direction.text if direction else "",
@@ -84,12 +84,19 @@ class Assigner:
             likely=likely,
         )
 
+    def _bearing(self, trials: Sequence[CaseTrial], snapshot: str) -> list[CaseTrial]:
+        """Without the failures that, if mended, would do nothing for the objective."""
+        if not self.spec.objective:
+            return list(trials)
+        room = self.measurements.reading(self.spec.objective, snapshot).room
+        return [trial for trial in trials if trial.result.passed or trial.result.case in room]
+
     def _costliest(self, snapshot: str) -> dict[str, str]:
         """A line for each of the few train cases that draw the objective furthest the wrong way."""
         objective, train = self.spec.objective, self.measurements.train
-        if not objective:
+        reading = self.measurements.reading(objective, snapshot) if objective else None
+        if not reading or reading.is_share:  # The cases that harm a share are the failures, which are shown anyway.
             return {}
-        reading = self.measurements.reading(objective, snapshot)
         ranked = sorted(reading.room.intersection(train), key=lambda case: (reading.merit(reading.parts[case]), case))
         inputs = {case: excerpt(train[case].get("input"), 160) for case in ranked[:_COSTLIEST]}
         metric = reading.formula.metric

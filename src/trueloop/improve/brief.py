@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from trueloop.core.text import clip, counted, listed
-from trueloop.evals.analysis.figures import Reading
+from trueloop.evals.analysis.figures import Formula, Reading
 from trueloop.evals.reports.wording import amount, is_headline
 from trueloop.evals.spec.improve import Improve
 from trueloop.improve.diagnosis import CauseExample, Group
@@ -24,6 +24,12 @@ _LAYERS = {
     "orchestration": "the order of steps, retries and budgets",
     "verification": "checks on the system's own work",
     "governance": "what it may and may not do",
+}
+_SHARES = {
+    ("caught", ("risky",)): "the share of labelled pages with any finding",
+    ("passed", ("clean",)): "the share of pages without a label that get no finding",
+    ("tp", ("tp", "fn")): "the share of labels that are found",
+    ("tp", ("tp", "fp")): "tp / (tp + fp), where fp counts the findings that meet no label",
 }
 _ALL_CASES = """\
 ## All train cases
@@ -45,9 +51,8 @@ Make the change in this folder. Then write one JSON object to the file that $TRU
 class Standing:
     """Where the campaign stands as a round begins."""
 
-    parent: Candidate
     figures: Sequence[Reading]
-    """The parent's."""
+    """The parent's, on the train cases."""
     costliest: Mapping[str, str]
     """A line about each train case that harms the objective most, by id."""
     held: Sequence[Candidate]
@@ -101,17 +106,23 @@ def write(
 
 
 def _figures(spec: Improve, standing: Standing) -> str:
-    assert standing.parent.profile
-    lines = [f"score: {amount(standing.parent.profile.score)}"]
-    for formula, value in ((each.formula, each.value) for each in standing.figures):
-        if formula.name != "score" and is_headline(formula.name) and len(lines) < _FIGURES:
-            how = f" = total {formula.metric} / total {' + '.join(formula.over)}" if formula.over else ""
-            lines.append(f"{formula.name}{how}: {amount(value)}")
-    parts = ["## Today's figures", "On the train cases and others, together.", fenced("figures", "\n".join(lines))]
+    readings = [each for each in standing.figures if is_headline(each.formula.name)][:_FIGURES]
+    lines = [f"{each.formula.name}: {amount(each.value)}{_meaning(each.formula)}" for each in readings]
+    parts = [
+        "## Today's figures",
+        "On the train cases. A guard must hold on the others too.",
+        fenced("figures", "\n".join(lines)),
+    ]
     if spec.objective and standing.costliest:
         cases = "\n".join(f"{case}: {line}" for case, line in standing.costliest.items())
         parts += [f"These train cases harm {spec.objective.label} most.", fenced("cases", cases)]
     return "\n\n".join(parts)
+
+
+def _meaning(formula: Formula) -> str:
+    if (formula.metric, formula.over) in _SHARES:
+        return f" ({_SHARES[formula.metric, formula.over]})"
+    return f" (total {formula.metric} over total {' + '.join(formula.over)})" if formula.over else ""
 
 
 def _bounds(spec: Improve) -> str:

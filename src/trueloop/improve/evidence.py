@@ -1,7 +1,7 @@
 """What the final runs say for and against a campaign's best candidate."""
 
 from trueloop.core.text import counted, listed
-from trueloop.evals.analysis.comparison import ALPHA, Shift
+from trueloop.evals.analysis.comparison import Shift
 from trueloop.evals.analysis.figures import FigureShift
 from trueloop.evals.reports.wording import amount, share
 from trueloop.evals.spec.improve import SIZE
@@ -36,7 +36,7 @@ def harms(history: CampaignHistory) -> list[str]:
         return []
     found = [f"on the test split, {objection}" for objection in test.comparison.objections]
     shift = _headline(history, test)
-    if isinstance(shift, Shift) and shift.difference < 0 and shift.p <= ALPHA:
+    if isinstance(shift, Shift) and shift.verdict == "worse":
         found.insert(0, f"on the test split it is worse, by {-100 * shift.difference:.1f} points")
     elif objective and shift.verdict == "worse":
         found.insert(
@@ -90,7 +90,7 @@ def doubts(history: CampaignHistory) -> list[str]:
 
 
 def _is_worse(history: CampaignHistory, final: Final) -> bool:
-    return "worse" in (final.comparison.overall.verdict, _headline(history, final).verdict)
+    return _headline(history, final).verdict == "worse" or bool(final.comparison.objections)
 
 
 def _could_be_chance(history: CampaignHistory, test: Final) -> str:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from trueloop.core.delta import Delta
 from trueloop.evals.analysis.comparison import Comparison
@@ -49,7 +49,9 @@ class FinalRuns:
         self._run_in_turn((before, after), cases, _BLOCKS if spec.objective else 1)
         old, new = ([result for case in cases for result in self.log.results(key)[case]] for key in (before, after))
         reported = {name for result in (*old, *new) for name in reported_by(result)}
-        comparison = Comparison.of(Delta.between(old, new), groups).with_figures(spec, reported, old, new, groups)
+        scores = Comparison.of(Delta.between(old, new), groups)
+        # A broken guard stays among the objections, and the score keeps its own verdict.
+        comparison = replace(scores.with_figures(spec, reported, old, new, groups), overall=scores.overall)
         runs = self.log.run_id(before), self.log.run_id(after)
         final = Final(use.split, use.setting, best, comparison, runs, self._uses(use.split, set(cases)))
         self.ledger.write(self.entry.id, FINAL, final)

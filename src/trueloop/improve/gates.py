@@ -142,14 +142,22 @@ class Gates:
             raise Rejected(RejectionCode.REGRESSION, clip(f"it breaks the contract: {'; '.join(objections)}", 1_500))
 
     def _check_guards(self, draft: Candidate, checked: Sequence[Guard]) -> None:
-        """A guard against a rise or a fall also holds against the start, so that small steps cannot add up."""
+        """A guard against a rise or a fall also holds against the start, so that small steps cannot add up.
+
+        Each also holds without the train cases: a proposer can fit those, and so make up for a loss on the others.
+        """
         read = self._measurements.reading
+        unseen = self._board.items.keys() - self._measurements.train.keys()
         for guard in checked:
             parent = read(guard, self._parent(draft))
             candidate = read(guard, draft.snapshot, parent)
             for before in (parent, read(guard, self._history.terms.start)) if guard.may_not else (parent,):
                 if found := breach(guard, before, candidate):
                     raise Rejected(RejectionCode.REGRESSION, found.message, found.cases)
+                held_out = before.only(unseen)
+                found = breach(guard, held_out, candidate.only(unseen)) if held_out.value is not None else None
+                if found:
+                    raise Rejected(RejectionCode.REGRESSION, f"without the train cases, {found.message}", found.cases)
 
     def _ablation(self, base: str, one: str, other: str, both: str) -> Ablation:
         board, cases = self._board, list(self._board.items)

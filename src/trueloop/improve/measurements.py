@@ -9,7 +9,7 @@ from trueloop.core.errors import InputError
 from trueloop.core.results import Result
 from trueloop.core.text import decode
 from trueloop.evals.analysis.collapse import collapse
-from trueloop.evals.analysis.figures import Formula, Part, Reading, amounts, read_all, reported_by
+from trueloop.evals.analysis.figures import SCORE, Formula, Part, Reading, amounts, read_all, reported_by
 from trueloop.evals.analysis.guards import formula_of, formulas_of, with_score_guarded
 from trueloop.evals.spec.fit import unknown_figure
 from trueloop.evals.spec.improve import SIZE, Measure
@@ -85,11 +85,12 @@ class Measurements:
         objective = self.reading(self.objective, snapshot).value if self.objective else None
         return Performance(board.mean(means), families, usd, seconds, objective)
 
-    def figures(self, snapshot: str) -> list[Reading]:
-        """Every figure of one system."""
-        formulas = list(formulas_of(self._spec, self._reported).values())
+    def train_figures(self, snapshot: str) -> list[Reading]:
+        """Every figure of one system, on the train cases. A proposer would steer by those of the others."""
+        formulas = {SCORE: Formula(SCORE, SCORE)} | formulas_of(self._spec, self._reported)
+        trials = (result for result in self._trials(snapshot) if result.case in self.train)
         sizes = (each for each in (self.objective, *self.guards) if each and each.metric == SIZE)
-        return [*read_all(formulas, self._trials(snapshot)), *(self.reading(each, snapshot) for each in sizes)]
+        return [*read_all(list(formulas.values()), trials), *(self.reading(each, snapshot) for each in sizes)]
 
     def collapse(self, snapshot: str) -> str:
         return collapse(self._trials(snapshot), len(self.board.items), self._document) or ""

@@ -73,7 +73,12 @@ class ObjectiveContest:
                     board.note(system, case, before.merit(_part(result, before)))
         hidden = discounted(board, self.parent, {case for case in seen if case in items})
         contest = Contest(board, self.parent, self.candidate, hidden, self.measurements.stages)
-        contest.improves([case for case in named if case in items], likely)
+        try:
+            contest.improves([case for case in named if case in items], likely)
+        except Rejected as rejection:
+            raise Rejected(
+                rejection.reason, f"in {self.objective.label}, {rejection.message}", rejection.cases
+            ) from None
 
     def _race(self, before: Reading) -> Race:
         def run(system: str, cases: Sequence[str]) -> float:

@@ -92,7 +92,10 @@ class ScorerSet:
         grade = as_grade(judgement) if judgement else await self._ask(spec, trial, output)
         if judgement := judgement or self._judgements.keep(spec, trial, grade):
             kept.append(judgement)
-        return replace(grade, score=1 - grade.score) if spec.negate else grade
+        grade = replace(grade, score=1 - grade.score) if spec.negate else grade
+        if spec.inconclusive and grade.score < spec.pass_at - _ROUNDING:
+            raise ScorerFailure(spec.inconclusive, grade.message, usage=grade.usage)
+        return grade
 
     async def _ask(self, spec: ScorerSpec, trial: Trial, output: Any) -> Grade:
         scorer, seconds = await self._scorer(spec), spec.seconds(self._suite.timeout)

@@ -41,7 +41,9 @@ class CaseRequirements:
 
     def unmet_by(self, case: Case) -> str:
         """What the case lacks, or nothing."""
-        if name := _first_absent(() if case.steps and self._target != ["output"] else self._target, case):
+        # A logged trace with no output is one in which the system failed.
+        is_excused = "logged" in case.vars if self._target == ["output"] else bool(case.steps)
+        if name := _first_absent(() if is_excused else self._target, case):
             return _complaint(name, "the target", case)
         mistake = mistake_in(case, self._suite) if case.steps or case.cleanup else ""
         if mistake:

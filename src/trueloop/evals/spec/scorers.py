@@ -97,6 +97,8 @@ class ScorerSpec(ScorerKinds):
     relative_tolerance: float = Field(default=0, ge=0)
     order: Literal["any", "same", "exact"] = "any"
     """For tools. `same`: in this order, among others. `exact`: these and no others."""
+    inconclusive: Text | None = None
+    """For a check that can show a pass but not a failure: where it does not pass, the trial is this error."""
     page: Text | None = None
     """For findings: the text that they point into, such as `{{input.body}}`. By default the input, or its `page`."""
     k: int | None = Field(default=None, ge=1)

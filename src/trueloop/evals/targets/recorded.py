@@ -5,8 +5,10 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
+from trueloop.core import stored
 from trueloop.core.errors import InputError
 from trueloop.core.values import as_text
+from trueloop.evals.logs.logged import LOGGED, Logged
 from trueloop.evals.spec.cases import COLUMNS
 from trueloop.evals.targets.base import Target, TargetFailure
 from trueloop.evals.trial import Trial
@@ -19,6 +21,8 @@ async def open_target(source: bool | str, folder: Path, repeats: int) -> AsyncIt
 
     async def replay(trial: Trial) -> Any:
         case = trial.case
+        if table is None and isinstance(case.vars.get(LOGGED), dict):
+            _replay_trace(trial, stored.load(Logged, case.vars[LOGGED]))
         outputs = table.get(case.id, []) if table is not None else [case.output]
         # One output is never used for several trials: that would pass for stability.
         if trial.number >= len(outputs) or outputs[trial.number] is None:
@@ -26,6 +30,13 @@ async def open_target(source: bool | str, folder: Path, repeats: int) -> AsyncIt
         return outputs[trial.number]
 
     yield replay
+
+
+def _replay_trace(trial: Trial, logged: Logged) -> None:
+    """So that tool calls, cost and time are scored as they were in production."""
+    trial.steps, trial.usage, trial.seconds = list(logged.steps), logged.usage, logged.seconds
+    if logged.error:
+        raise TargetFailure(logged.error)
 
 
 def _outputs(path: Path, repeats: int) -> dict[str, list[Any]]:

@@ -6,12 +6,14 @@ import contextlib
 import json
 import socket
 from collections.abc import AsyncIterator, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from trueloop.core.errors import BrokenEnvironment
 from trueloop.core.extras import needs
 from trueloop.core.results import Usage
+from trueloop.core.values import structured
+from trueloop.evals.logs import otlp
 from trueloop.evals.trial import TOOLS_UNSEEN, Trial
 
 with needs("otel", "taking spans from the target"):
@@ -26,7 +28,6 @@ _MAX_BODY_BYTES = 20_000_000
 # Exporters send in batches. This long after the last one, the rest of a trace is taken to have arrived.
 _QUIET_SECONDS = 0.15
 _BATCH_MILLISECONDS = 50
-_MODEL_CALLS = ("chat", "text_completion", "generate_content")
 
 
 @dataclass
@@ -129,41 +130,23 @@ def _from_json(body: bytes) -> ExportTraceServiceRequest:
 
 
 def _record(inbox: _Inbox, trial: Trial) -> None:
-    """Names follow OpenTelemetry's conventions for generative AI, so that tool calls and tokens can be scored."""
     # What the target has reported already must not count twice.
     counted, called = trial.usage != Usage(), any(step.kind == "tool" for step in trial.steps)
-    for span in sorted(inbox.spans.values(), key=lambda span: span.start_time_unix_nano):
-        facts = _mapping(span.attributes)
-        seconds = max(0, span.end_time_unix_nano - span.start_time_unix_nano) / 1e9
-        error = (span.status.message or "error") if span.status.code == Status.STATUS_CODE_ERROR else ""
-        operation = facts.get("gen_ai.operation.name")
-        if "gen_ai.tool.name" in facts and operation in ("execute_tool", None) and not called:
-            name, result = str(facts["gen_ai.tool.name"]), facts.get("gen_ai.tool.call.result")
-            arguments = _parsed(facts.get("gen_ai.tool.call.arguments"))
-            trial.step("tool", name, input=arguments, output=result, error=error, seconds=seconds)
-            continue
-        events = [{"event": event.name, **_mapping(event.attributes)} for event in span.events]
-        is_model = operation in _MODEL_CALLS
-        kind: Any = "model" if is_model else "span"
-        trial.step(kind, span.name, input=facts or None, output=events or None, error=error, seconds=seconds)
-        if is_model and not counted:
-            trial.usage += Usage(_tokens(facts, "input"), _tokens(facts, "output"))
+    for span in map(_read, sorted(inbox.spans.values(), key=lambda span: span.start_time_unix_nano)):
+        trial.steps.append(replace(span.step(tools=not called), number=len(trial.steps) + 1))
+        if not counted:
+            trial.usage += span.usage
     if inbox.dropped or not inbox.spans:
         dropped = f"{inbox.dropped:,} spans past the limit of {MAX_SPANS:,} were dropped"
         said = dropped if inbox.dropped else "the target sent no span with this trial's trace id"
         trial.step("log", "spans", output=said, error="" if called else TOOLS_UNSEEN)
 
 
-def _tokens(facts: dict[str, Any], side: str) -> int:
-    count = facts.get(f"gen_ai.usage.{side}_tokens")
-    return count if isinstance(count, int) and count > 0 else 0
-
-
-def _parsed(value: Any) -> Any:
-    try:
-        return json.loads(value, parse_constant=str)
-    except (TypeError, ValueError, RecursionError):
-        return value
+def _read(span: Span) -> otlp.Span:
+    seconds = max(0, span.end_time_unix_nano - span.start_time_unix_nano) / 1e9
+    error = (span.status.message or "error") if span.status.code == Status.STATUS_CODE_ERROR else ""
+    events = [{"event": event.name, **_mapping(event.attributes)} for event in span.events]
+    return otlp.Span(span.name, _mapping(span.attributes), events, span.start_time_unix_nano / 1e9, seconds, error)
 
 
 def _mapping(pairs: Any) -> dict[str, Any]:
@@ -182,6 +165,6 @@ def _value(value: Any) -> Any:
         case "bytes_value":
             return value.bytes_value.hex()
         case "double_value":
-            return _parsed(json.dumps(value.double_value))  # NaN is no JSON value.
+            return structured(json.dumps(value.double_value))  # NaN is no JSON value.
         case _:
             return getattr(value, kind)

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from trueloop.core.errors import InputError
 from trueloop.core.text import counted
+from trueloop.evals.analysis.collapse import collapse
 from trueloop.evals.analysis.figures import SCORE, Figure, Formula, Reading, read_all
 from trueloop.evals.analysis.guards import GuardReport, against_bound, formula_of, formulas_of, measured_guards
 from trueloop.evals.analysis.summary import Summary, Tally
@@ -110,6 +111,8 @@ class StoredRun(StoredResults):
     def notes(self) -> list[str]:
         start, bar = self.start, self.suite.min_score
         notes = [*self.home.ledger.read(self.id, NOTE), *filter(None, [self.cap_note])]
+        if 0 < self.summary.score < 1:
+            notes += filter(None, [collapse(self.results(), self.summary.cases, self.document)])
         if self.suite.matrix:
             notes.append("the suite was run as it is written, without its matrix")
         if start.selected < start.size:

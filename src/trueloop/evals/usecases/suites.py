@@ -12,6 +12,7 @@ from trueloop.core import specs
 from trueloop.core.digests import digest
 from trueloop.core.errors import InputError
 from trueloop.core.text import listed
+from trueloop.evals.logs import holds_traces, read_traces
 from trueloop.evals.records import MatrixPlace
 from trueloop.evals.spec.cases import read_cases
 from trueloop.evals.spec.fit import misfit
@@ -135,9 +136,20 @@ def _document(case: Case, place: str) -> dict[str, Any]:
         raise InputError(f"{place}: the case is nested too deeply, or holds what is not JSON") from None
 
 
+def _logged_cases(path: Path, suite: Suite) -> Iterator[tuple[Case, str]]:
+    """Each trace is a case. A log may have one id several times, as it has for the turns of a session."""
+    seen: Counter[str] = Counter()
+    for trace in read_traces(path):
+        seen[trace.id] += 1
+        case = trace.case(replayed=suite.target.recorded is True)
+        case |= {"id": f"{trace.id}-{seen[trace.id]}"} if seen[trace.id] > 1 else {}
+        yield specs.validate(Case, {**case, "group": trace.id}, trace.place), trace.place
+
+
 def _written_cases(suite: Suite, folder: Path, name: str) -> Iterator[tuple[Case, str]]:
     if isinstance(suite.cases, str):
-        yield from read_cases(folder / Path(suite.cases).expanduser(), suite.encoding)
+        path = folder / Path(suite.cases).expanduser()
+        yield from _logged_cases(path, suite) if holds_traces(path) else read_cases(path, suite.encoding)
         return
     for number, item in enumerate(suite.cases):
         place = f"{name}: cases[{number}]"

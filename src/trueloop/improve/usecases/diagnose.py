@@ -1,16 +1,20 @@
-"""Diagnosing a run, a campaign or a file of conversations."""
+"""Diagnosing a run, a campaign or a file of logged traces."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from trueloop.agents import Agent
 from trueloop.core.errors import InputError
 from trueloop.core.results import Usage
+from trueloop.core.text import counted
 from trueloop.evals.analysis.collapse import collapse
 from trueloop.evals.analysis.summary import Tally
+from trueloop.evals.logs import ScoreChoice, read_traces
 from trueloop.evals.usecases.suites import read_suite
-from trueloop.improve.diagnosis import CaseTrial, Scope, conversations, deeper, diagnose
+from trueloop.improve.diagnosis import CaseTrial, Scope, deeper, diagnose
 from trueloop.improve.reports.diagnosis import DiagnosisReport, cause_report
 from trueloop.improve.usecases import ids
 from trueloop.ledger import Home
@@ -30,14 +34,26 @@ def of_id(home: Home, name: str, splits: Sequence[str] = (), analyst: Analyst | 
     return _report(entry.id, trials, found.scope, analyst)
 
 
-def of_file(path: Path, analyst: Analyst | None = None) -> DiagnosisReport:
+def of_file(path: Path, analyst: Analyst | None = None, score: str | None = None) -> DiagnosisReport:
+    """Diagnose logged traces. `score` chooses among their scores, as `ScoreChoice` reads it."""
     try:
-        trials = conversations.read(path)
+        traces = read_traces(path)
     except InputError:
         if _is_suite(path):
             raise InputError(f"{path} is a suite; run it with `trueloop eval {path}`, and give the run's id") from None
         raise
-    return _report(path.name, trials, Scope(), analyst)
+    choice, trials, counts = ScoreChoice.among(traces, score), list[CaseTrial](), Counter[str]()
+    for trace in traces:
+        result = trace.result(choice.of(trace), counts[trace.id] if trace.trial is None else trace.trial)
+        trials.append(CaseTrial(result, trace.case(replayed=False)))
+        counts[trace.id] += 1
+    report = _report(path.name, trials, Scope(), analyst)
+    unscored = sum(choice.of(trace) is None for trace in traces)
+    note = (
+        f"{unscored} of {counted(len(traces), 'trace')} have no score, and count as passed unless they show an error "
+        "or no answer. To judge their answers, give a suite this file as `cases` and `target: recorded`"
+    )
+    return replace(report, notes=[note, *report.notes]) if unscored else report
 
 
 def _is_suite(path: Path) -> bool:

@@ -36,7 +36,7 @@ def read_rows(path: Path, known: Collection[str] = (), encoding: str | None = No
     kind, name = path.suffix.lower(), path.name
     if kind not in (*_DOCUMENTS, *_LINES, *_DELIMITED, *_WORKBOOKS):
         raise InputError(f"{name}: a table must be a .csv, .tsv, .xlsx, .jsonl, .json or .yaml file")
-    data = _content(path)
+    data = content_of(path)
     if kind in _LINES:
         yield from _lines(decode(data, encoding), name)
     elif kind in _DOCUMENTS:
@@ -58,7 +58,7 @@ def spec_bytes(path: Path) -> bytes:
         return file.read(specs.MAX_BYTES + 1)
 
 
-def _content(path: Path) -> bytes:
+def content_of(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path.name}: larger than the limit of {MAX_BYTES // 1_000_000:,} MB for a table")
