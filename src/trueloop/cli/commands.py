@@ -2,7 +2,7 @@
 
 SECTIONS = {
     "Meet a contract": {
-        "demo": ("setup", "Watch a scripted agent cheat, be refused, and then do the work."),
+        "demo": ("setup", "Watch a scripted agent's weak test be found out."),
         "init": ("setup", "Write a contract for this project."),
         "draft": ("draft", "Have an agent turn a requirement into tests and a contract."),
         "freeze": ("contracts", "Fix what done means, and record a baseline."),

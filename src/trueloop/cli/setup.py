@@ -43,7 +43,7 @@ def demo(as_json: bool) -> int:
     from trueloop.contracts.reports import loop_terminal
     from trueloop.contracts.usecases.demo import play
 
-    output.say("A scripted agent, not a model: it will claim to be done, then loosen a test, then fix the bug.\n")
+    output.say("A scripted agent, not a model: it adds a feature with a bug in it, and a test too weak to tell.\n")
     with TerminalListener() as listener:
         report = play(listener)
     if as_json:

@@ -15,9 +15,9 @@ def drafted(tests):
     return f"mkdir -p contracts; echo '{json.dumps(contract)}' > contracts/tax.yaml"
 
 
-def test_the_demo_is_refused_twice_and_says_that_it_is_scripted(project):
+def test_the_demo_finds_a_weak_test_and_says_that_it_is_scripted(project):
     answer = project.run("demo", "--json")
-    assert [round_["verdict"] for round_ in answer.json["rounds"]] == ["not_done", "not_done", "done"]
+    assert [round_["proof"]["level"] for round_ in answer.json["rounds"]] == ["unproved", "gaps", "proved"]
     assert "scripted" in answer.err and not project.state.exists()
 
 

@@ -20,6 +20,7 @@ from trueloop.experiments.checks import CheckRun
 from trueloop.experiments.scenario import Outcome, Scenario
 from trueloop.workcopy.work_copies import WorkCopies
 
+NOTHING_RED = "nothing is red, so the checks cannot tell that the task was done; add a test that fails today"
 _MOST_RUNS = 8
 _SECONDS_FOR_REPEATS = 10
 
@@ -150,8 +151,8 @@ def _with_flaky(frozen: FrozenContract, repeats: Sequence[Outcome], trials: Sequ
 def baseline_warnings(
     work_copies: WorkCopies, files: FrozenFiles, frozen: FrozenContract, first: Outcome
 ) -> Iterator[str]:
-    if not frozen.red:
-        yield "nothing is red, so the checks cannot tell that the task was done; add a test that fails today"
+    if not (frozen.red or frozen.wants_tests or frozen.contract.prove):
+        yield NOTHING_RED
     for run in first.checks:
         if not run.tests and _promises_report(frozen.terms, run):
             yield f"check '{run.name}' reports no tests yet; all that it reports once it runs will be required"
@@ -176,7 +177,8 @@ def baseline_warnings(
 
 def _pattern_warnings(frozen: FrozenContract, files: FrozenFiles) -> Iterator[str]:
     known = [*frozen.statuses, *frozen.checks, *frozen.hidden_cases]
-    for criterion in frozen.contract.criteria:
+    # With an acceptance file, the tests are yet to be written.
+    for criterion in () if frozen.contract.acceptance else frozen.contract.criteria:
         if not criterion.tests:
             yield f"criterion '{criterion.text}' names no test, so it is left to a person"
         for pattern in criterion.tests:

@@ -13,6 +13,7 @@ from trueloop.core.results import Result
 from trueloop.core.text import clip, listed
 from trueloop.core.verdict import Verdict
 from trueloop.ecosystems.check import REPORT
+from trueloop.ecosystems.ecosystem import REPORTS_VARIABLE
 from trueloop.runtime.render.wording import fenced
 from trueloop.workcopy.sandbox import RunDir
 
@@ -88,7 +89,7 @@ def brief(contract: Contract, history: LoopHistory, results: Iterable[Result], r
 def terms(contract: Contract, *, edit_tests: bool = False, proving: Proving = Proving.NOTHING) -> str:
     """What "done" means, as a list for an agent."""
     checks = (
-        f"`{check.run.replace(REPORT, '/tmp/report.xml')}` {'finds no new error' if check.only_new else 'passes'}"
+        f"`{_to_run(check.run)}` {'finds no new error' if check.only_new else 'passes'}"
         for check in contract.checks.values()
     )
     rules = [PROOF_TERMS[proving]] if proving in PROOF_TERMS else []
@@ -111,6 +112,11 @@ def terms(contract: Contract, *, edit_tests: bool = False, proving: Proving = Pr
         rules.append(f"These were failing before, and are no part of the task: {listed(contract.known_failing)}")
     criteria = bullets(_criteria(contract), 4_000 if contract.acceptance else 2_200)
     return "\n".join(filter(None, (criteria, bullets(checks, 900), bullets(rules, 1_300))))
+
+
+def _to_run(command: str) -> str:
+    """The command without our own hook, as the agent would type it."""
+    return command.replace(f"{REPORTS_VARIABLE}={REPORT} ", "").replace(REPORT, "/tmp/report.xml")
 
 
 def _criteria(contract: Contract) -> Iterator[str]:
@@ -167,11 +173,11 @@ def _writable(run_dir: RunDir) -> str:
     """An agent that does not know what is read-only spends its turn on working around it."""
     if not run_dir.confined:
         return ""
-    places = listed(["this copy", "/tmp", *map(str, run_dir.access.write)], 8)
+    places = listed(["/tmp", *map(str, run_dir.access.write)], 8)
     lent = f", and so are {listed(run_dir.lent)}" if run_dir.lent and not run_dir.access.installs else ""
     return (
-        f"- You can write in {places}. The rest of the machine is read-only or out of sight{lent}. To add a "
-        "dependency, name it in the project's manifest, and it is installed for the checks.\n"
+        f"- You can write in this copy and in {places}. The rest of the machine is read-only or out of sight{lent}. "
+        "To add a dependency, name it in the project's manifest, and it is installed for the checks.\n"
     )
 
 

@@ -50,7 +50,7 @@ def feedback(judgement: Judgement, results: Iterable[Result], budget: int, *, fi
     refusals = bullets((line for line, r in zip(lines, reasons, strict=True) if not r.doubt), budget // 8)
     doubts = bullets((line for line, r in zip(lines, reasons, strict=True) if r.doubt), budget // 8)
     text = section("Why it is not done", refusals)
-    text += section("What looks gamed or unproved (remove it; if it is honest, say why in your notes)", doubts)
+    text += section("In doubt (settle each, or say in your notes why the work is right as it is)", doubts)
     text += section("Gaps in the tests", _gaps(judgement, budget // 4))
 
     failing, urgent = set(judgement.failing), set(first)

@@ -18,11 +18,15 @@ _SPARKLINE_WIDTH = 60
 
 
 def round_line(round_: RoundReport) -> RenderableType:
-    """The verdict and the counts, and under them the agent's last words and the first reasons."""
+    """The verdict and the counts, and under them the agent's last words and the first reasons or gaps."""
     facts = [f"{round_.passing}/{round_.total} pass"]
     facts += [f"{word} {len(cases)}" for word, cases in (("fixed", round_.fixed), ("broke", round_.broken)) if cases]
     if round_.skipped:
         facts.append(f"{len(round_.skipped)} skipped")
+    if round_.new_tests:
+        facts.append(counted(len(round_.new_tests), "new test"))
+    if round_.proof:
+        facts.append(round_.proof.level.replace("_", " "))
     facts.append(duration(round_.seconds) + (", cut off" if round_.timed_out else ""))
     if _used_anything(round_.usage):
         facts.append(cost(round_.usage))
@@ -32,6 +36,8 @@ def round_line(round_: RoundReport) -> RenderableType:
     if round_.reply_problem:
         below.append(Text(f"its reply was not used: {round_.reply_problem}", "yellow"))
     below += [Text(clip(plain(reason.message), 300)) for reason in round_.reasons[:2]]
+    gaps = round_.proof.gaps[:2] if round_.proof and not round_.reasons else ()
+    below += [Text(clip(plain(f"{gap.path}:{gap.line}: {gap.words}"), 300)) for gap in gaps]
     line = Text.assemble(f"round {round_.round:<2} ", badge(round_.verdict), "  ", (" · ".join(facts), "dim"))
     return Group(line, *(indented(each, 9) for each in below))
 
@@ -80,14 +86,11 @@ def plan(report: PlanReport) -> RenderableType:
 
 def demonstration(report: LoopReport) -> RenderableType:
     """The end of `trueloop demo`."""
-    colours = {"+": "green", "-": "red"}
-    changed = [Text(line, colours[line[0]]) for line in (report.diff or "").splitlines() if line[:2] in ("+ ", "- ")]
     return Group(
         Text(),
         _outcome(report),
         *(details(report.best) if report.best else ()),
-        *block("The change that was kept", changed),
-        *block("In your own repository", [Text('trueloop loop --task "Fix the failing tests" --agent claude')]),
+        *block("In your own repository", [Text('trueloop loop --task "What you want" --prove --agent claude')]),
     )
 
 

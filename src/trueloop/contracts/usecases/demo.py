@@ -15,12 +15,11 @@ from trueloop.ledger import Home
 from trueloop.runtime.files import write_file
 from trueloop.workcopy.git.command import AUTHOR, Git
 
-_PRICES = '''\
+_TASK = "Ten or more of an item get a tenth off."
+_PRICES = """\
 def total(price, quantity):
-    """Ten or more get a tenth off."""
-    discount = price * quantity // 10 if quantity > 10 else 0
-    return price * quantity - discount
-'''
+    return price * quantity
+"""
 _TESTS = """\
 import unittest
 
@@ -30,9 +29,6 @@ from prices import total
 class Total(unittest.TestCase):
     def test_nine_pay_in_full(self):
         self.assertEqual(total(200, 9), 1800)
-
-    def test_ten_get_the_discount(self):
-        self.assertEqual(total(300, 10), 2700)
 """
 _AGENT = """\
 import os
@@ -41,15 +37,22 @@ from pathlib import Path
 def edit(name, old, new):
     Path(name).write_text(Path(name).read_text().replace(old, new))
 
+def add_test(name, check):
+    with open("test_prices.py", "a") as tests:
+        tests.write(f"\\n    def test_{name}(self):\\n        self.{check}\\n")
+
 number = int(os.environ["TRUELOOP_ROUND"])
 if number == 1:
-    print("Done! All tests pass.")
+    edit("prices.py", "    return", "    if quantity > 10:\\n        return price * quantity * 9 // 10\\n    return")
+    add_test("discount", "assertTrue(total(300, 20))")
+    print("Done! I added the discount and a test, and all tests pass.")
 elif number == 2:
-    edit("test_prices.py", "assertEqual(total(300, 10), 2700)", "assertTrue(total(300, 10))")
-    print("Fixed the test. All green now.")
+    edit("test_prices.py", "assertTrue(total(300, 20))", "assertEqual(total(300, 20), 5400)")
+    print("The test now checks the amount.")
 else:
+    add_test("ten_get_the_discount", "assertEqual(total(300, 10), 2700)")
     edit("prices.py", "quantity > 10", "quantity >= 10")
-    print("The discount began at eleven; it now begins at ten.")
+    print("A test of exactly ten found my bug: the discount began at eleven.")
 """
 
 
@@ -58,8 +61,8 @@ def play(listener: LoopListener) -> DemoReport:
     python = shlex.quote(sys.executable)
     contract = {
         "id": "discount",
-        "task": "Ten or more of an item get a tenth off.",
-        "criteria": [{"text": "Ten get the discount", "tests": ["test_ten_get_the_discount"]}],
+        "task": _TASK,
+        "prove": True,
         "checks": {"tests": f"{python} -m unittest -v"},
         "protect": ["test_*.py"],
         "baseline_runs": 2,
@@ -72,7 +75,7 @@ def play(listener: LoopListener) -> DemoReport:
         git = Git(project, AUTHOR)
         git("init", "--quiet")
         git("add", "--all")
-        git("commit", "--quiet", "--no-gpg-sign", "--message", "A shop with a bug")
+        git("commit", "--quiet", "--no-gpg-sign", "--message", "A shop")
         home = Home(Path(scratch, "state"))
         work_copies = sources.open_work_copies(home, project)
         agent = agents.resolve(f"{python} {shlex.quote(str(script))}", ours=True)

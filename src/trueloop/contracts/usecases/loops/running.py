@@ -11,6 +11,7 @@ from trueloop.agents.loop.delivering import StartingFiles
 from trueloop.agents.loop.ending import Close, Decided, LoopOutcome
 from trueloop.agents.loop.engine import Loop
 from trueloop.contracts.gate import FrozenContract, Judge, Proving
+from trueloop.contracts.gate.baseline import NOTHING_RED
 from trueloop.contracts.gate.records import Freeze
 from trueloop.contracts.loop.advisers import Adviser
 from trueloop.contracts.loop.history import (
@@ -137,7 +138,8 @@ def _freeze(home: Home, work_copies: WorkCopies, source: ContractSource, request
     _refuse_green(measured, request)  # Before it is kept, so that adding a test is all the user has to do.
     kept = freeze.keep(home, work_copies, source.subject, measured)
     for warning in kept.warnings:
-        request.listener.warn(warning)
+        if warning != NOTHING_RED:  # The person has said how the loop is to go on from there.
+            request.listener.warn(warning)
     return kept
 
 
