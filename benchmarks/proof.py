@@ -3,7 +3,7 @@
 python benchmarks/proof.py FIXES.tsv [PEERS]
 
 Each line of FIXES.tsv has a scratch checkout in which the tests run, a commit and, to be timed, the bare test command.
-The checkout is moved to the commit.
+Without that, trueloop infers the checks. The checkout is moved to the commit.
 
 PEERS is a folder with the programs of reprove and testteeth, which are given the Python commits
 and may plant as many faults as trueloop did. What trueloop adds is its time with `--prove` less its time without.
@@ -20,7 +20,7 @@ from scratch import TRUELOOP, Scratch, scratch
 
 from trueloop.core.patterns import TEST_FILES, matching_files
 
-CHECK = (*TRUELOOP, "check", "--base", "HEAD^", "--json")
+TESTS = (*TEST_FILES, "test.*")
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,10 @@ def timed(s: Scratch, *argv: str) -> Timed:
     began = time.monotonic()
     cpu, output = s.cpu(*argv)
     return Timed(cpu, time.monotonic() - began, output)
+
+
+def check(s: Scratch, *flags: str) -> Timed:
+    return timed(s, *TRUELOOP, "check", *map(str, s.top.glob("contract.yaml")), "--base", "HEAD^", "--json", *flags)
 
 
 def proof_in(run: Timed) -> dict:
@@ -54,13 +58,13 @@ def peers(s: Scratch, folder: Path, faults: int) -> dict[str, Timed]:
 
 def without_tests(s: Scratch) -> str:
     changed = s.run("git", "diff", "--name-only", "HEAD^", "HEAD").splitlines()
-    s.run("git", "restore", "--source", "HEAD^", "--", *matching_files((*TEST_FILES, "test.*"), ".", changed))
-    return proof_in(timed(s, *CHECK, "--prove"))["level"]
+    s.run("git", "restore", "--source", "HEAD^", "--", *matching_files(TESTS, ".", changed))
+    return proof_in(check(s, "--prove"))["level"]
 
 
 def compare(s: Scratch, bare_command: str, proving: Timed, faults: int) -> dict[str, Timed]:
     """Adds this commit's `ratios`, and gives the times behind them."""
-    bare, plain = timed(s, "sh", "-c", bare_command), timed(s, *CHECK)
+    bare, plain = timed(s, "sh", "-c", bare_command), check(s)
     added = Timed(proving.cpu - plain.cpu, proving.wall - plain.wall, "")
     others = peers(s, Path(sys.argv[2]), faults) if sys.argv[2:] and faults and "pytest" in bare_command else {}
     pairs = {"added / bare tests": (added, bare)}
@@ -78,9 +82,12 @@ for row in Path(sys.argv[1]).read_text().splitlines():
     checkout, commit, bare_command = (*row.split("\t"), "")[:3]
     with scratch(Path(checkout)) as s:
         s.run("git", "checkout", "-qf", "--detach", commit)
+        if bare_command:
+            contract = {"task": "Fix it", "checks": {"tests": bare_command}, "protect": TESTS, "known_failing": "*"}
+            (s.top / "contract.yaml").write_text(json.dumps(contract))
         untested = without_tests(s)  # It takes the baseline, which later checks keep.
         s.run("git", "checkout", "-qf", "--detach", commit)
-        proving = timed(s, *CHECK, "--prove")
+        proving = check(s, "--prove")
         proof = proof_in(proving)
         faults = proof["mutants"]
         times = compare(s, bare_command, proving, faults["tried"]) if bare_command else {}
