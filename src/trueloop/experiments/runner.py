@@ -18,8 +18,7 @@ from trueloop.experiments.bench import Bench, narrowed
 from trueloop.experiments.checks import CheckRun, environment, run_check
 from trueloop.experiments.environments import Environments, Packages
 from trueloop.experiments.scenario import ExtraAccess, Outcome, Scenario
-from trueloop.experiments.settings import LONGEST_SECONDS as LONGEST_SECONDS
-from trueloop.experiments.settings import RunSettings as RunSettings
+from trueloop.experiments.settings import LONGEST_SECONDS, RunSettings
 from trueloop.runtime import process
 from trueloop.workcopy.git import Copy, History, remove
 from trueloop.workcopy.sandbox import Access, RunDir, venvs
@@ -39,7 +38,8 @@ class Runner:
     def __init__(self, work_copies: WorkCopies, settings: RunSettings) -> None:
         self._work_copies = work_copies
         self.settings = settings
-        self._lock = threading.Lock()
+        self._preparing = threading.Lock()
+        self._network = threading.RLock()
 
     def run(self, scenario: Scenario) -> Outcome:
         settings, extra = self.settings, scenario.extra
@@ -63,16 +63,20 @@ class Runner:
 
     @contextlib.contextmanager
     def bench(self, scenario: Scenario, *, without: Collection[str] = ()) -> Iterator[Bench]:
-        """A copy with the scenario's files, less those named. It is not set up yet."""
+        """A copy with the scenario's files, less those named. It is not set up yet.
+
+        Benches that have the machine's network take turns.
+        """
         settings, extra = self.settings, scenario.extra
         hidden = settings.hidden if scenario.hidden else {}
         files = {**settings.included, **hidden, **scenario.overlay}
         # What a run makes of the extra files must not outlive it.
         place = self._work_copies.copy("extra") if extra else self._work_copies.copy(SHARED_COPY, reuse=True)
-        with place as copy, contextlib.ExitStack() as after:
+        turn = self._network if settings.network and not scenario.apart else contextlib.nullcontext()
+        with turn, place as copy, contextlib.ExitStack() as after:
             if hidden:
                 after.callback(self._wipe, copy, scenario.snapshot)
-            with self._lock:
+            with self._preparing:
                 history, packages = self._history, self._packages_for(scenario.snapshot)
             copy.move_to(scenario.snapshot, history=history)
             copy.lay({path: files[path] for path in files if path not in without}, executable=settings.executable)

@@ -31,7 +31,7 @@ def side_by_side(jobs: Sequence[Callable[[], T]]) -> list[T]:
 
 
 def both(runner: Runner, first: Callable[[], T], second: Callable[[], U]) -> tuple[T, U]:
-    """Side by side if there is room, and else in turn. One of the two has to keep its runs apart."""
+    """Side by side if there is room, and else in turn. Only runs that are apart overlap with others."""
     if most_at_once(runner) == 1:
         return first(), second()
     with ThreadPoolExecutor(1) as pool:

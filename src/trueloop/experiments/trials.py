@@ -6,6 +6,7 @@ up to the first failure. A failure counts once that test has been seen to pass, 
 
 import contextlib
 import math
+import os
 import re
 import time
 from collections.abc import Collection, Iterator, Sequence
@@ -136,6 +137,11 @@ class _Search:
         return checks
 
 
+def _crowding() -> float:
+    """How much slower a run may be on a busy machine, where one that only waits its turn must not pass for a hang."""
+    return max(1.0, os.getloadavg()[0] / (os.cpu_count() or 1))
+
+
 def _was_refused(run: CheckRun) -> bool:
     """By a compiler, or by a linter that the check runs first."""
     return not run.succeeded and bool(_DOES_NOT_COMPILE.search(run.log) or (run.findings and not run.tests))
@@ -213,7 +219,7 @@ class _Worker:
 
     def _limit(self, tests: Sequence[str]) -> float:
         """The seconds after which one of these tests is taken to hang."""
-        return 2 + 10 * max(self._reach.tests[test].seconds for test in tests)
+        return 2 * _crowding() + 10 * max(self._reach.tests[test].seconds for test in tests)
 
     def _cold_stages(self, fault: Fault, tests: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
         """These tests; and if any test may depend on the statement, the likely ones and then all the rest."""
@@ -254,7 +260,7 @@ class _Worker:
             return None
         others = reach.tests.keys() - set(tests)
         spared = sum(reach.tests[test].seconds for test in others if reach.tests[test].family == check)
-        timeout = 10 + 3 * max(reach.seconds[check] - spared, reach.seconds[check] / 3)
+        timeout = 10 * _crowding() + 3 * max(reach.seconds[check] - spared, reach.seconds[check] / 3)
         order = Order(tests, fail_fast=fail_fast)
         return self._bench.run(check, tests, order=order, timeout=timeout, most_bytes=self._most_bytes)
 

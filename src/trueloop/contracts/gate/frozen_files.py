@@ -9,7 +9,8 @@ from trueloop.contracts.gate.frozen import ContractTerms, FrozenContract
 from trueloop.core.patterns import names_test
 from trueloop.core.results import SEPARATOR, container_of
 from trueloop.experiments.canaries import Canaries, canary_places
-from trueloop.experiments.runner import LONGEST_SECONDS, Runner, RunSettings
+from trueloop.experiments.runner import Runner
+from trueloop.experiments.settings import LONGEST_SECONDS, RunSettings
 from trueloop.workcopy.git import Store
 from trueloop.workcopy.work_copies import WorkCopies
 

@@ -5,7 +5,8 @@ One run has the work's tests on the old code, and one has probes in the changed 
 
 import functools
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from trueloop.contracts.edits import with_tests_of
@@ -17,6 +18,7 @@ from trueloop.contracts.gate.showing import Shown, start_of, tests_showing
 from trueloop.core.changes import FileChange
 from trueloop.core.patterns import below
 from trueloop.core.results import Status, container_of
+from trueloop.core.secrets import redact
 from trueloop.core.text import clip, counted, listed
 from trueloop.ecosystems.faults import Statement, faults_in, outline_of, spread
 from trueloop.ecosystems.faults.behaviour import differs_in_comments_only, is_for_people
@@ -52,47 +54,71 @@ class _Reading:
 
 def prove(work_copies: WorkCopies, runs: VerdictRuns, change: Change, own: Outcome) -> ProofFacts:
     """`own` is a run of the work as it is."""
-    frozen, runner, asked = runs.frozen, runs.runner, runs.frozen.terms.proving
+    asked, masked = runs.frozen.terms.proving, runs.runner.masked
     reading = _read(_product_files(work_copies, runs, change))
     if not reading.paths:
         return ProofFacts(asked, needed=False)
-    lines = {path: found.lines for path, found in reading.code.items()}
-    whole = Scenario(change.snapshot, frozen.test_checks)
-    near = _near_the_change(whole, own, runs, change)
+    seconds = _seconds_for_faults(runs, own)
     showing = functools.partial(tests_showing, work_copies.store, runs, change, own)
-    shown, reach = both(runner, showing, lambda: measure_reach(runner, near, lines, own))
-    faults = spread(fault for path, outline in reach.outlines.items() for fault in faults_in(outline, lines[path]))
-    bare = sum(run.seconds for run in own.checks if run.name in frozen.test_checks)
-    seconds, began = frozen.contract.prove_seconds or max(_LEAST_SECONDS, _RUNS_OF_THE_TESTS * bare), time.monotonic()
-    steady = reach.tests.keys() - set(frozen.flaky)
-    trials = try_faults(runner, reach, faults, seconds=seconds, among=steady, first=shown.tests)
-    left = seconds - (time.monotonic() - began)
-    shown = _reaching(shown, reach, reading)
-    if near is not whole and any(_gaps(reading, reach, trials)):
-        wider = measure_reach(runner, whole, lines, own)
-        unnoticed = [trial.fault for trial in trials if trial.fate in (Fate.MISSED, Fate.NOT_RUN)]
-        others = wider.tests.keys() - reach.tests.keys() - set(frozen.flaky)
-        again = try_faults(runner, wider, unnoticed, seconds=left, among=others)
-        news = {trial.fault: trial for trial in again if trial.fate is not Fate.NOT_RUN}
-        reach, trials = reach.joined(wider), [news.get(trial.fault, trial) for trial in trials]
-    shown = _without_luck(shown, trials, showing)
-    hide = work_copies.secrets.without_keys
-    gaps = [replace(gap, edit=hide(gap.edit)) for gap in _gaps(reading, reach, trials)]
+    shown, reach, trials = _search(runs, change, own, reading, showing, seconds)
+    shown = _without_luck(_reaching(shown, reach, reading), trials, showing)
+    gaps = (_without_keys(gap, reach, masked) for gap in _gaps(reading, reach, trials))
     return ProofFacts(
         asked,
         shown_by=shown.tests,
         by_name_only=shown.by_name_only.issuperset(shown.tests),
         never_run=tuple(_functions_never_run(reading, reach, new_only=asked is Proving.CHANGE)),
         gaps=tuple(sorted(gaps, key=lambda gap: (gap.path, gap.line))),
-        faults=FaultCounts(
-            tried=sum(trial.fate in (Fate.CAUGHT, Fate.MISSED) for trial in trials),
-            caught=sum(trial.fate is Fate.CAUGHT for trial in trials),
-            skipped=sum(trial.fate in (Fate.INVALID, Fate.UNTRIED) for trial in trials),
-        ),
+        faults=_counts(trials),
         left_out=tuple(_left_out(reading, reach, trials, seconds)),
         proved_lines=_proved_lines(reading, reach, trials),
         diff=_diff(work_copies, runs, change, reading.paths),
     )
+
+
+def _seconds_for_faults(runs: VerdictRuns, own: Outcome) -> float:
+    bare = sum(run.seconds for run in own.checks if run.name in runs.frozen.test_checks)
+    return runs.frozen.contract.prove_seconds or max(_LEAST_SECONDS, _RUNS_OF_THE_TESTS * bare)
+
+
+def _search(
+    runs: VerdictRuns, change: Change, own: Outcome, reading: _Reading, showing: Callable[[], Shown], seconds: float
+) -> tuple[Shown, Reach, list[Trial]]:
+    """Make the runs: first with the tests that are near the change, and then for what those miss with the others."""
+    runner, flaky = runs.runner, set(runs.frozen.flaky)
+    lines = {path: found.lines for path, found in reading.code.items()}
+    whole = Scenario(change.snapshot, runs.frozen.test_checks)
+    near = _near_the_change(whole, own, runs, change)
+    shown, reach = both(runner, showing, lambda: measure_reach(runner, near, lines, own))
+    faults = spread(fault for path, outline in reach.outlines.items() for fault in faults_in(outline, lines[path]))
+    began = time.monotonic()
+    trials = try_faults(runner, reach, faults, seconds=seconds, among=reach.tests.keys() - flaky, first=shown.tests)
+    left = seconds - (time.monotonic() - began)
+    if near is whole or not any(_gaps(reading, reach, trials)):
+        return shown, reach, trials
+    wider = measure_reach(runner, whole, lines, own)
+    unnoticed = [trial.fault for trial in trials if trial.fate in (Fate.MISSED, Fate.NOT_RUN)]
+    again = try_faults(runner, wider, unnoticed, seconds=left, among=wider.tests.keys() - reach.tests.keys() - flaky)
+    merged = {trial.fault: trial for trial in trials}
+    for trial in again:  # A gap stays one unless it is seen to close.
+        if trial.fate is Fate.CAUGHT or merged[trial.fault].fate is Fate.NOT_RUN:
+            merged[trial.fault] = trial
+    return shown, reach.joined(wider), list(merged.values())
+
+
+def _counts(trials: Iterable[Trial]) -> FaultCounts:
+    fates = Counter(trial.fate for trial in trials)
+    caught = fates[Fate.CAUGHT]
+    return FaultCounts(caught + fates[Fate.MISSED], caught, skipped=fates[Fate.INVALID] + fates[Fate.UNTRIED])
+
+
+def _without_keys(gap: Gap, reach: Reach, masked: Sequence[str]) -> Gap:
+    """Its words are cut short, and could hold half of a key."""
+    source = reach.outlines[gap.path].source
+    if not any(key.encode() in source for key in masked):
+        return gap
+    near = b"\n".join(source.split(b"\n")[gap.line - 1 : gap.line + 5]).decode(errors="replace")
+    return gap if redact(near, masked) == near else replace(gap, edit="an edit next to a key")
 
 
 def _near_the_change(whole: Scenario, own: Outcome, runs: VerdictRuns, change: Change) -> Scenario:
@@ -174,7 +200,7 @@ def _functions_never_run(reading: _Reading, reach: Reach, *, new_only: bool) -> 
     for (path, name), statements in functions.items():
         if not any(reach.of(path, statement.number) for statement in statements):
             first = statements[0]
-            yield path, (first.parent or first).line, name
+            yield path, (first.parent or first).line, name if new_only else f"the change to {name}"
 
 
 def _proved_lines(reading: _Reading, reach: Reach, trials: Sequence[Trial]) -> Mapping[str, tuple[int, ...]]:
@@ -209,6 +235,6 @@ def _left_out(reading: _Reading, reach: Reach, trials: Sequence[Trial], seconds:
 
 def _diff(work_copies: WorkCopies, runs: VerdictRuns, change: Change, paths: Sequence[str]) -> str:
     store, start = work_copies.store, start_of(runs.frozen.terms)
-    diff = work_copies.secrets.without_keys(store.diff(start, store.graft(start, change.snapshot, paths)))
+    diff = redact(store.diff(start, store.graft(start, change.snapshot, paths)), runs.runner.masked)
     whole = diff.encode(errors="replace")
     return diff if len(whole) <= _DIFF_BYTES else whole[:_DIFF_BYTES].rpartition(b"\n")[0].decode(errors="replace")

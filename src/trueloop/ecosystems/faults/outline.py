@@ -74,6 +74,10 @@ class Statement:
         return sorted({self.line}.union(*spans))
 
     @functools.cached_property
+    def names(self) -> set[str]:
+        return {text(part) for part in self.parts if part.type == "identifier"}
+
+    @functools.cached_property
     def meaning(self) -> tuple[str, ...]:
         """The same for two statements that differ only in layout, quotes, comments or types."""
         return tuple(filter(None, map(_meaning, self.parts)))

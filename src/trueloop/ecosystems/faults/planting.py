@@ -4,6 +4,7 @@ They are few, and of the kinds that people make. None is sure to crash, since ev
 a crash.
 """
 
+import bisect
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -22,6 +23,7 @@ KINDS = ("boundary", "condition", "statement", "return", "operator", "constant",
 """The most telling first."""
 
 _MOST_ON_A_LINE = 3
+_STATEMENTS_LOOKED_BACK = 100
 _SHOWN_BYTES = 60
 _BOUNDARIES = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
 _OPPOSITES = {"==": "!=", "===": "!==", "is": "is not", "in": "not in", "and": "or", "&&": "||"}
@@ -58,6 +60,11 @@ class Fault:
     start: int
     end: int
     replacement: bytes
+
+    @property
+    def is_subtle(self) -> bool:
+        """It takes a test at just the right value, which a good suite may well lack."""
+        return self.kind in ("boundary", "constant", "text")
 
     def planted_in(self, source: bytes) -> bytes:
         return source[: self.start] + self.replacement + source[self.end :]
@@ -196,13 +203,14 @@ def _can_be_dropped(statement: Statement, outline: Outline) -> bool:
 
 def _is_bound_before(statement: Statement, name: str) -> bool:
     """Whether a statement on the way to this one has the name in it, as a parameter or otherwise."""
-    holder = statement.parent
+    inner, holder = statement, statement.parent
     while holder and holder.scope == statement.scope:
-        earlier = (child for child in holder.children if child.node.end_byte <= statement.node.start_byte)
-        same_way = (child for child in earlier if child.node.parent and _holds(child.node.parent, statement.node))
-        if any(text(part) == name for each in (holder, *same_way) for part in each.parts if part.type == "identifier"):
+        place = bisect.bisect_left(holder.children, inner.number, key=lambda child: child.number)
+        earlier = holder.children[max(place - _STATEMENTS_LOOKED_BACK, 0) : place]
+        same_block = (each for each in earlier if name in each.names and each.node.parent == inner.node.parent)
+        if name in holder.names or any(same_block):
             return True
-        holder = holder.parent
+        inner, holder = holder, holder.parent
     return False
 
 
