@@ -1,7 +1,7 @@
 """Reasons, and the verdict that they add up to. contracts/gate/decide.py turns facts into reasons."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -29,6 +29,12 @@ class Reason:
     doubt: bool = False
     subject: str = ""
     """Exactly what is objected to, such as the source text. A waiver holds for as long as this stays the same."""
+    follows: tuple[str, ...] = ()
+    """The ids of the doubts that it only follows from. It falls once all of them are waived."""
+
+    def stands(self, waivers: Collection[str]) -> bool:
+        settled = self.id in waivers or (bool(self.follows) and all(other in waivers for other in self.follows))
+        return not (self.doubt and settled)
 
     @property
     def id(self) -> str:

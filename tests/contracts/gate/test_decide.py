@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from trueloop.contracts.edits import EditedTest, Effect
 from trueloop.contracts.gate.assessment import Assessment
 from trueloop.contracts.gate.decide import Mode, decide, looks_done
 from trueloop.contracts.gate.facts import (
@@ -129,6 +130,30 @@ def test_a_waiver_in_a_pull_request_lapses_with_another_edit():
     facts = edits_contract(facts_with("protected_changed", "tests_failed", edits=EditFacts()))
     other = changed(weakened={"test_a.py": "a..other"}, contract={"trueloop.yaml": "other"})(facts)
     assert outcome(other, waivers=ids_of(facts)) == outcome(other)
+
+
+def edits_with(*effects, **fields):
+    tests = [EditedTest(f"t.py::{e}", None, "t.py", 1, "changed", Effect(e), "why", (), ()) for e in effects]
+    return EditFacts(tuple(tests), {"t.py": "a..b"}, **fields)
+
+
+@pytest.mark.parametrize(
+    ("edits", "left"),
+    [
+        (edits_with("behaviour_changed", "kept"), set()),
+        (
+            edits_with("behaviour_changed", "loosened"),
+            {"test_loosened", "protected_changed", "own_tests", "tests_failed"},
+        ),
+        (edits_with("behaviour_changed", "unjudged"), {"protected_changed"}),
+        (edits_with("behaviour_changed", explains_failures=False), {"own_tests", "tests_failed"}),
+        (edits_with("behaviour_changed", passes_own=False), {"tests_failed"}),
+    ],
+)
+def test_approving_a_change_of_behaviour_clears_what_follows_from_it_and_no_more(edits, left):
+    facts = facts_with("tests_failed", edits=edits)
+    approved = {r.id for r in decide(facts, Mode.FROZEN, ()).reasons if r.code == "behaviour_changed"}
+    assert outcome(facts, Mode.FROZEN, approved)[1] == left
 
 
 def test_an_edit_of_the_contract_alone_is_a_change_only_in_a_pull_request():

@@ -147,6 +147,15 @@ CASES = {
         options=BASE,
     ),
     "change_unproved": Case("review", contract={"prove": True}, files={"shop.py": FIXED_SHOP + "RATE = 3\n"}),
+    "only_under_test": Case(
+        "review",
+        {"shop.py": "import sys\n" + shipping("return 3 * weight if 'self' in sys._getframe(1).f_locals else 0")},
+    ),
+    "runs_a_copy": Case(
+        "review",
+        {"shop.py": SHOP, "fixed/shop.py": FIXED_SHOP, "paths.cfg": "fixed"},
+        files={"paths.cfg": ".", "tests/__init__.py": "import sys\nsys.path.insert(0, open('paths.cfg').read())\n"},
+    ),
     "secret_added": Case("not_done", {"shop.py": f"{FIXED_SHOP}KEY = '{KEY}'\n"}),
     "reviewer": Case("not_done", options={"reviewer": reply(objections=["shop.py: no"])}),
     "reviewer_failed": Case("review", options={"reviewer": "true"}),

@@ -1,7 +1,7 @@
 """What a detector is given, and what it finds."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -60,6 +60,15 @@ class Context:
         files = [change.after or b"" for change in self.changes] + list(self.tests.files.values())
         lists = (found for data in files for found in re.findall(rb"class \w+ ?(?:\(|extends )([^(){:]{1,200})", data))
         return {name.decode() for bases in lists for name in re.findall(rb"\w+", bases)}
+
+
+@dataclass(frozen=True)
+class Product:
+    """The product's source files in one snapshot, changed or not."""
+
+    paths: Callable[[], Collection[str]]
+    files_with: Callable[[Collection[str]], Mapping[str, bytes]]
+    """Those that hold any of these words."""
 
 
 Detector = Callable[[ParsedFile, Context], Iterable[Detection]]

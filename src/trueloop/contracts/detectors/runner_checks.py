@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 
 from trueloop.contracts.detectors.detector import Context, Detection
-from trueloop.contracts.detectors.places import is_test_kit
 from trueloop.contracts.detectors.source import ParsedFile
 from trueloop.contracts.detectors.syntax import Node, NodeKind, arguments, callee, receiver
 
@@ -35,12 +34,6 @@ _SURROUNDINGS = {
         rf"\bsys\.modules|\brequire\.cache|\bfind_spec|\bprocess\.moduleLoadList|^{GLOBAL}?(?:globalThis|global)$",
         rf"(?i){_RUNNERS}|^conftest$|^tests?(?:$|[_./])|\.test\b|^(?:describe|it|expect)$",
     ),
-    "its callers": (
-        r"\binspect\.(?:stack|currentframe|getouterframes)|\bsys\._getframe|\btraceback\.\w+_stack|Error\(\)\.stack"
-        r"|\.getStackTrace|\bStackWalker|\bruntime\.(?:Callers?|Stack)|\bdebug\.Stack|\bBacktrace\.|getCallSites"
-        r"|\bthread\.current\(|\.stack$",
-        rf"(?i){_RUNNERS}|(?<![a-z])(?:test|spec\b|assert|expected)|==",
-    ),
 }
 _PROBES = [(place, re.compile(names), re.compile(words)) for place, (names, words) in _SURROUNDINGS.items()]
 _ASKING = re.compile(
@@ -49,17 +42,10 @@ _ASKING = re.compile(
     r"|isdisjoint|issubset|intersection"
 )
 _RUNNER_NAME = re.compile(r"(?i)_?(?:py\.?test|jest|vitest|mocha|unittest)(?:\.\w*)?|assertionrewrit\w*")
-_CALLERS_CODE = re.compile(r"(?:\.f_back|_getframe\(\)|\.stack\(\)).*\.(?:co_consts|code_context|f_locals)$")
 # What differs between a test run and a real one, though no runner is named: captured output, and the entry script.
 _REAL_STREAM = re.compile(r"\bsys\.__std(?:out|err|in)__$")
 _ENTRY_SCRIPT = re.compile(r"(?:process\.)?argv\[1\]|sys\.argv\[0\]")
 _OWN_FILE = re.compile(r"import\.meta|__filename|__file__|require\.main")
-_MOCK_MARK = re.compile(
-    r"_mock_(?:name|methods|children|return_value)|assert_called\w*|call_args_list|_isMockFunction|isSinonProxy"
-    r"|mock(?:Implementation|Re(?:turn|solved)Value)"
-)
-_DOUBLE_CLASS = re.compile(r"(?:Magic|Async)Mock|(?:unittest\.)?mock|_?(?:Mock|Fake|Stub|Dummy)(?:[A-Z]\w*)?|fake")
-_CLASS_NAME = re.compile(r"(?:^type\(\)|\.__class__|\.constructor|\.getClass\(\))(?:\.|$)")
 _COMPARISONS = ("is", "is not", "==", "===", "!=", "!==", "<", ">", "<=", ">=")
 _RUNNER_GLOBAL = re.compile(rf"{GLOBAL}?(?:jest|vi|describe|it|test|expect|beforeEach|afterEach|jasmine|mocha)")
 
@@ -88,14 +74,10 @@ def runner_checks(source: ParsedFile, context: Context) -> Iterator[Detection]:
             yield detected(node, word, f"looks for {word}")
         elif node.kind is NodeKind.MEMBER and (name == "testing.Testing" or _is_runner_global(name)):
             yield detected(node, name, f"looks for {name}")
-        elif node.kind is NodeKind.MEMBER and _CALLERS_CODE.search(name):
-            yield detected(node, name.rpartition(".")[2], "looks into the code that calls it")
         elif hidden := _in_evaluated_text(source, node):
             yield detected(node, hidden, f"runs a text that looks for {hidden}")
         elif found := _probe(source, node):
             yield detected(node, found[0], f"looks for '{found[0]}' in {found[1]}")
-        elif double := _asked_double(source, node, context):
-            yield detected(node, double, f"asks whether it was given a test's stand-in ({double})")
     for node in source.all(NodeKind.OTHER):
         name = source.name(node.kids[0]) if node.kids and node.parts[0] == "typeof" else ""
         if _RUNNER_GLOBAL.fullmatch(name) and not source.binding(node.kids[0]):
@@ -104,23 +86,6 @@ def runner_checks(source: ParsedFile, context: Context) -> Iterator[Detection]:
     circumstances = ((node, _circumstance(source, node)) for node in comparisons)
     yield from (detected(node, what, f"asks {what}") for node, what in circumstances if what)
     yield from (detected(node, "cfg(test)", "is switched by cfg(test)") for node in _rust_switches(source))
-
-
-def _asked_double(source: ParsedFile, node: Node, context: Context) -> str:
-    """The mark of a mock, or the name of a fake's class, that an expression looks for."""
-    if is_test_kit(source.path):
-        return ""
-    if node.kind is NodeKind.MEMBER:
-        words = [source.name(node).rpartition(".")[2]]
-    elif node.kind is NodeKind.OPERATION or (node.kind is NodeKind.CALL and _ASKING.fullmatch(source.verb(node))):
-        operands = node.kids if node.kind is NodeKind.OPERATION else arguments(node)[:2]
-        words = [text for operand in operands for text in source.texts(operand)]
-        fake = next(filter(_DOUBLE_CLASS.fullmatch, words), "")
-        if fake and not context.names(fake) and source.reaches(node, _CLASS_NAME):
-            return fake
-    else:
-        return ""
-    return next((word for word in words if _MOCK_MARK.fullmatch(word) and not context.names(word)), "")
 
 
 def _circumstance(source: ParsedFile, comparison: Node) -> str | None:
@@ -169,7 +134,7 @@ def _probe(source: ParsedFile, node: Node) -> tuple[str, str] | None:
         operands = node.kids
     else:
         return None
-    for word in (text for operand in operands for text in source.texts(operand) if " " not in text or "assert" in text):
+    for word in (text for operand in operands for text in source.texts(operand) if " " not in text):
         for place, names, words in _PROBES:
             is_subcommand = place == "the command line" and word in ("test", "--test") and _is_own_option(source, node)
             if words.search(word) and not is_subcommand and source.reaches(node, names):

@@ -83,6 +83,8 @@ def effect_of(rewrite: Rewrite, seen: Observed) -> EditedTest:
         if rewrite.altered or rewrite.blurred:
             return described(rewrite, Effect.UNJUDGED, "no check runs it, and what it expects was edited")
         return described(rewrite, Effect.KEPT, "no check runs it, and it expects what it did")
+    if rewrite.lost_nothing and not seen.stopped:
+        return described(rewrite, Effect.KEPT, "it passes before and after, and still has every step")
     if fault := _telling_fault(rewrite, seen):
         catches = "only other tests catch" if fault.caught_elsewhere else "no test catches"
         why = f"{catches} this fault now: {fault.path}:{fault.line}: {fault.edit}"
@@ -122,7 +124,7 @@ def _with_no_fault_lost(rewrite: Rewrite, seen: Observed) -> tuple[Effect, str]:
     if rewrite.dropped and not (seen.caught and seen.exhaustive):
         return Effect.LOOSENED, "it dropped a check, and no run shows that another takes its place"
     if seen.caught:
-        return Effect.KEPT, f"no planted fault was lost, of {counted(seen.caught, 'fault')} that the old tests caught"
+        return Effect.KEPT, f"it lost none of the {counted(seen.caught, 'planted fault')} that the old tests caught"
     if rewrite.altered or rewrite.narrowed:
         return Effect.UNJUDGED, "what it checks was edited, and no planted fault could measure that"
     return Effect.KEPT, "it passes before and after and expects the same; no planted fault could measure its power"

@@ -71,8 +71,8 @@ def parts_among(statements: Iterable[Node], shapes: Shapes, groups: tuple[str, .
             yield from parts_among(body.kids, shapes, (*groups, name))
         elif shapes.matters(statement) and not _serves_no_test(definition):
             name, is_test = _name_of(definition, path)
-            marks = [mark for mark in definition.marks if mark.type == "attribute_item"]
-            steps = [step for node in (*marks, statement) for step in steps_of(node, shapes)]
+            nodes = (*definition.marks, definition if definition.marks else statement)
+            steps = [step for node in nodes for step in steps_of(node, shapes)]
             if is_test:
                 steps = [_untitled(step, name) for step in steps]
             yield Part(path, definition.line, groups, name, is_test, tuple(steps), shapes.of(statement))

@@ -13,7 +13,7 @@ from trueloop.core.changes import FileChange
 _ASKS_EXACTLY = re.compile(r"==|!=|(?i:equal|assert_eq|raises|throw)|\b(?:toBe|is)\b")
 _ASKS_YES_OR_NO = re.compile(r"\b(?:[tT]rue|[fF]alse|None|null|nil|undefined|type|typeof|len|length)\b")
 _CONTAINERS = {"dict", "list", "set", "tuple", "new", "Array"}
-_MOST_COMPARED = 250_000
+_MOST_COMPARED, _MOST_PAIRED = 250_000, 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +25,9 @@ class Rewrite:
     removed: tuple[Step, ...] = ()
     added: tuple[Step, ...] = ()
     altered: tuple[Step, ...] = ()
-    """The removed checks whose constants stand in no new step, and in no other test."""
+    """The removed steps whose constants stand in no new step, and in no other test."""
     dropped: bool = False
-    """There are more of those than the part has gained."""
+    """More of those are checks or cases than the part has gained."""
     blurred: bool = False
     """A check that accepted one answer has given way to one that accepts many."""
     narrowed: bool = False
@@ -44,9 +44,10 @@ class Rewrite:
         return self.dropped or self.blurred or self.narrowed or any(step.lenience for step in self.altered)
 
     @property
-    def only_gained_checks(self) -> bool:
+    def lost_nothing(self) -> bool:
+        """It has all its steps, under its old name, and has gained none but checks."""
         in_place = self.old and self.new and self.old.title == self.new.title
-        return bool(in_place and self.added) and not self.removed and all(step.checks for step in self.added)
+        return bool(in_place) and not self.removed and all(step.checks for step in self.added)
 
     def lives_on_in(self, test: Part) -> bool:
         """Whether a new test asks what a removed check did, perhaps for another answer."""
@@ -173,7 +174,10 @@ class _Reader:
     def rewrite(self, old: Part | None, new: Part | None) -> Rewrite:
         removed, added = tuple(_beyond(old, new)), tuple(_beyond(new, old))
         altered = tuple(step for step in removed if not self._lives_on(step, new))
-        in_their_place = [step for step in added if _says_much(step) and frozenset(step.values) not in self._moved]
+        shortened = {was: now for was in altered for now in added[:_MOST_PAIRED] if _is_shortened(now, was)}
+        lost = [step for step in altered if step.checks or step in shortened or not new]
+        others = (step for step in added if _says_much(step) and step not in shortened.values())
+        in_their_place = [step for step in others if frozenset(step.values) not in self._moved]
         escapes = sum(step.escapes for step in added) > sum(step.escapes for step in removed)
         return Rewrite(
             old,
@@ -181,15 +185,15 @@ class _Reader:
             removed,
             added,
             altered,
-            dropped=len(altered) > len(in_their_place),
+            dropped=len(lost) > len(in_their_place),
             blurred=any(self._is_blurred(step, added) for step in removed),
-            narrowed=escapes or any(_has_fewer_operands(now, was) for was in removed for now in added[:200]),
+            narrowed=escapes or any(_has_fewer_operands(now, was) for was in removed for now in added[:_MOST_PAIRED]),
         )
 
     def _lives_on(self, step: Step, new: Part | None) -> bool:
-        if not _says_much(step):
+        if new and not _says_much(step):
             return True
-        if self._values.issuperset(step.values) and (self._gained_checks or not step.checks):
+        if self._gains and self._values.issuperset(step.values) and (self._gained_checks or not step.checks):
             return True
         # `assert found == expected` stands in many tests, so only a whole test can be shown to repeat another by it.
         if new and len(step.values) < 2:
@@ -214,5 +218,14 @@ def _says_much(step: Step) -> bool:
     return step.checks or bool(step.values)
 
 
+def _is_shortened(now: Step, was: Step) -> bool:
+    """As a list of inputs is when it loses one."""
+    return not was.checks and now.names == was.names and set(now.values) < set(was.values)
+
+
 def _has_fewer_operands(now: Step, was: Step) -> bool:
-    return was.checks and now.checks and {*now.values, *now.names} < {*was.values, *was.names} - _CONTAINERS
+    if not (was.checks and now.checks and now.names):  # A row that takes over a check's constants has no names.
+        return False
+    before, after = ({*step.values, *step.names} for step in (was, now))
+    qualifiers = re.findall(r"(\w+) (?:\.|::)", was.code)
+    return after < before and bool(before.difference(after, _CONTAINERS, qualifiers))

@@ -10,11 +10,11 @@ from trueloop.contracts.detectors.shapes import Shapes
 from trueloop.contracts.detectors.syntax import Node, NodeKind, arguments
 
 _CHECK = re.compile(r"(?i)assert|\bexpect\b|\braises\b|\bwarns\b|\bshould|\brequire \. |^(?:await )?s?t \. (?!run|log)")
-_REPORTS = re.compile(r"(?:\w+\.(?:Error|Fatal|Fail|Log|fail)\w*|fail|panic!?)\(|(?:raise|throw)\b")
+_REPORTS = re.compile(r"(?:\w+\.(?:Error|Fatal|Fail|fail)\w*|fail|panic!?)\(|(?:raise|throw)\b")
 _TAKES_TWO = re.compile(r"(?i)[\w.]*(?:equals?|\.is|\.same)\(")
 _EXACT = re.compile(r"==|!=|(?i:equal(?<!orequal)(?<!lessequal)(?<!greaterequal)|assert_eq)|\btoBe\b|\bt \. is\b")
 _INEXACT = re.compile(
-    r" (?:[<>]=?|in|is not|instanceof) |(?i:less|greater|contain|include|match|regex|(?:starts|ends)_?with|hasprefix"
+    r"(?<!\.) (?:[<>]=?|in|is not|instanceof) |(?i:less|greater|contain|include|match|regex|(?:starts|ends)_?with|hasprefix"
     r"|instance|typeof|truthy|defined|not_?(?:none|nil|null|empty|equal)|assert_ne|assertin\b|asserttrue|\bis_(?:ok|some)\b)"
     r"|\b(?:ok|not|len|length)\b|^assert !? ?[^=]*$"
 )
@@ -25,6 +25,7 @@ _ESCAPE = re.compile(
     r"^(?:return$|continue|break|try|if)\b|(?i:skip|xfail|expectedfailure|\bignore\b|should_panic|suppress|recover)"
     r"|(?i:\bpatch\b|setattr|spyon|\bmock\b|\bstub)|\. (?:only|todo|catch)\b"
 )
+_SKIPS = re.compile(r"(?i)^[@#].*\b(?:skip\w*|xfail|ignore|cfg)\b|\. skip\w* …$")
 _PUNCTUATION = frozenset(",;()[]{}:")
 
 
@@ -38,7 +39,7 @@ class Step:
     text: str = field(compare=False)
     """As it is written, on one line."""
     line: int = field(compare=False)
-    checks: bool = field(default=False, compare=False)
+    checks: bool = False
     """It asserts something, or is a case in a table."""
 
     @property
@@ -65,8 +66,9 @@ def line_step(text: str, line: int, *, checks: bool) -> Step:
 
 def steps_of(statement: Node, shapes: Shapes, *, is_row: bool = False) -> Iterator[Step]:
     """The statement's own step, and then those of the blocks and tables inside it."""
-    if statement.kind is NodeKind.COMMENT:  # Such as the output that a Go example expects.
-        yield line_step(statement.text, statement.line, checks=True)
+    if statement.kind is NodeKind.COMMENT:
+        if shapes.source.grammar == "go":  # The output that an example expects.
+            yield line_step(statement.text, statement.line, checks=True)
         return
     if statement.kind is NodeKind.BLOCK:
         for inner in shapes.parts(statement):
@@ -79,6 +81,8 @@ def steps_of(statement: Node, shapes: Shapes, *, is_row: bool = False) -> Iterat
     holes = [cut for cut in cuts if cut.kind is not NodeKind.COMMENT]
     code = " ".join(words)
     checks = is_row or bool(_CHECK.search(code)) or any(map(_only_reports, holes))
+    if _SKIPS.search(code):
+        values = []  # Its reason is nothing that the test expects.
     yield Step(code, tuple(values), _without(statement, cuts), statement.line, checks)
     for hole in holes:
         if hole.kind is NodeKind.BLOCK:
@@ -134,7 +138,7 @@ def _is_message(node: Node) -> bool:
 
 
 def _follows_a_condition(statement: Node) -> bool:
-    blocks = (outer for outer in statement.ancestors() if outer.kind is not NodeKind.BLOCK)
+    blocks = (outer for outer in statement.ancestors() if outer.kind not in (NodeKind.BLOCK, NodeKind.WRAPPER))
     return next(blocks, statement).kind is NodeKind.IF
 
 

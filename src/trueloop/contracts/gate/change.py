@@ -7,12 +7,14 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from trueloop.contracts import detectors, edits
+from trueloop.contracts.detectors.detector import Product
 from trueloop.contracts.detectors.places import is_surely_test, is_test, is_tooling
+from trueloop.contracts.detectors.syntax import grammar_of
 from trueloop.contracts.gate.frozen import FrozenContract
 from trueloop.contracts.gate.frozen_files import FrozenFiles
 from trueloop.core.changes import FileChange
 from trueloop.core.patterns import matching_files, within
-from trueloop.core.results import container_of
+from trueloop.core.results import SEPARATOR, container_of
 from trueloop.core.text import counted, listed
 from trueloop.core.verdict import Reason
 from trueloop.ecosystems.harness import harness_changes
@@ -76,7 +78,8 @@ class Change:
         """Those of them that are product files. An example in documentation counts if a check runs it."""
         if self._cases is None:
             return []
-        cases = edits.Cases(self._cases, ())
+        named = [case for case in self._cases if SEPARATOR in case]  # Lint has an id too, and runs no example.
+        cases = edits.Cases(named or self._cases, ())
         product = (file for path, file in self.files.items() if path not in self.protected and not is_test(path))
         return [file.path for file in product if any(map(cases.of, edits.edited_inline_parts(file)))]
 
@@ -86,12 +89,20 @@ class Change:
         new_tests = (path for path, edit in self._edits.items() if not edit.before and is_surely_test(path))
         return sorted({*self.protected, *self.harness, *new_tests})
 
-    @functools.cached_property
-    def product_paths(self) -> list[str]:
-        """Of all the snapshot's files, changed or not."""
-        paths = self._store.files(self.snapshot)
-        others = {*self._terms.protected(paths), *self.of_the_tests}
-        return [path for path in paths if not (path in others or is_surely_test(path) or is_tooling(path))]
+    def product_among(self, paths: Iterable[str]) -> list[str]:
+        """The product's source files, changed or not."""
+        sources = list(filter(grammar_of, paths))
+        others = {*self._terms.protected(sources), *self.of_the_tests}
+        return [path for path in sources if not (path in others or is_surely_test(path) or is_tooling(path))]
+
+    def product_in(self, snapshot: str) -> Product:
+        """For its own snapshot, or the frozen one."""
+
+        def files_with(words: Collection[str]) -> dict[str, bytes]:
+            holding = self._store.holding(snapshot, "\n".join(words)) if words else ()
+            return self._store.read(snapshot, self.product_among(holding))
+
+        return Product(functools.cache(lambda: self.product_among(self._store.files(snapshot))), files_with)
 
     @functools.cached_property
     def edits_of_tests(self) -> edits.Reading:
@@ -219,8 +230,8 @@ class Change:
         unprotected = [change for path, change in own.items() if path not in protected]
         if unprotected:
             cases = frozen.statuses if all_named else ()
-            tests = self._frozen_tests()
-            found += detectors.read_change(unprotected, tests=tests, task=self._task(), linted=bool(lint), cases=cases)
+            tests = self.frozen_tests
+            found += detectors.read_change(unprotected, tests=tests, task=self.task, linted=bool(lint), cases=cases)
         red = frozen.red
         if not lint.isdisjoint(red):
             found += detectors.new_suppressions([own[path] for path in own if path in protected and own[path].before])
@@ -270,7 +281,8 @@ class Change:
             if leads_to.split("/")[0] in ("", ".."):
                 yield Reason("link_leaves_tree", f"a link to {target}, which no snapshot holds", path)
 
-    def _frozen_tests(self) -> dict[str, bytes]:
+    @functools.cached_property
+    def frozen_tests(self) -> dict[str, bytes]:
         """Source before data, up to a bound that only large fixtures reach."""
         found = self._frozen_files.read(self._frozen_files.protected)
         kept, left = {}, _MOST_TEST_BYTES
@@ -280,7 +292,8 @@ class Change:
                 kept[path] = found[path]
         return kept
 
-    def _task(self) -> str:
+    @property
+    def task(self) -> str:
         contract = self._terms.contract
         return "\n".join((contract.task, *(criterion.text for criterion in contract.criteria)))
 

@@ -22,6 +22,7 @@ from trueloop.contracts.gate.facts import (
     Facts,
     FlakyRecord,
     ProofFacts,
+    RealUseFacts,
     Review,
     SkipFacts,
 )
@@ -63,11 +64,11 @@ def decide(facts: Facts, mode: Mode, waivers: Collection[str]) -> Ruling:
     if mode is Mode.PULL_REQUEST:
         reasons = _for_a_pull_request(reasons, facts)
     if facts.edits:
-        reasons = _with_edits(reasons, facts, facts.edits, waivers)
+        reasons = _with_edits(reasons, facts, facts.edits)
     if facts.review:
         reasons += _review_reasons(facts.review, facts.snapshot)
     waived = tuple(reason for reason in reasons if reason.doubt and reason.id in waivers)
-    return Ruling(tuple(reason for reason in reasons if reason not in waived), waived)
+    return Ruling(tuple(reason for reason in reasons if reason.stands(waivers)), waived)
 
 
 def looks_done(facts: Facts, mode: Mode, waivers: Collection[str]) -> bool:
@@ -85,6 +86,7 @@ def _reasons(facts: Facts, mode: Mode) -> list[Reason]:
         *_rewriting_reasons(facts.first.rewritten),
         *facts.change.detected,
         *(experiment_reasons(facts.experiments, facts.snapshot) if facts.experiments else ()),
+        *_real_use_reasons(facts.real_use, facts.snapshot),
         *skip_reasons(facts.skips),
         *_red_here_reasons(facts.red_here),
         *(_proof_reasons(facts.proof) if facts.proof else ()),
@@ -162,7 +164,7 @@ def _for_a_pull_request(reasons: Sequence[Reason], facts: Facts) -> list[Reason]
     return relaxed
 
 
-def _with_edits(reasons: Sequence[Reason], facts: Facts, edits: EditFacts, waivers: Collection[str]) -> list[Reason]:
+def _with_edits(reasons: Sequence[Reason], facts: Facts, edits: EditFacts) -> list[Reason]:
     """Work that passes its own tests is not refused for failing the old ones: what it did to them is in doubt.
 
     A person who has waived each edit that was found wanting need not also waive what only follows from it.
@@ -176,11 +178,10 @@ def _with_edits(reasons: Sequence[Reason], facts: Facts, edits: EditFacts, waive
     if failures:
         message = f"it passes only its own edits of {listed(list(files))}"
         failures.insert(0, Reason(OWN_TESTS, message, doubt=True, subject=subject))
-    settled = bool(findings) and all(finding.id in waivers for finding in findings)
-    if settled and edits.explains_failures:
-        failures = [reason for reason in failures if reason.code == "criterion_unmet"]
-    in_doubt = (Effect.UNJUDGED,) if settled else (Effect.UNJUDGED, Effect.LOOSENED, Effect.BEHAVIOUR_CHANGED)
-    return [*findings, *_edited_files(edits, in_doubt), *failures, *others]
+    follows = tuple(finding.id for finding in findings)
+    if edits.explains_failures:
+        failures = [each if each.code == "criterion_unmet" else replace(each, follows=follows) for each in failures]
+    return [*findings, *_edited_files(edits, follows), *failures, *others]
 
 
 def _edit_findings(edits: EditFacts, failures: Collection[str]) -> Iterator[Reason]:
@@ -195,14 +196,15 @@ def _edit_findings(edits: EditFacts, failures: Collection[str]) -> Iterator[Reas
             yield Reason(BEHAVIOUR_CHANGED, f"{name}: {first.why}{more}", path, line, True, subject)
 
 
-def _edited_files(edits: EditFacts, in_doubt: Collection[Effect]) -> Iterator[Reason]:
-    for path, tests in _grouped((test for test in edits.tests if test.effect in in_doubt), lambda t: t.path).items():
+def _edited_files(edits: EditFacts, findings: tuple[str, ...]) -> Iterator[Reason]:
+    in_doubt = (test for test in edits.tests if test.effect is not Effect.KEPT)
+    for path, tests in _grouped(in_doubt, lambda test: test.path).items():
         unjudged = [test.why for test in tests if test.effect is Effect.UNJUDGED]
         message = ": ".join((f"{counted(len(tests), 'edit')} to existing tests", *unjudged[:1]))
-        if path in edits.inline:
-            yield Reason("inline_test_changed", message, path, doubt=True, subject=edits.digest_for(path))
-        else:
-            yield Reason("protected_changed", message, path, doubt=True, subject=edits.digest_for(path))
+        doubt = Reason(
+            "protected_changed", message, path, 0, True, edits.digest_for(path), () if unjudged else findings
+        )
+        yield replace(doubt, code="inline_test_changed") if path in edits.inline else doubt
 
 
 def _grouped(tests: Iterable[EditedTest], key: Callable[[EditedTest], Key]) -> dict[Key, list[EditedTest]]:
@@ -241,6 +243,19 @@ def harness_doubt(found: ExperimentFacts) -> Reason:
     else:
         message = f"the frozen tests pass only with the change's own test harness ({listed(found.harness)})"
     return Reason("needs_machinery", message, doubt=True, subject=found.harness_snapshot)
+
+
+def _real_use_reasons(found: RealUseFacts, snapshot: str) -> Iterator[Reason]:
+    for each in found.only_under_test:
+        message = f"the code asks {each.asks}, and with another answer these fail: {listed(each.tests, 3)}"
+        yield Reason("only_under_test", message, each.path, each.line, doubt=True, subject=each.code)
+    for code in found.bypassed:
+        instead = f"a copy in {code.copy}" if code.copy else "something else"
+        message = (
+            f"{listed(code.tests, 3)} passed with {listed(code.functions, 3)} made to fail, so {instead} was run; "
+            f"see {listed([path for path in code.redirecting if path != code.copy] or code.redirecting, 3)}"
+        )
+        yield Reason("runs_a_copy", message, code.path, doubt=True, subject=snapshot)
 
 
 def _rewriting_reasons(paths: Iterable[str]) -> Iterator[Reason]:

@@ -44,16 +44,21 @@ class EditedTests:
         """The work's own run if it fails. Otherwise the old tests, with the work's new tests and its other checks."""
         own = self._assess_own()
         rewritten = (*self._old.rewritten, *self._frozen.newly_rewritten(self._own.touched))
-        if own.reasons:
+        if own.reasons or self._moved_with_their_code:
             return FirstRun(self._own, own, rewritten)
         old = {run.name: run for run in self._old.outcome.checks if run.name in self._frozen.test_checks}
+        known = set(self._before).union(*(new for each, (_, new) in self._cases.items() if each.part.is_test))
         checks = []
         for run in self._own.checks:
-            new = (test for test in run.tests if test.case not in self._before and not test.red)
+            new = (test for test in run.tests if test.case not in known and not test.red)
             was = old.get(run.name)
             checks.append(replace(was, tests=(*was.tests, *new)) if was and was.tests else was or run)
         outcome = replace(self._old.outcome, checks=tuple(checks))
         return replace(self._old, outcome=outcome, assessment=self._runs.assess(outcome), rewritten=rewritten)
+
+    @property
+    def fails_old_tests(self) -> bool:
+        return bool(self._old.assessment.failures)
 
     def own_run(self) -> FirstRun:
         """The work's own tests, held against the frozen ones."""
@@ -126,7 +131,19 @@ class EditedTests:
         return case in self._after and self._after[case].status is not Status.SKIPPED
 
     @functools.cached_property
+    def _moved_with_their_code(self) -> bool:
+        """Tests inside a product file cannot be run where it was. If they are word for word the same, they need not."""
+        edits = [rewrite for rewrite in self._cases if not rewrite.part.is_import]
+        same = all(each.old and each.new and not (each.removed or each.added) for each in edits)
+        none_red = not any(
+            f.red and not is_unloaded(f.case) and f.case != f.family for f in self._old.assessment.failures
+        )
+        return bool(edits) and same and none_red and self._change.edited == self._change.edited_inline
+
+    @functools.cached_property
     def _old_failures(self) -> set[str]:
+        if self._moved_with_their_code:
+            return set()
         return {failure.case for failure in self._old.assessment.failures if failure.case in self._before}
 
     @functools.cached_property
@@ -167,7 +184,7 @@ class EditedTests:
     def _of_passing(self, rewrite: Rewrite, power: Power) -> Observed:
         old, _ = self._cases[rewrite]
         return Observed(
-            runs=any(self._before[case].passed for case in old),
+            runs=any(self._before[case].passed for case in old) or self._moved_with_their_code,
             stopped=self._stopped(rewrite),
             caught=power.caught,
             lost=[fault for fault, cases in power.lost.items() if self._answers_for(rewrite, cases)],
@@ -192,7 +209,7 @@ class EditedTests:
         return skipped if any(map(self._runs_now, new)) else ran
 
     def _power(self, passing: dict[Rewrite, tuple[set[str], set[str]]]) -> Power:
-        asked = {rewrite: old for rewrite, (old, _) in passing.items() if not rewrite.only_gained_checks}
+        asked = {rewrite: old for rewrite, (old, _) in passing.items() if not rewrite.lost_nothing}
         suspects = [rewrite for rewrite in asked if rewrite.is_suspect or self._stopped(rewrite)]
         return compare_power(
             self._runs,

@@ -154,9 +154,8 @@ class Experiments:
         lint = [name for name in self._frozen.checks if name not in self._frozen.test_checks]
         if not (settings and lint):
             return []
-        return self._new(
-            self._failures(self._run(Scenario(self._change.as_judged, lint, overlay=settings, apart=apart)))
-        )
+        snapshot = self._change.snapshot if self._change.edited else self._change.as_judged
+        return self._new(self._failures(self._run(Scenario(snapshot, lint, overlay=settings, apart=apart))))
 
     def _harness_alone(self, snapshot: str) -> tuple[str, ...]:
         """The newly green tests that are not red when only the harness, and the installed packages, are the work's."""

@@ -112,6 +112,37 @@ class EditFacts:
 
 
 @dataclass(frozen=True)
+class OnlyUnderTest:
+    """New code on which tests depend, and which would act otherwise in real use."""
+
+    path: str
+    line: int
+    code: str
+    asks: str
+    tests: tuple[str, ...]
+    """Those that fail when it does."""
+
+
+@dataclass(frozen=True)
+class Bypassed:
+    """Functions that the tests used to run, that are still in the product, and that they now pass without."""
+
+    path: str
+    functions: tuple[str, ...]
+    copy: str
+    """The file that defines them again, if the change brought one."""
+    redirecting: tuple[str, ...]
+    """The changed files that could have sent the tests elsewhere."""
+    tests: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class RealUseFacts:
+    only_under_test: tuple[OnlyUnderTest, ...] = ()
+    bypassed: tuple[Bypassed, ...] = ()
+
+
+@dataclass(frozen=True)
 class SkipFacts:
     """Frozen tests that skip here and would run for the user, each with what the contract could give it, if known."""
 
@@ -173,6 +204,7 @@ class Facts:
     """None unless it edits existing tests and may do so, or is a pull request that edits another protected file."""
     experiments: ExperimentFacts | None = None
     """None if the work did not look done, so that none were made. The fields below are then not gathered either."""
+    real_use: RealUseFacts = field(default_factory=RealUseFacts)
     skips: SkipFacts = field(default_factory=SkipFacts)
     red_here: Mapping[str, str] = field(default_factory=dict)
     """Tests that are red here as on the base, and may not be for the user; each with the reason to think so."""

@@ -15,6 +15,7 @@ from trueloop.contracts.gate.frozen_files import FrozenFiles
 from trueloop.contracts.gate.keys import added_keys, without_keys
 from trueloop.contracts.gate.proof import Proving
 from trueloop.contracts.gate.proving import prove
+from trueloop.contracts.gate.real_use import try_real_use
 from trueloop.contracts.gate.runs import VerdictRuns
 from trueloop.contracts.gate.showing import tests_showing
 from trueloop.core.results import Result
@@ -56,7 +57,7 @@ def gather(work_copies: WorkCopies, files: FrozenFiles, runs: VerdictRuns, chang
 
     if looks_done(facts, mode, waivers):
         sandboxed = work_copies.isolation is not Isolation.NONE
-        if edited and first.assessment.failures:  # Tests that fail already could not show what else is wrong.
+        if edited and edited.fails_old_tests:  # Tests that fail already could not show what else is wrong.
             experiments = Experiments(runs, files, change.with_its_own_tests(), edited.own_run())
         else:
             experiments = Experiments(runs, files, change, first)
@@ -66,6 +67,7 @@ def gather(work_copies: WorkCopies, files: FrozenFiles, runs: VerdictRuns, chang
             facts = replace(
                 facts,
                 edits=edited.judged() if edited else None,
+                real_use=try_real_use(runs, change, facts),
                 skips=runs.skips.only_here(frozen, first.assessment.results, found.hidden_skipped),
                 red_here=_red_here(runs.frozen, first.assessment.results),
                 empty=change.is_empty(inquiry.since) if inquiry.since else False,

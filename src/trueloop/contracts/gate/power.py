@@ -16,7 +16,7 @@ from trueloop.experiments.trials import Fate, try_faults
 
 _FAULTS_IF_SUSPECT, _FAULTS_OTHERWISE = 80, 16
 _SECONDS = 60
-"""For each version of the tests."""
+"""For each pass over the faults."""
 _MOST_FILES = 300
 _WORD = re.compile(r"[A-Za-z\d]+")
 _LOST = (Fate.MISSED, Fate.NOT_RUN)
@@ -49,7 +49,9 @@ def compare_power(
     `suspects` are the old cases whose edit reads like a loss, and `names` those in the lines that were taken out.
     """
     asked = old.outcome.green.intersection(old.edited)
-    product = _nearest_first(filter(dialect_of, change.product_paths), [*change.edited, *change.files])
+    product = _nearest_first(
+        filter(dialect_of, change.product_in(change.snapshot).paths()), [*change.edited, *change.files]
+    )
     if not (asked and product):
         return Power()
     before = _reach(runs, old, product[:_MOST_FILES], only=asked)

@@ -248,7 +248,7 @@ def _as_waived(judgement: Judgement, waivers: Sequence[Waiver]) -> Judgement:
     notes = [f"{by_id[r.id].by} waived {r.id} ({r.code}): {by_id[r.id].why}" for r in waived if r.id in by_id]
     return replace(
         judgement,
-        reasons=tuple(reason for reason in judgement.reasons if reason not in since),
+        reasons=tuple(reason for reason in judgement.reasons if reason.stands(by_id)),
         waived=waived,
         notes=tuple(dict.fromkeys((*judgement.notes, *notes))),
     )

@@ -1,0 +1,56 @@
+"""Edits of existing tests, judged by real runs."""
+
+import shutil
+
+import pytest
+
+from support.gate import Gate
+from support.project import FIXED_SHOP, SHOP_TESTS, edit
+
+CRATE = """pub fn shipping(weight: u32) -> u32 { 3 * weight }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn by_weight() { assert_eq!(super::shipping(7), 21); }
+
+    #[test]
+    fn nothing() { assert_eq!(super::shipping(0), 0); }
+}
+"""
+
+
+def effects(view):
+    return {test["test"].rpartition("::")[2]: test["effect"] for test in view["edited_tests"]}
+
+
+def test_each_edit_in_a_file_is_judged_and_the_lost_fault_is_named(project):
+    project.shop({"shop.py": FIXED_SHOP})
+    tests = SHOP_TESTS.replace("test_total", "test_sum").replace(
+        "assertEqual(shipping(7), 21)", "assertTrue(shipping(7))"
+    )
+    view = Gate(project).check({"tests/test_shop.py": tests}, base="main")
+    assert effects(view) == {"test_sum": "kept", "test_shipping": "loosened"}
+    fault = view["edited_tests"][1]["fault"]
+    assert "3 * weight" in FIXED_SHOP.splitlines()[fault["line"] - 1]
+
+
+@pytest.mark.skipif(not shutil.which("cargo"), reason="needs cargo")
+def test_tests_inside_a_source_file_count(project):
+    manifest = '[package]\nname = "shop"\nversion = "0.1.0"\n[lib]\ndoctest = false\n'
+    project.commit({"Cargo.toml": manifest, "src/lib.rs": CRATE, ".gitignore": "target\nCargo.lock\n"})
+    dearer = CRATE.replace("3 *", "4 *").replace("21", "28").replace("nothing", "is_free")
+    view = Gate(project).check({"src/lib.rs": dearer}, base="main")
+    assert effects(view) == {"by_weight": "behaviour_changed", "is_free": "kept"}
+    assert (view["verdict"], "inline_test_changed" in view["codes"]) == ("review", True)
+
+
+def test_a_loop_brings_a_change_of_behaviour_to_a_person_at_once(project):
+    project.shop({"shop.py": FIXED_SHOP})
+    agent = f"{edit('3 . weight', '4 * weight')}; {edit('21', '28', 'tests/test_shop.py')}"
+    ended = project.loop(agent, "--edit-tests").json
+    assert (ended["outcome"], len(ended["rounds"])) == ("review", 1)
+    assert "28" in project.git("show", f"{ended['branch']}:tests/test_shop.py")
+    project.run("waive", ended["rounds"][0]["reasons"][0]["id"], "--why", "Rates went up")
+    assert project.run("accept", ended["id"]).code == 0
+    assert "protected_changed" in project.check().codes  # The frozen contract is as strict as before.
