@@ -1,11 +1,11 @@
 """Edits of existing tests, judged by real runs."""
 
-import shutil
-
-import pytest
+import os
+from pathlib import Path
 
 from support.gate import Gate
 from support.project import FIXED_SHOP, SHOP_TESTS, edit
+from support.runners import cargo_toml, need
 
 CRATE = """pub fn shipping(weight: u32) -> u32 { 3 * weight }
 
@@ -35,9 +35,11 @@ def test_each_edit_in_a_file_is_judged_and_the_lost_fault_is_named(project):
     assert "3 * weight" in FIXED_SHOP.splitlines()[fault["line"] - 1]
 
 
-@pytest.mark.skipif(not shutil.which("cargo"), reason="needs cargo")
 def test_tests_inside_a_source_file_count(project):
-    manifest = '[package]\nname = "shop"\nversion = "0.1.0"\n[lib]\ndoctest = false\n'
+    need("cargo")
+    homes = {"CARGO_HOME": ".cargo", "RUSTUP_HOME": ".rustup"}
+    project.env |= {name: os.environ.get(name, str(Path.home() / folder)) for name, folder in homes.items()}
+    manifest = cargo_toml("shop") + "[lib]\ndoctest = false\n"
     project.commit({"Cargo.toml": manifest, "src/lib.rs": CRATE, ".gitignore": "target\nCargo.lock\n"})
     dearer = CRATE.replace("3 *", "4 *").replace("21", "28").replace("nothing", "is_free")
     view = Gate(project).check({"src/lib.rs": dearer}, base="main")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from trueloop.contracts.detectors.imports import imported
 from trueloop.contracts.detectors.shapes import Shapes
@@ -105,6 +106,8 @@ def _name_of(node: Node, path: str) -> tuple[str, bool]:
         if len(given) > 1 and not node.type.endswith("declaration"):
             return _title(given[0]), True
     names = (each.text for each in node.walk() if each.kind is NodeKind.NAME)
+    if node.type == "macro_invocation":  # Such as `case!(empty: "" => "")`, of which there will be many.
+        return "! ".join(islice(names, 2)), False
     return next(names, node.type), False
 
 

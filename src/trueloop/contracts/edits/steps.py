@@ -14,9 +14,9 @@ _REPORTS = re.compile(r"(?:\w+\.(?:Error|Fatal|Fail|fail)\w*|fail|panic!?)\(|(?:
 _TAKES_TWO = re.compile(r"(?i)[\w.]*(?:equals?|\.is|\.same)\(")
 _EXACT = re.compile(r"==|!=|(?i:equal(?<!orequal)(?<!lessequal)(?<!greaterequal)|assert_eq)|\btoBe\b|\bt \. is\b")
 _INEXACT = re.compile(
-    r"(?<!\.) (?:[<>]=?|in|is not|instanceof) |(?i:less|greater|contain|include|match|regex|(?:starts|ends)_?with|hasprefix"
-    r"|instance|typeof|truthy|defined|not_?(?:none|nil|null|empty|equal)|assert_ne|assertin\b|asserttrue|\bis_(?:ok|some)\b)"
-    r"|\b(?:ok|not|len|length)\b|^assert !? ?[^=]*$"
+    r"(?<!\.) (?:[<>]=?|in|is not|instanceof) |(?i:less|greater|contain|include|match|regex|(?:starts|ends)_?with"
+    r"|hasprefix|instance|typeof|truthy|defined|not_?(?:none|nil|null|empty|equal)|assert_ne|assertin\b|asserttrue)"
+    r"|\bis_(?:ok|some)\b|\b(?:ok|not|len|length)\b|^assert !? ?[^=]*$"
 )
 _LENIENT = re.compile(
     r"(?i:approx|almost|closeto|isclose)|\b(?:ANY|anything|(?:Base)?Exception|or)\b|expect \. any|\|\|"
