@@ -97,7 +97,7 @@ def _functions(source: ParsedFile) -> Iterator[tuple[str, Node]]:
         body = function.get("body")
         name = function.title or ("default" if function.parent and function.parent.type == "export_statement" else "")
         if name and body and body.statements and not function.function and function.type != "lambda":
-            yield ".".join(filter(None, (function.owner and function.owner.title, name))), body.statements[0]
+            yield f"{function.owner.title}.{name}" if function.owner else name, body.statements[0]
 
 
 def _resembles(path: str, text: bytes, change: FileChange) -> bool:
