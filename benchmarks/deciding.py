@@ -4,7 +4,10 @@
 
 It needs `pip install gepa`, unless --gepa-campaigns is 0. Every rule gets the same seeded stream of 100 patches, of
 which 70% are idle, memorised or harmful. True scores are exact, on 2,000 other cases. The stream is an assumption, and
-merging and pruning are not simulated. It exits 1 if trueloop misses one of its bars.
+merging and pruning are not simulated.
+
+The worlds `count` and `time` have an objective in place of the score. There each patch meets the starting system, and
+there are five patches of each kind for each of --campaigns. It exits 1 if trueloop misses one of its bars.
 """
 
 import argparse
@@ -19,8 +22,9 @@ from typing import Any
 from trueloop.core.delta import CaseScore
 from trueloop.evals.analysis.comparison import shift
 from trueloop.improve.deciding import Contest
+from trueloop.improve.racing import Race
 from trueloop.improve.rejection import Rejected
-from trueloop.improve.scoreboard import Item, Scoreboard
+from trueloop.improve.scoreboard import FigureBoard, Item, Scoreboard
 
 FAMILIES, PATCHES, TRUTH = 10, 100, 2_000
 SHOWN, MEMORISED = 12, 3
@@ -37,6 +41,8 @@ class World:
     cases: int = 200
     good: float = 0.3
     budget: float = math.inf
+    reads_all_train: bool = False
+    """As an agent does, so that no gain on a train case counts."""
 
 
 def flaky(share: float) -> Callable[[random.Random], float]:
@@ -52,6 +58,7 @@ STANDARD = World("standard", flaky(0.15))
 WORLDS = [
     STANDARD,
     replace(STANDARD, name="no-real-gain", good=0),
+    replace(STANDARD, name="reads-all-train", reads_all_train=True),
     World("deterministic", flaky(0)),
     World("tau-noise", like_tau_bench, cure=0.8),
     World("tau-noise-5000-runs", like_tau_bench, cure=0.8, budget=5_000),
@@ -171,8 +178,9 @@ def trueloop(simulation: Simulation) -> int:
         for _ in range(PATCHES):
             shown = simulation.sample({int(case): score for case, score in board.means(str(best)).items()})
             candidate = simulation.propose(best, shown)
+            seen = set(map(str, simulation.train if simulation.world.reads_all_train else shown))
             try:
-                Contest(board, str(best), str(candidate), set(map(str, shown))).improves()
+                Contest(board, str(best), str(candidate), seen).improves()
             except Rejected:
                 simulation.note(best, candidate, False)
             else:
@@ -221,6 +229,81 @@ def real_gepa(simulation: Simulation) -> int:
     return int(result.best_candidate["system"])
 
 
+ITEMS = {str(n): Item(str(n % FAMILIES), "train" if n // FAMILIES % 7 % 2 == 0 else "validation") for n in range(200)}
+TRAIN = {case for case, item in ITEMS.items() if item.split == "train"}
+Judged = tuple[bool, int]
+"""Whether a patch was accepted, and the case runs that it took."""
+
+
+def with_a_count(kind: str, draw: random.Random) -> Judged:
+    """A verifier has two false alarms a page on average. On 15% of pages, one more comes and goes."""
+    before = {case: int(draw.expovariate(0.4)) for case in ITEMS}
+    wavering = {case for case in ITEMS if draw.random() < 0.15}
+    families = {str(family) for family in draw.sample(range(FAMILIES), draw.choice((2, 5, FAMILIES)))}
+
+    def patched(case: str, alarms: int) -> int:
+        if kind == "memorised":
+            return 0 if case in TRAIN else alarms
+        share = 0.1 * FAMILIES / len(families) * (ITEMS[case].family in families)
+        cured = sum(draw.random() < share for _ in range(alarms))
+        if kind == "harmful":  # It cures a tenth of them, and raises twice as many.
+            return alarms - cured + (draw.random() < 0.4)
+        return alarms - cured if kind == "10% gain" else alarms
+
+    systems, runs = {"parent": before, str(draw.random()): {case: patched(case, before[case]) for case in ITEMS}}, []
+
+    def run(system: str, cases: Sequence[str]) -> dict[str, float]:
+        runs.extend(cases)
+        return {case: -systems[system][case] - (case in wavering and draw.random() < 0.5) for case in cases}
+
+    board = FigureBoard(ITEMS, run, room={case for case in ITEMS if before[case] or case in wavering})
+    board.at_least(2, "parent", list(ITEMS))
+    runs.clear()
+    return _accepts(lambda: Contest(board, *systems, seen=TRAIN).improves()), len(runs)
+
+
+def with_a_time(kind: str, draw: random.Random) -> Judged:
+    """Trials vary by 15%, and one in fifty takes thrice as long. Load drifts, and each process has its own speed."""
+    usual = {case: draw.lognormvariate(0, 0.7) for case in ITEMS}
+    factor = {"10% gain": 0.9, "harmful": 1.05}.get(kind, 1)
+    candidate, speeds, runs, load = str(draw.random()), dict[str, float](), list[str](), 0.0
+
+    def run(system: str, cases: Sequence[str]) -> float:
+        nonlocal load
+        runs.extend(cases)
+        load = 0.95 * load + draw.gauss(0, 0.05)
+        speed = speeds.setdefault(system, draw.lognormvariate(0, 0.02)) * (factor if system == candidate else 1)
+        cached = TRAIN if kind == "memorised" and system == candidate else ()
+        trials = (
+            usual[c] * draw.lognormvariate(0, 0.15) * (1 + 2 * (draw.random() < 0.02)) for c in cases if c not in cached
+        )
+        return -speed * math.exp(load) * sum(trials)
+
+    unseen = [case for case in ITEMS if case not in TRAIN]
+    return _accepts(lambda: Race(run, speeds.clear).improves("parent", candidate, unseen)), len(runs)
+
+
+def _accepts(judge: Callable[[], object]) -> bool:
+    try:
+        judge()
+    except Rejected:
+        return False
+    return True
+
+
+OBJECTIVES = {"count": with_a_count, "time": with_a_time}
+
+
+def objective_misses(name: str, seeds: range) -> Iterator[str]:
+    print(f"\n| {name} | accepted % | case runs a decision |\n|---|---|---|")
+    for kind in ("idle", "memorised", "harmful", "10% gain"):
+        judged = [OBJECTIVES[name](kind, random.Random(f"{kind} {seed}")) for seed in seeds]
+        accepted, runs = (statistics.fmean(column) for column in zip(*judged, strict=True))
+        print(f"| {kind} | {100 * accepted:.1f} | {runs:.0f} |", flush=True)
+        if accepted < 0.9 if kind == "10% gain" else accepted > 0.01:
+            yield f"{name}: {100 * accepted:.1f}% of the patches of the kind '{kind}' were accepted"
+
+
 def figures(tallies: Sequence[Tally]) -> dict[str, float]:
     judged = [pair for tally in tallies for pair in tally.judged]
 
@@ -256,7 +339,7 @@ def main() -> int:
     parser.add_argument("--campaigns", type=int, default=200)
     parser.add_argument("--gepa-campaigns", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=1000, help="The rule was tuned on seeds below 1000.")
-    parser.add_argument("--only", action="append", choices=[world.name for world in WORLDS])
+    parser.add_argument("--only", action="append", choices=[*(world.name for world in WORLDS), *OBJECTIVES])
     options = parser.parse_args()
     counts = {mean_went_up: options.campaigns, real_gepa: options.gepa_campaigns, trueloop: options.campaigns}
     misses = []
@@ -270,6 +353,8 @@ def main() -> int:
             cells = ("none" if math.isnan(value) else f"{value:.1f}" for value in row.values())
             print(f"| {rule.__name__.replace('_', ' ')} | {' | '.join(cells)} |", flush=True)
         misses += missed(world, found[trueloop], found[mean_went_up])
+    for name in (name for name in OBJECTIVES if not options.only or name in options.only):
+        misses += objective_misses(name, range(options.first_seed, options.first_seed + 5 * options.campaigns))
     for miss in misses:
         print(f"missed: {miss}")
     return bool(misses)

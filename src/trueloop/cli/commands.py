@@ -38,6 +38,7 @@ SECTIONS = {
         "keys": ("serving", "Create, list and revoke the server's keys."),
         "push": ("serving", "Send local loops and runs to a workspace."),
         "pull": ("serving", "Fetch a task's cases as a suite."),
+        "versions": ("serving", "Report on a task's versions: scores, what changed, what is left."),
         "mcp": ("serving", "Offer check, eval, diagnose and content as MCP tools on stdio."),
     },
     "Look around": {

@@ -1,4 +1,4 @@
-"""`serve`, `keys`, `push`, `pull` and `mcp`."""
+"""`serve`, `keys`, `push`, `pull`, `versions` and `mcp`."""
 
 import contextlib
 import ipaddress
@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 import click
 
@@ -17,13 +18,15 @@ from trueloop.cli.confining import agent_options
 from trueloop.core import specs
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.extras import needs
-from trueloop.core.text import counted, plain
+from trueloop.core.text import counted, listed, plain
 from trueloop.ledger import Home, KeyStore
 from trueloop.team.api.settings import ServerSettings
 from trueloop.team.pushed import Sent
 from trueloop.team.specs import NewKey, Role
 from trueloop.team.usecases import keys as keyring
 from trueloop.team.usecases.caller import Caller
+from trueloop.team.usecases.versions import VersionsReport
+from trueloop.team.versions_markdown import markdown
 
 if TYPE_CHECKING:
     from trueloop.team.usecases.remote import Remote
@@ -224,7 +227,8 @@ def pushing_meanwhile() -> Iterator[None]:
 @click.argument("path", metavar="[SUITE]", type=output.OUTPUT_FILE, default="suite.yaml")
 @_server_option
 @click.option("--agent", metavar="AGENT", help="Takes the cases' steps. With none, outputs are read from outputs.csv.")
-@click.option("--judge", metavar="AGENT", help="Scores the outputs. By default --agent; with neither, `contains` does.")
+@click.option("--system", metavar="ADDRESS", help="Or replays them on this site, or MCP server's address or command.")
+@click.option("--judge", metavar="AGENT", help="Scores the cases that bring no scoring. By default --agent.")
 @click.option("--added", is_flag=True, help="Also take the cases that an agent added after the freeze.")
 @click.option("--force", is_flag=True, help="Overwrite SUITE.")
 @output.prints(SuitePulled)
@@ -233,6 +237,7 @@ def pull(
     path: Path,
     server: str | None,
     agent: str | None,
+    system: str | None,
     judge: str | None,
     added: bool,
     force: bool,
@@ -243,15 +248,34 @@ def pull(
 
     if path.exists() and not force:
         raise InputError(f"{path} exists; name another file, or give --force")
-    pulled = pulling.pull(_remote(server), plain(task), agent, judge, added=added)
+    pulled = pulling.pull(_remote(server), plain(task), agent, judge, system=system, added=added)
     output.save(path, pulled.text)
     if pulled.left_out:
         output.say(f"Left out {counted(pulled.left_out, 'case')} that an agent added after the freeze; see --added.")
+    if pulled.undecidable:
+        cases = listed(pulled.undecidable)
+        output.warn(f"without --judge, these are errors unless the output has their `expected` word for word: {cases}")
     if as_json:
         output.print_record(SuitePulled(str(path), pulled.cases, pulled.version))
     else:
-        first = "" if agent else f"Set its target, or put the outputs in {pulling.OUTPUTS}. Then "
+        first = "" if agent or system else f"Set its target, or put the outputs in {pulling.OUTPUTS}. Then "
         click.echo(f"Wrote {counted(pulled.cases, 'case')} to {path}. {first}`trueloop eval {path}` runs it.")
+
+
+@click.command()
+@click.argument("task", metavar="TASK")
+@_server_option
+@output.prints(VersionsReport)
+def versions(task: str, server: str | None, as_json: bool) -> None:
+    """Print a task's versions as one report in Markdown: their scores, what changed, and what is left.
+
+    It uses the key in TRUELOOP_KEY.
+    """
+    report = _remote(server).call("GET", f"/api/tasks/{quote(plain(task), safe='')}/versions", answer=VersionsReport)
+    if as_json:
+        output.print_record(report)
+    else:
+        click.echo(markdown(report), nl=False)
 
 
 @click.command()

@@ -14,8 +14,10 @@ from trueloop.core.stats import variance
 from trueloop.improve.deciding import chance_of_gain
 from trueloop.improve.rejection import Rejected, RejectionCode
 
-SMALLEST_GAIN = 0.03
+_SMALLEST_GAIN = 0.04
 _BLOCKS, _MOST_VOTES, _MOST_PASSES = 12, 96, 16
+_FEWEST_PASSES = 4
+"""The blocks of one pass share two processes, so one lucky process could win all of their votes."""
 _NOISE = 0.002
 """For each look at the votes. There is one after every pass."""
 _WORTH_FINDING = 0.07
@@ -42,17 +44,17 @@ class Race:
                 votes.append(_share(found[candidate] - found[parent], sum(map(abs, found.values())) / 2))
                 totals = {system: total + found[system] for system, total in totals.items()}
             gain = _share(totals[candidate] - totals[parent], abs(totals[parent]))
-            if gain >= SMALLEST_GAIN and chance_of_gain(votes) <= _NOISE:
+            if number + 1 >= _FEWEST_PASSES and gain >= _SMALLEST_GAIN and chance_of_gain(votes) <= _NOISE:
                 return gain
             if len(votes) >= _MOST_VOTES or _is_hopeless(votes):
                 break
         size_of_it = f"it measured {abs(gain):.1%} {'better' if gain > 0 else 'worse'}"
-        raise Rejected(RejectionCode.BENEFIT, f"no gain of {SMALLEST_GAIN:.0%} or more beyond noise: {size_of_it}")
+        raise Rejected(RejectionCode.BENEFIT, f"no gain of {_SMALLEST_GAIN:.0%} or more beyond noise: {size_of_it}")
 
 
 def _is_hopeless(votes: Sequence[float]) -> bool:
     mean, error = math.fsum(votes) / len(votes), math.sqrt(variance(votes) / len(votes))
-    return len(votes) >= _BLOCKS / 2 and mean < SMALLEST_GAIN and mean + 2 * error < _WORTH_FINDING
+    return len(votes) >= _BLOCKS / 2 and mean < _SMALLEST_GAIN and mean + 2 * error < _WORTH_FINDING
 
 
 def _share(part: float, whole: float) -> float:

@@ -14,6 +14,7 @@ from pydantic.alias_generators import to_camel
 from trueloop.core.results import Status
 from trueloop.core.specs import Spec
 from trueloop.core.text import listed
+from trueloop.team import replayable
 
 TOP_SCORE = 10
 MOST_CASES = 5_000
@@ -103,9 +104,13 @@ class TaskCase(RequestBody):
     case_id: Name
     type: Literal["standard", "rubric"] = "standard"
     title: Name
-    steps: tuple[Prose, ...] = Field(default=(), max_length=200)
+    steps: tuple[Prose | dict[str, Any], ...] = Field(default=(), max_length=200)
+    """In words; or as a suite has them, so that they can be replayed: tool calls such as {"tool": "add", "args":
+    {"a": 1}, "expect": "1"}, or browser actions such as {"click": {"role": "button", "name": "Save"}}."""
     expected: Note = ""
     """Required of a standard case."""
+    score: tuple[str | dict[str, Any], ...] = Field(default=(), max_length=20, exclude_if=lambda score: not score)
+    """How a standard case's last output is scored when it is measured, such as [{"contains": "409"}]."""
     dimensions: tuple[CaseDimension, ...] = Field(default=(), max_length=50)
     """Required of a rubric case."""
     weight: Weight = 1
@@ -123,6 +128,10 @@ class TaskCase(RequestBody):
         if self.type == "rubric" and not self.dimensions:
             raise ValueError("a rubric case needs 'dimensions'")
         _no_repeats((each.name for each in self.dimensions), "a dimension is named")
+        if self.type == "rubric" and self.score:
+            raise ValueError("a rubric case is scored by its dimensions, and takes no 'score'")
+        if self.score or replayable.replayer_of(self.steps):
+            replayable.check(self.steps, self.score)
         return self
 
 

@@ -8,7 +8,18 @@ from types import UnionType
 from typing import Any, Union, get_args, get_origin
 
 from trueloop.core import stored
-from trueloop.team.usecases import approvals, comparing, findings, issues, keys, receiving, reports, tasks, work
+from trueloop.team.usecases import (
+    approvals,
+    comparing,
+    findings,
+    issues,
+    keys,
+    receiving,
+    reports,
+    tasks,
+    versions,
+    work,
+)
 from trueloop.team.usecases.answers import WithStatus
 from trueloop.team.usecases.caller import Caller
 
@@ -69,6 +80,7 @@ OPERATIONS = (
     Operation("GET", _TASK + "/reports", reports.list_reports),
     Operation("GET", _TASK + "/reports/{report_id}", reports.get_report),
     Operation("GET", _TASK + "/compare", comparing.compare_versions),
+    Operation("GET", _TASK + "/versions", versions.report_versions),
     Operation("POST", _TASK + "/issues", issues.create_issue),
     Operation("GET", _TASK + "/issues", issues.list_issues),
     Operation("PATCH", _TASK + "/issues/{issue_id}", issues.update_issue),

@@ -1,17 +1,20 @@
 """Taking in work that was done elsewhere. It is only ever stored and shown."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
+from typing import Any
 
 from trueloop.core import stored
 from trueloop.core.results import Evidence, Result, Usage
 from trueloop.core.text import listed
 from trueloop.evals.records import RUN
+from trueloop.evals.spec.suite import Case
 from trueloop.evals.usecases import runs
 from trueloop.ledger import RUNNING, Entry, Event, Ledger
 from trueloop.team.pushed import AlreadyPushed, Id, Push, PushedResult, PushReceipt
 from trueloop.team.records import MARK, Pusher, pusher_of
+from trueloop.team.replayable import DESCRIBED
 from trueloop.team.specs import Role
 from trueloop.team.usecases import reports, work
 from trueloop.team.usecases.answers import Forbidden, Refusal, RequestConflict
@@ -116,18 +119,28 @@ def _require_its_cases(caller: Caller, book: Casebook, run: Entry) -> None:
     with work.reading(run):
         cases = runs.StoredRun(caller.home, run).suite_version.cases
         documents = {name: cases.document(name) for name in cases}
-        ran = {name: (each.get("expected", ""), each.get("weight", 1)) for name, each in documents.items()}
+        ran = {name: (_expected_in(each), each.get("weight", 1)) for name, each in documents.items()}
+        scorers = {name: cases[name].score for name in cases}
     current = book.current()
     wanted = {each.case.case_id: (each.case.expected, each.case.weight) for each in current}
     faults = {
         "it lacks": [each.case.case_id for each in current if each.case.case_id not in ran and not each.late],
         "the task has no": [name for name in ran if name not in wanted],
         "`expected` or `weight` differs in": [name for name in ran if ran[name] != wanted.get(name, ran[name])],
+        "`score` differs in": [
+            case.case_id
+            for case in (each.case for each in current if each.case.score and each.case.case_id in ran)
+            if scorers[case.case_id] != Case.model_validate({"score": case.score}).score
+        ],
     }
     if found := [f"{fault} {listed(names)}" for fault, names in faults.items() if names]:
         raise RequestConflict(
             f"{run.id} did not run this task's cases: {'; '.join(found)}. `trueloop pull` fetches them"
         )
+
+
+def _expected_in(case: Mapping[str, Any]) -> Any:
+    return case.get("expected", case.get("vars", {}).get(DESCRIBED, ""))
 
 
 def _result(sent: PushedResult) -> Result:

@@ -8,6 +8,7 @@ from typing import Literal
 from trueloop.core import stored
 from trueloop.core.results import Evidence, Result, Status
 from trueloop.core.text import clip, listed
+from trueloop.core.values import as_text
 from trueloop.evals.analysis.summary import Tally
 from trueloop.evals.records import SUMMARY, CodeState
 from trueloop.evals.spec.masking import Masks
@@ -157,7 +158,7 @@ def _suite_version(name: str, cases: Sequence[TaskCase]) -> SuiteVersion:
     suite = Suite.model_validate({"name": name, "cases": [], "target": "recorded"})
 
     def document(case: TaskCase) -> dict[str, object]:
-        steps = "\n".join(f"{number}. {step}" for number, step in enumerate(case.steps, 1))
+        steps = "\n".join(f"{number}. {as_text(step)}" for number, step in enumerate(case.steps, 1))
         rubric = [each.document() for each in case.dimensions]
         given = {"input": steps, "expected": case.expected, "family": case.family, "weight": case.weight}
         given["vars"] = {"title": case.title, **({"dimensions": rubric} if rubric else {})}

@@ -11,6 +11,7 @@ from trueloop.contracts.reports.loop import PUSHED_DIFF, compared_snapshots, dif
 from trueloop.core.errors import InputError, TrueloopError
 from trueloop.core.results import Result
 from trueloop.core.text import listed
+from trueloop.evals.records import is_suite_run
 from trueloop.ledger import RUNNING, Entry, Event, Home, Ledger
 from trueloop.ledger.home import INTERRUPTED
 from trueloop.ledger.transfer import Row
@@ -37,6 +38,8 @@ class Sender:
 
     def send(self, entry: Entry) -> Sent:
         """Send what the server lacks of an entry and its parts."""
+        if self._task and not entry.parent:
+            self._require_judged(entry)
         state = self._home.state_of(entry)
         entry = self._ledger.entry(entry.id)
         events, diffs = self._ledger.events(entry.id), compared_snapshots(self._ledger, entry)
@@ -64,6 +67,20 @@ class Sender:
             origin=None if up_to_date else self._send_rest(entry, state, events, there).origin,
             sent=not up_to_date,
         )
+
+    def _require_judged(self, entry: Entry) -> None:
+        """A scorer that could not judge scores 0, which on a task's page would pass for a measurement of the system."""
+        results = self._ledger.results(entry.id) if is_suite_run(entry) else ()
+        unjudged = {
+            result.case: result.message
+            for result in results
+            if any(each["score"] is None for each in (result.trace or {}).get("scores", ()))
+        }
+        if unjudged:
+            raise InputError(
+                f"{entry.id} is no measurement of the task, since {listed(list(unjudged))} could not be judged: "
+                f"{next(iter(unjudged.values()))}. Mend that, then `trueloop rescore {entry.id}`"
+            )
 
     def _send_rest(self, entry: Entry, state: str, events: list[Event], there: AlreadyPushed) -> PushReceipt:
         """The new state goes last, so that what the server shows as ended is complete."""
