@@ -22,8 +22,13 @@ def as_text(value: Any) -> str:
 def parsed(text: str) -> Any:
     """The JSON that is the whole of `text`, or of its one code block. Otherwise a ValueError."""
     fenced = _FENCED.fullmatch(text.strip())
+    return parsed_strictly(fenced[1] if fenced else text)
+
+
+def parsed_strictly(text: str) -> Any:
+    """The JSON that is the whole of `text`. Otherwise a ValueError."""
     try:
-        return _decode(fenced[1] if fenced else text)
+        return _decode(text)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 

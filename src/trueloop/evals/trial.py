@@ -13,6 +13,8 @@ from trueloop.evals.trace import Step, StepKind
 
 TOOLS_UNSEEN = "tool calls may have gone unseen"
 """The error of a step which says that a trace is not whole."""
+MADE_INPUT = "made input"
+"""The name of the step that has the input which `target.input` made."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,289 +1,227 @@
-"""A promptfoo config as a suite. Whatever is not carried over is named."""
+"""A promptfoo config as a suite. Whatever is not carried over, or only with a difference, is named."""
 
+import functools
 import io
 import itertools
 import json
-import re
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ruamel.yaml import YAML
 
-from trueloop.core import specs
 from trueloop.core.errors import InputError
-from trueloop.core.text import decode, listed, plain
-from trueloop.core.values import as_text
-from trueloop.evals.importers import promptfoo_assertions
-from trueloop.evals.importers.promptfoo_assertions import NotCarried
-from trueloop.evals.importers.promptfoo_providers import model_of, target_of
-from trueloop.evals.spec import template
+from trueloop.core.text import plain
+from trueloop.evals.importers.losses import NotCarried, Remarks
+from trueloop.evals.importers.promptfoo_files import ADAPTER, DOCUMENTS, FILE, ConfigFiles, items_of
+from trueloop.evals.importers.promptfoo_prompts import Prompt, prompts_of
+from trueloop.evals.importers.promptfoo_providers import Provider, target_of
+from trueloop.evals.importers.promptfoo_tests import TestReader
 from trueloop.evals.usecases import suites
 from trueloop.runtime.files import write_file
-from trueloop.runtime.tables import read_rows
+
+T = TypeVar("T")
 
 MAX_CASES = 1_000_000
 _MOST_IN_PLACE = 200
-_FILE = "file://"
-_KEYS = ("description", "prompts", "providers", "targets", "tests", "defaultTest", "evaluateOptions", "$schema")
-_TEST_KEYS = ("description", "vars", "assert", "options", "metadata")
-# Without one of these, the assertions would judge another text than promptfoo gave them, or judge it by another rule.
-_DECISIVE = (
-    *("transform", "postprocess", "transformResponse", "responseParser", "transformVars", "assertScoringFunction"),
-    *("prefix", "suffix", "__prefix", "__suffix", "providerOutput", "rubricPrompt"),
+_KEYS = ("description", "prompts", "providers", "targets", "tests", "scenarios", "defaultTest", "$schema")
+_OPTIONS = ("evaluateOptions", "commandLineOptions")
+_OF_PROMPTFOO_ITSELF = (
+    *("outputPath", "sharing", "share", "tags", "metadata", "writeLatestResults", "showProgressBar", "cache"),
+    *("verbose", "table", "write", "progressBar"),
 )
-_NUNJUCKS = re.compile(r"\{\{|\{%|\{#")
+"""These have no bearing on what is sent or how it is judged."""
+_HOLD_TEMPLATES = ("assertionTemplates", "definitions")
+_ADAPTER_FILES = Path(__file__).with_name("adapter")
 
 
 @dataclass(frozen=True)
 class Conversion:
     files: list[Path]
     cases: int
+    runs: int
     not_carried: list[str]
+    differences: list[str]
     unfinished: int
     """The cases that have a `todo` among their scorers."""
 
 
-def convert(config: Path, suite: Path, *, provider: int = 1, prompt: int = 1) -> Conversion:
-    """Writes a new suite for one provider and one prompt, each counted from 1."""
-    converter = _Converter(config)
+def convert(config: Path, suite: Path, *, provider: int | None = None, prompt: int | None = None) -> Conversion:
+    """Writes a new suite, for all providers and prompts or for one, counted from 1. It runs none of their code."""
+    converter = _Converter(config, suite.absolute().parent)
     try:
         document = converter.suite(provider, prompt)
     except NotCarried as reason:
-        raise InputError(f"{config.name}: {reason}") from None
-    except (AttributeError, TypeError, ValueError) as error:
+        raise InputError("\n".join([f"{config.name}: {reason}", *converter.lost.lines()])) from None
+    except (AttributeError, TypeError, ValueError, KeyError) as error:
         raise InputError(f"{config.name}: is not laid out as a promptfoo config: {error}") from None
-    if "command" in document["target"] and suite.absolute().parent != config.absolute().parent:
-        converter.lost["the command's folder; it now runs in the suite's"].append("target")
-    lost = [f"{listed(places)}: {what}" for what, places in converter.lost.items()]
-    cases = document["cases"]
+    lost, differences, cases = converter.lost.lines(), converter.differences.lines(), document["cases"]
     if all("todo" in scorer for case in cases for scorer in case["score"]):
         raise InputError("\n".join([f"{config.name}: no test could be carried over", *lost]))
-    suites.suite_version_of(suites.suite_of(document, config), suite.absolute().parent, config.name)
-    files = {}
+    runs = len(suites.variants_of(document, suite))
+    files = _adapter_for(document, suite)
     if len(cases) > _MOST_IN_PLACE:
         table = suite.with_suffix(".cases.jsonl")
         files[table] = "".join(json.dumps(case, ensure_ascii=False) + "\n" for case in cases)
         document["cases"] = table.name
-    notes = "".join(f"# Not carried over: {' '.join(plain(line).split())}\n" for line in lost)
-    files[suite] = notes + _yaml(document)
+    remarks = [*(f"Not carried over: {line}" for line in lost), *(f"Differs: {line}" for line in differences)]
+    files[suite] = "".join(f"# {' '.join(plain(line).split())}\n" for line in remarks) + _yaml(document)
     if taken := [file for file in files if file.exists()]:
         raise InputError(f"{taken[0]} exists already; name another file with --output")
     for file, text in files.items():
         write_file(file, text.encode())
     unfinished = sum("score" in document or any("todo" in scorer for scorer in case["score"]) for case in cases)
-    return Conversion(list(files), len(cases), lost, unfinished)
+    return Conversion(list(files), len(cases), runs, lost, differences, unfinished)
+
+
+def _adapter_for(document: dict[str, Any], suite: Path) -> dict[Path, str]:
+    """One that an earlier import left is the user's by now, and stays."""
+    if f"{ADAPTER}:" not in json.dumps(document):
+        return {}
+    files = {suite.with_name(each.name): each.read_text() for each in sorted(_ADAPTER_FILES.glob(f"{ADAPTER}.*"))}
+    return {file: text for file, text in files.items() if not file.exists()}
 
 
 class _Converter:
-    def __init__(self, path: Path) -> None:
-        self._folder = path.absolute().parent
-        self._config = specs.parse(self._read(path.name), path.name)
+    def __init__(self, path: Path, suite_folder: Path) -> None:
+        if not path.name.endswith(DOCUMENTS):
+            raise InputError(f"{path.name}: only a config in YAML or JSON can be read")
+        self._files = ConfigFiles(path.absolute().parent, suite_folder)
+        self._config = self._files.document(path.name)
         if not isinstance(self._config, dict) or not self._config.keys() & {"providers", "targets"}:
             raise InputError(f"{path.name}: is no promptfoo config: it has no 'providers'")
-        self.lost: defaultdict[str, list[str]] = defaultdict(list)
-        """The places, by what was lost there."""
+        self.lost, self.differences = Remarks(), Remarks()
+        self._todos: list[str] = []
+        """What was lost that could change any verdict."""
 
-    def suite(self, provider: int, prompt: int) -> dict[str, Any]:
+    def suite(self, provider: int | None, prompt: int | None) -> dict[str, Any]:
         config = self._config
-        self._lose("config", config, _KEYS)
-        providers = [
-            each
-            for item in _items(config.get("providers") or config.get("targets"))
-            for each in _items(self._loaded(item))
-        ]
-        target, settings = target_of(self._choose("provider", providers, provider))
-        self._lose("provider", settings, ())
-        text = self._choose("prompt", list(self._prompts()), prompt)
-        if not isinstance(text, str) or text.startswith(_FILE) or not _is_plain(text):
-            raise NotCarried(
-                f"prompt {prompt} is code, or has Nunjucks filters or tags; only {{{{name}}}} is filled in"
+        self._lose(
+            "config", [key for key in config if not key.startswith(("x-", "_"))], (*_KEYS, *_OPTIONS, *_HOLD_TEMPLATES)
+        )
+        self._todos += ["the config's 'extensions'"] if "extensions" in config else []
+        options = {key: value for name in _OPTIONS for key, value in (config.get(name) or {}).items()}
+        self._lose("options", list(options), ("maxConcurrency", "repeat", "timeoutMs", "grader"))
+        default = config.get("defaultTest") or {}
+        default = self._files.document(default.removeprefix(FILE)) if isinstance(default, str) else default
+        if "grader" in options:
+            default = {**default, "options": {**(default.get("options") or {}), "provider": options["grader"]}}
+        targets = self._targets(
+            _chosen("provider", self._providers(), provider), _chosen("prompt", self._prompts(default), prompt)
+        )
+        tools = [target.get("model", {}).get("tools", []) for target in targets]
+        reader = TestReader(
+            self._files, default, tools[0] if tools.count(tools[0]) == len(tools) else [], self.lost, self.differences
+        )
+        cases = list(itertools.islice(reader.cases(config), MAX_CASES + 1))
+        if len(cases) > MAX_CASES:
+            raise NotCarried(f"its tests expand to more than the limit of {MAX_CASES:,} cases")
+        if any("pass_at" in each for case in cases for each in (case, *case["score"])):
+            self.differences.add(
+                "config", "a case that passes at a threshold scores below 1; set min_score for the exit code"
             )
-        if "model" in target:
-            # Cases keep their variables, so that runs with different prompts can be compared.
-            target["model"]["prompt"] = text
-        elif not _is_plain(target):
-            raise NotCarried("the provider has Nunjucks filters or tags; only {{name}} is filled in")
-        options = config.get("evaluateOptions") or {}
-        self._lose("evaluateOptions", options, ("maxConcurrency", "repeat", "timeoutMs", "showProgressBar", "cache"))
         document = {
             "name": config.get("description"),
-            "target": target,
-            "score": _todos("the provider's", settings),
+            "target": targets[0],
+            "matrix": _matrix(targets),
+            "score": [{"todo": f"{what} was not carried over"} for what in dict.fromkeys(self._todos)],
             "repeats": options.get("repeat"),
             "concurrency": options.get("maxConcurrency", 4),
             "timeout": (options.get("timeoutMs") or 300_000) / 1000,
         }
-        cases = list(itertools.islice(self._cases(text, "model" in target), MAX_CASES + 1))
-        if len(cases) > MAX_CASES:
-            raise NotCarried(f"its tests expand to more than the limit of {MAX_CASES:,} cases")
         return {key: value for key, value in document.items() if value} | {"cases": cases}
 
-    def _choose(self, noun: str, choices: list[Any], number: int) -> Any:
-        if number > len(choices):
-            raise NotCarried(f"there is no {noun} {number}; it has {len(choices)}")
-        for other in range(1, len(choices) + 1):
-            if other != number:
-                self.lost[f"a suite has one {noun}; import again with --{noun} NUMBER"].append(f"{noun} {other}")
-        return choices[number - 1]
+    def _providers(self) -> dict[str, Provider]:
+        found = []
+        for item in items_of(self._config.get("providers") or self._config.get("targets")):
+            name = (item if isinstance(item, str) else str(item.get("id"))).removeprefix(FILE)
+            in_file = name.endswith(DOCUMENTS) and "://" not in name and not name.startswith("exec:")
+            found += items_of(self._files.document(name)) if in_file else [item]
+        return {f"provider {number}": Provider.of(each) for number, each in enumerate(found, 1)}
 
-    def _prompts(self) -> Iterator[Any]:
-        written = self._config.get("prompts") or "{{prompt}}"
-        for item in list(written) if isinstance(written, Mapping) else _items(written):
-            text = str(item.get("raw") or item.get("id") or "" if isinstance(item, Mapping) else item)
-            name = text.removeprefix(_FILE)
-            if not re.fullmatch(r"[^\n{]+\.(txt|md|j2|json|ya?ml|(py|js|cjs|mjs|ts)(:\w+)?)", name):
-                yield text
-            elif name.endswith(".txt"):
-                parts = re.split(r"(?m)^\s*---\s*$", decode(self._read(name)).replace("\r\n", "\n"))
-                yield from filter(None, map(str.strip, parts))
-            else:
-                yield decode(self._read(name)) if name.endswith((".md", ".j2")) else _FILE + name
-
-    def _cases(self, prompt: str, to_model: bool) -> Iterator[dict[str, Any]]:
-        default = self._loaded(self._config.get("defaultTest")) or {}
-        self._lose("defaultTest", default, _TEST_KEYS)
-        ids: set[str] = set()
-        for number, test in enumerate(list(self._tests(self._config.get("tests"))) or [{}], 1):
-            place = f"test {number}"
-            self._lose(place, test, _TEST_KEYS)
-            options = {**(default.get("options") or {}), **(test.get("options") or {})}
-            self._lose(place, options, ("provider", "disableVarExpansion"))
-            assertions = [*_items(default.get("assert")), *_items(test.get("assert"))]
-            scorers = list(self._scorers(assertions, options.get("provider"), place))
-            if not scorers:
-                self.lost["left out, having no assertion that could judge it"].append(place)
-                continue
-            scorers += _todos("the test's", {**default, **test, **options})
-            if "provider" in test or "provider" in default:
-                scorers.append({"todo": "the test names a provider of its own"})
-            values = {**(self._loaded(default.get("vars")) or {}), **(self._loaded(test.get("vars")) or {})}
-            for each in _combinations(values, expand=not options.get("disableVarExpansion")):
-                try:
-                    case = self._case(prompt, each, scorers, to_model)
-                except template.Unfilled as error:
-                    self.lost[f"left out: {error}"].append(place)
-                    continue
-                name = str(test.get("description") or "").strip()
-                yield {"id": name, **case} if name and name not in ids else case
-                ids.add(name)
-
-    def _case(self, prompt: str, values: dict[str, Any], scorers: list[Any], to_model: bool) -> dict[str, Any]:
-        values = {name: self._variable(value) for name, value in values.items()}
-        rendered = template.fill_text(prompt, values)
-        filled = [{key: _filled(key, value, values) for key, value in scorer.items()} for scorer in scorers]
-        own = {"input": values.get("input")} if to_model else {"input": rendered}
-        return {
-            key: value for key, value in {**own, "vars": values, "score": filled}.items() if value not in (None, {})
-        }
-
-    def _variable(self, value: Any) -> Any:
-        if not isinstance(value, str) or not value.startswith(_FILE):
-            return value
-        if not value.endswith((".txt", ".md", ".html", ".csv", ".json", ".yaml", ".yml")):
-            raise template.Unfilled(f"the variable {value} is no text file")
-        return decode(self._read(value.removeprefix(_FILE))).strip()
-
-    def _scorers(self, assertions: list[Any], grader: Any, place: str) -> Iterator[dict[str, Any]]:
-        for assertion in assertions:
+    def _prompts(self, default: Mapping[str, Any]) -> dict[str, Prompt]:
+        written, options = self._config.get("prompts") or "{{prompt}}", default.get("options") or {}
+        items = (
+            [{"raw": raw, "label": label} for raw, label in written.items()]
+            if isinstance(written, Mapping)
+            else items_of(written)
+        )
+        found: list[Prompt] = []
+        for number, item in enumerate(items, 1):
             try:
-                if isinstance(assertion, str):
-                    judge = grader and model_of(grader)
-                    yield promptfoo_assertions.scorer_in_cell(assertion, judge) or {"equals": assertion}
-                    continue
-                if not _is_plain(assertion.get("value")):
-                    raise NotCarried("an assertion with Nunjucks filters or tags")
-                judge = assertion.get("type", "").endswith("llm-rubric") and (assertion.get("provider") or grader)
-                yield promptfoo_assertions.scorer_of(assertion, judge and model_of(judge))
+                found += prompts_of(item, self._files, (options.get("prefix", ""), options.get("suffix", "")))
             except NotCarried as reason:
-                self.lost[str(reason)].append(place)
-                # In promptfoo, an assertion with no weight cannot fail its test.
-                if isinstance(assertion, str) or assertion.get("weight") != 0:
-                    yield {"todo": f"promptfoo's assertion {as_text(assertion)}"}
+                self.lost.add(f"prompt {number}", str(reason))
+        return {f"prompt {number}": each for number, each in enumerate(found, 1)}
 
-    def _tests(self, written: Any) -> Iterator[Mapping[str, Any]]:
-        for item in _items(written):
-            if not isinstance(item, str):
-                yield item
-                continue
-            name = item.removeprefix(_FILE)
-            if "://" in name or not name.endswith((".csv", ".xlsx", ".json", ".jsonl", ".yaml", ".yml")):
-                self.lost["tests that come from code or from the network"].append(item)
-                continue
-            for file in (sorted(self._folder.glob(name)) if "*" in name else None) or [self._folder / name]:
-                if file.suffix in (".yaml", ".yml", ".json"):
-                    yield from _items(specs.parse(self._read(str(file)), file.name))
-                else:
-                    yield from (
-                        _from_cells(row.values) if row.from_cells else row.values
-                        for row in read_rows(file, {"expected"})
-                    )
+    def _targets(self, providers: dict[str, Provider], prompts: dict[str, Prompt]) -> list[dict[str, Any]]:
+        """One for each provider with each of its prompts."""
+        targets = []
+        for (place, provider), prompt in itertools.product(providers.items(), prompts.values()):
+            wanted = provider.keys.get("prompts")
+            if wanted is None or any(_is_named(name, each) for name in prompt.names for each in items_of(wanted)):
+                try:
+                    targets.append(self._target(place, provider, prompt))
+                except NotCarried as reason:
+                    self.lost.add(place, str(reason))
+        if not targets:
+            raise NotCarried("no provider with a prompt could be carried over")
+        return _distinct(targets)
 
-    def _loaded(self, value: Any) -> Any:
-        if isinstance(value, str) and value.endswith((".yaml", ".yml", ".json")):
-            name = value.removeprefix(_FILE)
-            return specs.parse(self._read(name), name)
-        return value
+    def _target(self, place: str, provider: Provider, prompt: Prompt) -> dict[str, Any]:
+        config, label = {**provider.config, **prompt.config}, provider.keys.get("label")
+        target, steps = target_of(provider, config, self._files, functools.partial(self.differences.add, place))
+        self._lose(place, [*provider.keys, *config], ("label", "transform", "prompts"))
+        self._todos += [f"{place}'s '{key}'" for key in ("functionToolCallbacks", "functions", "mcp") if key in config]
+        maker = prompt.input
+        if "python" in maker:
+            maker = maker | {"with": maker["with"] | {"provider": {"id": provider.id, "label": label}}}
+        output = {"output": {"python": f"{ADAPTER}:transform", "with": steps}} if steps else {}
+        return {"label": label or provider.id, **target, "input": maker, **output}
 
-    def _read(self, name: str) -> bytes:
-        try:
-            return (self._folder / name).read_bytes()
-        except OSError as error:
-            raise InputError(f"{name}: cannot be read: {error.strerror}") from None
-
-    def _lose(self, place: str, keys: Any, understood: tuple[str, ...]) -> None:
-        for key in keys:
-            if key not in understood:
-                self.lost[key if " " in key else f"'{key}'"].append(place)
+    def _lose(self, place: str, keys: list[str], understood: tuple[str, ...]) -> None:
+        self.lost.add_unknown(place, keys, (*understood, *_OF_PROMPTFOO_ITSELF))
+        for key in set(keys).intersection(_OF_PROMPTFOO_ITSELF):
+            self.differences.add(place, f"'{key}' is for promptfoo itself, and is left out")
 
 
-def _todos(whose: str, keys: Collection[str]) -> list[dict[str, Any]]:
-    return [{"todo": f"{whose} '{key}' was not carried over"} for key in _DECISIVE if key in keys]
+def _chosen(noun: str, choices: dict[str, T], number: int | None) -> dict[str, T]:
+    if number is None:
+        return choices
+    if number > len(choices):
+        raise NotCarried(f"there is no {noun} {number}; it has {len(choices)}")
+    return {f"{noun} {number}": choices[f"{noun} {number}"]}
 
 
-def _items(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+def _is_named(name: str, wanted: str) -> bool:
+    """A provider asks for a prompt by its label, by its group as in `math:basic`, or with a star."""
+    return name == wanted or name.startswith(wanted.removesuffix("*") if wanted.endswith("*") else f"{wanted}:")
 
 
-def _is_plain(value: Any) -> bool:
-    """Whether its templates are no more than `{{name}}`."""
-    if isinstance(value, dict | list):
-        return all(map(_is_plain, value.values() if isinstance(value, dict) else value))
-    return not isinstance(value, str) or not _NUNJUCKS.search(template.PLACEHOLDER.sub("", value))
+def _matrix(targets: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    """Providers times prompts, where that is what they are, and otherwise a list of the pairs."""
+    inputs = _distinct([target["input"] for target in targets])
+    systems = _distinct([{key: part for key, part in target.items() if key != "input"} for target in targets])
+    if len(inputs) * len(systems) != len(targets):
+        return {"target": [target | {"label": _label_of_pair(target)} for target in targets]}
+    if len(systems) == 1:
+        return {"target.input": inputs} if len(inputs) > 1 else {}
+    return {"target": systems, "target.input": inputs}
 
 
-def _filled(key: str, value: Any, values: dict[str, Any]) -> Any:
-    """A variable may be called `input` or `expected`, which mean something else in a suite."""
-    if key in ("rubric", "json_schema", "name", "todo"):
-        return value
-    if isinstance(value, list):
-        return [_filled(key, item, values) for item in value]
-    return template.fill_text(value, values) if isinstance(value, str) else value
+def _label_of_pair(target: dict[str, Any]) -> str:
+    maker = target["input"]
+    prompt = maker.get("label") or maker.get("file") or maker.get("with", {}).get("id") or maker["nunjucks"]
+    return f"{str(target['label']).rpartition(':')[2]} · {str(prompt).removeprefix(FILE)[:40]}"
 
 
-def _from_cells(cells: dict[str, str]) -> dict[str, Any]:
-    special = {name: cell.strip() for name, cell in cells.items() if name.startswith("__") and cell.strip()}
-    return {
-        "vars": {name: cell for name, cell in cells.items() if not name.startswith("__")},
-        "assert": [special.pop(name) for name in list(special) if name.startswith("__expected")],
-        "description": special.pop("__description", None),
-        **special,
-    }
-
-
-def _combinations(values: dict[str, Any], *, expand: bool) -> Iterator[dict[str, Any]]:
-    """A variable that is a list of texts makes a test for each of them."""
-    choices = [
-        value if expand and isinstance(value, list) and value and isinstance(value[0], str) else [value]
-        for value in values.values()
-    ]
-    return (dict(zip(values, chosen, strict=True)) for chosen in itertools.product(*choices))
+def _distinct(values: list[Any]) -> list[Any]:
+    return [value for number, value in enumerate(values) if value not in values[:number]]
 
 
 def _yaml(document: dict[str, Any]) -> str:
     text, yaml = io.StringIO(), YAML()
-    yaml.width = 120
+    yaml.width = 1 << 30  # Folded lines do not always read back as they were.
     yaml.dump(json.loads(json.dumps(document)), text)  # Through JSON, so that no value is written as an alias.
     return text.getvalue()

@@ -54,7 +54,9 @@ class Judgements:
         if spec.key not in self._judges:
             written: Any = spec.model_dump(mode="json", exclude_defaults=True, exclude=_NO_PART_OF_THE_QUESTION)
             files = [hashlib.sha256(file.read_bytes()).hexdigest() for file in _files_of(spec, self._folder)]
-            self._judges[spec.key] = digest([written, self._code.get(spec.source or ""), files])
+            self._judges[spec.key] = digest(
+                [written, [self._code.get(str(each.source)) for each in spec.with_code], files]
+            )
         return self._judges[spec.key]
 
 

@@ -66,7 +66,7 @@ class ScorerSet:
             if grade.usage != _NOTHING:
                 scored.usage = (scored.usage or _NOTHING) + grade.usage
         scored.evidence = [evidence for _, evidence in sorted(ranked, key=lambda pair: pair[0])]
-        scored.status, scored.score = _total(scored.scores)
+        scored.status, scored.score = _total(scored.scores, trial.case.pass_at)
         scored.scoring_from = steps + 1 if len(trial.steps) > steps else None
         return scored
 
@@ -126,10 +126,10 @@ class ScorerSet:
         return self._scorers[spec.key]
 
 
-def _total(scores: list[Scored]) -> tuple[Status, float]:
+def _total(scores: list[Scored], pass_at: float | None) -> tuple[Status, float]:
     if any(each.score is None for each in scores):
         return Status.ERROR, 0.0
     weight = math.fsum(each.weight for each in scores)
     score = math.fsum((each.score or 0) * each.weight for each in scores) / weight if weight else 1.0
-    passed = all(each.passed for each in scores)
+    passed = all(each.passed or not each.weight for each in scores) if pass_at is None else score >= pass_at - _ROUNDING
     return Status.PASSED if passed else Status.PARTIAL if score else Status.FAILED, score

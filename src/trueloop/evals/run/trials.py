@@ -26,7 +26,7 @@ from trueloop.evals.targets.base import Target, TargetFailure
 from trueloop.evals.targets.steps import Unmet
 from trueloop.evals.targets.system import open_system
 from trueloop.evals.trace import Reuse, Trace, target_usage
-from trueloop.evals.trial import File, Trial
+from trueloop.evals.trial import MADE_INPUT, File, Trial
 from trueloop.runtime.process import shell
 from trueloop.workcopy.git import ProjectSecrets
 from trueloop.workcopy.sandbox import RunDir
@@ -70,6 +70,8 @@ class Trials:
         """
         trace = stored.load(Trace, earlier.trace or {})
         steps = list(trace.steps[: trace.scoring_from - 1] if trace.scoring_from else trace.steps)
+        if made := next((step for step in steps if (step.kind, step.name) == ("request", MADE_INPUT)), None):
+            case = case.model_copy(update={"input": made.output})
         trial = Trial(case, earlier.trial, trace.id, target_usage(earlier), steps, files, earlier.seconds)
         if trace.failure:
             scored = TrialScore(earlier.status, 0.0, list(earlier.evidence), failure=trace.failure)

@@ -10,9 +10,11 @@ from trueloop.core.results import Usage
 from trueloop.core.values import as_text, structured
 from trueloop.evals.scorers.base import Grade, Scorer, ScorerFailure
 from trueloop.evals.scorers.matching import shown
+from trueloop.evals.spec.functions import Function
 from trueloop.evals.spec.scorers import ScorerSpec
 from trueloop.evals.spec.version import document_of
 from trueloop.evals.trial import Trial
+from trueloop.evals.workers.functions import call_function
 from trueloop.evals.workers.pool import CallFailed, Workers
 
 _FACTS: dict[str, Callable[[Trial, Any], Any]] = {
@@ -42,9 +44,10 @@ def _facts(names: Collection[str], trial: Trial, output: Any) -> dict[str, Any]:
 
 def function_scorer(spec: ScorerSpec, workers: Workers) -> Scorer:
     names = {name: name for name in workers.parameters if name in _FACTS}
+    options = {} if spec.options is None else {"options": spec.options}
     # Under other names, its first two parameters are the output and the expected value.
     for place, (name, required) in enumerate(workers.parameters.items()):
-        if required and name not in _FACTS:
+        if required and name not in _FACTS and name not in options:
             fact = {0: "output", 1: "expected"}.get(place)
             if not fact or fact in names.values():
                 raise InputError(f"{spec.python}: a scorer takes any of {', '.join(_FACTS)}, but not '{name}'")
@@ -53,7 +56,19 @@ def function_scorer(spec: ScorerSpec, workers: Workers) -> Scorer:
     async def score(trial: Trial, output: Any) -> Grade:
         facts = _facts(names.values(), trial, output)
         arguments = {name: facts[fact] for name, fact in names.items()}
-        return _grade(await call(workers, trial, [], arguments), spec.pass_at)
+        return _grade(await call(workers, trial, [], arguments | options), spec.pass_at)
+
+    return score
+
+
+def transformed(function: Function, workers: Workers, scorer: Scorer) -> Scorer:
+    async def score(trial: Trial, output: Any) -> Grade:
+        try:
+            reworked = (await call_function(workers, trial, output, function.options)).value
+        except CallFailed as failure:
+            raise ScorerFailure(f"{function.python}: {failure.message}", failure.detail) from None
+        grade = scorer(trial, reworked)
+        return grade if isinstance(grade, Grade) else await grade
 
     return score
 

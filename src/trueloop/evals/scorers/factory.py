@@ -36,6 +36,7 @@ _FUNCTIONS: dict[str, Callable[[ScorerSpec, Trial, Any], Grade]] = {
     "max_tokens": limits.max_tokens,
     "classify": classes.classify,
     "retrieval": retrieval.retrieval,
+    "unchecked": lambda spec, trial, output: Grade(1.0, "it answered, and nothing was checked"),
     "todo": _todo,
 }
 
@@ -52,6 +53,10 @@ class ScorerFactory:
 
     async def make(self, spec: ScorerSpec) -> Scorer:
         """A wrong spec raises `InputError`. Heavy modules are imported here, so that only their users pay for them."""
+        scorer, transform = await self._of_kind(spec), spec.transform
+        return custom.transformed(transform, await self._workers(transform.python), scorer) if transform else scorer
+
+    async def _of_kind(self, spec: ScorerSpec) -> Scorer:
         match spec.kind:
             case "tools":
                 return tools.make_scorer(spec)

@@ -1,12 +1,13 @@
 """Comparing an output with a text, a value or a number."""
 
+import json
 import re
 import unicodedata
 from decimal import Decimal
 from typing import Any
 
 from trueloop.core.text import clip, listed
-from trueloop.core.values import as_json, as_text, structured
+from trueloop.core.values import as_json, as_text, parsed_strictly, structured
 from trueloop.evals.scorers.base import Grade, ScorerFailure
 from trueloop.evals.scorers.containing import Contents
 from trueloop.evals.scorers.latex import without_latex
@@ -39,16 +40,29 @@ def same(expected: Any, found: Any) -> bool:
     return bool(expected == found) and isinstance(expected, bool) == isinstance(found, bool)
 
 
-def _equal(expected: Any, output: Any, trim: bool, ignore_case: bool) -> bool:
-    def tidy(value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        value = value.strip() if trim else value
-        return value.casefold() if ignore_case else value
+def verbatim(output: Any) -> str:
+    """A text as it is, and anything else as JSON with no spaces."""
+    return output if isinstance(output, str) else json.dumps(output, ensure_ascii=False, separators=(",", ":"))
 
+
+def _tidy(text: str, trim: bool, ignore_case: bool) -> str:
+    text = text.strip() if trim else text
+    return text.casefold() if ignore_case else text
+
+
+def _equal_verbatim(expected: Any, output: Any, trim: bool, ignore_case: bool) -> bool:
+    if not isinstance(expected, dict | list):
+        return _tidy(verbatim(expected), trim, ignore_case) == _tidy(verbatim(output), trim, ignore_case)
+    try:
+        return same(expected, parsed_strictly(verbatim(output)))
+    except ValueError:
+        return False
+
+
+def _equal(expected: Any, output: Any, trim: bool, ignore_case: bool) -> bool:
     if isinstance(expected, str) and isinstance(output, str):
         # Two spellings of one object are equal. Those of a number are not: 1.10 may be a version.
-        return tidy(expected) == tidy(output) or (
+        return _tidy(expected, trim, ignore_case) == _tidy(output, trim, ignore_case) or (
             expected.startswith(("{", "[")) and same(structured(expected), structured(output))
         )
     if isinstance(output, bool) and isinstance(expected, str):
@@ -58,9 +72,13 @@ def _equal(expected: Any, output: Any, trim: bool, ignore_case: bool) -> bool:
 
 def equals(spec: ScorerSpec, trial: Trial, output: Any) -> Grade:
     expected = wanted(spec, trial)
-    if _equal(expected, output, spec.trim, spec.ignore_case):
+    if (_equal_verbatim if spec.verbatim else _equal)(expected, output, spec.trim, spec.ignore_case):
         return Grade(1.0, f"is {shown(expected)}")
-    near = "; they differ only in white space or case" if _equal(expected, output, True, True) else ""
+    near = (
+        "; they differ only in white space or case"
+        if not spec.verbatim and _equal(expected, output, True, True)
+        else ""
+    )
     want, got = as_text(expected), as_text(output)
     if max(len(want), len(got)) < _SHOWN_BYTES:
         return Grade(0.0, f"expected {shown(expected)}, got {shown(output)}{near}")
@@ -76,14 +94,18 @@ def _around(text: str, place: int) -> str:
 
 def contains(spec: ScorerSpec, trial: Trial, output: Any) -> Grade:
     value = wanted(spec, trial)
-    in_cell = structured(value)
+    in_cell = None if spec.verbatim else structured(value)
     if isinstance(in_cell, list) and all(isinstance(item, str) for item in in_cell):
         value = in_cell
     needles = [as_text(item) for item in (value if isinstance(value, list) else [value])]
-    if not needles or not all(needle.strip() for needle in needles):
+    if not needles or not all(needle if spec.verbatim else needle.strip() for needle in needles):
         raise ScorerFailure("there is no text to look for")
-    contents = Contents(output, ignore_case=spec.ignore_case, parts_of_names=spec.negate)
-    found = {needle: needle in contents for needle in needles}
+    if spec.verbatim:
+        text = _tidy(verbatim(output), False, spec.ignore_case)
+        found = {needle: _tidy(needle, False, spec.ignore_case) in text for needle in needles}
+    else:
+        contents = Contents(output, ignore_case=spec.ignore_case, parts_of_names=spec.negate)
+        found = {needle: needle in contents for needle in needles}
     present = [shown(needle) for needle in found if found[needle]]
     absent = [shown(needle) for needle in found if not found[needle]]
     if present and (not absent or spec.kind == "contains_any" or spec.negate):

@@ -6,10 +6,10 @@ from typing import Any
 
 from trueloop.core import specs
 from trueloop.core.errors import InputError
-from trueloop.core.values import as_text, parsed
+from trueloop.core.values import as_text, parsed, parsed_strictly
 from trueloop.evals.scorers.base import Grade, Scorer, ScorerFailure
 from trueloop.evals.scorers.custom import call
-from trueloop.evals.scorers.matching import shown
+from trueloop.evals.scorers.matching import shown, verbatim
 from trueloop.evals.scorers.wanted import wanted
 from trueloop.evals.spec.scorers import ScorerSpec
 from trueloop.evals.trial import Trial
@@ -28,7 +28,9 @@ def regex_scorer(spec: ScorerSpec, workers: Workers) -> Scorer:
         pattern = as_text(wanted(spec, trial, re.escape))
         if not pattern:
             raise ScorerFailure("the pattern is empty")
-        found = await call(workers, trial, [pattern, as_text(output), spec.ignore_case])
+        found = await call(
+            workers, trial, [pattern, verbatim(output) if spec.verbatim else as_text(output), spec.ignore_case]
+        )
         return (
             Grade(0.0, f"nothing matches {pattern}")
             if found is None
@@ -43,7 +45,11 @@ def schema_scorer(spec: ScorerSpec, schema: Any, workers: Workers | None) -> Sco
 
     async def score(trial: Trial, output: Any) -> Grade:
         try:
-            value = parsed(output) if isinstance(output, str) and not spec.at else output
+            value = (
+                (parsed_strictly if spec.verbatim else parsed)(output)
+                if isinstance(output, str) and not spec.at
+                else output
+            )
         except ValueError as error:
             return Grade(0.0, f"is not JSON: {error}")
         if not workers:

@@ -13,6 +13,7 @@ from trueloop.core.errors import InputError
 from trueloop.core.specs import validate
 from trueloop.core.values import as_text
 from trueloop.evals.importers import promptfoo_assertions
+from trueloop.evals.importers.losses import NotCarried
 from trueloop.evals.spec.scorers import KINDS
 from trueloop.evals.spec.suite import Case
 from trueloop.runtime.tables.grids import heading
@@ -28,11 +29,12 @@ COLUMNS = {
     ),
     "output": ("output", "actualoutput", "actual", "response", "输出", "实际输出"),
     "weight": ("weight", "权重"),
+    "pass_at": ("passat",),
     "family": ("family", "category", "类别"),
     **{name: (name,) for name in ("group", "split", "vars", "steps", "cleanup", "score")},
 }
 _KNOWN = frozenset(name for names in COLUMNS.values() for name in names)
-_LABELS = ("id", "weight", "family", "group", "split")
+_LABELS = ("id", "weight", "pass_at", "family", "group", "split")
 _STRUCTURES = ("vars", "steps", "cleanup", "score")
 _SPLITS = {
     **dict.fromkeys(("training", "训练", "训练集"), "train"),
@@ -178,7 +180,7 @@ def _assertions(row: Row) -> list[dict[str, Any]]:
     cells = {name: cell for name, cell in row.values.items() if name.startswith(_ASSERTION) and cell}
     try:
         scorers = {name: promptfoo_assertions.scorer_in_cell(as_text(cell)) for name, cell in cells.items()}
-    except promptfoo_assertions.NotCarried as reason:
+    except NotCarried as reason:
         raise InputError(f"{row.place}: {reason}") from None
     if scorers == {_ASSERTION: None}:
         return []  # It is the expected value, for the suite's scorers.

@@ -9,7 +9,7 @@ from trueloop.evals.spec.suite import Case, Suite
 from trueloop.evals.spec.template import names_in, parts_of
 
 _ALWAYS = {"env", "id", "vars", "trial", "trace_id"}
-_UNFILLED = ("python", "command", "json_schema", "rubric", "todo")
+_UNFILLED = ("python", "command", "json_schema", "rubric", "todo", "unchecked")
 
 
 class CaseRequirements:
@@ -27,6 +27,8 @@ class CaseRequirements:
             # A tool's result is filled in only if it is called, and also from its arguments.
             unused = {"tools": None, **({"prompt": None} if written.get("prompt_file") else {})}
             self._target = list(names_in(written | unused))
+        if target.input:
+            self._target = [name for name in self._target if parts_of(name)[:1] != ("input",)]
         if suite.user:
             own = [name for name in self._target if parts_of(name)[:1] not in (("input",), ("conversation",))]
             self._target = [*own, *names_in(suite.user.goal)]

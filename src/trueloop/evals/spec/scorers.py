@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from trueloop.core.fields import Text, Texts
 from trueloop.core.specs import Spec
 from trueloop.evals.spec.content import ContentCheck
+from trueloop.evals.spec.functions import FunctionSpec
 from trueloop.evals.spec.model_target import ModelSpec
 from trueloop.evals.spec.rubric import Rubric
 from trueloop.runtime.models.spec import Model
@@ -19,6 +20,7 @@ _BARE = {
         ("equals", "contains", "contains_any", "regex", "number", "tools", "findings", "classify"), EXPECTED
     ),
     "json_schema": True,
+    "unchecked": True,
     "content": {},
 }
 """The value of each scorer that may be written as its name alone."""
@@ -26,6 +28,8 @@ _ONLY_FOR = {
     "ignore_case": ("equals", "contains", "contains_any", "regex", "classify"),
     "page": ("findings",),
     "trim": ("equals",),
+    "verbatim": ("equals", "contains", "contains_any", "regex", "json_schema"),
+    "options": ("python",),
     "tolerance": ("number",),
     "relative_tolerance": ("number",),
     "order": ("tools",),
@@ -71,6 +75,8 @@ class ScorerKinds(Spec):
     """The output, a list of `{start, end}` or of exact quotes, has these labelled faults. The score is their F1."""
     classify: Any = None
     """The output is this class. The run gets each class's precision and recall, and a confusion matrix."""
+    unchecked: Literal[True] | None = None
+    """Any output passes. It is for outputs that a person will read."""
     todo: Text | None = None
     """A check that is still to be written. Until it is replaced or removed, the trial is an error."""
 
@@ -82,17 +88,23 @@ class ScorerSpec(ScorerKinds):
     """Exactly one kind of scorer, with its options. Values may hold `{{expected}}`, `{{input}}` or `{{COLUMN}}`."""
 
     name: Text | None = None
-    weight: float = Field(default=1, gt=0, le=1e9)
-    """Its share of the case's score."""
+    weight: float = Field(default=1, ge=0, le=1e9)
+    """Its share of the case's score. With 0 it is reported, and decides nothing."""
     pass_at: float = Field(default=1, gt=0, le=1)
     """The score at which it passes."""
     at: Text | None = None
     """A JSONPath. Only that part of the output is scored."""
+    transform: FunctionSpec | None = None
+    """A function of yours. What it makes of the output is scored."""
     negate: bool = Field(default=False, alias="not")
     """Pass where it would fail. Of a list of texts or tools, none may be there."""
     ignore_case: bool = False
     trim: bool = False
     """For equals: white space around a text does not count."""
+    verbatim: bool = False
+    """The output is plain text, character for character: no code block is unwrapped, and no list is read."""
+    options: Any = Field(default=None, alias="with")
+    """For python: handed to the function's parameter `options`."""
     tolerance: float = Field(default=0, ge=0)
     relative_tolerance: float = Field(default=0, ge=0)
     order: Literal["any", "same", "exact"] = "any"
@@ -129,7 +141,7 @@ class ScorerSpec(ScorerKinds):
             raise ValueError(f"a scorer is one of {', '.join(KINDS)}, with a value; {found}")
         for option, kinds in _ONLY_FOR.items():
             if option in self.model_fields_set and given[0] not in kinds:
-                raise ValueError(f"'{option}' has no meaning for {given[0]}")
+                raise ValueError(f"'{option.replace('options', 'with')}' has no meaning for {given[0]}")
         if self.similar is not None and self.pass_at == 1:
             raise ValueError("similar needs a pass_at below 1; for the very same text, use equals")
         if self.similar is not None and not self.model:
@@ -148,6 +160,12 @@ class ScorerSpec(ScorerKinds):
     def source(self) -> str | None:
         """What names the user's own code or schema, if the scorer has any."""
         return self.python or self.command or (self.json_schema if isinstance(self.json_schema, str) else None)
+
+    @property
+    def with_code(self) -> list["ScorerSpec"]:
+        """Itself if it has a `source`, and its transform as if that were a scorer."""
+        transform = [ScorerSpec(python=self.transform.python)] if self.transform else []
+        return [self, *transform] if self.source else transform
 
     @property
     def judge(self) -> Model | None:

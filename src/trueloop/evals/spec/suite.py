@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from trueloop.core.fields import Text, Texts, Variables
 from trueloop.core.specs import Spec
 from trueloop.evals.spec.content import ContentTarget
+from trueloop.evals.spec.functions import FunctionSpec, InputSpec
 from trueloop.evals.spec.improve import Improve
 from trueloop.evals.spec.model_target import ModelTargetSpec, SimulatedUser
 from trueloop.evals.spec.scorers import EXPECTED, Scorers, ScorerSpec
@@ -41,6 +42,8 @@ class Case(Spec):
     """Steps that are taken afterwards, however the others went."""
     score: Scorers = ()
     """Scorers for this case, beside the suite's."""
+    pass_at: float | None = Field(default=None, gt=0, le=1)
+    """It passes at this score, whichever of its scorers fail. By default all of them must pass."""
 
     @model_validator(mode="before")
     @classmethod
@@ -59,8 +62,8 @@ class Case(Spec):
 _CASE_KEYS = frozenset(Case.model_fields)
 
 
-class TargetSpec(Spec):
-    """Exactly one of these."""
+class TargetKinds(Spec):
+    """One field for each kind of target."""
 
     python: Text | None = None
     """`module:function`, sync or async, called with the case's input in a worker process."""
@@ -76,17 +79,32 @@ class TargetSpec(Spec):
     content: ContentTarget | None = None
     """The content verifier, to be measured by the scorer `findings`."""
 
+
+class TargetSpec(TargetKinds):
+    """Exactly one kind of target, and what is done around it."""
+
+    options: Any = Field(default=None, alias="with")
+    """For python: handed to the function's parameter `options`."""
+    input: InputSpec | None = None
+    """How each case's input is made from its `vars`."""
+    output: FunctionSpec | None = None
+    """A function that reworks each output before it is scored."""
+    label: Text | None = None
+    """Its name in a matrix."""
+
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        given = [kind for kind, value in self if kind in type(self).model_fields and value is not None]
+        given = [kind for kind in TargetKinds.model_fields if getattr(self, kind) is not None]
         if len(given) != 1:
             found = " and ".join(given) or "none"
-            raise ValueError(f"must have exactly one of {', '.join(type(self).model_fields)}; it has {found}")
+            raise ValueError(f"must have exactly one of {', '.join(TargetKinds.model_fields)}; it has {found}")
+        if self.options is not None and not self.python:
+            raise ValueError(f"'with' has no meaning for {given[0]}")
         return self
 
     @cached_property
     def kind(self) -> str:
-        return next(kind for kind in type(self).model_fields if getattr(self, kind) is not None)
+        return next(kind for kind in TargetKinds.model_fields if getattr(self, kind) is not None)
 
 
 def _bare_target(value: Any) -> Any:

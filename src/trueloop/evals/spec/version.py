@@ -137,7 +137,7 @@ class Revision:
     @classmethod
     def between(cls, old: SuiteVersion, new: SuiteVersion) -> "Revision":
         recoded = {name for name in old.judges if new.judges.get(name, old.judges[name]) != old.judges[name]}
-        for_all = {spec.source for spec in old.suite.score}
+        for_all = {each.source for spec in old.suite.score for each in spec.with_code}
         rescored = [f"the code of {name}" for name in sorted(recoded & for_all)]
         if old.settings.get("score") != new.settings.get("score"):
             rescored.append("the scorers")
@@ -147,7 +147,7 @@ class Revision:
                 before, after = (_without(each.cases.document(name), "output") for each in (old, new))
                 # As JSON, because True == 1.
                 fields = [key for key in before | after if _field(before, key) != _field(after, key)]
-                if recoded and recoded & {spec.source for spec in old.cases[name].score}:
+                if recoded and recoded & {each.source for spec in old.cases[name].score for each in spec.with_code}:
                     fields.append("scorer's code")
                 if fields:
                     changed[name] = fields

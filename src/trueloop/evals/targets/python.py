@@ -16,17 +16,19 @@ from trueloop.evals.workers.pool import CallFailed, Lease, Workers, open_workers
 @contextlib.asynccontextmanager
 async def open_target(reference: str, suite: Suite, site: Site) -> AsyncIterator[Stepper]:
     async with open_workers(reference, suite, site) as workers:
-        required = [name for name, needed in workers.parameters.items() if needed and name != "trial"]
+        options = suite.target.options
+        offered = ("trial",) if options is None else ("trial", "options")
+        required = [name for name, needed in workers.parameters.items() if needed and name not in offered]
         if len(required) > 1:
             raise InputError(f"{reference} is called with the case's input alone, but it needs {', '.join(required)}")
-        yield _Function(workers, site.unseen_vars)
+        yield _Function(workers, site.unseen_vars, {} if options is None else {"options": options})
 
 
 class _Function(Stepper):
     """A trial's steps have one worker to themselves, so that the function can remember the earlier ones."""
 
-    def __init__(self, workers: Workers, unseen_vars: frozenset[str]) -> None:
-        self._workers, self._unseen_vars = workers, unseen_vars
+    def __init__(self, workers: Workers, unseen_vars: frozenset[str], named: dict[str, Any]) -> None:
+        self._workers, self._unseen_vars, self._named = workers, unseen_vars, named
 
     def without_session(self) -> Target:
         return self._call
@@ -38,7 +40,9 @@ class _Function(Stepper):
 
     async def _call(self, trial: Trial, lease: Lease | None = None) -> Any:
         try:
-            reply = await self._workers.call(trial, [trial.case.input], unseen_vars=self._unseen_vars, lease=lease)
+            reply = await self._workers.call(
+                trial, [trial.case.input], self._named, unseen_vars=self._unseen_vars, lease=lease
+            )
         except CallFailed as failure:
             raise TargetFailure(failure.message, failure.detail, kind=failure.kind) from None
         trial.seconds += reply.seconds

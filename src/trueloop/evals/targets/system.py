@@ -45,6 +45,10 @@ async def open_system(suite: Suite, site: Site, secrets: RunSecrets) -> AsyncIte
 
             opened = await stack.enter_async_context(talking_to(opened, values.filled(suite.user), secrets))
         target = with_steps(opened, suite, values)
+        if suite.target.input or suite.target.output:
+            from trueloop.evals.targets.shaping import shaped
+
+            target = await stack.enter_async_context(shaped(target, suite, site))
         if running:
             target = _with_logs(target, running, lines)
         yield _with_spans(target, receiver) if receiver else target

@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -21,12 +22,20 @@ _FUNCTION = re.compile(r"[\w./-]+:[A-Za-z_]\w*")
 
 def judges_of(suite: Suite, cases: Cases, folder: Path) -> dict[str, str]:
     """A digest of each scorer's code: its file and the local modules that it imports, less the system under test."""
-    scorers = {spec.source: spec for spec in (*suite.score, *cases.own_scorers.values()) if spec.source}
+    scorers, named = {}, defaultdict[str, dict[str, None]](dict)
+    for spec in _with_code(suite, cases):  # Scorers that share a function may each name other files.
+        scorers[str(spec.source)] = spec
+        named[str(spec.source)] |= dict.fromkeys(spec.files)
     system = set(_target_files(suite, folder)) if scorers else set()
-    return {
-        cases.masks.hide(name): _scorer_digest(spec, folder, system, _data_files(spec, suite, folder))
-        for name, spec in scorers.items()
-    }
+    digests = {}
+    for name, spec in scorers.items():
+        data = _data_files(spec.model_copy(update={"files": tuple(named[name])}), suite, folder)
+        digests[cases.masks.hide(name)] = _scorer_digest(spec, folder, system, data)
+    return digests
+
+
+def _with_code(suite: Suite, cases: Cases) -> list[ScorerSpec]:
+    return [each for spec in (*suite.score, *cases.own_scorers.values()) for each in spec.with_code]
 
 
 def require_judges(suite_version: SuiteVersion, folder: Path, entry: str) -> None:
@@ -47,14 +56,14 @@ def alters_a_scorer(suite_version: SuiteVersion, folder: Path, top: Path, change
     before, after = (_syntax(file, content or b"") for content in (change.before, change.after))
     return bool(after.body or not change.after) and any(
         _definitions(before, spec.python) != _definitions(after, spec.python)
-        for spec in (*suite_version.suite.score, *suite_version.cases.own_scorers.values())
+        for spec in _with_code(suite_version.suite, suite_version.cases)
         if spec.python and file in _named_files(spec.python, None, folder)
     )
 
 
 def scorer_files(suite: Suite, cases: Cases, folder: Path) -> tuple[set[Path], set[Path]]:
     """The files that only scorers use; and those that define a scorer although the system under test uses them."""
-    scorers = [spec for spec in (*suite.score, *cases.own_scorers.values()) if spec.source]
+    scorers = _with_code(suite, cases)
     named = [file for spec in scorers for file in _named_files(spec.python, spec.command, folder)]
     named += _existing((spec.value for spec in scorers if spec.kind == "json_schema"), folder)
     data = [file for spec in scorers for file in _data_files(spec, suite, folder)]
@@ -80,19 +89,18 @@ def target_digest(suite: Suite, folder: Path) -> str:
 
 def _target_files(suite: Suite, folder: Path) -> list[Path]:
     target = suite.target
-    data = [target.recorded, *(target.model.files if target.model else ())]
+    data = [target.recorded, target.input and target.input.file, *(target.model.files if target.model else ())]
     named = _existing((name for name in data if isinstance(name, str)), folder)
     code = [file for function in functions_of(suite, folder) for file in _named_files(function, None, folder)]
     return _with_imports([*code, *_named_files(None, target.command, folder), *named], folder)
 
 
 def functions_of(suite: Suite, folder: Path) -> list[str]:
-    """The Python functions that the system under test is called through: the target's, or those of a model's tools."""
-    model = suite.target.model
-    if not model:
-        return [suite.target.python] if suite.target.python else []
-    listed_apart = text_of(_existing(filter(None, [model.tools_file]), folder))
-    return [*(tool.python for tool in model.tools if tool.python), *_FUNCTION.findall(listed_apart)]
+    """The Python functions that the system under test is called through, those of a model's tools included."""
+    target, model = suite.target, suite.target.model
+    named = [each.python for each in (target, target.input, target.output, *(model.tools if model else ())) if each]
+    listed_apart = text_of(_existing([model.tools_file], folder)) if model and model.tools_file else ""
+    return [*filter(None, named), *_FUNCTION.findall(listed_apart)]
 
 
 def _data_files(spec: ScorerSpec, suite: Suite, folder: Path) -> list[Path]:

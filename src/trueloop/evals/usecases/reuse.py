@@ -38,7 +38,7 @@ def stored_trials(home: Home, path: Path, run: str, suite_version: SuiteVersion)
     if run not in fingerprints:
         return {}
     alike = {name for name, event in fingerprints.items() if event.data == fingerprints[run].data} - {run}
-    written = canonical_json([suite_version.settings.get(key) for key in ("target", "user", "input")])
+    written = canonical_json([suite_version.settings.get(key) for key in ("target", "user")])
     prompts = text_of(system_files(suite, folder)) if suite.target.model else ""
     sees_expected = "expected" in written + prompts
     found: StoredTrials = {}

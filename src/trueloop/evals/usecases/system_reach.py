@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from trueloop.core.text import decode
+from trueloop.core.values import as_text
 from trueloop.evals.spec.suite import Suite
 from trueloop.evals.usecases.code_digests import functions_of, system_files
 from trueloop.workcopy.git.command import Git, GitError
@@ -43,8 +44,9 @@ def files_of(suite: Suite, folder: Path, but: Collection[Path]) -> list[Path]:
     functions = " ".join(functions_of(suite, folder))
     if not command and not functions:
         return found
+    options = as_text([each.options for each in (target, target.input, target.output) if each and each.options])
     index = _Index([file for file in _project_files(folder.resolve()) if file not in but])
-    found += index.named_in(f"{functions} {command}")
+    found += index.named_in(f"{functions} {command} {options}")
     if _BUILD_TOOL.search(command):  # It finds its sources without naming them.
         found += index.named_in(" ".join(_BUILD_FILES)) + index.sources
     found = list(dict.fromkeys(found))

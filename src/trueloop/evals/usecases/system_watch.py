@@ -67,7 +67,7 @@ class SystemWatch:
         suite, folder = self._suite, self._folder
         if suite.target.agent or len(self._digests) >= MOST_FILES:
             return
-        written = suite.model_dump_json(include={"target", "user", "input", "dev", "spans", "interpreter"})
+        written = suite.model_dump_json(include={"target", "user", "dev", "spans", "interpreter"})
         sources = (text_in(folder / name) for name in self._digests)
         mentioned = {name for text in (written, *sources) for name in _VARIABLE.findall(text)}.difference(_OF_THE_SHELL)
         variables = {name: value for name, value in env.items() if name in mentioned or name.endswith(_READ_BY_CLIENTS)}

@@ -64,6 +64,9 @@ def require_provider(spec: Model) -> None:
 
 def _backend(spec: Model) -> Backend:
     require_provider(spec)
+    provider, _, name = spec.name.partition(":")
+    if provider == "openai-chat" and not spec.url and os.environ.get("OPENAI_BASE_URL"):
+        spec = spec.model_copy(update={"name": name, "url": os.environ["OPENAI_BASE_URL"], "key_env": "OPENAI_API_KEY"})
     try:
         return _compatible(spec) if spec.url else infer_model(spec.name)
     except (exceptions.UserError, ImportError) as error:
@@ -123,7 +126,9 @@ def _is_plain(value: object) -> bool:
 
 def _parameters(form: ReplyForm) -> ModelRequestParameters:
     tools = [
-        ToolDefinition(name=t.name, description=t.description, parameters_json_schema=t.parameters, strict=t.strict)
+        ToolDefinition(
+            name=t.name, description=t.description, parameters_json_schema=t.parameters, strict=bool(t.strict)
+        )
         for t in form.tools
     ]
     if form.schema is None:
