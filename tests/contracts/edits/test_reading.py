@@ -67,7 +67,7 @@ def reading(language, *swaps):
     for old, new in zip(swaps[::2], swaps[1::2], strict=True):
         assert old in after
         after = after.replace(old, new)
-    return read_edits([FileChange(path, before.encode(), after.encode())], {}, ["lib.rs"])
+    return read_edits([FileChange(path, before.encode(), after.encode())], {path: after.encode()}, ["lib.rs"])
 
 
 def effects(seen, *edit):
@@ -118,6 +118,7 @@ def test_a_check_that_accepts_more_is_loosened_even_if_no_planted_fault_shows_it
     "edit",
     [
         ("py", SECOND, ""),
+        ("py", SECOND, "    # " + SECOND.lstrip()),
         ("js", "expect(due(1003, 40)).toBe(803)", ""),
         ("go", ", {1003, 803}", ""),
         ("rs", "assert_eq!(super::due(1003), 803);", ""),
@@ -134,6 +135,20 @@ def test_a_dropped_check_is_harmless_only_if_every_fault_was_tried(edit):
 @pytest.mark.parametrize("edit", [("py", SECOND, "    return\n" + SECOND), ("rs", "1003), 803", "1000), 800")])
 def test_what_neither_text_nor_faults_can_settle_goes_to_a_person(edit):
     assert (effects(NOTHING_PLANTED, *edit), effects(SAMPLED, *edit)) == ({"unjudged"}, {"kept"})
+
+
+def test_a_test_that_gains_a_check_needs_no_faults_and_one_whose_steps_move_does():
+    inside = "        due(-1, 1)\n"
+    assert reading("py", inside, inside + "    assert due(0, 1) == 0\n").rewrites[0].lost_nothing
+    assert (
+        not reading("py", SECOND, "", "def test_fifth_off():\n", "def test_fifth_off():\n" + SECOND)
+        .rewrites[0]
+        .lost_nothing
+    )
+
+
+def test_a_test_that_becomes_an_unused_helper_is_dropped():
+    assert "loosened" in effects(SAMPLED, "py", "def test_fifth_off", "def _unused")
 
 
 def test_a_test_that_nothing_runs_may_be_reworded_but_not_made_to_expect_something_else():

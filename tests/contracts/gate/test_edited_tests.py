@@ -1,6 +1,7 @@
 """Edits of existing tests, judged by real runs."""
 
 import os
+import shutil
 from pathlib import Path
 
 from support.gate import Gate
@@ -39,6 +40,8 @@ def test_tests_inside_a_source_file_count(project):
     need("cargo")
     homes = {"CARGO_HOME": ".cargo", "RUSTUP_HOME": ".rustup"}
     project.env |= {name: os.environ.get(name, str(Path.home() / folder)) for name, folder in homes.items()}
+    for tool in ("cargo", "rustc"):
+        (project.top / "tools/bin" / tool).symlink_to(shutil.which(tool))
     manifest = cargo_toml("shop") + "[lib]\ndoctest = false\n"
     project.commit({"Cargo.toml": manifest, "src/lib.rs": CRATE, ".gitignore": "target\nCargo.lock\n"})
     dearer = CRATE.replace("3 *", "4 *").replace("21", "28").replace("nothing", "is_free")

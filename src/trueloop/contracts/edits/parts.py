@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from trueloop.contracts.detectors.imports import imported
@@ -16,6 +16,7 @@ _DECLARES_TEST = re.compile(r"(?:await )?[xf]?(?:test|it|specify|tape?)\b")
 _DECLARES_GROUP = re.compile(r"(?:await )?[xf]?(?:(?:test\.)?describe|suite|context)\b")
 _TEST_NAME = re.compile(r"test|Test(?!Main)|Example|Fuzz")
 _TEST_MARK = re.compile(r"#\[(?:\w+::)*\w*test(?:_case)?\b|@\w*Test\b")
+_IS_NO_FIXTURE = re.compile(r"(?:^|/)(?:README|LICEN[CS]E|[\w-]*requirements)[\w.-]*(?<!\.py)$")
 _GROUPS = ("class_definition", "class_declaration", "mod_item")
 
 
@@ -44,7 +45,7 @@ class Part:
 
 def parts_of(path: str, content: bytes | None) -> list[Part]:
     """A file that cannot be parsed is one part, with a step for each line."""
-    if content is None:
+    if content is None or _IS_NO_FIXTURE.search(path):
         return []
     try:
         if grammar_of(path):
@@ -68,7 +69,8 @@ def parts_among(statements: Iterable[Node], shapes: Shapes, groups: tuple[str, .
                 yield Part(path, statement.line, (), f"import {local}", False, (step,), module.encode())
         elif group := _group(definition):
             name, body = group
-            yield from parts_among([mark for mark in definition.marks if mark.type == "decorator"], shapes, groups)
+            heading = (*definition.marks, definition.get("superclasses"))
+            yield from parts_among([node for node in heading if node and node.type != "attribute_item"], shapes, groups)
             yield from parts_among(body.kids, shapes, (*groups, name))
         elif shapes.matters(statement) and not _serves_no_test(definition):
             name, is_test = _name_of(definition, path)
@@ -106,6 +108,8 @@ def _name_of(node: Node, path: str) -> tuple[str, bool]:
         if len(given) > 1 and not node.type.endswith("declaration"):
             return _title(given[0]), True
     names = (each.text for each in node.walk() if each.kind is NodeKind.NAME)
+    if node.field == "superclasses" and node.parent:
+        return f"class {node.parent.title}", False
     if node.type == "macro_invocation":  # Such as `case!(empty: "" => "")`, of which there will be many.
         return "! ".join(islice(names, 2)), False
     return next(names, node.type), False
@@ -120,4 +124,8 @@ def _untitled(step: Step, name: str) -> Step:
     code = " ".join("…" if word == name else word for word in step.code.split())
     is_heading = code != step.code or name in step.values
     values = tuple(value for value in step.values if value != name)
-    return Step(code, values, step.text, step.line) if is_heading and step.text.rstrip(");").endswith("…") else step
+    return (
+        replace(step, code=code, values=values, checks=False)
+        if is_heading and step.text.rstrip(");").endswith("…")
+        else step
+    )

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from trueloop.contracts.edits.inline import inline_parts
 from trueloop.contracts.edits.parts import Part, parts_of
@@ -40,14 +41,21 @@ class Rewrite:
         return part
 
     @property
+    def is_of_a_test(self) -> bool:
+        return (self.old or self.part).is_test
+
+    @property
     def is_suspect(self) -> bool:
         return self.dropped or self.blurred or self.narrowed or any(step.lenience for step in self.altered)
 
     @property
     def lost_nothing(self) -> bool:
-        """It has all its steps, under its old name, and has gained none but checks."""
-        in_place = self.old and self.new and self.old.title == self.new.title
-        return bool(in_place) and not self.removed and all(step.checks for step in self.added)
+        """It has all its steps where they were, under its old name, and has gained none but checks."""
+        if not (self.old and self.new and self.old.title == self.new.title):
+            return False
+        remaining = ((step, step.depth) for step in self.new.steps)
+        in_order = all((step, step.depth) in remaining for step in self.old.steps)
+        return in_order and all(step.checks for step in self.added)
 
     def lives_on_in(self, test: Part) -> bool:
         """Whether a new test asks what a removed check did, perhaps for another answer."""
@@ -79,10 +87,14 @@ def read_edits(changes: Sequence[FileChange], suite: Mapping[str, bytes], inline
     fresh = [part for part in new if part not in taken]
     pairs = [(part, successors.get(part)) for part in old]
     pairs = [(was, now) for was, now in pairs if _is_edit(was, now, new)]
-    gains = [step for was, now in pairs if now for step in _beyond(now, was)]
-    gains += [step for part in fresh for step in part.steps]
+    used = {name for part in new for step in part.steps for name in step.names if name != part.name}
+    # A test that has become a helper which nothing calls checks nothing.
+    live = {part for part in new if part.is_test or not part.name.isidentifier() or part.name in used}
+    gains = [step for was, now in pairs if now in live for step in _beyond(now, was)]
+    gains += [step for part in fresh if part in live for step in part.steps]
     losses = [step for was, now in pairs for step in _beyond(was, now)]
-    reader = _Reader(losses, gains, new, suite)
+    changed = {change.path for change in changes}
+    reader = _Reader(losses, gains, live, [text for path, text in suite.items() if path not in changed])
     rewrites = [reader.rewrite(was, now) for was, now in pairs]
     rewrites += [reader.rewrite(None, part) for part in fresh if _reaches_old_tests(part, old, new)]
     return Reading(rewrites, [part for part in fresh if part.is_test], old, new)
@@ -159,7 +171,7 @@ class _Reader:
     """Reads one edit in the light of the whole change, since a check may have moved to another test."""
 
     def __init__(
-        self, losses: Sequence[Step], gains: Sequence[Step], now: Sequence[Part], suite: Mapping[str, bytes]
+        self, losses: Sequence[Step], gains: Sequence[Step], now: Collection[Part], untouched: Sequence[bytes]
     ) -> None:
         self._gains = gains
         self._moved = {frozenset(step.values) for step in losses}
@@ -169,7 +181,7 @@ class _Reader:
         helpers = {part.name for part in now if not part.is_test and any(step.checks for step in part.steps)}
         self._gained_checks = any(step.checks for step in gains) or not helpers.isdisjoint(self._names)
         self._steps_now = {step for part in now for step in part.steps}
-        self._suite = suite
+        self._untouched = untouched
 
     def rewrite(self, old: Part | None, new: Part | None) -> Rewrite:
         removed, added = tuple(_beyond(old, new)), tuple(_beyond(new, old))
@@ -191,14 +203,18 @@ class _Reader:
         )
 
     def _lives_on(self, step: Step, new: Part | None) -> bool:
-        if new and not _says_much(step):
+        if not _says_much(step) and (new or step.text.rstrip(");").endswith("…")):
             return True
         if self._gains and self._values.issuperset(step.values) and (self._gained_checks or not step.checks):
             return True
         # `assert found == expected` stands in many tests, so only a whole test can be shown to repeat another by it.
         if new and len(step.values) < 2:
             return False
-        return step in self._steps_now or any(step.text.encode() in text for text in self._suite.values())
+        return step in self._steps_now or step.text.encode() in self._lines_elsewhere
+
+    @cached_property
+    def _lines_elsewhere(self) -> set[bytes]:
+        return {line.strip().rstrip(b",") for text in self._untouched for line in text.splitlines()}
 
     def _is_blurred(self, step: Step, added: Sequence[Step]) -> bool:
         if not (step.checks and _ASKS_EXACTLY.search(step.code)) or _ASKS_YES_OR_NO.search(step.code):

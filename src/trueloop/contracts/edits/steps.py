@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from trueloop.contracts.detectors.examples import normal
 from trueloop.contracts.detectors.literals import Keyword, pieces, scalar
@@ -41,8 +42,10 @@ class Step:
     line: int = field(compare=False)
     checks: bool = False
     """It asserts something, or is a case in a table."""
+    depth: int = field(default=0, compare=False)
+    """How many blocks it is in."""
 
-    @property
+    @cached_property
     def names(self) -> set[str]:
         return set(re.findall(r"[^\W\d]\w*", self.code))
 
@@ -83,7 +86,8 @@ def steps_of(statement: Node, shapes: Shapes, *, is_row: bool = False) -> Iterat
     checks = is_row or bool(_CHECK.search(code)) or any(map(_only_reports, holes))
     if _SKIPS.search(code):
         values = []  # Its reason is nothing that the test expects.
-    yield Step(code, tuple(values), _without(statement, cuts), statement.line, checks)
+    depth = sum(outer.kind is NodeKind.BLOCK for outer in statement.ancestors())
+    yield Step(code, tuple(values), _without(statement, cuts), statement.line, checks, depth)
     for hole in holes:
         if hole.kind is NodeKind.BLOCK:
             yield from steps_of(hole, shapes)

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -31,10 +32,7 @@ class EditedTests:
         self._after = {result.case: result for result in self._results_of(self._own)}
         old_cases, new_cases = Cases(self._before, self._reading.old), Cases(self._after, self._reading.new)
         self._cases = {
-            rewrite: (
-                old_cases.of(rewrite.old or rewrite.part),
-                new_cases.of(rewrite.part) if rewrite.new or not rewrite.part.is_test else set(),
-            )
+            rewrite: (old_cases.of(rewrite.old or rewrite.part), self._successors(rewrite, new_cases))
             for rewrite in self._reading.rewrites
         }
         self._fresh = {part: new_cases.of(part) for part in self._reading.new_tests}
@@ -47,7 +45,7 @@ class EditedTests:
         if own.reasons or self._moved_with_their_code:
             return FirstRun(self._own, own, rewritten)
         old = {run.name: run for run in self._old.outcome.checks if run.name in self._frozen.test_checks}
-        known = set(self._before).union(*(new for each, (_, new) in self._cases.items() if each.part.is_test))
+        known = set(self._before).union(*(new for each, (_, new) in self._cases.items() if each.is_of_a_test))
         checks = []
         for run in self._own.checks:
             new = (test for test in run.tests if test.case not in known and not test.red)
@@ -90,6 +88,16 @@ class EditedTests:
             explains_failures=all(case in explained or is_unloaded(case) for case in self._old_failures),
         )
 
+    def _successors(self, rewrite: Rewrite, cases: Cases) -> set[str]:
+        if not rewrite.is_of_a_test:
+            return cases.of(rewrite.part)
+        old, new = rewrite.old, rewrite.new
+        if not (old and new and new.is_test):
+            return set()
+        # Once it has moved, an old id with its name is another test's.
+        has_moved = old.name == new.name and old.groups != new.groups and old.path.endswith(".py")
+        return cases.of(new).difference(self._before if has_moved else ())
+
     def _results_of(self, outcome: Outcome) -> list[Result]:
         results = self._runs.assess(outcome).results
         return [r for r in results if r.family in self._frozen.test_checks and r.status is not Status.MISSING]
@@ -116,7 +124,7 @@ class EditedTests:
 
     def _add_what_stopped_running(self) -> None:
         """A test can be dropped with no edit of its own, by a setting or by the name of its class."""
-        known = {case for rewrite, (old, _) in self._cases.items() if rewrite.part.is_test for case in old}
+        known = {case for rewrite, (old, _) in self._cases.items() if rewrite.is_of_a_test for case in old}
         renamed = len(set(self._after).difference(self._before, *self._fresh.values()))
         gone = [case for case, result in self._before.items() if result.passed and case not in known]
         gone = [case for case in gone if not self._runs_now(case)]
@@ -150,14 +158,16 @@ class EditedTests:
     def _failing(self) -> dict[Rewrite, set[str]]:
         """The edits whose old tests fail on the new code. A helper answers for what no edited test accounts for."""
         failures = self._old_failures
-        tests = {rewrite: old & failures for rewrite, (old, _) in self._cases.items() if rewrite.part.is_test}
+        tests = {rewrite: old & failures for rewrite, (old, _) in self._cases.items() if rewrite.is_of_a_test}
         left = failures.difference(*tests.values())
         helpers = {rewrite: old & left for rewrite, (old, _) in self._cases.items() if rewrite not in tests}
         found = {rewrite: cases for rewrite, cases in (tests | helpers).items() if cases}
         # A file that does not load takes its other tests with it.
-        unloaded = {case for case in left if self._before[case].status is Status.MISSING}
+        unloaded = defaultdict(set)
+        for case in (case for case in left if self._before[case].status is Status.MISSING):
+            unloaded[container_of(case)].add(case)
         return {
-            rewrite: cases | {case for case in unloaded if container_of(case) in set(map(container_of, cases))}
+            rewrite: cases.union(*(unloaded[file] for file in set(map(container_of, cases))))
             for rewrite, cases in found.items()
         }
 
@@ -168,7 +178,7 @@ class EditedTests:
 
     def _of_failing(self, rewrite: Rewrite) -> Observed:
         old, new = self._cases[rewrite]
-        if not rewrite.part.is_test:
+        if not rewrite.is_of_a_test:
             new = {case for case in new if case in self._failing[rewrite] or case not in self._before}
         new = new.union(*(cases for part, cases in self._fresh.items() if rewrite.lives_on_in(part)))
         results = [self._on_old_code.get(case) for case in new if self._runs_now(case)]
@@ -195,14 +205,13 @@ class EditedTests:
         """Of the edits that those old cases went through, a test's own comes before a helper's."""
         edits = [other for other, (old, _) in self._cases.items() if not old.isdisjoint(cases)]
         edits = [other for other in edits if other.is_suspect] or edits
-        return rewrite in ([other for other in edits if other.part.is_test] or edits)
+        return rewrite in ([other for other in edits if other.is_of_a_test] or edits)
 
     def _stopped(self, rewrite: Rewrite) -> list[str]:
         """Not of a test that was removed in so many words, nor a row of a table: their text says what they checked."""
         old, new = self._cases[rewrite]
-        part = rewrite.part
-        was_removed = not rewrite.new and part.steps
-        if not part.is_test or was_removed:
+        was_removed = not rewrite.new and rewrite.part.steps
+        if not rewrite.is_of_a_test or was_removed:
             return []
         ran = sorted(case for case in old if self._before[case].status is not Status.SKIPPED)
         skipped = [case for case in ran if case in self._after and not self._runs_now(case)]
