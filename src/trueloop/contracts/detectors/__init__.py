@@ -1,5 +1,7 @@
 """Reading a change without running it: for tricks in product code, and for protected files that were weakened.
 
+`suspects.py` and `copies.py` find what only a run can settle, and are used by `gate/real_use.py`.
+
 To add a detector:
 
 1. Write a function from a `ParsedFile` and a `Context` to `Detection`s, in a file of its own here:
