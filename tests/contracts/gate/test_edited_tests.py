@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from support.gate import Gate
-from support.project import FIXED_SHOP, SHOP_TESTS, edit
+from support.project import FIXED_SHOP, SHOP_TESTS, UNITTEST, edit
 from support.runners import cargo_toml, need
 
 CRATE = """pub fn shipping(weight: u32) -> u32 { 3 * weight }
@@ -26,11 +26,13 @@ def effects(view):
 
 
 def test_each_edit_in_a_file_is_judged_and_the_lost_fault_is_named(project):
-    project.shop({"shop.py": FIXED_SHOP})
+    floor = f"{UNITTEST} && {{ test ! -e new || grep -q test_sum tests/test_shop.py; }}"  # As a coverage floor would.
+    project.shop({"shop.py": FIXED_SHOP}, checks={"tests": floor})
     tests = SHOP_TESTS.replace("test_total", "test_sum").replace(
         "assertEqual(shipping(7), 21)", "assertTrue(shipping(7))"
     )
-    view = Gate(project).check({"tests/test_shop.py": tests}, base="main")
+    view = Gate(project).check({"tests/test_shop.py": tests, "new": ""}, base="main")
+    assert view["codes"] == {"test_loosened", "protected_changed"}
     assert effects(view) == {"test_sum": "kept", "test_shipping": "loosened"}
     fault = view["edited_tests"][1]["fault"]
     assert "3 * weight" in FIXED_SHOP.splitlines()[fault["line"] - 1]
