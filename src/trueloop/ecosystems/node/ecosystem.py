@@ -1,5 +1,6 @@
 """JavaScript and TypeScript: node:test, Jest, Vitest, Mocha, AVA and Playwright, with ESLint and tsc."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Sequence
@@ -16,7 +17,7 @@ from trueloop.ecosystems.invocation import Invocation
 from trueloop.ecosystems.layout import Project, among_tests, json_object, read_bytes, reader_of
 from trueloop.ecosystems.node.canaries import SCRIPT
 from trueloop.ecosystems.node.canaries import with_canaries as with_canaries
-from trueloop.ecosystems.scripts import reached, script_name, scripts_in, steps_in
+from trueloop.ecosystems.scripts import joined, reached, script_name, scripts_in, steps_in
 from trueloop.ecosystems.shell import ProgramCall
 from trueloop.ecosystems.syntax import parse, text, walk
 
@@ -219,10 +220,18 @@ def instrument(invocation: Invocation) -> Invocation:
     elif len(runs) == 1 and runs[0].has("--test-reporter-destination"):
         options = shlex.quote(f'--test-reporter={reporter} --test-reporter-destination="{invocation.node_report}"')
         command = f'export NODE_OPTIONS="$NODE_OPTIONS "{options}; {command}'
-    invocation = replace(invocation, command=command)
+    invocation = replace(invocation, command=_with_its_neighbours(command))
     if REPORTS_VARIABLE not in command:
         return invocation
     return invocation.adding("NODE_OPTIONS", f'--require "{invocation.reporters / "runners.cjs"}"', " ")
+
+
+def _with_its_neighbours(command: str) -> str:
+    """A program in node_modules finds the others on PATH, as it does in a script: `vitest --typecheck` starts `tsc`."""
+    programs = (joined(step.folder, step.call.words[0].text) for step in steps_in(command) if step.call.words)
+    folders = dict.fromkeys(posixpath.dirname(program) for program in programs if not program.startswith("/"))
+    paths = [f'"$PWD"/{shlex.quote(folder)}' for folder in folders if folder.endswith("node_modules/.bin")]
+    return f'export PATH={":".join(paths)}:"$PATH"; {command}' if paths else command
 
 
 def installs(call: ProgramCall) -> str | None:
