@@ -91,8 +91,8 @@ def write(
     parts = [
         "# Improve this system",
         spec.goal,
-        f"Propose one small change, in one layer, that {aim}. It is judged on cases that you do "
-        "not see, so write a rule: a change that copies a case or its answer is refused. " + DATA_RULE,
+        f"Propose one small change, in one layer, that {aim}. Only a gain on cases that you do "
+        "not see counts, so write a rule: a change that copies a case or its answer is refused. " + DATA_RULE,
         standing.direction and f"## From your supervisor\n\n{standing.direction}",
         _bounds(spec),
         _figures(spec, standing),

@@ -50,7 +50,9 @@ class ExperimentFolder:
         report = candidate_report(candidate)
         tried = [case for case in run.cases() if case.trials]
         notes = [_ONLY_A_PART] if len(tried) < len(run.case_ids) else []
-        overview = replace(run.report(), state=report.verdict if candidate.parent else "start", notes=notes)
+        state = report.verdict if candidate.parent else "start"
+        # Only the cases that moved were run again, which is no measure of stability.
+        overview = replace(run.report(), state=state, notes=notes, repeats=None)
         trials = [CaseTrial(result, run.document(result.case)) for result in run.results()]
         causes = [cause_report(group) for group in diagnose(trials, Scope.of(run.suite))]
         settings = {"campaign": history.id, "run": run.id, "candidate": stored.dump(report), "suite": run.start.suite}
