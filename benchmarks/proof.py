@@ -2,11 +2,12 @@
 
 python benchmarks/proof.py FIXES.tsv [PEERS]
 
-Each line of FIXES.tsv has a scratch checkout in which the tests run, a commit and, to be timed, the bare test command.
+Each line of FIXES.tsv has a scratch checkout in which the tests run, a commit and perhaps the bare test command.
 Without that, trueloop infers the checks. The checkout is moved to the commit.
 
-PEERS is a folder with the programs of reprove and testteeth, which are given the Python commits
-and may plant as many faults as trueloop did. What trueloop adds is its time with `--prove` less its time without.
+With PEERS, those that have a command are timed. It is a folder with the programs of reprove and testteeth, which are
+given the Python commits and may plant as many faults as trueloop did. What trueloop adds is its time with `--prove`
+less its time without.
 """
 
 import json
@@ -66,7 +67,7 @@ def compare(s: Scratch, bare_command: str, proving: Timed, faults: int) -> dict[
     """Adds this commit's `ratios`, and gives the times behind them."""
     bare, plain = timed(s, "sh", "-c", bare_command), check(s)
     added = Timed(proving.cpu - plain.cpu, proving.wall - plain.wall, "")
-    others = peers(s, Path(sys.argv[2]), faults) if sys.argv[2:] and faults and "pytest" in bare_command else {}
+    others = peers(s, Path(sys.argv[2]), faults) if faults and "pytest" in bare_command else {}
     pairs = {"added / bare tests": (added, bare)}
     if others:
         faster = Timed(min(run.cpu for run in others.values()), min(run.wall for run in others.values()), "")
@@ -90,7 +91,7 @@ for row in Path(sys.argv[1]).read_text().splitlines():
         proving = check(s, "--prove")
         proof = proof_in(proving)
         faults = proof["mutants"]
-        times = compare(s, bare_command, proving, faults["tried"]) if bare_command else {}
+        times = compare(s, bare_command, proving, faults["tried"]) if bare_command and sys.argv[2:] else {}
     levels.append((proof["level"], untested))
     print(
         f"{Path(checkout).name} {commit}: {proof['level']}, {faults['caught']} of {faults['tried']} caught;",

@@ -33,10 +33,12 @@ WEAK, STRONG = bulk_tests((11, True), (2, False)), bulk_tests((10, True), (9, Fa
         ({"shown_by": ()}, "unproved"),
         ({"shown_by": (), "asked": Proving.REFACTORING}, "proved"),
         ({"never_run": (("a.py", 1, "f"),)}, "unproved"),
-        ({"gaps": (GAP,), "faults": FaultCounts(2, 0)}, "gaps"),
-        ({"gaps": (GAP,), "faults": FaultCounts(2, 0), "by_name_only": True}, "unproved"),
-        ({"gaps": (GAP,), "faults": FaultCounts(8, 3), "by_name_only": True}, "gaps"),
-        ({"gaps": (GAP,), "faults": FaultCounts(8, 1)}, "unproved"),
+        ({"gaps": (GAP,), "plain_faults": FaultCounts(2, 0)}, "gaps"),
+        ({"gaps": (GAP,), "plain_faults": FaultCounts(2, 0), "by_name_only": True}, "unproved"),
+        ({"gaps": (GAP,), "plain_faults": FaultCounts(8, 3), "by_name_only": True}, "gaps"),
+        ({"gaps": (GAP,), "faults": FaultCounts(2, 0), "by_name_only": True}, "gaps"),
+        ({"plain_faults": FaultCounts(skipped=3), "by_name_only": True}, "unproved"),
+        ({"gaps": (GAP,), "plain_faults": FaultCounts(8, 1)}, "unproved"),
     ],
 )
 def test_the_level_follows_from_the_facts(fields, level):

@@ -7,6 +7,7 @@ Some facts arrive as reasons already: those about failing tests and checks from 
 `criteria.py`, and about the diff from `change.py`, `keys.py` and the detectors.
 """
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -119,12 +120,14 @@ def proof_level(found: ProofFacts) -> Level:
 def _proof_reasons(found: ProofFacts) -> Iterator[Reason]:
     """A waiver holds while the product code stays the same."""
 
+    digest = hashlib.sha256(found.diff.encode(errors="replace")).hexdigest()
+
     def doubt(message: str, path: str = "", line: int = 0, about: str = "") -> Reason:
-        return Reason("change_unproved", message, path, line, doubt=True, subject=f"{about}\n{found.diff}")
+        return Reason("change_unproved", message, path, line, doubt=True, subject=f"{about} {digest}")
 
     faults, is_change = found.faults, found.asked is Proving.CHANGE
     if found.needed and is_change and not found.shown_by:
-        yield doubt("no test fails without the change and passes with it; add one, or give --allow-green to refactor")
+        yield doubt("no test fails without the change and passes with it")
         return
     for path, line, name in found.never_run[:1]:
         others = [other for _, _, other in found.never_run[1:]]
@@ -136,10 +139,10 @@ def _proof_reasons(found: ProofFacts) -> Iterator[Reason]:
 
 def _notices_next_to_nothing(found: ProofFacts) -> bool:
     """A test that fails on the old code for more than a missing name has noticed one real fault already."""
-    tried, caught = found.faults.tried, found.faults.caught
+    tried, caught = found.plain_faults.tried, found.plain_faults.caught
     if found.asked is Proving.CHANGE and found.by_name_only:
-        return tried > 0 and caught * 3 <= tried
-    return tried >= 5 and caught * 5 <= tried
+        return tried + found.plain_faults.skipped > 0 and caught * 3 <= tried
+    return tried >= 4 and caught * 5 <= tried
 
 
 def _red_here_reasons(red_here: Mapping[str, str]) -> Iterator[Reason]:

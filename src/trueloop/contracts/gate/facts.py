@@ -164,6 +164,8 @@ class ProofFacts:
     """The path, line and name of each new function that no test runs. In a refactoring, of changed ones too."""
     gaps: tuple[Gap, ...] = ()
     faults: FaultCounts = field(default_factory=FaultCounts)
+    plain_faults: FaultCounts = field(default_factory=FaultCounts)
+    """Those that need no test at one exact value: all but boundaries and constants."""
     left_out: tuple[str, ...] = ()
     proved_lines: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     diff: str = ""

@@ -70,6 +70,7 @@ def prove(work_copies: WorkCopies, runs: VerdictRuns, change: Change, own: Outco
         never_run=tuple(_functions_never_run(reading, reach, new_only=asked is Proving.CHANGE)),
         gaps=tuple(sorted(gaps, key=lambda gap: (gap.path, gap.line))),
         faults=_counts(trials),
+        plain_faults=_counts(t for t in trials if not t.fault.is_subtle and t.fate is not Fate.INVALID),
         left_out=tuple(_left_out(reading, reach, trials, seconds)),
         proved_lines=_proved_lines(reading, reach, trials),
         diff=_diff(work_copies, runs, change, reading.paths),
