@@ -59,6 +59,8 @@ TRACE = {
     "id": "t1",
     "timestamp": AT,
     "sessionId": None,
+    "userId": None,
+    "tags": [],
     "input": [{"role": "user", "content": ASKED}],
     "output": ANSWER,
 }
@@ -99,7 +101,11 @@ def test_every_format_gives_the_same_trace(folder, name, content):
 
 def test_a_table_of_cases_is_no_log(folder):
     unanswered = {"messages": CHAT["messages"][:2], "expected": "Leeds"}
-    for row in (unanswered, {"input": "messages", "timestamp": AT}, TRACE | {"expected": "Leeds"}):
+    for row in (
+        unanswered,
+        {"id": 1, "input": "messages", "timestamp": AT, "user_id": 7},
+        TRACE | {"expected": "Leeds"},
+    ):
         assert not holds_traces(folder.write("cases.jsonl", lines(row)))
 
 

@@ -48,6 +48,7 @@ def test_a_guard_fails_a_run_and_a_comparison_whatever_the_score():
     blind = verified((["nine"], []), *[([], [])] * 9, improve=RECALL)
     comparison = trueloop.compare(noisy, blind)
     assert (noisy.passed, blind.passed, blind.score) == (True, False, 0.9)
+    assert blind.summary["notes"] == ["the outputs have collapsed to one answer: 10 of 10 cases got []"]
     assert (comparison["verdict"], comparison["figures"]["fp"]["verdict"]) == ("worse", "better")
 
 

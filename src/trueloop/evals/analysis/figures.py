@@ -138,7 +138,7 @@ class Reading:
         """The cases in which it could be better."""
         if not self.formula.more_is_better:
             return {case for case, part in self.parts.items() if part.above}
-        is_share = self.is_share
+        is_share = self.is_share and self.value is not None
         return {case for case, part in self.parts.items() if not is_share or part.above < part.below}
 
     def only(self, cases: Collection[str]) -> "Reading":

@@ -11,12 +11,24 @@ from trueloop.evals.logs.logged import Fields, Logged, LoggedTrace, numbered
 from trueloop.evals.trace import Step, StepKind
 
 _KINDS: dict[str, StepKind] = {"GENERATION": "model", "TOOL": "tool"}
-_OF_A_TRACE = ("sessionId", "userId", "observations", "scores", "htmlPath", "projectId", "bookmarked", "release")
+_OF_A_TRACE = (
+    "sessionId",
+    "userId",
+    "observations",
+    "scores",
+    "htmlPath",
+    "projectId",
+    "bookmarked",
+    "release",
+    "tags",
+)
 
 
 def is_langfuse(row: Fields) -> bool:
-    is_trace = "id" in row and "timestamp" in row and any(name in row for name in _OF_A_TRACE)
-    return is_trace or _is_observation(row) or ("trace" in row and "observations" in row)
+    """A table of cases may well have a time and a user, so it takes more than those."""
+    has_parts = bool(row.objects("observations") or row.objects("scores"))
+    is_trace = all(name in row for name in ("id", "timestamp")) and sum(name in row for name in _OF_A_TRACE) >= 3
+    return has_parts or is_trace or _is_observation(row) or ("trace" in row and "observations" in row)
 
 
 def _is_observation(row: Fields) -> bool:
@@ -41,7 +53,7 @@ def traces_in(rows: Iterable[tuple[Fields, str]]) -> Iterator[LoggedTrace]:
             traces.setdefault(row.text("traceId"), _Parts(place)).scores.append(row)
         else:
             trace = Fields(row.value("trace")) if "trace" in row else row
-            parts = traces.setdefault(trace.text("id"), _Parts(place))
+            parts = traces.setdefault(trace.text("id") or f"row-{len(traces) + 1}", _Parts(place))
             parts.trace = trace
             parts.observations += row.objects("observations") or trace.objects("observations")
             parts.scores += row.objects("scores") or trace.objects("scores")
@@ -72,6 +84,9 @@ def _first(objects: Sequence[Fields], key: str) -> object:
 def _scores(parts: _Parts) -> dict[str, float]:
     """A table's export has a column for each score, which lists its values. Categories are left out."""
     values: defaultdict[str, list[float]] = defaultdict(list)
+    plain = parts.trace.number("score") if parts.trace else None
+    if plain is not None:
+        values["score"].append(plain)
     for score in parts.scores:
         value = score.number("value")
         if value is not None and score.text("dataType") != "CATEGORICAL":

@@ -17,7 +17,10 @@ from trueloop.runtime.tables.reading import content_of
 Records = Iterator[tuple[Fields, str]]
 
 _KNOWN = ("id", "case", "taskid", "score", "reward", "family", "trial", "input", "output", "timestamp", *chats.MESSAGES)
-_TELLING = re.compile(rb"messages|traj|resource_?spans|batches|trace_?id|timestamp", re.IGNORECASE)
+_TELLING = re.compile(
+    rb'(?:"|\A[^{\n]*?)(?:messages|traj|resource_?spans|batches|trace_?id|timestamp|scores)', re.IGNORECASE
+)
+"""A key in JSON, or a heading in the first line. Without one, a large table is not decoded twice."""
 _SNIFFED_BYTES = 200_000
 _SPACE = re.compile(r"\s*")
 
@@ -46,7 +49,7 @@ def read_traces(path: Path) -> list[LoggedTrace]:
     records = itertools.chain(head, records)
     if head and _is_otlp(head[0][0]):
         traces = list(otlp.traces_in(records))
-    elif head and langfuse.is_langfuse(head[0][0]) and not chats.messages_of(head[0][0]):
+    elif head and _is_like_langfuse(head[0][0]):
         traces = list(langfuse.traces_in(records))
     else:
         traces = [chats.trace_of(row, place, number) for number, (row, place) in enumerate(records, 1)]
@@ -57,6 +60,13 @@ def read_traces(path: Path) -> list[LoggedTrace]:
 
 def _is_otlp(record: Fields) -> bool:
     return "resourceSpans" in record or "batches" in record
+
+
+def _is_like_langfuse(record: Fields) -> bool:
+    """Any log with an input and an output can be read as its traces are."""
+    return not chats.messages_of(record) and (
+        langfuse.is_langfuse(record) or ("input" in record and "output" in record)
+    )
 
 
 def _records(path: Path) -> Records:

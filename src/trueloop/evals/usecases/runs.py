@@ -111,7 +111,7 @@ class StoredRun(StoredResults):
     def notes(self) -> list[str]:
         start, bar = self.start, self.suite.min_score
         notes = [*self.home.ledger.read(self.id, NOTE), *filter(None, [self.cap_note])]
-        if 0 < self.summary.score < 1:
+        if self.summary.score < 1:
             notes += filter(None, [collapse(self.results(), self.summary.cases, self.document)])
         if self.suite.matrix:
             notes.append("the suite was run as it is written, without its matrix")
