@@ -115,6 +115,11 @@ def test_a_script_given_by_its_path_brings_what_it_names(machine, folder, start)
     assert machine.run(f'sh "{path}"') == ["works"]
 
 
+def test_what_a_script_names_can_be_written_in_a_folder_that_is_granted(machine):
+    machine.write({"agent/run.sh": f"echo works > {HERE}/log && cat {HERE}/log", "agent/log": "old"})
+    assert machine.run("sh $HOME/agent/run.sh", access={"write": (machine.home / "agent",)}) == ["works"]
+
+
 def test_a_file_in_the_home_folder_is_given_only_as_the_value_of_an_option(machine):
     machine.write({".config/mine.toml": "works"})
     probes = f"cat ~/.ssh/id {machine.home}/.aws/credentials 2>/dev/null"

@@ -34,7 +34,7 @@ first do all that you can.
   - `conflict`: only if a test contradicts the task, why. This too ends the loop for a person.
 """
 _NAME_EVIDENCE = """\
-You write the tests. For each criterion above, name one as its evidence in `{file}`, with an item like the one below. \
+You write the tests. For each criterion above, name one as its evidence in `{file}`, adding items like the one below. \
 A test's title alone will do, and `; ` separates several. It counts only if it fails without your change and passes \
 with it. Leave out a criterion that no test can prove: a person will judge it. The file's other fields are filled in \
 for you."""
@@ -100,7 +100,7 @@ def terms(contract: Contract, *, edit_tests: bool = False, proving: Proving = Pr
         )
     elif contract.protect:
         rules.append(
-            f"These are judged as frozen. Add tests if you like, and weaken none: {listed(contract.protect, 12)}"
+            f"These are judged as frozen. Add tests and test files, and weaken none: {listed(contract.protect, 12)}"
         )
     if contract.no_touch:
         rules.append(f"Nothing changes in: {listed(contract.no_touch, 12)}")
@@ -161,7 +161,7 @@ def failed_approaches(history: LoopHistory) -> list[str]:
         did = f"edited {where}" if where else "edited no line"
         words = " ".join(round_.attempt.last_words.split())
         failure = round_.attempt.failure
-        said = f" ({failure})" if failure else words and f' ("{clip(words, 120)}")'
+        said = f" ({failure})" if failure else words and f' ("{clip(words, 200)}")'
         result = f"then {clip(round_.first_error, 160)}"
         found.setdefault((files, round_.judgement.fingerprint), f"Round {round_.number} {did}{said}; {result}")
         if len(found) == _REMEMBERED:

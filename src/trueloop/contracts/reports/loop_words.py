@@ -92,6 +92,7 @@ def _after_unfinished_loop(report: LoopReport) -> list[str]:
         f"`{resume}` goes on, with any agent, and `--supervisor AGENT` adds direction.",
         f"`trueloop show {report.id} ROUND` has a round's brief, transcript and diff.",
     ]
+    tests_may_be_wrong = [f"Decide whether the failing tests are right. If not, amend them{and_freeze}."]
     steps = {
         "review": [
             f"Read each doubt. {waive} overrules one, on the record.",
@@ -105,7 +106,7 @@ def _after_unfinished_loop(report: LoopReport) -> list[str]:
             f"`{resume}` then judges each round again, and goes on from the best.",
         ],
         "question": [f"`{resume} --answer TEXT` goes on, with your answer in the brief."],
-        "stalled": [f"Decide whether the failing tests are right. If not, amend them{and_freeze}.", *stuck],
+        "stalled": [*(tests_may_be_wrong if report.best and report.best.failing else []), *stuck],
         "oscillating": ["Decide whether those tests can all hold at once.", *stuck],
         "out_of_rounds": [f"`{resume} --rounds N` goes on, with a higher limit."],
         "out_of_time": [f"`{resume} --minutes N` goes on, with a higher limit."],

@@ -59,7 +59,8 @@ class Layout:
             self.mounts[self._real(self.home / ".cache")] = Mount(Use.WRITE, access.cache)
         settings = list(tool_settings.settings_files(env, self.home))
         needed = self._needed(argv, env, settings)
-        self._mount(Use.READ, needed)
+        granted = [self._real(path) for path in access.write if os.path.exists(path)]
+        self._mount(Use.READ, (path for path in needed if not any(map(path.is_relative_to, granted))))
         self._show_package_managers(settings, env)
         private = [path for folder in needed if folder.is_dir() for path in reach.private_in(folder)]
 
