@@ -25,7 +25,7 @@ class Server(BaseHTTPRequestHandler):
     """A model that repeats its last message, a judge that scores by a word in it, and a plain service."""
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])), parse_int=float)  # 0 is 0.0.
         if body.get("model") != "judge":
             requests.append({key: value for key, value in body.items() if (key, value) not in STATE_A_DEFAULT.items()})
         reply = json.dumps(completion(body) if "messages" in body else {"data": [body]}).encode()

@@ -91,6 +91,7 @@ def test_a_run_that_could_not_judge_or_changed_the_scoring_is_no_measurement(tea
         ({"steps": ["Open it", {"goto": "/"}]}, "all of them in words"),
         ({"steps": [{"tool": "a", "args": {"key": "{{env.KEY}}"}}]}, "cannot be used"),
         ({"score": [{"command": "true"}]}, "'command' cannot be filed"),
+        ({"score": [{"equals": "x", "transform": "json:dumps"}]}, "'transform' cannot be filed"),
     ],
 )
 def test_what_is_filed_can_be_replayed_and_reaches_nothing_else(fields, message):

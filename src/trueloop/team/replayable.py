@@ -42,6 +42,8 @@ def check(steps: Sequence[str | Mapping[str, Any]], score: Sequence[Any]) -> Non
         raise ValueError(str(error)) from None
     if unsafe := [spec.kind for spec in case.score if spec.kind not in _SCORERS]:
         raise ValueError(f"score: '{unsafe[0]}' cannot be filed; these can: {', '.join(_SCORERS)}")
+    if any(spec.transform for spec in case.score):
+        raise ValueError("score: 'transform' cannot be filed, since it runs code")
     mistake = mistake_in(case, Suite.model_validate({"cases": [], "target": _TARGETS[kind]})) if kind else ""
     if mistake:
         raise ValueError(mistake)

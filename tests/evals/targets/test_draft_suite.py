@@ -44,6 +44,11 @@ def test_a_draft_is_a_suite_that_runs_and_replaces_nothing(draft, folder):
     assert (first["exit"], trueloop.evaluate(first["file"]).counts["passed"]) == (0, 3)
 
 
+def test_an_agent_cannot_bring_code_in_as_a_transform(draft):
+    cases = [GOOD, {"id": "code", "input": "x", "score": [{"equals": "X", "transform": "json:dumps"}]}]
+    assert draft({"target": UPPER}, cases, cases)["refused"] == ["case code: only a person may add a transform"]
+
+
 def test_what_cannot_be_run_is_sent_back_once_and_then_left_out(draft):
     code = {"id": "code", "input": "x", "score": [{"command": "true"}]}
     first = [GOOD, {"id": "typo", "input": "b", "expect": "B"}, code, "a sentence"]

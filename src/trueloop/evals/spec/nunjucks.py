@@ -19,7 +19,7 @@ _SPELLINGS = (
 
 
 class TemplateError(ValueError):
-    pass
+    """A template is malformed, or fails on these values."""
 
 
 class _Array(list[Any]):

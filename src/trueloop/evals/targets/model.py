@@ -1,6 +1,7 @@
 """A language model with a prompt, and perhaps tools. A case's steps are the turns of one conversation."""
 
 import contextlib
+import re
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,7 @@ from trueloop.evals.trial import Trial
 from trueloop.runtime import models
 
 _KINDS: dict[str, FailureKind] = {"unreachable": "unreachable", "timeout": "timeout", "nonsense": "bad_output"}
+_BEGINS_A_CHAT = re.compile(r"""\A(?:#.*\n|---\n|\s)*(?:-\s+\{?|\[\s*\{)\s*"?(?:role|content)"?\s*:""")
 
 
 @contextlib.asynccontextmanager
@@ -41,10 +43,8 @@ async def open_target(spec: ModelTarget, suite: Suite, site: Site, secrets: RunS
 
 def _prompt_in(name: str, folder: Path) -> str | list[dict[str, Any]]:
     text = read_file(name, folder)
-    if name.lower().endswith((".json", ".yaml", ".yml")):
-        written = specs.parse(text.encode(), name)
-        return written if isinstance(written, list) else text
-    return text
+    is_chat = name.lower().endswith((".json", ".yaml", ".yml")) and _BEGINS_A_CHAT.search(text)
+    return specs.parse(text.encode(), name) if is_chat else text
 
 
 def _schema(given: dict[str, Any] | str | None, folder: Path) -> dict[str, Any] | None:

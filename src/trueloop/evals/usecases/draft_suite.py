@@ -39,7 +39,7 @@ _INTERFACE_BYTES = 150_000
 _EXAMPLES = 30
 _EXAMPLE_BYTES = 600
 # A person tries a draft before freezing it, and that must neither run the agent's code nor call a judge of its choice.
-_PERSONS_SCORERS = ("python", "command", "rubric")
+_PERSONS_SCORERS = ("python", "command", "rubric", "similar", "unchecked")
 
 _BRIEF = """\
 # Propose test cases
@@ -217,6 +217,8 @@ class _CaseFilter:
     def _checked(self, case: Case, place: str) -> Case:
         if kind := next((spec.kind for spec in case.score if spec.kind in _PERSONS_SCORERS), None):
             raise InputError(f"{place}: only a person may add a {kind} scorer")
+        if any(spec.transform for spec in case.score):
+            raise InputError(f"{place}: only a person may add a transform")
         if lack := self._needs.unmet_by(case):
             raise InputError(f"{place}: {lack}")
         return case

@@ -8,11 +8,13 @@ from pathlib import Path
 from trueloop.core.digests import digest
 from trueloop.core.errors import InputError
 from trueloop.core.text import listed
+from trueloop.evals.spec import nunjucks
 from trueloop.evals.spec.cases import COLUMNS
 from trueloop.evals.spec.improve import Improve
 from trueloop.evals.spec.suite import Suite
 from trueloop.evals.spec.targets import PORT
 from trueloop.evals.spec.version import Cases, SuiteVersion
+from trueloop.evals.targets.shaping import template_in
 from trueloop.evals.usecases import code_digests, stored_suites
 from trueloop.improve import sealing, splits
 from trueloop.improve.bounds import Bounds, matching
@@ -124,7 +126,10 @@ def seal(
 def _unseen_vars(suite_version: SuiteVersion, folder: Path, code: str) -> tuple[str, ...]:
     """The `vars` to keep from the system, as any may give an answer away. It keeps those that its `code` uses now."""
     names = {name for case in suite_version.cases for name in suite_version.cases.document(case).get("vars", ())}
-    if code and not re.search(r"\.vars\b", code):
+    maker = suite_version.suite.target.input
+    if maker:
+        names -= nunjucks.names_in(template_in(maker.file, folder) if maker.file else maker.nunjucks)
+    if code and not re.search(r"\.vars\b", code) and not (maker and maker.python):
         return tuple(sorted(names))
     scorers = (*suite_version.suite.score, *suite_version.cases.own_scorers.values())
     own, shared = code_digests.scorer_files(suite_version.suite, suite_version.cases, folder)
