@@ -48,6 +48,11 @@ def test_a_real_gain_is_found_among_coin_flips():
     assert accepted(coin_flips, lambda n: 1 if n % 6 == 3 else coin_flips(n)) >= 97
 
 
+def test_wavering_cases_that_the_proposer_could_read_do_not_sink_a_real_gain():
+    train = {case for case, item in ITEMS.items() if item.split == "train"}
+    assert accepted(coin_flips, lambda n: 1 if n % 6 == 3 and n < 60 else coin_flips(n), 30, seen=train) >= 25
+
+
 def test_a_gain_in_noisy_grades_is_found_and_none_is_made_up():
     assert accepted(lambda n: 0.6, lambda n: 0.6 + 0.2 * (n % 6 < 2), 20, graded=True) >= 18
     assert accepted(lambda n: 0.6, lambda n: 0.6, 40, graded=True) <= 2

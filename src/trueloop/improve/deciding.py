@@ -182,8 +182,11 @@ class Contest:
         raise Rejected(RejectionCode.BENEFIT, "no gain beyond noise on cases that the proposer had not seen")
 
     def _is_ahead(self, margin: float) -> bool:
-        counting = [case for case, surprise in self._surprises.items() if case not in self._seen or surprise < 0]
-        return self._excess(counting) > margin * self._spread(counting) + TINY
+        unseen = [case for case in self._surprises if case not in self._seen]
+        seen = [case for case in self._surprises if case in self._seen]
+        # Where trials waver, counting only the unlucky ones would sink any candidate. So their net loss counts.
+        lost = [case for case in seen if self._surprises[case] < 0] if self._steady else seen
+        return self._excess(unseen) + min(0, self._excess(lost)) > margin * self._spread(unseen) + TINY
 
     def _confirm(self) -> Gain:
         """Run the cases that moved again on both systems, and reject a gain that does not hold."""
