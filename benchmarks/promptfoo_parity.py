@@ -100,7 +100,7 @@ def configs(url):
         check("python", "n = 2\nreturn len(output) > n"),
     ]
     files = {
-        "c.py": "def get_assert(output, context):\n    return {'pass': 'a' in output, 'score': 0.5, 'reason': ''}\n"
+        "c.py": "def get_assert(output, context):\n    return {'pass': 'a' in output, 'score': 0.5, 'reason': 'So'}\n"
     }
     yield "python", {**plain, "tests": on(["a", "bcde"], *python, check("levenshtein", "ab", threshold=1))}, files
     script = [check("javascript", "output.city === 'Lima'"), check("not-javascript", "Object.keys(output).length / 4")]
