@@ -1,6 +1,6 @@
 """Ten promptfoo configs, run by promptfoo and, after `import`, by trueloop: are the requests and verdicts the same?
 
-    unshare -rn sh -c 'ip link set lo up && python benchmarks/promptfoo_parity.py PROMPTFOO'
+    unshare -rn sh -c 'ip link set lo up && python benchmarks/promptfoo_parity.py PROMPTFOO [CONFIG ...]'
 
 Both talk to one scripted server. A judge's requests are left out, since each tool asks in its own words. So are the
 fields that only state a default. promptfoo reports to its makers, hence the network namespace.
@@ -190,6 +190,8 @@ def main():
     server, differing = ThreadingHTTPServer(("127.0.0.1", 0), Server), 0
     threading.Thread(target=server.serve_forever, daemon=True).start()
     for name, config, files in configs(f"http://127.0.0.1:{server.server_port}/v1"):
+        if sys.argv[2:] and name not in sys.argv[2:]:
+            continue
         with scratch() as project:
             project.env = {"PATH": project.env["PATH"], "HOME": str(project.top), "OPENAI_API_KEY": "dummy", **QUIET}
             project.commit({**files, "promptfooconfig.yaml": config})

@@ -8,7 +8,7 @@ from trueloop.evals.importers.javascript_patterns import in_python
 from trueloop.evals.spec.nunjucks import render
 from trueloop.evals.usecases.suites import read_document
 
-from support.model_server import ModelServer, Say
+from support.model_server import Call, ModelServer, Say
 
 HOLDS = {"type": "contains", "value": "hi"}
 
@@ -69,7 +69,7 @@ def test_providers_and_prompts_become_a_matrix_that_sends_what_promptfoo_would(f
     folder.write("chat.json", [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "{{q.text}}"}])
     folder.write("prompts.txt", "A {{q.text}}\n---\n{% for n in q.list %}{{n}}{% endfor %}\n")
     with ModelServer(Say("hi")) as server:
-        providers = [{"id": f"openai:chat:{name}", "config": {"apiBaseUrl": server.url}} for name in ("a", "o3")]
+        providers = [{"id": f"openai:chat:{name}", "config": {"apiBaseUrl": server.url}} for name in ("a", "o4-x")]
         tests = [{"vars": {"q": {"text": 'say "x"', "list": [1, 2]}}}]
         made = convert(folder, prompts=["file://chat.json", "prompts.txt"], providers=providers, tests=tests)
         assert (made["runs"], made["not_carried"], made["files"]) == (6, [], ["suite.yaml"])
@@ -78,7 +78,7 @@ def test_providers_and_prompts_become_a_matrix_that_sends_what_promptfoo_would(f
     said = {tuple(message["content"] for message in body["messages"]) for body in bodies}
     assert said == {("Be brief.", 'say "x"'), ('A say "x"',), ("12",)}
     settings = {(body["model"], body.get("temperature"), body.get("max_tokens")) for body in bodies}
-    assert settings == {("a", 0, 1024), ("o3", None, None)}
+    assert settings == {("a", 0, 1024), ("o4-x", None, None)}
 
 
 def test_tables_references_lists_and_thresholds(folder):
@@ -169,3 +169,13 @@ def test_nunjucks_has_javascripts_ways(template, text):
 )
 def test_patterns_match_as_in_javascript(pattern, text, matches):
     assert bool(re.search(in_python(pattern), text)) == matches
+
+
+def test_older_functions_are_called_as_tools_and_read_in_their_own_form(folder):
+    function = {"name": "weather", "parameters": {"type": "object", "required": ["city"]}}
+    checks = [{"type": "is-valid-openai-function-call"}, {"type": "python", "value": "output['name'] == 'weather'"}]
+    with ModelServer(Call("weather", {"city": "Lima"}), Call("weather", {})) as server:
+        provider = {"id": "openai:m", "config": {"apiBaseUrl": server.url, "functions": [function]}}
+        tests = [{"vars": {"q": ["a", "b"]}, "assert": checks}]
+        convert(folder, providers=[provider], tests=tests, evaluateOptions={"maxConcurrency": 1})
+        assert statuses(folder) == ["passed", "partial"]

@@ -4,6 +4,7 @@ import functools
 import io
 import itertools
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any, TypeVar
 from ruamel.yaml import YAML
 
 from trueloop.core.errors import InputError
-from trueloop.core.text import plain
+from trueloop.core.text import listed, plain
 from trueloop.evals.importers.losses import NotCarried, Remarks
 from trueloop.evals.importers.promptfoo_files import ADAPTER, DOCUMENTS, FILE, ConfigFiles, items_of
 from trueloop.evals.importers.promptfoo_prompts import Prompt, prompts_of
@@ -96,7 +97,9 @@ class _Converter:
         """What was lost that could change any verdict."""
 
     def suite(self, provider: int | None, prompt: int | None) -> dict[str, Any]:
-        config = self._config
+        config = dict(self._config)
+        if config.get("env") and all(re.search(r"_(KEY|TOKEN)$", name) for name in config["env"]):
+            self.differences.add("config", f"keys are not copied into the suite; set {listed(list(config.pop('env')))}")
         self._lose(
             "config", [key for key in config if not key.startswith(("x-", "_"))], (*_KEYS, *_OPTIONS, *_HOLD_TEMPLATES)
         )
@@ -172,8 +175,8 @@ class _Converter:
     def _target(self, place: str, provider: Provider, prompt: Prompt) -> dict[str, Any]:
         config, label = {**provider.config, **prompt.config}, provider.keys.get("label")
         target, steps = target_of(provider, config, self._files, functools.partial(self.differences.add, place))
-        self._lose(place, [*provider.keys, *config], ("label", "transform", "prompts"))
-        self._todos += [f"{place}'s '{key}'" for key in ("functionToolCallbacks", "functions", "mcp") if key in config]
+        self._lose(place, [*provider.keys, *config], ("label", "transform", "prompts", "delay"))
+        self._todos += [f"{place}'s '{key}'" for key in ("functionToolCallbacks", "mcp") if key in config]
         maker = prompt.input
         if "python" in maker:
             maker = maker | {"with": maker["with"] | {"provider": {"id": provider.id, "label": label}}}

@@ -19,6 +19,7 @@ LOWEST_BAR = 1e-10
 """A `pass_at` that every score reaches."""
 _CONTAINS = re.compile(r"(i)?contains(-all|-any)?")
 _FIELD_OF_THE_OUTPUT = re.compile(r"output(?:\.\w+)+")
+_OF_CALLS = ("is-valid-openai-tools-call", "is-valid-openai-function-call", "is-valid-function-call")
 _IN_THE_ADAPTER = ("python", "javascript", "levenshtein", "word-count")
 _CRITERIA = {
     "llm-rubric": "{}",
@@ -99,7 +100,7 @@ def _own_scorer(assertion: Mapping[str, Any], kind: str, setting: Setting, steps
         raise NotCarried(f"a '{kind}' assertion whose value comes from code")
     if kind in _CRITERIA:
         return _judged(assertion, kind, setting)
-    if kind in ("is-json", "contains-json", "is-valid-openai-tools-call"):
+    if kind in ("is-json", "contains-json", *_OF_CALLS):
         return _of_json(kind, specs.parse(value.encode(), kind) if isinstance(value, str) else value, setting, steps)
     if kind in ("latency", "cost"):
         if not isinstance(threshold, int | float):

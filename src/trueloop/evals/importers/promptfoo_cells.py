@@ -21,7 +21,7 @@ _THRESHOLDS = {
     "levenshtein": 0.75,
     "similar": 0.8,
 }
-_OPTIONS = ("__prefix", "__suffix")
+_OPTIONS = ("__prefix", "__suffix", "__config")
 
 
 def assertion_in(cell: str) -> dict[str, Any] | None:
@@ -50,7 +50,7 @@ def test_in(cells: Mapping[str, str]) -> dict[str, Any]:
         "vars": {name: cell for name, cell in cells.items() if not name.startswith("__")},
         "assert": [(assertion_in(cell) or {"type": "equals", "value": cell}) | {"metric": metric} for cell in written],
         "description": special.pop("__description", None),
-        "options": {name[2:]: special.pop(name) for name in _OPTIONS if name in special},
+        "options": {name[2:]: cell for name, cell in special.items() if name.startswith(_OPTIONS)},
         **({"threshold": float(threshold)} if threshold else {}),
-        **{name[2:]: cell for name, cell in special.items() if not name.startswith("__metadata")},
+        **({"providerOutput": special["__providerOutput"]} if "__providerOutput" in special else {}),
     }

@@ -47,6 +47,9 @@ _HAVE_ANOTHER_API = ("google", "ollama", "azure", "azureopenai")
 _REASONS = re.compile(r"(?:^|/)(?:o[134]|gpt-5)")
 _RENAMED = {
     **dict.fromkeys(("num_predict", "maxOutputTokens", "max_completion_tokens", "max_output_tokens"), "max_tokens"),
+    **dict.fromkeys(
+        ("maxTokens", "maxTokenCount", "max_tokens_to_sample", "max_gen_len", "max_new_tokens"), "max_tokens"
+    ),
     "topP": "top_p",
     "stopSequences": "stop",
     "maxRetries": "retries",
@@ -105,7 +108,10 @@ def _address(provider: str, api: str, model: str, config: dict[str, Any], differ
 
 
 def _settings(provider: str, model: str, config: dict[str, Any], differs: Differs) -> dict[str, Any]:
-    config |= config.pop("generationConfig", {})
+    for group in ("generationConfig", "textGenerationConfig", "inferenceConfig", "interfaceConfig"):
+        config |= config.pop(group, {})
+    if provider == "bedrock":
+        config.pop("anthropic_version", None)  # Converse, which is used here, has no such field.
     if provider == "google" and config.pop("responseMimeType", None) == "application/json":
         config["response_format"] = {"type": "json_object"}
     reasons = provider != "anthropic" and bool(_REASONS.search(model))
@@ -125,4 +131,6 @@ def _settings(provider: str, model: str, config: dict[str, Any], differs: Differ
     known = (*_SETTINGS, *(_OF_ANTHROPIC if provider == "anthropic" else ()))
     settings = {key: config.pop(key) for key in known if key in config} | config.pop("passthrough", {})
     settings |= config.pop("extra_body", {})
+    if "stop" in settings and provider in ("anthropic", "bedrock", "vertex"):
+        settings["stop_sequences"] = settings.pop("stop")
     return defaults | own | ({"settings": settings} if settings else {})

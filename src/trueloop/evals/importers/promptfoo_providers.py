@@ -45,11 +45,15 @@ def target_of(
     name = FILE + name if CODE.fullmatch(name) and not name.startswith((FILE, "exec:", "http")) else name
     steps: list[Any] = []
     if name == "echo" or name.startswith("exec:") or (name.startswith(FILE) and CODE.fullmatch(name)):
-        target = {"python": f"{ADAPTER}:provider", "with": _script(name, config, files)}
+        target: dict[str, Any] = {"python": f"{ADAPTER}:provider", "with": _script(name, config, files)}
     elif name in ("http", "https") or name.startswith(("http://", "https://")):
         target = {"http": _http(name, config, files, steps, differs)}
     else:
         target = {"model": _model(name, config, files, steps, differs)}
+    if delay := provider.keys.get("delay"):
+        differs("a delay is a limit on the rate for a model or a service, and is left out for a script")
+        for kind in target.keys() & {"model", "http"}:
+            target[kind]["rate"] = 1000 / delay
     if code := provider.keys.get("transform"):
         steps.append({"code": files.code(code)})
     return target, steps
@@ -69,6 +73,14 @@ def _script(name: str, config: dict[str, Any], files: ConfigFiles) -> dict[str, 
 def _model(name: str, config: dict[str, Any], files: ConfigFiles, steps: list[Any], differs: Differs) -> dict[str, Any]:
     config |= files.filled(config)
     tools = [tool for each in items_of(config.pop("tools", None)) for tool in items_of(each)]
+    if functions := config.pop("functions", None):
+        differs("functions are sent as tools, which have taken their place in OpenAI's API")
+        tools += [
+            {"type": "function", "function": each} if isinstance(each, dict) else each for each in items_of(functions)
+        ]
+        steps.append({"read": "function_call"})
+    if choice := config.pop("function_call", None):
+        config["tool_choice"] = {"type": "function", "function": choice} if isinstance(choice, dict) else choice
     if any(not isinstance(tool, dict) for tool in tools):
         raise NotCarried("tools that come from code")
     if name.startswith("anthropic") and tools:

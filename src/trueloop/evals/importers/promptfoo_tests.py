@@ -21,6 +21,7 @@ from trueloop.runtime.tables import read_rows
 Test = Mapping[str, Any]
 
 _KEYS = ("description", "vars", "assert", "options", "metadata", "threshold")
+_NO_COUNTERPART = ("provider", "providers", "prompts", "providerOutput", "assertScoringFunction")
 _OPTIONS = ("provider", "disableVarExpansion", "disableDefaultAsserts", "transform", "postprocess", "rubricPrompt")
 _MOST_NESTED_VARIABLES = 5
 
@@ -77,10 +78,12 @@ class TestReader:
         # What every test has before and after its prompt is written into the prompts.
         shared = [key for key in ("prefix", "suffix") if key not in own]
         unknown = [
-            *(key for key in {**default, **test} if key not in _KEYS),
+            *(key for key in {**default, **test} if key in _NO_COUNTERPART),
             *(key for key in options if key not in (*_OPTIONS, *shared)),
         ]
         self.lost.add_unknown(place, unknown)
+        for key in sorted({*default, *test}.difference(_KEYS, _NO_COUNTERPART)):
+            self.differences.add(place, f"'{key}' is no key of a test, and promptfoo ignores it too")
         todos = [{"todo": f"the test's '{key}' was not carried over"} for key in unknown]
         inherited = [] if options.get("disableDefaultAsserts") else items_of(default.get("assert"))
         assertions, threshold = (

@@ -30,7 +30,7 @@ def closed(schema: Schema, definitions: Schema | None = None) -> Schema:
     if "$ref" in schema:
         named = definitions[schema["$ref"].rpartition("/")[2]]
         schema = named | {key: value for key, value in schema.items() if key != "$ref"}
-    kept = {key: value for key, value in schema.items() if key not in ("$defs", "title", "default")}
+    kept = {key: value for key, value in schema.items() if key not in ("$defs", "title", "default", "pattern")}
     if "properties" in kept:
         kept |= record(**{name: closed(field, definitions) for name, field in kept["properties"].items()})
     if "items" in kept:

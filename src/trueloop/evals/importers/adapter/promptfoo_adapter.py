@@ -167,12 +167,22 @@ def _objects_in(output: Any) -> list[Any]:
 
 
 def _calls_in(output: Any) -> list[Any]:
-    calls = output.get("tool_calls") if isinstance(output, dict) else output
+    calls = output.get("tool_calls", [{"function": output}]) if isinstance(output, dict) else output
     functions = [call["function"] for call in calls] if isinstance(calls, list) else []
-    return [{"name": each["name"], "arguments": _json_or(each["arguments"], None)} for each in functions]
+    return [{"name": each.get("name"), "arguments": _json_or(each.get("arguments"), None)} for each in functions]
 
 
-_READINGS: Options = {"json": lambda output: _json_or(output, output), "objects": _objects_in, "calls": _calls_in}
+def _as_function_call(output: Any) -> Any:
+    """OpenAI's older form, which has one call."""
+    return output[0]["function"] if isinstance(output, list) else output
+
+
+_READINGS: Options = {
+    "json": lambda output: _json_or(output, output),
+    "objects": _objects_in,
+    "calls": _calls_in,
+    "function_call": _as_function_call,
+}
 
 
 def _json_or(value: Any, otherwise: Any) -> Any:
