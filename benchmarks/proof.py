@@ -47,14 +47,16 @@ def proof_in(run: Timed) -> dict:
 
 
 def peers(s: Scratch, folder: Path, faults: int) -> dict[str, Timed]:
-    """Those that give a report."""
+    """Those that give a report. One of testteeth has to count a fault."""
     limit = ("--base", "HEAD^", "--max-mutants", str(faults))
     commands = {
         "reprove": ("verify", *limit, "--no-llm", "--format", "json"),
         "testteeth": ("run", *limit, "--quiet", "--json", "-"),
     }
     runs = {name: timed(s, str(folder / name), *arguments) for name, arguments in commands.items()}
-    return {name: run for name, run in runs.items() if run.output.lstrip().startswith("{")}
+    return {
+        name: run for name, run in runs.items() if run.output.startswith("{") and json.loads(run.output).get("total", 1)
+    }
 
 
 def without_tests(s: Scratch) -> str:
