@@ -1,6 +1,7 @@
 """`--prove`: the levels from facts, the reports from records, and a few whole runs."""
 
 import json
+import socket
 
 import pytest
 
@@ -10,7 +11,7 @@ from trueloop.contracts.gate.proof import ChangeProof, FaultCounts, Gap, Level, 
 from trueloop.contracts.reports import proof as reports
 
 from support.gate import Gate
-from support.project import FIXED_SHOP, SHOP_TESTS, by_round
+from support.project import FIXED_SHOP, SHOP_TESTS, by_round, needs_sandbox
 
 GAP = Gap("a.py", 1, "not_noticed", "`1` → `2`")
 BULK = FIXED_SHOP + "\n\ndef bulk(items):\n    if items >= 10: return True\n    return False\n"
@@ -99,3 +100,15 @@ def test_the_stop_hook_blocks_once_for_gaps(project):
     answers = [project.run("hook", "stop", *flags, stdin='{"session_id": "a"}') for flags in (["--prove"], [])]
     assert f"shop.py:{BULK_LINE}: no test notices" in answers[0].json["reason"]
     assert answers[1].out == ""
+
+
+@pytest.mark.slow
+@needs_sandbox
+def test_tests_that_need_the_machines_network_are_done_and_proved_all_the_same(project):
+    with socket.create_server(("127.0.0.1", 0), backlog=200) as database:
+        connects = f"import socket\nsocket.create_connection({database.getsockname()}).close()\n"
+        gate = Gate(project.shop({"tests/test_shop.py": connects + SHOP_TESTS}))
+        gate.freeze()
+        view = gate.check({"shop.py": FIXED_SHOP}, prove=True)
+    assert (view["verdict"], view["proof"]["level"], view["proof"]["left_out"]) == ("done", "proved", [])
+    assert view["proof"]["mutants"]["caught"] >= 4
