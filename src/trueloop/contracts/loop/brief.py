@@ -209,7 +209,7 @@ def _analysis(text: str, contract: Contract) -> str:
 def _last_round(last: Round, restored: Sequence[str]) -> str:
     attempt = last.attempt
     facts = [
-        f"Fixed: {listed(last.fixed)}" if last.fixed else "It fixed nothing.",
+        f"Fixed: {listed(last.fixed)}" if last.fixed else "It fixed nothing." if last.judgement.failing else "",
         f"Broke: {listed(last.broken)}" if last.broken else "",
         "It claimed to have finished, and had not." if last.promised else "",
         "It ran out of time and was cut off. Work in smaller steps." if attempt.timed_out else "",

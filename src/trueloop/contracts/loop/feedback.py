@@ -11,7 +11,8 @@ from trueloop.runtime.render.wording import fenced
 PROOF_TERMS = {
     Proving.CHANGE: "Tests show the change: at least one fails on the old code and passes on yours, so write it. "
     "Faults are then planted in your lines, and the tests should notice them: check exact results and boundaries",
-    Proving.REFACTORING: "Behaviour stays the same, and tests run every function that you change",
+    Proving.REFACTORING: "Behaviour stays the same, and tests run every function that you change. "
+    "Faults are then planted in your lines: add a test where one would go unnoticed",
 }
 """What an agent is told that it has to show."""
 
