@@ -32,6 +32,7 @@ checks:
 protect: ["tests/**"]
 env: [PYTEST_DISABLE_PLUGIN_AUTOLOAD]
 sandbox: {required: true}
+baseline_runs: 2
 """,
 }
 
