@@ -14,6 +14,7 @@ from trueloop.contracts.reports.verdict import (
     CheckReport,
     FreezeReport,
     WaiverReport,
+    check_diff,
     check_report,
     freeze_report,
     verdict_report,
@@ -137,7 +138,7 @@ def check(
         output.write_report(junit, verdict_files.junit(report, checked.judged.results))
     if acceptance:
         output.write_report(acceptance, acceptance_files.text_for(home, work_copies, checked.entry))
-    _print(report, output.ShowRequest(as_json, markdown=markdown, html=html))
+    _print(home, report, output.ShowRequest(as_json, markdown=markdown, html=html))
     if report.proof and os.environ.get("GITHUB_ACTIONS") == "true":
         for annotation in proof.annotations(report.proof):
             terminal.annotate(*annotation)
@@ -184,7 +185,7 @@ def _source(
 
 
 def show_entry(home: Home, entry: Entry, request: output.ShowRequest) -> None:
-    _print(check_report(home, entry), request)
+    _print(home, check_report(home, entry), request)
 
 
 def exit_of(home: Home, entry: Entry) -> Exit:
@@ -192,11 +193,11 @@ def exit_of(home: Home, entry: Entry) -> Exit:
     return Exit.OK if entry.kind == BASELINE.name else CHECK.load(entry.data).judgement.verdict.exit
 
 
-def _print(report: CheckReport, request: output.ShowRequest) -> None:
+def _print(home: Home, report: CheckReport, request: output.ShowRequest) -> None:
     if request.markdown:
         output.write_report(request.markdown, verdict_files.markdown(report))
     if request.html:
-        output.write_report(request.html, verdict_files.html(report))
+        output.write_report(request.html, verdict_files.html(report, check_diff(home, home.ledger.entry(report.id))))
     if request.as_json:
         output.print_record(report)
     else:

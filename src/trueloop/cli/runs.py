@@ -28,7 +28,7 @@ from trueloop.ledger import Entry, Home
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _SHOWN_SHORTFALLS = 10
-_GRID_ROWS, _GRID_ROWS_ON_A_PAGE = 6, 300
+_GRID_ROWS = 6
 _FORMATS = {
     "junit": "JUnit XML",
     "markdown": "Markdown",
@@ -220,7 +220,7 @@ def _conclude_matrix(
     is_whole = all(each.standing != "unfinished" for each in report.runs)
     state = "stopped" if not is_whole else "passed" if ranked[0].reaches(min_score) else "failed"
     pages = {
-        "html": lambda: files.matrix_html(report, side_by_side.grid(ranked, _GRID_ROWS_ON_A_PAGE)),
+        "html": lambda: files.matrix_html(report, side_by_side.page_grid(ranked)),
         "markdown": lambda: files.matrix_markdown(report, state),
     }
     written = _export(ranked[0], {name: path for name, path in exports.items() if name not in pages})
@@ -338,7 +338,7 @@ def compare(
     """
     from trueloop.evals.reports import files, terminal
     from trueloop.evals.usecases.compare import compare_many
-    from trueloop.evals.usecases.side_by_side import grid
+    from trueloop.evals.usecases.side_by_side import grid, page_grid
 
     home = Home()
     if matrix := result_ids.matrix_named(home, names):
@@ -353,7 +353,7 @@ def compare(
         if markdown:
             output.write_report(markdown, files.comparison_markdown(report))
         if html:
-            outputs = grid(of_suite, _GRID_ROWS_ON_A_PAGE) if of_suite else None
+            outputs = page_grid(of_suite, report) if of_suite else None
             output.write_report(html, files.comparison_html(report, outputs))
         if as_json:
             output.print_record(report)

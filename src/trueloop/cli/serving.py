@@ -189,8 +189,10 @@ def push(names: tuple[str, ...], server: str | None, task: str | None, everythin
     """Send loops, checks and runs to the workspace of the key in TRUELOOP_KEY. With no ID, this repository's.
 
     What a reviewer's key sends is shown as measured, and what an agent's sends as reported.
+    What the workspace's reviewers have waived or sent back takes effect here.
     With TRUELOOP_PUSH=1, other commands send their work as it happens.
     """
+    from trueloop.team.usecases.deciding import fetch_decisions
     from trueloop.team.usecases.sending import Sender, chosen
 
     if task and not names:
@@ -198,12 +200,14 @@ def push(names: tuple[str, ...], server: str | None, task: str | None, everythin
     home, remote = Home(), _remote(server)
     sender, items = Sender(home, remote, task), []
     for entry in chosen(home, names, None if everything else Path.cwd()):
-        sent = sender.send(entry)
+        for decided in fetch_decisions(home, remote, entry):
+            output.say(decided)
+        sent = sender.send(home.ledger.entry(entry.id))
         items.append(sent)
         said = f"sent, as {sent.origin}" if sent.sent else "is there already"
         output.say(f"{entry.id} {said}: {remote.address}/go/{entry.id}")
         if sent.marks_left_out:
-            output.warn(f"{counted(sent.marks_left_out, 'mark')} on its findings stayed here: only a reviewer marks")
+            output.warn(f"{counted(sent.marks_left_out, 'mark')} on it stayed here: only a reviewer marks")
     if as_json:
         output.print_record(SentList(items))
     elif not items:

@@ -2,7 +2,7 @@
 
 from trueloop.contracts.loop import draft_history, history, plan_history
 from trueloop.contracts.loop.policy import ADVICE
-from trueloop.contracts.reports.loop import PUSHED_DIFF
+from trueloop.contracts.reports.changes import PUSHED_DIFF
 
 STORED = (
     history.LOOP,

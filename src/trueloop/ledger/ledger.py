@@ -204,9 +204,20 @@ class Ledger:
             rows = self.database.read(query.where(table.c.serial > rows[-1].serial))
 
     def result_page(
-        self, run: str, limit: int, *, after: int = 0, statuses: Collection[str] = (), family: str = "", text: str = ""
+        self,
+        run: str,
+        limit: int,
+        *,
+        after: int = 0,
+        statuses: Collection[str] = (),
+        family: str = "",
+        text: str = "",
+        also: Collection[str] = (),
     ) -> list[tuple[int, Result]]:
-        """Some results, each with the number that `after` takes. `text` keeps the cases whose id contains it."""
+        """Some results, each with the number that `after` takes.
+
+        `text` keeps the cases whose id contains it, and those in `also`.
+        """
         table = schema.results
         query = table.select().where(table.c.run == self._prefix + run, table.c.serial > after)
         if statuses:
@@ -214,7 +225,7 @@ class Ledger:
         if family:
             query = query.filter_by(family=family)
         if text:
-            query = query.where(table.c.case_id.icontains(text, autoescape=True))
+            query = query.where(table.c.case_id.icontains(text, autoescape=True) | table.c.case_id.in_(also))
         return [(row.serial, _result(row)) for row in self.database.read(query.order_by(table.c.serial).limit(limit))]
 
     def extent(self, entry: str) -> tuple[int, int]:
@@ -252,6 +263,14 @@ class Ledger:
         """The one with that number, or else the latest."""
         found = self.version(kind.name, project, subject, number)
         return Numbered(found.number, found.at, kind.load(found.data)) if found else None
+
+    def read_versions(self, kind: VersionKind[T], project: str, subject: str) -> list[Numbered[T]]:
+        """All of them, oldest first."""
+        place = {"kind": kind.name, "project": self._prefix + project, "subject": subject}
+        rows = self.database.read(
+            select(schema.versions, Version).filter_by(**place).order_by(schema.versions.c.number)
+        )
+        return [Numbered(number, at, kind.load(data)) for number, at, data in rows]
 
     def put_blob(self, content: bytes) -> str:
         digest = hashlib.sha256(content).hexdigest()

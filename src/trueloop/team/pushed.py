@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from trueloop.core.omitted import Omitted
 from trueloop.core.results import Status
+from trueloop.team.records import StoredWorkDecision
 from trueloop.team.specs import RequestBody
 from trueloop.team.wire import CamelCase
 
@@ -80,6 +81,8 @@ class AlreadyPushed(CamelCase):
     workspace: str
     role: str = ""
     """Of the key that asks."""
+    decisions: list[StoredWorkDecision] = field(default_factory=list)
+    """What reviewers have decided about it, oldest first."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,7 @@ class Sent(CamelCase):
     state: str
     workspace: str
     marks_left_out: Omitted[int] = None
-    """Marks on findings that stayed on this machine, because only a reviewer's key may send them."""
+    """Marks and labels that stayed on this machine, because only a reviewer's key may send them."""
     origin: Omitted[Origin] = None
     """How the server marks it, if it was sent."""
     sent: bool

@@ -9,7 +9,7 @@ from trueloop.core import stored
 from trueloop.core.omitted import Omitted
 from trueloop.evals.records import RUN, CodeState, StoredSuite
 from trueloop.ledger import Entry, EntryKind, EventKind, VersionKind
-from trueloop.team.specs import NewIssue, NewTask, ReviewMark, Severity, TaskCase
+from trueloop.team.specs import NewIssue, NewTask, ReviewMark, Severity, TaskCase, WorkDecision
 from trueloop.team.wire import CamelCase
 
 
@@ -40,6 +40,7 @@ class CasesChange:
     cases: list[str]
     """The ids of those that were added, changed or removed."""
     by: str
+    reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,26 @@ class StoredIssueChange:
 class StoredMark:
     mark: ReviewMark
     by: str
+
+
+@dataclass(frozen=True)
+class StoredLabel:
+    """Whether a person passes a case's output. A later label replaces an earlier one, and None takes it back."""
+
+    case: str
+    passed: bool | None
+    by: str
+
+
+@dataclass(frozen=True)
+class StoredWorkDecision:
+    """A decision on pushed work. `trueloop push` takes it to the machine that has the repository."""
+
+    id: str
+    decision: WorkDecision
+    by: str
+    rounds: int
+    """How many the loop had played by then."""
 
 
 @dataclass(frozen=True)
@@ -151,5 +172,14 @@ ISSUE = EntryKind("issue", StoredIssue)
 ISSUE_CHANGE = EventKind("change", StoredIssueChange)
 REPORT = EntryKind(RUN.name, StoredReport)
 MARK = EventKind("mark", StoredMark)
+LABEL = EventKind("label", StoredLabel)
+WORK_DECISION = EventKind("work_decision", StoredWorkDecision)
+HEARD = EventKind("heard", str)
+"""The name of whoever pushed running work, about twice a minute for as long as they do."""
+REVIEWERS_EVENTS = (MARK.name, LABEL.name, WORK_DECISION.name)
+"""An agent's key cannot push these."""
 
-STORED = (TASK, CASE, CASES, APPROVAL, FURTHER_REASON, DECISION, ISSUE, ISSUE_CHANGE, REPORT, MARK)
+STORED = (
+    *(TASK, CASE, CASES, APPROVAL, FURTHER_REASON, DECISION, ISSUE, ISSUE_CHANGE, REPORT),
+    *(MARK, LABEL, WORK_DECISION, HEARD),
+)

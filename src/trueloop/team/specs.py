@@ -236,6 +236,15 @@ class ApprovalDecision(RequestBody):
     note: Note = ""
 
 
+class WorkDecision(RequestBody):
+    """A reviewer overrules a doubt, or sends a loop's work back."""
+
+    action: Literal["waive", "send_back"]
+    doubt: Label = ""
+    """The id of the one to waive."""
+    why: Prose
+
+
 class NewKey(RequestBody):
     role: Role
     name: Label = ""
@@ -261,6 +270,12 @@ class ReviewMark(RequestBody):
     finding: int | None = Field(default=None, ge=0)
     """Its place among the page's findings, from 0."""
     missed: Annotated[str, StringConstraints(strip_whitespace=True, max_length=2_000)] = ""
-    """A passage of the page that is wrong, and was not found."""
+    """A passage of the page that is wrong, and was not found. Quote it as it is shown, or as the file has it."""
+    start: int | None = Field(default=None, ge=0, exclude_if=lambda start: start is None)
+    """Where that passage begins in the file. One that the page has more than once needs this."""
+    end: int | None = Field(default=None, ge=0, exclude_if=lambda end: end is None)
+    """Where it ends. With `start`, this needs no quote."""
+    omission: bool = Field(default=False, exclude_if=lambda omission: not omission)
+    """With this, `missed` says what the page should have said, and is no quote."""
     right: bool
     """False calls a finding a false alarm, and takes either of the others back."""

@@ -45,7 +45,16 @@ class Spending:
     usage: Usage = Usage()
 
 
+@dataclass(frozen=True)
+class Pause:
+    """A wait for an agent's provider. It is stored so that a page can say why nothing happens."""
+
+    why: str
+    seconds: float
+
+
 SPENDING = EventKind("spending", Spending)
+PAUSE = EventKind("pause", Pause)
 
 
 @dataclass(frozen=True)
@@ -112,7 +121,9 @@ class Budget:
             wait = max(report.trouble.retry_after, min(pause, 1.0)) if report.trouble.retry_after else pause
             if waited + wait > _LONGEST_WAIT:
                 return report
-            self._tell(f"{agent.name} {_WAITED_OUT[report.trouble.kind]}; waiting {duration(wait)}")
+            why = f"{agent.name} {_WAITED_OUT[report.trouble.kind]}"
+            self._ledger.write(self._entry, PAUSE, Pause(why, wait))
+            self._tell(f"{why}; waiting {duration(wait)}")
             if process.stopping.wait(max(0, min(wait, self.seconds_left))):
                 raise KeyboardInterrupt
             if self.seconds_left <= 0:

@@ -28,6 +28,8 @@ class TextRun:
     """A stretch of text in which no finding or label starts or ends."""
 
     text: str
+    start: int
+    """In the page's visible text."""
     marked: bool
     """It is part of a finding."""
     labelled: bool
@@ -80,7 +82,10 @@ class MarkedPage:
     all_facts: int
 
 
-def marked_page(checked: CheckedPage, labels: Sequence[Label] | None = None) -> MarkedPage:
+def marked_page(
+    checked: CheckedPage, labels: Sequence[Label] | None = None, missed: Sequence[Label] = ()
+) -> MarkedPage:
+    """`labels` are all of the page's faults. While those are not known, some that were `missed` can be underlined."""
     verification = checked.verification
     findings = verification.findings[:_SHOWN_FINDINGS]
     page = read_page(checked.page, checked.id)
@@ -92,7 +97,7 @@ def marked_page(checked: CheckedPage, labels: Sequence[Label] | None = None) -> 
     return MarkedPage(
         id=checked.id,
         verdict=verification.verdict,
-        blocks=list(_blocks(page, findings, labels or ())),
+        blocks=list(_blocks(page, findings, labels or missed)),
         cut=len(page.text) > _SHOWN_CHARACTERS or len(verification.findings) > len(findings),
         findings=[MarkedFinding(each, None if labels is None else is_true(each, labels)) for each in findings],
         missed=[label for label in labels or () if not is_found(label, verification.findings)],
@@ -132,6 +137,7 @@ def _blocks(page: Page, findings: Sequence[Finding], labels: Sequence[Label]) ->
         runs = [
             TextRun(
                 text=page.shown[start:end],
+                start=start,
                 marked=any(a <= start < b for _, a, b in found),
                 labelled=any(a <= start < b for _, a, b in labelled),
                 numbers=[n for n, a, b in found if a < b and start < b <= end],

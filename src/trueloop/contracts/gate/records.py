@@ -48,17 +48,26 @@ class KeptBaseline:
     frozen: FrozenContract
 
 
+@dataclass(frozen=True)
+class CheckedChange:
+    """The two snapshots between which a check's change lies."""
+
+    before: str
+    after: str
+
+
 CHECK = EntryKind("check", VerdictStart)
 BASELINE = EntryKind("freeze", VerdictStart)
 CHECKED_CONTRACT = EventKind("contract", Contract)
 """The contract that a check judged by."""
+CHECKED_CHANGE = EventKind("checked_change", CheckedChange)
 KEPT_BASELINE = EventKind("kept_baseline", KeptBaseline)
 """On the baseline of a pull request's base, if later checks may use it."""
 FROZEN_CONTRACT = VersionKind("contract", Freeze)
 WAIVERS = VersionKind("waivers", dict[str, Waiver])
 """All of a contract's waivers so far, by the id of the doubt."""
 
-STORED = (CHECK, BASELINE, CHECKED_CONTRACT, KEPT_BASELINE, FROZEN_CONTRACT, WAIVERS)
+STORED = (CHECK, BASELINE, CHECKED_CONTRACT, CHECKED_CHANGE, KEPT_BASELINE, FROZEN_CONTRACT, WAIVERS)
 
 
 def record_verdict(lifecycle: Lifecycle[VerdictStart], judged: Judged, state: str | None = None) -> Entry:

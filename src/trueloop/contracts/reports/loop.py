@@ -1,10 +1,10 @@
 """Loops, conversations and plans as `--json` prints them. The terminal, Markdown and HTML are rendered from these."""
 
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 
 from trueloop.agents.loop.budget import TotalSpent, total_spent
 from trueloop.agents.loop.ending import CLOSE, Decided, LoopOutcome
+from trueloop.contracts.gate.records import CHECKED_CHANGE
 from trueloop.contracts.loop import plan_history
 from trueloop.contracts.loop.brief import failed_approaches
 from trueloop.contracts.loop.history import (
@@ -19,6 +19,7 @@ from trueloop.contracts.loop.history import (
     accepted_as,
 )
 from trueloop.contracts.loop.plan_history import FEATURE_TITLES, PENDING, PLAN, PLAN_FILES, PLAN_TIP, FeatureStatus
+from trueloop.contracts.reports.changes import diff_between
 from trueloop.contracts.reports.verdict import CheckReport, VerdictReport, verdict_report
 from trueloop.core.errors import InputError
 from trueloop.core.omitted import Omitted
@@ -28,13 +29,10 @@ from trueloop.core.verdict import Verdict
 from trueloop.ecosystems.dependencies import added_by
 from trueloop.ecosystems.logins import address_without_login
 from trueloop.experiments.environments import manifest_changes
-from trueloop.ledger import RUNNING, Entry, EventKind, Home, Ledger
+from trueloop.ledger import RUNNING, Entry, Home, Ledger
 from trueloop.ledger.header import Header, header_of
-from trueloop.workcopy.git import ProjectSecrets, Store
+from trueloop.workcopy.git import Store
 
-PUSHED_DIFF = EventKind("diff", str)
-"""Pushed work comes without its snapshots, and with one of these for each pair: `PUSHED_DIFF.of(before, after)`."""
-_DIFF_BYTES = 400_000
 _NOTES_SHOWN = 5
 
 
@@ -70,6 +68,8 @@ class RoundReport(VerdictReport):
     changed: str
     """The diff's summary, file by file."""
     other_attempts: tuple[OtherAttempt, ...]
+    diff: Omitted[str] = None
+    """Given wherever the loop's own diff is."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +78,7 @@ class RoundDetails(RoundReport):
 
     brief: str
     transcript: str
-    diff: str
+    diff: str = field()  # With no default, unlike a round's in a list.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -190,13 +190,16 @@ def loop_report(home: Home, entry: Entry, *, diff: bool = False) -> LoopReport:
     if history is None:
         return LoopReport(**shared, task=task, rounds=(), start=None, best_round=None, best=None, tried=())
     best = history.best
+    rounds = tuple(map(round_report, history.rounds))
     shared["dependencies"] = new_dependencies(home, entry, history.loop_start.start, best.judgement.snapshot)
     if diff:
         shared["diff"] = diff_between(home, entry, history.loop_start.start, best.judgement.snapshot)
+        diffs = (diff_between(home, entry, each.parent, each.attempt.snapshot) for each in history.rounds)
+        rounds = tuple(replace(each, diff=own) for each, own in zip(rounds, diffs, strict=True))
     return LoopReport(
         **shared,
         task=task,
-        rounds=tuple(map(round_report, history.rounds)),
+        rounds=rounds,
         start=verdict_report(history.loop_start.judgement),
         best_round=history.best_round,
         best=verdict_report(best.judgement, ledger.results(best.run)),
@@ -268,18 +271,9 @@ def compared_snapshots(ledger: Ledger, entry: Entry) -> set[tuple[str, str]]:
         return {work} if work else set()
     history = LoopHistory.load(ledger, entry.id) if entry.kind in (LOOP.name, CONVERSATION.name) else None
     if history is None:
-        return set()
+        return {(change.before, change.after) for change in ledger.read(entry.id, CHECKED_CHANGE)}
     rounds = {(round_.parent, round_.attempt.snapshot) for round_ in history.rounds}
     return {(history.loop_start.start, history.best.judgement.snapshot), *rounds}
-
-
-def diff_between(home: Home, entry: Entry, before: str, after: str) -> str:
-    """The diff of two of the entry's snapshots, with keys masked. It is empty if they are no longer kept."""
-    if home.ledger.workspace:
-        return home.ledger.read_last(entry.id, PUSHED_DIFF.of(before, after)) or ""
-    folder = home.project_folder(entry.project)
-    store, secrets = Store(folder / "store.git"), ProjectSecrets(Path(entry.project), folder)
-    return clip(secrets.masked(store.diff(before, after)), _DIFF_BYTES) if store.has(after) else ""
 
 
 def new_dependencies(home: Home, entry: Entry, before: str, after: str) -> tuple[str, ...]:
@@ -335,11 +329,11 @@ def _details(home: Home, loop: Entry, round_: Round) -> RoundDetails:
         return home.ledger.blob(blob).decode(errors="replace") if blob else ""
 
     failures = verdict_report(round_.judgement, home.ledger.results(round_.run)).failures
+    diff = diff_between(home, loop, round_.parent, round_.attempt.snapshot)
     return RoundDetails(
-        **vars(replace(round_report(round_), failures=failures)),
+        **vars(replace(round_report(round_), failures=failures, diff=diff)),
         brief=text_of(round_.attempt.brief),
         transcript=text_of(round_.attempt.transcript),
-        diff=diff_between(home, loop, round_.parent, round_.attempt.snapshot),
     )
 
 

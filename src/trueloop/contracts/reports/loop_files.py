@@ -56,7 +56,17 @@ def _loop_sections(report: LoopReport) -> Iterator[str]:
     if report.rounds:
         heading = ["| round | verdict | passing | fixed | broke |", "|---|---|---|---|---|"]
         yield from titled("Rounds", [*heading, *map(_round_row, report.rounds)])
+    for round_ in report.rounds:
+        if round_.diff is not None:
+            yield from titled(f"Round {round_.round}", list(_round_in_full(round_)))
     yield from titled("Tried, with no gain", [f"- {markdown_text(line)}" for line in report.tried])
+
+
+def _round_in_full(round_: RoundReport) -> Iterator[str]:
+    yield from (f"- `{reason.code}` {markdown_text(reason.message)}" for reason in round_.reasons)
+    for words in filter(None, (round_.said, round_.agent_notes)):
+        yield from ("", "The agent said:", "", fenced(words, "text"))
+    yield from ("", fenced(round_.diff, "diff") if round_.diff else "Nothing changed.")
 
 
 def _round_row(round_: RoundReport) -> str:

@@ -8,7 +8,8 @@ from trueloop.contracts.edits import EditedTest
 from trueloop.contracts.gate import Judgement
 from trueloop.contracts.gate.judgement import AttachedFile
 from trueloop.contracts.gate.proof import ChangeProof
-from trueloop.contracts.gate.records import CHECK, Freeze
+from trueloop.contracts.gate.records import CHECK, CHECKED_CHANGE, Freeze
+from trueloop.contracts.reports.changes import diff_between
 from trueloop.core.results import Result, Status
 from trueloop.core.verdict import Reason, Verdict
 from trueloop.ledger import Entry, Home
@@ -183,6 +184,12 @@ def check_report(home: Home, entry: Entry) -> CheckReport:
     """Of a check or a freeze in the ledger."""
     verdict = verdict_report(CHECK.load(entry.data).judgement, home.ledger.results(entry.id))
     return with_header(header_of(home, entry), verdict)
+
+
+def check_diff(home: Home, entry: Entry) -> str:
+    """The change that a check judged. A freeze has none."""
+    change = home.ledger.read_last(entry.id, CHECKED_CHANGE)
+    return diff_between(home, entry, change.before, change.after) if change else ""
 
 
 def with_header(header: Header, verdict: VerdictReport) -> CheckReport:

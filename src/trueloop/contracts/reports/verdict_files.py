@@ -1,6 +1,7 @@
 """A verdict as a file to pass on: Markdown, HTML or JUnit."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from trueloop.contracts.reports import edited_tests, proof
 from trueloop.contracts.reports.verdict import CheckReport, VerdictReport
@@ -8,8 +9,36 @@ from trueloop.contracts.reports.verdict_words import FAILURES_SHOWN, notes, proo
 from trueloop.core.results import SEPARATOR, Result, Status
 from trueloop.core.text import clip
 from trueloop.core.verdict import Verdict
+from trueloop.runtime.render.diffs import Mark, Marks
 from trueloop.runtime.render.junit import JUnitCase, junit_xml
 from trueloop.runtime.render.wording import duration, fenced, markdown_text, titled, tone
+
+_TONES = ("good", "doubt", "bad")
+
+
+def line_marks(report: VerdictReport) -> Marks:
+    """All that the verdict says of lines: its proof, and each reason that has a place. The worst gives the tone."""
+    marks = dict(proof.marks(report.proof)) if report.proof else {}
+    for place, mark in marks.items():
+        if mark.tone == "bad" and (place[0], place[1] - 1) not in marks:
+            marks[place] = replace(mark, notes=("no test runs this", *mark.notes))
+    for reason in (each for each in (*report.reasons, *report.waived) if each.path):
+        is_waived = reason in report.waived
+        place, label = (reason.path or "", reason.line or 0), reason.code.replace("_", " ")
+        own = Mark(
+            "good" if is_waived else "doubt" if reason.doubt else "bad", f"waived: {label}" if is_waived else label
+        )
+        so_far = marks.get(place, own)
+        worst = max(own, so_far, key=lambda mark: _TONES.index(mark.tone))
+        note = f"{own.label}: {reason.message.removeprefix(f'{reason.path}:{reason.line}: ')}"
+        marks[place] = replace(worst, notes=(*so_far.notes, note), anchors=(*so_far.anchors, f"at-{reason.id}"))
+    return marks
+
+
+def waiver_notes(report: VerdictReport) -> dict[str, str]:
+    """Who waived each doubt and why, by the doubt's id. A verdict has that among its notes."""
+    return {each.id: note for each in report.waived for note in report.notes if f" waived {each.id} (" in note}
+
 
 TEMPLATE_WORDS = {
     "tone": tone,
@@ -19,7 +48,8 @@ TEMPLATE_WORDS = {
     "proof_words": proof_words,
     "duration": duration,
     "proof_findings": proof.findings,
-    "proof_marks": proof.marks,
+    "line_marks": line_marks,
+    "waiver_notes": waiver_notes,
 }
 """The functions that judgement.html calls."""
 
@@ -47,10 +77,10 @@ def markdown_details(report: VerdictReport) -> Iterator[str]:
     yield from titled("Notes", [f"- {markdown_text(note)}" for note in notes(report)])
 
 
-def html(report: CheckReport) -> str:
+def html(report: CheckReport, diff: str = "") -> str:
     from trueloop.runtime.render.pages import page
 
-    return page("verdict.html", view=report, **TEMPLATE_WORDS)
+    return page("verdict.html", view=report, diff=diff, **TEMPLATE_WORDS)
 
 
 def junit(report: VerdictReport, results: Iterable[Result]) -> str:

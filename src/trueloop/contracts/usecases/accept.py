@@ -48,7 +48,14 @@ def require_branch(home: Home, entry: Entry) -> Close:
 
 
 def accept(
-    home: Home, work_copies: WorkCopies, entry: Entry, close: Close, *, force: bool = False, rounds: bool = False
+    home: Home,
+    work_copies: WorkCopies,
+    entry: Entry,
+    close: Close,
+    *,
+    force: bool = False,
+    rounds: bool = False,
+    by: str = "",
 ) -> AcceptReport:
     """Take the work on the branch of `close`: a loop's as one commit, unless its `rounds` are asked for.
 
@@ -76,7 +83,7 @@ def accept(
             return AcceptReport(id=entry.id, commit=None, checked=True, refusal=verdict)
     saved_since = work_copies.checkout.committed_since(offer.first_head)
     landed = landing.land(merging=f"Merge branch '{close.branch}'", otherwise=message)
-    home.ledger.write(entry.id, ACCEPTED, Accepted(landed.commit, getpass.getuser(), checked=moved, forced=force))
+    home.ledger.write(entry.id, ACCEPTED, Accepted(landed.commit, by or getpass.getuser(), checked=moved, forced=force))
     home.ledger.set_state(entry.id, Decided.ACCEPTED)
     for loop in offer.loops:
         closing.record_lessons(home.ledger, loop.id, LoopHistory.of_started(home.ledger, loop.id), failed=False)

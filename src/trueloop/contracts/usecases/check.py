@@ -9,7 +9,7 @@ from pathlib import Path
 from trueloop.agents import Agent
 from trueloop.agents.loop.budget import Budget
 from trueloop.contracts.gate import ContractTerms, FrozenContract, Judge, Judged, Mode, Proving
-from trueloop.contracts.gate.records import CHECK, CHECKED_CONTRACT, record_verdict
+from trueloop.contracts.gate.records import CHECK, CHECKED_CHANGE, CHECKED_CONTRACT, CheckedChange, record_verdict
 from trueloop.contracts.loop.advisers import Adviser
 from trueloop.contracts.spec import acceptance, sprint
 from trueloop.contracts.spec.contract import Contract
@@ -73,7 +73,8 @@ def check(
     if reviewer:
         budget = Budget(ledger, frozen.baseline, frozen.contract.stop, lambda _: None, afresh=True)
         review = functools.partial(Adviser(reviewer, work_copies, judge, budget).review, number=1)
-    judged = judge.judge(snapshot, since=_task_began_at(home, work_copies, source, frozen), reviewer=review)
+    began = _task_began_at(home, work_copies, source, frozen)
+    judged = judge.judge(snapshot, since=began, reviewer=review)
     if kept and has_recovered(home, work_copies, frozen, judged):
         return check(
             home,
@@ -95,6 +96,7 @@ def check(
     judged = Judged(dataclasses.replace(judgement, notes=(*notes, *judgement.notes)), judged.results)
     entry = record_verdict(Lifecycle(home, CHECK, work_copies.project, source.subject), judged)
     ledger.write(entry.id, CHECKED_CONTRACT, frozen.contract)
+    ledger.write(entry.id, CHECKED_CHANGE, CheckedChange(terms.snapshot if base else began, snapshot))
     return Checked(entry, frozen.contract, judged)
 
 

@@ -34,22 +34,23 @@ def apply_waiver(ledger: Ledger, project: str, waiver: Waiver) -> list[str]:
     return done
 
 
-def reject(home: Home, entry: Entry, why: str, *, drop: bool) -> Entry:
+def reject(home: Home, entry: Entry, why: str, *, drop: bool, by: str = "") -> Entry:
     """Send the work back, for `--resume` to go on from; or drop it. Its branch stays either way."""
     ledger = home.ledger
     if not why.strip():
         raise InputError("say why with --why: the agent is told it")
-    if problem := _why_not(home, entry, drop):
+    if problem := why_not_rejected(home, entry, drop=drop):
         raise InputError(f"{entry.id} cannot be {'dropped' if drop else 'sent back'}: {problem}")
     with home.claim(entry.id):
-        ledger.write(entry.id, REJECTED, Rejection(why.strip(), getpass.getuser(), dropped=drop))
+        ledger.write(entry.id, REJECTED, Rejection(why.strip(), by or getpass.getuser(), dropped=drop))
         if drop and entry.kind == LOOP.name:
             closing.record_lessons(ledger, entry.id, LoopHistory.of_started(ledger, entry.id), failed=True)
         ledger.set_state(entry.id, Decided.DROPPED if drop else Decided.SENT_BACK)
     return ledger.entry(entry.id)
 
 
-def _why_not(home: Home, entry: Entry, drop: bool) -> str | None:
+def why_not_rejected(home: Home, entry: Entry, *, drop: bool) -> str | None:
+    """What keeps the work from being sent back or dropped, if anything."""
     state = home.state_of(entry)
     if entry.kind not in (LOOP.name, PLAN.name):
         return f"it is a {entry.kind}, and not a loop; `trueloop list --kind loop` shows their ids"

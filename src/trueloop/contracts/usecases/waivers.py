@@ -19,13 +19,14 @@ def waivers(ledger: Ledger, project: str, subject: str) -> dict[str, Waiver]:
     return found.value if found else {}
 
 
-def waive(ledger: Ledger, project: str, reason_id: str, why: str) -> Waiver:
+def waive(ledger: Ledger, project: str, reason_id: str, why: str, *, by: str = "", of: Entry | None = None) -> Waiver:
+    """`by` is by default this machine's user. The doubt is `of` that work, or else of the project's recent work."""
     if not why.strip():
         raise InputError("say why with --why: it goes on the record")
-    subject, reason = _find(ledger, project, reason_id)
+    subject, reason = _find(ledger, [of] if of else ledger.entries(project=project, limit=_SEARCHED), reason_id)
     if not reason.doubt:
         raise InputError(f"{reason_id} ({reason.code}) is a refusal, not a doubt; fix it, or change the contract")
-    waiver = Waiver(reason, why.strip(), getpass.getuser(), datetime.now(UTC))
+    waiver = Waiver(reason, why.strip(), by or getpass.getuser(), datetime.now(UTC))
     kept = {**waivers(ledger, project, subject), reason_id: waiver}
     ledger.write_version(WAIVERS, project, _holder(subject), kept)
     return waiver
@@ -42,8 +43,8 @@ def _holder(subject: str) -> str:
     return subject.partition("#")[0]
 
 
-def _find(ledger: Ledger, project: str, reason_id: str) -> tuple[str, Reason]:
-    for entry in ledger.entries(project=project, limit=_SEARCHED):
+def _find(ledger: Ledger, entries: list[Entry], reason_id: str) -> tuple[str, Reason]:
+    for entry in entries:
         for reason in (reason for judgement in _judgements(ledger, entry) for reason in judgement.reasons):
             if reason.id == reason_id:
                 return entry.subject, reason

@@ -74,8 +74,9 @@ def html(run: RunOverview, cases: Sequence[TracedCase], blob: Callable[[str], by
     return page("run.html", run=run, cases=cases, words=wording, tone=tone, text=page_text, picture=picture)
 
 
-def comparison_html(report: ComparisonReport, grid: Grid | None = None) -> str:
-    return page("comparison.html", view=report, grid=grid, words=wording, tone=tone, text=page_text)
+def comparison_html(report: ComparisonReport, grid: Grid | None = None, *, of_task: bool = False) -> str:
+    """A task's cases are scored out of 10, and its totals out of 100."""
+    return page("comparison.html", view=report, grid=grid, of_task=of_task, words=wording, tone=tone, text=page_text)
 
 
 def matrix_html(report: MatrixReport, grid: Grid) -> str:

@@ -7,6 +7,8 @@ from trueloop.core.results import Status, Usage
 from trueloop.evals.analysis.figures import Figure
 
 Standing = Literal["best", "not_told_apart", "worse", "dropped", "unfinished", "broke_a_guard", "not_comparable"]
+Change = Literal["broken", "worse", "fixed", "better", "not_compared", "same"]
+"""The gravest first. A case is `worse` or `better` if its score moved, and it neither began nor ceased to pass."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +75,10 @@ class GridRow:
     expected: Any
     cells: list[GridCell | None]
     """One for each column. None where the run did not try the case."""
+    title: str = ""
+    family: str = ""
+    change: Change | None = None
+    """From the first run to the last, in a comparison."""
 
 
 @dataclass(frozen=True)

@@ -189,6 +189,9 @@ class BeforeAndAfter:
     after: float | None
 
 
+LARGE_FALL = 0.1
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunComparison(Shift):
     """Two runs, on the cases whose scores mean the same in both."""
@@ -212,6 +215,13 @@ class RunComparison(Shift):
     not_compared: list[str]
     """The cases that changed, or that only one of the runs tried."""
     notes: list[str]
+
+    @property
+    def fallen_families(self) -> dict[str, Shift]:
+        """Those whose large fall the whole score hides, the worst first. A small family's fall proves nothing."""
+        hidden = self.families.items() if self.difference >= -LARGE_FALL and self.verdict != "worse" else ()
+        fallen = (each for each in hidden if round(each[1].difference, 9) < -LARGE_FALL)
+        return dict(sorted(fallen, key=lambda each: each[1].difference))
 
 
 @dataclass(frozen=True)
@@ -250,9 +260,6 @@ class Margin:
     allowed: float
     holds: bool
     why: str
-
-
-LARGE_FALL = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)

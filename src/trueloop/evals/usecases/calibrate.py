@@ -38,14 +38,20 @@ class _Verdict:
     weight: float
 
 
+def sample_order(run: StoredRun) -> list[str]:
+    """The run's judged cases, in a random order that is always the same. A sample is the first so many."""
+    names = sorted(_verdicts(run, None))
+    random.Random(run.id).shuffle(names)
+    return names
+
+
 def draw_sample(run: StoredRun, size: int, file: Path) -> list[str]:
     """It leaves out what the scorers said, which would sway people. A larger sample of a run begins with a smaller."""
     if file.suffix.lower() != ".csv":
         raise InputError(f"{file.name}: a sample is written as CSV; name a file that ends in .csv")
     if file.exists():
         raise InputError(f"{file} exists already, and may hold labels; name another file, or leave out --sample")
-    names = sorted(_verdicts(run, None))
-    random.Random(run.id).shuffle(names)
+    names = sample_order(run)
     rows = []
     for case in map(run.traced_case, names[:size]):
         first = case.trials[0]

@@ -116,7 +116,13 @@ def _of_suites(base: StoredRun, new: StoredRun, tried_before: set[str], tried_af
     before, after = ((each for each in run.results() if each.case in shared) for run in (base, new))
     comparison = comparison.with_figures(new.suite.improve, reported, before, after, new.suite_version.cases.groups)
     differences = list(_differences(base, new, revision, len(not_compared)))
-    return pairing.report(comparison, differences, same_suite=base.start.version == new.start.version)
+    report = pairing.report(comparison, differences, same_suite=base.start.version == new.start.version)
+    falls = [
+        f"{name or '(none)'} from {shift.before:.2f} to {shift.after:.2f} on {counted(shift.cases, 'case')}"
+        for name, shift in report.fallen_families.items()
+        if shift.verdict != "worse"  # The comparison has objected to those.
+    ]
+    return replace(report, notes=[f"these families fell: {listed(falls)}", *report.notes]) if falls else report
 
 
 def _of_tests(base: StoredResults, new: StoredResults, tried_before: set[str], tried_after: set[str]) -> RunComparison:
@@ -159,7 +165,7 @@ def compare_many(runs: Sequence[StoredResults], margin: float | None = None) -> 
     """The last against the first, and a row for each run with how it moved from the one before."""
     steps = [compare_runs(base, new) for base, new in itertools.pairwise(runs)]
     overall = steps[0] if len(steps) == 1 else compare_runs(runs[0], runs[-1])
-    rows = [_row(run.report(), step) for run, step in zip(runs, [None, *steps], strict=True)]
+    rows = [run_row(run.report(), step) for run, step in zip(runs, [None, *steps], strict=True)]
     of_suite = [run for run in runs if isinstance(run, StoredRun)]
     if margin is not None and not of_suite:
         raise InputError("a margin allows for chance, and tests are no sample; leave out --margin")
@@ -183,7 +189,7 @@ def _margin(allowed: float, overall: RunComparison, new: StoredRun) -> Margin:
     )
 
 
-def _row(run: RunOverview, step: RunComparison | None) -> ComparedRun:
+def run_row(run: RunOverview, step: RunComparison | None) -> ComparedRun:
     return ComparedRun(
         id=run.id,
         label=run.label,

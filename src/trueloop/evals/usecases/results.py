@@ -6,7 +6,7 @@ case with one trial.
 
 import itertools
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -84,12 +84,13 @@ class StoredResults:
             notes=[],
         )
 
-    def cases(self) -> list[CaseReport]:
-        """All of them in order, without their traces."""
+    def cases(self, only: Container[str] | None = None) -> list[CaseReport]:
+        """All of them or `only` some, in order, without their traces."""
         trials: defaultdict[str, list[TrialReport]] = defaultdict(list)
         for result in self.results():
-            trials[result.case].append(TrialReport.of(result))
-        return [self._case(CaseReport, name, trials[name]) for name in self.case_ids]
+            if only is None or result.case in only:
+                trials[result.case].append(TrialReport.of(result))
+        return [self._case(CaseReport, name, trials[name]) for name in self.case_ids if only is None or name in only]
 
     def traced_case(self, name: str) -> TracedCase:
         if name not in self.case_ids:

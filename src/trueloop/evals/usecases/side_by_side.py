@@ -3,18 +3,24 @@
 import functools
 import operator
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import get_args
 
-from trueloop.core.delta import case_scores
+from trueloop.core.delta import CaseScore, case_scores
 from trueloop.core.results import Usage
 from trueloop.core.text import counted
 from trueloop.evals.analysis import ranking
 from trueloop.evals.analysis.figures import Formula, Reading, read_all
 from trueloop.evals.reports import wording
-from trueloop.evals.reports.ranked import Grid, GridCell, GridColumn, GridRow, MatrixReport, RankedRun, Standing
+from trueloop.evals.reports.ranked import Change, Grid, GridCell, GridColumn, GridRow, MatrixReport, RankedRun, Standing
+from trueloop.evals.reports.records import CaseReport, RunComparison
 from trueloop.evals.spec.version import Revision
 from trueloop.evals.usecases.runs import StoredRun
 
+Scores = Mapping[str, CaseScore]
+
+_MOST_ROWS, _MOST_ALIKE = 5_000, 300
 _PER_TRIAL = [Formula(name, name) for name in ("usd", "tokens")]
 
 
@@ -100,27 +106,69 @@ def _alike(reading: Reading, revision: Revision) -> Reading:
 
 
 def grid(runs: Sequence[StoredRun], most: int) -> Grid:
-    """First the cases on which the runs differ most; among those, the ones that the last run does worst on."""
+    """A few rows for a terminal: the cases on which the runs differ most."""
     scores = [case_scores(run.results()) for run in runs]
-    names = list(dict.fromkeys(name for each in scores for name in each))
+    names = _most_different_first(scores)[:most]
+    rows = [_row(name, [run.traced_case(name) if name in run.case_ids else None for run in runs]) for name in names]
+    return Grid(_columns(runs), rows, _caption(scores, len(rows)))
 
-    def interest(name: str) -> tuple[float, float]:
-        found = [each[name].score for each in scores if name in each]
-        return min(found) - max(found), found[-1]
 
-    rows = [_row(name, runs) for name in sorted(names, key=interest)[:most]]
-    differing = sum(interest(name)[0] < 0 for name in names)
+def page_grid(runs: Sequence[StoredRun], compared: RunComparison | None = None) -> Grid:
+    """The cases on which the runs differ, and then some of the others. In a comparison, the gravest come first."""
+    scores = [case_scores(run.results()) for run in runs]
+    names = _most_different_first(scores)
+    changes = _changes(names, scores[0], scores[-1], compared) if compared else {}
+    if changes:
+        names.sort(key=lambda name: get_args(Change).index(changes[name]))
+    notable = sum(bool(_spread(name, scores)) or changes.get(name, "same") != "same" for name in names)
+    names = names[: min(notable + _MOST_ALIKE, _MOST_ROWS)]
+    cases = [{case.id: case for case in run.cases(set(names))} for run in runs]
+    rows = [replace(_row(name, [own.get(name) for own in cases]), change=changes.get(name)) for name in names]
+    return Grid(_columns(runs), rows, _caption(scores, len(rows)))
+
+
+def _changes(names: Sequence[str], before: Scores, after: Scores, compared: RunComparison) -> dict[str, Change]:
+    def moved(name: str) -> Change:
+        if name not in before or name not in after:
+            return "not_compared"
+        difference = round(after[name].score - before[name].score, 9)
+        return "worse" if difference < 0 else "better" if difference > 0 else "same"
+
+    changes = {name: moved(name) for name in names}
+    changes.update((name, "fixed") for name in compared.fixed)
+    changes.update((name, "broken") for name in compared.broken)
+    changes.update((name, "not_compared") for name in compared.not_compared)
+    return changes
+
+
+def _spread(name: str, scores: Sequence[Scores]) -> float:
+    found = [each[name].score for each in scores if name in each]
+    return max(found) - min(found)
+
+
+def _most_different_first(scores: Sequence[Scores]) -> list[str]:
+    """Of cases that differ equally, first those that the last run to try them does worst on."""
+    latest = {name: case.score for each in scores for name, case in each.items()}
+    return sorted(latest, key=lambda name: (-_spread(name, scores), latest[name]))
+
+
+def _caption(scores: Sequence[Scores], shown: int) -> str:
+    names = {name for each in scores for name in each}
+    differing = sum(bool(_spread(name, scores)) for name in names)
     caption = f"The scores differ on {differing:,} of {counted(len(names), 'case')}."
-    caption += f" {len(rows):,} are shown, those first." if len(rows) < len(names) else ""
-    return Grid([GridColumn(run.id, run.start.label or run.id) for run in runs], rows, caption)
+    return caption + (f" {shown:,} are shown, those first." if shown < len(names) else "")
 
 
-def _row(name: str, runs: Sequence[StoredRun]) -> GridRow:
-    cases = [run.traced_case(name) if name in run.case_ids else None for run in runs]
+def _columns(runs: Sequence[StoredRun]) -> list[GridColumn]:
+    return [GridColumn(run.id, run.start.label or run.id) for run in runs]
+
+
+def _row(name: str, cases: Sequence[CaseReport | None]) -> GridRow:
     known = next(case for case in reversed(cases) if case)
     cells = [
         GridCell(case.status, case.score, case.output, wording.why(case)) if case and case.trials else None
         for case in cases
     ]
+    title = (known.vars or {}).get("title", "")
     given = next((each for each in (known.input, known.steps, known.vars) if each is not None), None)
-    return GridRow(name, given, known.expected, cells)
+    return GridRow(name, given, known.expected, cells, title if isinstance(title, str) else "", known.family)

@@ -18,6 +18,8 @@ class Mark:
     """good, doubt or bad."""
     label: str
     notes: tuple[str, ...] = ()
+    anchors: tuple[str, ...] = ()
+    """The names by which a page links to the line."""
 
     @property
     def sign(self) -> str:
@@ -48,6 +50,8 @@ class FileDiff:
     path: str
     """Empty for text that comes before any file."""
     lines: list[DiffLine] = field(default_factory=list)
+    elsewhere: list[Mark] = field(default_factory=list)
+    """What is said of the whole file, or of lines that the diff does not show."""
 
     def count(self, kind: str) -> int:
         return sum(line.kind == kind for line in self.lines)
@@ -77,6 +81,11 @@ def files_in(diff: str, marks: Marks | None = None) -> list[FileDiff]:
         elif not text.startswith(_SAYS_NOTHING):
             file.lines.append(DiffLine("about", text))
             left = left if text.startswith("\\") else 0
+    by_path = {file.path: file for file in files}
+    placed = {(file.path, line.new) for file in files for line in file.lines if line.mark}
+    for (path, line), mark in (marks or {}).items():
+        if path in by_path and (path, line) not in placed:
+            by_path[path].elsewhere.append(mark)
     return [file for file in files if file.path or file.lines]
 
 

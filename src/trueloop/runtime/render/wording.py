@@ -1,13 +1,15 @@
 """Words and figures that read the same in every format."""
 
+import os
 import re
+from collections.abc import Sequence
 from datetime import datetime
 
 from trueloop.core.results import Usage
 from trueloop.core.text import clip, plain
 
 _TONES = {
-    "good": {"done", "passed", "met", "better", "accepted", "improved", "promoted", "proved"},
+    "good": {"done", "passed", "met", "better", "accepted", "improved", "promoted", "proved", "fixed"},
     "doubt": {
         "review",
         "conflict",
@@ -19,8 +21,20 @@ _TONES = {
         "undecided",
         "unconfirmed",
         "gaps",
+        "silent",
     },
-    "quiet": {"running", "skipped", "pending", "blocked", "frozen", "dropped", "held", "not_needed"},
+    "quiet": {
+        "running",
+        "skipped",
+        "pending",
+        "blocked",
+        "frozen",
+        "dropped",
+        "held",
+        "not_needed",
+        "same",
+        "not_compared",
+    },
 }
 
 
@@ -37,6 +51,23 @@ def duration(seconds: float) -> str:
 def moment(iso: str) -> str:
     """A time in this machine's time zone, which it names, since a report is read elsewhere too."""
     return datetime.fromisoformat(iso).astimezone().strftime("%Y-%m-%d %H:%M %Z")
+
+
+def short_labels(names: Sequence[object], width: int = 12) -> list[str]:
+    """Labels of about that width, which differ wherever the names do. What long names share is cut first."""
+    texts = list(map(str, names))
+    long = list(dict.fromkeys(text for text in texts if len(text) > width))
+    shared = len(os.path.commonprefix(long)) if len(long) > 1 else 0
+
+    def cut(text: str, start: int) -> str:
+        start = max(0, min(start, len(text) - width))
+        return f"{'…' if start else ''}{text[start : start + width]}{'…' if start + width < len(text) else ''}"
+
+    for start in (0, max(0, shared - 2), max(map(len, texts), default=0)):
+        labels = [cut(text, start) for text in texts]
+        if len(set(labels)) == len(set(texts)):
+            return labels
+    return [f"{number}: {cut(text, 0)}" for number, text in enumerate(texts, 1)]
 
 
 def exit_words(code: int, said: str) -> str:

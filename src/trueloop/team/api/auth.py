@@ -22,7 +22,9 @@ from trueloop.team.usecases.caller import Caller
 
 COOKIE = "trueloop_session"
 UPLOADS = "/api/attachments"
-_OPEN = {"/health", "/skill-setup.md", "/openapi.json", "/login", "/live.js"}
+CASES_FILE = "/cases/file"
+"""How the address of the one form that carries a file ends."""
+_OPEN = {"/health", "/skill-setup.md", "/openapi.json", "/login", "/pages.js"}
 _DRAIN_SECONDS = 10
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src 'self' data:; "
@@ -129,7 +131,8 @@ class AuthMiddleware:
 
 async def _body(request: Request) -> bytes:
     path, api = request.scope["path"], is_api(request)
-    most = limits.UPLOAD_BYTES if path == UPLOADS else limits.JSON_BYTES if api else limits.FORM_BYTES
+    has_file = not api and path.startswith("/w/") and path.endswith(CASES_FILE)
+    most = limits.UPLOAD_BYTES if path == UPLOADS else limits.JSON_BYTES if api or has_file else limits.FORM_BYTES
     refusal = limits.TooLarge(f"the body is larger than the limit of {most / 1e6:g} MB")
     if int(request.headers.get("content-length", 0)) > most:
         raise refusal
@@ -139,6 +142,8 @@ async def _body(request: Request) -> bytes:
         if len(received) > most:
             raise refusal
     body = bytes(received)
+    if has_file:
+        return without_keys(body)
     if body and not api:
         limits.check_text(unquote(body.decode(errors="replace")))
         MutableHeaders(scope=request.scope)["content-type"] = "application/x-www-form-urlencoded"

@@ -4,14 +4,17 @@ from http import HTTPStatus
 
 from fastapi import APIRouter, Request, Response
 
-from trueloop.team.pages import content, members, signing_in, tasks, work
+from trueloop.team.pages import cases, comparing, content, labels, members, signing_in, tasks, work
 from trueloop.team.pages.context import bare
+
+IN_A_WORKSPACE = (tasks, cases, work, comparing, labels, content, members)
 
 
 def router() -> APIRouter:
     routes = APIRouter()
     routes.include_router(signing_in.routes)
-    for module in (tasks, work, content, members):
+    routes.include_router(members.owners_routes)
+    for module in IN_A_WORKSPACE:
         routes.include_router(module.routes, prefix="/w/{workspace}")
     return routes
 

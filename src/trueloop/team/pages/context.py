@@ -1,15 +1,16 @@
 """One request for a page: whose workspace it is in, and the frame that goes around it."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Any
 from urllib.parse import quote, urlencode
 
 import jinja2
-from fastapi import Depends, Request
+from fastapi import Depends, Form, Request
 from markupsafe import Markup
+from pydantic import AfterValidator
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from trueloop.evals.reports import wording
@@ -17,16 +18,20 @@ from trueloop.ledger import KeyStore
 from trueloop.runtime.render.pages import Frame, framed, templates
 from trueloop.runtime.render.wording import tone
 from trueloop.team.records import APPROVAL
+from trueloop.team.specs import Role
 from trueloop.team.usecases import approvals
 from trueloop.team.usecases.answers import NotFound
 from trueloop.team.usecases.caller import Caller
 
 LOCAL = "~"
 """In addresses, this machine's own work. No workspace can have this name."""
+ROWS = 500
+"""How many of a list that has no end are sent at once. Its table searches, filters and sorts those."""
 _SPANS = (("d", 86_400), ("h", 3_600), ("min", 60))
 _TONES = {
     **dict.fromkeys(("approved", "closed", "active", "clean", "right"), "good"),
-    **dict.fromkeys(("pending", "fixed", "medium", "unverified"), "doubt"),
+    **dict.fromkeys(("pending", "fixed", "medium", "unverified", "request waits", "added after the freeze"), "doubt"),
+    **dict.fromkeys(("corrected", "removed", "request refused"), "quiet"),
     **dict.fromkeys(("created", "received", "outdated", "expired", "revoked", "low"), "quiet"),
 }
 
@@ -41,8 +46,8 @@ def _templates() -> jinja2.Environment:
     return own
 
 
-def render(template: str, **values: Any) -> str:
-    return _templates().get_template(template).render(values)
+def render(template: str, **values: Any) -> Markup:
+    return Markup(_templates().get_template(template).render(values))
 
 
 def _ago(moment: str) -> str:
@@ -68,7 +73,7 @@ def html(page: str, status: int = 200) -> Response:
 
 def bare(template: str, status: int = 200, **values: Any) -> Response:
     """A page outside any workspace."""
-    with framed(Frame(Markup(render("head.html", live=False)), Markup(), Markup(), "")):
+    with framed(Frame(render("head.html"), Markup(), "", {})):
         return html(render(template, **values), status)
 
 
@@ -82,14 +87,21 @@ class PageContext:
     def root(self) -> str:
         return root_of(self.caller.workspace)
 
-    def page(self, tab: str, template: str, *, live: bool = False, lead: str = "", **values: Any) -> Response:
-        return self.around(tab, lambda: render(template, visit=self, root=self.root, **values), live=live, lead=lead)
+    def part(self, template: str, **values: Any) -> Markup:
+        return render(template, visit=self, root=self.root, **values)
 
-    def around(self, tab: str, content: Callable[[], str], *, live: bool = False, lead: str = "") -> Response:
+    def page(
+        self, tab: str, template: str, *, live: bool = False, slots: Mapping[str, Markup] | None = None, **values: Any
+    ) -> Response:
+        return self.around(tab, lambda: self.part(template, **values), live=live, slots=slots)
+
+    def around(
+        self, tab: str, content: Callable[[], str], *, live: bool = False, slots: Mapping[str, Markup] | None = None
+    ) -> Response:
         """`content` renders a whole page, such as a one-file report. A `live` one keeps itself up to date."""
         waiting = self.caller.ledger.count(kind=APPROVAL.name, state=approvals.PENDING)
-        navigation = render("navigation.html", visit=self, tab=tab, waiting=waiting, root_of=root_of)
-        with framed(Frame(Markup(render("head.html", live=live)), Markup(navigation), Markup(lead), self.root)):
+        navigation = self.part("navigation.html", tab=tab, waiting=waiting, root_of=root_of, live=live)
+        with framed(Frame(render("head.html"), navigation, self.root, slots or {})):
             return html(content())
 
     def here(self, **changed: str | None) -> str:
@@ -101,11 +113,21 @@ class PageContext:
         return RedirectResponse(f"{self.root}/{path}", 303)
 
 
-def _context_of(request: Request, workspace: str) -> PageContext:
+def context_of(request: Request, workspace: str) -> PageContext:
     name, allowed = "" if workspace == LOCAL else workspace, workspaces_of(request)
     if name not in allowed:
         raise NotFound("you have no workspace of that name")
     return PageContext(request, request.state.caller or Caller.owner(request.app.state.settings.home, name), allowed)
 
 
-Visitor = Annotated[PageContext, Depends(_context_of)]
+Visitor = Annotated[PageContext, Depends(context_of)]
+
+
+def _reviewing(visit: Visitor) -> PageContext:
+    visit.caller.require(Role.REVIEWER)
+    return visit
+
+
+Reviewer = Annotated[PageContext, Depends(_reviewing)]
+"""Every form of a workspace is a reviewer's, and anyone else is refused before it is read."""
+Text = Annotated[str, Form(), AfterValidator(lambda text: text.replace("\r\n", "\n"))]

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Form, Request, Response
 from starlette.responses import RedirectResponse
 
 from trueloop.ledger import KeyStore
+from trueloop.runtime.render.pages import table_script
 from trueloop.team.api.auth import COOKIE
 from trueloop.team.api.replies import address_of
 from trueloop.team.pages.context import bare, root_of, workspaces_of
@@ -18,7 +19,7 @@ from trueloop.team.usecases.answers import NotFound, Unauthorized
 from trueloop.team.usecases.caller import Caller
 
 routes = APIRouter()
-_SHOWN_UNDER = {TASK.name: "tasks", "content": "content", **dict.fromkeys(work.KINDS, "work")}
+SHOWN_UNDER = {TASK.name: "tasks", "content": "content", **dict.fromkeys(work.KINDS, "work")}
 _SESSION = timedelta(days=14)
 
 
@@ -85,11 +86,12 @@ def go(request: Request, name: str) -> Response:
     """Pushed work has one id in two places, and the link to it means the workspace's."""
     for workspace in reversed(workspaces_of(request)):
         entry = request.app.state.settings.home.ledger.within(workspace).find(name)
-        if entry and entry.kind in _SHOWN_UNDER:
-            return RedirectResponse(f"{root_of(workspace)}/{_SHOWN_UNDER[entry.kind]}/{entry.id}", 303)
+        if entry and entry.kind in SHOWN_UNDER:
+            return RedirectResponse(f"{root_of(workspace)}/{SHOWN_UNDER[entry.kind]}/{entry.id}", 303)
     raise NotFound("you have no task, loop or run with that id")
 
 
-@routes.get("/live.js")
-def live_script() -> Response:
-    return Response(resources.files(__package__).joinpath("live.js").read_bytes(), media_type="text/javascript")
+@routes.get("/pages.js")
+def script() -> Response:
+    own = resources.files(__package__).joinpath("pages.js").read_text(encoding="utf-8")
+    return Response(f"{table_script().text}\n{own}", media_type="text/javascript")

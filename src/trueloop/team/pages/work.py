@@ -1,17 +1,19 @@
-"""Loops, runs and reports, alone and side by side."""
+"""Loops, checks, runs and reports, and a reviewer's decisions on them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Form, Response
+from markupsafe import Markup
 
+from trueloop.agents.loop.ending import Decided
 from trueloop.contracts.reports import draft_files, loop_files, verdict_files
 from trueloop.contracts.reports.draft import DraftReport
 from trueloop.contracts.reports.loop import LoopReport, PlanReport
-from trueloop.contracts.reports.verdict import CheckReport
+from trueloop.contracts.reports.verdict import CheckReport, check_diff
+from trueloop.core import specs
 from trueloop.core.text import clip
-from trueloop.evals.records import RUN
 from trueloop.evals.reports import files
 from trueloop.evals.reports.records import RunOverview
 from trueloop.evals.trace import Attachment
@@ -20,12 +22,14 @@ from trueloop.improve.reports import files as campaign_files
 from trueloop.improve.reports.records import CampaignReport
 from trueloop.ledger import RUNNING, Entry
 from trueloop.team.api import replies
-from trueloop.team.pages.context import PageContext, Visitor, render
-from trueloop.team.usecases import attachments, comparing, issues, reports, work
+from trueloop.team.pages.context import ROWS, PageContext, Reviewer, Text, Visitor
+from trueloop.team.specs import MOST_CASES, WorkDecision
+from trueloop.team.usecases import attachments, comparing, deciding, labels, reports, work
 
 routes = APIRouter()
-_ROWS = 50
-_DIFF_BYTES = 400_000
+DIFF_BYTES = 400_000
+_SETTLED = (*work.WHOLE, reports.REPORTED, Decided.ACCEPTED, Decided.DROPPED)
+"""Work in any other state may be resumed or decided on, so its page keeps itself up to date."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class _ResultFilters:
 
 @routes.get("/work")
 def work_page(visit: Visitor, kind: work.Kind | None = None, after: str | None = None) -> Response:
-    found = work.list_work(visit.caller, kind, None, _ROWS, after)
+    found = work.list_work(visit.caller, kind, None, ROWS, after)
     return visit.page("work", "work.html", live=True, found=found, kind=kind, kinds=work.KINDS)
 
 
@@ -50,56 +54,78 @@ def entry_page(
     search: str = "",
     after: str | None = None,
 ) -> Response:
-    entry = work.find(visit.caller, work_id)
+    caller, entry = visit.caller, work.find(visit.caller, work_id)
     with work.reading(entry):
-        report = work.get_work(visit.caller, work_id).report
-        live, above = report.state == RUNNING, lead(visit, entry)
+        report = replace(work.get_work(caller, work_id).report, state=work.rows(caller, [entry])[0].shown_state)
+        slots = {"lead": lead(visit, entry, rounds=len(report.rounds) if isinstance(report, LoopReport) else None)}
+        live = report.state not in _SETTLED and not isinstance(report, CheckReport)
         match report:
             case RunOverview():
-                return _run_page(visit, entry, report, _ResultFilters(status, family, search), after)
+                values = _run_values(visit, entry, report, _ResultFilters(status, family, search), after)
+                return visit.page("work", "results.html", live=live, slots=slots, **values)
             case CampaignReport():
-                values = campaign_files.html_values(report)
-                return visit.page("work", "improvement.html", live=live, lead=above, **values)
-            case CheckReport():
-                html = partial(verdict_files.html, report)
+                html = partial(campaign_files.html, report)
             case DraftReport():
                 html = partial(draft_files.html, report)
+            case CheckReport():
+                html = partial(verdict_files.html, report, check_diff(caller.home, entry))
+                slots |= _decision_slots(visit, entry, report)
             case LoopReport() | PlanReport():
                 html = partial(loop_files.html, report)
-        return visit.around("work", html, live=live, lead=above)
+                slots |= _decision_slots(visit, entry, report)
+        return visit.around("work", html, live=live, slots=slots)
 
 
-def _run_page(
+def _decision_slots(visit: PageContext, entry: Entry, report: work.WorkReport) -> dict[str, Markup]:
+    choices = deciding.choices_for(visit.caller, entry, report)
+    part = partial(visit.part, choices=choices, entry=entry)
+    doubts = {f"doubt {name}": part("doubt.html", doubt=name) for name in (*choices.doubts, *choices.waived)}
+    return {**doubts, "decide": part("decide.html")}
+
+
+@routes.post("/work/{work_id}/decisions")
+def decide(visit: Reviewer, work_id: str, action: Text = "", doubt: Text = "", why: Text = "") -> Response:
+    work.find(visit.caller, work_id)
+    decision = specs.validate(WorkDecision, {"action": action, "doubt": doubt, "why": why}, "")
+    deciding.decide(visit.caller, work_id, decision)
+    return visit.then(f"work/{work_id}")
+
+
+@routes.post("/work/{work_id}/accept")
+def accept(visit: Reviewer, work_id: str, rounds: Annotated[int, Form()] = 0) -> Response:
+    deciding.accept(visit.caller, work_id, rounds)
+    return visit.then(f"work/{work_id}")
+
+
+def _run_values(
     visit: PageContext, entry: Entry, overview: RunOverview, filters: _ResultFilters, after: str | None
-) -> Response:
+) -> dict[str, Any]:
     caller, run = visit.caller, runs.StoredRun(visit.caller.home, entry)
-    results = work.list_results(caller, entry.id, filters.status or None, filters.family, filters.search, _ROWS, after)
-    earlier = caller.ledger.entries(
-        kind=RUN.name, project=entry.project, subject=entry.subject, parent=entry.parent, after=entry.id, limit=1
-    )
-    report = reports.get_report(caller, entry.project, entry.id) if reports.is_report(entry) else None
-    return visit.page(
-        "work",
-        "results.html",
-        live=overview.state == RUNNING,
-        lead=lead(visit, entry),
-        run=overview,
-        results=results,
-        filters=filters,
-        earlier=work.rows(caller, earlier),
-        diff=clip(run.diff, _DIFF_BYTES),
-        report=report,
-        titles={name: run.document(name)["vars"]["title"] for name in run.case_ids} if report else {},
-        pictures=replies.PICTURES,
-    )
+    is_whole = overview.trials <= MOST_CASES and overview.state != RUNNING
+    status, most = filters.status or None, MOST_CASES if is_whole else ROWS
+    earlier = comparing.full_run_before(caller, entry)
+    return {
+        "run": overview,
+        "results": work.list_results(caller, entry.id, status, filters.family, filters.search, most, after),
+        "filters": filters,
+        "earlier": work.rows(caller, [earlier] if earlier else []),
+        "in_matrix": run.start.matrix is not None,
+        "can_be_labelled": labels.can_be_labelled(entry) and overview.total,
+        "dimensions": comparing.dimension_means(run) if overview.metrics else {},
+        "diff": clip(run.diff, DIFF_BYTES),
+        "report": reports.get_report(caller, entry.project, entry.id) if reports.is_report(entry) else None,
+        "titles": work.titles_of(caller, entry),
+        "pictures": replies.PICTURES,
+    }
 
 
-def lead(visit: PageContext, entry: Entry, *, part: bool = False) -> str:
-    """The line above a page's heading: where the work belongs, and whether it was measured or reported."""
+def lead(visit: PageContext, entry: Entry, *, part: bool = False, rounds: int | None = None) -> Markup:
+    """What stands above a page's heading: where the work belongs, how it is known, and what it is doing now."""
     task_id = work.task_of(entry)
     task = visit.caller.ledger.find(task_id) if task_id else None
     row = work.rows(visit.caller, [entry])[0]
-    return render("lead.html", root=visit.root, row=row, task=task, parent=entry.parent, part=part)
+    pause = work.pause_of(visit.caller, entry) if row.state == RUNNING and not part else None
+    return visit.part("lead.html", row=row, task=task, parent=entry.parent, part=part, pause=pause, rounds=rounds)
 
 
 @routes.get("/work/{work_id}/rounds/{number}")
@@ -107,7 +133,8 @@ def round_page(visit: Visitor, work_id: str, number: int) -> Response:
     entry, view = work.find(visit.caller, work_id), work.get_round(visit.caller, work_id, number)
     words: dict[str, Any] = verdict_files.TEMPLATE_WORDS
     with work.reading(entry):
-        return visit.page("work", "round.html", lead=lead(visit, entry, part=True), judgement=view, **words)
+        slots = {"lead": lead(visit, entry, part=True)}
+        return visit.page("work", "round.html", slots=slots, judgement=view, **words)
 
 
 @routes.get("/work/{work_id}/case")
@@ -124,31 +151,11 @@ def case_page(visit: Visitor, work_id: str, id: str) -> Response:
         return visit.page(
             "work",
             "result.html",
-            lead=lead(visit, entry, part=True),
+            slots={"lead": lead(visit, entry, part=True)},
             case=case,
             text=files.page_text,
             picture=picture,
             report=reports.is_report(entry),
-        )
-
-
-@routes.get("/compare")
-def compare_page(visit: Visitor, base: str, new: str) -> Response:
-    caller = visit.caller
-    compared, entries = comparing.compare_runs(caller, base, new), [work.find(caller, name) for name in (base, new)]
-    task = work.task_of(entries[1])
-    weakest_families = sorted(compared.families.items(), key=lambda family: family[1].after)
-    with work.reading(*entries):
-        return visit.page(
-            "work",
-            "versions.html",
-            view=compared,
-            dimensions=[(each.name, each) for each in compared.dimensions],
-            families=weakest_families[:_ROWS],
-            moved=comparing.moved_cases(caller, compared, _ROWS),
-            issues=task and issues.list_issues(caller, task, "unclosed", _ROWS),
-            diff=clip(runs.StoredRun(caller.home, entries[1]).diff, _DIFF_BYTES),
-            lead=lead(visit, entries[1], part=True),
         )
 
 

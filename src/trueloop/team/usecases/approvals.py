@@ -93,6 +93,12 @@ def list_approvals(
     return caller.page(lambda entry: _request_of(caller, entry), limit, after, kind=APPROVAL.name, state=status)
 
 
+def requests_about(caller: Caller, task_id: str, case_id: str | None = None) -> list[ApprovalRequest]:
+    """Those about one of a task's cases or all of them, newest first."""
+    entries = caller.ledger.entries(kind=APPROVAL.name, project=task_id)
+    return [_request_of(caller, entry) for entry in entries if case_id in (None, entry.subject)]
+
+
 def get_approval(caller: Caller, approval_id: str) -> ApprovalRequest:
     """One request, and what became of it."""
     return _request_of(caller, caller.entry(approval_id, APPROVAL))

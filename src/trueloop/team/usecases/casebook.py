@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 from trueloop.core.text import listed
 from trueloop.ledger import Entry
+from trueloop.ledger.ledger import Numbered
 from trueloop.team.records import CASE, CASES, TASK, CasesChange, StoredCase
 from trueloop.team.specs import MOST_CASES, TaskCase
 from trueloop.team.usecases.answers import NotFound, Refusal, RequestConflict
 from trueloop.team.usecases.caller import Caller, new_entry
 
 CURRENT, FROZEN = "current", "frozen"
+REMOVED = "case removed"
 
 
 @dataclass(frozen=True)
@@ -45,17 +47,25 @@ class Casebook:
 
     def current(self, case_ids: Sequence[str] | None = None) -> list[CurrentCase]:
         """The cases with those ids, or all of them, in the order in which they were added."""
-        filters: dict[str, str | Sequence[str]] = {"project": self.task.id, "kind": CASE.name, "state": CURRENT}
+        return [CurrentCase.of(entry) for entry in self.last_wordings(case_ids) if entry.state == CURRENT]
+
+    def wordings(self, case_ids: Sequence[str] | None = None) -> list[Entry]:
+        """Every wording that those cases, or all of them, have had. The oldest is first."""
+        filters: dict[str, str | Sequence[str]] = {"project": self.task.id, "kind": CASE.name}
         if case_ids is not None:
             filters["subject"] = case_ids
-        entries = self._ledger.entries(parent=self.task.id, limit=None, after=None, oldest_first=True, **filters)
-        return [CurrentCase.of(entry) for entry in entries]
+        return self._ledger.entries(parent=self.task.id, limit=None, after=None, oldest_first=True, **filters)
+
+    def last_wordings(self, case_ids: Sequence[str] | None = None) -> list[Entry]:
+        """Of removed cases too. Each stands where the case's first wording did."""
+        return list({entry.subject: entry for entry in self.wordings(case_ids)}.values())
+
+    def versions(self) -> list[Numbered[CasesChange]]:
+        return self._ledger.read_versions(CASES, self.task.id, "")
 
     def added_late(self) -> set[str]:
         """The ids of the cases that an agent added after the freeze, whether or not they are still there."""
-        wordings = self._ledger.entries(parent=self.task.id, kind=CASE.name, oldest_first=True)
-        last_wordings = {entry.subject: entry for entry in wordings}
-        return {name for name, entry in last_wordings.items() if CASE.load(entry.data).late}
+        return {entry.subject for entry in self.last_wordings() if CASE.load(entry.data).late}
 
     def case(self, case_id: str) -> CurrentCase:
         found = self.current([case_id])
@@ -68,24 +78,26 @@ class Casebook:
         if len(set(names)) < len(names):
             raise RequestConflict("two of these cases have the same caseId")
         if taken := [each.case.case_id for each in self.current(names)]:
-            raise RequestConflict(f"the task already has {listed(taken)}; nothing was added. To change a case, PUT it")
+            raise RequestConflict(
+                f"the task already has {listed(taken)}; nothing was added. To change a case, edit it or PUT it"
+            )
         if self.size + len(cases) > MOST_CASES:
             raise Refusal(f"a task holds at most {MOST_CASES:,} cases")
         late = self.frozen and not self._caller.reviews
         self._ledger.add(self._entry_for(case, late) for case in cases)
         self._add_version("cases added", names, growth=len(cases))
 
-    def replace(self, old: CurrentCase, new: TaskCase | None) -> None:
+    def replace(self, old: CurrentCase, new: TaskCase | None, reason: str = "") -> None:
         """Put a new wording in the place of a case, or with None remove it."""
         if new:
             self._ledger.set_state(old.entry_id, "replaced")
             self._ledger.add([self._entry_for(new, old.late)])
-            self._add_version("case changed", [old.case.case_id], growth=0)
+            self._add_version("case changed", [old.case.case_id], growth=0, reason=reason)
             return
         if self.frozen and self.size == 1:
             raise RequestConflict("this is the last case of a frozen task; add another first")
         self._ledger.set_state(old.entry_id, "removed")
-        self._add_version("case removed", [old.case.case_id], growth=-1)
+        self._add_version(REMOVED, [old.case.case_id], growth=-1, reason=reason)
 
     def freeze(self) -> None:
         if not self.size:
@@ -99,11 +111,11 @@ class Casebook:
         kept = StoredCase(case, late, self._caller.name)
         return new_entry(CASE, kept, state=CURRENT, subject=case.case_id, task=self.task.id, parent=self.task.id)
 
-    def _add_version(self, action: str, names: list[str], *, growth: int) -> None:
+    def _add_version(self, action: str, names: list[str], *, growth: int, reason: str = "") -> None:
         self.size += growth
-        change = CasesChange(self.size, action, names, self._caller.name)
+        change = CasesChange(self.size, action, names, self._caller.name, reason)
         self.version = self._ledger.write_version(CASES, self.task.id, "", change)
-        self._caller.audit(action, self.task.id, listed(names))
+        self._caller.audit(action, self.task.id, ": ".join(filter(None, (listed(names), reason))))
 
 
 def is_same_case(one: TaskCase | None, other: TaskCase | None) -> bool:

@@ -1,27 +1,27 @@
 """Two versions of a system: their scores, the cases fixed and broken, weak dimensions and open issues."""
 
-from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from statistics import fmean
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
+from trueloop.core.stats import Mean
 from trueloop.core.text import listed
 from trueloop.evals.analysis.comparison import Direction, Shift
 from trueloop.evals.records import RUN
-from trueloop.evals.reports.records import RunComparison, TrialReport
+from trueloop.evals.reports.records import RunComparison
 from trueloop.evals.usecases import compare, runs
+from trueloop.ledger import Entry
 from trueloop.team.records import REPORT, TASK
 from trueloop.team.usecases import issues, reports, work
-from trueloop.team.usecases.answers import LONGEST_PAGE, NotFound, RequestConflict
+from trueloop.team.usecases.answers import NotFound, RequestConflict
 from trueloop.team.usecases.caller import Caller
 from trueloop.team.usecases.casebook import Casebook
 from trueloop.team.usecases.reports import ListedReport
 
 WEAK = 0.8
-_LABELS_SEARCHED = 1_000
+_LABELS_SEARCHED, _CHOICES = 1_000, 200
 
 
 @dataclass(frozen=True)
@@ -66,14 +66,6 @@ class VersionComparison:
     """With those that are only said to be fixed."""
 
 
-@dataclass(frozen=True)
-class MovedCase:
-    id: str
-    change: Literal["broken", "fixed"]
-    sides: list[TrialReport]
-    """Its worst trial in the base, then in the new run."""
-
-
 def compare_runs(caller: Caller, base: str, new: str) -> SideBySide:
     """Two runs or reports, on the cases whose scores mean the same in both. Scores here are from 0 to 1.
 
@@ -87,7 +79,7 @@ def compare_runs(caller: Caller, base: str, new: str) -> SideBySide:
         before, after = (runs.StoredRun(caller.home, entry) for entry in entries)
         compared = compare.compare_runs(before, after, leave_out=added)
         not_compared = sorted([*compared.not_compared, *added])
-        old, now = (_dimensions(run, set(not_compared)) for run in (before, after))
+        old, now = (dimension_means(run, set(not_compared)) for run in (before, after))
     notes, sides = list(compared.notes), work.rows(caller, entries)
     if added:
         notes.append(f"left out, because an agent added them after the freeze: {listed(added)}")
@@ -102,24 +94,23 @@ def compare_runs(caller: Caller, base: str, new: str) -> SideBySide:
     )
 
 
-def _dimensions(run: runs.StoredRun, not_compared: Collection[str]) -> dict[str, float]:
-    """The mean of each rubric dimension, from 0 to 1. A measured run has other metrics beside them.
+def dimension_means(run: runs.StoredRun, not_compared: Collection[str] = ()) -> dict[str, float]:
+    """The mean of each rubric dimension, from 0 to 1, with the cases weighted as they are in the score.
 
     Other cases count only for a dimension that no compared case has, so that easy new ones cannot hide a weak one.
     """
     scorers = (*run.suite.score, *run.suite_version.cases.own_scorers.values())
     named = {each.name for scorer in scorers if scorer.rubric for each in scorer.rubric.dimensions}
-    means = {
-        name: figures["mean"]
-        for name, figures in run.summary.metrics.items()
-        if name in named or reports.is_report(run.entry)
-    }
-    compared: defaultdict[str, list[float]] = defaultdict(list)
-    for result in run.results() if means and not_compared else ():
-        if result.case not in not_compared:
-            for name, value in (result.trace or {}).get("metrics", {}).items():
-                compared[name].append(value)
-    return {name: fmean(compared[name] or [mean]) for name, mean in means.items()}
+    # A measured run has other metrics beside them.
+    names = [name for name in run.summary.metrics if name in named or reports.is_report(run.entry)]
+    every, compared = ({name: Mean() for name in names} for _ in range(2))
+    for result in run.results() if names else ():
+        for name, value in (result.trace or {}).get("metrics", {}).items():
+            if name in every:
+                every[name].add(value, result.weight)
+            if name in compared and result.case not in not_compared:
+                compared[name].add(value, result.weight)
+    return {name: (compared[name] if compared[name].units else every[name]).value for name in names}
 
 
 def compare_versions(
@@ -151,7 +142,7 @@ def compare_versions(
         dimensions=compared.dimensions,
         weak_dimensions=compared.weak_dimensions,
         notes=notes,
-        open_issues=issues.list_issues(caller, task.id, "unclosed", LONGEST_PAGE).items,
+        open_issues=issues.gravest_first(caller, task.id, closed=False),
     )
 
 
@@ -164,12 +155,36 @@ def _named(newest_first: list[ListedReport], name: str | None) -> ListedReport:
     return found
 
 
-def moved_cases(caller: Caller, compared: RunComparison, most: int) -> list[MovedCase]:
-    """The first of a comparison's broken and fixed cases."""
+def comparable_runs(caller: Caller, near: Entry | None = None) -> list[work.ListedWork]:
+    """The latest runs and reports to choose from, newest first. Those of `near`'s suite or task lead."""
+    own = caller.ledger.entries(kind=RUN.name, project=near.project, limit=_CHOICES) if near else []
+    recent = caller.ledger.entries(kind=RUN.name, limit=_CHOICES)
+    return work.rows(caller, list({entry.id: entry for entry in (*own, *recent)}.values()))
 
-    def worst_trials(case: str) -> list[TrialReport]:
-        trials = (caller.ledger.results(run, case=case) for run in (compared.base, compared.new))
-        return [TrialReport.of(min(side, key=lambda trial: (trial.passed, trial.score))) for side in trials]
 
-    broken = [MovedCase(case, "broken", worst_trials(case)) for case in compared.broken[:most]]
-    return broken + [MovedCase(case, "fixed", worst_trials(case)) for case in compared.fixed[: most - len(broken)]]
+def full_run_before(caller: Caller, entry: Entry) -> Entry | None:
+    """What a run is compared with by default: the last of its suite and origin that tried every case."""
+    earlier = caller.ledger.entries(
+        kind=RUN.name, project=entry.project, subject=entry.subject, parent=entry.parent, after=entry.id, limit=_CHOICES
+    )
+    fitting = [
+        each
+        for each in earlier
+        if work.is_full_run(each) and work.may_see(caller, each) and work.origin(each) == work.origin(entry)
+    ]
+    # Of a matrix, the run with the same values.
+    alike = [each for each in fitting if _in_matrix(each, "values") == _in_matrix(entry, "values")]
+    return next(iter(alike or fitting), None)
+
+
+def matrix_of(caller: Caller, entry: Entry) -> list[runs.StoredRun]:
+    """The runs that were begun together with it, in their order. There are none if it is of no matrix."""
+    matrix = _in_matrix(entry, "id")
+    others = caller.ledger.entries(kind=RUN.name, project=entry.project, subject=entry.subject) if matrix else []
+    own = [each for each in others if _in_matrix(each, "id") == matrix and work.may_see(caller, each)]
+    return [runs.StoredRun(caller.home, each) for each in sorted(own, key=lambda each: each.data["matrix"]["number"])]
+
+
+def _in_matrix(entry: Entry, key: str) -> object:
+    place = entry.data.get("matrix")
+    return place.get(key) if isinstance(place, dict) else None

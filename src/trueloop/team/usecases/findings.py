@@ -6,8 +6,10 @@ from typing import Any
 
 from trueloop.content import check
 from trueloop.content.checked_page import CheckedPage
+from trueloop.content.quoting import places_of, shown_at
 from trueloop.content.records import CONTENT_CHECK
 from trueloop.core.omitted import Omitted
+from trueloop.core.text import clip, listed
 from trueloop.ledger import Entry
 from trueloop.team.records import MARK, StoredMark
 from trueloop.team.specs import PageToCheck, ReviewMark, Role
@@ -16,7 +18,12 @@ from trueloop.team.usecases.answers import PAGE, Created, Cursor, Forbidden, Lim
 from trueloop.team.usecases.caller import Caller, needs
 from trueloop.team.wire import moment
 from trueloop.verifier.finding import Finding, VerificationReport
+from trueloop.verifier.markup import read_page
+from trueloop.verifier.page import Page
+from trueloop.verifier.samples import Label
 from trueloop.verifier.source import parse_source
+
+OMISSION = "omission"
 
 
 @dataclass
@@ -26,12 +33,25 @@ class ReviewedPage:
     checked: CheckedPage
     findings: dict[int, bool] = field(default_factory=dict)
     """Whether each marked finding is right, by its place."""
-    missed: dict[str, bool] = field(default_factory=dict)
-    """Whether each quoted passage is still called a missed fault. Under "", whether the page was called clean."""
+    missed: dict[Label, bool] = field(default_factory=dict)
+    """Whether each is still called a missed fault. Under an empty label, whether the page was called clean."""
 
     @property
-    def missed_passages(self) -> list[str]:
-        return [text for text, stands in self.missed.items() if text and stands]
+    def missed_faults(self) -> list[Label]:
+        """Each has its text as the page shows it."""
+        return [label for label, stands in self.missed.items() if label.text and stands]
+
+    def take(self, mark: ReviewMark) -> None:
+        if mark.finding is not None:
+            self.findings[mark.finding] = mark.right
+        elif mark.omission or not mark.missed:
+            self.missed[Label(text=mark.missed, kind=OMISSION if mark.omission else "")] = mark.right
+        else:
+            # A mark from before they had places is at the first place of its quote.
+            start = self.checked.page.find(mark.missed) if mark.start is None else mark.start
+            end = mark.end or start + len(mark.missed)
+            known = next((each for each in self.missed if (each.start, each.end) == (start, end)), None)
+            self.missed[known or Label(start, end, mark.missed)] = mark.right
 
     @property
     def fully_marked(self) -> bool:
@@ -69,7 +89,7 @@ class ReviewedResult(VerificationReport):
     """The page's."""
     findings: tuple[ReviewedFinding, ...]
     missed: list[str]
-    """Passages that a reviewer says are wrong, and that were not found."""
+    """Passages that a reviewer says are wrong, and that were not found; and what they say is left out."""
 
 
 @dataclass(frozen=True)
@@ -145,11 +165,7 @@ def reviewed(caller: Caller, check_id: str) -> list[ReviewedPage]:
     with work.reading(entry):
         pages = [ReviewedPage(page) for page in check.pages_of(caller.ledger, entry)]
         for kept in caller.ledger.read(entry.id, MARK):
-            mark = kept.mark
-            if mark.finding is None:
-                pages[mark.page].missed[mark.missed] = mark.right
-            else:
-                pages[mark.page].findings[mark.finding] = mark.right
+            pages[kept.mark.page].take(kept.mark)
     return pages
 
 
@@ -164,7 +180,8 @@ def _result_of(page: ReviewedPage) -> ReviewedResult:
         ReviewedFinding(**asdict(finding), right=page.findings.get(place))
         for place, finding in enumerate(report.findings)
     )
-    return ReviewedResult(**vars(replace(report, findings=findings)), id=page.checked.id, missed=page.missed_passages)
+    missed = [label.text for label in page.missed_faults]
+    return ReviewedResult(**vars(replace(report, findings=findings)), id=page.checked.id, missed=missed)
 
 
 @needs(Role.REVIEWER)
@@ -174,14 +191,42 @@ def mark_finding(caller: Caller, check_id: str, mark: ReviewMark) -> PlacedMark:
     page = pages[mark.page].checked if mark.page < len(pages) else None
     if not page or (mark.finding is not None and mark.finding >= len(page.verification.findings)):
         raise NotFound("the check has no such page or finding")
-    if mark.missed and (mark.finding is not None or mark.missed not in page.page):
-        raise Refusal("missed: quote a passage exactly as the page's text has it, and name no finding")
+    if mark.finding is not None and (mark.missed or mark.omission or mark.start is not None):
+        raise Refusal("name a finding or a missed fault, and not both")
+    if mark.omission and (not mark.missed or mark.start is not None):
+        raise Refusal("missed: say what the page leaves out, and give no place")
+    if not mark.omission and (mark.missed or mark.start is not None):
+        mark = _placed(mark, read_page(page.page, page.id))
     if mark.finding is None and not mark.missed and page.verification.findings:
         raise Refusal("this page has findings, so mark each of them; to call it clean, mark them all wrong")
     with caller.ledger.atomically(check_id):
         caller.ledger.write(check_id, MARK, StoredMark(mark, caller.name))
-        caller.audit("finding marked", check_id, "right" if mark.right else "wrong")
+        caller.audit("finding marked", check_id, f"{page.id}: {_in_words(mark)}")
     return PlacedMark(id=check_id, **dict(mark))
+
+
+def _placed(mark: ReviewMark, page: Page) -> ReviewMark:
+    """The mark of a missed fault, with its place in the file and its text as that is shown."""
+    if mark.start is not None and mark.end is not None:
+        if not mark.start < mark.end <= len(page.raw):
+            raise Refusal(f"start and end: the page has the characters 0 to {len(page.raw)}")
+        places = [(mark.start, mark.end)]
+    else:
+        places = [place for place in places_of(mark.missed, page) if mark.start in (None, place[0])]
+    if not places:
+        raise Refusal("missed: the page does not show this there; if it should have, record an omission")
+    if len(places) > 1:
+        starts = listed([str(start) for start, _ in places], 10)
+        raise Refusal(f"missed: the page has this {len(places)} times, so say which one; they `start` at {starts}")
+    start, end = places[0]
+    return mark.model_copy(update={"start": start, "end": end, "missed": clip(shown_at(page, start, end), 2_000)})
+
+
+def _in_words(mark: ReviewMark) -> str:
+    if mark.finding is not None:
+        return f"finding {mark.finding + 1} is {'right' if mark.right else 'wrong'}"
+    said = f"{'omission' if mark.omission else 'missed'}: {mark.missed}" if mark.missed else "the page is clean"
+    return said if mark.right else f"taken back: {said}"
 
 
 def labels(caller: Caller) -> Iterator[ExportedLabels]:
@@ -202,6 +247,6 @@ def _faults(page: ReviewedPage) -> Iterator[LabelledFault]:
     for place, finding in enumerate(page.checked.verification.findings):
         if page.findings[place]:
             yield LabelledFault(finding.start, finding.end, finding.text, finding.kind)
-    for text in page.missed_passages:
-        start = page.checked.page.find(text)
-        yield LabelledFault(start, start + len(text), text)
+    for label in page.missed_faults:
+        text = label.text if label.start is None else page.checked.page[label.start : label.end]
+        yield LabelledFault(label.start, label.end, text, label.kind or None)

@@ -1,7 +1,7 @@
 """Faults that were found in a task's system. An agent may say that one is fixed; only a reviewer closes it."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from trueloop.ledger import Entry
 from trueloop.team.records import ISSUE, ISSUE_CHANGE, TASK, IssueRevision, StoredIssue, StoredIssueChange
@@ -110,6 +110,13 @@ def list_issues(
     return caller.page(
         lambda entry: issue_of(caller, entry), limit, after, parent=task.id, kind=ISSUE.name, state=state
     )
+
+
+def gravest_first(caller: Caller, task_id: str, *, closed: bool) -> list[Issue]:
+    """All of a task's issues, with or without those that are `closed`, which come last."""
+    states = (*UNCLOSED, "closed") if closed else UNCLOSED
+    found = (issue_of(caller, entry) for entry in caller.ledger.entries(parent=task_id, kind=ISSUE.name, state=states))
+    return sorted(found, key=lambda issue: (issue.status == "closed", get_args(Severity).index(issue.severity)))
 
 
 @needs(Role.AGENT)

@@ -11,7 +11,7 @@ from trueloop.team.usecases.answers import Listing
 from trueloop.team.usecases.caller import Caller
 from trueloop.team.usecases.work import ListedWork
 
-_TASKS, _SUITES, _TREND, _LATEST = 20, 10, 24, 15
+_TASKS, _RECENT_RUNS, _TREND, _LATEST = 20, 500, 24, 10
 
 Trend = list[ListedWork]
 """Scored runs of one origin, oldest first. No trend mixes what was measured with what was reported."""
@@ -52,11 +52,11 @@ def _task_trends(caller: Caller, task: tasks.ListedTask) -> TaskTrends:
 
 def _suite_trends(caller: Caller) -> list[Trend]:
     suites: defaultdict[tuple[str, str, Origin], list[ListedWork]] = defaultdict(list)
-    recent = caller.ledger.entries(kind=RUN.name, state=work.WHOLE, limit=_SUITES * _TREND)
-    for row in work.rows(caller, [entry for entry in recent if not work.task_of(entry)]):
+    recent = caller.ledger.entries(kind=RUN.name, state=work.WHOLE, limit=_RECENT_RUNS)
+    for row in work.rows(caller, [entry for entry in recent if work.is_full_run(entry) and not work.task_of(entry)]):
         suites[row.project, row.subject, row.origin].append(row)
     trends = (_trend(rows, origin) for (_, _, origin), rows in suites.items())
-    return [trend for trend in trends if trend][:_SUITES]
+    return [trend for trend in trends if trend]
 
 
 def _trend(newest_first: list[ListedWork], origin: Origin) -> Trend:

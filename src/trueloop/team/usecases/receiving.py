@@ -1,6 +1,7 @@
 """Taking in work that was done elsewhere. It is only ever stored and shown."""
 
 import dataclasses
+import time
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -13,7 +14,7 @@ from trueloop.evals.spec.suite import Case
 from trueloop.evals.usecases import runs
 from trueloop.ledger import RUNNING, Entry, Event, Ledger
 from trueloop.team.pushed import AlreadyPushed, Id, Push, PushedResult, PushReceipt
-from trueloop.team.records import MARK, Pusher, pusher_of
+from trueloop.team.records import HEARD, REVIEWERS_EVENTS, WORK_DECISION, Pusher, pusher_of
 from trueloop.team.replayable import DESCRIBED
 from trueloop.team.specs import Role
 from trueloop.team.usecases import reports, work
@@ -26,15 +27,16 @@ from trueloop.team.usecases.casebook import Casebook
 def get_pushed(caller: Caller, work_id: Id) -> AlreadyPushed:
     """How much of a loop or a run is here already."""
     entry = _own(caller, work_id)
-    events, results = caller.ledger.extent(work_id)
+    events = [event for event in caller.ledger.events(work_id) if event.kind != HEARD.name]
     return AlreadyPushed(
         state=entry.state if entry else None,
         task_id=work.task_of(entry) if entry else None,
-        events=events,
-        results=results,
-        event_keys=[(event.kind, event.key) for event in caller.ledger.events(work_id)],
+        events=len(events),
+        results=caller.ledger.extent(work_id)[1],
+        event_keys=[(event.kind, event.key) for event in events],
         workspace=caller.workspace,
         role=caller.role.value,
+        decisions=caller.ledger.read(work_id, WORK_DECISION),
     )
 
 
@@ -46,14 +48,16 @@ def push(caller: Caller, work_id: Id, piece: Push) -> PushReceipt:
     ledger = caller.ledger
     events = [Event(each.kind, each.key, _moment(each.at), each.data) for each in piece.events]
     results = list(map(_result, piece.results))
-    if not caller.reviews and any(event.kind == MARK.name for event in events):
-        raise Forbidden("marks on findings are a reviewer's, and need a reviewer's key")
+    if not caller.reviews and any(event.kind in REVIEWERS_EVENTS for event in events):
+        raise Forbidden("marks, labels and decisions are a reviewer's, and need a reviewer's key")
     with ledger.atomically(work_id):
         known = _own(caller, work_id) or _begin(caller, work_id, piece)
         if not _is_the_same(known, piece):
             raise RequestConflict(f"{work_id} is here already, as other work; what was pushed is never changed")
         if changed := list(_keep(ledger, work_id, events, results)):
             raise RequestConflict(f"{work_id} has {listed(changed)} already, with other content; nothing was changed")
+        if piece.state == RUNNING and not piece.parent:
+            ledger.write(work_id, HEARD, caller.name, key=str(int(time.time() // work.HEARD_EVERY)))
         if piece.state != known.state:
             ledger.set_state(work_id, piece.state, at=_moment(piece.ended) if piece.ended else None)
     return PushReceipt(work_id, work.origin(known))

@@ -67,8 +67,11 @@ def submit_report(caller: Caller, task_id: str, report: NewReport) -> Created[Li
     with Casebook.held(caller, task_id) as book:
         version = book.version if report.cases_version is None else report.cases_version
         name = id_for(SUBJECT, task_id, version, content)
-        if earlier := caller.ledger.find(name):
-            return listed_report(earlier)
+        latest = caller.ledger.entries(kind=REPORT.name, project=book.task.id, state=REPORTED, limit=1)
+        while earlier := caller.ledger.find(name):
+            if earlier in latest or version != book.version:
+                return listed_report(earlier)
+            name = id_for(SUBJECT, name)  # Another version came between, so this is a return to it, and no repeat.
         if version != book.version:
             raise RequestConflict(
                 f"the cases are now at version {book.version}, not {version}; list them, and try those"

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import astuple
 from pathlib import Path
 
-from trueloop.contracts.reports.loop import PUSHED_DIFF, compared_snapshots, diff_between
+from trueloop.contracts.reports.changes import PUSHED_DIFF, diff_between
+from trueloop.contracts.reports.loop import compared_snapshots
 from trueloop.core.errors import InputError, TrueloopError
 from trueloop.core.results import Result
 from trueloop.core.text import listed
@@ -17,7 +18,7 @@ from trueloop.ledger.home import INTERRUPTED
 from trueloop.ledger.transfer import Row
 from trueloop.team import pushed
 from trueloop.team.pushed import AlreadyPushed, PushReceipt, Sent
-from trueloop.team.records import MARK
+from trueloop.team.records import REVIEWERS_EVENTS
 from trueloop.team.specs import Role
 from trueloop.team.usecases.attachments import DIGEST, Uploaded
 from trueloop.team.usecases.remote import Remote
@@ -50,7 +51,7 @@ class Sender:
             )
         held = set(there.event_keys)
         events = [event for event in events if (event.kind, event.key) not in held]
-        marks = [event for event in events if event.kind == MARK.name and there.role == Role.AGENT]
+        marks = [event for event in events if event.kind in REVIEWERS_EVENTS and there.role == Role.AGENT]
         events = [event for event in events if event not in marks]
         for before, after in diffs:
             kind = PUSHED_DIFF.of(before, after).name

@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from trueloop.ledger import Entry
-from trueloop.team.records import CASE, TASK, StoredTask
+from trueloop.team.records import TASK, StoredTask
 from trueloop.team.specs import MOST_CASES, NewTask, Role, TaskCase
 from trueloop.team.usecases import approvals
-from trueloop.team.usecases.answers import PAGE, Created, Cursor, Limit, Listing, Refusal, Waiting
+from trueloop.team.usecases.answers import PAGE, BadCursor, Created, Cursor, Limit, Listing, Refusal, Waiting, paged
 from trueloop.team.usecases.approvals import ApprovalRequest
 from trueloop.team.usecases.caller import Caller, needs, new_entry
 from trueloop.team.usecases.casebook import CURRENT, Casebook, CurrentCase, is_same_case
@@ -124,7 +124,13 @@ def add_cases(
 def list_cases(caller: Caller, task_id: str, limit: Limit = PAGE, after: Cursor = None) -> CaseListing:
     """The cases that a report has to cover."""
     book = Casebook(caller, task_id)
-    found = caller.page(_listed_case, limit, after, parent=task_id, kind=CASE.name, state=CURRENT, oldest_first=True)
+    entries = book.last_wordings()
+    if after:
+        last, names = caller.ledger.find(after), [entry.subject for entry in entries]
+        if not last or last.subject not in names:
+            raise BadCursor
+        entries = entries[names.index(last.subject) + 1 :]
+    found = paged([entry for entry in entries if entry.state == CURRENT], limit, _listed_case, lambda entry: entry.id)
     return CaseListing(found.items, found.next, total=book.size, cases_version=book.version, frozen=book.frozen)
 
 
@@ -156,7 +162,7 @@ def _change(
         if not is_same_case(new, old.case):
             if book.frozen and not caller.reviews:
                 return approvals.ask(caller, book, old.case, new, reason)
-            book.replace(old, new)
+            book.replace(old, new, reason)
             approvals.outdate(caller, book, case_id)
     return CaseChanged(case_id, "applied", book.version)
 

@@ -10,7 +10,6 @@ from trueloop.evals.usecases import runs
 from trueloop.ledger import Entry
 from trueloop.team.records import TASK
 from trueloop.team.usecases import comparing, issues, reports, work
-from trueloop.team.usecases.answers import LONGEST_PAGE
 from trueloop.team.usecases.caller import Caller
 from trueloop.team.wire import CamelCase
 
@@ -86,7 +85,7 @@ def report_versions(caller: Caller, task_id: str) -> VersionsReport:
         reported=_versions(caller, reported),
         measured=_versions(caller, measured),
         open_cases=_open_cases(caller, last) if last else [],
-        open_issues=issues.list_issues(caller, task.id, "unclosed", LONGEST_PAGE).items,
+        open_issues=issues.gravest_first(caller, task.id, closed=False),
     )
 
 

@@ -4,10 +4,12 @@ import contextlib
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, get_args
 
 from pydantic import model_serializer
 
+from trueloop.agents.loop.budget import PAUSE
 from trueloop.contracts.reports.draft import DraftReport, draft_report
 from trueloop.contracts.reports.loop import LoopReport, PlanReport, RoundDetails, handoff, round_details
 from trueloop.contracts.reports.verdict import CheckReport, check_report
@@ -15,6 +17,7 @@ from trueloop.core import stored
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.results import Result
 from trueloop.core.text import clip
+from trueloop.core.values import as_text
 from trueloop.evals.records import RUN, SUMMARY, is_suite_run
 from trueloop.evals.reports.records import RunOverview, TracedCase, TrialReport
 from trueloop.evals.usecases import runs
@@ -23,10 +26,21 @@ from trueloop.improve.reports.records import CampaignReport
 from trueloop.ledger import RUNNING, Entry, Event
 from trueloop.ledger.home import INTERRUPTED
 from trueloop.team.pushed import Origin
-from trueloop.team.records import REPORT, pusher_of
-from trueloop.team.specs import Role
+from trueloop.team.records import HEARD, REPORT, pusher_of
+from trueloop.team.specs import MOST_CASES, Role
 from trueloop.team.usecases import reports
-from trueloop.team.usecases.answers import PAGE, Cursor, Forbidden, Limit, Listing, NotFound, Refusal, paged, serial_of
+from trueloop.team.usecases.answers import (
+    LONGEST_PAGE,
+    PAGE,
+    Cursor,
+    Forbidden,
+    Limit,
+    Listing,
+    NotFound,
+    Refusal,
+    paged,
+    serial_of,
+)
 from trueloop.team.usecases.caller import Caller
 from trueloop.team.wire import CamelCase, moment
 
@@ -39,6 +53,9 @@ _SELF_CONTAINED = ("run", "check", "content")
 WHOLE = ("passed", "failed")
 """The states of a run that tried all of its cases."""
 _SHORT = ("partial", "failed", "error", "skipped", "missing")
+HEARD_EVERY = 30
+"""Seconds. Pushed work that is running is `silent` after three times as long without a word."""
+SILENT = "silent"
 
 WorkReport = RunOverview | CheckReport | DraftReport | CampaignReport | LoopReport | PlanReport
 
@@ -65,6 +82,16 @@ class ListedWork(CamelCase):
     started: str
     by: str | None
     """Who sent it. Null for this machine's own work."""
+    heard_at: str | None = None
+    """Of pushed work that is running: when its machine last sent word."""
+    is_full_run: bool = False
+    """Whether it is a run or a report that tried every case of its suite."""
+
+    @property
+    def shown_state(self) -> str:
+        """The server cannot see that a process on another machine was killed, but only that it has fallen silent."""
+        quiet_for = datetime.now(UTC) - datetime.fromisoformat(self.heard_at) if self.heard_at else timedelta()
+        return SILENT if quiet_for.total_seconds() > 3 * HEARD_EVERY else self.state
 
     @property
     def level(self) -> float | None:
@@ -134,10 +161,12 @@ def reading(*entries: Entry) -> Iterator[None]:
 def rows(caller: Caller, entries: Sequence[Entry]) -> list[ListedWork]:
     """Those of the entries that the caller may see. The time that it takes does not grow with a run's size."""
     summaries = caller.ledger.last_events([entry.id for entry in entries if entry.kind == RUN.name], SUMMARY.name)
-    return [_row(caller, entry, summaries.get(entry.id)) for entry in entries if may_see(caller, entry)]
+    heard = caller.ledger.last_events([each.parent or each.id for each in entries if each.state == RUNNING], HEARD.name)
+    visible = (entry for entry in entries if may_see(caller, entry))
+    return [_row(caller, each, summaries.get(each.id), heard.get(each.parent or each.id)) for each in visible]
 
 
-def _row(caller: Caller, entry: Entry, summary: Event | None) -> ListedWork:
+def _row(caller: Caller, entry: Entry, summary: Event | None, heard: Event | None) -> ListedWork:
     """Pushed data may be anything, and one damaged entry must not break a list. So no typed record is loaded."""
     data, pusher = entry.data, pusher_of(entry)
     score = _field(summary and summary.data, "score")
@@ -157,7 +186,23 @@ def _row(caller: Caller, entry: Entry, summary: Event | None) -> ListedWork:
         score_on_frozen_cases=_without_added_cases(entry),
         started=moment(entry.started),
         by=pusher.by if pusher else data.get("by"),
+        heard_at=moment(heard.at if heard else entry.started) if pusher and entry.state == RUNNING else None,
+        is_full_run=is_full_run(entry),
     )
+
+
+def is_full_run(entry: Entry) -> bool:
+    has_ended = entry.state in (*WHOLE, reports.REPORTED)
+    return is_suite_run(entry) and has_ended and entry.data.get("selected") == entry.data.get("size")
+
+
+def pause_of(caller: Caller, entry: Entry) -> tuple[str, str] | None:
+    """Why running work waits for an agent's provider, and until when."""
+    for at, pause in caller.ledger.read_timed(entry.id, PAUSE)[-1:]:
+        until = at + timedelta(seconds=pause.seconds)
+        if until > datetime.now(UTC):
+            return pause.why, moment(until)
+    return None
 
 
 def _without_added_cases(entry: Entry) -> float | None:
@@ -188,7 +233,7 @@ def list_work(
 def pushed_to(caller: Caller, task_id: str) -> list[ListedWork]:
     """A task's latest runs, then its other work. No number of reports can crowd them out."""
     run_states = (*WHOLE, "stopped", RUNNING, INTERRUPTED)
-    measured = caller.ledger.entries(project=task_id, kind=RUN.name, state=run_states, limit=PAGE)
+    measured = caller.ledger.entries(project=task_id, kind=RUN.name, state=run_states, limit=LONGEST_PAGE)
     others = caller.ledger.entries(project=task_id, kind=[kind for kind in KINDS if kind != RUN.name], limit=PAGE)
     return rows(caller, measured + others)
 
@@ -228,11 +273,13 @@ def list_results(
     limit: Limit = PAGE,
     after: Cursor = None,
 ) -> Listing[ListedResult]:
-    """A run's results. The status `short` is any but passed, and `search` looks in the cases' ids."""
+    """A run's results. The status `short` is any but passed, and `search` looks in the cases' ids and titles."""
     entry = find(caller, work_id)
     statuses = _SHORT if status == "short" else [status] if status else []
+    titles = titles_of(caller, entry) if search else {}
+    titled = [name for name, title in titles.items() if search.casefold() in title.casefold()]
     found = caller.ledger.result_page(
-        entry.id, limit + 1, after=serial_of(after), statuses=statuses, family=family, text=search
+        entry.id, limit + 1, after=serial_of(after), statuses=statuses, family=family, text=search, also=titled
     )
 
     def listed(numbered: tuple[int, Result]) -> ListedResult:
@@ -241,6 +288,16 @@ def list_results(
 
     with reading(entry):
         return paged(found, limit, listed, lambda numbered: numbered[0])
+
+
+def titles_of(caller: Caller, entry: Entry) -> dict[str, str]:
+    """Each case's title, or else the start of its input. Those of a very large run would take too long to read."""
+    if not is_suite_run(entry):
+        return {}
+    with reading(entry):
+        run = runs.StoredRun(caller.home, entry)
+        documents = map(run.document, run.case_ids if run.start.selected <= MOST_CASES else ())
+        return {each["id"]: as_text(each.get("vars", {}).get("title") or each.get("input"))[:200] for each in documents}
 
 
 def get_case(caller: Caller, work_id: str, case_id: str) -> TracedCase:
