@@ -5,7 +5,7 @@ import re
 import pytest
 
 from trueloop.team.api.operations import OPERATIONS
-from trueloop.team.pages import content, members, tasks, work
+from trueloop.team.pages import IN_A_WORKSPACE
 from trueloop.team.specs import Role
 from trueloop.team.usecases.caller import role_for
 
@@ -15,7 +15,7 @@ SECRET = "Alpha-only"
 OURS = {"Sec-Fetch-Site": "same-origin"}
 PAGES = [
     (method, "/w/{workspace}" + route.path)
-    for module in (content, members, tasks, work)
+    for module in IN_A_WORKSPACE
     for route in module.routes.routes
     for method in route.methods
 ]

@@ -1,6 +1,6 @@
 """Words and figures that read the same in every format."""
 
-import os
+import itertools
 import re
 from collections.abc import Sequence
 from datetime import datetime
@@ -57,7 +57,7 @@ def short_labels(names: Sequence[object], width: int = 12) -> list[str]:
     """Labels of about that width, which differ wherever the names do. What long names share is cut first."""
     texts = list(map(str, names))
     long = list(dict.fromkeys(text for text in texts if len(text) > width))
-    shared = len(os.path.commonprefix(long)) if len(long) > 1 else 0
+    shared = len(list(itertools.takewhile(lambda letters: len(set(letters)) == 1, zip(*long, strict=False))))
 
     def cut(text: str, start: int) -> str:
         start = max(0, min(start, len(text) - width))

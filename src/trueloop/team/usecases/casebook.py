@@ -78,9 +78,7 @@ class Casebook:
         if len(set(names)) < len(names):
             raise RequestConflict("two of these cases have the same caseId")
         if taken := [each.case.case_id for each in self.current(names)]:
-            raise RequestConflict(
-                f"the task already has {listed(taken)}; nothing was added. To change a case, edit it or PUT it"
-            )
+            raise RequestConflict(f"the task already has {listed(taken)}; nothing was added. To change a case, PUT it")
         if self.size + len(cases) > MOST_CASES:
             raise Refusal(f"a task holds at most {MOST_CASES:,} cases")
         late = self.frozen and not self._caller.reviews
