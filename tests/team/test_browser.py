@@ -68,12 +68,12 @@ def rows_of(page, table):
 
 
 def send(page, label, text):
-    page.get_by_label(label).fill(text)
+    page.get_by_role("textbox", name=label).fill(text)
     page.keyboard.press("Enter")
 
 
 def test_the_owner_waives_sends_back_and_accepts(page, server, project):
-    loop = on_its_machine(project.shop(), server).loop(DOUBTFUL).json
+    loop = on_its_machine(project.shop(task="Mend the shop."), server).loop(DOUBTFUL).json
     page.goto(server.link)
     page.goto(f"/w/~/work/{loop['id']}")
     heading = page.get_by_role("heading", level=1)
