@@ -198,11 +198,13 @@ def is_full_run(entry: Entry) -> bool:
 
 def pause_of(caller: Caller, entry: Entry) -> tuple[str, str] | None:
     """Why running work waits for an agent's provider, and until when."""
-    for at, pause in caller.ledger.read_timed(entry.id, PAUSE)[-1:]:
-        until = at + timedelta(seconds=pause.seconds)
-        if until > datetime.now(UTC):
-            return pause.why, moment(until)
-    return None
+    events = (event for event in caller.ledger.events(entry.id) if event.kind != HEARD.name)
+    last = max(events, key=lambda event: event.at, default=None)
+    if not last or last.kind != PAUSE.name:
+        return None
+    pause = PAUSE.load(last.data)
+    until = last.at + timedelta(seconds=pause.seconds)
+    return (pause.why, moment(until)) if until > datetime.now(UTC) else None
 
 
 def _without_added_cases(entry: Entry) -> float | None:
