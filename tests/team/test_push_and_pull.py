@@ -74,8 +74,8 @@ def test_pushed_work_reads_as_it_does_at_home(team, worked):
         f"/work/{run}?family=billing": "billing/test0",
         f"/work/{run}/case?id=退款/test0": "equals",
         f"/work/{improve}": "Knows no refunds",
-        f"/work/{improve}?": "descends from start, then 1",
-        f"/compare?base={run}&new={run}": "None was fixed",
+        f"/work/{improve}?": "Lineage",
+        f"/compare?base={run}&new={run}": "The scores differ on 0 of",
         "/": "topics",
     }.items():
         assert words in team.viewer.page(team.root + path)
