@@ -10,6 +10,8 @@ from trueloop.evals.usecases.suites import read_document
 
 from support.model_server import Call, ModelServer, Say
 
+pytestmark = pytest.mark.slow
+
 HOLDS = {"type": "contains", "value": "hi"}
 
 

@@ -7,6 +7,8 @@ from trueloop.evals.spec.matrix import combinations, labels_of
 
 from support.suites import recorded
 
+pytestmark = pytest.mark.slow
+
 BOT = """
     def right_for(text, share):
         with open("calls.log", "a") as log:
@@ -70,6 +72,12 @@ def test_a_cap_that_cannot_be_kept_stops_the_run(folder):
     folder.suite(recorded(True), target={"model": {"name": "m", "url": "http://127.0.0.1:9"}})
     with pytest.raises(InputError, match="needs the price"):
         folder.eval("--usd", 1)
+
+
+def test_a_priced_judge_does_not_hide_a_target_with_no_price(folder):
+    code = "def answer(text, trial):\n    trial.usage(input_tokens=9)\n"
+    code += "def judge(output):\n    return {'score': 1, 'usd': 0.01}"
+    assert folder.suite(recorded(True, True), code, score=[{"python": "bot:judge"}]).eval("--usd", 1)["total"] == 1
 
 
 def test_a_whole_part_is_set_before_its_own_parts_and_a_prompt_replaces_its_file():

@@ -2,6 +2,8 @@ import pytest
 
 from support.suites import echoes
 
+pytestmark = pytest.mark.slow
+
 BOT = """
     import os
     from pathlib import Path

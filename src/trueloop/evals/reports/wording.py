@@ -6,7 +6,7 @@ from typing import Any
 from trueloop.core.results import Result, Usage
 from trueloop.core.text import counted, listed
 from trueloop.evals.analysis.comparison import Shift
-from trueloop.evals.analysis.figures import FigureShift
+from trueloop.evals.analysis.figures import SCORE, FigureShift
 from trueloop.evals.analysis.summary import Stability
 from trueloop.evals.reports.ranked import MatrixReport, RankedRun, Standing
 from trueloop.evals.reports.records import (
@@ -309,7 +309,7 @@ def ranking_table(runs: Sequence[RankedRun], ranked_by: str, *, brief: bool = Fa
 def _ranked_cells(run: RankedRun, ranked_by: str) -> dict[str, str]:
     return {
         "version": run.label or run.id,
-        ranked_by: figure(run.figure.value, run.figure.interval),
+        **({} if ranked_by == SCORE else {ranked_by: figure(run.figure.value, run.figure.interval)}),
         "score": share(run.score),
         "95%": span(run.interval),
         "cases": f"{run.total:,}",

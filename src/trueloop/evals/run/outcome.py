@@ -51,6 +51,8 @@ class TrialOutcome:
     files: list[File]
     size: int
     """Roughly, in bytes."""
+    is_unpriced: bool = False
+    """The target or its judges used tokens at no known price, so the result's cost is only a part."""
 
 
 def measure(output: Any) -> int:
@@ -125,7 +127,12 @@ def outcome_of(trial: Trial, output: Any, size: int, scored: TrialScore, hidden:
         output=replaced(output, hidden) if hidden else output,
         trace={name: part for name, part in parts.items() if part},
     )
-    return TrialOutcome(result, trial.files, size + sum(len(file.content) for file in trial.files))
+    is_unpriced = _is_unpriced(trial.usage) or (scored.usage is not None and _is_unpriced(scored.usage))
+    return TrialOutcome(result, trial.files, size + sum(len(file.content) for file in trial.files), is_unpriced)
+
+
+def _is_unpriced(usage: Usage) -> bool:
+    return usage.usd is None and bool(usage.input_tokens or usage.output_tokens)
 
 
 def _judgement(judgement: Judgement, hidden: Hidden, keys: Hidden) -> dict[str, Any]:

@@ -8,9 +8,8 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
 
-from trueloop.core.results import Result, Status, Usage
+from trueloop.core.results import Result, Status
 from trueloop.evals.run.outcome import TrialOutcome
-from trueloop.evals.trace import judging_usage
 
 _MOST_UNREPORTED = 3
 _ROUNDING = 1e-9
@@ -35,10 +34,6 @@ class SpendingCap:
             self._spent = (self._spent or 0) + usd
             self._dearest[run] = max(self._dearest[run], usd)
             self._paid[run] += usd > 0
-        self._unreported += usd is None and result.status is not Status.ERROR
-        is_silent = self._spent is None and self._unreported >= _MOST_UNREPORTED
-        if is_silent or _is_unpriced(result.usage) or _is_unpriced(judging_usage(result)):
-            self.why_stopped = f"trials do not report all that they cost, so ${self.usd:g} cannot be kept to"
 
     async def within(self, run: str, attempt: Callable[[], Awaitable[TrialOutcome]]) -> TrialOutcome | None:
         """None if there is no room for it."""
@@ -57,10 +52,16 @@ class SpendingCap:
         try:
             outcome = await attempt()
             self.count(run, outcome.result)
+            self._stop_if_blind(outcome)
             return outcome
         finally:
             self._under_way.remove(run)
             self._ended.set()
+
+    def _stop_if_blind(self, outcome: TrialOutcome) -> None:
+        self._unreported += outcome.result.usage.usd is None and outcome.result.status is not Status.ERROR
+        if outcome.is_unpriced or (self._spent is None and self._unreported >= _MOST_UNREPORTED):
+            self.why_stopped = f"trials do not report all that they cost, so ${self.usd:g} cannot be kept to"
 
     def _fits_beside_others(self, run: str) -> bool:
         """No more go at once than have shown their price."""
@@ -70,7 +71,3 @@ class SpendingCap:
 
     def _has_room(self, usd: float) -> bool:
         return (self._spent or 0) + usd <= self.usd + _ROUNDING
-
-
-def _is_unpriced(usage: Usage) -> bool:
-    return usage.usd is None and usage != Usage()
