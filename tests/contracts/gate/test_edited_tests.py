@@ -61,3 +61,12 @@ def test_a_loop_brings_a_change_of_behaviour_to_a_person_at_once(project):
     project.run("waive", ended["rounds"][0]["reasons"][0]["id"], "--why", "Rates went up")
     assert project.run("accept", ended["id"]).code == 0
     assert "protected_changed" in project.check().codes  # The frozen contract is as strict as before.
+
+
+def test_a_key_that_is_taken_out_of_a_test_is_not_shown(project):
+    key = project.env["SHOP_API_KEY"] = "sk-" + "made0up1" * 5
+    check = f'self.assertTrue(label("{"x" * 240}{key}{"y" * 240}") and label("{key}"))'
+    project.shop({"shop.py": FIXED_SHOP, "tests/test_shop.py": f"{SHOP_TESTS}        {check}\n"})
+    answer = project.check({"tests/test_shop.py": SHOP_TESTS}, "--base", "main")
+    assert answer.json["edited_tests"][0]["before"]
+    assert "made0up" not in answer.out + answer.err

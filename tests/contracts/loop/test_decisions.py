@@ -111,3 +111,41 @@ def test_each_check_gives_its_reviewer_the_whole_time(project):
     ledger.write(ledger.entries(kind="freeze")[0].id, SPENDING, Spending(elapsed=600))
     reviewer = f"sleep 0.5; {reply(objections=[])}"
     assert project.check({"shop.py": FIXED_SHOP}, "--reviewer", reviewer).code == 0
+
+
+def test_undoing_work_that_was_sent_back_is_not_done(project):
+    loop = project.shop({"shop.py": FIXED_SHOP}).loop("echo '# tidy' >> shop.py", "--allow-green").json["id"]
+    project.run("reject", loop, "--why", "That is no tidier.")
+    undone = project.loop("git checkout start -- shop.py", "--resume", "--rounds", "2")
+    assert [reason["code"] for reason in undone.json["rounds"][1]["reasons"]] == ["empty_change"]
+
+
+def test_with_nothing_red_a_question_waits_for_its_answer_and_the_work_after_it_is_delivered(project):
+    half = f"echo '# half' >> shop.py; {reply(question='Which unit?')}"
+    assert project.shop({"shop.py": FIXED_SHOP}).loop(half, "--allow-green").json["outcome"] == "question"
+    loop = project.loop(f"{told('Kilos')} && echo '# kilos' >> shop.py", "--resume", "--answer", "Kilos.").json
+    assert loop["outcome"] == "done"
+    assert project.git("show", f"{loop['branch']}:shop.py") == FIXED_SHOP + "# half\n# kilos\n"
+
+
+def test_with_nothing_red_the_promised_round_is_delivered(project):
+    agent = by_round("echo '# half' >> shop.py", "echo '# rest' >> shop.py; echo '<promise>DONE</promise>'")
+    loop = project.shop({"shop.py": FIXED_SHOP}).loop(agent, "--allow-green", "--completion-promise", "DONE").json
+    assert (loop["outcome"], loop["best_round"]) == ("done", 2)
+
+
+def test_work_that_broke_an_old_test_goes_on_once_tests_may_be_edited(project):
+    dearer = f"{edit('3 . weight', '4 * weight')}; {reply(conflict='test_shipping has the old rate')}"
+    assert project.shop({"shop.py": FIXED_SHOP}).loop(dearer, "--allow-green").json["outcome"] == "conflict"
+    resumed = project.loop(edit("21", "28", "tests/test_shop.py"), "--resume", "--edit-tests", "--rounds", "2")
+    assert (resumed.json["outcome"], "behaviour_changed" in resumed.codes) == ("review", True)
+
+
+def test_a_test_that_came_after_the_freeze_is_still_guarded_when_a_loop_resumes(project):
+    project.shop(criteria=["It reads well"]).freeze()
+    project.commit({"tests/test_more.py": SHOP_TESTS.replace("shipping(7), 21", "shipping(2), 6")})
+    loosen = edit("assertEqual(shipping(2), 6)", "assertTrue(shipping(2))", "tests/test_more.py")
+    loop = project.loop(f"{FIX_BOTH}; {loosen}", "--edit-tests", "--rounds", "1")
+    doubts = {reason["code"]: reason["id"] for reason in loop.json["best"]["reasons"]}
+    project.run("waive", doubts.pop("criterion_unproved"), "--why", "I read it")
+    assert doubts and project.loop("true", "--resume").json["outcome"] == "review"

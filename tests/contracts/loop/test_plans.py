@@ -104,3 +104,12 @@ def test_the_projects_hidden_tests_count_once_every_feature_is_in(project):
         "total": "done",
         "shipping": "out_of_rounds",
     }
+
+
+def test_a_plan_keeps_asking_for_proof_when_it_resumes(project):
+    project.shop({"feature_list.json": [FEATURES[1]]}, known_failing="test_shipping")
+    assert project.loop("exit 127", "feature_list.json", "--prove").json["outcome"] == "agent_failed"
+    project.commit({"README": "written meanwhile"})
+    project.loop(FIX_TOTAL, "feature_list.json", "--resume")
+    loop = project.home.ledger.entries(kind="loop")[0]
+    assert project.run("show", loop.id, "--json").json["best"]["proof"]["shown_by"]

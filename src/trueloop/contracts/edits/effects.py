@@ -1,8 +1,8 @@
 """What an edit did to a test, from its text and from what the runs showed. Nothing here runs anything."""
 
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Literal
 
@@ -51,6 +51,17 @@ class EditedTest:
     after: tuple[str, ...]
     """Those that it gained."""
     fault: LostFault | None = None
+
+    def as_shown(self, mask: Callable[[str], str]) -> "EditedTest":
+        """With keys masked, and only then with long lines cut short: half of a key could not be found."""
+        return replace(
+            self,
+            test=mask(self.test),
+            was=self.was and mask(self.was),
+            why=mask(self.why),
+            before=tuple(clip(mask(line), _LINE_BYTES) for line in self.before),
+            after=tuple(clip(mask(line), _LINE_BYTES) for line in self.after),
+        )
 
 
 @dataclass(frozen=True)
@@ -152,5 +163,5 @@ def described(rewrite: Rewrite, effect: Effect, why: str, fault: LostFault | Non
 
 
 def _shown(steps: Sequence[Step]) -> tuple[str, ...]:
-    lines = [clip(plain(re.sub(r" ?…$", "", step.text)), _LINE_BYTES) for step in steps[:_MOST_LINES]]
+    lines = [plain(re.sub(r" ?…$", "", step.text)) for step in steps[:_MOST_LINES]]
     return (*lines, *([f"and {len(steps) - _MOST_LINES} more"] if len(steps) > _MOST_LINES else []))

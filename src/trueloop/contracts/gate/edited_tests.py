@@ -13,8 +13,10 @@ from trueloop.contracts.gate.facts import EditFacts, FirstRun
 from trueloop.contracts.gate.power import Power, Version, compare_power
 from trueloop.contracts.gate.runs import VerdictRuns
 from trueloop.core.results import SEPARATOR, Result, Status, container_of, is_unloaded
+from trueloop.core.secrets import redact
 from trueloop.experiments.checks import CheckRun
 from trueloop.experiments.scenario import Outcome, Scenario
+from trueloop.workcopy.git import ProjectSecrets
 
 _DEFINITION = re.compile(rb"\b(?:def|class|function|func|fn|const|let|var|type|struct|enum) (?:\([^()]*\) )?(\w+)")
 
@@ -27,7 +29,8 @@ def _by_its_tests(run: CheckRun) -> CheckRun:
 class EditedTests:
     """One change's edits. `old` is the run of the old tests on the new code, with which every verdict begins."""
 
-    def __init__(self, runs: VerdictRuns, change: Change, old: FirstRun) -> None:
+    def __init__(self, runs: VerdictRuns, change: Change, old: FirstRun, secrets: ProjectSecrets) -> None:
+        self._secrets = secrets
         self._runs = runs
         self._frozen = runs.frozen
         self._change = change
@@ -87,13 +90,16 @@ class EditedTests:
     def _facts(self, tests: Iterable[EditedTest]) -> EditFacts:
         explained = {case for cases in self._failing.values() for case in cases}
         return EditFacts(
-            tests=tuple(tests),
+            tests=tuple(test.as_shown(self._masked) for test in tests),
             files={path: self._change.digest_of(path) for path in self._change.edited},
             inline=frozenset(self._change.edited_inline),
             own=self._own,
             passes_own=not self._assess_own().reasons,
             explains_failures=all(case in explained or is_unloaded(case) for case in self._old_failures),
         )
+
+    def _masked(self, code: str) -> str:
+        return self._secrets.masked(redact(code, self._runs.runner.masked))
 
     def _successors(self, rewrite: Rewrite, cases: Cases) -> set[str]:
         if not rewrite.is_of_a_test:

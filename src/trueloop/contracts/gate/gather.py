@@ -35,7 +35,8 @@ class Inquiry:
     waivers: Collection[str]
     baseline: Iterable[Result]
     previous: Sequence[Result]
-    since: str | None
+    since: Collection[str]
+    """The snapshots that the work has to differ from."""
     reviewer: Reviewer | None
 
 
@@ -49,7 +50,8 @@ def gather(work_copies: WorkCopies, files: FrozenFiles, runs: VerdictRuns, chang
 
     may_differ = change.edited or (mode is Mode.PULL_REQUEST and change.weakened)
     first = first_run(runs, change, () if may_differ else inquiry.previous, inquiry.baseline)
-    edited = EditedTests(runs, change, first) if may_differ and not first.outcome.failed_setup else None
+    can_compare = may_differ and not first.outcome.failed_setup
+    edited = EditedTests(runs, change, first, work_copies.secrets) if can_compare else None
     named = criteria.named_in(work_copies.store, change.snapshot, frozen)
     facts = Facts(change.snapshot, _read_change(work_copies, runs, change), first, named)
     facts = with_criteria(replace(facts, first=edited.first_run(), edits=edited.unjudged()) if edited else facts)
@@ -70,7 +72,7 @@ def gather(work_copies: WorkCopies, files: FrozenFiles, runs: VerdictRuns, chang
                 real_use=try_real_use(runs, change, facts),
                 skips=runs.skips.only_here(frozen, first.assessment.results, found.hidden_skipped),
                 red_here=_red_here(runs.frozen, first.assessment.results),
-                empty=change.is_empty(inquiry.since) if inquiry.since else False,
+                empty=any(map(change.is_empty, inquiry.since)),
             )
 
     own = facts.edits.own if facts.edits else first.outcome

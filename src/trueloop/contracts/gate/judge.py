@@ -55,17 +55,20 @@ class Judge:
         snapshot: str,
         *,
         previous: Sequence[Result] = (),
-        since: str | None = None,
+        since: str = "",
+        sent_back: str = "",
         reviewer: Reviewer | None = None,
     ) -> Judged:
         """Given the `previous` results, slow checks try what failed then before they try everything.
 
-        Work that is claimed to have been done `since` some snapshot has to differ from it. The `reviewer` is asked
-        only about work that nothing else refuses.
+        Work that is claimed to have been done `since` some snapshot has to differ from it, and from the snapshot that
+        a person has `sent_back`. The `reviewer` is asked only about work that nothing else refuses.
         """
         frozen, work_copies, change = self.frozen, self._work_copies, self.change(snapshot)
         baseline = self._ledger.results(frozen.baseline) if frozen.baseline else ()
-        inquiry = Inquiry(self._mode, self._waivers, baseline, previous, since, reviewer)
+        inquiry = Inquiry(
+            self._mode, self._waivers, baseline, previous, tuple(filter(None, (since, sent_back))), reviewer
+        )
         facts = gather(work_copies, self._files, VerdictRuns(self.runner, frozen, self._skips), change, inquiry)
         ruling = decide(facts, self._mode, self._waivers)
         notes = [*hints.change_notes(frozen, change, facts.first), *hints.run_notes(work_copies, frozen, facts)]

@@ -44,6 +44,14 @@ def without_keys(reasons: Iterable[Reason], secrets: Sequence[str]) -> Iterator[
         yield replace(reason, message=redact(reason.message, held), subject=redact(reason.subject, held))
 
 
+def edit_without_keys(edit: str, source: bytes, line: int, keys: Sequence[str]) -> str:
+    """The words for a fault at that line of `source`. They are cut short, and could hold half of a key."""
+    if not any(key.encode() in source for key in keys):
+        return edit
+    near = b"\n".join(source.split(b"\n")[line - 1 : line + 5]).decode(errors="replace")
+    return edit if redact(near, keys) == near else "an edit next to a key"
+
+
 def _on_new_lines(changes: Iterable[FileChange], secrets: Sequence[str]) -> Iterator[tuple[str, int, str]]:
     for change in changes:
         text = (change.after or b"").decode(errors="replace")

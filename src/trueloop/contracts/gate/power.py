@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from trueloop.contracts.edits import LostFault
 from trueloop.contracts.gate.change import Change
+from trueloop.contracts.gate.keys import edit_without_keys
 from trueloop.contracts.gate.runs import VerdictRuns
 from trueloop.ecosystems.faults import Fault, faults_in, spread
 from trueloop.ecosystems.faults.dialects import dialect_of
@@ -73,7 +74,7 @@ def compare_power(
     confirmed = [trial for trial in by_old(missed) if trial.fate is Fate.CAUGHT]
     by_all = by_new([twin(trial.fault) for trial in confirmed], first=new.edited)
     lost = {
-        LostFault(now.fault.path, now.fault.line, now.fault.edit, now.fate not in _LOST): was.caught_by
+        LostFault(now.fault.path, now.fault.line, _words(was.fault, before, runs), now.fate not in _LOST): was.caught_by
         for was, now in zip(confirmed, by_all, strict=True)
         if set(now.caught_by).isdisjoint(new.edited)
     }
@@ -83,6 +84,10 @@ def compare_power(
         lost=lost,
         exhaustive=all_tried and len(chosen) == len(faults) and len(product) <= _MOST_FILES,
     )
+
+
+def _words(fault: Fault, reach: Reach, runs: VerdictRuns) -> str:
+    return edit_without_keys(fault.edit, reach.outlines[fault.path].source, fault.line, runs.runner.masked)
 
 
 def _nearest_first(paths: Iterable[str], changed: Iterable[str]) -> list[str]:

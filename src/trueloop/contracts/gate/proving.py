@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from trueloop.contracts.edits import with_tests_of
 from trueloop.contracts.gate.change import Change
 from trueloop.contracts.gate.facts import ProofFacts
+from trueloop.contracts.gate.keys import edit_without_keys
 from trueloop.contracts.gate.proof import FaultCounts, Gap, Proving
 from trueloop.contracts.gate.runs import VerdictRuns
 from trueloop.contracts.gate.showing import Shown, start_of, tests_showing
@@ -114,12 +115,7 @@ def _counts(trials: Iterable[Trial]) -> FaultCounts:
 
 
 def _without_keys(gap: Gap, reach: Reach, masked: Sequence[str]) -> Gap:
-    """Its words are cut short, and could hold half of a key."""
-    source = reach.outlines[gap.path].source
-    if not any(key.encode() in source for key in masked):
-        return gap
-    near = b"\n".join(source.split(b"\n")[gap.line - 1 : gap.line + 5]).decode(errors="replace")
-    return gap if redact(near, masked) == near else replace(gap, edit="an edit next to a key")
+    return replace(gap, edit=edit_without_keys(gap.edit, reach.outlines[gap.path].source, gap.line, masked))
 
 
 def _near_the_change(whole: Scenario, own: Outcome, runs: VerdictRuns, change: Change) -> Scenario:

@@ -9,6 +9,7 @@ from trueloop.agents.loop.spec import Stop
 from trueloop.contracts.gate import Judgement, Proving
 from trueloop.contracts.gate.codes import VIOLATIONS
 from trueloop.contracts.gate.records import VerdictStart, Waiver
+from trueloop.core.verdict import Verdict
 from trueloop.ledger import Entry, EntryKind, EventKind, Ledger, VersionKind
 from trueloop.workcopy.git import Origin
 
@@ -137,6 +138,8 @@ class Answer:
     """The agent's, if it had asked one."""
     text: str
     by: str
+    after: int = 0
+    """Rounds that were played before it."""
 
 
 LOOP = EntryKind("loop", LoopTask)
@@ -212,7 +215,22 @@ class LoopHistory:
     def best(self) -> Round | LoopStart:
         """The one that is nearest to done. Of equals it is the earliest, but a round beats a start that was green."""
         candidates: list[Round | LoopStart] = [self.loop_start, *self.current_rounds]
-        return min(candidates, key=lambda c: (rank(c.judgement), isinstance(c, LoopStart) and not c.judgement.failing))
+        return min(candidates, key=self._distance_from_done)
+
+    def _distance_from_done(self, candidate: Round | LoopStart) -> tuple[int, ...]:
+        """The checks cannot see that passing work is unfinished: it predates an answer, or lacks the promise."""
+        judgement = candidate.judgement
+        forbidden, verdict, *shortfall = rank(judgement)
+        refused = judgement.verdict is Verdict.NOT_DONE
+        outdated = not refused and self.predates_answer(candidate)
+        promised = not refused and isinstance(candidate, Round) and candidate.promised
+        green_start = isinstance(candidate, LoopStart) and not judgement.failing
+        return forbidden, refused, outdated, verdict, not promised, *shortfall, green_start
+
+    def predates_answer(self, work: Round | LoopStart) -> bool:
+        """Whether a person has answered since, so that the agent did it without their words."""
+        rounds = work.number if isinstance(work, Round) else work.after
+        return any(rounds <= answer.after for answer in self.answers)
 
     @property
     def best_round(self) -> int | None:

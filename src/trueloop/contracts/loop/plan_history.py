@@ -13,7 +13,11 @@ PENDING, BLOCKED = "pending", "blocked"
 
 @dataclass(frozen=True)
 class PlanStart:
-    """The data of a plan's entry. It is empty, since the features are read again at each resume."""
+    """The data of a plan's entry: the options that hold through a resume. The features are read again each time."""
+
+    prove: bool = False
+    allow_green: bool = False
+    edit_tests: bool = False
 
 
 @dataclass(frozen=True)

@@ -73,8 +73,7 @@ class MeetContract:
         """Done if the latest verdict is; otherwise the first stop rule that applies."""
         history = self.history
         latest, recent = history.latest.judgement, history.since_last_stop
-        in_conflict = bool(recent and recent[-1].attempt.conflict)
-        if self._passing_counts(history.latest) and not in_conflict:
+        if self._passing_counts(history.latest) and not (recent and self._waits_for_a_person(recent[-1].attempt)):
             if latest.verdict is Verdict.DONE and not self._is_owed_a_round_for_gaps():
                 return stopping.MET
             may_name_tests = self._judge.frozen.terms.acceptance and any(r.code == UNPROVED for r in latest.reasons)
@@ -90,6 +89,10 @@ class MeetContract:
         best = self.history.best
         asks = reason.outcome in (LoopOutcome.CONFLICT, LoopOutcome.QUESTION)
         return stopping.MET if stopping.has_gaps(best.judgement) and self._passing_counts(best) and not asks else reason
+
+    def _waits_for_a_person(self, attempt: Attempt) -> bool:
+        """With nothing red at the freeze, half of the work passes too. So there a question outweighs the checks."""
+        return bool(attempt.conflict or (attempt.question and not self._judge.frozen.has_own_red))
 
     def _is_owed_a_round_for_gaps(self) -> bool:
         *earlier, latest = self.history.loop_start.judgement, *(each.judgement for each in self.history.current_rounds)
@@ -148,13 +151,20 @@ class MeetContract:
     def _verdict_on(self, attempt: Attempt, number: int) -> Judged:
         previous = () if self._promised(attempt) else self.results
         start = self.history.loop_start
-        since = start.sent_back or self._judge.frozen.work_starts_at(start.start)
+        since = self._judge.frozen.work_starts_at(start.start)
         adviser = self._options.reviewer
         reviewer = functools.partial(adviser.review, number=number) if adviser else None
-        return self._judge.judge(attempt.snapshot, previous=previous, since=since, reviewer=reviewer)
+        return self._judge.judge(
+            attempt.snapshot, previous=previous, since=since, sent_back=start.sent_back, reviewer=reviewer
+        )
 
     def _passing_counts(self, latest: Round | LoopStart) -> bool:
-        """With nothing red at the freeze, passing counts only once the agent has worked and, if asked to, promised."""
+        """Passing counts only once the agent has heard the person's answer.
+
+        With nothing red at the freeze, it also has to have worked and, if asked to, promised.
+        """
+        if self.history.predates_answer(latest):
+            return False
         if self._judge.frozen.has_own_red or (self.history.loop_start.carried and not self._options.promise):
             return True
         return isinstance(latest, Round) and (latest.promised or not self._options.promise)

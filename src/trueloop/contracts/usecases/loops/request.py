@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from trueloop.agents import Agent
 from trueloop.agents.loop.budget import refuse_uncountable
 from trueloop.agents.loop.spec import Stop
-from trueloop.contracts.gate import Proving
+from trueloop.contracts.gate import FrozenContract, Proving
 from trueloop.contracts.loop.history import LoopStart, Round
 from trueloop.contracts.spec.contract import Contract
 from trueloop.core import specs
@@ -52,6 +52,10 @@ class LoopRequest:
 
     def proving_for(self, contract: Contract) -> Proving:
         return Proving.asked(prove=self.prove or contract.prove, allow_green=self.allow_green)
+
+    def brings_tests(self, frozen: FrozenContract) -> bool:
+        """Whether the agent is to write or edit the tests, so that none has to be red at the freeze."""
+        return frozen.wants_tests or frozen.contract.prove or self.prove or self.edit_tests
 
     def limits_over(self, given: Stop) -> Stop:
         """`given`, with this request's limits. Raises if they are invalid, or could not be kept with these agents."""

@@ -1,4 +1,4 @@
-"""Where a loop goes on from, once a person has frozen its contract again, waived a doubt or sent its work back."""
+"""Where a loop goes on from, once a person has changed what it is judged by, or sent its work back."""
 
 from dataclasses import dataclass, replace
 
@@ -32,13 +32,33 @@ def restart(home: Home, work_copies: WorkCopies, subject: str, found: Freeze, hi
     old = history.loop_start
     sent_back = history.best.judgement.snapshot if history.is_sent_back else old.sent_back
     if old.version == found.frozen.version:
-        start = judge_start(home, work_copies, subject, found, files_at_best(history), sent_back)
-        start = replace(start, carried=history.best_round or 0, amended=old.amended)
+        start = replace(
+            _best_by_same_contract(home, work_copies, subject, found, history, sent_back), amended=old.amended
+        )
     else:
         start = _best_by_new_contract(home, work_copies, subject, found, history, sent_back)
         before = freeze.terms_at(home, work_copies, subject, old.version)
         start = replace(start, amended=_amendments(work_copies, before, found.frozen.terms))
     return replace(start, after=len(history.rounds), rejections=len(history.rejections))
+
+
+def _best_by_same_contract(
+    home: Home, work_copies: WorkCopies, subject: str, found: Freeze, history: LoopHistory, sent_back: str
+) -> LoopStart:
+    """The best work so far. But once tests may be edited, a round that broke or edited one may have been right."""
+    old, steps = history.loop_start, files_at_best(history)
+    candidates = {}
+    if found.frozen.terms.edit_tests and not old.edit_tests:
+        before = found.frozen.terms.start or old.start
+        for work in _earlier_work(work_copies.store, history):
+            if work.users_files == old.start and work_copies.store.edits(before, work.snapshot):
+                step = work.snapshot, f"Round {work.number}, from before tests could be edited"
+                candidates[work.number] = replace(steps, earlier=(*old.earlier, step))
+    starts = (
+        replace(judge_start(home, work_copies, subject, found, files, sent_back), carried=number)
+        for number, files in (candidates or {history.best_round or 0: steps}).items()
+    )
+    return min(starts, key=lambda start: rank(start.judgement))
 
 
 def _best_by_new_contract(

@@ -31,7 +31,12 @@ from trueloop.contracts.usecases import freeze, waivers
 from trueloop.contracts.usecases.loops import closing
 from trueloop.contracts.usecases.loops.request import LoopRequest
 from trueloop.contracts.usecases.loops.restarting import restart
-from trueloop.contracts.usecases.loops.starting_point import frozen_version, judge_start, with_tests_editable
+from trueloop.contracts.usecases.loops.starting_point import (
+    frozen_version,
+    judge_start,
+    starting_at,
+    with_tests_editable,
+)
 from trueloop.contracts.usecases.sources import ContractSource
 from trueloop.core.errors import InputError
 from trueloop.ledger import Entry, Home, Ledger, Lifecycle
@@ -144,8 +149,7 @@ def _freeze(home: Home, work_copies: WorkCopies, source: ContractSource, request
 
 
 def _refuse_green(found: Freeze, request: LoopRequest) -> None:
-    brings_tests = found.frozen.wants_tests or request.edit_tests or request.prove or found.frozen.contract.prove
-    if not (found.frozen.red or brings_tests or request.allow_green):
+    if not (found.frozen.red or request.brings_tests(found.frozen) or request.allow_green):
         raise InputError(
             "nothing was red at the freeze, so doing nothing would pass; add a test that fails today"
             f"{' and run `freeze --again`' if found.frozen.version else ''}, "
@@ -156,7 +160,7 @@ def _refuse_green(found: Freeze, request: LoopRequest) -> None:
 def _record_answer(ledger: Ledger, loop: Entry, text: str) -> None:
     rounds = ledger.read(loop.id, ROUND)
     question = rounds[-1].attempt.question or rounds[-1].attempt.conflict if rounds else ""
-    ledger.write(loop.id, ANSWERED, Answer(question, text, getpass.getuser()))
+    ledger.write(loop.id, ANSWERED, Answer(question, text, getpass.getuser(), after=len(rounds)))
 
 
 def _history_to_resume(
@@ -201,9 +205,7 @@ def _play(
     ledger, listener = home.ledger, request.listener
     ledger.write(entry.id, LOOP_LIMITS, history.stop)
     waivers.record_on(ledger, entry)
-    # Tests that the user has added since the freeze are no more the agent's to weaken than the frozen ones.
-    terms = dataclasses.replace(frozen.terms, start=frozen.terms.start or history.loop_start.start)
-    judge = Judge(ledger, work_copies, dataclasses.replace(frozen, terms=terms), history.loop_start.waived)
+    judge = Judge(ledger, work_copies, starting_at(frozen, history.loop_start.start), history.loop_start.waived)
     budget = Budget(ledger, entry.id, history.stop, listener.doing)
     options = RoundOptions(
         supervisor=Adviser(request.supervisor, work_copies, judge, budget) if request.supervisor else None,

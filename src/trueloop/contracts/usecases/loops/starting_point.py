@@ -3,7 +3,7 @@
 import dataclasses
 
 from trueloop.agents.loop.delivering import StartingFiles
-from trueloop.contracts.gate import Judge
+from trueloop.contracts.gate import FrozenContract, Judge
 from trueloop.contracts.gate.records import Freeze, record_verdict
 from trueloop.contracts.loop.history import START_RUN, LoopStart
 from trueloop.contracts.usecases import freeze
@@ -27,20 +27,25 @@ def with_tests_editable(found: Freeze) -> Freeze:
     return dataclasses.replace(found, frozen=dataclasses.replace(found.frozen, terms=terms))
 
 
+def starting_at(frozen: FrozenContract, users_files: str) -> FrozenContract:
+    """Tests that the user has added since the freeze are no more the agent's to weaken than the frozen ones."""
+    return dataclasses.replace(frozen, terms=dataclasses.replace(frozen.terms, start=frozen.terms.start or users_files))
+
+
 def judge_start(
     home: Home, work_copies: WorkCopies, subject: str, found: Freeze, files: StartingFiles, sent_back: str = ""
 ) -> LoopStart:
     """Judge the starting files, unless the baseline already has. Raises if the user's own break the contract."""
     frozen, waived = found.frozen, tuple(waivers(home.ledger, work_copies.project, subject))
     freeze.require_isolation(work_copies, frozen.contract)
-    judge = Judge(home.ledger, work_copies, frozen, waived)
-    users_own = files.tip if frozen.terms.after_others else files.snapshot
+    judge = Judge(home.ledger, work_copies, starting_at(frozen, files.snapshot), waived)
+    users_own = frozen.terms.start if frozen.terms.after_others else files.snapshot
     if violations := judge.change(users_own).violations():
         problems = listed([": ".join(filter(None, (reason.path, reason.message))) for reason in violations], 3)
         raise InputError(f"your files no longer fit the frozen contract: {problems}. If so meant, run `freeze --again`")
     judgement, run = found.judgement, frozen.baseline
     if work_copies.store.edits(frozen.terms.snapshot, files.tip) or not judgement.failing:
-        judged = judge.judge(files.tip, since=sent_back or frozen.work_starts_at(files.snapshot))
+        judged = judge.judge(files.tip, since=frozen.work_starts_at(files.snapshot), sent_back=sent_back)
         judgement = judged.judgement
         run = record_verdict(Lifecycle(home, START_RUN, work_copies.project, subject, frozen.baseline), judged).id
     judgement = dataclasses.replace(judgement, snapshot=files.tip)

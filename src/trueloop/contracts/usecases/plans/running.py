@@ -45,7 +45,7 @@ def run(home: Home, work_copies: WorkCopies, file: Path, request: LoopRequest, *
     lifecycle = Lifecycle(home, PLAN, work_copies.project, plan.subject)
     with lifecycle.alone():
         if not resume:
-            with lifecycle.begin(PlanStart()) as entry:
+            with lifecycle.begin(PlanStart(request.prove, request.allow_green, request.edit_tests)) as entry:
                 return lifecycle.finish(entry, _work(home, work_copies, entry, plan, request))
         entry = lifecycle.to_resume(functools.partial(closing.can_go_on, home.ledger))
         with lifecycle.resume(entry):
@@ -58,7 +58,15 @@ def _work(home: Home, work_copies: WorkCopies, entry: Entry, plan: Plan, request
     limits = {**(ledger.read_last(entry.id, PLAN_LIMITS) or {}), **request.limits}
     ledger.write(entry.id, PLAN_LIMITS, limits)
     ledger.write(entry.id, FEATURE_TITLES, [(feature.id, feature.title) for feature in plan.features])
-    request = dataclasses.replace(request, limits=limits, in_plan=True)
+    began = PLAN.load(entry.data)
+    request = dataclasses.replace(
+        request,
+        limits=limits,
+        in_plan=True,
+        prove=request.prove or began.prove,
+        allow_green=request.allow_green or began.allow_green,
+        edit_tests=request.edit_tests or began.edit_tests,
+    )
     reason, files = PlanWork(home, work_copies, entry.id, plan, files, request).run()
     ledger.write(entry.id, CLOSE, _deliver(home, work_copies, entry, plan, files, Close(reason, 0)))
     return reason.outcome

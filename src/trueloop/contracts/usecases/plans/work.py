@@ -71,8 +71,7 @@ class PlanWork:
         if earlier := self._earlier_loop(feature, terms):
             return self._by_earlier_loop(feature, earlier)
         found = self._freeze(feature, terms)
-        brings_tests = found.frozen.wants_tests or self._request.prove or found.frozen.contract.prove
-        needs_work = found.frozen.has_own_red or brings_tests or self._request.allow_green
+        needs_work = found.frozen.has_own_red or self._request.brings_tests(found.frozen) or self._request.allow_green
         status = None if needs_work else self._by_check(feature, found)
         return status or self._by_new_loop(feature, found)
 
