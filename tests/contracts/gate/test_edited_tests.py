@@ -59,6 +59,7 @@ def test_a_loop_brings_a_change_of_behaviour_to_a_person_at_once(project):
     assert (ended["outcome"], len(ended["rounds"])) == ("review", 1)
     assert "28" in project.git("show", f"{ended['branch']}:tests/test_shop.py")
     project.run("waive", ended["rounds"][0]["reasons"][0]["id"], "--why", "Rates went up")
+    project.commit({"tests/test_shop.py": f"# Written meanwhile.\n{SHOP_TESTS}"})
     assert project.run("accept", ended["id"]).code == 0
     assert "protected_changed" in project.check().codes  # The frozen contract is as strict as before.
 

@@ -189,7 +189,10 @@ def _refusal(home: Home, work_copies: WorkCopies, loop: Entry, landing: Landing)
     judge = Judge(home.ledger, work_copies, frozen, waivers(home.ledger, loop.project, loop.subject))
     judged, before = judge.judge(landing.merged), history.best.judgement
     known = {(reason.code, reason.path) for reason in before.reasons}
+    # A waived doubt has another id once the user's edits are merged into its file.
+    waived = {(reason.code, reason.path) for reason in before.waived}
+    settled = {reason.id for reason in judged.judgement.reasons if (reason.code, reason.path) in waived}
     # The detectors have already read the work of other features, each with its own task in mind.
     reasons = [r for r in judged.judgement.reasons if not (then.after_others and r.doubt and r.path)]
-    new = [reason for reason in reasons if (reason.code, reason.path) not in known]
+    new = [reason for reason in reasons if (reason.code, reason.path) not in known and reason.stands(settled)]
     return judged if new or not set(judged.judgement.failing).issubset(before.failing) else None

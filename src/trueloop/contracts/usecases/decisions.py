@@ -24,10 +24,12 @@ def apply_waiver(ledger: Ledger, project: str, waiver: Waiver) -> list[str]:
         history = LoopHistory.load(ledger, loop.id)
         if not history or all(reason.id != waiver.reason.id for reason in history.best.judgement.reasons):
             continue
+        on_branch = history.best.run
         waivers.record_on(ledger, loop)
         history = LoopHistory.of_started(ledger, loop.id)
-        # A plan has to take up its feature again, which `--resume` does.
-        if loop.state == LoopOutcome.REVIEW and history.best.judgement.verdict is Verdict.DONE and not is_feature(loop):
+        # It takes `--resume` to put another round on the branch, or for a plan to take up its feature again.
+        is_done = history.best.run == on_branch and history.best.judgement.verdict is Verdict.DONE
+        if loop.state == LoopOutcome.REVIEW and is_done and not is_feature(loop):
             ledger.write(loop.id, CLOSE, dataclasses.replace(history.closes[-1], ending=stopping.DONE_BY_WAIVER))
             ledger.set_state(loop.id, LoopOutcome.DONE)
             done.append(loop.id)
