@@ -47,7 +47,9 @@ function mocha(home) {
   const emit = prototype.emit;
   const latest = new Map(); // A test that has passed may still fail, by calling `done` twice.
   let report;
-  addOptions(order.fail_fast ? '--bail' : '--no-bail');
+  // Before version 6, Mocha refuses `--no-bail`.
+  const canUndoBail = parseInt(require(`${home}/package.json`).version, 10) >= 6;
+  if (order.fail_fast || canUndoBail) addOptions(order.fail_fast ? '--bail' : '--no-bail');
   prototype.emit = function (event, test, error) {
     // Not sooner: given options for Node, Mocha starts itself again.
     if (event === 'start' && !report) {
