@@ -151,6 +151,13 @@ def test_a_test_that_becomes_an_unused_helper_is_dropped():
     assert "loosened" in effects(SAMPLED, "py", "def test_fifth_off", "def _unused")
 
 
+def test_a_moved_boundary_may_be_pinned_by_a_new_test_of_the_same_things():
+    refuses = "def test_refuses():\n    with pytest.raises(Late):\n        verify({})\n"
+    new = refuses.format(-6) + "def test_skew():\n    assert verify(-5)\ndef test_other():\n    assert label(1)\n"
+    found = read_edits([FileChange("test_a.py", refuses.format(-1).encode(), new.encode())], {})
+    assert [found.rewrites[0].lives_on_in(test) for test in found.new_tests] == [True, False]
+
+
 def test_a_test_that_nothing_runs_may_be_reworded_but_not_made_to_expect_something_else():
     assert effects(Observed(runs=False), "py", "test_fifth_off", "test_discount") == {"kept"}
     assert effects(Observed(runs=False), "py", "240", "225") == {"unjudged"}

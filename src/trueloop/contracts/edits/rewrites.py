@@ -13,6 +13,7 @@ from trueloop.core.changes import FileChange
 
 _ASKS_EXACTLY = re.compile(r"==|!=|(?i:equal|assert_eq|raises|throw)|\b(?:toBe|is)\b")
 _ASKS_YES_OR_NO = re.compile(r"\b(?:[tT]rue|[fF]alse|None|null|nil|undefined|type|typeof|len|length)\b")
+_SAYS_NOTHING = re.compile(r"(?i)assert|^(?:pytest|raises|expect|toEqual|.{1,4})$")
 _CONTAINERS = {"dict", "list", "set", "tuple", "new", "Array"}
 _MOST_COMPARED, _MOST_PAIRED = 250_000, 200
 
@@ -58,7 +59,13 @@ class Rewrite:
         return in_order and all(step.checks for step in self.added)
 
     def lives_on_in(self, test: Part) -> bool:
-        """Whether a new test asks what a removed check did, perhaps for another answer."""
+        """Whether a new test asks what a removed check did, perhaps for another answer.
+
+        Where only values were edited, as when a boundary moves, any test of the same things may pin its new place.
+        """
+        only_values = self.removed and [step.code for step in self.removed] == [step.code for step in self.added]
+        if only_values and not self.is_suspect and not _subjects(self.part).isdisjoint(_subjects(test)):
+            return True
         alike = ((was, now) for was in self.removed for now in test.steps if was.checks and was.code == now.code)
         return any(2 * len({*was.values} & {*now.values}) >= len(was.values) for was, now in alike)
 
@@ -129,12 +136,16 @@ def _successors(old: Sequence[Part], new: Sequence[Part]) -> dict[Part, Part]:
     return found
 
 
+def _subjects(part: Part) -> set[str]:
+    """The longer of its names, less those of any test."""
+    return {name for step in part.steps[1:] for name in step.names if not _SAYS_NOTHING.search(name)}
+
+
 def _terms(part: Part, others: Iterable[Part]) -> set[str]:
     """Its constants and the longer of its names, with the constants of the tables that it uses."""
-    names = {name for step in part.steps[1:] for name in step.names if not re.search(r"(?i)assert|^.{1,4}$", name)}
     used = {name for step in part.steps for name in step.names}
     tables = [other for other in others if not other.is_test and other.name in used]
-    return names | {value for each in (part, *tables) for step in each.steps for value in step.values}
+    return _subjects(part) | {value for each in (part, *tables) for step in each.steps for value in step.values}
 
 
 def _is_edit(old: Part, new: Part | None, now: Sequence[Part]) -> bool:
