@@ -158,9 +158,9 @@ def waive(reason: str, why: str, as_json: bool) -> None:
     The waiver holds for as long as the code that it is about stays the same.
     """
     home = Home()
-    project = sources.open_work_copies(home).project
-    waiver = waivers.waive(home.ledger, project, reason, why)
-    done = decisions.apply_waiver(home.ledger, project, waiver)
+    work_copies = sources.open_work_copies(home)
+    waiver = waivers.waive(home.ledger, work_copies.project, reason, work_copies.secrets.without_keys(why))
+    done = decisions.apply_waiver(home.ledger, work_copies.project, waiver)
     if as_json:
         output.print_record(WaiverReport(reason, waiver.reason.code, waiver.why, waiver.by))
     else:

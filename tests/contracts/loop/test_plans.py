@@ -45,6 +45,18 @@ def test_a_stuck_feature_holds_up_only_those_that_need_it(project):
     assert project.read("feature_list.json").startswith('{\n\t"features"')
 
 
+def test_a_features_work_survives_the_amendment_of_its_test(project):
+    wrong = {"tests/test_tax.py": TAX_TESTS.replace("50)", "51)")}
+    project.shop({"feature_list.json": FEATURES[:2], **wrong}, known_failing="test_shipping")
+    first = project.loop(by_feature(total=FIX_TOTAL, tax=f"{FIX_TAX}; {reply(conflict='51?')}"), "feature_list.json")
+    assert states(first) == {"total": "done", "tax": "conflict"}
+
+    answer = project.commit({"tests/test_tax.py": TAX_TESTS}).loop("exit 1", "feature_list.json", "--resume")
+    assert (answer.code, answer.json["features"][1]["entry"]) == (0, first.json["features"][1]["entry"])
+    assert project.run("accept", answer.json["id"]).code == 0
+    assert "net // 10" in project.read("tax.py") and "price * quantity" in project.read("shop.py")
+
+
 def test_a_feature_with_nothing_red_of_its_own_is_not_done_by_the_one_before(project):
     features = [FEATURES[1], {"id": "label", "name": "Feature label", "tests": ["test_label"]}]
     project.shop({"feature_list.json": features}, known_failing="test_shipping", stop={"stalled": 1})

@@ -27,8 +27,10 @@ class _EarlierWork:
     snapshot: str
 
 
-def restart(home: Home, work_copies: WorkCopies, subject: str, found: Freeze, history: LoopHistory) -> LoopStart:
-    """The new start, judged by the latest version of the contract and its waivers."""
+def restart(
+    home: Home, work_copies: WorkCopies, subject: str, found: Freeze, history: LoopHistory, now: StartingFiles
+) -> LoopStart:
+    """The new start, by the latest contract and waivers. After a new freeze, the work is merged onto `now`."""
     old = history.loop_start
     sent_back = history.best.judgement.snapshot if history.is_sent_back else old.sent_back
     if old.version == found.frozen.version:
@@ -36,7 +38,7 @@ def restart(home: Home, work_copies: WorkCopies, subject: str, found: Freeze, hi
             _best_by_same_contract(home, work_copies, subject, found, history, sent_back), amended=old.amended
         )
     else:
-        start = _best_by_new_contract(home, work_copies, subject, found, history, sent_back)
+        start = _best_by_new_contract(home, work_copies, subject, found, history, sent_back, now)
         before = freeze.terms_at(home, work_copies, subject, old.version)
         start = replace(start, amended=_amendments(work_copies, before, found.frozen.terms))
     return replace(start, after=len(history.rounds), rejections=len(history.rejections))
@@ -62,30 +64,37 @@ def _best_by_same_contract(
 
 
 def _best_by_new_contract(
-    home: Home, work_copies: WorkCopies, subject: str, found: Freeze, history: LoopHistory, sent_back: str
+    home: Home,
+    work_copies: WorkCopies,
+    subject: str,
+    found: Freeze,
+    history: LoopHistory,
+    sent_back: str,
+    now: StartingFiles,
 ) -> LoopStart:
     """Merge each earlier round with the user's files as they are, and judge it. What looked worse may now be right."""
-    store, terms, now = work_copies.store, found.frozen.terms, StartingFiles.now(work_copies)
+    store, terms = work_copies.store, found.frozen.terms
     merged: dict[str, _EarlierWork] = {}
     conflict = None
     for work in _earlier_work(store, history):
         try:
-            merged[_merge(store, terms, work, now.snapshot)] = work
+            merged[_merge(store, terms, work, now.tip)] = work
         except Conflict as error:
             conflict = conflict or error
-    if conflict and not merged:
+    if conflict and not merged and not terms.after_others:  # A plan goes on, and the old branch keeps the work.
         branch = next((close.branch for close in reversed(history.closes) if close.branch), None)
         advice = f"merge {branch} by hand, and start a new loop" if branch else "start a new loop"
         raise InputError(f"your changes and the loop's work so far have a {conflict}; {advice}")
     if sent_back:
         try:
-            sent_back = _merge(store, terms, _EarlierWork(0, history.loop_start.start, sent_back), now.snapshot)
+            sent_back = _merge(store, terms, _EarlierWork(0, history.loop_start.start, sent_back), now.tip)
         except Conflict:
-            sent_back = next(iter(merged), now.snapshot)
+            sent_back = next(iter(merged), now.tip)
 
     starts = []
     for snapshot, work in merged.items():
-        files = replace(now, earlier=((snapshot, f"Round {work.number}, from before the contract was frozen again"),))
+        step = snapshot, f"Round {work.number}, from before the contract was frozen again"
+        files = replace(now, earlier=(*now.earlier, step))
         starts.append(replace(judge_start(home, work_copies, subject, found, files, sent_back), carried=work.number))
         if starts[-1].judgement.verdict is Verdict.DONE:
             return starts[-1]

@@ -106,11 +106,16 @@ def meant_by_resume(home: Home, work_copies: WorkCopies, default: ContractSource
 
 
 def resume(
-    home: Home, work_copies: WorkCopies, subject: str, request: LoopRequest, entry: Entry | None = None
+    home: Home,
+    work_copies: WorkCopies,
+    subject: str,
+    request: LoopRequest,
+    entry: Entry | None = None,
+    files: StartingFiles | None = None,
 ) -> EndedLoop:
     """Go on from the last finished round of `entry`, or else of the contract's loop that was sent back or is last.
 
-    From here on, the latest version of the contract and its waivers hold.
+    From here on, the latest version of the contract and its waivers hold. `files` are by default the user's.
     """
     lifecycle = Lifecycle(home, LOOP, work_copies.project, subject)
     with lifecycle.alone():
@@ -123,7 +128,7 @@ def resume(
             found = dataclasses.replace(found, frozen=found.frozen.asking(_proving_on_resume(found, before, request)))
             if request.answer:
                 _record_answer(home.ledger, entry, work_copies.secrets.without_keys(request.answer))
-            history = _history_to_resume(home, work_copies, entry, found, request)
+            history = _history_to_resume(home, work_copies, entry, found, request, files)
             history = _play(home, work_copies, entry, found.frozen, history, request)
             entry = lifecycle.finish(entry, history.closes[-1].ending.outcome)
     return EndedLoop(entry, history)
@@ -164,7 +169,7 @@ def _record_answer(ledger: Ledger, loop: Entry, text: str) -> None:
 
 
 def _history_to_resume(
-    home: Home, work_copies: WorkCopies, entry: Entry, found: Freeze, request: LoopRequest
+    home: Home, work_copies: WorkCopies, entry: Entry, found: Freeze, request: LoopRequest, files: StartingFiles | None
 ) -> LoopHistory:
     """The loop's history, with a new start if a person has changed what it is judged by, or sent it back."""
     ledger, frozen = home.ledger, found.frozen
@@ -182,11 +187,12 @@ def _history_to_resume(
     else:
         stop = request.limits_over(frozen.contract.stop)
     request.listener.doing("checking the work so far")
+    files = files or StartingFiles.now(work_copies)
     if history is None:
-        loop_start = judge_start(home, work_copies, entry.subject, found, StartingFiles.now(work_copies))
+        loop_start = judge_start(home, work_copies, entry.subject, found, files)
         history = LoopHistory(loop_start, stop)
     else:
-        loop_start = restart(home, work_copies, entry.subject, found, history)
+        loop_start = restart(home, work_copies, entry.subject, found, history, files)
         earlier = (*history.earlier_starts, history.loop_start)
         history = dataclasses.replace(history, loop_start=loop_start, stop=stop, earlier_starts=earlier)
     ledger.write(entry.id, LOOP_START, loop_start)

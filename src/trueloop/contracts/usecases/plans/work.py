@@ -3,7 +3,7 @@
 import dataclasses
 
 from trueloop.agents.loop.delivering import StartingFiles
-from trueloop.agents.loop.ending import LoopOutcome, StopReason
+from trueloop.agents.loop.ending import Decided, LoopOutcome, StopReason
 from trueloop.contracts.gate import ContractTerms, Judge
 from trueloop.contracts.gate.records import CHECK, Freeze, record_verdict
 from trueloop.contracts.loop.history import LoopHistory
@@ -68,22 +68,30 @@ class PlanWork:
             why = "it has no contract and names no test, so nothing can prove it"
             return FeatureStatus(feature.id, LoopOutcome.REVIEW, why)
         terms = self._terms(feature)
-        if earlier := self._earlier_loop(feature, terms):
+        earlier = self._earlier_loop(feature)
+        if earlier and self._was_held_to(earlier, terms):
             return self._by_earlier_loop(feature, earlier)
         found = self._freeze(feature, terms)
         needs_work = found.frozen.has_own_red or self._request.brings_tests(found.frozen) or self._request.allow_green
         status = None if needs_work else self._by_check(feature, found)
-        return status or self._by_new_loop(feature, found)
+        if status:
+            return status
+        if earlier and earlier.state != LoopOutcome.DONE:
+            return self._by_earlier_loop(feature, earlier)
+        return self._by_new_loop(feature, found)
 
-    def _earlier_loop(self, feature: Feature, terms: ContractTerms) -> Entry | None:
-        """The feature's loop from before a resume, if it was held to these same terms."""
-        found = freeze.find(self._home, self._work_copies, self._plan.subject_of(feature))
-        status = self._statuses.get(feature.id)
-        if not (found and found.frozen.terms == terms and status and status.entry):
-            return None
-        history = LoopHistory.load(self._home.ledger, status.entry)
-        same_version = history and history.loop_start.version == found.frozen.version
-        return self._home.ledger.entry(status.entry) if same_version else None
+    def _earlier_loop(self, feature: Feature) -> Entry | None:
+        """The feature's loop from before a resume, unless a person has dropped it."""
+        status, ledger = self._statuses.get(feature.id), self._home.ledger
+        loop = (
+            ledger.entry(status.entry) if status and status.entry and LoopHistory.load(ledger, status.entry) else None
+        )
+        return loop if loop and loop.state != Decided.DROPPED else None
+
+    def _was_held_to(self, loop: Entry, terms: ContractTerms) -> bool:
+        found = freeze.find(self._home, self._work_copies, loop.subject)
+        version = LoopHistory.of_started(self._home.ledger, loop.id).loop_start.version
+        return bool(found and found.frozen.terms == terms and found.frozen.version == version)
 
     def _freeze(self, feature: Feature, terms: ContractTerms) -> Freeze:
         home, work_copies, subject = self._home, self._work_copies, self._plan.subject_of(feature)
@@ -120,7 +128,7 @@ class PlanWork:
         if loop.state == LoopOutcome.DONE:
             return self._status_after(feature, loop, LoopHistory.of_started(self._home.ledger, loop.id))
         request = dataclasses.replace(self._request, limits=self._limits.left(for_loop=loop.id))
-        ended = loops.resume(self._home, self._work_copies, loop.subject, request, loop)
+        ended = loops.resume(self._home, self._work_copies, loop.subject, request, loop, self._files)
         return self._status_after(feature, ended.entry, ended.history)
 
     def _status_after(self, feature: Feature, loop: Entry, history: LoopHistory) -> FeatureStatus:
