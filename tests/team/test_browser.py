@@ -127,7 +127,7 @@ def test_cases_are_added_corrected_removed_and_uploaded(page, team, agent):
     page.get_by_label("Id", exact=True).fill("cancel/早")
     send(page, "Title", "Cancel a booking")
     expect(page.get_by_role("alert")).to_contain_text("needs 'expected'")
-    page.get_by_label("Expected").fill("Freed")
+    page.get_by_role("textbox", name="Expected").fill("Freed")
     page.get_by_role("button", name="Add the case").click()
     expect(page.get_by_role("heading", level=1)).to_have_text("Cancel a booking")
 
@@ -160,7 +160,8 @@ def test_cases_are_added_corrected_removed_and_uploaded(page, team, agent):
     page.get_by_label("Search cases").fill("订37")
     expect(rows_of(page, "Cases")).to_contain_text(["037"])
     page.get_by_label("Search cases").fill("")
-    page.get_by_role("button", name="Weight").dblclick()
+    page.get_by_role("button", name="Weight", exact=True).press("Enter")
+    page.keyboard.press("Enter")
     expect(rows_of(page, "Cases").first).to_contain_text("Book any room")
     page.get_by_label("State").select_option("removed")
     page.reload()

@@ -39,7 +39,7 @@ def test_scores_that_fall_without_breaking_are_listed_and_dimensions_weighted(te
     task = agent.task([{**RUBRIC, "caseId": f"r{n}", "weight": 89 if n == 0 else 1} for n in range(12)])
     page = compared(team, task, {f"r{n}": (9, 9) for n in range(12)}, {f"r{n}": (2, 2 if n else 7) for n in range(12)})
     listed = rows(page, "Cases")
-    assert len(listed) == 12 and all("worse 9 of 10" in row for row in listed) and "2 of 10" in listed[0]
+    assert len(listed) == 12 and all("worse partial 9 of 10" in row for row in listed) and "2 of 10" in listed[0]
     assert rows(page, "Dimensions") == ["facts weak 90.0 20.0", "tone weak 90.0 64.5"]
     new = agent.get(f"{task}/reports")["items"][0]["id"]
     assert rows(team.viewer.page(f"{team.root}/work/{new}"), "Dimensions")[1].startswith("tone 6.")

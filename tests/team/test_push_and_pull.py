@@ -1,6 +1,8 @@
 import json
 import math
+import re
 import subprocess
+from dataclasses import replace
 
 import pytest
 
@@ -10,6 +12,8 @@ from trueloop.core.errors import InputError
 from trueloop.core.results import Result, Status
 from trueloop.evals.analysis.summary import Tally
 from trueloop.evals.usecases import runs, stored_suites, suites
+from trueloop.improve.reports.campaign import campaign_report
+from trueloop.improve.reports.files import html
 from trueloop.ledger import EventKind, Home
 from trueloop.team.specs import PageToCheck, ReviewMark
 from trueloop.team.usecases import findings, pulling, sending
@@ -81,6 +85,17 @@ def test_pushed_work_reads_as_it_does_at_home(team, worked):
         assert words in team.viewer.page(team.root + path)
     assert team.agent.get("/api/work")["items"] == []
     assert team.agent.status("GET", f"/api/work/{run}/results") == 404
+
+
+def test_two_proposals_from_one_parent_are_shown_as_siblings(worked):
+    campaign = campaign_report(worked.home, worked.home.ledger.entry(worked.ids["improve"]))
+    first = campaign.proposals[0]
+    proposals = [first, replace(first, name="2", round=2), replace(first, name="3", round=3, parent="1")]
+    lineage = html(replace(campaign, proposals=proposals)).partition('class="lineage"')[2].partition("</div>")[0]
+    shape = "".join(
+        name or ")" if tag != "<ul>" else "(" for tag, name in re.findall(r"(</?ul>)|<strong>(\w+)", lineage)
+    )
+    assert shape == "(start(1(3)2))"
 
 
 def test_what_an_agent_pushes_is_only_reported(team, worked):

@@ -35,10 +35,10 @@ def label_page(visit: Visitor, work_id: str, place: int | None = None) -> Respon
 
 @routes.post("/work/{work_id}/label")
 def label_case(visit: Reviewer, work_id: str, place: int = 0, label: Text = "") -> Response:
-    size = labels.sample_of(visit.caller, work_id).size(place)
+    work.find(visit.caller, work_id)
     if label not in _LABELS:
         raise Refusal("label: give pass or fail")
-    labels.label_case(visit.caller, work_id, place, _LABELS[label])
+    size = labels.label_case(visit.caller, work_id, place, _LABELS[label])
     following = place if label == "none" else place + 1
     return visit.then(f"work/{work_id}/label" + (f"?place={following}" if following < size else ""))
 

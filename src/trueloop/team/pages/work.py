@@ -78,7 +78,7 @@ def entry_page(
 
 def _decision_slots(visit: PageContext, entry: Entry, report: work.WorkReport) -> dict[str, Markup]:
     choices = deciding.choices_for(visit.caller, entry, report)
-    part = partial(visit.part, choices=choices, entry=entry)
+    part = partial(visit.part, choices=choices, entry=entry, report=report)
     doubts = {f"doubt {name}": part("doubt.html", doubt=name) for name in (*choices.doubts, *choices.waived)}
     return {**doubts, "decide": part("decide.html")}
 

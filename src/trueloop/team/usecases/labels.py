@@ -47,7 +47,8 @@ def sample_of(caller: Caller, work_id: str) -> Sample:
 
 
 @needs(Role.REVIEWER)
-def label_case(caller: Caller, work_id: str, place: int, passed: bool | None) -> None:
+def label_case(caller: Caller, work_id: str, place: int, passed: bool | None) -> int:
+    """Returns the size of the sample."""
     sample = sample_of(caller, work_id)
     if not 0 <= place < len(sample.order):
         raise NotFound("the sample has no such case")
@@ -55,6 +56,7 @@ def label_case(caller: Caller, work_id: str, place: int, passed: bool | None) ->
         caller.ledger.write(work_id, LABEL, StoredLabel(sample.order[place], passed, caller.name))
         said = "no label" if passed is None else "pass" if passed else "fail"
         caller.audit("case labelled", work_id, f"{sample.order[place]}: {said}")
+    return sample.size(place)
 
 
 def labels_file(caller: Caller, work_id: str) -> str:

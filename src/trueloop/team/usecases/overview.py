@@ -51,11 +51,13 @@ def _task_trends(caller: Caller, task: tasks.ListedTask) -> TaskTrends:
 
 
 def _suite_trends(caller: Caller) -> list[Trend]:
-    suites: defaultdict[tuple[str, str, Origin], list[ListedWork]] = defaultdict(list)
+    """The runs of a matrix are rivals and no history, so each of its combinations has a trend of its own."""
+    suites: defaultdict[tuple[Origin, str, str, str | None], list[ListedWork]] = defaultdict(list)
     recent = caller.ledger.entries(kind=RUN.name, state=work.WHOLE, limit=_RECENT_RUNS)
+    of_a_matrix = {entry.id for entry in recent if "matrix" in entry.data}
     for row in work.rows(caller, [entry for entry in recent if work.is_full_run(entry) and not work.task_of(entry)]):
-        suites[row.project, row.subject, row.origin].append(row)
-    trends = (_trend(rows, origin) for (_, _, origin), rows in suites.items())
+        suites[row.origin, row.project, row.subject, row.label if row.id in of_a_matrix else None].append(row)
+    trends = (_trend(rows, rows[0].origin) for rows in suites.values())
     return [trend for trend in trends if trend]
 
 
