@@ -1,5 +1,12 @@
 import pytest
 
+from trueloop.evals.run.judgements import Judgements
+from trueloop.evals.scorers.base import Grade
+from trueloop.evals.site import Site
+from trueloop.evals.spec.scorers import ScorerSpec
+from trueloop.evals.spec.suite import Case
+from trueloop.evals.trial import Trial
+
 from support.suites import echoes
 
 pytestmark = pytest.mark.slow
@@ -61,3 +68,28 @@ def test_an_error_a_variable_and_a_named_file_are_not_taken_for_unchanged(folder
     assert calls("eval", "--reuse") == (2, 0)
     monkeypatch.setenv("MANNER", "Sir, ")
     assert calls("eval", "--reuse") == (3, 0)
+
+
+@pytest.mark.parametrize("changed", ["index.sqlite3", "../.env", "STORE"])
+def test_what_the_system_draws_on_is_part_of_it(folder, calls, monkeypatch, changed):
+    folder.write("index.sqlite3", "old")
+    monkeypatch.setenv("STORE", "postgresql://bot:Xq81mZp4Lw@old/shop")
+    folder.suite(echoes("a"), BOT + "    DRAWS_ON = 'index.sqlite3', os.environ['STORE']\n")
+    calls("eval")
+    monkeypatch.setenv("STORE", "postgresql://bot:Ab72nYq5Kv@old/shop")
+    assert calls("eval", "--reuse") == (0, 0)
+    if changed == "STORE":
+        monkeypatch.setenv("STORE", "postgresql://bot:Xq81mZp4Lw@new/shop")
+    else:
+        folder.write(changed, "NEW=1")
+    assert calls("eval", "--reuse") == (1, 0)
+
+
+def test_a_judge_that_a_variable_names_is_asked_again_when_that_changes(folder):
+    spec = ScorerSpec.model_validate({"rubric": {"dimensions": "It is polite", "model": "{{env.judge}}"}})
+    trial = Trial(Case(id="c0", input="a"), 0, "", output="a")
+
+    def key(judge):
+        return Judgements(Site(folder.path, folder.path, {"judge": judge}), {}).keep(spec, trial, Grade(1, "")).key
+
+    assert key("openai:small") == key("openai:small") != key("openai:large")

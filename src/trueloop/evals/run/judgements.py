@@ -11,6 +11,7 @@ from trueloop.core.results import Usage
 from trueloop.evals.scorers.base import Grade
 from trueloop.evals.site import Site
 from trueloop.evals.spec.scorers import ScorerSpec
+from trueloop.evals.spec.variables import settings_for
 from trueloop.evals.trace import Judgement
 from trueloop.evals.trial import Trial
 
@@ -30,7 +31,7 @@ class Judgements:
 
     def __init__(self, site: Site, code: Mapping[str, str]) -> None:
         """`code` is the digest of each scorer's code, by its source."""
-        self._stored, self._folder, self._code = site.judgements, site.suite_folder, code
+        self._stored, self._folder, self._env, self._code = site.judgements, site.suite_folder, site.env, code
         self._judges: dict[str, str] = {}
 
     def recall(self, spec: ScorerSpec, trial: Trial) -> Judgement | None:
@@ -54,9 +55,8 @@ class Judgements:
         if spec.key not in self._judges:
             written: Any = spec.model_dump(mode="json", exclude_defaults=True, exclude=_NO_PART_OF_THE_QUESTION)
             files = [hashlib.sha256(file.read_bytes()).hexdigest() for file in _files_of(spec, self._folder)]
-            self._judges[spec.key] = digest(
-                [written, [self._code.get(str(each.source)) for each in spec.with_code], files]
-            )
+            code = [self._code.get(str(each.source)) for each in spec.with_code]
+            self._judges[spec.key] = digest([written, code, files, settings_for([spec.key], self._env)])
         return self._judges[spec.key]
 
 

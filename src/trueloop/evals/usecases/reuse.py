@@ -15,6 +15,7 @@ from trueloop.core.values import as_text
 from trueloop.evals.records import FINGERPRINT, is_suite_run
 from trueloop.evals.run.judgements import may_cost
 from trueloop.evals.site import StoredJudgements
+from trueloop.evals.spec.targets import VARIABLE
 from trueloop.evals.spec.version import SuiteVersion
 from trueloop.evals.trace import Judgement
 from trueloop.evals.usecases.code_digests import system_files, text_of
@@ -63,7 +64,10 @@ def _unchanged(earlier: StoredRun, now: SuiteVersion, folder: Path, sees_expecte
         if result.case in now.cases and result.trial < now.suite.repeats and _is_whole(result, now.suite.timeout):
             document = now.cases.document(result.case)
             is_same = given(document) == given(earlier.suite_version.cases.document(result.case))
-            if is_same and not _names_a_newer_file([document.get("input"), document.get("vars")], folder, began):
+            steps = [document.get("steps"), document.get("cleanup")]
+            is_known = not VARIABLE.search(canonical_json(steps))  # What such a variable held is not stored.
+            handed_over = [document.get("input"), document.get("vars"), steps]
+            if is_same and is_known and not _names_a_newer_file(handed_over, folder, began):
                 yield result
 
 

@@ -25,7 +25,7 @@ SOURCE = (
     *(".go", ".rs", ".java", ".kt", ".scala", ".cs", ".swift", ".c", ".cc", ".cpp", ".h", ".hpp", ".ex"),
 )
 _SETTINGS = ("", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".j2", ".jinja", ".html")
-_STATE = (".log", ".db", ".sqlite", ".sqlite3", ".pid", ".pyc", ".out")
+_STATE = (".log", ".pid", ".pyc", ".out")
 _NOT_ITS_OWN = ("node_modules", "__pycache__", "venv", "site-packages", "target")
 _BUILD_TOOL = re.compile(r"\b(?:npm|yarn|pnpm|bun|make|just|go|cargo|mvnw?|gradlew?|dotnet|mix|docker)\b")
 _BUILD_FILES = ("package.json", "Makefile", "justfile", "go.mod", "Cargo.toml", "pom.xml", "Dockerfile")

@@ -2,26 +2,25 @@
 
 import hashlib
 import os
-import re
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Self
 
 from trueloop.core.digests import digest
 from trueloop.core.errors import InputError
-from trueloop.core.secrets import secrets_in
 from trueloop.core.text import listed
 from trueloop.evals.records import FINGERPRINT, NOTE, SYSTEM_DIGESTS, SYSTEM_WRITES, CodeState
 from trueloop.evals.spec.suite import Suite
+from trueloop.evals.spec.variables import settings_for
 from trueloop.evals.usecases.code_digests import system_files, target_digest
 from trueloop.evals.usecases.system_reach import MOST_FILES, SOURCE, files_of, text_in
 from trueloop.ledger import Ledger
 
 _HASHED_BYTES = 300_000  # A larger file is known by its size and time, so that a run starts at once.
 _AUTHORED = (*SOURCE, ".md", ".prompt", ".j2", ".jinja", ".yaml", ".yml", ".toml")
-_VARIABLE = re.compile(r"[A-Z][A-Z0-9_]+")
-_OF_THE_SHELL = ("PATH", "HOME", "PWD", "USER", "TERM", "LANG")
-_READ_BY_CLIENTS = ("_BASE_URL", "_ENDPOINT", "_MODEL")
+_DATABASES = (".db", ".sqlite", ".sqlite3")
+_FOUND_UPWARDS = (".env", "node_modules/.package-lock.json")
 _EDITED = "edited"
 
 
@@ -68,12 +67,13 @@ class SystemWatch:
         if suite.target.agent or len(self._digests) >= MOST_FILES:
             return
         written = suite.model_dump_json(include={"target", "user", "dev", "spans", "interpreter"})
-        sources = (text_in(folder / name) for name in self._digests)
-        mentioned = {name for text in (written, *sources) for name in _VARIABLE.findall(text)}.difference(_OF_THE_SHELL)
-        variables = {name: value for name, value in env.items() if name in mentioned or name.endswith(_READ_BY_CLIENTS)}
-        settings = {name: value for name, value in variables.items() if not secrets_in({name: value})}
-        packages = sorted(each.name for each in folder.glob(".venv/lib/*/site-packages/*.dist-info"))
-        others = [_digest(folder / name) for name in (".env", "node_modules/.package-lock.json")]
+        settings = settings_for([written, *(text_in(folder / name) for name in self._digests)], env)
+        places = (folder, *folder.parents)
+        venvs = [place / ".venv" for place in places]
+        if any(name.endswith(".py") for name in self._digests):  # It may be run by trueloop's own Python.
+            venvs.append(Path(sys.prefix))
+        packages = sorted(each.name for venv in venvs for each in venv.glob("lib/*/site-packages/*.dist-info"))
+        others = [_digest(place / name) for place in places for name in _FOUND_UPWARDS]
         self._ledger.write(self._run, FINGERPRINT, digest([written, self._digests, settings, packages, others]))
 
     def note_own_files(self) -> None:
@@ -96,7 +96,8 @@ class SystemWatch:
         return {name for name in self._digests if not name.endswith(_AUTHORED)}.difference(self._named_files())
 
     def _changed(self, names: Iterable[str]) -> list[str]:
-        watched = (name for name in names if name not in self._own_files)
+        """A database is left out, since a system may write to it at any time."""
+        watched = (name for name in names if name not in self._own_files and not name.endswith(_DATABASES))
         return sorted(name for name in watched if _digest(self._folder / name) != self._digests[name])
 
 
