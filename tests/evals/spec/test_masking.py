@@ -47,3 +47,10 @@ def test_a_key_pasted_into_a_case_reaches_the_target_and_never_the_ledger(folder
     stored = StoredRun.named(Home(), run["id"])
     assert run["score"] == 1 and key not in str(stored.document("a"))
     assert restore(Home().ledger, stored.start, secrets_from=stored.path).cases["a"].input == f"use {key}"
+
+
+def test_a_key_among_the_values_of_a_matrix_is_masked():
+    matrix = {"target.model.headers.X-Api-Key": ["Zq7Xw9Kj2Vb4", "Lm3Np8Qr5St6"]}
+    suite = Suite.model_validate({"cases": [], "target": {"model": "openai:small"}, "matrix": matrix})
+    masks = Masks(suite, {})
+    assert "Kj2" not in str(masks.hide(matrix)) and masks.restore(masks.hide(matrix)) == matrix

@@ -55,8 +55,9 @@ def _written_out(place: str, value: Any) -> Iterator[tuple[str, str]]:
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _written_out(f"{place}.{key}", item)
-    elif isinstance(value, str) and not place.endswith("key_env") and not place.startswith("secrets."):
-        name = place.rpartition(".")[2].lower().replace("cookie", "token")
+    elif isinstance(value, str) and "key_env" not in place and not place.startswith("secrets."):
+        # The values of a list, as in a matrix, go by its name.
+        name = place.rstrip("0123456789.").rpartition(".")[2].lower().replace("cookie", "token")
         candidates = {name: _SCHEME.sub("", value)}
         if name == "url":
             candidates |= dict(parse_qsl(value.partition("?")[2]))
