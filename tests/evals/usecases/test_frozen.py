@@ -42,6 +42,18 @@ def test_any_other_change_needs_approval_which_stays_on_the_record(folder, case,
     assert change in note
 
 
+def test_a_guards_bound_may_be_tightened_but_not_loosened_or_removed(folder):
+    def guarded(*bounds):
+        guards = [{"name": "right", "metric": "score", "at_least": bound} for bound in bounds]
+        return folder.suite(recorded(True), improve={"editable": {"context": ["a.md"]}, "guards": guards})
+
+    guarded(0.5).json("freeze", "suite.yaml")
+    assert guarded(0.9).eval()["frozen"]["number"] == 2
+    for bounds in ([0.5], []):
+        with pytest.raises(NeedsApproval, match="right must be at least 0.9"):
+            guarded(*bounds).eval()
+
+
 def test_a_lower_bar_on_the_command_line_is_noted(folder):
     folder.suite(recorded(True, False)).json("freeze", "suite.yaml")
     assert folder.eval("--min-score", 0.5)["notes"] == ["the bar of 0.5 is below the frozen suite's, which is 1"]

@@ -5,7 +5,10 @@ from pathlib import Path
 
 from trueloop.core.errors import Exit, TrueloopError
 from trueloop.core.text import counted, listed
+from trueloop.evals.analysis.guards import measured_guards
 from trueloop.evals.records import FROZEN_SUITE, FrozenSuite, StoredApproval, StoredFreeze, SuiteApproval
+from trueloop.evals.spec.improve import Guard
+from trueloop.evals.spec.suite import Suite
 from trueloop.evals.spec.version import Revision, SuiteVersion
 from trueloop.evals.usecases import stored_suites
 from trueloop.evals.usecases.stored_suites import place_of
@@ -21,8 +24,9 @@ def freeze(ledger: Ledger, path: Path, suite_version: SuiteVersion, *, approve: 
     latest = ledger.read_version(FROZEN_SUITE, *place_of(path))
     approval = None
     if latest:
-        frozen = _frozen(latest)
-        if (frozen.version, frozen.min_score) == (suite_version.version, suite_version.suite.min_score):
+        frozen, suite = _frozen(latest), suite_version.suite
+        has_same_bounds = _bounds(stored_suites.suite_from(latest.value.suite)) == _bounds(suite)
+        if (frozen.version, frozen.min_score) == (suite_version.version, suite.min_score) and has_same_bounds:
             return frozen
         changes = _changes(stored_suites.restore(ledger, latest.value), suite_version)
         if changes and not approve:
@@ -62,7 +66,21 @@ def _changes(old: SuiteVersion, new: SuiteVersion) -> list[str]:
         changes.append(f"{counted(len(changed), 'case')} changed ({listed(changed)})")
     if new.suite.min_score < old.suite.min_score:
         changes.append(f"min_score lowered from {old.suite.min_score:g} to {new.suite.min_score:g}")
+    for guard in _bounds(old.suite):
+        if not any(_implies(other, guard) for other in _bounds(new.suite)):
+            changes.append(f"the guard that {guard.label} must {guard.demand} was loosened or removed")
     return changes
+
+
+def _bounds(suite: Suite) -> list[Guard]:
+    """The guards that decide whether a run passes."""
+    return [guard for guard in measured_guards(suite.improve) if guard.bound is not None]
+
+
+def _implies(new: Guard, old: Guard) -> bool:
+    assert new.bound is not None and old.bound is not None
+    is_on_the_same = (new.metric, new.over, new.family, new.sign) == (old.metric, old.over, old.family, old.sign)
+    return is_on_the_same and old.sign * (new.bound - old.bound) >= 0
 
 
 def _user() -> str:
