@@ -57,6 +57,15 @@ def test_a_clear_loser_is_dropped_and_the_others_are_finished(folder):
     ]
 
 
+@pytest.mark.parametrize("flags", [(), ("--drop-losers",)])
+def test_giving_up_is_not_the_best_way_to_meet_an_objective(folder, flags):
+    improve = {"editable": {"context": ["a.md"]}, "objective": {"metric": "usd", "should": "fall"}}
+    three_bots(folder, cases=20, min_score=0, improve=improve)
+    folder.write("bot.py", BOT + "\n    def poor(text, trial):\n        trial.usage(usd=0.001)\n        return ''\n")
+    report = folder.eval(*flags)
+    assert standings(report)[0] == "broke_a_guard" and "dropped" not in standings(report)
+
+
 def test_a_matrix_shares_one_cap_and_is_resumed_whole(folder):
     report = three_bots(folder, cases=4).eval("--usd", 0.75)
     assert (round(report["usage"]["usd"], 6), folder.exit) == (0.7, 1) and "unfinished" in standings(report)

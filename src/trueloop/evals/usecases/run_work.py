@@ -22,6 +22,7 @@ from trueloop.evals.run.trials import Attempts
 from trueloop.evals.spec.suite import Case
 from trueloop.evals.spec.version import SuiteVersion
 from trueloop.evals.usecases.runs import StoredRun, finish, stop
+from trueloop.evals.usecases.side_by_side import keeping_guards
 from trueloop.evals.usecases.system_watch import SystemWatch
 from trueloop.ledger import Entry, Home
 
@@ -173,7 +174,8 @@ class Stages:
     def _drop_losers(self, tried: list[str], cases: int) -> None:
         runs = {work: StoredRun(work.recorder.home, work.recorder.entry) for work in self._live}
         readings = {work: run.ranked_figure.only(set(tried)) for work, run in runs.items()}
-        leaders = [work for work, run in runs.items() if all(guard.holds for guard in run.guards)]
+        kept = keeping_guards(list(runs.values()))
+        leaders = [work for work, run in runs.items() if run in kept]
         for work in ranking.clear_losers(readings, leaders, self._live[0].suite_version.cases.groups):
             self._drop(work, f"dropped after {len(tried)} of {cases} cases, being clearly behind another run")
 

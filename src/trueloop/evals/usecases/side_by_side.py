@@ -12,6 +12,7 @@ from trueloop.core.results import Usage
 from trueloop.core.text import counted
 from trueloop.evals.analysis import ranking
 from trueloop.evals.analysis.figures import Formula, Reading, read_all
+from trueloop.evals.analysis.guards import breach, formula_of, measured_guards, with_score_guarded
 from trueloop.evals.reports import wording
 from trueloop.evals.reports.ranked import Change, Grid, GridCell, GridColumn, GridRow, MatrixReport, RankedRun, Standing
 from trueloop.evals.reports.records import CaseReport, RunComparison
@@ -45,12 +46,13 @@ def matrix_report(runs: Sequence[StoredRun]) -> MatrixReport:
 def rank(runs: Sequence[StoredRun]) -> list[RankedRun]:
     """In the order given. The best is whole, keeps its guards, and is the cheapest of those with the top figure."""
     costs = {run: [each.value for each in read_all(_PER_TRIAL, run.results())] for run in runs}
+    kept = keeping_guards(runs)
 
     def goodness(run: StoredRun) -> tuple[bool, bool, float, float, float]:
         usd, tokens = costs[run]
         return (
             not run.missing,
-            _keeps_guards(run),
+            run in kept,
             round(ranking.merit(run.ranked_figure), 9),
             -(usd or 0),
             -(tokens or 0),
@@ -59,7 +61,7 @@ def rank(runs: Sequence[StoredRun]) -> list[RankedRun]:
     order = sorted(runs, key=goodness, reverse=True)
     rows = []
     for run in runs:
-        standing, p = _standing(run, order[0], len(runs))
+        standing, p = _standing(run, order[0], len(runs), keeps_guards=run in kept)
         figure, (usd, tokens) = run.ranked_figure.figure(run.suite_version.cases.groups), costs[run]
         rows.append(
             RankedRun(
@@ -82,14 +84,32 @@ def rank(runs: Sequence[StoredRun]) -> list[RankedRun]:
     return rows
 
 
-def _keeps_guards(run: StoredRun) -> bool:
-    return all(guard.holds for guard in run.guards)
+def keeping_guards(runs: Sequence[StoredRun]) -> list[StoredRun]:
+    """Those that may be the best. An objective could be met by giving up, so the top score sets what may not fall."""
+    within = [run for run in runs if all(guard.holds for guard in run.guards)]
+    top = max(within, key=lambda run: (not run.missing, run.summary.score), default=None)
+    return [run for run in within if top and (run is top or not _trades_away(top, run))]
 
 
-def _standing(run: StoredRun, best: StoredRun, systems: int) -> tuple[Standing, float | None]:
+def _trades_away(top: StoredRun, run: StoredRun) -> bool:
+    spec = run.suite.improve
+    if not spec or not spec.objective:
+        return False
+    guards = [guard for guard in measured_guards(with_score_guarded(spec)) if guard.may_not]
+    formulas = [formula_of(guard, {*top.summary.metrics, *run.summary.metrics}) for guard in guards]
+    tried = operator.and_(*(each.home.ledger.cases_tried(each.id) for each in (top, run)))
+    shared = set(filter(Revision.between(top.suite_version, run.suite_version).is_alike, tried))
+    before, after = (read_all(formulas, (one for one in each.results() if one.case in shared)) for each in (top, run))
+    return any(
+        old.value is not None and breach(guard, old, new.after(old, tried=shared), sampled=True)
+        for guard, old, new in zip(guards, before, after, strict=True)
+    )
+
+
+def _standing(run: StoredRun, best: StoredRun, systems: int, *, keeps_guards: bool) -> tuple[Standing, float | None]:
     if run.missing:
         return "unfinished" if run.cap_note or run.entry.ended is None else "dropped", None
-    if not _keeps_guards(run):
+    if not keeps_guards:
         return "broke_a_guard", None
     if run is best:
         return "best", None
