@@ -1,9 +1,14 @@
+import contextlib
 import json
 
 import pytest
 
 from trueloop import agents
+from trueloop.core.changes import FileChange
 from trueloop.core.errors import InputError
+from trueloop.evals.spec.suite import Suite
+from trueloop.improve.bounds import Bounds
+from trueloop.improve.rejection import Rejected
 from trueloop.improve.reports.campaign import candidate_in_full
 
 from support.improving import BOT, CASES, FEW, adding, campaign, files, in_turn, reasons, shell_adding
@@ -33,6 +38,7 @@ def test_a_proposer_finds_train_cases_and_nothing_else_of_the_suite(project):
         "helper.py": "WANTED = 'yes'  # helper-mark\n",
         "export.csv": export,
         "x.txt": "private-mark",
+        "y.json": json.dumps({"trueloop_baseline": 1, "cases": [{"input": "2 + 2", "expected": "baseline-mark"}]}),
     }
     suite = {"score": {"python": "scorer:judge"}, "name": "suite-mark"}
     project.commit(files(suite=suite, private="x.txt", stop={"rounds": 1}) | own)
@@ -41,7 +47,7 @@ def test_a_proposer_finds_train_cases_and_nothing_else_of_the_suite(project):
 
     assert marks_found(project, view) == ["train-mark"]
     assert view["sealed"] and reasons(view) == [None]
-    assert view["withheld"] == ["cases.jsonl", "export.csv", "helper.py", "scorer.py", "suite.yaml", "x.txt"]
+    assert view["withheld"] == ["cases.jsonl", "export.csv", "helper.py", "scorer.py", "suite.yaml", "x.txt", "y.json"]
 
 
 @needs_sandbox
@@ -152,3 +158,25 @@ def test_a_prompt_may_not_ask_for_the_expected_answer(project, no_sandbox):
         project.write(files("{{input}}\n", cases=CASES[:2], suite={"target": target}))
         view = campaign(project, in_turn(adding("Say {{ expected }}")))
     assert reasons(view) == ["boundary"] and "{{expected}}" in json.dumps(view["proposals"][0]["message"])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_refused"),
+    [
+        ("tools.yaml", "- {name: look, result: '{{expected}}'}", True),
+        ("tools.yaml", "- {name: look, result: '{{arguments.city}}'}", False),
+        ("chat.json", r'[{"role": "user", "content": "Say \u007b{expected}}"}]', True),
+    ],
+)
+def test_nor_may_a_tool_or_a_chat(name, text, is_refused):
+    model = {"name": "openai:small", "prompt_file": "chat.json", "tools_file": "tools.yaml"}
+    suite = Suite.model_validate({"cases": [], "target": {"model": model}, "improve": {"editable": {"context": "*"}}})
+    with pytest.raises(Rejected, match="may not start to use") if is_refused else contextlib.nullcontext():
+        Bounds(suite, suite.improve, ".", ()).check_contents([FileChange(name, b"[]", text.encode())])
+
+
+def test_nor_may_a_template_that_makes_the_input_of_a_command(project, no_sandbox):
+    cases = [case | {"vars": {"gold": "yes"}} for case in FEW]
+    suite = {"target": {"command": "tail -n 1", "input": {"file": "prompt.md"}}, "score": {"equals": "{{gold}}"}}
+    project.write(files("{{input}}\n", cases=cases, suite=suite))
+    assert reasons(campaign(project, in_turn(adding("{{ gold }}")))) == ["benefit"]

@@ -1,5 +1,6 @@
 """The gates that need only the diff: where it goes, how large it is, and whether it copies answers."""
 
+import contextlib
 import difflib
 import posixpath
 import re
@@ -7,7 +8,9 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+from trueloop.core import specs
 from trueloop.core.changes import FileChange
+from trueloop.core.errors import InputError
 from trueloop.core.patterns import matching_files
 from trueloop.core.secrets import secrets_on
 from trueloop.core.text import counted, listed
@@ -26,6 +29,7 @@ _LINE_BYTES = 400
 _TOKEN = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+")
 _TELLING_INPUT, _TELLING_ANSWER, _TABLE_ROWS = 4, 12, 3
 _TELLING_SECRET = 8
+_NO_ANSWERS = ("input", "arguments")
 
 
 def matching(patterns: Sequence[str], root: str, paths: Iterable[str]) -> set[str]:
@@ -42,7 +46,7 @@ class Bounds:
     def __init__(self, suite: Suite, spec: Improve, root: str, withheld: Collection[str]) -> None:
         self._spec, self._root, self._withheld = spec, root, withheld
         model = suite.target.model
-        named = (model.system_file, model.prompt_file) if model else ()
+        named = (model.system_file, model.prompt_file, model.tools_file) if model else ()
         self._templates = {posixpath.normpath(f"{root}/{name}") for name in named if name}
 
     def editable(self, paths: Collection[str]) -> dict[Layer, list[str]]:
@@ -71,10 +75,18 @@ class Bounds:
         for change in changes:
             if change.path in self._templates:
                 # The runner fills these in from the case, whose expected answer is one of its values.
-                added = set(names_in(_text(change.after))) - set(names_in(_text(change.before)))
-                if names := sorted(name for name in added if re.split(r"[.\[]", name)[0] != "input"):
+                added = _placeholders(change.after) - _placeholders(change.before)
+                if names := sorted(name for name in added if re.split(r"[.\[]", name)[0] not in _NO_ANSWERS):
                     raise Rejected(RejectionCode.BOUNDARY, f"{change.path} may not start to use {{{{{names[0]}}}}}")
         return lines
+
+
+def _placeholders(content: bytes | None) -> set[str]:
+    """A chat or a list of tools is filled in once it is parsed, so an escape could spell one there."""
+    names = set(names_in(_text(content)))
+    with contextlib.suppress(InputError):
+        names.update(names_in(specs.parse(content or b"", "the file")))
+    return names
 
 
 def refuse_secrets(changes: Sequence[FileChange], hidden: Sequence[tuple[str, str]]) -> None:

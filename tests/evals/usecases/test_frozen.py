@@ -50,7 +50,7 @@ def test_a_guards_bound_may_be_tightened_but_not_loosened_or_removed(folder):
     guarded(0.5).json("freeze", "suite.yaml")
     assert guarded(0.9).eval()["frozen"]["number"] == 2
     for bounds in ([0.5], []):
-        with pytest.raises(NeedsApproval, match="right must be at least 0.9"):
+        with pytest.raises(NeedsApproval, match=r"right must be at least 0\.9"):
             guarded(*bounds).eval()
 
 

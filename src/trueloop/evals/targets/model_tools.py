@@ -18,7 +18,8 @@ from trueloop.runtime.models import Message, Tool, ToolCall
 
 
 class Toolbox:
-    def __init__(self, tools: Sequence[ToolSpec], workers: Mapping[str, Workers]) -> None:
+    def __init__(self, tools: Sequence[ToolSpec], workers: Mapping[str, Workers], unseen_vars: frozenset[str]) -> None:
+        self._unseen_vars = unseen_vars
         self._tools, self._workers = {tool.name: tool for tool in tools}, workers
         self.offered = [Tool(tool.name, tool.description, tool.parameters, tool.strict) for tool in tools]
 
@@ -48,7 +49,7 @@ class Toolbox:
         try:
             if not tool.python:
                 return fill(tool.result, {**trial.values, "arguments": arguments})
-            reply = await self._workers[tool.python].call(trial, [], arguments)
+            reply = await self._workers[tool.python].call(trial, [], arguments, unseen_vars=self._unseen_vars)
         except Unfilled as error:
             raise (_WrongCall if str(error).startswith("{{arguments") else TargetFailure)(str(error)) from None
         except CallFailed as failure:
@@ -78,4 +79,4 @@ async def open_toolbox(spec: ModelTarget, suite: Suite, site: Site) -> AsyncIter
     async with contextlib.AsyncExitStack() as stack:
         functions = dict.fromkeys(tool.python for tool in tools if tool.python)
         workers = {name: await stack.enter_async_context(open_workers(name, suite, site)) for name in functions}
-        yield Toolbox(tools, workers)
+        yield Toolbox(tools, workers, site.unseen_vars)

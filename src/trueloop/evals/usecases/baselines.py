@@ -20,6 +20,8 @@ from trueloop.evals.usecases.runs import StoredRun
 from trueloop.evals.usecases.stored_suites import suite_from
 from trueloop.ledger import Entry, Home
 
+MARK = '"trueloop_baseline"'
+"""Stands in every baseline."""
 _KEPT_OF_A_TRACE = ("scores", "metrics", "judging", "reused", "failure")
 
 

@@ -1,5 +1,6 @@
 """What a campaign of improvement begins from: a suite that can be improved, its splits, and a sealed snapshot."""
 
+import contextlib
 import dataclasses
 import re
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from trueloop.evals.spec.suite import Suite
 from trueloop.evals.spec.targets import PORT
 from trueloop.evals.spec.version import Cases, SuiteVersion
 from trueloop.evals.targets.shaping import template_in
-from trueloop.evals.usecases import code_digests, stored_suites
+from trueloop.evals.usecases import baselines, code_digests, stored_suites
 from trueloop.improve import sealing, splits
 from trueloop.improve.bounds import Bounds, matching
 from trueloop.improve.records import CAMPAIGN, TERMS, CampaignTerms
@@ -94,6 +95,8 @@ def seal(
     holders = sealing.holders(store, whole, (case for case in documents if case["split"] != "train"))
     copies = {name for name, share in holders.items() if share >= _A_COPY} - editable - withheld
     withheld |= copies
+    # A baseline has every case and what is expected, however short its inputs are.
+    withheld |= {name for name in store.holding(whole, baselines.MARK) if name not in editable}
     system = code_digests.system_files(suite_version.suite, folder)
     code = code_digests.text_of(system)
     included = {(folder / name).resolve() for name in spec.include}
@@ -106,7 +109,6 @@ def seal(
     key = digest([suite_version.version, dealt, written["guards"], suite_version.settings["target"], *aims])
     leaks = tuple(_leaks(suite_version, folder, sorted(set(holders) - withheld)))
     origin = checkout.origin() if checkout else None
-    unseen = _unseen_vars(suite_version, folder, code) if suite_version.suite.target.python else ()
     return CampaignTerms(
         top=str(top),
         root=root,
@@ -118,7 +120,7 @@ def seal(
         withheld=tuple(sorted(withheld)),
         leaks=leaks,
         needed=tuple(needed),
-        unseen_vars=unseen,
+        unseen_vars=_unseen_vars(suite_version, folder, code),
         objective=spec.objective,
     )
 
@@ -128,7 +130,8 @@ def _unseen_vars(suite_version: SuiteVersion, folder: Path, code: str) -> tuple[
     names = {name for case in suite_version.cases for name in suite_version.cases.document(case).get("vars", ())}
     maker = suite_version.suite.target.input
     if maker:
-        names -= nunjucks.names_in(template_in(maker.file, folder) if maker.file else maker.nunjucks)
+        with contextlib.suppress(nunjucks.TemplateError):  # It is explained when the system starts.
+            names -= nunjucks.names_in(template_in(maker.file, folder) if maker.file else maker.nunjucks)
     if code and not re.search(r"\.vars\b", code) and not (maker and maker.python):
         return tuple(sorted(names))
     scorers = (*suite_version.suite.score, *suite_version.cases.own_scorers.values())
