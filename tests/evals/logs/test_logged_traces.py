@@ -152,3 +152,16 @@ def test_scores_of_an_unknown_meaning_are_never_guessed_at(folder):
         0.75,
         1,
     ]
+
+
+def test_a_score_that_cannot_be_read_is_not_left_out(tmp_path):
+    (tmp_path / "log.csv").write_text("id;input;output;score\na;hi;hello;1\nb;yo;hey;0,5\n")
+    with pytest.raises(InputError, match="line 3: its `score` is no number"):
+        read_traces(tmp_path / "log.csv")
+
+
+def test_a_role_may_be_in_capitals(tmp_path):
+    messages = [{"role": "User", "content": "hi"}, {"role": "ASSISTANT", "content": "hello"}]
+    (tmp_path / "log.jsonl").write_text(json.dumps({"messages": messages}))
+    [trace] = read_traces(tmp_path / "log.jsonl")
+    assert (trace.input, trace.output) == ("hi", "hello")

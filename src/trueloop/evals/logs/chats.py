@@ -26,9 +26,7 @@ def trace_of(row: Fields, place: str, number: int) -> LoggedTrace:
     messages = messages_of(row)
     if not messages:
         raise InputError(f"{place}: needs `messages`, a list of objects with `role` and `content`")
-    score, trial = row.number("score", "reward"), row.number("trial")
-    if score is None and row.raw("score", "reward") is not None:
-        raise InputError(f"{place}: its `score` is no number")
+    score, trial = row.score(place, "score", "reward"), row.number("trial")
     usage = Fields(row.value("usage") or Fields(row.value("response")).value("usage"))
     tokens = usage.count("prompt_tokens", "input_tokens"), usage.count("completion_tokens", "output_tokens")
     logged = Logged(
@@ -75,19 +73,19 @@ def _replies(response: Any) -> list[Fields]:
 
 
 def _is_users(message: Fields) -> bool:
-    return message.text("role") == "user" and bool(_text(message))
+    return message.role == "user" and bool(_text(message))
 
 
 def _asked(messages: Sequence[Fields]) -> Any:
     """The user's one message; or, if there were several, the conversation up to the last."""
     last = max((at for at, message in enumerate(messages) if _is_users(message)), default=-1)
-    turns = [{"role": each.text("role"), "content": _text(each)} for each in messages[: last + 1]]
+    turns = [{"role": each.role, "content": _text(each)} for each in messages[: last + 1]]
     turns = [turn for turn in turns if turn["role"] in ("user", "assistant") and turn["content"]]
     return turns[0]["content"] if len(turns) == 1 else turns or None
 
 
 def _answered(messages: Sequence[Fields]) -> str | None:
-    texts = (_text(message) for message in reversed(messages) if message.text("role") == "assistant")
+    texts = (_text(message) for message in reversed(messages) if message.role == "assistant")
     return next(filter(None, texts), None)
 
 
@@ -107,7 +105,7 @@ def _steps(messages: Sequence[Fields], place: str) -> list[Step]:
     steps: list[Step] = []
     waiting: list[tuple[str, int]] = []
     for message in messages:
-        role, text = message.text("role"), _text(message)
+        role, text = message.role, _text(message)
         for call, result, is_error in _results(message):
             if waiting:  # Some logs use one id for several calls, or have none.
                 _, at = waiting.pop(next((turn for turn, (name, _) in enumerate(waiting) if name == call), 0))
@@ -132,7 +130,7 @@ def _calls(message: Fields) -> Iterator[tuple[str, Fields]]:
 def _results(message: Fields) -> list[tuple[str, str, bool]]:
     """The id of each call that the message answers, the answer, and whether it is marked as an error."""
     parts = [part for part in _parts(message) if part.text("type") in ("tool_result", "tool_call_response")]
-    if not parts and message.text("role") == "tool":
+    if not parts and message.role == "tool":
         return [(message.text("tool_call_id"), _text(message), False)]
     return [
         (part.text("tool_use_id", "id"), _text(part) or part.text("response", "result"), bool(part.raw("is_error")))

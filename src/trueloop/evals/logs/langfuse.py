@@ -84,7 +84,8 @@ def _first(objects: Sequence[Fields], key: str) -> object:
 def _scores(parts: _Parts) -> dict[str, float]:
     """A table's export has a column for each score, which lists its values. Categories are left out."""
     values: defaultdict[str, list[float]] = defaultdict(list)
-    plain = parts.trace.number("score") if parts.trace else None
+    trace = parts.trace
+    plain = trace.score(parts.place, "score") if trace and not isinstance(trace.value("score"), list) else None
     if plain is not None:
         values["score"].append(plain)
     for score in parts.scores:

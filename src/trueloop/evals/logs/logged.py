@@ -136,6 +136,18 @@ class Fields:
         value = structured(self.raw(*names))
         return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
 
+    def score(self, place: str, *names: str) -> float | None:
+        """To leave out one that cannot be read, such as `0,5`, would skew the figures of the rest."""
+        score = self.number(*names)
+        if score is None and self.raw(*names) is not None:
+            raise InputError(f"{place}: its `score` is no number; write one such as 0.5, or leave it empty")
+        return score
+
+    @property
+    def role(self) -> str:
+        """Of a message."""
+        return self.text("role").strip().lower()
+
     def count(self, *names: str) -> int:
         return max(0, int(self.number(*names) or 0))
 

@@ -38,7 +38,7 @@ def holds_traces(path: Path) -> bool:
         return not any(name in first for name in COLUMNS["expected"])
     messages = chats.messages_of(first)
     is_over = bool(messages) and (
-        messages[-1].text("role") != "user" or first.raw("score", "reward", "error") is not None
+        messages[-1].role != "user" or first.raw("score", "reward", "error") is not None
     )
     return is_over and not any(name in first for name in COLUMNS["input"])
 
