@@ -128,3 +128,14 @@ def test_a_baseline_travels_as_one_file_and_a_large_fall_is_for_a_person(folder,
 def test_a_margin_must_be_shown_to_hold(cases, lost, exit, folder):
     runs = [folder.suite(recorded(*[False] * each, *[True] * (cases - each))).eval()["id"] for each in (0, lost)]
     assert (folder.json("compare", *runs, "--margin", 0.03)["margin"]["holds"], folder.exit) == (not exit, exit)
+
+
+def test_a_few_cases_that_hardly_move_show_no_margin(folder):
+    folder.write("judge.py", "def grade(output):\n    return float(output)\n")
+
+    def run(*outputs):
+        cases = [{"id": f"c{number}", "input": number, "output": output} for number, output in enumerate(outputs)]
+        return folder.suite(cases, score=[{"python": "judge:grade"}]).eval()["id"]
+
+    report = folder.json("compare", run(0.9, 0.9, 0.9), run(0.9, 0.9, 0.89), "--margin", 0.03)
+    assert (report["margin"]["holds"], folder.exit) == (False, 1)

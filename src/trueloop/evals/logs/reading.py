@@ -37,9 +37,7 @@ def holds_traces(path: Path) -> bool:
     if _is_otlp(first) or langfuse.is_langfuse(first):
         return not any(name in first for name in COLUMNS["expected"])
     messages = chats.messages_of(first)
-    is_over = bool(messages) and (
-        messages[-1].role != "user" or first.raw("score", "reward", "error") is not None
-    )
+    is_over = bool(messages) and (messages[-1].role != "user" or first.raw("score", "reward", "error") is not None)
     return is_over and not any(name in first for name in COLUMNS["input"])
 
 

@@ -5,6 +5,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from trueloop.core import stats
 from trueloop.core.delta import Delta
 from trueloop.core.errors import InputError
 from trueloop.core.results import Result, Status
@@ -179,7 +180,11 @@ def compare_many(runs: Sequence[StoredResults], margin: float | None = None) -> 
 
 def _margin(allowed: float, overall: RunComparison, new: StoredRun) -> Margin:
     """What the new run has not been compared on may be just what it is worse at."""
-    at_worst = max(0.0, -overall.interval[0])
+    # The interval is as wide as the moves that were seen. A few small ones do not rule out a rare large loss.
+    unmoved = stats.Mean()
+    for _ in range(overall.cases):
+        unmoved.add(0)
+    at_worst = max(0.0, -overall.interval[0], -overall.difference - unmoved.interval_of_differences()[0])
     if not overall.cases or new.missing:
         return Margin(allowed, False, "the newer run lacks trials" if overall.cases else "no case could be compared")
     if overall.broke_a_guard:
