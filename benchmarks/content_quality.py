@@ -1,23 +1,26 @@
 """A tuned profile on sources that it has not seen.
 
-python benchmarks/content_quality.py FOLDER [FAMILY...] [--entailment MODEL]
+python benchmarks/content_quality.py FOLDER [FAMILY...] [--local-model] [--untuned] [--rows N]
 
 FOLDER has a folder for each data set, with labelled rows in dev.jsonl and, line for line, what a verifier must not be
 shown in dev.meta.jsonl: the `writer`, and the spans that `llm_judges` returned. Every third source of a family is set
 aside, and the profile is tuned on the rest for a recall of 0.90. Recorded judges are replayed beside the rules.
+`--rows` measures on a fixed sample of the pages set aside, half of them risky.
 """
 
 import argparse
 import json
 import os
+import random
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from trueloop.content.check import verifier_for
 from trueloop.verifier.measures import Compared, accuracy
 from trueloop.verifier.samples import read_samples
-from trueloop.verifier.verifier import Verifier
+from trueloop.verifier.voting import votes_for
 from trueloop.verifier.words import stems
 
 SHOWN = ("recall", "pass_rate", "balanced_accuracy", "precision", "finding_recall", "span_precision")
@@ -38,9 +41,10 @@ def families(folder: Path) -> dict[str, list[tuple[dict, dict]]]:
     return found
 
 
-def judged(table: Path, profile: Path | None) -> list[Compared]:
-    verifier, pages = Verifier(profile), []
-    for sample in read_samples(table, labelled=True):
+def judged(table: Path, profile: Path | None, *, local_model: bool) -> list[Compared]:
+    samples, pages = read_samples(table, labelled=True), []
+    verifier = verifier_for(profile, local_model=local_model, votes=votes_for(samples))
+    for sample in samples:
         examined = verifier.examine(verifier.read(sample.page, sample.source), sample.recorded)
         pages.append(Compared(sample.labels, examined.conclude(verifier.profile.support).findings))
     return pages
@@ -57,18 +61,26 @@ def is_near_copy(row: dict) -> bool:
     return sum(stem not in known for stem in own) < 0.3 * len(own)
 
 
-def measure(family: str, rows: list[tuple[dict, dict]], scratch: Path, entailment: str | None) -> None:
+def sample_of(rows: list[tuple[dict, dict]], size: int) -> list[tuple[dict, dict]]:
+    random.Random(1).shuffle(rows)
+    risky, clean = ([each for each in rows if bool(each[0]["findings"]) == wanted] for wanted in (True, False))
+    return [each for pair in zip(risky, clean, strict=False) for each in pair][:size]
+
+
+def measure(family: str, rows: list[tuple[dict, dict]], scratch: Path, asked: argparse.Namespace) -> None:
     aside = set(sorted({row["group"] for row, _ in rows})[::3])
     unseen = [(row, meta) for row, meta in rows if row["group"] in aside]
+    unseen = sample_of(unseen, asked.rows) if asked.rows else unseen
     (scratch / "known.json").write_text(json.dumps([row for row, _ in rows if row["group"] not in aside]))
     (scratch / "unseen.json").write_text(json.dumps([row for row, _ in unseen]))
-    (scratch / "profile").mkdir()
-    (scratch / "profile/profile.yaml").write_text(json.dumps({"entailment": entailment}))
+    show(f"{family}, untuned", judged(scratch / "unseen.json", None, local_model=asked.local_model))
+    if asked.untuned:
+        return
     command = [sys.executable, "-m", "trueloop", "content", "tune", "known.json", "--profile", "profile", "--json"]
+    command += ["--local-model"] * asked.local_model
     env = {**os.environ, "TRUELOOP_HOME": str(scratch / "state"), "TRUELOOP_DB": ""}
     done = subprocess.run([*command, "--recall", "0.9"], cwd=scratch, env=env, check=True, capture_output=True)
-    show(f"{family}, untuned", judged(scratch / "unseen.json", None))
-    pages = judged(scratch / "unseen.json", scratch / "profile")
+    pages = judged(scratch / "unseen.json", scratch / "profile", local_model=False)
     show(f"{family}, tuned", pages)
     for writer in sorted({meta["writer"] for _, meta in unseen if "writer" in meta}):
         show(
@@ -83,10 +95,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("folder", type=Path)
     parser.add_argument("families", nargs="*")
-    parser.add_argument("--entailment")
+    parser.add_argument("--local-model", action="store_true")
+    parser.add_argument("--untuned", action="store_true")
+    parser.add_argument("--rows", type=int)
     asked = parser.parse_args()
     print(f"| pages | risky | clean | {' | '.join(SHOWN).replace('_', ' ')} |\n{'|---' * (len(SHOWN) + 3)}|")
     for family, rows in families(asked.folder).items():
         if family in (asked.families or [family]):
             with tempfile.TemporaryDirectory() as scratch:
-                measure(family, rows, Path(scratch), asked.entailment)
+                measure(family, rows, Path(scratch), asked)

@@ -1,4 +1,4 @@
-"""The support model with a local entailment model. Most of these need the extra, and download a model of 280 MB."""
+"""The local model. One test downloads a real one, of 280 MB; in the others, a script stands in for it."""
 
 import json
 import sys
@@ -8,66 +8,108 @@ import pytest
 import trueloop
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.verifier import Verifier
+from trueloop.verifier.meaning import model
+from trueloop.verifier.meaning.alignment import align
+from trueloop.verifier.meaning.claims import model_for
+from trueloop.verifier.profile import Profile
 
-MODEL = "cross-encoder/nli-deberta-v3-xsmall"
-OPPOSITES = [
-    ("cheap", "inexpensive", "costly"),
-    ("large", "big", "tiny"),
-    ("fast", "quick", "slow"),
-    ("quiet", "silent", "noisy"),
-    ("old", "ancient", "new"),
-    ("clean", "spotless", "dirty"),
-    ("safe", "secure", "dangerous"),
-    ("wet", "damp", "dry"),
-]
+FOLLOWS, OPEN, CONTRADICTED = model.Chances(0.99, 0), model.Chances(0.001, 0.001), model.Chances(0, 0.999)
+REPORT = "Sales in Europe fell last year. The board may raise the dividend. Ana Ruiz is the chief executive."
 
 
-def rows():
-    """A clean page and a risky one differ from their source by one word each, so only meaning tells them apart."""
-    for said, same, opposite in OPPOSITES:
-        for word in (same, opposite):
-            yield {"source": f"The boat is {said}.", "output": f"The boat is {word}.", "findings": word != same}
+def scripted(monkeypatch, answer):
+    class Scripted:
+        def chances(self, pairs):
+            return (answer(*pair) for pair in pairs)
+
+    monkeypatch.setattr(model, "load", lambda name, profile: Scripted())
 
 
-@pytest.fixture
-def transformers():
-    return pytest.importorskip("transformers")
+@pytest.mark.slow
+def test_a_real_model_tells_a_paraphrase_from_a_changed_meaning_with_no_tuning(folder):
+    folder.write("profile/profile.yaml", {"entailment": "cross-encoder/nli-deberta-v3-xsmall"})
+    pages = ["European sales dropped last year.", "Sales in Europe rose last year."]
+    folder.write("rows.json", [{"source": REPORT, "output": page} for page in pages])
+    answer = folder.json("content", "check", "--cases", "rows.json", "--profile", "profile", "--local-model")
+    found = [[(each["text"], each["fact"]) for each in result["findings"]] for result in answer["results"]]
+    assert found == [[], [("rose", "Sales in Europe fell last year.")]]
+
+    # A support model that weighs each label by its number.
+    weights = {"bias": -5, "entailment:0": 10}
+    support = {"threshold": 0.5, "entailment": "cross-encoder/nli-deberta-v3-xsmall", "weights": weights}
+    folder.write("labels/support.json", json.dumps(support))
+    verdicts = [trueloop.verify(page, REPORT, profile=folder.path / "labels").verdict for page in pages]
+    assert verdicts == ["clean", "risky"]
 
 
-def test_a_profile_tuned_with_it_tells_a_synonym_from_an_opposite(folder, transformers):
-    for kind in (transformers.AutoTokenizer, transformers.AutoModelForSequenceClassification):
-        kind.from_pretrained(MODEL).save_pretrained(folder.path / "model")
-    folder.write("rows.json", list(rows()))
+@pytest.mark.parametrize(
+    ("source", "marked", "chances", "kind", "fact"),
+    [
+        (REPORT, "Sales in Europe «rose» last year.", CONTRADICTED, "contradicted", "Sales in Europe fell last year."),
+        (REPORT, "The board «will» raise the dividend.", OPEN, "overstated", "The board may raise the dividend."),
+        ({"color": "red", "touch": False}, "A red «touchscreen».", CONTRADICTED, "contradicted", "touch: false"),
+        ("公司可能提高股息。", "公司«一定»提高股息。", OPEN, "overstated", "公司可能提高股息。"),
+    ],
+)
+def test_a_finding_marks_the_words_that_differ_and_quotes_the_source(monkeypatch, source, marked, chances, kind, fact):
+    scripted(monkeypatch, lambda premise, claim: chances)
+    page = marked.replace("«", "").replace("»", "")
+    (finding,) = Verifier(Profile().with_local_model(True)).verify(page, source).findings
+    assert (finding.start, finding.end) == (marked.index("«"), marked.index("»") - 1)
+    assert (finding.kind, finding.fact) == (f"{kind}-claim", fact)
+
+
+def test_fields_are_worded_as_sentences_and_the_model_is_picked_by_language():
+    reading = Verifier().read("It has a touchscreen and GPS.", {"touch": False, "weight": "2 kg", "gps": True})
+    assert align(reading.claims[0], reading.source).premise == "It has no touch. It has gps."
+    assert (model_for(REPORT), model_for("等待期为90天, by Acme")) == (model.ENGLISH, model.MULTILINGUAL)
+
+
+def test_a_clean_page_says_that_its_meaning_was_not_checked_unless_it_was(monkeypatch):
+    (note,) = trueloop.verify("Sales in Europe dropped.", REPORT).not_checked
+    assert "--local-model" in note
+    scripted(monkeypatch, lambda premise, claim: FOLLOWS)
+    assert Verifier(Profile().with_local_model(True)).verify("Sales in Europe dropped.", REPORT).not_checked == ()
+
+
+@pytest.mark.slow
+def test_tuning_on_clean_pages_plants_faults_and_the_profile_keeps_the_local_model(folder, monkeypatch):
+    scripted(monkeypatch, lambda premise, claim: OPEN if " not " in claim or "lower" in claim else FOLLOWS)
+    things = ["rent", "tax", "wage", "price", "toll", "fare", "fee", "rate", "cost", "yield"]
+    rows = [
+        {"source": f"Our {each} is higher now.", "output": f"The {each} is higher.", "findings": []} for each in things
+    ]
+    folder.write("rows.json", rows)
+    tuned = folder.json(
+        "content", "tune", "rows.json", "--profile", "p", "--recall", 0.9, "--rounds", 1, "--local-model"
+    )
+    assert (tuned["planted"], tuned["risky"], tuned["pass_rate"]) == (20, 20, 1)
+    assert [trade["asked"] for trade in tuned["trades"]] == [0.5, 0.7, 0.8, 0.9, 0.95]
+    verification = trueloop.verify("The duty is lower.", "Our duty is higher now.", profile=folder.path / "p")
+    assert (verification.verdict, verification.not_checked) == ("risky", ())
+
+
+@pytest.mark.parametrize(
+    ("config", "error", "cause"),
+    [
+        ({}, InputError, "is no entailment model"),
+        ({"id2label": {0: "entailment", 1: "other"}, "model_type": "bart"}, InputError, "model.onnx"),
+        ([], BrokenEnvironment, "cannot be loaded"),
+    ],
+)
+def test_a_model_that_cannot_be_used_is_refused_before_tuning(folder, config, error, cause):
+    folder.write("model/config.json", json.dumps(config))
+    folder.write("rows.json", [{"source": REPORT, "output": "Sales fell.", "findings": []}])
     folder.write("profile/profile.yaml", {"entailment": "../model"})
-    assert folder.json("content", "tune", "rows.json", "--profile", "profile", "--recall", 0.8)["pass_rate"] > 0.7
-
-    # The weights are only good with their own model, so they keep it until the next tuning.
-    folder.write("profile/profile.yaml", {})
-    source = "It was built in spring. The room is warm."
-    assert trueloop.verify("The room is heated.", source, profile=folder.path / "profile").verdict == "clean"
-    folder.write("new.json", [{"source": source, "output": "The room is freezing."}])
-    (result,) = folder.json("content", "check", "--cases", "new.json", "--profile", "profile")["results"]
-    assert [finding["fact"] for finding in result["findings"]] == ["The room is warm."]
-
-
-def test_a_model_that_cannot_classify_is_refused_before_tuning(folder, transformers):
-    tiny = transformers.BertConfig(hidden_size=4, num_hidden_layers=1, num_attention_heads=1, intermediate_size=4)
-    transformers.BertModel(tiny).save_pretrained(folder.path / "model")
-    transformers.AutoTokenizer.from_pretrained(MODEL).save_pretrained(folder.path / "model")
-    folder.write("rows.json", list(rows()))
-    folder.write("profile/profile.yaml", {"entailment": "../model"})
-    with pytest.raises(InputError, match="is no entailment model"):
-        folder.printed("content", "tune", "rows.json", "--profile", "profile")
-    (folder.path / "model/model.safetensors").unlink()
-    with pytest.raises(BrokenEnvironment, match="cannot be loaded"):
+    with pytest.raises(error, match=cause):
         folder.printed("content", "tune", "rows.json", "--profile", "profile")
     assert [file.name for file in (folder.path / "profile").iterdir()] == ["profile.yaml"]
 
 
 def test_without_the_extra_no_page_is_passed(folder, monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
     folder.write("profile/support.json", json.dumps({"threshold": 1, "entailment": "any/model", "weights": {}}))
-    with pytest.raises(BrokenEnvironment, match=r"pip install .torch>="):
+    with pytest.raises(BrokenEnvironment, match=r"pip install .*onnxruntime>="):
         trueloop.verify("Fine.", "Fine.", profile=folder.path / "profile")
 
 

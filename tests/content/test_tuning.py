@@ -59,7 +59,7 @@ def test_bench_on_a_workbook_is_a_run_that_can_be_compared(folder):
         ({"source": SOURCE, "output": "Fine."}, "no column 'findings'"),
         ({"source": SOURCE, "findings": []}, "has no 'output'"),
         ({"source": SOURCE, "output": "Fine.", "findings": [{"text": "other"}]}, "item 1: findings: 'other' is not on"),
-        ({"source": SOURCE, "output": "Fine.", "findings": []}, "both risky and clean"),
+        ({"source": SOURCE, "output": "Fine.", "findings": []}, "no fault could be planted"),
     ],
 )
 def test_labels_that_cannot_be_used_are_explained(folder, row, cause):

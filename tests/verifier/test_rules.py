@@ -262,6 +262,7 @@ def test_a_fault_is_found_in_its_place_and_nothing_else_is(source, marked, kind)
 
 def test_every_rule_is_tried_here_or_with_a_profile():
     elsewhere = {"empty-page", "missing-fact", "banned-term", "wrong-term", "untied-value"}
+    elsewhere |= {"contradicted-claim", "overstated-claim", "unsupported-claim"}
     assert {kind for *_, kind in FAULTY} | elsewhere == set(KINDS)
 
 

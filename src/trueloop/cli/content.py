@@ -3,7 +3,9 @@
 Each command imports what it needs when it runs, so that `content check` does not wait for the code of `tune`.
 """
 
-from collections.abc import Sequence
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +21,7 @@ from trueloop.core.errors import Exit, InputError
 from trueloop.core.text import counted
 from trueloop.verifier.finding import HOW_TO_TIE
 from trueloop.verifier.samples import read_samples
+from trueloop.verifier.voting import votes_for
 
 if TYPE_CHECKING:
     from trueloop.ledger import Entry, Home
@@ -29,6 +32,9 @@ SHOWN = (OnePageReport, ContentReport)
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _profile_option = click.option("--profile", type=_FOLDER, help="The folder with your rules and what tune has learned.")
+_local_model_option = click.option(
+    "--local-model", is_flag=True, help="Judge meaning too, with a small model that is downloaded once and runs here."
+)
 _html_option = click.option("--html", type=output.OUTPUT_FILE, help="Write the marked pages as one HTML file.")
 
 
@@ -37,6 +43,21 @@ def _stages(context: click.Context, option: click.Parameter, value: str | None) 
     if not all(size.isdecimal() and int(size) for size in sizes):
         raise click.BadParameter("give numbers of pages, as in 10,50")
     return tuple(map(int, sizes))
+
+
+@contextlib.contextmanager
+def _sentences_counted() -> Iterator[Callable[[], None]]:
+    """A spinner with the count of sentences read. It starts at the first, since a download has a bar of its own."""
+    with contextlib.ExitStack() as stack:
+        count, status = itertools.count(1), output.console(stderr=True).status("checking")
+
+        def one_more() -> None:
+            read = next(count)
+            if read == 1:
+                stack.enter_context(status)
+            status.update(f"checking: the local model has read {counted(read, 'sentence')}")
+
+        yield one_more
 
 
 def _bench_records() -> tuple[type, ...]:
@@ -61,6 +82,7 @@ def content() -> None:
 @click.option("--source", type=_FILE, help="What the pages were written from: JSON, YAML, a table or prose.")
 @click.option("--cases", type=_FILE, help="In place of files: a table with the columns id, source and output.")
 @_profile_option
+@_local_model_option
 @model_options("Also ask this model, as seven judges: provider:name.")
 @click.option("--filtered", is_flag=True, help="Also list what was set aside as a false alarm.")
 @click.option("--junit", type=output.OUTPUT_FILE, help="Write JUnit XML, as a contract's check needs.")
@@ -72,6 +94,7 @@ def check(
     source: Path | None,
     cases: Path | None,
     profile: Path | None,
+    local_model: bool,
     model: "Model | None",
     filtered: bool,
     junit: Path | None,
@@ -89,9 +112,12 @@ def check(
         samples = checking.samples_of(files, source)
     else:
         raise click.UsageError("give FILE with --source, or else --cases")
-    verifier = checking.verifier_for(profile, model)
-    with output.busy("checking"):
-        pages = checking.without_secrets(checking.check(verifier, samples), ProjectSecrets(Path.cwd()).all)
+    with _sentences_counted() as progress:
+        verifier = checking.verifier_for(
+            profile, model, local_model=local_model, votes=votes_for(samples), progress=progress
+        )
+        with contextlib.nullcontext() if verifier.profile.uses_local_model else output.busy("checking"):
+            pages = checking.without_secrets(checking.check(verifier, samples), ProjectSecrets(Path.cwd()).all)
     entry = checking.record_check(Home(), str(Path.cwd()), str(cases or files[0]), pages)
     if junit:
         output.write_report(junit, findings.junit(pages))
@@ -138,11 +164,14 @@ def _print_check(entry: "Entry", pages: Sequence[CheckedPage], request: output.S
     for warning in findings.warnings(pages):
         output.warn(warning)
     console.print(findings.summary(pages, filtered=filtered), soft_wrap=True)
+    for note in findings.notes(pages):
+        output.say(note)
 
 
 @content.command()
 @click.argument("path", metavar="LABELLED", type=_FILE)
 @_profile_option
+@_local_model_option
 @click.option("--label", help="A name for this version of the profile.")
 @click.option("--family", "families", multiple=True, metavar="NAME", help="Only this family. May be repeated.")
 @click.option("--limit", type=click.IntRange(min=1), help="Only a sample of this many pages, always the same.")
@@ -155,6 +184,7 @@ def bench(
     *,
     path: Path,
     profile: Path | None,
+    local_model: bool,
     label: str | None,
     families: tuple[str, ...],
     limit: int | None,
@@ -173,7 +203,9 @@ def bench(
     from trueloop.ledger import Home
 
     samples = read_samples(path, labelled=True)
-    suite_version = suite_version_of(path, samples, str(profile.absolute()) if profile else None)
+    suite_version = suite_version_of(
+        path, samples, str(profile.absolute()) if profile else None, local_model=local_model
+    )
     request = RunRequest(Selection(families=families, limit=limit), label, Overrides(min_score, stages))
     with watching() as listener:
         run = Evaluator(Home(), path, listener=listener).evaluate(suite_version, request)
@@ -209,6 +241,7 @@ def bench(
     help="The share of risky pages to catch.",
 )
 @click.option("--family", "families", multiple=True, metavar="NAME", help="Only this family. May be repeated.")
+@_local_model_option
 @click.option("--agent", help="An agent that proposes too, and may edit prompts and rules: a preset or a command.")
 @click.option("--rounds", type=click.IntRange(min=1), help="Most rounds of proposals.")
 @click.option("--usd", type=POSITIVE, help="With --agent: its cost and the judges' together.")
@@ -220,12 +253,16 @@ def tune(
     profile: Path,
     recall: float,
     families: tuple[str, ...],
+    local_model: bool,
     agent: str | None,
     rounds: int | None,
     usd: float | None,
     as_json: bool,
 ) -> Exit:
-    """Fit a profile to labelled pages: hold the recall, and pass as many clean pages as that allows."""
+    """Fit a profile to labelled pages: hold the recall, and pass as many clean pages as that allows.
+
+    If every page is clean, faults are planted in copies of them.
+    """
     from trueloop import agents
     from trueloop.agents.loop.ending import LoopOutcome
     from trueloop.cli.improving import CampaignStatus
@@ -242,7 +279,9 @@ def tune(
     samples = [sample for sample in every if not families or sample.family in families]
     home, limits = Home(), {key: value for key, value in (("rounds", rounds), ("usd", usd)) if value}
     with CampaignStatus() as listener:
-        request = content_tune.TuneRequest(recall, agents.resolve(agent) if agent else None, limits, listener)
+        request = content_tune.TuneRequest(
+            recall, agents.resolve(agent) if agent else None, limits, listener, local_model
+        )
         tuning = content_tune.tune(home, samples, profile, request)
     campaigns = [campaign_report(home, entry) for entry in tuning.campaigns]
     report = reports.tune_report(profile, tuning, campaigns)

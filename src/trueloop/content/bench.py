@@ -13,6 +13,7 @@ from trueloop.evals.usecases import suites
 from trueloop.evals.usecases.runs import StoredRun
 from trueloop.verifier import Verification
 from trueloop.verifier.samples import Label, Sample, labels_in
+from trueloop.verifier.voting import votes_for
 
 _SECONDS_FOR_JUDGES = 3600
 
@@ -34,8 +35,9 @@ def settings_of(name: str, target: Mapping[str, Any]) -> dict[str, Any]:
     return {"name": name, "target": {"content": target}, "score": ["findings"], "timeout": _SECONDS_FOR_JUDGES}
 
 
-def suite_version_of(path: Path, samples: Sequence[Sample], profile: str | None) -> SuiteVersion:
-    settings = settings_of(path.stem.strip() or "content", {"profile": profile})
+def suite_version_of(path: Path, samples: Sequence[Sample], profile: str | None, *, local_model: bool) -> SuiteVersion:
+    target = {"profile": profile, "local_model": local_model, "votes": votes_for(samples)}
+    settings = settings_of(path.stem.strip() or "content", target)
     suite = Suite.model_validate({**settings, "cases": list(map(case_of, samples))})
     return suites.suite_version_of(suite, path.absolute().parent, path.name)
 

@@ -16,6 +16,7 @@ from trueloop.ledger import Entry, Home, Ledger
 from trueloop.ledger.lifecycle import Lifecycle
 from trueloop.runtime.models.spec import Model
 from trueloop.verifier import Verification, Verifier
+from trueloop.verifier.meaning.claims import Progress
 from trueloop.verifier.page import MAX_CHARACTERS
 from trueloop.verifier.profile import Judging, read_profile
 from trueloop.verifier.samples import Sample
@@ -24,13 +25,20 @@ from trueloop.verifier.source import read_source, read_text
 _PAGES_AT_ONCE = 32
 
 
-def verifier_for(profile: Path | None, model: Model | None = None) -> Verifier:
+def verifier_for(
+    profile: Path | None,
+    model: Model | None = None,
+    *,
+    local_model: bool = False,
+    votes: int = 1,
+    progress: Progress = lambda: None,
+) -> Verifier:
     """The verifier of a profile. `model` switches the judges on, or replaces the profile's model."""
-    read = read_profile(profile)
+    read = read_profile(profile).with_default_votes(votes)
     if model:
         judge = (read.settings.judge or Judging(model=model)).model_copy(update={"model": model})
         read = replace(read, settings=read.settings.model_copy(update={"judge": judge}))
-    return Verifier(read)
+    return Verifier(read.with_local_model(local_model or read.settings.local_model), progress)
 
 
 def samples_of(files: Sequence[Path], source: Path) -> list[Sample]:

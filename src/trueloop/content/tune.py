@@ -24,9 +24,12 @@ from trueloop.improve.usecases import companions, promotion
 from trueloop.improve.usecases.campaigns import start as start_campaign
 from trueloop.ledger import Entry, Home
 from trueloop.runtime.files import write_file
-from trueloop.verifier import Verification, Verifier, entailment, mining
-from trueloop.verifier.calibration import FEWEST, calibrate, groups_of
+from trueloop.verifier import Verification, Verifier, mining
+from trueloop.verifier.calibration import FEWEST, Trade, calibrate, groups_of
+from trueloop.verifier.meaning import model
+from trueloop.verifier.meaning.claims import Progress, model_for
 from trueloop.verifier.measures import Accuracy, accuracy
+from trueloop.verifier.planting import planted
 from trueloop.verifier.profile import (
     LEARNED,
     PROMPTS,
@@ -43,6 +46,7 @@ from trueloop.verifier.samples import Sample
 
 _SUITE = ".tuning.json"
 _GROUPS_FOR_A_TEST = 24
+_FEW_PASS = 0.25
 _GOAL = (
     "This is the profile of a verifier that checks generated pages against their source. A case's expected value "
     f"lists the faults that people marked. Find more of them, with fewer false alarms. {LEARNED} takes aliases, "
@@ -56,6 +60,7 @@ class TuneRequest:
     agent: Worker | None = None
     limits: Mapping[str, float] = field(default_factory=dict)
     listener: CampaignListener = field(default_factory=CampaignListener)
+    local_model: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,19 +72,28 @@ class Tuning:
     accuracy: Accuracy
     """Of the tuned profile, with its support model cross-validated."""
     warnings: list[str]
+    trades: tuple[Trade, ...]
+    planted: int
+    """How many risky pages were made from the clean ones, for want of any."""
 
 
 def tune(home: Home, samples: Sequence[Sample], folder: Path, request: TuneRequest) -> Tuning:
-    risky = sum(bool(sample.labels) for sample in samples)
-    if risky in (0, len(samples)):
-        raise InputError(
-            f"tuning needs both risky and clean pages, and all of these are {'risky' if risky else 'clean'}"
-        )
+    if all(sample.labels for sample in samples):
+        raise InputError("tuning needs clean pages, and all of these are risky")
+    made = [] if any(sample.labels for sample in samples) else _planted(samples)
     with home.claim(f"the profile {folder.resolve()}"):
-        return _tune(home, samples, folder, request)
+        return replace(_tune(home, [*samples, *made], folder, request), planted=len(made))
+
+
+def _planted(samples: Sequence[Sample]) -> list[Sample]:
+    made = planted(samples, Verifier())
+    if not made:
+        raise InputError("all of these pages are clean, and no fault could be planted in any; add some risky ones")
+    return made
 
 
 def _tune(home: Home, samples: Sequence[Sample], folder: Path, request: TuneRequest) -> Tuning:
+    local_model = _loads_local_model(folder, samples, asked=request.local_model)
     _start_profile(folder, with_prompts=bool(request.agent))
     # The miner does not change what the judges are asked, so they are asked once and their findings replayed.
     recorded = _with_judges_recorded(folder, samples)
@@ -89,7 +103,8 @@ def _tune(home: Home, samples: Sequence[Sample], folder: Path, request: TuneRequ
         if campaigns[-1].state == PROMOTED.name:
             recorded = _with_judges_recorded(folder, samples)
     request.listener.doing("fitting the support model")
-    fitted = calibrate(read_profile(folder), recorded, request.recall)
+    profile = read_profile(folder).with_local_model(local_model)
+    fitted = calibrate(profile, recorded, request.recall, _counting_sentences(request.listener))
     _write_support(home, campaigns, folder, fitted.support)
     after = accuracy(fitted.held_out)
     threshold = fitted.support.threshold if fitted.support else None
@@ -98,7 +113,21 @@ def _tune(home: Home, samples: Sequence[Sample], folder: Path, request: TuneRequ
         for entry in campaigns
         if entry.state in WITH_A_CANDIDATE
     ]
-    return Tuning(campaigns, threshold, after, [*held_back, *_warnings(after, request.recall)])
+    warnings = [*held_back, *_warnings(after, request.recall)]
+    if local_model and not fitted.support:
+        warnings.append("these figures are with the local model, so give `check` --local-model too")
+    return Tuning(campaigns, threshold, after, warnings, fitted.trades, planted=0)
+
+
+def _counting_sentences(listener: CampaignListener) -> Progress:
+    count = itertools.count(1)
+
+    def one_more() -> None:
+        read = next(count)
+        if read % 100 == 0:
+            listener.doing(f"fitting the support model: the local model has read {read} sentences")
+
+    return one_more
 
 
 def _write_support(home: Home, campaigns: Sequence[Entry], folder: Path, support: Support | None) -> None:
@@ -111,11 +140,16 @@ def _write_support(home: Home, campaigns: Sequence[Entry], folder: Path, support
         home.ledger.set_state(owners[-1].id, PROMOTED.name)
 
 
+def _loads_local_model(folder: Path, samples: Sequence[Sample], *, asked: bool) -> bool:
+    """Whether to fit with the local model. A profile or a model that does not load is refused before any change."""
+    settings = Verifier(folder if (folder / SETTINGS).exists() else None).profile.settings
+    if not (asked or settings.local_model or settings.entailment):
+        return False
+    model.load(settings.entailment or model_for(samples[0].page), folder)
+    return True
+
+
 def _start_profile(folder: Path, *, with_prompts: bool) -> None:
-    # A profile that does not load, or whose model does not, is refused before anything is added to it.
-    model = Verifier(folder).profile.settings.entailment if (folder / SETTINGS).exists() else None
-    if model:
-        entailment.load(model, folder)
     files = {name: text for name, text in starting_files().items() if with_prompts or name == SETTINGS}
     for name, text in {**files, LEARNED: learned_text(Learned())}.items():
         if not (folder / name).exists():
@@ -207,4 +241,6 @@ def _warnings(after: Accuracy, recall: float) -> list[str]:
         warnings.append(f"{counted(after.risky, 'risky page')} are too few to promise a recall of {recall:.1%}")
     if after.recall is not None and after.recall < recall:
         warnings.append(f"recall is {after.recall:.1%}, short of the {recall:.1%} that was asked for")
+    if after.pass_rate is not None and after.pass_rate < _FEW_PASS:
+        warnings.append(f"nearly every page is flagged: {after.pass_rate:.1%} of clean ones pass; lower --recall")
     return warnings

@@ -24,7 +24,7 @@ _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 _EXTRAS = {
     "browser": "playwright",
     "cluster": "distributed",
-    "entailment": "transformers",
+    "entailment": "onnxruntime",
     "http": "aiohttp",
     "mcp": "mcp",
     "models": "pydantic_ai",

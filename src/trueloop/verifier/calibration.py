@@ -1,17 +1,19 @@
 """Fitting the support model to labelled pages, and setting its threshold for a recall on unseen sources."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from trueloop.core.digests import digest
+from trueloop.verifier.meaning.claims import Progress
 from trueloop.verifier.measures import Compared
 from trueloop.verifier.profile import Profile, Support
 from trueloop.verifier.regression import Bag, fit
 from trueloop.verifier.samples import Sample
 from trueloop.verifier.support import chance, risk
 from trueloop.verifier.verifier import Examination, Verifier
+from trueloop.verifier.voting import votes_for
 
 FEWEST = 5
 """Risky pages, and clean ones, below which no model is fitted."""
@@ -20,6 +22,16 @@ _FOLDS = 5
 _WORD_PENALTIES = (15, 2, 0.3)
 _PAGE_WEIGHT = 3  # Against 1 for a claim. It is the page that is passed or held back.
 _NOISY = 3  # A finder that flags clean pages of this many sources, or more clean than risky, is only evidence.
+_RECALLS = (0.5, 0.7, 0.8, 0.9, 0.95)
+
+
+@dataclass(frozen=True)
+class Trade:
+    """What the support model would give, cross-validated, if this recall were asked for."""
+
+    asked: float
+    recall: float
+    pass_rate: float
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,7 @@ class Calibration:
     """None if rules and filters do as well alone, or the labels are too few."""
     held_out: list[Compared]
     """Each page, judged by a model that was fitted without its source."""
+    trades: tuple[Trade, ...] = ()
 
 
 def groups_of(samples: Sequence[Sample]) -> list[str]:
@@ -36,8 +49,11 @@ def groups_of(samples: Sequence[Sample]) -> list[str]:
     return groups if len(set(groups)) >= _FOLDS else [sample.id for sample in samples]
 
 
-def calibrate(profile: Profile, samples: Sequence[Sample], recall: float) -> Calibration:
-    verifier, groups = Verifier(profile), groups_of(samples)
+def calibrate(
+    profile: Profile, samples: Sequence[Sample], recall: float, progress: Progress = lambda: None
+) -> Calibration:
+    untuned = replace(profile, support=None).with_default_votes(votes_for(samples))
+    verifier, groups = Verifier(untuned, progress), groups_of(samples)
     examined = [verifier.examine(verifier.read(s.page, s.source, s.id), s.recorded) for s in samples]
     risky = [bool(sample.labels) for sample in samples]
 
@@ -48,20 +64,28 @@ def calibrate(profile: Profile, samples: Sequence[Sample], recall: float) -> Cal
     alone = Calibration(None, judged([None] * len(samples)))
     if min(sum(risky), len(risky) - sum(risky)) < FEWEST:
         return alone
-    entailment = profile.settings.entailment
-    bags = [list(_bags(*each, entailment)) for each in zip(samples, examined, groups, strict=True)]
+    bags = [list(_bags(*each)) for each in zip(samples, examined, groups, strict=True)]
     order = {group: number for number, group in enumerate(sorted(set(groups), key=digest))}
     folds = [order[group] % _FOLDS for group in groups]
     weighs = _noisy_finders(profile, examined, risky, groups)
     word_penalty, fitted = _fit_without_each_fold(bags, folds)
-    models = [Support(threshold=1, weighs=weighs, entailment=entailment, weights=weights) for weights in fitted]
+    local_model, entailment = profile.settings.local_model, profile.settings.entailment
+    blank = Support(threshold=1, weighs=weighs, local_model=local_model, entailment=entailment, weights={})
+    models = [blank.model_copy(update={"weights": weights}) for weights in fitted]
     scores = [page.risk(models[fold]) for page, fold in zip(examined, folds, strict=True)]
     bar = threshold(scores, risky, recall)
     held_out = judged([models[fold].model_copy(update={"threshold": bar}) for fold in folds])
+    trades = tuple(_trade(scores, risky, asked) for asked in sorted({*_RECALLS, recall}))
     if _worth(alone.held_out, recall) >= _worth(held_out, recall):
-        return alone
+        return replace(alone, trades=trades)
     weights = fit([bag for own in bags for bag in own], word_penalty, start=models[0].weights)
-    return Calibration(models[0].model_copy(update={"threshold": bar, "weights": weights}), held_out)
+    return Calibration(models[0].model_copy(update={"threshold": bar, "weights": weights}), held_out, trades)
+
+
+def _trade(scores: Sequence[float], risky: Sequence[bool], asked: float) -> Trade:
+    bar = threshold(scores, risky, asked)
+    flagged = Counter((is_risky, score >= bar) for score, is_risky in zip(scores, risky, strict=True))
+    return Trade(asked, flagged[True, True] / sum(risky), flagged[False, False] / (len(risky) - sum(risky)))
 
 
 def _fit_without_each_fold(bags: Sequence[list[Bag]], folds: Sequence[int]) -> tuple[float, list[dict[str, float]]]:
@@ -86,7 +110,7 @@ def _surprise(page: Bag, weights: dict[str, float]) -> float:
     return -math.log(max(1e-6, risky if page.faulty else 1 - risky))
 
 
-def _bags(sample: Sample, page: Examination, group: str, entailment: str | None) -> Iterator[Bag]:
+def _bags(sample: Sample, page: Examination, group: str) -> Iterator[Bag]:
     """Training examples: the page as a whole, and each claim if the labels say which are at fault."""
     reading = page.reading
     if not reading.claims:
@@ -95,7 +119,7 @@ def _bags(sample: Sample, page: Examination, group: str, entailment: str | None)
     faulty = [
         any((each.start or 0) < end and start < (each.end or 0) for each in sample.labels) for start, end in spans
     ]
-    features = page.features(entailment)
+    features = page.features()
     yield Bag(features, bool(sample.labels), group, _PAGE_WEIGHT)
     if len(spans) > 1 and (any(faulty) or not sample.labels):
         yield from (Bag([claim], fault, group) for claim, fault in zip(features, faulty, strict=True))

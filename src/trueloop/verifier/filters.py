@@ -51,7 +51,8 @@ def place(reading: Reading, finding: Finding) -> Placed:
     if not claim or start >= end:
         return Placed(finding, text=finding.text)
     around = text[claim.start : start], text[start:end], text[end : claim.end]
-    return Placed(finding, *around, claim.block.section, claim.block.kind, reading.source)
+    block = "code" if reading.page.is_code(finding.start) else claim.block.kind
+    return Placed(finding, *around, claim.block.section, block, reading.source)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -9,8 +9,8 @@ filters:
   - name: citation
     why: It cites a source.
     kind: [unsupported-value, untied-value]
-    before: '[\[【][\d, ]*'
-    after: '[\d, ]*[\]】]'
+    before: '[\[【][\d,，;– -]*'
+    after: '[\d,，;– -]*[\]】]'
   - name: cross-reference
     why: It points to a part of a document.
     kind: [unsupported-value, untied-value]

@@ -15,6 +15,10 @@ HOW_TO_TIE = (
     "Give the page's words for each field in a profile, as in `fields: {KEY: {names: [WORDS]}}`, "
     "and for a row under `aliases`; or give the profile a `judge`."
 )
+MEANING_UNCHECKED = (
+    "Meaning was not checked: a changed negation, direction, condition or subject can pass. "
+    "Add --local-model, or `local_model: true` in the profile."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +71,8 @@ class Verification:
     trace: tuple[Consultation, ...] = ()
     untied: tuple[Finding, ...] = ()
     """Values that the source has, but that could not be tied to a field. They are not known to be wrong."""
+    not_checked: tuple[str, ...] = ()
+    """Checks that were not switched on, and how to do that. They do not change the verdict."""
 
     @property
     def verdict(self) -> Verdict:
@@ -103,6 +109,8 @@ class VerificationReport:
     """Values that the source has, but that could not be tied to a field. They are not known to be wrong."""
     gaps: list[str]
     """What was not checked, in words for a person."""
+    not_checked: tuple[str, ...]
+    """Checks that were not switched on, and how to do that. They do not change the verdict."""
 
     @staticmethod
     def of(verification: Verification) -> "VerificationReport":
@@ -114,4 +122,5 @@ class VerificationReport:
             trace=verification.trace,
             untied=verification.untied,
             gaps=verification.gaps,
+            not_checked=verification.not_checked,
         )

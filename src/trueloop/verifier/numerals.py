@@ -85,9 +85,19 @@ _TABLE: dict[str, dict[float, str]] = {
     "CNY": {1: "元,块,块钱,圆,人民币,yuan,rmb,cny,¥"},
     "USD": {1: "$,us$,usd,dollar,us dollar,美元,美金", 0.01: "cent"},
     "EUR": {1: "€,eur,euro,欧元"},
-    "GBP": {1: "£,gbp,英镑"},
+    "GBP": {1: "£,gbp,pounds sterling,英镑"},
     "HKD": {1: "hk$,hkd,港元,港币"},
     "JPY": {1: "jpy,yen,日元"},
+    "INR": {1: "₹,inr,rupee,卢比"},
+    "KRW": {1: "₩,krw,韩元"},
+    "RUB": {1: "₽,rouble,ruble,卢布"},
+    "CHF": {1: "chf,swiss franc,瑞士法郎"},
+    "BRL": {1: "r$,brl"},
+    "TWD": {1: "nt$,twd,新台币"},
+    "CAD": {1: "c$,ca$,cad,canadian dollar,加元"},
+    "AUD": {1: "a$,au$,aud,australian dollar,澳元"},
+    "NZD": {1: "nz$,nzd,new zealand dollar"},
+    "SGD": {1: "s$,sgd,singapore dollar,新加坡元"},
     "length": {
         1e-9: "nm,纳米",
         0.001: "mm,millimeter,millimetre,毫米",
@@ -107,7 +117,7 @@ _TABLE: dict[str, dict[float, str]] = {
         1000: "kg,kilogram,公斤,千克",
         1e6: "tonne,吨",
         28.3495: "oz,ounce",
-        453.592: "lb,磅",
+        453.592: "lb,pound,磅",
     },
     "data": {1: "kb,kilobyte", 2**10: "mb,megabyte", 2**20: "gb,gigabyte", 2**30: "tb,terabyte"},
     "data rate": {1e3: "kbps", 1e6: "mbps", 1e9: "gbps"},
@@ -127,7 +137,9 @@ _UNITS = {
     for factor, names in factors.items()
     for name in names.split(",")
 }
-CURRENCIES = frozenset({"CNY", "USD", "EUR", "GBP", "HKD", "JPY"})
+DOLLARS = frozenset({"USD", "CAD", "AUD", "NZD", "SGD"})
+"""What a plain `$` may stand for."""
+CURRENCIES = DOLLARS | {"CNY", "EUR", "GBP", "HKD", "JPY", "INR", "KRW", "RUB", "CHF", "BRL", "TWD"}
 PERIODS = frozenset({"time", "months", "working days"})
 TEMPERATURES = frozenset({"celsius", "fahrenheit"})
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from trueloop.core.errors import InputError
-from trueloop.verifier.words import INVISIBLE, Span, narrow
+from trueloop.verifier.seen import as_seen, edits
+from trueloop.verifier.words import Span, narrow
 
 MAX_CHARACTERS = 25_000_000
 MAX_VISIBLE = 1_000_000
@@ -59,20 +60,22 @@ class Page:
     flaws: list[MarkupFlaw] = field(default_factory=list)
     media: list[int] = field(default_factory=list)
     """Offsets in the file of images and the like, which fill a section without text."""
+    code: list[Span] = field(default_factory=list)
+    """Spans of the file that are code within a line."""
     _pieces: list[Piece] = field(default_factory=list)
     _offsets: list[int] = field(default_factory=list)
     _length: int = 0
     _section: str = ""
 
     def add(self, kind: BlockKind, pieces: list[Piece], headings: str = "", level: int = 0) -> None:
-        pieces = [part for piece in pieces for part in _visible(piece)]
-        own = text_of(pieces)
+        pieces = _as_seen(pieces)
+        whole = "".join(piece.text for piece in pieces)
+        own = whole.strip()
         if not own:
             return
         start = self._length
         if headings:
             self._append(Piece(f"{headings[:MAX_HEADING]}: ", pieces[0].start, pieces[0].start))
-        whole = "".join(piece.text for piece in pieces)
         body = self._length + len(whole) - len(whole.lstrip())
         for piece in pieces:
             self._append(piece)
@@ -108,6 +111,11 @@ class Page:
         piece = self._pieces[index]
         return self._offsets[index] + min(offset - piece.start, len(piece.text))
 
+    def is_code(self, offset: int) -> bool:
+        """Whether this offset in the file is in a span of code."""
+        index = bisect.bisect_right(self.code, offset, key=lambda span: span[0]) - 1
+        return index >= 0 and offset < self.code[index][1]
+
     def block_at(self, offset: int) -> Block | None:
         index = bisect.bisect_right(self.blocks, offset, key=lambda block: block.start) - 1
         return self.blocks[max(0, index)] if self.blocks else None
@@ -117,19 +125,33 @@ def _is_literal(piece: Piece) -> bool:
     return len(piece.text) == piece.end - piece.start
 
 
-def _visible(piece: Piece) -> list[Piece]:
-    if not INVISIBLE.search(piece.text):
-        return [piece]
-    if not _is_literal(piece):
-        text = INVISIBLE.sub("", piece.text)
-        return [piece._replace(text=text)] if text else []
-    edges = [0, *(at for gap in INVISIBLE.finditer(piece.text) for at in gap.span()), len(piece.text)]
-    spans = zip(edges[::2], edges[1::2], strict=True)
-    return [Piece(piece.text[start:end], piece.start + start, piece.start + end) for start, end in spans if start < end]
+def _as_seen(pieces: list[Piece]) -> list[Piece]:
+    """The pieces with the edits of `seen` made. An edit may reach over several of them."""
+    changes = list(edits("".join(piece.text for piece in pieces)))[::-1]
+    if not changes:
+        return pieces
+    seen, offset, done = [], 0, 0
+    for piece in pieces:
+        end = offset + len(piece.text)
+        while changes and changes[-1][0] < end:
+            start, stop, text = changes.pop()
+            seen.append(_part(piece, done - offset, start - offset))
+            seen.append(_part(piece, start - offset, min(stop, end) - offset)._replace(text=text))
+            done = stop
+        if done < end:
+            seen.append(_part(piece, done - offset, end - offset))
+        offset, done = end, max(done, end)
+    return [piece for piece in seen if piece.text]
+
+
+def _part(piece: Piece, start: int, end: int) -> Piece:
+    if _is_literal(piece):
+        return Piece(piece.text[start:end], piece.start + start, piece.start + end)
+    return piece._replace(text=piece.text[start:end])
 
 
 def text_of(pieces: list[Piece]) -> str:
-    return "".join(piece.text for piece in pieces).strip()
+    return as_seen("".join(piece.text for piece in pieces)).strip()
 
 
 class Cell(NamedTuple):

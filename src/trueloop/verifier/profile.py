@@ -7,7 +7,7 @@ import io
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -136,8 +136,12 @@ class ProfileSettings(Learned):
     glossary: dict[Text, Texts] = Field(default_factory=dict)
     """Each right term, with the wrong ones that are written for it."""
     judge: Judging | None = None
+    votes: int | None = Field(default=None, ge=1)
+    """How many `recorded` judges must agree on a finding. By default, half of those in the table of pages."""
+    local_model: bool = False
+    """Judge meaning too, as `--local-model` does."""
     entailment: Text | None = None
-    """A local model for `tune` to fit the support model with: a folder, or a name on the Hugging Face hub."""
+    """The local model, in place of the one for the page's language: a folder, or a name on the Hugging Face hub."""
 
 
 class Support(Spec):
@@ -148,9 +152,16 @@ class Support(Spec):
     """A page is flagged when the chance that any of its claims is unsupported reaches this."""
     weighs: Texts = ()
     """Rules and judges that are wrong too often to decide alone. What only they find is evidence for the model."""
+    local_model: bool = False
+    """The weights were fitted with the local model, and are no good without it."""
     entailment: Text | None = None
-    """The model that the weights were fitted with."""
+    """The model that they were fitted with, if the profile named one."""
     weights: dict[str, float]
+
+    @property
+    def by_label(self) -> str | None:
+        """The entailment model whose labels have weights of their own, if there is one."""
+        return None if self.local_model else self.entailment
 
 
 @dataclass(frozen=True)
@@ -169,6 +180,16 @@ class Profile:
         for name, others in (*self.settings.aliases.items(), *self.learned.aliases.items()):
             merged[name.lower()] = (*merged.get(name.lower(), ()), *others)
         return merged
+
+    @property
+    def uses_local_model(self) -> bool:
+        return self.settings.local_model or bool(self.support and self.support.local_model)
+
+    def with_local_model(self, wanted: bool) -> "Profile":
+        return replace(self, settings=self.settings.model_copy(update={"local_model": wanted}))
+
+    def with_default_votes(self, votes: int) -> "Profile":
+        return replace(self, settings=self.settings.model_copy(update={"votes": self.settings.votes or votes}))
 
     def rule_for(self, path: str) -> FieldRule | None:
         """The rules for a field, joined into one. The user's come before those that were learned."""

@@ -22,8 +22,9 @@ from trueloop.verifier.markup import read_page
 from trueloop.verifier.numerals import TEMPERATURES, Unit
 from trueloop.verifier.profile import Profile
 from trueloop.verifier.searching import Searchable
+from trueloop.verifier.seen import lines_seen
 from trueloop.verifier.values import Value, as_numbers, same, slack, values, with_unit
-from trueloop.verifier.words import INVISIBLE, narrow, phrase, sentences, spaced, squashed, stems, stretches, tokens
+from trueloop.verifier.words import narrow, phrase, sentences, spaced, squashed, stems, stretches, tokens
 
 MAX_CHARACTERS = 5_000_000
 MAX_FACTS = 200_000
@@ -97,6 +98,12 @@ class Passage:
     def __str__(self) -> str:
         return f"{self.fact.path}: {self.text}" if self.fact.path else self.text
 
+    @property
+    def values(self) -> list[Value]:
+        every = self.fact.values
+        first, last = (bisect.bisect_left(every, at, key=lambda value: value.start) for at in (self.start, self.end))
+        return every[first:last]
+
     @cached_property
     def stems(self) -> list[str]:
         fact = self.fact
@@ -143,7 +150,7 @@ class ParsedSource:
 
     def _add_prose(self, text: str) -> None:
         self._count(text)
-        for line in filter(None, map(str.strip, narrow(INVISIBLE.sub("", text)).splitlines())):
+        for line in lines_seen(narrow(text)):
             if match := _LABELLED_LINE.fullmatch(line.lstrip("-*• ")):
                 name = match[1].strip()
                 row, _, column = name.partition(" / ")  # As a table's cell is read.
@@ -173,7 +180,7 @@ class ParsedSource:
             self._add_leaf(node, path, field, key, owner)
 
     def _add_leaf(self, node: Any, path: str, field: str, key: str, owner: str) -> None:
-        text = narrow(INVISIBLE.sub("", _spelled(node)))
+        text = "\n".join(lines_seen(narrow(_spelled(node))))
         self._count(text)
         rule = self.profile.rule_for(field)
         if rule and rule.ignore:

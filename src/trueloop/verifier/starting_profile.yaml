@@ -15,7 +15,7 @@ version: 1
 # filters:
 #   - {name: our-hotline, why: It is on every page., kind: wrong-contact, text: "555-0100"}
 # off: [unsupported-name]
-# entailment: cross-encoder/nli-deberta-v3-xsmall   # a local model that `tune` fits with, for prose
+# local_model: true                     # judge meaning too, with a small model on this machine
 # judge:                                # nothing is sent to a model without this
 #   model: anthropic:claude-sonnet-4-5
 #   second_opinion: true

@@ -23,6 +23,9 @@ _MERIDIEM = r"[ap]\.?m\b(?:\.(?!\s+(?-i:[A-Z])|\s*$))?"
 _ZH_PART_OF_DAY = "凌晨|早上|早晨|上午|中午|下午|傍晚|晚上|晚间|早|晚"
 _GROUPED = r"\d{1,3}(?:[,\xa0\u202f\u2009]\d{3}){1,6}(?!\d)|\d{1,3}(?:\ \d{3}){0,4}\ 000(?!\d)"
 _DOTTED = r"\d{1,3}(?:(?:\.\d{3}){1,5},\d\d?|(?:\.000){2,5})(?!\d)|\d{1,3},\d\d(?=\s?€)"  # 1.299,00
+_DOTTED += r"|\d{1,3}(?:[\xa0\u202f\u2009]\d{3}){1,5},\d\d?(?!\d)"  # 1 250,5
+_CURRENCY_CODE = "usd|rmb|cny|eur|gbp|hkd|jpy|inr|krw|chf|brl|twd|cad|aud|nzd|sgd"
+_QUARTERS = ("first|1st|一", "second|2nd|二", "third|3rd|三", "fourth|4th|四")
 _FRACTION = r"\.\d{1,30}|\s?[½¼¾]|[- ]and[- ]a[- ]half"
 _FIGURES = rf"(?:{_DOTTED}|(?:{_GROUPED}|\d{{1,30}})(?:{_FRACTION})?|(?<=[\s($])\.\d{{1,30}})"
 _ZH_PLACE = rf"(?!千[克米瓦卡]|百分){CHINESE_PLACE}"
@@ -34,10 +37,10 @@ _TO = r"\s?(?:[-–—~〜]{1,2}|至|到|to|through|until|till)\s?"
 
 # Trying every form at every word would be slow.
 _COULD_START = (
-    rf"(?=[0-9.$€£¥+(早晚凌上中下傍百千万半十拾]|{CHINESE_DIGIT}"
-    rf"|[a-z][a-z._+-]{{0,64}}+[\d@$]|(?:usd|rmb|cny|eur|gbp|hkd|jpy)\s"
+    rf"(?=[0-9.$€£¥₹₩₽+(第早晚凌上中下傍百千万半十拾]|{CHINESE_DIGIT}"
+    rf"|[a-z][a-z._+-]{{0,64}}+[\d@$]|(?:{_CURRENCY_CODE})\s"
     rf"|{'|'.join(_MONTHS)}|zer|one|tw|th[ir]|fo[ur]|fi[vf]|six|sev|eig|nin|ten|ele"
-    r"|a\ [hmbtd]|an\ h|http|www|noon|midn|half)"
+    r"|a\ [hmbtd]|an\ h|http|www|noon|midn|half|first|second)"
 )
 _VALUE = re.compile(
     rf"""(?<![a-z0-9]){_COULD_START}(?:
@@ -60,15 +63,16 @@ _VALUE = re.compile(
         |(?:{_HOUR_WORD})\ {_MERIDIEM}|(?:{_HOUR_WORD}|1[0-2]|\d)\ o'clock
         |(?:12\ )?(?:noon|midnight)\b
         |(?:(?:{_ZH_PART_OF_DAY})\s?{_ZH_SMALL}|\d{{1,2}})\s?[点时](?:半|{_ZH_SMALL}分?)?)
+    | (?P<quarter>(?:first|second|third|fourth|1st|2nd|3rd|4th)[-\ ]quarter\b|第[一二三四1-4]季度|[一二三四]季度)
     | (?P<share>[百千万]分之(?:{_FIGURES}|{_ZH_NUMBER}|百))
     | (?P<tenths>(?:{CHINESE_DIGIT}|\d)成(?:[二三四五六七八九\d](?![\d年月天个])|半(?!年)))
     | (?P<half>半(?:年|个?小时)|half\ an?\ (?:year|hour)|an?\ (?:year|hour)\ and\ a\ half)
-    | (?:(?P<currency>(?:us|hk)?\$|[€£¥]|(?:usd|rmb|cny|eur|gbp|hkd|jpy)(?=\s?\d))\s?)?
+    | (?:(?P<currency>(?:us|hk|ca?|au?|nz|nt|s|r)?\$|[€£¥₹₩₽]|(?:{_CURRENCY_CODE})(?=\s?\d))\s?)?
       (?:(?P<figures>{_FIGURES})
           (?:(?P<zh_scale>\s?[多余]?(?:{_ZH_PLACE}){{1,3}}(?:\d{{1,4}}(?:{_ZH_PLACE}){{1,2}}){{0,3}}(?:\d{{1,4}}(?=[元块]))?)
             |[-\ ]?(?P<scale>{_SCALE}|bn|mn|mln|(?<=\d)k|(?(currency)[mb]|(?!)))(?![a-z]))?
         |(?P<zh>{_ZH_NUMBER})
-        |(?P<en>(?:{ENGLISH_DIGIT}|a(?=\ (?:{_SCALE}|dozen)))\b
+        |(?P<en>(?:{ENGLISH_DIGIT}|(?:half\ )?a(?=\ (?:{_SCALE}|dozen)))\b
           (?:(?<=ty)[-\ ]{ENGLISH_DIGIT}\b|\ dozen\b|[-\ ]and[-\ ](?:a[-\ ])?half\b
             |\ point(?:\ {ENGLISH_DIGIT}\b){{1,4}}
             |\ {_SCALE}\b(?:\ (?:and\ )?{ENGLISH_DIGIT}\b)?){{0,8}}))
@@ -79,7 +83,7 @@ _VALUE = re.compile(
 )
 _TIMES_SIGN = re.compile(r"(?<=\d)[xX](?=\d)|(?<=\d)T(?=\d\d:)")
 _MINUTES_AFTER = re.compile(r" ?(\d\d?) ?(?:m(?:ins?)?\b|分(?![钟鐘]))", re.ASCII)
-_PLURAL = re.compile(r" (?!points|bucks|pounds|times|was|has|plus|less|this|across|versus)[a-z]{3,}s\b")
+_PLURAL = re.compile(r" (?!points|bucks|times|was|has|plus|less|this|across|versus)[a-z]{3,}s\b")
 _RANGE = re.compile(_TO, re.IGNORECASE)
 _HEDGE = re.compile(
     r"(?:(?P<over>over|more than|above|exceed(?:s|ing)?|(?<!不)超过?|逾)"
@@ -118,6 +122,8 @@ class Value:
     """A Chinese numeral that counts nothing, which is as likely part of a word: 一般, 十分."""
     counts: str = ""
     """The things that it counts. An English noun may be a unit that is not known here, but no share or money."""
+    any_dollar: bool = False
+    """It is in dollars, and does not say whose."""
     also: "Value | None" = None
     """What else the same characters may mean: 200W is 200 watts, or 200万."""
 
@@ -152,6 +158,9 @@ def _read(match: re.Match[str]) -> Value:
             version = re.fullmatch(r"[vV](\d+(?:\.\d+)?)", text)
             also = Value("number", *span, number=float(version[1])) if version else None
             return Value("code", *span, (squashed(text),), also=also)
+        case "quarter":
+            quarter = next(n for n, names in enumerate(_QUARTERS, 1) if re.search(f"{n}|{names}", text.lower()))
+            return Value("code", *span, (f"q{quarter}",))
         case "iso" | "slashed" | "zh_date" | "en_date":
             return Value("date", *span, _date(match.lastgroup, text))
         case "time":
@@ -183,6 +192,8 @@ def _in_context(value: Value, match: re.Match[str]) -> Value:
             value.also = replace(value, number=value.number * scale, step=value.step * scale, scale=scale, unit=unit)
             if letter[0] != "M" and (unit or text.startswith(("元", "人", "块"), value.end)):
                 return value.also
+    if (match["unit"] or "").lower() in ("pound", "pounds") and not match["currency"]:
+        value.also = replace(value, unit=numerals.unit("£"))
     if not value.unit:
         plural = _PLURAL.match(text, end)
         value.counts = plural[0] if plural else (match["counted"] or "").strip("个倍期")
@@ -232,6 +243,7 @@ def _quantity(match: re.Match[str]) -> Value:
         value.loose = bool(match["zh"]) and not (match["unit"] or match["counted"] or value.number > 10)
         value.scale = {"万": 1e4, "亿": 1e8}.get((match["zh"] or " ")[-1], 1)
     value.unit = numerals.unit(match["currency"] or match["unit"] or "")
+    value.any_dollar = (match["currency"] or match["unit"] or "").lower() in ("$", "dollar", "dollars")
     if match["and_half"]:
         value.number += 0.5
     if match["unit"] == "折" and value.number > 10:  # 八五折
@@ -359,6 +371,8 @@ def _same_number(said: Value, known: Value) -> bool:
     elif {said.unit.dimension, known.unit.dimension} == numerals.TEMPERATURES:
         truths = [known.number * 1.8 + 32 if known.unit.dimension == "celsius" else (known.number - 32) / 1.8]
         below = above = max(1, abs(said.number) / 40)
+    elif said.any_dollar and known.unit.dimension in numerals.DOLLARS:
+        truths = [known.amount]
     elif said.unit.dimension != known.unit.dimension:
         return {(v.unit.dimension, v.amount) for v in (said, known) if v.unit} == {
             ("months", 12),

@@ -4,7 +4,8 @@ import asyncio
 import concurrent.futures
 import contextlib
 import difflib
-from collections.abc import AsyncIterator, Iterable, Sequence
+import operator
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,15 +13,18 @@ from typing import Any
 
 from trueloop.core.errors import InputError
 from trueloop.runtime.models import connect
-from trueloop.verifier import entailment, support
+from trueloop.verifier import support
 from trueloop.verifier.filters import built_in_filters, merge, place, sift
-from trueloop.verifier.finding import Filtered, Finding, Verification
+from trueloop.verifier.finding import MEANING_UNCHECKED, Filtered, Finding, Verification
 from trueloop.verifier.judges import JudgePanel
 from trueloop.verifier.markup import read_page
+from trueloop.verifier.meaning import features, judging
+from trueloop.verifier.meaning.claims import Progress, ReadClaim, read_claims
 from trueloop.verifier.profile import SETTINGS, Filter, Profile, Support, read_profile
-from trueloop.verifier.reading import Reading
+from trueloop.verifier.reading import Claim, Reading
 from trueloop.verifier.rules import KINDS, apply_rules, ties, untied_values
 from trueloop.verifier.source import ParsedSource, parse_source
+from trueloop.verifier.voting import vote
 
 _SOURCES_KEPT, _CHARACTERS_KEPT = 256, 500_000
 
@@ -33,26 +37,30 @@ class Examination:
     findings: list[Finding]
     filtered: list[Filtered]
     filters: Sequence[Filter]
+    read: Mapping[Claim, ReadClaim] | None = None
+    """What the local model made of the claims. None if it was not asked."""
     _features: dict[str | None, list[support.Features]] = field(default_factory=dict, init=False)
 
-    def features(self, entailment_model: str | None) -> list[support.Features]:
-        if entailment_model not in self._features:
+    def features(self, by_label: str | None = None) -> list[support.Features]:
+        if by_label not in self._features:
             every = support.features_of(self.reading, self.findings)
-            if entailment_model:
-                more = entailment.load(entailment_model, self.reading.profile.folder).features_of(self.reading)
-                every = [own | added for own, added in zip(every, more, strict=True)]
-            self._features[entailment_model] = every
-        return self._features[entailment_model]
+            if by_label:
+                every = list(map(operator.or_, every, features.by_label(self.reading, by_label)))
+            if self.read is not None:
+                every = list(map(operator.or_, every, features.of_claims(self.reading, self.read)))
+            self._features[by_label] = every
+        return self._features[by_label]
 
     def risk(self, model: Support) -> float:
         if any(not support.is_weighed(finding, model) for finding in self.findings):
             return 1
-        return support.risk([support.chance(claim, model.weights) for claim in self.features(model.entailment)])
+        return support.risk([support.chance(claim, model.weights) for claim in self.features(model.by_label)])
 
     def conclude(self, model: Support | None) -> Verification:
         if not model:
-            return self._verification(self.findings, self.filtered)
-        upheld, doubted = support.weigh(self.reading, self.features(model.entailment), self.findings, model)
+            kept, outvoted = vote(self.findings, self.reading.profile.settings.votes or 1)
+            return self._verification(kept, [*self.filtered, *outvoted])
+        upheld, doubted = support.weigh(self.reading, self.features(model.by_label), self.findings, model)
         own = (place(self.reading, finding) for finding in upheld if finding.by == (support.FINDER,))
         _, filtered = sift(own, self.reading.profile.settings.filters)
         kept = [finding for finding in upheld if all(finding is not each.finding for each in filtered)]
@@ -60,10 +68,13 @@ class Examination:
 
     def _verification(self, findings: list[Finding], filtered: list[Filtered]) -> Verification:
         """Adds the untied values, if they could decide the verdict. A second opinion may yet drop every finding."""
-        judging, flagged = self.reading.profile.settings.judge, {finding.start for finding in findings}
-        decided = findings and not (judging and judging.second_opinion)
+        profile, flagged = self.reading.profile, {finding.start for finding in findings}
+        judge = profile.settings.judge
+        decided = findings and not (judge and judge.second_opinion)
         untied = () if decided else tuple(value for value in self._untied if value.start not in flagged)
-        return Verification(tuple(findings), tuple(filtered), untied=untied)
+        by_meaning = self.read is not None or judge or (profile.support and profile.support.by_label)
+        not_checked = () if by_meaning else (MEANING_UNCHECKED,)
+        return Verification(tuple(findings), tuple(filtered), untied=untied, not_checked=not_checked)
 
     @cached_property
     def _untied(self) -> list[Finding]:
@@ -74,7 +85,8 @@ class Examination:
 class Verifier:
     """Checks pages under one profile. Reuse it for many pages: it keeps the sources that it has read."""
 
-    def __init__(self, profile: Profile | Path | str | None = None) -> None:
+    def __init__(self, profile: Profile | Path | str | None = None, progress: Progress = lambda: None) -> None:
+        self._progress = progress
         self.profile = profile if isinstance(profile, Profile) else read_profile(Path(profile) if profile else None)
         self._sources: dict[str, ParsedSource] = {}
         settings = self.profile.settings
@@ -111,33 +123,46 @@ class Verifier:
 
         `judged` are the findings of judges, whether asked just now or recorded.
         """
-        kept, early = sift((place(reading, f) for f in (*apply_rules(reading), *judged)), self._before_merging)
+        read = self._read_claims(reading)
+        found = apply_rules(reading, judging.hits(reading, read or {}))
+        kept, early = sift((place(reading, finding) for finding in (*found, *judged)), self._before_merging)
         findings, late = merge(kept), list[Filtered]()
         if self._after_merging:
             findings, late = sift((place(reading, finding) for finding in findings), self._after_merging)
-        return Examination(reading, findings, early + late, self._before_merging)
+        return Examination(reading, findings, early + late, self._before_merging, read)
+
+    def _read_claims(self, reading: Reading) -> dict[Claim, ReadClaim] | None:
+        if not self.profile.uses_local_model:
+            return None
+        fitted = self.profile.support
+        name = fitted.entailment if fitted and fitted.local_model else self.profile.settings.entailment
+        return read_claims(reading, name, self._progress)
 
     @contextlib.asynccontextmanager
     async def panel(self) -> AsyncIterator[JudgePanel | None]:
         """The profile's judges, if it has any, with their connections open."""
-        if judging := self.profile.settings.judge:
-            async with connect(judging.model) as client:
-                yield JudgePanel(client, judging, self.profile)
+        if judge := self.profile.settings.judge:
+            async with connect(judge.model) as client:
+                yield JudgePanel(client, judge, self.profile)
         else:
             yield None
 
     async def check(self, reading: Reading, panel: JudgePanel | None, recorded: Sequence[Finding] = ()) -> Verification:
         if panel is None or not reading.claims:
-            return await self._conclude(self.examine(reading, recorded))
+            return await self._conclude(reading, recorded)
         judged = await panel.judge(reading)
-        concluded = await self._conclude(self.examine(reading, (*recorded, *judged.findings)))
+        concluded = await self._conclude(reading, (*recorded, *judged.findings))
         return await panel.reconsider(reading, replace(concluded, failures=judged.failures, trace=judged.trace))
 
-    async def _conclude(self, examination: Examination) -> Verification:
+    async def _conclude(self, reading: Reading, judged: Sequence[Finding]) -> Verification:
         model = self.profile.support
-        if model and model.entailment:  # It takes seconds, which other trials must not wait.
-            return await asyncio.to_thread(examination.conclude, model)
-        return examination.conclude(model)
+
+        def conclude() -> Verification:
+            return self.examine(reading, judged).conclude(model)
+
+        if self.profile.uses_local_model or (model and model.entailment):
+            return await asyncio.to_thread(conclude)  # It takes seconds, which other trials must not wait.
+        return conclude()
 
     def verify(self, page: str, source: Any, *, page_name: str = "", source_name: str = "") -> Verification:
         reading = self.read(page, source, page_name, source_name)

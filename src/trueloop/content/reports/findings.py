@@ -51,6 +51,12 @@ def warnings(pages: Sequence[CheckedPage]) -> Iterator[str]:
         yield f"{counted(untied, 'value')} could not be tied to a field. {HOW_TO_TIE}"
 
 
+def notes(pages: Sequence[CheckedPage]) -> list[str]:
+    """What a clean page was not checked for."""
+    clean = (page.verification for page in pages if page.verification.verdict == "clean")
+    return list(dict.fromkeys(note for each in clean for note in each.not_checked))
+
+
 def summary(pages: Sequence[CheckedPage], *, filtered: bool) -> Text:
     verdicts = Counter(page.verification.verdict for page in pages)
     states = ", ".join(f"{number} {verdict}" for verdict, number in verdicts.items())
@@ -67,7 +73,7 @@ def markdown(pages: Sequence[CheckedPage]) -> str:
         parts.append(f"### {markdown_text(page.id)}: {page.verification.verdict}")
         if lines := [*page.verification.gaps, *lines_of(page.id, page.page, page.verification.findings)]:
             parts.append(fenced("\n".join(lines)))
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join([*parts, *notes(pages)]) + "\n"
 
 
 def junit(pages: Sequence[CheckedPage]) -> str:

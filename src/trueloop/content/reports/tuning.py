@@ -11,7 +11,11 @@ from trueloop.content.reports.accuracy import accuracy_table, terminal_table
 from trueloop.content.tune import Tuning
 from trueloop.core.text import plain
 from trueloop.improve.reports.records import CampaignReport, CandidateReport
+from trueloop.runtime.render.terminal import table
+from trueloop.verifier.calibration import Trade
 from trueloop.verifier.measures import Accuracy
+
+_SYNTHETIC = "The labels are synthetic: {} faults were planted in copies of your pages. Expect less on real ones."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +31,10 @@ class TuneReport(Accuracy):
     """The folder that was tuned."""
     threshold: float | None
     """The support model's. Null if the profile has no such model."""
+    trades: tuple[Trade, ...]
+    """Recall against pass rate, for other values of `--recall`. Empty if the labels are too few."""
+    planted: int
+    """Risky pages that were made by planting a fault in a clean one. If there are any, all labels are synthetic."""
 
 
 def tune_report(profile: Path, tuning: Tuning, campaigns: Sequence[CampaignReport]) -> TuneReport:
@@ -37,7 +45,16 @@ def tune_report(profile: Path, tuning: Tuning, campaigns: Sequence[CampaignRepor
         proposals=[proposal for campaign in campaigns for proposal in campaign.proposals],
         profile=str(profile),
         threshold=tuning.threshold,
+        trades=tuning.trades,
+        planted=tuning.planted,
     )
+
+
+def _trades(trades: Sequence[Trade]) -> RenderableType:
+    rows = table("with --recall", "recall", "clean passed")
+    for trade in trades:
+        rows.add_row(f"{trade.asked:g}", f"{trade.recall:.1%}", f"{trade.pass_rate:.1%}")
+    return rows
 
 
 def terminal(report: TuneReport) -> RenderableType:
@@ -46,5 +63,7 @@ def terminal(report: TuneReport) -> RenderableType:
         Text(),
         terminal_table(accuracy_table("family", {"all": report})),
         Text(plain(f"These are the figures of {report.profile}, {how}.")),
+        *([Text(_SYNTHETIC.format(report.planted))] if report.planted else []),
+        *([Text(), _trades(report.trades)] if report.trades else []),
         Text(f"`trueloop show` has every proposal of {' and '.join(report.campaigns)}."),
     )

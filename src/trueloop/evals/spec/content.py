@@ -19,6 +19,10 @@ class ContentTarget(Spec):
     profile: Text | None = None
     """The profile's folder."""
     judges: bool = True
-    """False leaves out the profile's model judges. A case's `recorded` findings are used either way."""
+    """False leaves out the profile's judges and local model. A case's `recorded` findings are used either way."""
+    local_model: bool = False
+    """Judge meaning with the local model, even if the profile does not ask for it."""
+    votes: int = 1
+    """How many of a case's `recorded` judges must agree on a finding, unless the profile says."""
     page: Text = "{{input.page}}"
     source: Text = "{{input.source}}"

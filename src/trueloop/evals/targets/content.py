@@ -12,12 +12,14 @@ from trueloop.evals.spec.content import ContentTarget
 from trueloop.evals.targets.base import Target, TargetFailure
 from trueloop.evals.trial import Trial
 from trueloop.verifier import Verifier
+from trueloop.verifier.profile import read_profile
 from trueloop.verifier.samples import recorded_in
 
 
 @contextlib.asynccontextmanager
 async def open_target(spec: ContentTarget, folder: Path) -> AsyncIterator[Target]:
-    verifier = Verifier(folder / spec.profile if spec.profile else None)
+    profile = read_profile(folder / spec.profile if spec.profile else None).with_default_votes(spec.votes)
+    verifier = Verifier(profile.with_local_model(spec.local_model or (spec.judges and profile.settings.local_model)))
     async with verifier.panel() if spec.judges else contextlib.nullcontext() as panel:
 
         async def verify(trial: Trial) -> Any:

@@ -1,8 +1,10 @@
 """What the readers know of HTML, whose tags also turn up in Markdown and in JSON strings."""
 
-from trueloop.verifier.page import MarkupFlaw
+from trueloop.verifier.page import MarkupFlaw, Piece
+from trueloop.verifier.seen import LOWERED, RAISED
 
-TAG = r"""<(?P<closing>/)?(?P<tag>[a-zA-Z][\w:-]*+)(?P<attributes>(?:[\s/](?:="[^"<]*"|='[^'<]*'|[^<>])*+)?)>"""
+_QUOTED = r"""="[^"<]*"|='[^'<]*'|="[^"]{0,300}+"|='[^']{0,300}+'"""
+TAG = rf"<(?P<closing>/)?(?P<tag>[a-zA-Z][\w:-]*+)(?P<attributes>(?:[\s/](?:{_QUOTED}|[^<>])*+)?)>"
 """A pattern for a tag within other markup."""
 ENTITY = r"(?P<entity>&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z]\w{1,30});)"
 MEDIA = {"img", "svg", "video", "audio", "iframe", "canvas", "input", "embed", "object"}
@@ -12,6 +14,10 @@ PHRASING |= {"span", "strong", "sub", "sup", "time", "u", "wbr", "img"}
 """Elements that do not interrupt a line."""
 NO_ADDRESS = ("", "undefined", "null", "None")
 """What a link's target is when a template had no value for it."""
+
+
+def superscript(start: int, end: int, *, closing: bool) -> Piece:
+    return Piece(LOWERED if closing else RAISED, start, end)
 
 
 def leftover_comment(start: int, end: int) -> MarkupFlaw:

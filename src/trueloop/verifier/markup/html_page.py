@@ -7,9 +7,18 @@ from collections.abc import Mapping
 from html.parser import HTMLParser
 from typing import NamedTuple
 
-from trueloop.verifier.markup.elements import ENTITY, MEDIA, NO_ADDRESS, PHRASING, broken_link, leftover_comment
+from trueloop.verifier.markup.elements import (
+    ENTITY,
+    MEDIA,
+    NO_ADDRESS,
+    PHRASING,
+    broken_link,
+    leftover_comment,
+    superscript,
+)
 from trueloop.verifier.markup.markdown_page import inline_pieces
 from trueloop.verifier.page import BlockKind, Cell, MarkupFlaw, Page, PageRow, Piece, add_table, text_of
+from trueloop.verifier.seen import splits_a_value
 
 _ENTITY = re.compile(ENTITY)
 _TAG_START = re.compile(r"</?[a-zA-Z][^<>]{0,200}")
@@ -154,11 +163,8 @@ class _PageBuilder:
             self._page.flaws.append(broken_link(tag.start, tag.end))
         if tag.name in ("table", "tr", "td", "th"):
             self._table_tag(tag)
-        elif tag.name not in PHRASING:
-            if self._in_cell:
-                self._pieces.append(Piece(" ", tag.start, tag.end))
-            else:
-                self._end_block()
+        else:
+            self._text_tag(tag)
         if tag.name == "meta" and not self._rows:
             self._meta(tag)
         if tag.name not in _VOID and not tag.self_closing:
@@ -169,10 +175,22 @@ class _PageBuilder:
         self._end_table(len(self._page.raw), at_new_table=False)
         self._close_down_to("")
 
+    def _text_tag(self, tag: _Tag) -> None:
+        if tag.name == "sup":
+            self._pieces.append(superscript(tag.start, tag.end, closing=tag.closing))
+        elif tag.name == "code" and tag.closing and self._open and self._open[-1].name == "code":
+            self._page.code.append((self._open[-1].start, tag.end))
+        elif tag.name not in PHRASING:
+            before, after = self._pieces[-1].text if self._pieces else "", self._page.raw[tag.end : tag.end + 80]
+            if self._in_cell or (tag.name == "br" and splits_a_value(before, after)):
+                self._pieces.append(Piece(" ", tag.start, tag.end))
+            else:
+                self._end_block()
+
     def _literal(self, start: int, end: int) -> None:
         text = self._page.raw[start:end]
         if text and (self._pieces or not text.isspace()):
-            self._pieces.append(Piece(text.replace("\n", " ").replace("\r", " "), start, end))
+            self._pieces.append(Piece(text, start, end))
 
     def _broken(self, start: int, end: int, message: str) -> None:
         self._page.flaws.append(MarkupFlaw("broken-markup", start, end, message))

@@ -4,7 +4,7 @@ import json
 import re
 
 from trueloop.core.errors import InputError
-from trueloop.verifier.markup.elements import TAG
+from trueloop.verifier.markup.elements import TAG, superscript
 from trueloop.verifier.page import MAX_HEADING, MarkupFlaw, Page, Piece, text_of
 from trueloop.verifier.words import spaced
 
@@ -49,6 +49,8 @@ def _json_string(raw: str, start: int, end: int) -> list[Piece]:
     for match in _JSON_ESCAPE.finditer(raw, start, end):
         if match[0].startswith("\\"):
             shown = json.loads(f'"{match[0]}"')
+        elif match[0].lower() in ("<sup>", "</sup>"):
+            shown = superscript(*match.span(), closing="/" in match[0]).text
         else:
             shown = "" if re.match(TAG, match[0]) else match[0]
         pieces += [Piece(raw[start : match.start()], start, match.start()), Piece(shown, *match.span())]

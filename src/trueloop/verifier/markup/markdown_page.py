@@ -7,11 +7,22 @@ emphasis that is broken is still recognised, so that it can be reported.
 import html
 import re
 
-from trueloop.verifier.markup.elements import ENTITY, MEDIA, NO_ADDRESS, PHRASING, TAG, broken_link, leftover_comment
+from trueloop.verifier.markup.elements import (
+    ENTITY,
+    MEDIA,
+    NO_ADDRESS,
+    PHRASING,
+    TAG,
+    broken_link,
+    leftover_comment,
+    superscript,
+)
 from trueloop.verifier.page import BlockKind, Cell, MarkupFlaw, Page, PageRow, Piece, add_table
+from trueloop.verifier.seen import splits_a_value
 
+_CODE_SPAN = re.compile(r"(?<![`\\])(?P<ticks>``?)(?P<code>[^`]{1,300}+)(?P=ticks)(?!`)")
 _INLINE = re.compile(
-    rf"{TAG}|{ENTITY}|(?P<image>!\[[^\[\]]*+\]\([^()]*+\))|\[(?=[^\[\]]*+\]\([^()]*+\))|\]\((?P<target>[^()]*+)\)"
+    rf"{_CODE_SPAN.pattern}|{TAG}|{ENTITY}|(?P<image>!\[[^\[\]]*+\]\([^()]*+\))|\[(?=[^\[\]]*+\]\([^()]*+\))|\]\((?P<target>[^()]*+)\)"
     r"|\*\*|(?<!\w)__(?=[^\W_])|(?<=[^\W_])__(?!\w)|`|\\(?=[^\w\s])|(?<![\w*])\*(?=[^\s*])|(?<=[^\s*])\*(?![\w*])"
 )
 _LINE_START = re.compile(
@@ -53,16 +64,13 @@ def _read_block(page: Page, lines: list[tuple[int, int]], index: int) -> int:
     index += 1
     # A paragraph that was wrapped by hand goes on in lower case.
     while index < len(lines) and not opening["heading"] and raw[end : lines[index][0]] in ("\n", "\r\n"):
-        if (
-            not re.match(r" *[a-z]", raw[slice(*lines[index])])
-            or raw[end - 1] in ".:!?"
-            or end - lines[index - 1][0] < 50
-        ):
+        last, following = raw[slice(*lines[index - 1])], raw[slice(*lines[index])]
+        is_wrapped = re.match(r" *[a-z]", following) and last[-1] not in ".:!?" and len(last) >= 50
+        if not (is_wrapped or splits_a_value(last, following)):
             break
         end, index = lines[index][1], index + 1
     flaws = len(page.flaws)
-    wrapped = inline_pieces(page, opening.end(), end, in_block=True)
-    pieces = [piece._replace(text=re.sub(r"[\r\n]", " ", piece.text)) for piece in wrapped]
+    pieces = inline_pieces(page, opening.end(), end, in_block=True)
     kind: BlockKind = "heading" if opening["heading"] else "item" if opening["item"] else "text"
     page.add(kind, pieces, level=len(opening["heading"] or ""))
     commented = max((flaw.end for flaw in page.flaws[flaws:]), default=0)
@@ -99,13 +107,19 @@ def inline_pieces(page: Page, start: int, end: int, *, in_block: bool = False) -
         pieces += inline_pieces(page, start, opening)
         start = min(end, _comment(page, opening, len(raw) if in_block else end))
         opening = raw.find("<!--", start, end)
-    if raw.count("**", start, end) % 2 and not raw.count("***", start, end):
-        at = raw.rfind("**", start, end)
+    prose = _CODE_SPAN.sub(lambda span: " " * len(span[0]), raw[start:end])
+    if prose.count("**") % 2 and "***" not in prose:
+        at = start + prose.rfind("**")
         page.flaws.append(MarkupFlaw("broken-markup", at, at + 2, "This emphasis is never closed."))
     for match in _INLINE.finditer(raw, start, end):
         pieces.append(Piece(raw[start : match.start()], start, match.start()))
         start = match.end()
-        if match["entity"]:
+        if match["code"]:
+            pieces.append(Piece(match["code"], *match.span("code")))
+            page.code.append(match.span())
+        elif (match["tag"] or "").lower() == "sup":
+            pieces.append(superscript(*match.span(), closing=bool(match["closing"])))
+        elif match["entity"]:
             pieces.append(Piece(html.unescape(match[0]), *match.span()))
         elif match["image"] or (match["tag"] or "").lower() in MEDIA:
             page.media.append(match.start())

@@ -1,6 +1,6 @@
 """The built-in rules. Each is a function from a reading to hits, and each kind of hit is listed in `KINDS`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from trueloop.verifier.finding import Dimension, Finding, Severity
@@ -55,6 +55,9 @@ KINDS = {
     "value-denied": RuleKind("high", "contradiction", "No deductible, or no limit, where the source has one"),
     "null-stated": RuleKind("medium", "unsupported", "A field that is empty, stated as if known"),
     "flipped-negation": RuleKind("high", "contradiction", "The source's own words, with a negation added or lost"),
+    "contradicted-claim": RuleKind("medium", "contradiction", "With the local model: a claim that the source denies"),
+    "overstated-claim": RuleKind("medium", "misleading", "With the local model: will for may, or all for some"),
+    "unsupported-claim": RuleKind("low", "unsupported", "With the local model: a claim that does not follow"),
     "missing-fact": RuleKind("high", "omission", "A `required` field that the page leaves out"),
     "banned-term": RuleKind("high", "misleading", "A `banned` term"),
     "wrong-term": RuleKind("medium", "terms", "A wording that the `glossary` replaces"),
@@ -80,11 +83,12 @@ _RULES = (
 )
 
 
-def apply_rules(reading: Reading) -> list[Finding]:
+def apply_rules(reading: Reading, of_meaning: Iterable[Hit] = ()) -> list[Finding]:
+    """What the rules find, together with the local model's hits."""
     page, settings = reading.page, reading.profile.settings
     found = [_finding(reading, Hit(flaw.rule, None, flaw.message), (flaw.start, flaw.end)) for flaw in page.flaws]
-    for rule in _RULES:
-        found += [_finding(reading, hit, hit.span and page.in_file(*hit.span)) for hit in rule(reading)]
+    for hits in (*(rule(reading) for rule in _RULES), of_meaning):
+        found += [_finding(reading, hit, hit.span and page.in_file(*hit.span)) for hit in hits]
     return [finding for finding in (*found, *_own_rules(reading)) if finding.kind not in settings.off]
 
 

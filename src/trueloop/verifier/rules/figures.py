@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from trueloop.verifier import numerals
-from trueloop.verifier.numerals import CURRENCIES, PERIODS
+from trueloop.verifier.numerals import CURRENCIES, DOLLARS, PERIODS
 from trueloop.verifier.reading import Claim, Hit, Reading
+from trueloop.verifier.rules.arithmetic import is_a_comparison, is_worked_out
 from trueloop.verifier.searching import Searchable
 from trueloop.verifier.source import Fact, ParsedSource, Slot
 from trueloop.verifier.values import BOUND, Value, same
@@ -140,7 +141,10 @@ def figures(reading: Reading) -> Iterator[Hit]:
     for claim, caption in zip(reading.claims, captions(reading), strict=True):
         for index, said in enumerate(claim.values):
             hit = None if said.loose else _check(reading, claim, index, caption)
-            if hit:
+            if not hit:
+                continue
+            may_be_derived = hit.kind == "unsupported-value" or is_a_comparison(reading, said)
+            if not (may_be_derived and is_worked_out(reading, claim, said)):
                 yield hit
 
 
@@ -450,7 +454,7 @@ def _how_money_differs(reading: Reading, claim: Claim, said: Value, slots: list[
         return ""
     # A bare amount is in the currency of the source's other amounts.
     currencies = reading.source.derived(_currencies)
-    if currencies and said.unit.dimension not in currencies:
+    if currencies and currencies.isdisjoint(DOLLARS if said.any_dollar else [said.unit.dimension]):
         return "in another currency"
     start = max([claim.clause_at(said.start)[0], *(value.end for value in claim.values if value.end <= said.start)])
     period = _period(reading.text[start : said.start], reading.text[said.end : said.end + 12])
@@ -461,7 +465,8 @@ def _how_money_differs(reading: Reading, claim: Claim, said: Value, slots: list[
 
 
 def _currencies(source: ParsedSource) -> frozenset[str]:
-    units = (*(slot.value.unit for slot in source.slots), *(numerals.unit(fact.text) for fact in source.fields))
+    readings = (value for slot in source.slots for value in (slot.value, slot.value.also) if value)
+    units = (*(value.unit for value in readings), *(numerals.unit(fact.text) for fact in source.fields))
     return CURRENCIES.intersection(unit.dimension for unit in units if unit)
 
 

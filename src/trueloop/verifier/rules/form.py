@@ -78,7 +78,7 @@ _DANGLING = re.compile(
 _BARE_UNIT = re.compile(
     r"(?<!单位)(?<!币种)(?<!货币)[:为] *(?:万?元|天|周岁|个月|%)(?=[，。；\n])"
     r"|(?<!\d)(?<!\d )[$¥€£](?= per | a (?:month|year)|/|[.,。，](?!\d))"
-    r"|\b(?:is|of|for|within) {2}(?:days|weeks|months|years)\b"
+    r"|(?P<gap>\b(?:is|of|for|within) (?:days|weeks|months|years)\b)"
 )
 _FINISHED = tuple(".。!！?？…\"”')」】》;；")
 _STUTTER = re.compile(r"\b(?:(?!had |that |very |so |no )([a-z]{2,20}+) \1\b(?![-'])|((?:[A-Za-z]++,? ){2,5})\2{2,})")
@@ -99,6 +99,9 @@ def emptiness(reading: Reading) -> Iterator[Hit]:
         yield Hit("empty-page", None, "The page has nothing to read.")
         return
     for match in _BARE_UNIT.finditer(page.text):
+        # `For days` is English. With two spaces in the file, a template has left its number out.
+        if match["gap"] and match[0].replace(" ", "  ") != page.raw[slice(*page.in_file(*match.span()))]:
+            continue
         yield Hit("empty-value", match.span(), f"A number is missing in {reading.quote(match.span())}.")
     for block, following in itertools.pairwise([*page.blocks, None]):
         assert block

@@ -1,0 +1,1 @@
+"""Judging what a page means, with a small entailment model that runs on the user's machine."""
