@@ -66,6 +66,11 @@ def test_a_fault_is_found_in_its_place(source, marked):
     assert [(each.start, each.end) for each in findings] == [(marked.index("«"), marked.index("»") - 1)]
 
 
+def test_a_line_break_in_a_json_string_ends_a_claim():
+    reading = Verifier().read('{"body": "No fee \\n\\n Dental is covered"}', WAIT)
+    assert [claim.text for claim in reading.claims] == ["body: No fee", "Dental is covered"]
+
+
 def test_judges_of_the_same_question_vote_and_those_of_one_dimension_do_not():
     page = "It is red. It is fast. It is new."
     votes = {"red": ["a", "b", "c"], "fast": ["d"], "new": ["terms"]}

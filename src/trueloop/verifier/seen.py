@@ -29,8 +29,10 @@ def edits(text: str) -> Iterator[tuple[int, int, str]]:
             yield *match.span(), "²" if match["area"] == "2" else "³"
         elif match["power"]:
             yield *match.span(), f"^{match['power']}"
+        elif match["space"]:  # A reader of markup leaves in only the line breaks that show.
+            yield *match.span(), "\n" if "\n" in match[0] else " "
         elif not match["thousands"]:
-            yield *match.span(), " " if match["space"] else ""
+            yield *match.span(), ""
 
 
 def as_seen(line: str) -> str:

@@ -190,7 +190,7 @@ class _PageBuilder:
     def _literal(self, start: int, end: int) -> None:
         text = self._page.raw[start:end]
         if text and (self._pieces or not text.isspace()):
-            self._pieces.append(Piece(text, start, end))
+            self._pieces.append(Piece(text.replace("\n", " "), start, end))
 
     def _broken(self, start: int, end: int, message: str) -> None:
         self._page.flaws.append(MarkupFlaw("broken-markup", start, end, message))

@@ -70,7 +70,8 @@ def _read_block(page: Page, lines: list[tuple[int, int]], index: int) -> int:
             break
         end, index = lines[index][1], index + 1
     flaws = len(page.flaws)
-    pieces = inline_pieces(page, opening.end(), end, in_block=True)
+    wrapped = inline_pieces(page, opening.end(), end, in_block=True)
+    pieces = [piece._replace(text=piece.text.replace("\n", " ")) for piece in wrapped]
     kind: BlockKind = "heading" if opening["heading"] else "item" if opening["item"] else "text"
     page.add(kind, pieces, level=len(opening["heading"] or ""))
     commented = max((flaw.end for flaw in page.flaws[flaws:]), default=0)
