@@ -160,6 +160,12 @@ def test_a_score_that_cannot_be_read_is_not_left_out(tmp_path):
         read_traces(tmp_path / "log.csv")
 
 
+@pytest.mark.parametrize("total", ["Total,,,1", ",合计：,,1", "Average,,,50%"])
+def test_a_total_is_no_trace(tmp_path, total):
+    (tmp_path / "log.csv").write_text(f"id,input,output,score\na,hi,hello,1\n7,total,42,0\n{total}\n")
+    assert [trace.id for trace in read_traces(tmp_path / "log.csv")] == ["a", "7"]
+
+
 def test_a_role_may_be_in_capitals(tmp_path):
     messages = [{"role": "User", "content": "hi"}, {"role": "ASSISTANT", "content": "hello"}]
     (tmp_path / "log.jsonl").write_text(json.dumps({"messages": messages}))

@@ -11,7 +11,7 @@ from trueloop.core.text import decode
 from trueloop.evals.logs import chats, langfuse, otlp
 from trueloop.evals.logs.logged import Fields, LoggedTrace
 from trueloop.evals.spec.cases import COLUMNS
-from trueloop.runtime.tables import read_rows
+from trueloop.runtime.tables import Row, read_rows
 from trueloop.runtime.tables.reading import content_of
 
 Records = Iterator[tuple[Fields, str]]
@@ -23,6 +23,7 @@ _TELLING = re.compile(
 """A key in JSON, or a heading in the first line. Without one, a large table is not decoded twice."""
 _SNIFFED_BYTES = 200_000
 _SPACE = re.compile(r"\s*")
+_TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?|sum|average|avg|mean|合计|总计|小计|平均值?)\W*", re.IGNORECASE)
 
 
 def holds_traces(path: Path) -> bool:
@@ -69,10 +70,20 @@ def _is_like_langfuse(record: Fields) -> bool:
 
 def _records(path: Path) -> Records:
     if path.suffix.lower() != ".json":
-        yield from ((Fields(row.values), row.place) for row in read_rows(path, _KNOWN))
+        yield from ((Fields(row.values), row.place) for row in read_rows(path, _KNOWN) if not _is_a_total(row))
         return
     records = (record for document in _documents(path) for record in _unwrapped(document))
     yield from ((record, f"{path.name}, item {number}") for number, record in enumerate(records, 1))
+
+
+def _is_a_total(row: Row) -> bool:
+    """A spreadsheet's summing row has one word, such as Total, among figures, and no exchange."""
+    cells = row.values.values() if row.from_cells else ()
+    words = list(itertools.islice((cell.strip() for cell in cells if any(map(str.isalpha, cell))), 2))
+    if len(words) != 1 or not _TOTAL.fullmatch(words[0]):
+        return False
+    fields = Fields(row.values)
+    return fields.raw("input") is None or fields.raw("output") is None
 
 
 def _documents(path: Path) -> Iterator[object]:
