@@ -4,8 +4,10 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from trueloop.cli import output
 from trueloop.core.errors import InputError
-from trueloop.evals.records import is_suite_run
+from trueloop.core.text import listed
+from trueloop.evals.records import is_suite_run, takes_every_case
 from trueloop.evals.usecases import baselines
 from trueloop.evals.usecases.results import StoredResults
 from trueloop.evals.usecases.runs import StoredRun, results_of, runs_of
@@ -63,7 +65,7 @@ def _one_of_several(home: Home, name: str, stack: contextlib.ExitStack) -> Store
 
 
 def _alone(home: Home, name: str, last: int) -> list[StoredResults]:
-    runs = runs_of(home, Path(name)).entries(limit=last)
+    runs = _last_runs(home, Path(name), last)
     if len(runs) > 1:
         return [results_of(home, entry) for entry in reversed(runs)]
     if runs or Path(name).suffix:
@@ -72,6 +74,16 @@ def _alone(home: Home, name: str, last: int) -> list[StoredResults]:
     if entry.kind not in _WITH_START_AND_BEST:
         raise InputError(f"there is nothing to compare {results_named(home, name).id} with; {_TOO_FEW}")
     return _start_and_best(home, entry)
+
+
+def _last_runs(home: Home, suite: Path, last: int) -> list[Entry]:
+    """Newest first. Runs of chosen cases count only if the suite was never run whole."""
+    every = runs_of(home, suite).entries()
+    whole = [run for run in every if takes_every_case(run)]
+    left_out = [run.id for run in every[:last] if not takes_every_case(run)]
+    if whole and left_out:
+        output.say(f"Left out, as only some of the cases were run: {listed(left_out)}. Name runs to compare them.")
+    return (whole or every)[:last]
 
 
 def _start_and_best(home: Home, entry: Entry) -> list[StoredResults]:

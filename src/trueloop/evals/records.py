@@ -143,3 +143,8 @@ STORED = (RUN, SUMMARY, NOTE, SYSTEM_DIGESTS, SYSTEM_WRITES, FINGERPRINT, CAP, P
 def is_suite_run(entry: Entry) -> bool:
     """Loops store the test results of their start and of each round under the kind `run` too, with no suite."""
     return entry.kind == RUN.name and "suite" in entry.data
+
+
+def takes_every_case(run: Entry) -> bool:
+    """Whether a run is of its whole suite, and not of chosen cases."""
+    return run.data.get("selected") == run.data.get("size")

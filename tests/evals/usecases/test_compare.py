@@ -85,6 +85,13 @@ def test_a_suites_file_gives_a_table_of_its_versions(folder):
     assert "three" in folder.printed("compare", "suite.yaml")
 
 
+def test_a_run_of_one_case_is_no_version_of_its_suite(folder):
+    suite = folder.suite(echoes(*"abcd"), "def answer(text):\n    return text")
+    whole = [suite.eval()["id"] for _ in range(2)]
+    suite.eval("--case", "c1")
+    assert [run["id"] for run in folder.json("compare", "suite.yaml")["runs"]] == whole
+
+
 def test_a_family_too_small_to_tell_says_so(folder):
     def mark(cases):
         for number, case in enumerate(cases):

@@ -18,7 +18,7 @@ from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.core.results import Result
 from trueloop.core.text import clip
 from trueloop.core.values import as_text
-from trueloop.evals.records import RUN, SUMMARY, is_suite_run
+from trueloop.evals.records import RUN, SUMMARY, is_suite_run, takes_every_case
 from trueloop.evals.reports.records import RunOverview, TracedCase, TrialReport
 from trueloop.evals.usecases import runs
 from trueloop.improve.reports.campaign import campaign_report
@@ -193,7 +193,7 @@ def _row(caller: Caller, entry: Entry, summary: Event | None, heard: Event | Non
 
 def is_full_run(entry: Entry) -> bool:
     has_ended = entry.state in (*WHOLE, reports.REPORTED)
-    return is_suite_run(entry) and has_ended and entry.data.get("selected") == entry.data.get("size")
+    return is_suite_run(entry) and has_ended and takes_every_case(entry)
 
 
 def pause_of(caller: Caller, entry: Entry) -> tuple[str, str] | None:
