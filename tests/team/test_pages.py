@@ -9,7 +9,8 @@ from markupsafe import Markup
 from trueloop.agents.loop.budget import PAUSE, Pause
 from trueloop.ledger import schema
 from trueloop.runtime.render.wording import short_labels
-from trueloop.team.specs import TaskCase
+from trueloop.team.records import WORK_DECISION, StoredWorkDecision
+from trueloop.team.specs import TaskCase, WorkDecision
 from trueloop.team.usecases.case_entry import CaseForm
 
 from support.project import FIX_TOTAL, edit
@@ -159,6 +160,40 @@ def test_a_bad_file_or_a_stale_form_changes_nothing(team, agent):
     stale = {"wording": "case-0", "remove": "yes"}
     assert team.reviewer.status("POST", f"{address}/case?id=book", headers=OURS, data=stale) == 409
     assert agent.get(task)["casesVersion"] == 1
+
+
+@on_one_database
+def test_an_upload_is_read_as_a_suites_table_is_and_its_keys_are_masked(team, agent):
+    task = agent.task()
+    table = f'订房用例\n编号;步骤;预期结果;权重;score\n甲 ;"[""One"", ""Two""]";{agent.key};0,5;contains\n'
+    address = f"{team.root}{task.removeprefix('/api')}/cases/file"
+    assert team.reviewer.status("POST", address, headers=OURS, files={"file": ("a.csv", table.encode("utf-16"))}) == 303
+    case = agent.get(f"{task}/cases")["items"][-1]
+    assert [case[key] for key in ("caseId", "steps", "weight", "score")] == ["甲", ["One", "Two"], 0.5, ["contains"]]
+    assert case["expected"] == "tl_" + "x" * 48
+
+
+@pytest.mark.slow
+@on_one_database
+def test_sending_back_is_of_what_was_seen_and_is_not_lost(server, team, project):
+    project.shop().env |= {"TRUELOOP_SERVER": server.url, "TRUELOOP_KEY": team.reviewer.key}
+    loop = project.loop(FIX_TOTAL, "--rounds", "1").json["id"]
+    project.run("push")
+    path = f"{team.root}/work/{loop}"
+
+    def send_back(why, rounds):
+        said = {"action": "send_back", "why": why, "rounds": rounds}
+        return team.reviewer.status("POST", f"{path}/decisions", headers=OURS, data=said)
+
+    assert [send_back("Of an older page", 0), send_back("Charge by weight", 1)] == [409, 303]
+    with project.home.claim(loop):
+        assert "waits for the next push" in project.run("push").err
+    assert "Charge by weight" in project.run("push").err
+    assert team.viewer.get(f"/api/work/{loop}")["state"] == "sent_back"
+    assert "was not told" not in team.viewer.page(path)
+    overtaken = StoredWorkDecision("1", WorkDecision(action="send_back", why="Of round 0"), "Reviewer", rounds=0)
+    server.home.ledger.within(team.name).write(loop, WORK_DECISION, overtaken)
+    assert all(words in team.viewer.page(path) for words in ("Of round 0", "was not told"))
 
 
 @on_one_database

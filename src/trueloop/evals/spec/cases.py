@@ -113,9 +113,9 @@ def _fields(row: Row) -> dict[str, Any]:
     others: dict[str, Any] = {}
     for name, value in row.values.items():
         field = meanings.get(name)
-        structure = _structure(value, row, name) if field in _STRUCTURES else None
+        structure = structure_in(value, row, name) if field in _STRUCTURES else None
         if field in _LABELS:
-            fields[field] = _label(field, value)
+            fields[field] = label_in(field, value)
         elif field and structure is not None:
             fields[field] = structure
         elif field is None and name.startswith(_ASSERTION):
@@ -136,7 +136,8 @@ def _fields(row: Row) -> dict[str, Any]:
     return fields
 
 
-def _label(field: str, value: Any) -> Any:
+def label_in(field: str, value: Any) -> Any:
+    """An id, a weight or the like, from a cell as people type it."""
     if not isinstance(value, str):
         return value
     value = (unicodedata.normalize("NFKC", value) if field in ("weight", "split") else value).strip()
@@ -150,7 +151,7 @@ def _label(field: str, value: Any) -> Any:
     return value or None
 
 
-def _structure(value: Any, row: Row, name: str) -> Any:
+def structure_in(value: Any, row: Row, name: str) -> Any:
     """None if this is some other column of the same name, such as an earlier `score`."""
     if not isinstance(value, str):
         return value if isinstance(value, list | dict) else None

@@ -6,6 +6,8 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Response, UploadFile
 
+from trueloop.core import specs
+from trueloop.ledger.access import without_keys
 from trueloop.team.api import limits
 from trueloop.team.api.auth import CASES_FILE
 from trueloop.team.pages.context import Reviewer, Text, Visitor
@@ -38,10 +40,11 @@ Typed = Annotated[CaseForm, Depends(_form)]
 
 
 def _storable(cases: list[TaskCase]) -> list[TaskCase]:
-    """YAML and files can spell what a request's JSON may not hold."""
-    for case in cases:
-        limits.check_json(json.dumps(case.model_dump(), default=str).encode())
-    return cases
+    """YAML and files can spell what a request's JSON may not hold, and a workbook hides a key from the mask."""
+    bodies = [json.dumps(case.model_dump(by_alias=True), default=str).encode() for case in cases]
+    for body in bodies:
+        limits.check_json(body)
+    return [specs.validate(TaskCase, json.loads(without_keys(body)), "") for body in bodies]
 
 
 @routes.get("/tasks/{task_id}/case")

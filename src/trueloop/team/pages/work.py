@@ -27,6 +27,8 @@ from trueloop.team.specs import MOST_CASES, WorkDecision
 from trueloop.team.usecases import attachments, comparing, deciding, labels, reports, work
 
 routes = APIRouter()
+Rounds = Annotated[int, Form()]
+"""How many the page showed."""
 DIFF_BYTES = 400_000
 _SETTLED = (*work.WHOLE, reports.REPORTED, Decided.ACCEPTED, Decided.DROPPED)
 """Work in any other state may be resumed or decided on, so its page keeps itself up to date."""
@@ -84,15 +86,17 @@ def _decision_slots(visit: PageContext, entry: Entry, report: work.WorkReport) -
 
 
 @routes.post("/work/{work_id}/decisions")
-def decide(visit: Reviewer, work_id: str, action: Text = "", doubt: Text = "", why: Text = "") -> Response:
+def decide(
+    visit: Reviewer, work_id: str, action: Text = "", doubt: Text = "", why: Text = "", rounds: Rounds = 0
+) -> Response:
     work.find(visit.caller, work_id)
     decision = specs.validate(WorkDecision, {"action": action, "doubt": doubt, "why": why}, "")
-    deciding.decide(visit.caller, work_id, decision)
+    deciding.decide(visit.caller, work_id, decision, rounds)
     return visit.then(f"work/{work_id}")
 
 
 @routes.post("/work/{work_id}/accept")
-def accept(visit: Reviewer, work_id: str, rounds: Annotated[int, Form()] = 0) -> Response:
+def accept(visit: Reviewer, work_id: str, rounds: Rounds = 0) -> Response:
     deciding.accept(visit.caller, work_id, rounds)
     return visit.then(f"work/{work_id}")
 

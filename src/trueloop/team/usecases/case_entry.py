@@ -1,6 +1,7 @@
 """Cases as people enter them: typed into a form, or as the rows of a file."""
 
 import io
+import re
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from ruamel.yaml import YAML
 
 from trueloop.core import specs
 from trueloop.core.errors import InputError
-from trueloop.evals.spec.cases import COLUMNS
+from trueloop.evals.spec.cases import COLUMNS, label_in, structure_in
 from trueloop.runtime.tables import Row, heading, read_rows
 from trueloop.team.specs import MOST_CASES, TaskCase
 from trueloop.team.usecases.answers import Refusal
@@ -26,6 +27,7 @@ _HEADINGS = {
 }
 _KEYS = {name: key for key, names in _HEADINGS.items() for name in names}
 _TITLE = 80
+_JSON_LIST = re.compile(r'\s*\[\s*["{]')
 
 
 @dataclass(frozen=True)
@@ -89,9 +91,17 @@ def _fields(row: Row) -> dict[str, Any]:
         if key is None or key in fields:
             cause = f"repeats {key}" if key else "is not one of caseId, title, steps, expected, family and weight"
             raise Refusal(f"{row.place}: the column '{column}' {cause}; nothing was added")
-        is_yaml = row.from_cells and key in ("dimensions", "score")
-        fields[key] = specs.parse(value.encode(), row.place) if is_yaml else value
+        fields[key] = _cell(key, value, row) if row.from_cells else value
     return fields
+
+
+def _cell(key: str, text: str, row: Row) -> Any:
+    if key in ("dimensions", "score"):
+        parsed = specs.parse(text.encode(), row.place)
+        return [parsed] if isinstance(parsed, str | dict) else parsed
+    if key == "steps" and _JSON_LIST.match(text):
+        return structure_in(text, row, key)
+    return label_in(key, text) if key in ("caseId", "weight", "family") else text
 
 
 def _case(typed: Mapping[str, Any], place: str) -> TaskCase:

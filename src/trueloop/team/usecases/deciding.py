@@ -17,6 +17,7 @@ from trueloop.contracts.usecases import accept as accepting
 from trueloop.contracts.usecases import decisions, sources, waivers
 from trueloop.core.errors import InputError
 from trueloop.ledger import RUNNING, Entry, Home
+from trueloop.ledger.home import Busy
 from trueloop.team.pushed import AlreadyPushed
 from trueloop.team.records import WORK_DECISION, StoredWorkDecision
 from trueloop.team.specs import Role, WorkDecision
@@ -25,6 +26,8 @@ from trueloop.team.usecases.answers import Forbidden, RequestConflict
 from trueloop.team.usecases.caller import Caller, needs
 from trueloop.team.usecases.remote import Remote
 from trueloop.workcopy.git import ProjectSecrets
+
+_GONE_ON = "the loop has gone on since this page was shown; read it again"
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Choices:
     """Who waived a doubt that the verdict still has, and why."""
     sent_back: StoredWorkDecision | None
     """Until the machine that has the repository knows of it."""
+    too_late: list[StoredWorkDecision]
+    """Work that was sent back, but went on or was decided on before that machine knew of it."""
     can_send_back: bool
     can_accept: bool
     rounds: int
@@ -53,21 +58,35 @@ def choices_for(caller: Caller, entry: Entry, report: work.WorkReport) -> Choice
         waived = {name: (waiver.by, waiver.why) for name, waiver in on_record.items()}
     doubts = [reason.id for reason in verdict.reasons if reason.doubt] if verdict else []
     is_open = report.state not in tuple(Decided)
-    sent_back = next((each for each in kept if each.decision.action == "send_back" and each.rounds == rounds), None)
+    untold = list(_untold(kept, report)) if isinstance(report, LoopReport) else []
+    sent_back = next((each for each in untold if is_open and each.rounds == rounds), None)
     can_reject = is_open and not sent_back and not decisions.why_not_rejected(caller.home, entry, drop=False)
     has_branch = isinstance(report, LoopReport | PlanReport) and bool(report.branch)
     return Choices(
         doubts=[name for name in doubts if name not in waived and report.state != Decided.ACCEPTED],
         waived={name: waived[name] for name in doubts if name in waived},
-        sent_back=sent_back if is_open else None,
+        sent_back=sent_back,
+        too_late=[each for each in untold if each is not sent_back],
         can_send_back=can_reject,
         can_accept=_owns_it(caller) and has_branch and report.state == LoopOutcome.DONE,
         rounds=rounds,
     )
 
 
+def _untold(kept: list[StoredWorkDecision], report: LoopReport) -> Iterator[StoredWorkDecision]:
+    """The decisions to send back that are not in the loop's own history."""
+    told = [(each.by, each.why) for each in report.rejections]
+    for made in (each for each in kept if each.decision.action == "send_back"):
+        said = made.by, made.decision.why.strip()
+        if said in told:
+            told.remove(said)
+        else:
+            yield made
+
+
 @needs(Role.REVIEWER)
-def decide(caller: Caller, work_id: str, decision: WorkDecision) -> None:
+def decide(caller: Caller, work_id: str, decision: WorkDecision, rounds: int) -> None:
+    """Only the work that the reviewer saw, after so many `rounds`, is sent back. A doubt is known by its id."""
     entry = work.find(caller, work_id)
     with work.reading(entry):
         choices = choices_for(caller, entry, work.get_work(caller, work_id).report)
@@ -75,6 +94,8 @@ def decide(caller: Caller, work_id: str, decision: WorkDecision) -> None:
         raise RequestConflict("the work has no such doubt now; it may have been waived already")
     if decision.action == "send_back" and not choices.can_send_back:
         raise RequestConflict("this work cannot be sent back now; it is running, or has been decided on")
+    if decision.action == "send_back" and rounds != choices.rounds:
+        raise RequestConflict(_GONE_ON)
     if not caller.workspace:
         _carry_out(caller.home, entry, decision, caller.name)
         return
@@ -93,7 +114,7 @@ def accept(caller: Caller, work_id: str, rounds: int) -> None:
     with home.claim(entry.id):
         entry = home.ledger.entry(entry.id)
         if _rounds_of(home, entry) != rounds:
-            raise RequestConflict("the loop has gone on since this page was shown; read it again")
+            raise RequestConflict(_GONE_ON)
         close = accepting.require_branch(home, entry)
         work_copies = sources.open_work_copies(home, Path(entry.project))
         merged = accepting.accept(home, work_copies, entry, close, by=caller.name)
@@ -116,6 +137,9 @@ def fetch_decisions(home: Home, remote: Remote, entry: Entry) -> Iterator[str]:
                 raise InputError("the loop has gone on since")
             _carry_out(home, home.ledger.entry(entry.id), decision, made.by)
             outcome = ""
+        except Busy as error:
+            yield f"{made.by} {did}: {decision.why} (this waits for the next push: {error})"
+            return
         except InputError as error:
             outcome = f" (this has no effect: {error})"
         home.ledger.write(entry.id, WORK_DECISION, made, key=made.id)
