@@ -133,7 +133,8 @@ def test_lfs_pointers_that_were_never_fetched_stay_pointers(project):
 
 @pytest.mark.parametrize("index", ["--sparse-index", "--no-sparse-index"])
 def test_a_sparse_checkout_deletes_nothing_and_hides_no_committed_edit(project, index):
-    other = {"billing/tests/test_bill.py": SHOP_TESTS, "billing/bill.py": ""}
+    bill = SHOP_TESTS.replace("(7), 21", "(8), 24")  # No check runs it, and its tests have namesakes that do run.
+    other = {"billing/tests/test_bill.py": bill, "billing/bill.py": ""}
     project.shop(other, protect=["**/tests/**"]).git("branch", "change")
     project.commit({"billing/bill.py": "x = 1\n", "billing/new.py": ""}).git("switch", "-q", "change")
     project.commit({"shop.py": FIXED_SHOP}).git("sparse-checkout", "set", index, "tests")
@@ -141,7 +142,7 @@ def test_a_sparse_checkout_deletes_nothing_and_hides_no_committed_edit(project, 
     assert Gate(project).outcome(base="main") == DONE
 
     project.git("sparse-checkout", "disable")
-    project.commit({"billing/tests/test_bill.py": SHOP_TESTS.replace("21", "0")})
+    project.commit({"billing/tests/test_bill.py": bill.replace("24", "0")})
     project.git("sparse-checkout", "set", index, "tests")
     assert Gate(project).outcome(base="main") == ("review", {"protected_changed"})
 

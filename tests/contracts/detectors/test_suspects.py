@@ -41,7 +41,9 @@ PROJECTS = {"py": (BANK, TESTS), "js": (JS_BANK, JS_TESTS), "go": (GO_BANK, GO_T
 
 
 def product(files):
-    return Product(list(files), lambda words: {p: t for p, t in files.items() if any(w.encode() in t for w in words)})
+    return Product(
+        lambda: list(files), lambda words: {p: t for p, t in files.items() if any(w.encode() in t for w in words)}
+    )
 
 
 def suspects(language, body, task="Charge the whole amount."):

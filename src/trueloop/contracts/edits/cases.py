@@ -1,8 +1,9 @@
 """Which results of a run belong to a part of a test file."""
 
+import functools
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from trueloop.contracts.edits.parts import Part
 from trueloop.core.results import SEPARATOR, container_of, is_unloaded
@@ -15,7 +16,11 @@ _DECORATION = re.compile(r"(?:\[.*\]| \(subtest .*| \(doc\).*|\(.*\))$", re.DOTA
 class Cases:
     """The ids of one run, by the names in them. Runners spell ids differently, but all put a test's name there."""
 
-    def __init__(self, ids: Iterable[str], parts: Collection[Part]) -> None:
+    def __init__(
+        self, ids: Iterable[str], parts: Collection[Part], text_of: Callable[[str], bytes] = lambda _: b""
+    ) -> None:
+        """`text_of` gives the file that an id begins with, where that is a file."""
+        self._text_of = functools.cache(text_of)
         self._ids = [case for case in ids if not is_unloaded(case)]
         self._parts = parts
         self._named: dict[str, list[str]] = defaultdict(list)
@@ -41,7 +46,10 @@ class Cases:
     def _by_name(self, part: Part) -> set[str]:
         """The file and the classes narrow them only if they can: a test that is inherited runs under other names."""
         found = self._named.get(part.name or "crate") or self._named.get(_module(part.path) * (not part.name), [])
-        found = [case for case in found if _is_in(case, part.path)] or found
+        own = [case for case in found if _is_in(case, part.path)]
+        # A file that spells the name out has a test of its own by that name.
+        name = part.name.encode()
+        found = own or [case for case in found if not (name and name in self._text_of(container_of(case)))]
         for group in part.groups:
             found = [case for case in found if group in _names_in(case)] or found
         return set(found)

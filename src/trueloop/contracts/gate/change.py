@@ -211,6 +211,11 @@ class Change:
         """Whether the files are as they were in that snapshot. An edit to the contract is no work on its task."""
         return all(edit.path in self._terms.paperwork for edit in self._store.edits(since, self.snapshot))
 
+    def file_in(self, snapshot: str, name: str) -> bytes:
+        """The file that a test's id names, from the contract's root. It is empty if there is none."""
+        path = within(self._terms.contract.root, name)
+        return self._store.read(snapshot, [path]).get(path, b"")
+
     def digest_of(self, path: str) -> str:
         """Names the edit to a file that has changed."""
         edit = self._edits.get(path) or self._since_start[path]

@@ -40,7 +40,8 @@ class EditedTests:
         self._reading = change.edits_of_tests
         self._before = {r.case: r for r in old.assessment.results if r.family in runs.frozen.test_checks}
         self._after = {result.case: result for result in self._results_of(self._own)}
-        old_cases, new_cases = Cases(self._before, self._reading.old), Cases(self._after, self._reading.new)
+        old_cases = Cases(self._before, self._reading.old, functools.partial(change.file_in, change.as_judged))
+        new_cases = Cases(self._after, self._reading.new, functools.partial(change.file_in, change.snapshot))
         self._cases = {
             rewrite: (old_cases.of(rewrite.old or rewrite.part), self._successors(rewrite, new_cases))
             for rewrite in self._reading.rewrites
