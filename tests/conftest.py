@@ -1,4 +1,6 @@
 import signal
+from fnmatch import fnmatchcase
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -18,13 +20,21 @@ SLOW_FIXTURES = {"project", "server", "postgres", "database", "serve", "programs
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="Leave out the tests that start commands or servers.")
+    parser.addoption("--extended", action="store_true", help="Also run the tests that tests/extended.txt names.")
 
 
 def pytest_collection_modifyitems(config, items):
-    if config.getoption("--quick"):
-        slow = {item for item in items if item.get_closest_marker("slow") or SLOW_FIXTURES & set(item.fixturenames)}
-        config.hook.pytest_deselected(items=list(slow))
-        items[:] = [item for item in items if item not in slow]
+    lines = Path(__file__).with_name("extended.txt").read_text().splitlines()
+    patterns = [line.replace("[", "[[]") for line in lines if line.startswith("tests/")]
+
+    def is_left_out(item):
+        if config.getoption("--quick") and (item.get_closest_marker("slow") or SLOW_FIXTURES & set(item.fixturenames)):
+            return True
+        return not config.getoption("--extended") and any(fnmatchcase(item.nodeid, each) for each in patterns)
+
+    left_out = set(filter(is_left_out, items))
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        print("asked for", self.path, self.headers.get("traceparent"))
+        os.write(1, f"asked for {self.path} {self.headers.get('traceparent')}\\n".encode())  # Whole, among threads.
         if self.path == "/die":
             os._exit(7)
         if self.path == "/hang":
