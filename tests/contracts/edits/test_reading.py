@@ -187,6 +187,14 @@ def test_every_edit_is_listed_with_hooks_and_imports_that_reach_old_tests():
     assert {rewrite.part.name for rewrite in found} == {"import due", "quiet", "test_fifth_off", "test_refuses"}
 
 
+def test_a_row_may_be_empty():
+    before, after = (
+        f"it('takes all', () => {{ for (const row of [{rows}]) check(row) }})" for rows in ("[1], [2]", "[1], [], {}")
+    )
+    (rewrite,) = read_edits([FileChange("a.test.js", before.encode(), after.encode())], {}).rewrites
+    assert [step.text for step in rewrite.added] == ["[]", "{}"]
+
+
 @pytest.mark.parametrize(
     ("language", "case", "other"),
     [

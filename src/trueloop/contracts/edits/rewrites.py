@@ -187,7 +187,8 @@ class _Reader:
         self._gains = gains
         self._moved = {frozenset(step.values) for step in losses}
         self._values = {value for step in gains for value in step.values}
-        self._values.update(word for step in gains if not step.code for word in re.findall(r"[\w.-]+", step.values[0]))
+        lines_of_data = (value for step in gains if not step.code for value in step.values)
+        self._values.update(word for line in lines_of_data for word in re.findall(r"[\w.-]+", line))
         self._names = {name for step in gains for name in step.names}
         helpers = {part.name for part in now if not part.is_test and any(step.checks for step in part.steps)}
         self._gained_checks = any(step.checks for step in gains) or not helpers.isdisjoint(self._names)
