@@ -13,18 +13,21 @@ from trueloop.contracts.reports.acceptance import AcceptanceFile, acceptance_fil
 from trueloop.contracts.usecases import freeze
 from trueloop.core import specs
 from trueloop.core.errors import InputError
-from trueloop.ledger import Entry, Home
+from trueloop.ledger import Entry, Home, Ledger
 from trueloop.workcopy.work_copies import WorkCopies
 
 
 def text_for(home: Home, work_copies: WorkCopies, entry: Entry) -> str:
     """What `--acceptance` writes."""
     if entry.kind != PLAN.name:
-        return _text(home, work_copies, entry)
+        return _text(home, work_copies, entry, _terms(home, work_copies, entry))
     statuses, features = plan_history.statuses(home.ledger, entry.id), []
     for name, title in home.ledger.read_last(entry.id, FEATURE_TITLES) or ():
         judged = home.ledger.find(statuses[name].entry) if name in statuses else None
-        features.append(_filled(home, work_copies, judged) if judged else not_reached(name, title))
+        if judged:
+            features.append(_filled(home.ledger, judged, _terms(home, work_copies, judged)))
+        else:
+            features.append(not_reached(name, title))
     return work_copies.secrets.without_keys(as_text(of_all(Path(entry.subject).stem, features)))
 
 
@@ -34,20 +37,19 @@ def with_filled_in(home: Home, work_copies: WorkCopies, snapshot: str, entries: 
     for entry in entries:
         terms = _terms(home, work_copies, entry)
         if terms and terms.acceptance and terms.contract.criteria:
-            files[terms.acceptance] = _text(home, work_copies, entry).encode()
+            files[terms.acceptance] = _text(home, work_copies, entry, terms).encode()
     return work_copies.store.write(snapshot, files) if files else snapshot
 
 
-def _text(home: Home, work_copies: WorkCopies, entry: Entry) -> str:
-    terms, persons = _terms(home, work_copies, entry), None
+def _text(home: Home, work_copies: WorkCopies, entry: Entry, terms: ContractTerms | None) -> str:
+    persons = None
     if terms and terms.acceptance:
         with contextlib.suppress(InputError, KeyError):
             persons = specs.parse(work_copies.store.read(terms.snapshot, [terms.acceptance])[terms.acceptance], "")
-    return work_copies.secrets.without_keys(as_text(_filled(home, work_copies, entry), persons))
+    return work_copies.secrets.without_keys(as_text(_filled(home.ledger, entry, terms), persons))
 
 
-def _filled(home: Home, work_copies: WorkCopies, entry: Entry) -> AcceptanceFile:
-    ledger, terms = home.ledger, _terms(home, work_copies, entry)
+def _filled(ledger: Ledger, entry: Entry, terms: ContractTerms | None) -> AcceptanceFile:
     contract = terms.contract if terms else ledger.read_last(entry.id, CHECKED_CONTRACT)
     assert contract, "a verdict is by a frozen contract, or has recorded its own"
     if entry.kind == CHECK.name:

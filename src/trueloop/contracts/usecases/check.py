@@ -31,7 +31,6 @@ from trueloop.workcopy.work_copies import WorkCopies
 @dataclass(frozen=True)
 class Checked:
     entry: Entry
-    contract: Contract
     judged: Judged
 
 
@@ -97,7 +96,7 @@ def check(
     entry = record_verdict(Lifecycle(home, CHECK, work_copies.project, source.subject), judged)
     ledger.write(entry.id, CHECKED_CONTRACT, frozen.contract)
     ledger.write(entry.id, CHECKED_CHANGE, CheckedChange(terms.snapshot if base else began, snapshot))
-    return Checked(entry, frozen.contract, judged)
+    return Checked(entry, judged)
 
 
 def frozen_or_explain(home: Home, work_copies: WorkCopies, source: ContractSource) -> FrozenContract:
