@@ -218,3 +218,10 @@ def test_the_example_has_its_seven_faults(folder):
         "冷静期",
         "",
     ]
+
+
+def test_the_examples_profile_has_a_rule_of_its_own_for_another_insurer():
+    source = (EXAMPLE / "product.json").read_text(encoding="utf-8")
+    pages = [f"本产品由{insurer}承保，等待期90天，免赔额1万元。" for insurer in ("云杉财产保险", "青禾人寿")]
+    found = [trueloop.verify(page, source, profile=EXAMPLE / "profile").findings for page in pages]
+    assert [[(each.kind, each.text) for each in own] for own in found] == [[], [("other-insurer", "青禾人寿")]]

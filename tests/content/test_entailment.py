@@ -1,4 +1,4 @@
-"""The local model. One test downloads a real one, of 280 MB; in the others, a script stands in for it."""
+"""Getting and using the local model. A test downloads a real one, of 300 MB; an extended one, the built-in ones."""
 
 import json
 import sys
@@ -8,21 +8,19 @@ import pytest
 import trueloop
 from trueloop.core.errors import BrokenEnvironment, InputError
 from trueloop.verifier import Verifier
-from trueloop.verifier.meaning import model
-from trueloop.verifier.meaning.alignment import align
-from trueloop.verifier.meaning.claims import model_for
 from trueloop.verifier.profile import Profile
 
-FOLLOWS, OPEN, CONTRADICTED = model.Chances(0.99, 0), model.Chances(0.001, 0.001), model.Chances(0, 0.999)
+from support.meaning import FOLLOWS, OPEN, scripted
+
 REPORT = "Sales in Europe fell last year. The board may raise the dividend. Ana Ruiz is the chief executive."
-
-
-def scripted(monkeypatch, answer):
-    class Scripted:
-        def chances(self, pairs):
-            return (answer(*pair) for pair in pairs)
-
-    monkeypatch.setattr(model, "load", lambda name, profile: Scripted())
+RESULTS = (
+    "Revenue in Europe fell as shoppers traded down. Revenue in Asia rose on strong demand. No deaths occurred. "
+    "Ana Ruiz is the chief executive. Tom Beck is the finance chief. The company did not buy back shares."
+)
+POLICY = {
+    "责任免除": ["既往症", "整形美容"],
+    "赔付比例": [{"条件": "经社保结算", "比例": "100%"}, {"条件": "未经社保结算", "比例": "60%"}],
+}
 
 
 @pytest.mark.slow
@@ -42,27 +40,25 @@ def test_a_real_model_tells_a_paraphrase_from_a_changed_meaning_with_no_tuning(f
     assert verdicts == ["clean", "risky"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("source", "marked", "chances", "kind", "fact"),
+    ("source", "honest", "faulty"),
     [
-        (REPORT, "Sales in Europe «rose» last year.", CONTRADICTED, "contradicted", "Sales in Europe fell last year."),
-        (REPORT, "The board «will» raise the dividend.", OPEN, "overstated", "The board may raise the dividend."),
-        ({"color": "red", "touch": False}, "A red «touchscreen».", CONTRADICTED, "contradicted", "touch: false"),
-        ("公司可能提高股息。", "公司«一定»提高股息。", OPEN, "overstated", "公司可能提高股息。"),
+        (RESULTS, "European revenue dropped.", "European revenue rose."),
+        (RESULTS, "Asia grew, while Europe shrank.", "Europe grew, while Asia shrank."),
+        (RESULTS, "Ana Ruiz is the CEO.", "Tom Beck is the chief executive."),
+        (RESULTS, "No shares were bought back.", "The company bought back shares."),
+        (RESULTS, "Nobody died.", "Two workers were badly hurt."),
+        ({"display": {"size": "14 inch", "touch": False}}, "It has no touchscreen.", "It has a touchscreen."),
+        (POLICY, "既往症不在保障范围内。", "既往症也在保障范围内。"),
+        (POLICY, "未经社保结算的，赔付60%。", "未经社保结算的，赔付100%。"),
+        ({"dental_cover": False, "term": "1 year"}, "本产品不包含牙科保障。", "本产品包含牙科保障。"),
     ],
+    ids=["direction", "swap", "person", "negation", "addition", "flag", "exclusion", "condition", "translation"],
 )
-def test_a_finding_marks_the_words_that_differ_and_quotes_the_source(monkeypatch, source, marked, chances, kind, fact):
-    scripted(monkeypatch, lambda premise, claim: chances)
-    page = marked.replace("«", "").replace("»", "")
-    (finding,) = Verifier(Profile().with_local_model(True)).verify(page, source).findings
-    assert (finding.start, finding.end) == (marked.index("«"), marked.index("»") - 1)
-    assert (finding.kind, finding.fact) == (f"{kind}-claim", fact)
-
-
-def test_fields_are_worded_as_sentences_and_the_model_is_picked_by_language():
-    reading = Verifier().read("It has a touchscreen and GPS.", {"touch": False, "weight": "2 kg", "gps": True})
-    assert align(reading.claims[0], reading.source).premise == "It has no touch. It has gps."
-    assert (model_for(REPORT), model_for("等待期为90天, by Acme")) == (model.ENGLISH, model.MULTILINGUAL)
+def test_the_built_in_models_pass_a_paraphrase_and_catch_a_changed_meaning(source, honest, faulty):
+    verifier = Verifier(Profile().with_local_model(True))
+    assert [bool(verifier.verify(page, source).findings) for page in (honest, faulty)] == [False, True]
 
 
 def test_a_clean_page_says_that_its_meaning_was_not_checked_unless_it_was(monkeypatch):

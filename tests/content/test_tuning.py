@@ -194,9 +194,7 @@ def mined(pages, source):
 
 
 def test_a_name_that_spells_out_a_value_becomes_its_alias():
-    assert mined(["Sold in California."] * 2, {"state": "CA", "city": "Davis"}).learned.aliases == {
-        "CA": ("California",)
-    }
+    assert mined(["Sold in Texas."] * 2, {"state": "TX", "city": "Waco"}).learned.aliases == {"TX": ("Texas",)}
 
 
 def test_words_that_are_wrong_only_where_a_field_is_false_become_its_name():

@@ -11,7 +11,10 @@ from trueloop.content.reports.findings import junit
 from trueloop.content.reports.marked import marked_page
 from trueloop.core.errors import InputError
 from trueloop.verifier import Verifier
+from trueloop.verifier.profile import Profile
 from trueloop.verifier.searching import Searchable
+
+from support.meaning import CONTRADICTED, FOLLOWS, OPEN, scripted
 
 pytestmark = pytest.mark.slow
 
@@ -51,8 +54,9 @@ def source_of(chance, page):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_any_page_and_source_get_a_verdict_or_a_refusal(seed):
-    chance, verifier, judged = random.Random(seed), Verifier(), 0
+def test_any_page_and_source_get_a_verdict_or_a_refusal(seed, monkeypatch):
+    scripted(monkeypatch, lambda premise, claim: (FOLLOWS, OPEN, CONTRADICTED)[len(premise + claim) % 3])
+    chance, verifier, judged = random.Random(seed), Verifier(Profile().with_local_model(seed % 2 == 1)), 0
     for _ in range(400):
         page, name = text_of(chance, 14), chance.choice(["", "a.md", "a.html", "a.json"])
         source = source_of(chance, page)

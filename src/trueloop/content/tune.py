@@ -27,7 +27,7 @@ from trueloop.runtime.files import write_file
 from trueloop.verifier import Verification, Verifier, mining
 from trueloop.verifier.calibration import FEWEST, Trade, calibrate, groups_of
 from trueloop.verifier.meaning import model
-from trueloop.verifier.meaning.claims import Progress, model_for
+from trueloop.verifier.meaning.claims import Progress
 from trueloop.verifier.measures import Accuracy, accuracy
 from trueloop.verifier.planting import planted
 from trueloop.verifier.profile import (
@@ -145,7 +145,7 @@ def _loads_local_model(folder: Path, samples: Sequence[Sample], *, asked: bool) 
     settings = Verifier(folder if (folder / SETTINGS).exists() else None).profile.settings
     if not (asked or settings.local_model or settings.entailment):
         return False
-    model.load(settings.entailment or model_for(samples[0].page), folder)
+    model.load(settings.entailment or model.name_for(samples[0].page), folder)
     return True
 
 

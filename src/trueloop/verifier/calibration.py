@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from trueloop.core.digests import digest
@@ -18,6 +19,7 @@ from trueloop.verifier.voting import votes_for
 FEWEST = 5
 """Risky pages, and clean ones, below which no model is fitted."""
 _FOLDS = 5
+_PAGES_AT_ONCE = 4  # One page seldom has enough sentences to keep the local model busy.
 # How hard the weights of words are pulled to zero. A word tells little in free prose, and a lot on pages much alike.
 _WORD_PENALTIES = (15, 2, 0.3)
 _PAGE_WEIGHT = 3  # Against 1 for a claim. It is the page that is passed or held back.
@@ -54,7 +56,9 @@ def calibrate(
 ) -> Calibration:
     untuned = replace(profile, support=None).with_default_votes(votes_for(samples))
     verifier, groups = Verifier(untuned, progress), groups_of(samples)
-    examined = [verifier.examine(verifier.read(s.page, s.source, s.id), s.recorded) for s in samples]
+    readings = [verifier.read(sample.page, sample.source, sample.id) for sample in samples]
+    with ThreadPoolExecutor(_PAGES_AT_ONCE if profile.uses_local_model else 1) as pool:
+        examined = list(pool.map(verifier.examine, readings, (sample.recorded for sample in samples)))
     risky = [bool(sample.labels) for sample in samples]
 
     def judged(models: Sequence[Support | None]) -> list[Compared]:

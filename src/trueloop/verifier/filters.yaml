@@ -28,7 +28,7 @@ filters:
   - name: small-count
     why: It counts things that the page lists.
     kind: [unsupported-value, untied-value]
-    text: '^(two|three|four|five|[两二三四五][个种项款类])$'
+    text: '^(two|three|four|five|[两二三四五][个种项款类位名])$'
   - name: rating-scale
     why: It is the top of a scale.
     kind: [unsupported-value, untied-value, wrong-number, wrong-field]
@@ -70,7 +70,7 @@ filters:
     in_source: true
   - name: question
     why: A question asserts nothing.
-    kind: [false-affirmed, true-denied, null-stated, flipped-negation]
+    kind: [false-affirmed, true-denied, null-stated]
     sentence: '[?？]$'
     message: '^(?!The answer)'
   - name: condition
@@ -87,6 +87,14 @@ filters:
       | \b(information|details)\b.*\b(not\s|un)(available|provided)
       | \bnot\s(specif|mention|stated|listed|known|clear|disclosed) | \bun(known|clear|specified)\b
       | 未知 | 未(提及|说明|注明|披露|提供.*信息) | 暂无 | 不详
+  - name: framing
+    why: It speaks of the page or to its reader, and not of the facts.
+    kind: unsupported-claim
+    sentence: >-
+      (?x) \b(we(\s\w+){0,2}\s(explain|outline|summari[sz]e)|let's|read\son|here(\sis|\sare|'s)\s(what|how|why|an?|the)
+      |this\s(page|guide|article|post|summary)|(table|list|details)\sbelow|thank\syou)\b
+      | 不妨 | 为您(梳理|整理|介绍|解读) | 本文 | 下表 | 一起来看 | 以下(内容|要点)
+    unless: '\d'
   - name: topic-label
     why: A label names a topic, and asserts nothing of it.
     kind: [false-affirmed, true-denied, null-stated]

@@ -6,19 +6,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from trueloop.verifier.opposites import OPPOSITES
 from trueloop.verifier.reading import Claim, Reading
 from trueloop.verifier.samples import Label, Sample
 from trueloop.verifier.verifier import Verifier
 from trueloop.verifier.words import NEGATION, Span
 
 _COPIES = 2
-_PAIRS = """rose/fell increased/decreased higher/lower more/less before/after above/below includes/excludes
-    included/excluded always/never open/closed won/lost 增长/下降 高于/低于 之前/之后 包含/不含 最高/最低"""
-_OPPOSITES = {one: other for pair in _PAIRS.split() for one, other in (pair.split("/"), pair.split("/")[::-1])}
 _STRONGER = {"may": "will", "might": "will", "some": "all", "often": "always", "可能": "一定", "部分": "全部"}
 _DENIED = {word: f"{word} not" for word in ("is", "are", "was", "were", "will")} | {"可以": "不可以", "支持": "不支持"}
 _AFFIRMED = {denied: word for word, denied in _DENIED.items()}
-_SWAPS = {"opposite": _OPPOSITES, "overstated": _STRONGER, "negation": _DENIED | _AFFIRMED}
+_SWAPS = {"opposite": OPPOSITES, "overstated": _STRONGER, "negation": _DENIED | _AFFIRMED}
 
 
 class _Fault(NamedTuple):

@@ -84,6 +84,13 @@ class Reading:
         index = bisect.bisect_right(self.claims, offset, key=lambda claim: claim.start) - 1
         return self.claims[max(0, index)] if self.claims else None
 
+    def lead_in(self, claim: Claim) -> str:
+        """What stands above the list that the claim is an item of."""
+        blocks = self.page.blocks
+        index = bisect.bisect_left(blocks, claim.block.start, key=lambda block: block.start)
+        above = next((block for block in reversed(blocks[max(0, index - 50) : index]) if block.kind != "item"), None)
+        return self.text[above.body : above.end] if above else claim.block.section
+
     def nearest(self, claim: Claim) -> list[Passage]:
         """The few passages that share most words with the claim, best first."""
         if claim.stems not in self._nearest:

@@ -11,15 +11,16 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePath
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from trueloop.core import specs
 from trueloop.core.errors import InputError
 from trueloop.core.text import decode
 from trueloop.runtime.tables import read_rows
-from trueloop.verifier import numerals
+from trueloop.verifier.keys import KeyUnit, label_of, unit_named
 from trueloop.verifier.markup import read_page
-from trueloop.verifier.numerals import TEMPERATURES, Unit
+from trueloop.verifier.numerals import TEMPERATURES
+from trueloop.verifier.page import Page
 from trueloop.verifier.profile import Profile
 from trueloop.verifier.searching import Searchable
 from trueloop.verifier.seen import lines_seen
@@ -35,7 +36,6 @@ _LOOKS_JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[{"])')
 _YAML_LINE = re.compile(r" *(?:#|- |-{3}$|[^\s:][^:]{0,39}:(?: |$))")
 _LABELLED_LINE = re.compile(r"([^\W\d][^:，。,.]{0,39}):\s*(?!//)(.{1,80})")
 _SPREADSHEET_NUMBER = re.compile(r"-?\d{1,15}(?:,\d\d?|(?:\.\d+)?[eE][-+]\d\d?)")  # 1200,50 and 1.2E+03
-_UNIT_IN_KEY = re.compile(r"\s*[(\[]([^()\[\]]+)[)\]]$|(?: in)?[ /](\S+)$|(天)数$")
 
 T = TypeVar("T")
 State = Literal["value", "prose", "true", "false", "null"]
@@ -64,7 +64,9 @@ class Fact:
     """What a page may call it: its key first, then the profile's names."""
     owner: str = ""
     """What it belongs to: the name of its row, or the key above it."""
-    unit: tuple[Unit, float] | None = None
+    unit: KeyUnit | None = None
+    within: tuple[str, ...] = ()
+    """The keys and the rows' names above it, the outermost first."""
 
     @property
     def label(self) -> str:
@@ -80,7 +82,7 @@ class Fact:
     @cached_property
     def values(self) -> list[Value]:
         found = _values_of_short(self.text) if len(self.text) <= _SHORT else values(self.text)
-        return [with_unit(value, *self.unit) for value in found] if self.unit else found
+        return [with_unit(value, self.unit.unit, self.unit.scale) for value in found] if self.unit else found
 
 
 @dataclass(eq=False)
@@ -129,6 +131,22 @@ class Slot:
         return next((span for span in around if span[1] > at), (at, self.value.end))
 
 
+class _Place(NamedTuple):
+    """Where a node stands in a record. Its parts mean what those of a `Fact` do."""
+
+    path: str = ""
+    field: str = ""
+    key: str = ""
+    owner: str = ""
+    within: tuple[str, ...] = ()
+    unit: KeyUnit | None = None
+    """That of a key above, as in `price_eur: {adult: 9}`."""
+
+    def under(self, name: str) -> "_Place":
+        path, field = (f"{outer}.{name}".removeprefix(".") for outer in (self.path, self.field))
+        return self._replace(path=path, field=field, key=name)
+
+
 class ParsedSource:
     def __init__(self, document: Any, profile: Profile) -> None:
         """`document` is prose, or JSON values."""
@@ -139,7 +157,7 @@ class ParsedSource:
         if isinstance(document, str):
             self._add_prose(document)
         else:
-            self._add(document, "", "", "", "", 0)
+            self._add(document, _Place(), 0)
 
     def derived(self, make: "Callable[[ParsedSource], T]") -> T:
         """What a rule works out from the source, kept for its next page."""
@@ -155,42 +173,43 @@ class ParsedSource:
                 name = match[1].strip()
                 row, _, column = name.partition(" / ")  # As a table's cell is read.
                 key, owner = (f"{row}\n{column}", row) if column else (name, "")
-                self._add_leaf(match[2].rstrip("。."), name, name, key, owner)
+                self._add_leaf(match[2].rstrip("。."), _Place(name, name, key, owner))
             else:
                 self.facts.append(Fact(line, "prose"))
 
-    def _add(self, node: Any, path: str, field: str, key: str, owner: str, depth: int) -> None:
+    def _add(self, node: Any, place: _Place, depth: int, row: str = "") -> None:
+        """`row` is the node's name, if it is a row of a list."""
         if depth > specs.MAX_DEPTH:
             raise InputError(f"the source is nested deeper than the limit of {specs.MAX_DEPTH} levels")
         if isinstance(node, dict) and node:
-            row = _name_of(node) if path.endswith("]") else ""
-            for whole, item in node.items():
+            told_apart_by = row or (_first_cell(node) if place.path.endswith("]") else "")
+            label, unit = label_of(place.key)
+            within = (*place.within, *filter(None, (label, told_apart_by)))
+            place = place._replace(owner=row or label or place.owner, within=within, unit=unit or place.unit)
+            for number, (whole, item) in enumerate(node.items()):
                 name = str(whole)[:_LONGEST_KEY]
-                inner = (f"{path}.{name}".removeprefix("."), f"{field}.{name}".removeprefix("."))
-                if row and len(node) == 2 and item is not next(iter(node.values())):  # {name: Weight, value: 9 g}
-                    self._add(
-                        item, f"{path}.{row}", f"{field}.{row}".removeprefix("."), f"{row}\n{name}", row, depth + 1
-                    )
-                else:
-                    self._add(item, *inner, name, row or _label(key)[0] or owner, depth + 1)
+                is_named_by_row = row and len(node) == 2 and number == 1  # {name: Weight, value: 9 g}
+                inner = place.under(row)._replace(key=f"{row}\n{name}") if is_named_by_row else place.under(name)
+                self._add(item, inner, depth + 1)
         elif isinstance(node, list) and node:
-            for number, item in enumerate(node):
-                self._add(item, f"{path}[{number}]", field, key, owner, depth + 1)
+            for number, (item, name) in enumerate(zip(node, _names_of(node), strict=True)):
+                self._add(item, place._replace(path=f"{place.path}[{number}]"), depth + 1, name)
         else:
-            self._add_leaf(node, path, field, key, owner)
+            self._add_leaf(node, place)
 
-    def _add_leaf(self, node: Any, path: str, field: str, key: str, owner: str) -> None:
+    def _add_leaf(self, node: Any, place: _Place) -> None:
+        path, field, key, owner, within, outer_unit = place
         text = "\n".join(lines_seen(narrow(_spelled(node))))
         self._count(text)
         rule = self.profile.rule_for(field)
         if rule and rule.ignore:
             return
         state = "null" if node in ([], {}) else _STATES.get(text.lower(), "value" if len(text) <= _SHORT else "prose")
-        label, unit = _label(key)
-        column = (_label(key.partition("\n")[2])[0],) if "\n" in key else ()
+        label, unit = label_of(key)
+        column = (label_of(key.partition("\n")[2])[0],) if "\n" in key else ()
         names = (label, *column, *(rule.names if rule else ()), *self.profile.aliases.get(label.lower(), ()))
-        unit = numerals.unit_in(rule.unit) if rule and rule.unit else unit
-        self.facts.append(Fact(text, state, path, field, names, owner, unit))
+        unit = unit_named(rule.unit) if rule and rule.unit else unit or outer_unit
+        self.facts.append(Fact(text, state, path, field, names, owner, unit, within))
 
     def _count(self, text: str) -> None:
         self._size += len(text)
@@ -340,29 +359,25 @@ def _spelled(node: Any) -> str:
     return json.dumps(node, default=str)
 
 
-def _name_of(record: dict[Any, Any]) -> str:
-    """A row's name, which is its first short text."""
-    texts = (
-        narrow(each).strip()
-        for each in list(record.values())[: 1 if len(record) == 2 else None]
-        if isinstance(each, str)
-    )
-    return next((text for text in texts if len(text) <= 40 and text[:1].isalpha() and text.lower() not in _STATES), "")
+def _names_of(rows: list[Any]) -> list[str]:
+    """Each row's name: its first short text, but for one that every row has, such as the product of a list of plans."""
+    texts = [_short_texts(row) if isinstance(row, dict) else [] for row in rows]
+    shared = set(texts[0]).intersection(*texts[1:]) if len(rows) > 1 else set()
+    return [next((text for text in own if text not in shared), own[0] if own else "") for own in texts]
 
 
-@functools.lru_cache(maxsize=4096)
-def _label(key: str) -> tuple[str, tuple[Unit, float] | None]:
-    """A key's name and unit: `wait_days` is a wait, in days. A second line is the heading of the value's column."""
-    label, _, column = spaced(key).strip().partition("\n")
-    for name in (label, column):
-        match = _UNIT_IN_KEY.search(name, max(0, len(name) - _SHORT))
-        if not match:
-            continue
-        word = match[match.lastindex or 0]
-        unit = None if word == "min" else numerals.unit_in(word)
-        if unit:
-            return (label[: match.start()] if name is label else label), unit
-    return label, None
+def _first_cell(row: dict[Any, Any]) -> str:
+    """What tells a row from others if it has no name, as in `term 2 years`. A row of prose needs nothing."""
+    key, cell = next(iter(row.items()))
+    if isinstance(cell, dict | list) or any(isinstance(each, str) and len(each) > _SHORT for each in row.values()):
+        return ""
+    return narrow(f"{spaced(str(key))} {_spelled(cell)}"[:_SHORT])
+
+
+def _short_texts(row: dict[Any, Any]) -> list[str]:
+    cells = list(row.values())[: 1 if len(row) == 2 else None]
+    texts = (narrow(cell).strip() for cell in cells if isinstance(cell, str))
+    return [text for text in texts if len(text) <= 40 and text[:1].isalpha() and text.lower() not in _STATES]
 
 
 def parse_source(source: Any, name: str = "") -> Any:
@@ -376,13 +391,18 @@ def parse_source(source: Any, name: str = "") -> Any:
         elif suffix in (".yaml", ".yml"):
             source = specs.parse(source.encode(errors="replace"), name)
         elif suffix in (".html", ".htm", ".md"):
-            source = read_page(source, name).text
+            source = _outline(read_page(source, name))
         elif not suffix and _looks_like_nested_yaml(source):
             with contextlib.suppress(InputError):  # Then it is prose after all.
                 source = specs.parse(source.encode(errors="replace"), name)
     if not isinstance(source, str | dict | list) or not (source.strip() if isinstance(source, str) else source):
         raise InputError(f"{name}: holds no facts to check a page against")
     return source
+
+
+def _outline(page: Page) -> str:
+    """A page's text, a block a line. Items keep a bullet, so that it is known what leads in to them."""
+    return "".join(f"{'- ' * (block.kind == 'item')}{page.text[block.start : block.end]}\n" for block in page.blocks)
 
 
 def _looks_like_nested_yaml(text: str) -> bool:

@@ -296,6 +296,8 @@ def _join_range(text: str, low: Value, high: Value) -> None:
     """Marks two values as the ends of a range, which share what is written once: 18至60周岁, 2 to 3 million."""
     if low.kind != high.kind or low.end_of_range:
         return
+    if low.unit and high.unit and (low.unit.dimension == "share") != (high.unit.dimension == "share"):  # Up 7% to $5.
+        return
     between = text[low.end : high.start]
     if not _RANGE.fullmatch(between) and not (between == " and " and text.endswith("etween ", 0, low.start)):
         return

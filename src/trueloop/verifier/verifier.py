@@ -72,9 +72,14 @@ class Examination:
         judge = profile.settings.judge
         decided = findings and not (judge and judge.second_opinion)
         untied = () if decided else tuple(value for value in self._untied if value.start not in flagged)
-        by_meaning = self.read is not None or judge or (profile.support and profile.support.by_label)
-        not_checked = () if by_meaning else (MEANING_UNCHECKED,)
-        return Verification(tuple(findings), tuple(filtered), untied=untied, not_checked=not_checked)
+        return Verification(tuple(findings), tuple(filtered), untied=untied, not_checked=self._not_checked)
+
+    @property
+    def _not_checked(self) -> tuple[str, ...]:
+        profile = self.reading.profile
+        if profile.settings.judge or (profile.support and profile.support.by_label):
+            return ()
+        return (MEANING_UNCHECKED,) if self.read is None else judging.not_checked(self.read)
 
     @cached_property
     def _untied(self) -> list[Finding]:
@@ -124,12 +129,12 @@ class Verifier:
         `judged` are the findings of judges, whether asked just now or recorded.
         """
         read = self._read_claims(reading)
-        found = apply_rules(reading, judging.hits(reading, read or {}))
+        found, overruled = judging.sifted(reading, read or {}, apply_rules(reading, judging.hits(reading, read or {})))
         kept, early = sift((place(reading, finding) for finding in (*found, *judged)), self._before_merging)
         findings, late = merge(kept), list[Filtered]()
         if self._after_merging:
             findings, late = sift((place(reading, finding) for finding in findings), self._after_merging)
-        return Examination(reading, findings, early + late, self._before_merging, read)
+        return Examination(reading, findings, overruled + early + late, self._before_merging, read)
 
     def _read_claims(self, reading: Reading) -> dict[Claim, ReadClaim] | None:
         if not self.profile.uses_local_model:

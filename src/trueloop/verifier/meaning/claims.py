@@ -1,52 +1,83 @@
 """Which of a page's sentences the local model reads, and what it makes of each."""
 
+import concurrent.futures
+import functools
+import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from trueloop.verifier.meaning import model
-from trueloop.verifier.meaning.alignment import Alignment, align
+from trueloop.verifier.meaning.alignment import Alignment, aligned
+from trueloop.verifier.meaning.model import Chances, EntailmentModel
 from trueloop.verifier.reading import Claim, Reading
+from trueloop.verifier.rules.schedules import is_about_the_timetable
 from trueloop.verifier.words import tokens
 
 Progress = Callable[[], object]
 """Called for each sentence that the model has read."""
 
+_SAMPLE = 5000  # Characters of the page, and of the source, that tell their language.
+_SURELY_RELATED = 0.45
+_WHOLE = re.compile(r":|[.。!！]$")
+_LONGEST_LEAD = 80
+_COPY = Chances(follows=1, contradicted=0)
+_readers = concurrent.futures.ThreadPoolExecutor(min(8, os.cpu_count() or 1))
+
 
 @dataclass(frozen=True)
 class ReadClaim:
     alignment: Alignment
-    chances: model.Chances
+    chances: Chances
+    """By the statements that it needs, or by more of them, if that did more for it."""
+    ask: Callable[[str], Chances]
+    """What the model makes of another wording, beside the same statements."""
 
 
 def read_claims(reading: Reading, name: str | None, progress: Progress) -> dict[Claim, ReadClaim]:
-    """Has the model of this name, or else the one for the page's language, read each claim beside its passages."""
-    aligned = [align(claim, reading.source) for claim in reading.claims if _asserts_something(claim)]
-    asked = [each for each in aligned if each.passages and not _is_a_copy(each)]
-    if not asked:
+    """Has the model of this name, or else the one for the page's language, read each claim beside its statements."""
+    claims = [claim for claim in reading.claims if _is_for_the_model(reading, claim)]
+    if not claims:
         return {}
-    name = name or model_for(reading.text + " ".join(each.premise for each in asked))
-    answers = model.load(name, reading.profile.folder).chances([(each.premise, each.claim.text) for each in asked])
+    by_language = model.name_for(reading.text[:_SAMPLE] + reading.source.text[:_SAMPLE])
+    reader = model.load(name or by_language, reading.profile.folder)
+    embedder = reader.embedder() if by_language == model.ENGLISH else None
     read = {}
-    for each, chances in zip(asked, answers, strict=True):
-        read[each.claim] = ReadClaim(each, chances)
+    for each in _readers.map(functools.partial(_read, reader, reading), aligned(reading, claims, embedder)):
+        read[each.alignment.claim] = each
         progress()
     return read
 
 
-def model_for(text: str) -> str:
-    """The English model reads English better, and can bear a few foreign names."""
-    letters = [character for character in text if character.isalpha()]
-    foreign = sum(not letter.isascii() for letter in letters)
-    return model.MULTILINGUAL if foreign > len(letters) / 100 else model.ENGLISH
+def _is_for_the_model(reading: Reading, claim: Claim) -> bool:
+    """Not so what asserts nothing: code, a label, a question, a list's lead-in, or a heading that names a topic.
 
-
-def _asserts_something(claim: Claim) -> bool:
-    """Not so code, a question, the lead-in to a list, or a heading that only names a topic."""
-    if claim.block.kind == "code" or claim.text.endswith(("?", "？", ":")):
+    Nor opening hours, which the model misreads and a rule does not.
+    """
+    if claim.block.kind in ("code", "label") or claim.text.endswith(("?", "？", ":")):
         return False
-    return len(claim.words) >= (4 if claim.block.kind in ("heading", "label") else 2)
+    fewest = 4 if claim.block.kind == "heading" else 1
+    return len(claim.words) >= fewest and not is_about_the_timetable(reading, claim)
 
 
-def _is_a_copy(alignment: Alignment) -> bool:
-    said = tokens(alignment.claim.text)
-    return any(each.fact.state == "prose" and tokens(each.text) == said for each in alignment.passages)
+def _worded(reading: Reading, claim: Claim) -> str:
+    """An item that is no sentence says nothing without what leads in to its list."""
+    is_a_fragment = claim.block.kind == "item" and claim.start == claim.block.start and not _WHOLE.search(claim.text)
+    lead = reading.lead_in(claim) if is_a_fragment else ""
+    return f"{lead.removesuffix(':')}: {claim.text}" if 0 < len(lead) <= _LONGEST_LEAD else claim.text
+
+
+def _read(reader: EntailmentModel, reading: Reading, alignment: Alignment) -> ReadClaim:
+    """A claim that does not follow is read again beside more of the source, unless its own statements deny it."""
+    claim = _worded(reading, alignment.claim)
+    beside_needed, beside_more = (
+        functools.partial(reader.chances, premise) for premise in (alignment.premise, alignment.wider_premise)
+    )
+    first = _COPY if tokens(alignment.premise) == tokens(claim) else beside_needed(claim)
+    is_denied = first.contradicted > first.open and alignment.closeness >= _SURELY_RELATED
+    if first.follows < 0.5 and alignment.around and not is_denied:
+        second = beside_more(claim)
+        # More text also gives more chances of a conflict that is none, so only a sure one counts.
+        if second.follows > first.follows or second.contradicted >= 0.95:
+            return ReadClaim(alignment, second, beside_more)
+    return ReadClaim(alignment, first, beside_needed)

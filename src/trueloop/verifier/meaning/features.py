@@ -1,5 +1,6 @@
 """What the support model is told of the local model's answers."""
 
+import itertools
 import math
 from collections.abc import Mapping
 
@@ -16,7 +17,7 @@ def of_claims(reading: Reading, read: Mapping[Claim, ReadClaim]) -> list[Feature
 
 
 def _of_claim(read: ReadClaim) -> Features:
-    features = {"meaning:conflict": read.chances.contradicted * read.alignment.shared}
+    features = {"meaning:conflict": read.chances.contradicted * read.alignment.closeness}
     for name, chance in read.chances._asdict().items():
         features |= {f"meaning:{name}": chance, f"meaning:{name}:log": math.log(max(chance, 1e-6)) / 5}
     return features
@@ -28,5 +29,5 @@ def by_label(reading: Reading, name: str) -> list[Features]:
     return [
         {f"entailment:{label}": math.exp(log) for label, log in enumerate(logs)}
         | {f"entailment:{label}:log": log / 5 for label, log in enumerate(logs)}
-        for logs in model.load(name, reading.profile.folder).logs(pairs)
+        for logs in itertools.starmap(model.load(name, reading.profile.folder).logs, pairs)
     ]

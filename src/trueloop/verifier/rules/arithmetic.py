@@ -7,14 +7,16 @@ the few passages that are nearest to the claim.
 import itertools
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
+from trueloop.verifier.opposites import COMPARISONS, TRENDS, any_of
 from trueloop.verifier.reading import Claim, Reading
 from trueloop.verifier.values import Value, slack
 
 _TERMS = 8
-_MORE = r"more|higher|longer|larger|heavier|extra|up|rose|grew|increased?|gain(?:ed)?|[多高贵]出?|增[长加]|上[涨升]"
-_LESS = r"less|fewer|lower|shorter|cheaper|lighter|down|fell|drop(?:ped)?|decreased?|sav(?:e|es|ing)|off"
-_LESS += r"|[少低省]|便宜|下[降跌]"
+_MORE = any_of([*TRENDS, *COMPARISONS, "extra", "多出", "高出", "贵出"])
+_LESS = any_of([*TRENDS.values(), *COMPARISONS.values(), "fewer", "save", "saves", "saving", "off", "loss", "省"])
+_FALL = re.compile(_LESS, re.I)
 _CHANGE = rf"(?<![a-z])(?:(?P<more>{_MORE})|(?P<less>{_LESS})|difference|相差)(?![a-z])"
 _CHANGE_BEFORE = re.compile(rf"(?<![最至]){_CHANGE}(?: (?:you|by|of|is|about|around|nearly))*[ 了约近]*$", re.I)
 _CHANGE_AFTER = re.compile(rf" {_CHANGE}", re.I)
@@ -25,6 +27,13 @@ _PART = re.compile(r"% of\b|percent of\b|\b(?:share|margin)\b|占", re.I)
 def is_a_comparison(reading: Reading, said: Value) -> bool:
     """As in `$25 more`, which is no field's own value, whatever field is named."""
     return _CHANGE_AFTER.match(reading.text, said.end) is not None
+
+
+def is_a_fall(reading: Reading, claim: Claim, said: Value) -> bool:
+    """As in `fell 3%`, where the source has -3%."""
+    if said.kind != "number" or said.number <= 0 or not _FALL.search(reading.text, *claim.clause_at(said.start)):
+        return False
+    return any(reading.source.agreeing(replace(said, number=-said.number)))
 
 
 def is_worked_out(reading: Reading, claim: Claim, said: Value) -> bool:

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from trueloop.verifier import numerals
 from trueloop.verifier.numerals import CURRENCIES, DOLLARS, PERIODS
+from trueloop.verifier.opposites import TRENDS, any_of
 from trueloop.verifier.reading import Claim, Hit, Reading
-from trueloop.verifier.rules.arithmetic import is_a_comparison, is_worked_out
+from trueloop.verifier.rules.arithmetic import is_a_comparison, is_a_fall, is_worked_out
 from trueloop.verifier.searching import Searchable
 from trueloop.verifier.source import Fact, ParsedSource, Slot
 from trueloop.verifier.values import BOUND, Value, same
@@ -40,11 +41,8 @@ _NONE_AFTER = (
     r"(?:不限|(?:[为是]|: ?)(?:终身|永久)|: ?(?:(?:none|unlimited|lifetime)\b"
     r"|(?:[无不]限?|暂无|未知|n/a|unknown|[-—/]+)[。.]?$)| is (?:waived|unlimited)\b)"
 )
-_UP = r"up|r[io]s(?:e|es|en|ing)|gr[eo]w(?:s|n|th|ing)?|increas(?:e[sd]?|ing)|gain(?:ed|s)?|climbed|jumped|raised"
-_DOWN = r"down|f[ae]ll(?:s|en|ing)?|drop(?:s|ped)?|de(?:creas|clin)(?:e[sd]?|ing)|reduc(?:e[sd]?|tion)|slid|shrank|cut"
 _TREND = re.compile(
-    rf"(?:(?P<up>\b(?!up to)(?:{_UP})|增[长加]?|上[涨升调]|提[高升]|[涨升])"
-    rf"|(?P<down>\b(?:{_DOWN})|下[降跌滑调]|减少|降低?|跌))"
+    rf"(?:(?P<up>(?!up to)(?:{any_of(TRENDS)}|增))|(?P<down>{any_of(TRENDS.values())}))"
     r"(?: (?:by|to|of|about|nearly|over|around))*[ 了至到为约近幅达]*$",
     re.IGNORECASE,
 )
@@ -144,7 +142,7 @@ def figures(reading: Reading) -> Iterator[Hit]:
             if not hit:
                 continue
             may_be_derived = hit.kind == "unsupported-value" or is_a_comparison(reading, said)
-            if not (may_be_derived and is_worked_out(reading, claim, said)):
+            if not (may_be_derived and is_worked_out(reading, claim, said)) and not is_a_fall(reading, claim, said):
                 yield hit
 
 

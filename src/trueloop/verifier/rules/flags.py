@@ -1,6 +1,5 @@
-"""Yes and no: fields that are true, false or empty, and negations that a page adds or loses."""
+"""Yes and no: fields that are true, false or empty."""
 
-import bisect
 import functools
 import re
 from collections import Counter
@@ -10,7 +9,7 @@ from typing import NamedTuple
 from trueloop.verifier.reading import Claim, Hit, Reading
 from trueloop.verifier.searching import Searchable
 from trueloop.verifier.source import Fact, ParsedSource
-from trueloop.verifier.words import HAN, NEGATION, Span, clauses, is_chinese, phrase, squashed, stems, trimmed
+from trueloop.verifier.words import EXCLUSIONS, HAN, NEGATION, Span, is_chinese, phrase, squashed, stems
 
 # Words in a key that only say that it is a yes or a no.
 _AUXILIARY = frozenset(
@@ -42,10 +41,7 @@ _DENIED_BY_VERB = re.compile(
 )
 _MOST_IN_A_SENTENCE = 5
 _CUE = 3
-_FULL_STOP = re.compile(r"[。！？]|[.!?] ")
-_INFLECTION = re.compile(r" (?:do|does|did)\b|s\b")
 _HAS_VERB = re.compile(rf"\b{_VERB}", re.IGNORECASE)
-_EXCLUSIONS = re.compile(r"exclu|not (?:cover|includ)|不保|不含|不包|不支持|免除|除外", re.IGNORECASE)
 _ANSWER = re.compile(r"\s*(?:(?:A|答)\d*:\s*)?(?:(?P<no>no\b|[否不没无])|yes\b|[是可能有]|支持|当然)", re.IGNORECASE)
 
 
@@ -192,18 +188,11 @@ def _is_denied(reading: Reading, claim: Claim, span: Span, fact: Fact) -> bool:
     own_verb = _HAS_VERB.search(text, span[1], end)
     if own_verb and (is_subject or own_verb.start() < claim.clause_at(span[0])[1]):
         denial = denial or _DENIED_BY_VERB.match(text, span[1], own_verb.end() + 20)
-    return bool(denial) or (claim.block.kind == "item" and bool(_EXCLUSIONS.search(_list_heading(reading, claim))))
+    return bool(denial) or (claim.block.kind == "item" and bool(EXCLUSIONS.search(reading.lead_in(claim))))
 
 
 def _answer_to(reading: Reading, claim: Claim) -> re.Match[str] | None:
     return _ANSWER.match(reading.text, claim.end) if claim.text.endswith(("?", "？")) else None
-
-
-def _list_heading(reading: Reading, claim: Claim) -> str:
-    blocks = reading.page.blocks
-    index = bisect.bisect_left(blocks, claim.block.start, key=lambda block: block.start)
-    above = next((block for block in reversed(blocks[max(0, index - 50) : index]) if block.kind != "item"), None)
-    return reading.text[above.body : above.end] if above else claim.block.section
 
 
 def flags(reading: Reading) -> Iterator[Hit]:
@@ -220,44 +209,3 @@ def flags(reading: Reading) -> Iterator[Hit]:
                 yield Hit(
                     "true-denied" if denied else "false-affirmed", span, f"{said}, and the source says “{fact}”.", fact
                 )
-
-
-def flipped_negations(reading: Reading) -> Iterator[Hit]:
-    """Finds a clause of the source with a negation added or lost. A paraphrase may rightly need one, so is left."""
-    source = reading.source
-    for claim in reading.claims:
-        for start, end in claim.clauses:
-            clause = reading.text[start:end]
-            core, negated = _without_negation(clause)
-            # Taking the whole source apart is slow, and seldom needed.
-            if negated:
-                likely = NEGATION.split(clause)[-1].lower().strip(" .。")[-12:] in source.searchable
-            else:
-                likely = core in source.derived(_negated_clauses_of)
-            found = source.derived(_clauses_of).get(core) if likely else None
-            if found and negated not in found:
-                fact = found[not negated]
-                span = trimmed(reading.text, max(start, claim.body), end - clause.endswith("。"))
-                yield Hit("flipped-negation", span, f"The source says the opposite: “{fact.text}”.", fact)
-
-
-def _negated_clauses_of(source: ParsedSource) -> dict[str, dict[bool, Fact]]:
-    return _clauses_of(source, only_negated=True)
-
-
-def _clauses_of(source: ParsedSource, *, only_negated: bool = False) -> dict[str, dict[bool, Fact]]:
-    known: dict[str, dict[bool, Fact]] = {}
-    for fact in source.facts:
-        for sentence in _FULL_STOP.split(fact.text) if len(fact.text) > 5 else ():
-            if only_negated and not NEGATION.search(sentence):
-                continue
-            for start, end in clauses(sentence, 0, len(sentence)):
-                core, negated = _without_negation(sentence[start:end])
-                if len(core) >= (5 if is_chinese(core) else 16):
-                    known.setdefault(core, {})[negated] = Fact(sentence.strip(), "prose", fact.path, fact.field)
-    return known
-
-
-def _without_negation(clause: str) -> tuple[str, bool]:
-    bare, count = NEGATION.subn("", clause)
-    return squashed(_INFLECTION.sub("", bare)), count % 2 == 1

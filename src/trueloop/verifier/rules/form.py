@@ -37,8 +37,8 @@ _LEFTOVERS = {
     "model-chatter": (
         ("here", "below", "as an ai", "language model", "i hope", "let me know", "i'm sorry", "i apol", "i cannot",
          "would you like", "knowledge cut", "以下", "下面", "作为", "希望", "抱歉", "告诉我", "think>", "<|"),
-        rf"{_OPENING}(?:here(?:'s| is)|below is) (?:an?|the|your) (?:[\w-]+ ){{0,3}}{_WRITING}\b[^\n.:]{{0,120}}:?"
-        r"|^(?:sure|certainly|of course)[!,] here[^\n.:]{0,120}"
+        rf"{_OPENING}(?:here(?:'s| is)|below is) (?:an?|the|your) (?:[\w-]+ ){{0,3}}{_WRITING}\b"
+        r"|^(?:sure|certainly|of course)[!,] here\b"
         r"|\bas an ai\b(?: language model| assistant|(?=,))|\bI hope (?:this|that) helps|\blet me know if\b"
         r"|\bI(?:'m sorry|\sapologi[sz]e), but\b|\bI cannot (?:provide|generate|fulfil)|\bmy knowledge cut-?off"
         r"|\bwould you like me to\b|</?think>|<\|\w{1,30}\|>"

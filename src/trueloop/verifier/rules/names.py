@@ -1,6 +1,5 @@
 """Rules that find wrong or unsupported names and short texts."""
 
-import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,17 +7,13 @@ from collections.abc import Iterator
 from trueloop.verifier.reading import Hit, Reading
 from trueloop.verifier.searching import Searchable
 from trueloop.verifier.source import Fact, ParsedSource
-from trueloop.verifier.words import HAN, is_chinese, squashed, stem, stems, trimmed
+from trueloop.verifier.words import FUNCTION_WORDS, HAN, is_chinese, squashed, stem, stems, trimmed
 
 _LINK = re.compile(r":\s*|[为是]|\s(?:is|are)\s(?=[A-Z])")
 _CHINESE_NAME = re.compile(rf"[{HAN}]{{4,20}}")
 _CHINESE_GLUE = re.compile(rf"[^{HAN}]|[本这那该此款的一是为种类等及或和与在由了有可其各每含对于从到至]")
+_ABBREVIATION = re.compile(r"\b[A-Z][A-Za-z]{1,2}(?=[.,]|$)")
 _CAPITALISED = re.compile(r"\b(?:[A-Z][a-z]++){1,4}\b(?: (?:[A-Z][a-z]++){1,4}\b){0,6}")
-_CHINESE_COMPANY = re.compile(
-    rf"由(?P<name>(?P<own>[{HAN}]{{2,6}}?)(?:人寿|财险|保险|银行|集团|科技|基金|证券))(?:股份|有限|公司)*(?:承保|发行|生产|出品|推出)"
-)
-_ANY_COMPANY = re.compile("[本该各某家的]|知名|大型|正规|专业|持牌|合作|国内|其他")
-_ITEM = rf"(?![其多更各全])[{HAN}]{{2,8}}?(?=[、。，；等和及\n])|[A-Za-z][a-z]{{2,20}}(?=[,.\n]| and | or )"
 
 
 def _texts(reading: Reading) -> list[Fact]:
@@ -83,42 +78,6 @@ def near_misses(reading: Reading) -> Iterator[Hit]:
                 yield Hit("wrong-name", span, f"The page says “{said}”, and the source says “{fact}”.", fact)
 
 
-def chinese_companies(reading: Reading) -> Iterator[Hit]:
-    for match in _CHINESE_COMPANY.finditer(reading.text):
-        own = match["own"].removeprefix("中国") or match["own"]
-        if (
-            own[:2] not in reading.source.searchable
-            and not _ANY_COMPANY.search(own)
-            and reading.source.derived(_has_chinese)
-        ):
-            yield Hit("unsupported-name", match.span("name"), f"“{match['name']}” is nowhere in the source.")
-
-
-def _has_chinese(source: ParsedSource) -> bool:
-    return is_chinese(source.text)
-
-
-def added_items(reading: Reading) -> Iterator[Hit]:
-    """Finds a list that starts as one of the source's, and goes on with something else."""
-    members, known = reading.source.derived(_members_of_lists), reading.source.vocabulary
-    for claim in reading.claims if members else ():
-        parts = list(re.finditer(r"、|[和及](?=\w)|,? (?:and|or) |, ", claim.text))
-        for first, second in itertools.pairwise(parts):
-            fact = members.get(claim.text[first.end() : second.start()].lower())
-            item = fact and re.compile(_ITEM).match(reading.text, claim.start + second.end())
-            own = stems(item[0]) if item else []
-            if not (fact and item and own and known.isdisjoint(own)):
-                continue
-            opening = claim.text[: first.start()].lower()
-            before = (members.get(opening[-size:]) for size in range(2, 21))
-            if any(each and each is not fact and each.field == fact.field for each in before):
-                yield Hit("wrong-name", item.span(), f"The source's list “{fact.field}” has no “{item[0]}”.", fact)
-
-
-def _members_of_lists(source: ParsedSource) -> dict[str, Fact]:
-    return {fact.text.lower(): fact for fact in source.fields if fact.path.endswith("]") and len(fact.text) <= 20}
-
-
 def proper_names(reading: Reading) -> Iterator[Hit]:
     """Finds capitalised names that the source lacks, or has with one word different."""
     source = reading.source
@@ -154,11 +113,19 @@ def proper_names(reading: Reading) -> Iterator[Hit]:
 
 def _is_known(source: ParsedSource, word: str) -> bool:
     root = stem(word)
-    if len(word) < 3 or not root:
+    if len(word) < 3 or not root or root in source.vocabulary or _is_abbreviated(source, word):
         return True
     if word.endswith(("an", "ese", "ish")) and len(word) > 5:  # Korean, of Korea.
         root = root[: max(4, len(root) - 3)]
-    if len(root) <= 3:
-        forms = (root + ending for ending in ("", "e", "s", "es", "ed", "er", "ing", "ly"))
-        return word.lower() in source.searchable and not source.latin_words.isdisjoint(forms)
-    return root in source.letters
+    return len(root) > 3 and root in source.letters
+
+
+def _is_abbreviated(source: ParsedSource, word: str) -> bool:
+    """Whether a field has the word's start, or its two ends: Ave for Avenue, CA for California, Rd for Road."""
+    short = word.lower()
+    return not source.derived(_abbreviations).isdisjoint((short[:2], short[:3], short[0] + short[-1]))
+
+
+def _abbreviations(source: ParsedSource) -> frozenset[str]:
+    found = (word.lower() for fact in source.fields for word in _ABBREVIATION.findall(fact.text))
+    return frozenset(found) - FUNCTION_WORDS

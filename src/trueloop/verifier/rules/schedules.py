@@ -57,9 +57,9 @@ def _week(source: ParsedSource) -> dict[int, list[Fact]]:
     return week
 
 
-def is_scheduled(reading: Reading, claim: Claim, value: Value) -> bool:
-    """Whether it is a time that this rule holds against the timetable."""
-    return value.kind == "time" and bool(reading.source.derived(_week)) and _DAYS.search(claim.text) is not None
+def is_about_the_timetable(reading: Reading, claim: Claim) -> bool:
+    """Whether this rule holds the claim's days and times against the source."""
+    return bool(reading.source.derived(_week)) and _DAYS.search(claim.text) is not None
 
 
 def schedules(reading: Reading) -> Iterator[Hit]:

@@ -9,7 +9,7 @@ from functools import cached_property
 from trueloop.verifier.numerals import CURRENCIES, PERIODS, Unit
 from trueloop.verifier.reading import Claim, Hit, Reading
 from trueloop.verifier.rules.figures import IN_TURN, captions
-from trueloop.verifier.rules.schedules import is_scheduled
+from trueloop.verifier.rules.schedules import is_about_the_timetable
 from trueloop.verifier.source import ParsedSource, Slot
 from trueloop.verifier.values import Value, same
 from trueloop.verifier.words import Span, clauses, is_chinese, spaced, stems
@@ -119,7 +119,8 @@ def _values_said(reading: Reading, places: _SourceValues) -> Iterator[_PageValue
     for claim, caption in zip(reading.claims, captions(reading), strict=True):
         last_rows = source.owners_in(claim.text) or last_rows
         for value in claim.values:
-            if value.loose or value.kind == "code" or is_scheduled(reading, claim, value):
+            is_scheduled = value.kind == "time" and is_about_the_timetable(reading, claim)
+            if value.loose or value.kind == "code" or is_scheduled:
                 continue
             if agreeing := [places.of[slot] for slot in itertools.islice(source.agreeing(value), _MOST)]:
                 start, end = claim.clause_at(value.start)
