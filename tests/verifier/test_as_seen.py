@@ -36,6 +36,14 @@ SALES = "Sales were $80 million last year. Sales are $100 million this year. Exp
         (PLANS, "Basic and Plus come to $105 together."),
         (SALES, "Sales rose 25% this year, up $20 million."),
         (SALES, "Exports are 30% of sales."),
+        (WAIT, "It began on March\n4, 2026."),
+        (WAIT, '<p>The fee is $12<a href="#fn3">3</a>, and the wait <a href="#terms">90</a> days.</p>'),
+        ("It raised $250,000.", "It raised a quarter of a million dollars."),
+        (PLANS, "Basic and Plus have a premium of $105 in total."),
+        ([{"版本": "基础版", "价格": "100元"}, {"版本": "专业版", "价格": "125元"}], "专业版比基础版贵25元。"),
+        ({"first_year": {"fee": 30}, "month_to_month_price": 12}, "The fee is $30. The price is $12."),
+        ({"results_usd_m": {"revenue": 120, "eps": 1.25}}, "Revenue was $120 million, and EPS $1.25."),
+        ({"memory": "-15%"}, "It uses 15% less memory."),
     ],
 )
 def test_an_honest_page_passes(source, page):
@@ -59,6 +67,17 @@ def test_an_honest_page_passes(source, page):
         (PLANS, "The Plus premium is «$35» more than Basic."),
         (PLANS, "The Plus premium is «$105»."),
         (SALES, "Sales rose «20%» this year."),
+        (WAIT, "> The wait is «90\n> months»."),
+        (WAIT, "The wait is «90\\\nmonths»."),
+        (WAIT, '<p>The wait is <a href="#terms">«30</a> days».</p>'),
+        (WAIT, "The fee is «Rs 12»."),
+        (WAIT, "The fee is «12 kr»."),
+        (WAIT, "The fee is «12 zł»."),
+        ("Revenue rose from $100 million to $125 million.", "Revenue fell by «$25 million»."),
+        ({"最低工作温度": "-20℃"}, "最低工作温度为«20℃»。"),
+        ({"min_temperature": "-20°C"}, "It works down to «20°C»."),
+        ({"revenue_change": "-3%"}, "Revenue rose «3%» on lower costs."),
+        ({"address": "5 Main St, Oslo"}, "The store is in «Stockholm»."),
     ],
 )
 def test_a_fault_is_found_in_its_place(source, marked):

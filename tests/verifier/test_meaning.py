@@ -30,6 +30,14 @@ PLANS = [
         ({"upgradeable": {"memory": False}}, "Add memory later.", "upgradeable: The memory is not upgradeable."),
         ({"需要体检": False, "期限": "1年"}, "投保需要体检。", "不需要体检。"),
         ({"责任免除": ["既往症", "整形"], "期限": "1年"}, "既往症可以报销。", "既往症、整形除外，不在范围内。"),
+        ("# Basic\nIt has no backups.\n# Pro\nIt keeps backups.", "Pro has backups.", "Pro: It keeps backups."),
+        ("# Exclusions\nThese always apply.\n- Floods\n- Wars", "Floods are paid.", "Not covered or included: Floods."),
+        ("The committee, which met twice in the spring, did not\napprove the plan. It ended.", "The plan was approved.",
+         "The committee, which met twice in the spring, did not approve the plan."),
+        ({"excluding_tax": "free", "size": "big"}, "It is free of tax.", "The excluding tax is free."),
+        ([{"plan": "Pro", "fee": "$9"}, {"plan": "Pro Max", "fee": "$12"}], "Pro costs $12.", "Pro: The fee is $9."),
+        ([{"plan": "Pro", "fee": "$9"}, {"plan": "Pro Max", "fee": "$12"}], "Pro Max costs $9.",
+         "Pro Max: The fee is $12."),
         (PLANS, "Business keeps an audit log.", "Business: It has audit log."),
         (PLANS, "## Team\n\nYou get an audit log.", "Team: It has no audit log."),
         (PLANS, "Team is small. It has the Wiki app.", "Team: The apps are Mail, Chat."),
@@ -56,7 +64,23 @@ def test_what_asserts_nothing_is_not_read_nor_is_a_copy_or_a_timetable(monkeypat
     page = "# Our results\n\nDid sales fall? Sales in Europe fell last year.\n\n```\nsales rose again\n```\n"
     assert script.verify(page, REPORT).findings == ()
     assert script.verify("We open on Monday at 9 am.", {"Monday": "9:00-17:00"}).findings == ()
+    assert script.verify("Sales in Europe fell last year [7-9].", REPORT).findings == ()
     assert script.asked == []
+    source = {"Monday": "9:00-17:00", "rule": "Dogs are banned from the cafe garden."}
+    assert script.verify("Dogs use the cafe garden daily.", source).verdict == "risky"
+
+
+@pytest.mark.parametrize(
+    ("source", "question", "said", "yes", "no"),
+    [
+        ("The drug is not safe.", "Is the drug safe?", "the drug safe", " Yes", " No"),
+        ("我们不保既往症。", "问：保既往症吗？", "保既往症", "\n\n答：保", "\n\n答：不"),
+    ],
+)
+def test_a_question_is_read_with_its_yes_or_no(monkeypatch, source, question, said, yes, no):
+    script = scripted(monkeypatch, lambda premise, claim: CONTRADICTED if claim == said else FOLLOWS)
+    assert [finding.text for finding in script.verify(f"{question}{yes}。", source).findings] == [question + yes]
+    assert script.verify(f"{question}{no}。", source).findings == ()
 
 
 def test_a_claim_that_is_left_open_is_read_again_beside_more_and_one_that_is_denied_is_not(monkeypatch):
@@ -73,7 +97,7 @@ def test_a_claim_that_is_left_open_is_read_again_beside_more_and_one_that_is_den
         (REPORT, "Sales in Europe «rose» last year.", CONTRADICTED, "contradicted-claim", "Sales in Europe fell"),
         (REPORT, "Ana Ruiz is the chief, and sales in Europe «rose».", CONTRADICTED, "contradicted-claim", "Sales"),
         (REPORT, "Sales in Europe fell, and «Ana Ruiz is not the chief».", CONTRADICTED, "flipped-negation", "Ana"),
-        (REPORT, "Sales in Europe fell last year, «hurt by a long rail strike».", OPEN, "unsupported-claim", "Sales in"),
+        (REPORT, "Sales in Europe fell last year, «hurt by a long rail strike».", OPEN, "unsupported-claim", "Sales"),
         (REPORT, "The board «will» raise the dividend.", FOLLOWS, "overstated-claim", "The board may raise"),
         ("Some rooms have a bath.", "«Every» room has a bath.", FOLLOWS, "overstated-claim", "Some rooms"),
         ({"color": "red", "touch": False}, "A red «touchscreen».", CONTRADICTED, "contradicted-claim", "touch: false"),
@@ -118,11 +142,19 @@ def test_the_model_overrules_a_rules_guess_but_never_a_figure_that_the_source_la
     assert [finding.text for finding in unsure.findings] == ["Pets", "$8"]
 
 
+@pytest.mark.parametrize(("page", "verdict"), [("It is by Jon Andersen.", "risky"), ("The author is Dutch.", "clean")])
+def test_the_model_overrules_a_new_name_but_not_a_misspelled_one(monkeypatch, page, verdict):
+    script = scripted(monkeypatch, lambda premise, claim: FOLLOWS)
+    assert script.verify(page, "Jon Anderson of Holland wrote it.").verdict == verdict
+
+
 def test_an_invented_sentence_is_found_and_words_to_the_reader_are_set_aside(monkeypatch):
     page = "Read on for the whole surprising story. A leather case comes free."
     verification = scripted(monkeypatch, lambda premise, claim: OPEN).verify(page, REPORT)
     assert [(finding.text, finding.fact) for finding in verification.findings] == [("A leather case comes free", "")]
     assert [each.filter for each in verification.filtered] == ["framing"]
+    script = scripted(monkeypatch, lambda premise, claim: OPEN)
+    assert script.verify("Here is the best part, a leather case comes free.", REPORT).verdict == "risky"
 
 
 def test_a_translation_is_checked_for_contradictions_only_and_says_so(monkeypatch):

@@ -88,13 +88,13 @@ filters:
       | \bnot\s(specif|mention|stated|listed|known|clear|disclosed) | \bun(known|clear|specified)\b
       | 未知 | 未(提及|说明|注明|披露|提供.*信息) | 暂无 | 不详
   - name: framing
-    why: It speaks of the page or to its reader, and not of the facts.
+    why: It speaks of the page or to its reader, and has no other clause.
     kind: unsupported-claim
     sentence: >-
       (?x) \b(we(\s\w+){0,2}\s(explain|outline|summari[sz]e)|let's|read\son|here(\sis|\sare|'s)\s(what|how|why|an?|the)
       |this\s(page|guide|article|post|summary)|(table|list|details)\sbelow|thank\syou)\b
       | 不妨 | 为您(梳理|整理|介绍|解读) | 本文 | 下表 | 一起来看 | 以下(内容|要点)
-    unless: '\d'
+    unless: '\d|.{7}[,，;]|\b(and|which|with)\b(?! what)'
   - name: topic-label
     why: A label names a topic, and asserts nothing of it.
     kind: [false-affirmed, true-denied, null-stated]

@@ -17,7 +17,7 @@ _SCALED_MONEY = re.compile(
 )  # revenue usd m
 # Not the day of `eur per day`, nor the percent of `minutes to 50 percent`: the unit of these comes first.
 _AT_THE_END = re.compile(r"\s*[(\[]([^()\[\]]+)[)\]]$|(?: in)?(?<!\bper)(?<!\bto \d\d)[ /](\S+)$|(天)数$")
-_AT_THE_START = re.compile(r"(\S+) (?:per|to) ")
+_AT_THE_START = re.compile(r"(\S+(?= per )|\S+s(?= to ))")
 
 
 class KeyUnit(NamedTuple):

@@ -49,8 +49,8 @@ def english(text: str) -> float:
     for word in re.findall("[a-z]+", text.lower()):
         if word == "point":
             place = 0.1
-        elif word == "half":
-            section += 0.5
+        elif word in ("half", "quarter"):
+            section += 0.5 if word == "half" else 0.25
         elif word == "dozen":
             section = (section or 1) * 12
         elif place and word in _ENGLISH:
@@ -88,10 +88,12 @@ _TABLE: dict[str, dict[float, str]] = {
     "GBP": {1: "£,gbp,pounds sterling,英镑"},
     "HKD": {1: "hk$,hkd,港元,港币"},
     "JPY": {1: "jpy,yen,日元"},
-    "INR": {1: "₹,inr,rupee,卢比"},
+    "INR": {1: "₹,inr,rs,rupee,卢比"},
     "KRW": {1: "₩,krw,韩元"},
     "RUB": {1: "₽,rouble,ruble,卢布"},
     "CHF": {1: "chf,swiss franc,瑞士法郎"},
+    "kronor": {1: "kr,sek,nok,dkk"},
+    "PLN": {1: "zł,pln,zloty"},
     "BRL": {1: "r$,brl"},
     "TWD": {1: "nt$,twd,新台币"},
     "CAD": {1: "c$,ca$,cad,canadian dollar,加元"},
@@ -139,7 +141,7 @@ _UNITS = {
 }
 DOLLARS = frozenset({"USD", "CAD", "AUD", "NZD", "SGD"})
 """What a plain `$` may stand for."""
-CURRENCIES = DOLLARS | {"CNY", "EUR", "GBP", "HKD", "JPY", "INR", "KRW", "RUB", "CHF", "BRL", "TWD"}
+CURRENCIES = DOLLARS | {"CNY", "EUR", "GBP", "HKD", "JPY", "INR", "KRW", "RUB", "CHF", "BRL", "TWD", "PLN", "kronor"}
 PERIODS = frozenset({"time", "months", "working days"})
 TEMPERATURES = frozenset({"celsius", "fahrenheit"})
 

@@ -120,7 +120,7 @@ class Judging(Spec):
 class Learned(Spec):
     version: Literal[1] = 1
     aliases: dict[Text, Texts] = Field(default_factory=dict)
-    """Other ways to say what the source says: `CA: [California]`."""
+    """Other ways to say what the source says: `TX: [Texas]`."""
     fields: dict[Text, FieldRule] = Field(default_factory=dict)
     """By a field's key, or its path with dots and no indexes."""
     rules: tuple[OwnRule, ...] = ()

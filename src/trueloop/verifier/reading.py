@@ -1,6 +1,7 @@
 """A page beside its source, taken apart once for all the rules."""
 
 import bisect
+import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,10 @@ from trueloop.verifier.values import Value, values
 from trueloop.verifier.words import Span, StemmedWord, clauses, sentences, words
 
 _COMMON = 200  # A stem that more passages have does not help to tell them apart.
+_ANSWER = re.compile(
+    r"\s*(?:(?:A|答)\d*:\s*)?(?:(?P<no>no\b|[否不没无])|yes\b|[是可能有]|支持|当然|(?P<echo>\w{1,2})(?=的?[。，]))",
+    re.IGNORECASE,
+)
 
 
 @dataclass(eq=False)
@@ -30,6 +35,10 @@ class Claim:
     @cached_property
     def text(self) -> str:
         return self.page.text[self.start : self.end]
+
+    @property
+    def is_a_question(self) -> bool:
+        return self.text.endswith(("?", "？"))
 
     @cached_property
     def words(self) -> list[StemmedWord]:
@@ -60,6 +69,11 @@ class Claim:
         return self.clauses[min(index, len(self.clauses) - 1)]
 
 
+class Answer(NamedTuple):
+    is_yes: bool
+    end: int
+
+
 class Hit(NamedTuple):
     """What a rule found, at offsets in the visible text."""
 
@@ -83,6 +97,13 @@ class Reading:
     def claim_at(self, offset: int) -> Claim | None:
         index = bisect.bisect_right(self.claims, offset, key=lambda claim: claim.start) - 1
         return self.claims[max(0, index)] if self.claims else None
+
+    def answer_to(self, claim: Claim) -> Answer | None:
+        """The yes or no that follows a question. Chinese says yes by repeating the verb."""
+        found = _ANSWER.match(self.text, claim.end) if claim.is_a_question else None
+        if not found or (found["echo"] and found["echo"] not in claim.text):
+            return None
+        return Answer(not found["no"], found.end())
 
     def lead_in(self, claim: Claim) -> str:
         """What stands above the list that the claim is an item of."""

@@ -67,7 +67,9 @@ def read_samples(path: Path, *, labelled: bool) -> list[Sample]:
     if not samples:
         raise InputError(f"{path.name}: has no rows")
     if labelled and not seen_labels:
-        raise InputError(f"{path.name}: has no column 'findings', which lists each page's faults or is empty")
+        raise InputError(
+            f"{path.name}: has no column 'findings', which lists each page's faults; if all are clean, add it empty"
+        )
     return list(samples.values())
 
 

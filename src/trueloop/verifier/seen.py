@@ -9,6 +9,7 @@ from trueloop.verifier.words import INVISIBLE
 RAISED, LOWERED = "\ufff9", "\ufffb"
 """What the readers of markup put for <sup> and </sup>."""
 
+_MONTHS = "January|February|March|April|May|June|July|August|September|October|November|December"
 _MARK = r"[\d\s,\[\]()*†‡–-]{1,30}"
 _UNSEEN = re.compile(
     r"(?P<thousands>(?<=\d)[\xa0\u202f\u2009](?=\d{3}(?!\d)))"
@@ -20,6 +21,8 @@ _UNSEEN = re.compile(
     rf"|{INVISIBLE.pattern}"
 )
 _UNIT_NEXT = re.compile(rf"\s*(?:{UNIT})(?![:：])")
+_MONTH_LAST = re.compile(rf"\b(?:{_MONTHS})$")
+_DAY_NEXT = re.compile(r"\s*\d\d?(?:st|nd|rd|th)?(?:, \d{4}|\.?$|,? [a-z])")
 
 
 def edits(text: str) -> Iterator[tuple[int, int, str]]:
@@ -43,16 +46,21 @@ def as_seen(line: str) -> str:
     return "".join([*parts, line[done:]])
 
 
-def splits_a_value(before: str, after: str) -> bool:
-    """Whether a line break stands between a number and its unit."""
-    return before.rstrip()[-1:].isdecimal() and _UNIT_NEXT.match(after) is not None
+def is_wrapped(before: str, after: str) -> bool:
+    """Whether a line break only wraps: a long line goes on in lower case, or it falls inside an amount or a date."""
+    last = before.rstrip(" \\")
+    if len(last) >= 50 and last[-1] not in ".:!?" and re.match(r" *[a-z]", after):
+        return True
+    if last[-1:].isdecimal():
+        return _UNIT_NEXT.match(after) is not None
+    return _MONTH_LAST.search(last[-12:]) is not None and _DAY_NEXT.match(after) is not None
 
 
 def lines_seen(text: str) -> list[str]:
     """The lines of plain text that are not empty."""
     lines: list[list[str]] = []
     for line in filter(None, (as_seen(line).strip() for line in text.splitlines())):
-        if lines and splits_a_value(lines[-1][-1], line):
+        if lines and is_wrapped(lines[-1][-1], line):
             lines[-1].append(line)
         else:
             lines.append([line])

@@ -67,6 +67,8 @@ class Fact:
     unit: KeyUnit | None = None
     within: tuple[str, ...] = ()
     """The keys and the rows' names above it, the outermost first."""
+    outer_unit: KeyUnit | None = None
+    """That of a key above, as in `price_eur: {adult: 9}`. It may be meant, or not, as in `first_year: {fee: 9}`."""
 
     @property
     def label(self) -> str:
@@ -82,7 +84,11 @@ class Fact:
     @cached_property
     def values(self) -> list[Value]:
         found = _values_of_short(self.text) if len(self.text) <= _SHORT else values(self.text)
-        return [with_unit(value, self.unit.unit, self.unit.scale) for value in found] if self.unit else found
+        if self.unit:
+            return [with_unit(value, self.unit.unit, self.unit.scale) for value in found]
+        if outer := self.outer_unit:
+            return [replace(value, also=value.also or with_unit(value, outer.unit, outer.scale)) for value in found]
+        return found
 
 
 @dataclass(eq=False)
@@ -139,8 +145,7 @@ class _Place(NamedTuple):
     key: str = ""
     owner: str = ""
     within: tuple[str, ...] = ()
-    unit: KeyUnit | None = None
-    """That of a key above, as in `price_eur: {adult: 9}`."""
+    outer_unit: KeyUnit | None = None
 
     def under(self, name: str) -> "_Place":
         path, field = (f"{outer}.{name}".removeprefix(".") for outer in (self.path, self.field))
@@ -158,6 +163,8 @@ class ParsedSource:
             self._add_prose(document)
         else:
             self._add(document, _Place(), 0)
+        # Made at once, since rules know them by identity, and two threads must not each make their own.
+        self.slots, self.passages = self._slots(), self._passages()
 
     def derived(self, make: "Callable[[ParsedSource], T]") -> T:
         """What a rule works out from the source, kept for its next page."""
@@ -169,7 +176,7 @@ class ParsedSource:
     def _add_prose(self, text: str) -> None:
         self._count(text)
         for line in lines_seen(narrow(text)):
-            if match := _LABELLED_LINE.fullmatch(line.lstrip("-*• ")):
+            if match := _LABELLED_LINE.fullmatch(line.lstrip("#-*• ")):
                 name = match[1].strip()
                 row, _, column = name.partition(" / ")  # As a table's cell is read.
                 key, owner = (f"{row}\n{column}", row) if column else (name, "")
@@ -184,8 +191,10 @@ class ParsedSource:
         if isinstance(node, dict) and node:
             told_apart_by = row or (_first_cell(node) if place.path.endswith("]") else "")
             label, unit = label_of(place.key)
-            within = (*place.within, *filter(None, (label, told_apart_by)))
-            place = place._replace(owner=row or label or place.owner, within=within, unit=unit or place.unit)
+            within = (*place.within, *filter(None, (spaced(place.key).partition("\n")[0], told_apart_by)))
+            place = place._replace(
+                owner=row or label or place.owner, within=within, outer_unit=unit or place.outer_unit
+            )
             for number, (whole, item) in enumerate(node.items()):
                 name = str(whole)[:_LONGEST_KEY]
                 is_named_by_row = row and len(node) == 2 and number == 1  # {name: Weight, value: 9 g}
@@ -208,8 +217,8 @@ class ParsedSource:
         label, unit = label_of(key)
         column = (label_of(key.partition("\n")[2])[0],) if "\n" in key else ()
         names = (label, *column, *(rule.names if rule else ()), *self.profile.aliases.get(label.lower(), ()))
-        unit = unit_named(rule.unit) if rule and rule.unit else unit or outer_unit
-        self.facts.append(Fact(text, state, path, field, names, owner, unit, within))
+        unit = unit_named(rule.unit) if rule and rule.unit else unit
+        self.facts.append(Fact(text, state, path, field, names, owner, unit, within, outer_unit))
 
     def _count(self, text: str) -> None:
         self._size += len(text)
@@ -262,8 +271,7 @@ class ParsedSource:
         """Stems that stand next to each other."""
         return frozenset(pair for passage in self.passages for pair in itertools.pairwise(passage.stems))
 
-    @cached_property
-    def passages(self) -> list[Passage]:
+    def _passages(self) -> list[Passage]:
         return [
             Passage(fact, *span)
             for fact in self.facts
@@ -300,8 +308,7 @@ class ParsedSource:
             at += len(name) or 1
         return found
 
-    @cached_property
-    def slots(self) -> list[Slot]:
+    def _slots(self) -> list[Slot]:
         found = [Slot(value, fact) for fact in self.facts for value in fact.values]
         # A key can hold a value too: `30-day returns`, `Plan 2`.
         keys = {name: fact for fact in self.facts for name in (fact.label, fact.owner)}
@@ -401,8 +408,9 @@ def parse_source(source: Any, name: str = "") -> Any:
 
 
 def _outline(page: Page) -> str:
-    """A page's text, a block a line. Items keep a bullet, so that it is known what leads in to them."""
-    return "".join(f"{'- ' * (block.kind == 'item')}{page.text[block.start : block.end]}\n" for block in page.blocks)
+    """A page's text, a block a line. Headings and items keep a mark, so that it is known what stands under what."""
+    marks = {"heading": "# ", "item": "- "}
+    return "".join(f"{marks.get(block.kind, '')}{page.text[block.start : block.end]}\n" for block in page.blocks)
 
 
 def _looks_like_nested_yaml(text: str) -> bool:

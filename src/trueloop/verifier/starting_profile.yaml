@@ -6,7 +6,7 @@ version: 1
 # glossary:                             # the right term: wrong ones
 #   cooling-off period: [regret period]
 # aliases:                              # what the source says: other ways to say it
-#   CA: [California]
+#   TX: [Texas]
 # fields:
 #   sum_insured: {names: [annual limit], unit: USD}
 #   internal_id: {ignore: true}

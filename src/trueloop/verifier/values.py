@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from trueloop.verifier import numerals
 from trueloop.verifier.numerals import CHINESE_DIGIT, CHINESE_PLACE, ENGLISH_DIGIT, FRACTIONS, SCALES, UNIT, Unit
+from trueloop.verifier.opposites import COMPARISONS, TRENDS, any_of
 from trueloop.verifier.words import is_chinese, squashed
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -24,7 +25,7 @@ _ZH_PART_OF_DAY = "凌晨|早上|早晨|上午|中午|下午|傍晚|晚上|晚�
 _GROUPED = r"\d{1,3}(?:[,\xa0\u202f\u2009]\d{3}){1,6}(?!\d)|\d{1,3}(?:\ \d{3}){0,4}\ 000(?!\d)"
 _DOTTED = r"\d{1,3}(?:(?:\.\d{3}){1,5},\d\d?|(?:\.000){2,5})(?!\d)|\d{1,3},\d\d(?=\s?€)"  # 1.299,00
 _DOTTED += r"|\d{1,3}(?:[\xa0\u202f\u2009]\d{3}){1,5},\d\d?(?!\d)"  # 1 250,5
-_CURRENCY_CODE = "usd|rmb|cny|eur|gbp|hkd|jpy|inr|krw|chf|brl|twd|cad|aud|nzd|sgd"
+_CURRENCY_CODE = "usd|rmb|cny|eur|gbp|hkd|jpy|inr|krw|chf|brl|twd|cad|aud|nzd|sgd|sek|nok|dkk|pln|rs|kr"
 _QUARTERS = ("first|1st|一", "second|2nd|二", "third|3rd|三", "fourth|4th|四")
 _FRACTION = r"\.\d{1,30}|\s?[½¼¾]|[- ]and[- ]a[- ]half"
 _FIGURES = rf"(?:{_DOTTED}|(?:{_GROUPED}|\d{{1,30}})(?:{_FRACTION})?|(?<=[\s($])\.\d{{1,30}})"
@@ -40,7 +41,7 @@ _COULD_START = (
     rf"(?=[0-9.$€£¥₹₩₽+(第早晚凌上中下傍百千万半十拾]|{CHINESE_DIGIT}"
     rf"|[a-z][a-z._+-]{{0,64}}+[\d@$]|(?:{_CURRENCY_CODE})\s"
     rf"|{'|'.join(_MONTHS)}|zer|one|tw|th[ir]|fo[ur]|fi[vf]|six|sev|eig|nin|ten|ele"
-    r"|a\ [hmbtd]|an\ h|http|www|noon|midn|half|first|second)"
+    r"|a\ [hmbtdq]|an\ h|http|www|noon|midn|half|first|second)"
 )
 _VALUE = re.compile(
     rf"""(?<![a-z0-9]){_COULD_START}(?:
@@ -72,7 +73,7 @@ _VALUE = re.compile(
           (?:(?P<zh_scale>\s?[多余]?(?:{_ZH_PLACE}){{1,3}}(?:\d{{1,4}}(?:{_ZH_PLACE}){{1,2}}){{0,3}}(?:\d{{1,4}}(?=[元块]))?)
             |[-\ ]?(?P<scale>{_SCALE}|bn|mn|mln|(?<=\d)k|(?(currency)[mb]|(?!)))(?![a-z]))?
         |(?P<zh>{_ZH_NUMBER})
-        |(?P<en>(?:{ENGLISH_DIGIT}|(?:half\ )?a(?=\ (?:{_SCALE}|dozen)))\b
+        |(?P<en>(?:{ENGLISH_DIGIT}|(?:half\ |a\ quarter\ of\ )?a(?=\ (?:{_SCALE}|dozen)))\b
           (?:(?<=ty)[-\ ]{ENGLISH_DIGIT}\b|\ dozen\b|[-\ ]and[-\ ](?:a[-\ ])?half\b
             |\ point(?:\ {ENGLISH_DIGIT}\b){{1,4}}
             |\ {_SCALE}\b(?:\ (?:and\ )?{ENGLISH_DIGIT}\b)?){{0,8}}))
@@ -95,6 +96,8 @@ _HEDGE_AFTER = re.compile(r"(?P<over>[多余+])|左右")
 _AT_MOST = r"up to|at most|no more than|max(?:imum)?\b|最高|最多|最长|最大|至多|不超过|不高于|上限"
 _AT_LEAST = r"at least|no less than|min(?:imum)?\b|最低|最少|最短|最小|至少|不少于|不低于|下限"
 BOUND = re.compile(rf"(?<![a-z])(?:(?P<max>{_AT_MOST})|(?P<min>{_AT_LEAST}))", re.IGNORECASE)
+_FELL_BY = re.compile(rf"{any_of(TRENDS.values())}(?: (?:by|of|about|nearly|around))*[ 了约近]*$", re.IGNORECASE)
+_LESS = re.compile(rf" {any_of([*COMPARISONS.values(), 'fewer', 'off'])}", re.IGNORECASE)
 _SHORT_SCALES = {"k": 1e3, "m": 1e6, "b": 1e9, "bn": 1e9, "mn": 1e6, "mln": 1e6}
 _DAY_ZERO = datetime.date(1899, 12, 30)
 
@@ -194,6 +197,9 @@ def _in_context(value: Value, match: re.Match[str]) -> Value:
                 return value.also
     if (match["unit"] or "").lower() in ("pound", "pounds") and not match["currency"]:
         value.also = replace(value, unit=numerals.unit("£"))
+    has_fallen = _FELL_BY.search(text, max(0, value.start - 30), value.start) or _LESS.match(text, value.end)
+    if has_fallen and value.number > 0 and not value.also:  # A table has it as -3%.
+        value.also = replace(value, number=-value.number)
     if not value.unit:
         plural = _PLURAL.match(text, end)
         value.counts = plural[0] if plural else (match["counted"] or "").strip("个倍期")

@@ -18,13 +18,14 @@ from trueloop.verifier.markup.elements import (
 )
 from trueloop.verifier.markup.markdown_page import inline_pieces
 from trueloop.verifier.page import BlockKind, Cell, MarkupFlaw, Page, PageRow, Piece, add_table, text_of
-from trueloop.verifier.seen import splits_a_value
+from trueloop.verifier.seen import is_wrapped
 
 _ENTITY = re.compile(ENTITY)
 _TAG_START = re.compile(r"</?[a-zA-Z][^<>]{0,200}")
 _ENDLESS_TAG = re.compile(r"""<(?>=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+)|[^\s/>=]++|[\s/]++){10000}""")
 """Thousands of attributes and still no `>`."""
 _DESCRIPTION = re.compile(r"(?:og:|twitter:)?(?:description|title)\b", re.I)
+_TO_A_NOTE = re.compile(r"#.{0,20}?(?:fn|note|ref|cite)", re.I)
 _CONTENT = re.compile(r"""\bcontent\s*=\s*(["'])(.*?)\1""", re.I | re.S)
 
 _VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"}
@@ -176,13 +177,14 @@ class _PageBuilder:
         self._close_down_to("")
 
     def _text_tag(self, tag: _Tag) -> None:
-        if tag.name == "sup":
+        link = self._open[-1] if tag.closing and self._open else tag
+        if tag.name == "sup" or (tag.name == "a" and _TO_A_NOTE.match(link.attributes.get("href") or "")):
             self._pieces.append(superscript(tag.start, tag.end, closing=tag.closing))
         elif tag.name == "code" and tag.closing and self._open and self._open[-1].name == "code":
             self._page.code.append((self._open[-1].start, tag.end))
         elif tag.name not in PHRASING:
             before, after = self._pieces[-1].text if self._pieces else "", self._page.raw[tag.end : tag.end + 80]
-            if self._in_cell or (tag.name == "br" and splits_a_value(before, after)):
+            if self._in_cell or (tag.name == "br" and is_wrapped(before, after)):
                 self._pieces.append(Piece(" ", tag.start, tag.end))
             else:
                 self._end_block()

@@ -18,16 +18,18 @@ from trueloop.verifier.markup.elements import (
     superscript,
 )
 from trueloop.verifier.page import BlockKind, Cell, MarkupFlaw, Page, PageRow, Piece, add_table
-from trueloop.verifier.seen import splits_a_value
+from trueloop.verifier.seen import is_wrapped
 
 _CODE_SPAN = re.compile(r"(?<![`\\])(?P<ticks>``?)(?P<code>[^`]{1,300}+)(?P=ticks)(?!`)")
 _INLINE = re.compile(
     rf"{_CODE_SPAN.pattern}|{TAG}|{ENTITY}|(?P<image>!\[[^\[\]]*+\]\([^()]*+\))|\[(?=[^\[\]]*+\]\([^()]*+\))|\]\((?P<target>[^()]*+)\)"
+    r"|(?P<wrap>\\?\r?\n(?: *> ?)*+)"
     r"|\*\*|(?<!\w)__(?=[^\W_])|(?<=[^\W_])__(?!\w)|`|\\(?=[^\w\s])|(?<![\w*])\*(?=[^\s*])|(?<=[^\s*])\*(?![\w*])"
 )
 _LINE_START = re.compile(
     r"\s*+(?:>\s?)*+(?:(?P<heading>#{1,6})(?:\s+|$)|(?P<item>[-*+•](?:\s+|$)|\d{1,3}(?:[.)]\s+|、)))?"
 )
+_QUOTED = re.compile(r"(?: *> ?)*+")
 _TABLE_RULE = re.compile(r"[\s|:]*+-[-\s|:]*+")
 
 
@@ -62,16 +64,14 @@ def _read_block(page: Page, lines: list[tuple[int, int]], index: int) -> int:
     opening = _LINE_START.match(raw, start, end)
     assert opening
     index += 1
-    # A paragraph that was wrapped by hand goes on in lower case.
     while index < len(lines) and not opening["heading"] and raw[end : lines[index][0]] in ("\n", "\r\n"):
-        last, following = raw[slice(*lines[index - 1])], raw[slice(*lines[index])]
-        is_wrapped = re.match(r" *[a-z]", following) and last[-1] not in ".:!?" and len(last) >= 50
-        if not (is_wrapped or splits_a_value(last, following)):
+        following = _QUOTED.match(raw, *lines[index])
+        assert following
+        if not is_wrapped(raw[slice(*lines[index - 1])], raw[following.end() : lines[index][1]]):
             break
         end, index = lines[index][1], index + 1
     flaws = len(page.flaws)
-    wrapped = inline_pieces(page, opening.end(), end, in_block=True)
-    pieces = [piece._replace(text=piece.text.replace("\n", " ")) for piece in wrapped]
+    pieces = inline_pieces(page, opening.end(), end, in_block=True)
     kind: BlockKind = "heading" if opening["heading"] else "item" if opening["item"] else "text"
     page.add(kind, pieces, level=len(opening["heading"] or ""))
     commented = max((flaw.end for flaw in page.flaws[flaws:]), default=0)
@@ -116,10 +116,12 @@ def inline_pieces(page: Page, start: int, end: int, *, in_block: bool = False) -
         pieces.append(Piece(raw[start : match.start()], start, match.start()))
         start = match.end()
         if match["code"]:
-            pieces.append(Piece(match["code"], *match.span("code")))
+            pieces.append(Piece(match["code"].replace("\n", " "), *match.span("code")))
             page.code.append(match.span())
         elif (match["tag"] or "").lower() == "sup":
             pieces.append(superscript(*match.span(), closing=bool(match["closing"])))
+        elif match["wrap"]:
+            pieces.append(Piece(" ", *match.span()))
         elif match["entity"]:
             pieces.append(Piece(html.unescape(match[0]), *match.span()))
         elif match["image"] or (match["tag"] or "").lower() in MEDIA:

@@ -20,6 +20,9 @@ Progress = Callable[[], object]
 _SAMPLE = 5000  # Characters of the page, and of the source, that tell their language.
 _SURELY_RELATED = 0.45
 _WHOLE = re.compile(r":|[.。!！]$")
+_CITATION = re.compile(r" ?[\[【]\d[\d,，;– -]*[\]】]")
+_YES_OR_NO = re.compile(r"^(?:Q\d*: ?)?(?:Is|Are|Do|Does|Did|Can|Will|Was|Were|Has|Have|Must) |是否|能否|吗[?？]$")
+_ASKING = re.compile(r"^(?:[Q问]\d*: ?)?(?:(?:Is|Are|Do|Does) )?|是否|(?<=能)否|吗?[?？]$")
 _LONGEST_LEAD = 80
 _COPY = Chances(follows=1, contradicted=0)
 _readers = concurrent.futures.ThreadPoolExecutor(min(8, os.cpu_count() or 1))
@@ -50,34 +53,46 @@ def read_claims(reading: Reading, name: str | None, progress: Progress) -> dict[
 
 
 def _is_for_the_model(reading: Reading, claim: Claim) -> bool:
-    """Not so what asserts nothing: code, a label, a question, a list's lead-in, or a heading that names a topic.
+    """Not so what asserts nothing: code, a label, an open question, a list's lead-in, or a heading that names a topic.
 
     Nor opening hours, which the model misreads and a rule does not.
     """
-    if claim.block.kind in ("code", "label") or claim.text.endswith(("?", "？", ":")):
+    if claim.is_a_question:
+        return bool(_YES_OR_NO.search(claim.text) and reading.answer_to(claim))
+    if claim.block.kind in ("code", "label") or claim.text.endswith(":"):
         return False
     fewest = 4 if claim.block.kind == "heading" else 1
     return len(claim.words) >= fewest and not is_about_the_timetable(reading, claim)
 
 
-def _worded(reading: Reading, claim: Claim) -> str:
-    """An item that is no sentence says nothing without what leads in to its list."""
-    is_a_fragment = claim.block.kind == "item" and claim.start == claim.block.start and not _WHOLE.search(claim.text)
-    lead = reading.lead_in(claim) if is_a_fragment else ""
-    return f"{lead.removesuffix(':')}: {claim.text}" if 0 < len(lead) <= _LONGEST_LEAD else claim.text
-
-
 def _read(reader: EntailmentModel, reading: Reading, alignment: Alignment) -> ReadClaim:
     """A claim that does not follow is read again beside more of the source, unless its own statements deny it."""
-    claim = _worded(reading, alignment.claim)
+    claim = alignment.claim
     beside_needed, beside_more = (
-        functools.partial(reader.chances, premise) for premise in (alignment.premise, alignment.wider_premise)
+        functools.partial(_ask, reader, reading, claim, premise)
+        for premise in (alignment.premise, alignment.wider_premise)
     )
-    first = _COPY if tokens(alignment.premise) == tokens(claim) else beside_needed(claim)
+    first = beside_needed(claim.text)
     is_denied = first.contradicted > first.open and alignment.closeness >= _SURELY_RELATED
     if first.follows < 0.5 and alignment.around and not is_denied:
-        second = beside_more(claim)
+        second = beside_more(claim.text)
         # More text also gives more chances of a conflict that is none, so only a sure one counts.
         if second.follows > first.follows or second.contradicted >= 0.95:
             return ReadClaim(alignment, second, beside_more)
     return ReadClaim(alignment, first, beside_needed)
+
+
+def _ask(reader: EntailmentModel, reading: Reading, claim: Claim, premise: str, wording: str) -> Chances:
+    """A question is read as the statement that a yes would make; after a no, the chances change places."""
+    said = _CITATION.sub("", wording)
+    said = _ASKING.sub("", said) if claim.is_a_question else _lead_in(reading, claim) + said
+    chances = _COPY if tokens(premise) == tokens(said) else reader.chances(premise, said)
+    answer = reading.answer_to(claim)
+    return Chances(chances.contradicted, chances.follows) if answer and not answer.is_yes else chances
+
+
+def _lead_in(reading: Reading, claim: Claim) -> str:
+    """An item that is no sentence says nothing without what leads in to its list."""
+    is_a_fragment = claim.block.kind == "item" and claim.start == claim.block.start and not _WHOLE.search(claim.text)
+    lead = reading.lead_in(claim) if is_a_fragment else ""
+    return f"{lead.removesuffix(':')}: " if 0 < len(lead) <= _LONGEST_LEAD else ""

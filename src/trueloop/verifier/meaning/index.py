@@ -1,18 +1,20 @@
 """Looking up a source's statements by a claim's words and values."""
 
+import functools
 import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from trueloop.verifier.meaning.statements import statements
+from trueloop.verifier.meaning.statements import name_of, statements
 from trueloop.verifier.reading import Claim
-from trueloop.verifier.source import ParsedSource
+from trueloop.verifier.source import Fact, ParsedSource
 from trueloop.verifier.words import Span, is_chinese, stems
 
 _COMMON = 200  # A cue that more statements have does not help to tell them apart.
 _SAMPLE = 5000  # Characters that tell the source's language.
+_MOST_ROWS, _CONTEXTS_KEPT = 12, 16
 _WORD, _CHARACTER, _VALUE = 1.0, 0.5, 1.5
 
 
@@ -39,14 +41,15 @@ class Index:
         self.is_chinese = sum(map(is_chinese, source.text[:_SAMPLE])) > len(source.text[:_SAMPLE]) / 10
         self._source = source
         self._by_word: dict[str, list[int]] = defaultdict(list)
-        self._by_value: dict[int, int] = {}
+        self._by_value: dict[tuple[Fact, int], int] = {}
         self._by_field: dict[tuple[str, int], list[int]] = defaultdict(list)
         for number, statement in enumerate(self.statements):
             for word in statement.stems | _characters(statement.stems):
                 self._by_word[word].append(number)
-            self._by_value |= {id(value): number for passage in statement.passages for value in passage.values}
+            for passage in statement.passages:
+                self._by_value |= {(passage.fact, value.start): number for value in passage.values}
             if statement.fact.within:
-                self._by_field[statement.fact.label, len(statement.fact.within)].append(number)
+                self._by_field[name_of(statement.fact), len(statement.fact.within)].append(number)
         self._rows: dict[tuple[str, int], _Rows] = {}
 
     def cues(self, claim: Claim, span: Span) -> list[Cue]:
@@ -55,7 +58,8 @@ class Index:
         found += [(_CHARACTER, self._by_word.get(character, [])) for character in sorted(_characters(own))]
         for value in claim.values:
             if span[0] <= value.start < span[1] and not value.loose:
-                agreeing = (id(slot.value) for slot in itertools.islice(self._source.agreeing(value), _COMMON))
+                slots = itertools.islice(self._source.agreeing(value), _COMMON)
+                agreeing = ((slot.fact, slot.value.start) for slot in slots)
                 found.append((_VALUE, [self._by_value[each] for each in agreeing if each in self._by_value]))
         total = len(self.statements)
         return [Cue(worth * math.log(1 + total / (len(held) or 1)), frozenset(held[:_COMMON])) for worth, held in found]
@@ -77,33 +81,35 @@ class Index:
     def in_the_rows_named(self, number: int, contexts: Sequence[frozenset[str]]) -> list[int]:
         """The statement, or its like in other rows, if the first context that names any row names those."""
         fact = self.statements[number].fact
-        field = fact.label, len(fact.within)
+        field = name_of(fact), len(fact.within)
         if len(self._by_field.get(field, ())) < 2:
             return [number]
         if field not in self._rows:
-            self._rows[field] = _Rows({n: self.statements[n].subject for n in self._by_field[field]})
+            self._rows[field] = _Rows({n: self.statements[n].fact.within for n in self._by_field[field]})
         named = next(filter(None, map(self._rows[field].named_by, contexts)), [number])
         return [number] if number in named else named
 
 
 class _Rows:
-    """The statements of one field, by the words that tell their rows apart."""
+    """The statements of one field, by the words of their rows' names."""
 
-    def __init__(self, subjects: dict[int, str]) -> None:
-        words = {number: frozenset(stems(subject)) for number, subject in subjects.items()}
-        shared = frozenset.intersection(*words.values())
-        self._names = {number: own - shared for number, own in words.items()}
+    def __init__(self, places: dict[int, tuple[str, ...]]) -> None:
+        shared = set.intersection(*map(set, places.values()))
+        self._names = {n: frozenset(stems(" ".join(set(place) - shared))) for n, place in places.items()}
         self._by_word = defaultdict(list)
         for number, name in self._names.items():
             for word in name:
                 self._by_word[word].append(number)
+        self.named_by = functools.lru_cache(_CONTEXTS_KEPT)(self._named_by)
 
-    def named_by(self, words: frozenset[str]) -> list[int]:
+    def _named_by(self, words: frozenset[str]) -> list[int]:
         """The rows with the greatest share of their names among these words, if that is at least half."""
         cued = {number for word in words for number in self._by_word.get(word, ())[:_COMMON]}
         shares = {number: len(self._names[number] & words) / len(self._names[number]) for number in sorted(cued)}
         most = max([0.5, *shares.values()])
-        return [number for number, share in shares.items() if share == most]
+        named = [number for number, share in shares.items() if share == most][:_MOST_ROWS]
+        # `Pro Max` does not name `Pro`.
+        return [number for number in named if not any(self._names[number] < self._names[other] for other in named)]
 
 
 def _characters(words: Iterable[str]) -> set[str]:

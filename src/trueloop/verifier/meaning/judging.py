@@ -3,6 +3,7 @@
 The bars are round figures. A model's chances are no more exact than that.
 """
 
+import difflib
 from collections.abc import Iterable, Iterator, Mapping
 
 from trueloop.verifier.finding import Filtered, Finding
@@ -20,9 +21,10 @@ _TRANSLATED = (
 _RELATED = 0.3  # Below this closeness, the model sees conflicts between sentences about different things.
 _ALMOST_NEVER, _UNLIKELY, _SURELY, _ALMOST_ALWAYS = 0.1, 0.3, 0.9, 0.97
 _NEW_WORDS, _NEW_SHARE, _NEW_IN_CHINESE = 3, 0.25, 15
+_MISSPELLED = 0.8
 _SHORT = 14  # Words. The model loses its way in a longer sentence that draws on several passages.
 # These rules guess from the words near by what a sentence is about.
-_GUESSES = ("false-affirmed", "true-denied", "null-stated", "wrong-field", "wrong-name", "unsupported-name")
+_GUESSES = ("false-affirmed", "true-denied", "null-stated", "wrong-field")
 
 
 def hits(reading: Reading, read: Mapping[Claim, ReadClaim]) -> Iterator[Hit]:
@@ -39,7 +41,11 @@ def sifted(
     """The findings that stand; and the rules' guesses about sentences that the model is sure follow."""
     kept, overruled = [], []
     for finding in found:
-        claim = reading.claim_at(reading.page.in_text(finding.start or 0)) if read and _is_a_guess(finding) else None
+        claim = (
+            reading.claim_at(reading.page.in_text(finding.start or 0))
+            if read and _is_a_guess(reading, finding)
+            else None
+        )
         if claim and claim in read and read[claim].chances.follows >= _SURELY:
             why = f"Its sentence follows from {_quoted(read[claim].alignment.needed[0])}."
             overruled.append(Filtered(finding, _FILTER, why))
@@ -48,20 +54,29 @@ def sifted(
     return kept, overruled
 
 
-def _is_a_guess(finding: Finding) -> bool:
-    """`Three months` may stand for a quarter. Figures that the source lacks stay: the model overlooks a digit."""
-    is_in_words = finding.kind == "unsupported-value" and not any(map(str.isdecimal, finding.text))
-    return is_in_words or finding.kind in _GUESSES
+def _is_a_guess(reading: Reading, finding: Finding) -> bool:
+    """`Three months` may stand for a quarter, and `Dutch` for Holland. But the model overlooks a digit or a letter."""
+    if finding.kind == "unsupported-value":
+        return not any(map(str.isdecimal, finding.text))
+    if finding.kind == "unsupported-name":
+        known = reading.source.latin_words
+        new = (word for word in finding.text.lower().split() if word not in known)
+        return not any(difflib.get_close_matches(word, known, n=1, cutoff=_MISSPELLED) for word in new)
+    return finding.kind in _GUESSES
 
 
 def _hit(reading: Reading, read: ReadClaim) -> Hit | None:
-    if found := overstatement(read.alignment):
+    found = None if read.alignment.claim.is_a_question else overstatement(read.alignment)
+    if found:
         said = f"The page says {reading.quote(found.span)} where the source says “{found.instead_of}”"
         return Hit("overstated-claim", found.span, f"{said}: {_quoted(found.statement)}.", found.statement.passage)
     is_contradicted = _is_contradicted(read)
     if not (is_contradicted or _is_unsupported(reading, read)):
         return None
+    claim = read.alignment.claim
     how, span, statement = difference(read)
+    if answer := reading.answer_to(claim):
+        span = claim.body, answer.end
     if is_contradicted:
         kind = "flipped-negation" if how == "negation" else "contradicted-claim"
         message = f"The page says {reading.quote(span)}, and the source says {_quoted(statement)}."
@@ -83,7 +98,7 @@ def _is_contradicted(read: ReadClaim) -> bool:
 def _is_unsupported(reading: Reading, read: ReadClaim) -> bool:
     """The more that a claim says in words of its own, the less sure the model need be that it does not follow."""
     alignment, claim, follows = read.alignment, read.alignment.claim, read.chances.follows
-    if claim.block.kind in ("heading", "cell") or alignment.is_translated:
+    if claim.block.kind in ("heading", "cell") or claim.is_a_question or alignment.is_translated:
         return False
     # A page sums up a record's free text, such as reviews, of which the model sees too little at a time.
     if alignment.is_of_a_record and any(each.fact.state == "prose" for each in (*alignment.needed, *alignment.around)):

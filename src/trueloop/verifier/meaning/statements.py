@@ -12,8 +12,9 @@ from trueloop.verifier.words import EXCLUSIONS, HAN, is_chinese, stems
 _MOST_ITEMS = 12  # Of a list, in one statement.
 _LONGEST_LEAD, _LONGEST_NAME = 80, 20
 _SPEAKER = re.compile(rf"([A-Za-z][^:,.]{{0,29}}|[{HAN}]{{1,6}}):(?!//|\d) ?(?=\S)")
-_BULLET = re.compile(r"[-*•·] ?(?!\d)|- |\(?\d{1,2}[.)、] ?(?!\d)")
+_MARK = re.compile(r"(?P<heading>#{1,6} )|[-*•·] ?(?!\d)|- |\(?\d{1,2}[.)、] ?(?!\d)")
 _NUMBER = re.compile(r"-?[\d.,]+")
+_ANY_VALUE = re.compile("values?|details?|description|content|spec\\w*|内容|值|参数|说明", re.IGNORECASE)
 _SEMICOLON = re.compile("；|; ")
 _FULL_STOPS = tuple('.。!！?？;；"”')
 _IS_A_STATE = re.compile(r"(?:\w+(?:ed|ble)|optional|open|free|active|valid|good|compatible|present)\b", re.IGNORECASE)
@@ -26,7 +27,7 @@ class Statement:
     passages: list[Passage]
     """One sentence or field, or the items of a list."""
     subject: str
-    """What it is about: the keys and rows above a field, who speaks a line, or what leads in to an item."""
+    """What it is about: the keys and rows above a field, who speaks a line, or the heading or lead-in above it."""
     text: str
     number: int = 0
     """Its place in the source."""
@@ -73,21 +74,22 @@ def as_prose(chosen: Iterable[Statement]) -> str:
 
 
 def _of_prose(passages: list[Passage]) -> Iterator[Statement]:
-    lead = ""
+    heading = lead = ""
     for fact, own in itertools.groupby(passages, lambda passage: passage.fact):
         if fact.state != "prose":
-            yield Statement(list(own), lead, _ended(str(fact)))
+            yield Statement(list(own), lead or heading, _ended(str(fact)))
             continue
-        bullet = _BULLET.match(fact.text)
-        start = bullet.end() if bullet else 0
+        mark = _MARK.match(fact.text)
+        start, is_an_item = mark.end() if mark else 0, bool(mark and not mark["heading"])
+        if not is_an_item:
+            is_a_title = len(fact.text) <= _LONGEST_LEAD and not fact.text.endswith(_FULL_STOPS)
+            lead = _plainly(fact.text[start:].removesuffix(":")) if is_a_title else ""
+            heading = lead if mark else heading
         speaker = _SPEAKER.match(fact.text, start)
-        subject = speaker[1] if speaker else lead if bullet else ""
+        above = (lead or heading) if is_an_item else "" if mark else heading
         for passage in (Passage(fact, max(each.start, start), each.end) for each in own if each.end > start):
             said = fact.text[max(passage.start, speaker.end() if speaker else 0) : passage.end]
-            yield Statement([passage], subject, _ended(said))
-        if not bullet:
-            is_a_lead = len(fact.text) <= _LONGEST_LEAD and not fact.text.endswith(_FULL_STOPS)
-            lead = _plainly(fact.text.removesuffix(":")) if is_a_lead else ""
+            yield Statement([passage], speaker[1] if speaker else above, _ended(said))
 
 
 def _plainly(name: str) -> str:
@@ -107,22 +109,24 @@ def _of_record(passages: list[Passage]) -> Iterator[Statement]:
         items = list(run)
         for start in range(0, len(items), _MOST_ITEMS):
             own = items[start : start + _MOST_ITEMS]
-            yield Statement(own, _subject_of(own[0].fact), _ended(_of_field(own)))
+            yield Statement(own, " ".join(own[0].fact.within), _ended(_of_field(own)))
 
 
-def _subject_of(fact: Fact) -> str:
-    return " ".join(fact.within)
+def name_of(fact: Fact) -> str:
+    """A table of two columns labels a value by its row. That is right for `Weight | value`, and not for `Pro | fee`."""
+    is_labelled_by_row = fact.label == fact.owner and len(fact.names) > 1
+    return fact.names[1] if is_labelled_by_row and not _ANY_VALUE.fullmatch(fact.names[1]) else fact.label
 
 
 def _of_field(passages: list[Passage]) -> str:
     fact = passages[0].fact
     if fact.state == "prose":
         return passages[0].text
-    name = fact.names[1] if fact.label == fact.owner and len(fact.names) > 1 else fact.label
+    name = name_of(fact)
     if fact.is_flag:
         return _of_chinese_flag(name.removeprefix("是否"), fact) if is_chinese(name) else _of_flag(name, fact)
     unit = fact.unit.words if fact.unit and _NUMBER.fullmatch(fact.text) else ""
-    is_of_exclusions = _plainly(name) != name and not fact.values
+    is_of_exclusions = _plainly(name) != name and fact.path.endswith("]")
     if is_chinese(name):
         said = "、".join(each.text + unit for each in passages)
         return said + _plainly(name) if is_of_exclusions else f"{name}{'包括' if len(passages) > 1 else '为'}{said}"

@@ -7,7 +7,6 @@ the few passages that are nearest to the claim.
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from trueloop.verifier.opposites import COMPARISONS, TRENDS, any_of
 from trueloop.verifier.reading import Claim, Reading
@@ -16,9 +15,9 @@ from trueloop.verifier.values import Value, slack
 _TERMS = 8
 _MORE = any_of([*TRENDS, *COMPARISONS, "extra", "多出", "高出", "贵出"])
 _LESS = any_of([*TRENDS.values(), *COMPARISONS.values(), "fewer", "save", "saves", "saving", "off", "loss", "省"])
-_FALL = re.compile(_LESS, re.I)
 _CHANGE = rf"(?<![a-z])(?:(?P<more>{_MORE})|(?P<less>{_LESS})|difference|相差)(?![a-z])"
 _CHANGE_BEFORE = re.compile(rf"(?<![最至]){_CHANGE}(?: (?:you|by|of|is|about|around|nearly))*[ 了约近]*$", re.I)
+_WAY = re.compile(rf"(?P<more>{any_of(TRENDS)})|(?P<less>{any_of(TRENDS.values())})", re.I)
 _CHANGE_AFTER = re.compile(rf" {_CHANGE}", re.I)
 _TOTAL = re.compile(r"\b(?:total(?:s|l?ing)?|together|combined|in all|altogether)\b|[合总共]计|[一总]共", re.I)
 _PART = re.compile(r"% of\b|percent of\b|\b(?:share|margin)\b|占", re.I)
@@ -27,13 +26,6 @@ _PART = re.compile(r"% of\b|percent of\b|\b(?:share|margin)\b|占", re.I)
 def is_a_comparison(reading: Reading, said: Value) -> bool:
     """As in `$25 more`, which is no field's own value, whatever field is named."""
     return _CHANGE_AFTER.match(reading.text, said.end) is not None
-
-
-def is_a_fall(reading: Reading, claim: Claim, said: Value) -> bool:
-    """As in `fell 3%`, where the source has -3%."""
-    if said.kind != "number" or said.number <= 0 or not _FALL.search(reading.text, *claim.clause_at(said.start)):
-        return False
-    return any(reading.source.agreeing(replace(said, number=-said.number)))
 
 
 def is_worked_out(reading: Reading, claim: Claim, said: Value) -> bool:
@@ -52,7 +44,7 @@ def _results(reading: Reading, claim: Claim, said: Value) -> Iterator[float]:
     change, total = _CHANGE_AFTER.match(text, said.end) or before, _TOTAL.search(claim.text)
     is_share = _dimension(said) == "share"
     part = is_share and _PART.search(text, max(claim.body, said.start - 12), said.end + 10)
-    if not (change or total or part):
+    if not (change or total or part) or (before and _source_goes_the_other_way(reading, claim, before)):
         return
     terms = _terms(reading, claim)
     alike = [term.amount for term in terms if _dimension(term) in (_dimension(said), "" if not is_share else "share")]
@@ -66,6 +58,11 @@ def _results(reading: Reading, claim: Claim, said: Value) -> Iterator[float]:
                 yield (high.amount - low.amount) / (high.amount if change["less"] else low.amount)
             elif part:
                 yield low.amount / high.amount
+
+
+def _source_goes_the_other_way(reading: Reading, claim: Claim, change: re.Match[str]) -> bool:
+    ways = {way.lastgroup for passage in reading.nearest(claim)[:1] for way in _WAY.finditer(passage.text)}
+    return bool(ways and change.lastgroup) and change.lastgroup not in ways
 
 
 def _terms(reading: Reading, claim: Claim) -> list[Value]:

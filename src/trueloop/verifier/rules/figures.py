@@ -13,7 +13,7 @@ from trueloop.verifier import numerals
 from trueloop.verifier.numerals import CURRENCIES, DOLLARS, PERIODS
 from trueloop.verifier.opposites import TRENDS, any_of
 from trueloop.verifier.reading import Claim, Hit, Reading
-from trueloop.verifier.rules.arithmetic import is_a_comparison, is_a_fall, is_worked_out
+from trueloop.verifier.rules.arithmetic import is_a_comparison, is_worked_out
 from trueloop.verifier.searching import Searchable
 from trueloop.verifier.source import Fact, ParsedSource, Slot
 from trueloop.verifier.values import BOUND, Value, same
@@ -141,8 +141,10 @@ def figures(reading: Reading) -> Iterator[Hit]:
             hit = None if said.loose else _check(reading, claim, index, caption)
             if not hit:
                 continue
-            may_be_derived = hit.kind == "unsupported-value" or is_a_comparison(reading, said)
-            if not (may_be_derived and is_worked_out(reading, claim, said)) and not is_a_fall(reading, claim, said):
+            # A sum or a difference of rows is the value of neither, whichever field is named.
+            is_of_rows = len(set(reading.source.owners_in(claim.text))) > 1
+            may_be_derived = hit.kind == "unsupported-value" or is_of_rows or is_a_comparison(reading, said)
+            if not (may_be_derived and is_worked_out(reading, claim, said)):
                 yield hit
 
 

@@ -42,7 +42,6 @@ _DENIED_BY_VERB = re.compile(
 _MOST_IN_A_SENTENCE = 5
 _CUE = 3
 _HAS_VERB = re.compile(rf"\b{_VERB}", re.IGNORECASE)
-_ANSWER = re.compile(r"\s*(?:(?:A|答)\d*:\s*)?(?:(?P<no>no\b|[否不没无])|yes\b|[是可能有]|支持|当然)", re.IGNORECASE)
 
 
 class Flag(NamedTuple):
@@ -173,8 +172,8 @@ def _of_the_row_named(reading: Reading, flag: Flag, claim: Claim) -> Fact | None
 
 def _is_denied(reading: Reading, claim: Claim, span: Span, fact: Fact) -> bool:
     text = reading.text
-    if answer := _answer_to(reading, claim):
-        return bool(answer["no"])
+    if answer := reading.answer_to(claim):
+        return not answer.is_yes
     start = max([claim.start, *(t.end() for t in _TURN.finditer(text, claim.start, claim.end) if t.end() <= span[0])])
     inside = NEGATION.search(text, *span) and not NEGATION.search(fact.label)
     if inside or text.endswith(("out of ", "except ", "except for "), start, span[0]):
@@ -191,17 +190,13 @@ def _is_denied(reading: Reading, claim: Claim, span: Span, fact: Fact) -> bool:
     return bool(denial) or (claim.block.kind == "item" and bool(EXCLUSIONS.search(reading.lead_in(claim))))
 
 
-def _answer_to(reading: Reading, claim: Claim) -> re.Match[str] | None:
-    return _ANSWER.match(reading.text, claim.end) if claim.text.endswith(("?", "？")) else None
-
-
 def flags(reading: Reading) -> Iterator[Hit]:
     """Finds a yes-or-no field that the page gets wrong, or an empty one that it states."""
     if not reading.source.derived(_flags):
         return
     for claim in reading.claims:
         for fact, span, denied in mentions(reading, claim):
-            who = "The answer" if _answer_to(reading, claim) else "The page"
+            who = "The answer" if reading.answer_to(claim) else "The page"
             said = f"{who} {'denies' if denied else 'affirms'} {reading.quote(span)}"
             if fact.state == "null":
                 yield Hit("null-stated", span, f"{said}, which the source leaves empty.", fact)

@@ -12,7 +12,7 @@ from trueloop.verifier.words import FUNCTION_WORDS, HAN, is_chinese, squashed, s
 _LINK = re.compile(r":\s*|[为是]|\s(?:is|are)\s(?=[A-Z])")
 _CHINESE_NAME = re.compile(rf"[{HAN}]{{4,20}}")
 _CHINESE_GLUE = re.compile(rf"[^{HAN}]|[本这那该此款的一是为种类等及或和与在由了有可其各每含对于从到至]")
-_ABBREVIATION = re.compile(r"\b[A-Z][A-Za-z]{1,2}(?=[.,]|$)")
+_ABBREVIATION = re.compile(r"\b[A-Z][A-Za-z]{1,2}(?=,|\.?$)")
 _CAPITALISED = re.compile(r"\b(?:[A-Z][a-z]++){1,4}\b(?: (?:[A-Z][a-z]++){1,4}\b){0,6}")
 
 
@@ -69,8 +69,10 @@ def near_misses(reading: Reading) -> Iterator[Hit]:
             # A name that is given rightly elsewhere may well be shortened here.
             shortened = name in page and (changed[-1] == len(name) - 1 or changed == [0, 1])
             shortened |= name.endswith(("保险", "公司", "集团")) and changed[0] >= len(name) - 2
+            has_a_word_put_in = re.search(".?".join(name), text[max(0, start - 2) : start + len(name) + 2])
             if not (
                 shortened
+                or has_a_word_put_in
                 or _CHINESE_GLUE.search(said, changed[0], changed[-1] + 1)
                 or said in reading.source.searchable
             ):
@@ -96,7 +98,9 @@ def proper_names(reading: Reading) -> Iterator[Hit]:
     for run in runs:
         parts, start = run[0].split(), run.start()
         opens = not re.match(r"[a-z,;] ", reading.text[max(0, start - 2) : start])
-        new = [n for n, part in enumerate(parts) if (n or not opens) and not _is_known(source, part)]
+        previous = re.search(r"(\w*),? $|$", reading.text[max(0, start - 30) : start])
+        after = zip(parts, [(previous and previous[1]) or "", *parts], strict=False)
+        new = [n for n, (part, last) in enumerate(after) if (n or not opens) and not _is_known(source, part, last)]
         initials = "".join(part[0] for part in parts[opens:]).lower()
         if not new or (len(initials) > 1 and initials in source.latin_words):
             continue
@@ -111,17 +115,19 @@ def proper_names(reading: Reading) -> Iterator[Hit]:
             yield Hit("unsupported-name", span, f"{reading.quote(span)} is nowhere in the source.")
 
 
-def _is_known(source: ParsedSource, word: str) -> bool:
+def _is_known(source: ParsedSource, word: str, previous: str) -> bool:
     root = stem(word)
-    if len(word) < 3 or not root or root in source.vocabulary or _is_abbreviated(source, word):
+    if len(word) < 3 or not root or root in source.vocabulary or _is_abbreviated(source, word, previous):
         return True
     if word.endswith(("an", "ese", "ish")) and len(word) > 5:  # Korean, of Korea.
         root = root[: max(4, len(root) - 3)]
     return len(root) > 3 and root in source.letters
 
 
-def _is_abbreviated(source: ParsedSource, word: str) -> bool:
-    """Whether a field has the word's start, or its two ends: Ave for Avenue, CA for California, Rd for Road."""
+def _is_abbreviated(source: ParsedSource, word: str, previous: str) -> bool:
+    """Whether it goes on a name of the source's, and a field has its start or its ends: Main Ave, Davis CA, Elm Rd."""
+    if not (previous[:1].isupper() and previous.lower() in source.latin_words) or previous.lower() in FUNCTION_WORDS:
+        return False
     short = word.lower()
     return not source.derived(_abbreviations).isdisjoint((short[:2], short[:3], short[0] + short[-1]))
 

@@ -59,7 +59,11 @@ def _week(source: ParsedSource) -> dict[int, list[Fact]]:
 
 def is_about_the_timetable(reading: Reading, claim: Claim) -> bool:
     """Whether this rule holds the claim's days and times against the source."""
-    return bool(reading.source.derived(_week)) and _DAYS.search(claim.text) is not None
+    return bool(reading.source.derived(_week) and _DAYS.search(claim.text)) and _is_about_hours(claim)
+
+
+def _is_about_hours(claim: Claim) -> bool:
+    return any(value.kind == "time" for value in claim.values) or _OPEN.search(claim.text) is not None
 
 
 def schedules(reading: Reading) -> Iterator[Hit]:
@@ -69,9 +73,9 @@ def schedules(reading: Reading) -> Iterator[Hit]:
 
 
 def _check(reading: Reading, claim: Claim, week: dict[int, list[Fact]]) -> Iterator[Hit]:
-    times = [value for value in claim.values if value.kind == "time"]
-    if not times and not _OPEN.search(claim.text):
+    if not _is_about_hours(claim):
         return
+    times = [value for value in claim.values if value.kind == "time"]
     named = list(_days_in(reading.text, claim.start, claim.end))
     closed = [days for days in named if _CLOSED.search(reading.text, *claim.clause_at(days.start))]
     named = [days for days in named if days not in closed]
