@@ -83,12 +83,26 @@ def test_a_question_is_read_with_its_yes_or_no(monkeypatch, source, question, sa
     assert script.verify(f"{question}{no}。", source).findings == ()
 
 
-def test_a_claim_that_is_left_open_is_read_again_beside_more_and_one_that_is_denied_is_not(monkeypatch):
-    page = "Sales in Europe rose last year."
-    open_at_first = scripted(monkeypatch, lambda premise, claim: FOLLOWS if "board" in premise else OPEN)
-    assert open_at_first.verify(page, REPORT).verdict == "clean"
-    denied_at_first = scripted(monkeypatch, lambda premise, claim: FOLLOWS if "board" in premise else CONTRADICTED)
-    assert denied_at_first.verify(page, REPORT).verdict == "risky"
+@pytest.mark.parametrize(
+    ("at_first", "beside_more", "verdict"),
+    [
+        (OPEN, model.Chances(0.6, 0), "clean"),
+        (CONTRADICTED, model.Chances(0.6, 0), "risky"),
+        (CONTRADICTED, FOLLOWS, "clean"),
+        (FOLLOWS, CONTRADICTED, "clean"),
+    ],
+)
+def test_a_claim_that_does_not_follow_is_read_again_beside_more(monkeypatch, at_first, beside_more, verdict):
+    script = scripted(monkeypatch, lambda premise, claim: beside_more if "board" in premise else at_first)
+    assert script.verify("Sales in Europe rose last year.", REPORT).verdict == verdict
+
+
+def test_long_texts_in_a_record_are_read_as_prose_but_reviews_are_not_summed_up(monkeypatch):
+    script, page = scripted(monkeypatch, lambda premise, claim: OPEN), "Guests praise the friendly, quick staff."
+    texts = ["The rooms are small. " * 5, "The food is good. " * 5]
+    assert script.verify(page, {"name": "Ada", "passages": texts}).verdict == "risky"
+    of_reviews = script.verify(page, {"name": "Ada", "reviews": texts})
+    assert of_reviews.verdict == "clean" and "reviews" in of_reviews.not_checked[0]
 
 
 @pytest.mark.parametrize(
@@ -149,10 +163,10 @@ def test_the_model_overrules_a_new_name_but_not_a_misspelled_one(monkeypatch, pa
 
 
 def test_an_invented_sentence_is_found_and_words_to_the_reader_are_set_aside(monkeypatch):
-    page = "Read on for the whole surprising story. A leather case comes free."
+    page = "Read on for the whole surprising story. A leather case comes free. The source does not mention prices."
     verification = scripted(monkeypatch, lambda premise, claim: OPEN).verify(page, REPORT)
     assert [(finding.text, finding.fact) for finding in verification.findings] == [("A leather case comes free", "")]
-    assert [each.filter for each in verification.filtered] == ["framing"]
+    assert [each.filter for each in verification.filtered] == ["framing", "not-in-the-source"]
     script = scripted(monkeypatch, lambda premise, claim: OPEN)
     assert script.verify("Here is the best part, a leather case comes free.", REPORT).verdict == "risky"
 

@@ -330,6 +330,7 @@ def test_a_false_alarm_is_set_aside_and_stays_visible(name):
 
 def test_every_filter_is_tried_here_or_elsewhere():
     elsewhere = {"quoted-from-source", "banned-term-denied", "judge-agrees", "judge-unsure", "framing"}
+    elsewhere |= {"not-in-the-source"}
     assert set(SET_ASIDE) | elsewhere == {rule.name for rule in built_in_filters()}
 
 

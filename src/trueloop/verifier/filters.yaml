@@ -95,6 +95,13 @@ filters:
       |this\s(page|guide|article|post|summary)|(table|list|details)\sbelow|thank\syou)\b
       | 不妨 | 为您(梳理|整理|介绍|解读) | 本文 | 下表 | 一起来看 | 以下(内容|要点)
     unless: '\d|.{7}[,，;]|\b(and|which|with)\b(?! what)'
+  - name: not-in-the-source
+    why: It says what the source leaves out.
+    kind: [unsupported-claim, contradicted-claim, flipped-negation]
+    sentence: >-
+      (?x) \b(no|not|none|unable|cannot)\b.*\b(given|provided)\s(passages?|context|documents?|data|information)\b
+      | \b(passages?|context|source|data)(\sprovided)?\sdo(es)?\snot\s(\w+\s)?(mention|say|specify|provide|contain)
+      | (资料|原文|材料|文中)中?(并未|没有|未)(提及|提到|说明)
   - name: topic-label
     why: A label names a topic, and asserts nothing of it.
     kind: [false-affirmed, true-denied, null-stated]

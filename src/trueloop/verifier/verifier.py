@@ -79,7 +79,7 @@ class Examination:
         profile = self.reading.profile
         if profile.settings.judge or (profile.support and profile.support.by_label):
             return ()
-        return (MEANING_UNCHECKED,) if self.read is None else judging.not_checked(self.read)
+        return (MEANING_UNCHECKED,) if self.read is None else judging.not_checked(self.reading, self.read)
 
     @cached_property
     def _untied(self) -> list[Finding]:

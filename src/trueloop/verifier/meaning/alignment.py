@@ -32,9 +32,12 @@ class Alignment:
     """The next closest, and the neighbours of the closest."""
     closeness: float
     """How surely those are what the claim is about, from 0 to 1."""
-    is_of_a_record: bool
     is_translated: bool = False
     """One is Chinese and the other is not, so that only values tell which statements are meant."""
+
+    @property
+    def draws_on_fields(self) -> bool:
+        return any(statement.fact.state != "prose" for statement in self.needed)
 
     @cached_property
     def premise(self) -> str:
@@ -92,7 +95,6 @@ class _Aligner:
             [every[number] for number in chosen if number in needed],
             [every[number] for number in chosen if number not in needed],
             self._closeness(needed),
-            self._index.is_record,
         )
 
     def _closeness(self, needed: list[int]) -> float:
@@ -107,7 +109,7 @@ class _Aligner:
         chosen = self._within_room([*with_its_values, *range(min(len(every), _ROOM))])
         closeness = 1 if with_its_values or len(chosen) == len(every) else 0
         needed = [every[number] for number in chosen]
-        return Alignment(self._claim, needed, [], closeness, self._index.is_record, is_translated=True)
+        return Alignment(self._claim, needed, [], closeness, is_translated=True)
 
     def _for_a_clause(self, own: dict[int, float], taken: list[int]) -> list[int]:
         """The clause's closest statement, unless one that is taken does about as well."""

@@ -61,23 +61,27 @@ def _is_for_the_model(reading: Reading, claim: Claim) -> bool:
         return bool(_YES_OR_NO.search(claim.text) and reading.answer_to(claim))
     if claim.block.kind in ("code", "label") or claim.text.endswith(":"):
         return False
+    is_an_interjection = claim.block.kind == "text" and len(tokens(claim.text)) < 2
     fewest = 4 if claim.block.kind == "heading" else 1
-    return len(claim.words) >= fewest and not is_about_the_timetable(reading, claim)
+    return len(claim.words) >= fewest and not is_an_interjection and not is_about_the_timetable(reading, claim)
 
 
 def _read(reader: EntailmentModel, reading: Reading, alignment: Alignment) -> ReadClaim:
-    """A claim that does not follow is read again beside more of the source, unless its own statements deny it."""
+    """A claim that does not follow is read again beside more of the source."""
     claim = alignment.claim
     beside_needed, beside_more = (
         functools.partial(_ask, reader, reading, claim, premise)
         for premise in (alignment.premise, alignment.wider_premise)
     )
     first = beside_needed(claim.text)
-    is_denied = first.contradicted > first.open and alignment.closeness >= _SURELY_RELATED
-    if first.follows < 0.5 and alignment.around and not is_denied:
+    if first.follows < 0.5 and alignment.around:
         second = beside_more(claim.text)
-        # More text also gives more chances of a conflict that is none, so only a sure one counts.
-        if second.follows > first.follows or second.contradicted >= 0.95:
+        # More text also misleads more. So only a sure answer undoes a denial, or makes one of an open claim.
+        if first.contradicted > first.open and alignment.closeness >= _SURELY_RELATED:
+            is_decided = second.follows >= 0.9
+        else:
+            is_decided = second.follows > first.follows or second.contradicted >= 0.95
+        if is_decided:
             return ReadClaim(alignment, second, beside_more)
     return ReadClaim(alignment, first, beside_needed)
 

@@ -11,10 +11,11 @@ from trueloop.verifier.words import EXCLUSIONS, HAN, is_chinese, stems
 
 _MOST_ITEMS = 12  # Of a list, in one statement.
 _LONGEST_LEAD, _LONGEST_NAME = 80, 20
-_SPEAKER = re.compile(rf"([A-Za-z][^:,.]{{0,29}}|[{HAN}]{{1,6}}):(?!//|\d) ?(?=\S)")
+_SPEAKER = re.compile(rf"([A-Za-z][^:,.]{{0,29}}|[{HAN}]{{1,6}}):(?!//|(?<=\d:)\d\d) ?(?=\S)")
 _MARK = re.compile(r"(?P<heading>#{1,6} )|[-*•·] ?(?!\d)|- |\(?\d{1,2}[.)、] ?(?!\d)")
 _NUMBER = re.compile(r"-?[\d.,]+")
 _ANY_VALUE = re.compile("values?|details?|description|content|spec\\w*|内容|值|参数|说明", re.IGNORECASE)
+_STEP = re.compile(r"^(?:Step \d{1,2}[:.]|\d{1,2}) +(?=[A-Z][a-z]* )")  # The model would take its number for a fact.
 _SEMICOLON = re.compile("；|; ")
 _FULL_STOPS = tuple('.。!！?？;；"”')
 _IS_A_STATE = re.compile(r"(?:\w+(?:ed|ble)|optional|open|free|active|valid|good|compatible|present)\b", re.IGNORECASE)
@@ -81,15 +82,15 @@ def _of_prose(passages: list[Passage]) -> Iterator[Statement]:
             continue
         mark = _MARK.match(fact.text)
         start, is_an_item = mark.end() if mark else 0, bool(mark and not mark["heading"])
+        speaker = _SPEAKER.match(fact.text, start)
         if not is_an_item:
-            is_a_title = len(fact.text) <= _LONGEST_LEAD and not fact.text.endswith(_FULL_STOPS)
+            is_a_title = len(fact.text) <= _LONGEST_LEAD and not (speaker or fact.text.endswith(_FULL_STOPS))
             lead = _plainly(fact.text[start:].removesuffix(":")) if is_a_title else ""
             heading = lead if mark else heading
-        speaker = _SPEAKER.match(fact.text, start)
         above = (lead or heading) if is_an_item else "" if mark else heading
         for passage in (Passage(fact, max(each.start, start), each.end) for each in own if each.end > start):
             said = fact.text[max(passage.start, speaker.end() if speaker else 0) : passage.end]
-            yield Statement([passage], speaker[1] if speaker else above, _ended(said))
+            yield Statement([passage], speaker[1] if speaker else above, _ended(_STEP.sub("", said)))
 
 
 def _plainly(name: str) -> str:
