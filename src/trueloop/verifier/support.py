@@ -13,11 +13,12 @@ from dataclasses import replace
 from trueloop.verifier.finding import Filtered, Finding
 from trueloop.verifier.profile import Support
 from trueloop.verifier.reading import Claim, Reading
-from trueloop.verifier.words import NEGATION, Span, is_chinese, squashed, stretches, tokens, trimmed
+from trueloop.verifier.words import NEGATION, is_chinese, squashed, stretches, tokens, trimmed
 
 Features = dict[str, float]
 FINDER = "support"
 _LIKELY, _WORTH_A_LOOK = 0.5, 0.2
+_A_NEW_WORD = 0.1  # Beside the weights of single words.
 _FIGURES = re.compile(r"\d+")
 _FIGURES_OR_LATIN = re.compile(r"\d+|[a-z]+")
 _ITEM = re.compile(r'(?<=[、《“"])[^、，。《》“”"]{2,30}(?=[、》”"等和])')
@@ -190,7 +191,7 @@ def weigh(
     for claim, likelihood in zip(reading.claims, chances, strict=True):
         weighed = [finding for finding in by_claim[claim] if is_weighed(finding, model)]
         if likelihood >= (min(bar, _WORTH_A_LOOK) if weighed else bar):
-            own = weighed if by_claim[claim] else [_doubt(reading, claim)]
+            own = weighed if by_claim[claim] else [_doubt(reading, claim, model)]
             upheld += [replace(finding, confidence=round(likelihood, 2)) for finding in own]
         else:
             doubted += [
@@ -199,16 +200,20 @@ def weigh(
     return upheld, doubted
 
 
-def _doubt(reading: Reading, claim: Claim) -> Finding:
-    """A finding for a claim that the model doubts. It covers the clauses with words that the source lacks."""
-    new = [word for word in claim.words if word.stem not in reading.source.vocabulary and word.start >= claim.body]
-    first, last = (claim.clause_at(word.start) for word in (new[0], new[-1])) if new else [(claim.body, claim.end)] * 2
-    start, end = reading.page.in_file(*trimmed(reading.text, max(claim.body, first[0]), last[1]))
+def _doubt(reading: Reading, claim: Claim, model: Support) -> Finding:
+    """A finding for a claim that the model doubts. It marks the run of new words that counts most against it."""
+    known = reading.source.vocabulary
+    own = (word for word in claim.words if word.start >= claim.body)
+    by_novelty = itertools.groupby(own, lambda word: (word.stem not in known, claim.clause_at(word.start)))
+    runs = [list(run) for (is_new, _), run in by_novelty if is_new]
+    worst = max(runs, key=lambda run: sum(_A_NEW_WORD + model.weights.get(f"new={w.stem}", 0) for w in run), default=[])
+    span = (worst[0].start, worst[-1].end) if worst else trimmed(reading.text, claim.body, claim.end)
+    start, end = reading.page.in_file(*span)
     nearest = next(iter(reading.nearest(claim)), None)
     message = "The source may not support this."
-    if new:
-        runs = _joined([(word.start, word.end) for word in new])
-        message += f" It does not have {', '.join(reading.quote(span) for span in runs[:6])}."
+    if runs:
+        spans = [(run[0].start, run[-1].end) for run in runs]
+        message += f" It does not have {', '.join(map(reading.quote, spans[:6]))}."
     return Finding(
         start,
         end,
@@ -219,13 +224,3 @@ def _doubt(reading: Reading, claim: Claim) -> Finding:
         fact=str(nearest or "")[:400],
         by=(FINDER,),
     )
-
-
-def _joined(spans: list[Span]) -> list[Span]:
-    runs = spans[:1]
-    for start, end in spans[1:]:
-        if start <= runs[-1][1] + 1:
-            runs[-1] = runs[-1][0], end
-        else:
-            runs.append((start, end))
-    return runs

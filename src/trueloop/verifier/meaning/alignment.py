@@ -32,6 +32,8 @@ class Alignment:
     """The next closest, and the neighbours of the closest."""
     closeness: float
     """How surely those are what the claim is about, from 0 to 1."""
+    clause_closeness: float
+    """The same of its clause that is furthest from any statement."""
     is_translated: bool = False
     """One is Chinese and the other is not, so that only values tell which statements are meant."""
 
@@ -83,8 +85,10 @@ class _Aligner:
             return self._across_languages()
         best = self._ranked(self._scores) or list(range(min(len(every), _MOST)))
         needed = best[:1]
-        for span in self._claim.clauses[:_MOST] if len(self._claim.clauses) > 1 else ():
-            needed += self._for_a_clause(self._scores_for(span), needed)
+        clauses = self._claim.clauses[:_MOST]
+        by_clause = [self._scores_for(span) for span in clauses] if len(clauses) > 1 else []
+        for scores in by_clause:
+            needed += self._for_a_clause(scores, needed)
         while len(needed) < _MOST and (more := self._for_words_left(needed)):
             needed += more
         neighbours = (number + step for number in needed[:2] for step in (-1, 1))
@@ -95,13 +99,16 @@ class _Aligner:
             [every[number] for number in chosen if number in needed],
             [every[number] for number in chosen if number not in needed],
             self._closeness(needed),
+            min(map(self._closest, by_clause or [self._scores])),
         )
 
     def _closeness(self, needed: list[int]) -> float:
         """That of the closest statement; or, for a claim that draws on several, half the share of its cues in them."""
-        closest = max(self._scores.values(), default=0) / (2 if self._likeness else 1)
         found = sum(cue.weight for cue in self._cues if not cue.holders.isdisjoint(needed))
-        return max(closest, found / (sum(cue.weight for cue in self._cues) or 1) / 2)
+        return max(self._closest(self._scores), found / (sum(cue.weight for cue in self._cues) or 1) / 2)
+
+    def _closest(self, scores: dict[int, float]) -> float:
+        return max(scores.values(), default=0) / (2 if self._likeness else 1)
 
     def _across_languages(self) -> Alignment:
         """The statements with the claim's values, and then as much of the source as there is room for."""
@@ -109,7 +116,7 @@ class _Aligner:
         chosen = self._within_room([*with_its_values, *range(min(len(every), _ROOM))])
         closeness = 1 if with_its_values or len(chosen) == len(every) else 0
         needed = [every[number] for number in chosen]
-        return Alignment(self._claim, needed, [], closeness, is_translated=True)
+        return Alignment(self._claim, needed, [], closeness, closeness, is_translated=True)
 
     def _for_a_clause(self, own: dict[int, float], taken: list[int]) -> list[int]:
         """The clause's closest statement, unless one that is taken does about as well."""

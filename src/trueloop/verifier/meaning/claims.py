@@ -58,7 +58,7 @@ def _is_for_the_model(reading: Reading, claim: Claim) -> bool:
     Nor opening hours, which the model misreads and a rule does not.
     """
     if claim.is_a_question:
-        return bool(_YES_OR_NO.search(claim.text) and reading.answer_to(claim))
+        return bool(claim.words and _YES_OR_NO.search(claim.text) and reading.answer_to(claim))
     if claim.block.kind in ("code", "label") or claim.text.endswith(":"):
         return False
     is_an_interjection = claim.block.kind == "text" and len(tokens(claim.text)) < 2

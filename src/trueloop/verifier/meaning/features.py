@@ -13,14 +13,28 @@ _PASSAGES = 3
 
 
 def of_claims(reading: Reading, read: Mapping[Claim, ReadClaim]) -> list[Features]:
-    return [_of_claim(read[claim]) if claim in read else {"meaning:not-read": 1} for claim in reading.claims]
+    return [_of_claim(reading, read[claim]) if claim in read else {"meaning:not-read": 1} for claim in reading.claims]
 
 
-def _of_claim(read: ReadClaim) -> Features:
-    features = {"meaning:conflict": read.chances.contradicted * read.alignment.closeness}
-    for name, chance in read.chances._asdict().items():
-        features |= {f"meaning:{name}": chance, f"meaning:{name}:log": math.log(max(chance, 1e-6)) / 5}
-    return features
+def _of_claim(reading: Reading, read: ReadClaim) -> Features:
+    alignment, chances, stems = read.alignment, read.chances, read.alignment.claim.stems
+    doubt, new = 1 - chances.follows, len(stems - reading.source.vocabulary)
+    features = {
+        "follows": chances.follows,
+        "contradicted": chances.contradicted,
+        "conflict": chances.contradicted * alignment.closeness,
+        "closeness": alignment.closeness,
+        "closeness:clause": alignment.clause_closeness,
+        "shared": len(stems & alignment.stems) / len(stems),
+        "statements": math.log(len(alignment.needed)) / 2,
+        "doubt:new": doubt * math.log1p(new) / 2,
+        "doubt:new-share": doubt * new / len(stems),
+        "doubt:far": doubt * (1 - alignment.closeness),
+        "doubt:length": doubt * math.log1p(len(stems)) / 2,
+    }
+    for name, chance in (chances._asdict() | {"doubt": doubt, "open": chances.open}).items():
+        features[f"{name}:log"] = math.log(max(chance, 1e-6)) / 5
+    return {f"meaning:{name}": value for name, value in features.items()}
 
 
 def by_label(reading: Reading, name: str) -> list[Features]:
