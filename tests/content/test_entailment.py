@@ -17,6 +17,7 @@ RESULTS = (
     "Revenue in Europe fell as shoppers traded down. Revenue in Asia rose on strong demand. No deaths occurred. "
     "Ana Ruiz is the chief executive. Tom Beck is the finance chief. The company did not buy back shares."
 )
+FAQ = "Is breakfast included?\nNo, it costs extra.\nAre dogs allowed?\nYes, on a lead."
 POLICY = {
     "责任免除": ["既往症", "整形美容"],
     "赔付比例": [{"条件": "经社保结算", "比例": "100%"}, {"条件": "未经社保结算", "比例": "60%"}],
@@ -53,8 +54,13 @@ def test_a_real_model_tells_a_paraphrase_from_a_changed_meaning_with_no_tuning(f
         (POLICY, "既往症不在保障范围内。", "既往症也在保障范围内。"),
         (POLICY, "未经社保结算的，赔付60%。", "未经社保结算的，赔付100%。"),
         ({"dental_cover": False, "term": "1 year"}, "本产品不包含牙科保障。", "本产品包含牙科保障。"),
+        (
+            FAQ,
+            "Is breakfast included? No. Are dogs allowed? Yes.",
+            "Is breakfast included? Yes. Are dogs allowed? Yes.",
+        ),
     ],
-    ids=["direction", "swap", "person", "negation", "addition", "flag", "exclusion", "condition", "translation"],
+    ids=["direction", "swap", "person", "negation", "addition", "flag", "exclusion", "condition", "translation", "faq"],
 )
 def test_the_built_in_models_pass_a_paraphrase_and_catch_a_changed_meaning(source, honest, faulty):
     verifier = Verifier(Profile().with_local_model(True))

@@ -34,6 +34,7 @@ PLANS = [
         ("# Exclusions\nThese always apply.\n- Floods\n- Wars", "Floods are paid.", "Not covered or included: Floods."),
         ("The committee, which met twice in the spring, did not\napprove the plan. It ended.", "The plan was approved.",
          "The committee, which met twice in the spring, did not approve the plan."),
+        ("# Fees excluding tax\nA stay is free.", "Stays are free.", "Fees excluding tax: A stay is free."),
         ({"excluding_tax": "free", "size": "big"}, "It is free of tax.", "The excluding tax is free."),
         ([{"plan": "Pro", "fee": "$9"}, {"plan": "Pro Max", "fee": "$12"}], "Pro costs $12.", "Pro: The fee is $9."),
         ([{"plan": "Pro", "fee": "$9"}, {"plan": "Pro Max", "fee": "$12"}], "Pro Max costs $9.",

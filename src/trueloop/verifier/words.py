@@ -46,7 +46,9 @@ NEGATION = re.compile(
     r"|不(?![仅但同断少错过论管久足]|[超低高多晚早][过于])|没|无(?![线论限忧数])|未(?![来成满])|非(?![常洲])|(?<!是)否(?!则)|除外)",
     re.IGNORECASE,
 )
-EXCLUSIONS = re.compile(r"exclu[ds]|not (?:cover|includ)|不保|不含|不包|不支持|免除|除外", re.IGNORECASE)
+EXCLUSIONS = re.compile(
+    r"exclu(?:sions?|de[ds]?)\b|not (?:cover|includ)\w*|不保|不含|不包|不支持|免除|除外", re.IGNORECASE
+)
 """In the name of a list of what is left out."""
 
 

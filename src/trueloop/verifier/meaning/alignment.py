@@ -91,6 +91,8 @@ class _Aligner:
             needed += self._for_a_clause(scores, needed)
         while len(needed) < _MOST and (more := self._for_words_left(needed)):
             needed += more
+        if self._claim.is_a_question:  # The source may ask the same, and answer in the next statement.
+            needed += [n + 1 for n in needed if every[n].text.endswith(("?", "？")) and n + 1 < len(every)]
         neighbours = (number + step for number in needed[:2] for step in (-1, 1))
         beside = [number for number in neighbours if 0 <= number < len(every) and self._meant(number) == [number]]
         chosen = self._within_room([*needed, *best[:3], *beside[:2], *best[3:5]])

@@ -95,7 +95,8 @@ def _of_prose(passages: list[Passage]) -> Iterator[Statement]:
 
 def _plainly(name: str) -> str:
     """The name of a list. The model does not take a bare `Exclusions` to deny what follows."""
-    if len(name) > _LONGEST_NAME or not EXCLUSIONS.search(name):
+    found = EXCLUSIONS.search(name)
+    if not found or len(name) > _LONGEST_NAME or len(name) - found.end() > 2:  # 不含税价格 is a price.
         return name
     return "除外，不在范围内" if is_chinese(name) else "Not covered or included"
 
