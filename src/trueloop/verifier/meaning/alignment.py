@@ -39,7 +39,7 @@ class Alignment:
 
     @property
     def draws_on_fields(self) -> bool:
-        return any(statement.fact.state != "prose" for statement in self.needed)
+        return any(statement.is_a_field for statement in self.needed)
 
     @cached_property
     def premise(self) -> str:

@@ -30,6 +30,8 @@ class Statement:
     subject: str
     """What it is about: the keys and rows above a field, who speaks a line, or the heading or lead-in above it."""
     text: str
+    is_a_field: bool = False
+    """Its wording is ours, and so may be stilted."""
     number: int = 0
     """Its place in the source."""
 
@@ -111,7 +113,8 @@ def _of_record(passages: list[Passage]) -> Iterator[Statement]:
         items = list(run)
         for start in range(0, len(items), _MOST_ITEMS):
             own = items[start : start + _MOST_ITEMS]
-            yield Statement(own, " ".join(own[0].fact.within), _ended(_of_field(own)))
+            fact = own[0].fact
+            yield Statement(own, " ".join(fact.within), _ended(_of_field(own)), is_a_field=fact.state != "prose")
 
 
 def name_of(fact: Fact) -> str:
