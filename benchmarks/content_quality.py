@@ -1,17 +1,15 @@
 """A tuned profile on sources that it has not seen.
 
-python benchmarks/content_quality.py FOLDER [FAMILY...] [--local-model] [--untuned] [--rows N]
+python benchmarks/content_quality.py FOLDER [FAMILY...] [--local-model] [--untuned]
 
 FOLDER has a folder for each data set, with labelled rows in dev.jsonl and, line for line, what a verifier must not be
 shown in dev.meta.jsonl: the `writer`, and the spans that `llm_judges` returned. Every third source of a family is set
 aside, and the profile is tuned on the rest for a recall of 0.90. Recorded judges are replayed beside the rules.
-`--rows` measures on a fixed sample of the pages set aside, half of them risky.
 """
 
 import argparse
 import json
 import os
-import random
 import subprocess
 import sys
 import tempfile
@@ -61,16 +59,9 @@ def is_near_copy(row: dict) -> bool:
     return sum(stem not in known for stem in own) < 0.3 * len(own)
 
 
-def sample_of(rows: list[tuple[dict, dict]], size: int) -> list[tuple[dict, dict]]:
-    random.Random(1).shuffle(rows)
-    risky, clean = ([each for each in rows if bool(each[0]["findings"]) == wanted] for wanted in (True, False))
-    return [each for pair in zip(risky, clean, strict=False) for each in pair][:size]
-
-
 def measure(family: str, rows: list[tuple[dict, dict]], scratch: Path, asked: argparse.Namespace) -> None:
     aside = set(sorted({row["group"] for row, _ in rows})[::3])
     unseen = [(row, meta) for row, meta in rows if row["group"] in aside]
-    unseen = sample_of(unseen, asked.rows) if asked.rows else unseen
     (scratch / "known.json").write_text(json.dumps([row for row, _ in rows if row["group"] not in aside]))
     (scratch / "unseen.json").write_text(json.dumps([row for row, _ in unseen]))
     show(f"{family}, untuned", judged(scratch / "unseen.json", None, local_model=asked.local_model))
@@ -97,7 +88,6 @@ if __name__ == "__main__":
     parser.add_argument("families", nargs="*")
     parser.add_argument("--local-model", action="store_true")
     parser.add_argument("--untuned", action="store_true")
-    parser.add_argument("--rows", type=int)
     asked = parser.parse_args()
     print(f"| pages | risky | clean | {' | '.join(SHOWN).replace('_', ' ')} |\n{'|---' * (len(SHOWN) + 3)}|")
     for family, rows in families(asked.folder).items():
