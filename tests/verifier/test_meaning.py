@@ -157,6 +157,12 @@ def test_the_model_overrules_a_rules_guess_but_never_a_figure_that_the_source_la
     assert [finding.text for finding in unsure.findings] == ["Pets", "$8"]
 
 
+@pytest.mark.parametrize("page", ["It has a bar, a pool, a gym and a sauna.", "It has a garden."])
+def test_the_model_does_not_overrule_one_item_among_many_nor_an_empty_field(monkeypatch, page):
+    source = {"bar": True, "pool": True, "gym": False, "sauna": True, "garden": None}
+    assert scripted(monkeypatch, lambda premise, claim: FOLLOWS).verify(page, source).verdict == "risky"
+
+
 @pytest.mark.parametrize(("page", "verdict"), [("It is by Jon Andersen.", "risky"), ("The author is Dutch.", "clean")])
 def test_the_model_overrules_a_new_name_but_not_a_misspelled_one(monkeypatch, page, verdict):
     script = scripted(monkeypatch, lambda premise, claim: FOLLOWS)

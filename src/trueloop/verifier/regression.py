@@ -67,10 +67,7 @@ def _penalty(name: str, values: Vector, rows: int) -> float:
     if name.startswith(("rule:", "judge:")):
         return 0.5
     # By its variance, so that a measure's say does not depend on its scale.
-    # The local model's answers have earned more say than a count of words.
-    return (20 if name.startswith("meaning:") else 60) * (
-        _dot(values, values) / rows - (sum(values) / rows) ** 2 + 0.003
-    )
+    return 60 * (_dot(values, values) / rows - (sum(values) / rows) ** 2 + 0.003)
 
 
 class _Matrix:

@@ -30,8 +30,7 @@ _ALMOST_NEVER, _UNLIKELY, _SURELY, _ALMOST_ALWAYS = 0.1, 0.3, 0.9, 0.97
 _NEW_WORDS, _NEW_SHARE, _NEW_IN_CHINESE = 3, 0.25, 15
 _MISSPELLED = 0.8
 _SHORT = 14  # Words. The model loses its way in a longer sentence that draws on several passages.
-# These rules guess from the words near by what a sentence is about.
-_GUESSES = ("false-affirmed", "true-denied", "null-stated", "wrong-field")
+_FEW_CLAUSES = 2
 
 
 def hits(reading: Reading, read: Mapping[Claim, ReadClaim]) -> Iterator[Hit]:
@@ -51,7 +50,7 @@ def sifted(
     kept, overruled = [], []
     for finding in found:
         claim = reading.claim_at(reading.page.in_text(finding.start or 0)) if read else None
-        if claim and claim in read and read[claim].chances.follows >= _SURELY and _is_a_guess(reading, finding):
+        if claim and claim in read and read[claim].chances.follows >= _SURELY and _is_a_guess(reading, claim, finding):
             why = f"Its sentence follows from {_quoted(read[claim].alignment.needed[0])}."
             overruled.append(Filtered(finding, _FILTER, why))
         else:
@@ -59,15 +58,20 @@ def sifted(
     return kept, overruled
 
 
-def _is_a_guess(reading: Reading, finding: Finding) -> bool:
-    """`Three months` may stand for a quarter, and `Dutch` for Holland. But the model overlooks a digit or a letter."""
+def _is_a_guess(reading: Reading, claim: Claim, finding: Finding) -> bool:
+    """Whether the model knows better. `Three months` may stand for a quarter, and `Dutch` for Holland.
+
+    But it overlooks a changed digit or letter, and one wrong item among many.
+    """
+    if finding.kind in ("false-affirmed", "true-denied"):
+        return len(claim.clauses) <= _FEW_CLAUSES
     if finding.kind == "unsupported-value":
         return not any(map(str.isdecimal, finding.text))
     if finding.kind == "unsupported-name":
         known = reading.source.latin_words
         new = (word for word in finding.text.lower().split() if word not in known)
         return not any(difflib.get_close_matches(word, known, n=1, cutoff=_MISSPELLED) for word in new)
-    return finding.kind in _GUESSES
+    return finding.kind == "wrong-field"
 
 
 def _hit(reading: Reading, read: ReadClaim) -> Hit | None:
