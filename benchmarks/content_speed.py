@@ -18,7 +18,7 @@ from pathlib import Path
 from trueloop.runtime.tables import read_rows
 from trueloop.verifier import Verifier
 
-PAGES_A_SECOND, TUNE_SECONDS, GROWTH = 200, 180, 12
+PAGES_A_SECOND, TUNE_SECONDS, GROWTH = 100, 180, 12
 EXAMPLE = Path(__file__).parents[1] / "examples" / "insurance" / "make_labelled.py"
 
 

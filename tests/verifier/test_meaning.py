@@ -54,6 +54,13 @@ def test_a_claim_is_read_beside_the_fewest_statements_that_will_do(monkeypatch, 
     assert [asked for asked, claim in script.asked if page.endswith(claim)] == [premise]
 
 
+def test_a_row_far_down_a_long_table_is_found_by_its_name_and_its_column(monkeypatch):
+    rows = [{"plan": "Basic", "colour": "red", "region": "north"}] * 500
+    script = scripted(monkeypatch, lambda premise, claim: FOLLOWS)
+    script.verify("Zenith is for the east region.", [*rows, {"plan": "Zenith", "colour": "red", "region": "west"}])
+    assert script.asked == [("Zenith: The region is west.", "Zenith is for the east region.")]
+
+
 def test_an_item_is_read_with_what_leads_in_to_its_list_on_the_page_and_in_the_source(monkeypatch):
     script = scripted(monkeypatch, lambda premise, claim: FOLLOWS)
     script.verify("## We pay for\n\n- Floods", "## Not in the plan\n\n- Floods\n- Wars", source_name="terms.md")

@@ -3,6 +3,7 @@
 A small model is misled by any sentence that is beside the point, so a claim is first given as few as will do.
 """
 
+import heapq
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -138,7 +139,7 @@ class _Aligner:
 
     def _ranked(self, scores: dict[int, float]) -> list[int]:
         every = self._index.statements
-        best = sorted(scores, key=lambda number: (-scores[number], len(every[number].text), number))[: 3 * _MOST]
+        best = heapq.nsmallest(3 * _MOST, scores, key=lambda number: (-scores[number], len(every[number].text), number))
         return list(dict.fromkeys(meant for number in best for meant in self._meant(number)))
 
     def _meant(self, number: int) -> list[int]:

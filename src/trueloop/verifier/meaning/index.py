@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, KeysView, Sequence
 from typing import NamedTuple
 
 from trueloop.verifier.meaning.statements import name_of, statements
@@ -12,7 +12,7 @@ from trueloop.verifier.reading import Claim
 from trueloop.verifier.source import Fact, ParsedSource
 from trueloop.verifier.words import Span, is_chinese, stems
 
-_COMMON = 200  # A cue that more statements have does not help to tell them apart.
+_COMMON = 200  # Of the statements that share a word or a value, only so many are looked at.
 _SAMPLE = 5000  # Characters that tell the source's language.
 _MOST_ROWS, _CONTEXTS_KEPT = 12, 16
 _WORD, _CHARACTER, _VALUE = 1.0, 0.5, 1.5
@@ -23,14 +23,16 @@ class Cue(NamedTuple):
 
     weight: float
     """More for a rare one."""
-    holders: frozenset[int]
-    """The statements that have it."""
+    holders: KeysView[int]
+    """The statements that have it, in order."""
 
     @staticmethod
     def totals(cues: Iterable["Cue"]) -> dict[int, float]:
-        totals: dict[int, float] = defaultdict(float)
-        for cue in cues:
-            for number in cue.holders:
+        """Each statement's weight of cues. A common cue brings in only its first holders, but counts for any."""
+        own = list(cues)
+        totals = {number: 0.0 for cue in own for number in itertools.islice(cue.holders, _COMMON)}
+        for cue in own:
+            for number in totals.keys() & cue.holders:
                 totals[number] += cue.weight
         return totals
 
@@ -40,12 +42,12 @@ class Index:
         self.statements, self.is_record = statements(source), not isinstance(source.document, str)
         self.is_chinese = sum(map(is_chinese, source.text[:_SAMPLE])) > len(source.text[:_SAMPLE]) / 10
         self._source = source
-        self._by_word: dict[str, list[int]] = defaultdict(list)
+        self._by_word: dict[str, dict[int, None]] = defaultdict(dict)
         self._by_value: dict[tuple[Fact, int], int] = {}
         self._by_field: dict[tuple[str, int], list[int]] = defaultdict(list)
         for number, statement in enumerate(self.statements):
             for word in statement.stems | _characters(statement.stems):
-                self._by_word[word].append(number)
+                self._by_word[word][number] = None
             for passage in statement.passages:
                 self._by_value |= {(passage.fact, value.start): number for value in passage.values}
             if statement.fact.within:
@@ -55,22 +57,22 @@ class Index:
     def cues(self, claim: Claim, span: Span) -> list[Cue]:
         own = dict.fromkeys(word.stem for word in claim.words if span[0] <= word.start < span[1])
         found = [(_WORD, self._holders(stem)) for stem in own]
-        found += [(_CHARACTER, self._by_word.get(character, [])) for character in sorted(_characters(own))]
+        found += [(_CHARACTER, self._by_word.get(character, {})) for character in sorted(_characters(own))]
         for value in claim.values:
             if span[0] <= value.start < span[1] and not value.loose:
                 slots = itertools.islice(self._source.agreeing(value), _COMMON)
                 agreeing = ((slot.fact, slot.value.start) for slot in slots)
-                found.append((_VALUE, [self._by_value[each] for each in agreeing if each in self._by_value]))
+                found.append((_VALUE, {self._by_value[each]: None for each in agreeing if each in self._by_value}))
         total = len(self.statements)
-        return [Cue(worth * math.log(1 + total / (len(held) or 1)), frozenset(held[:_COMMON])) for worth, held in found]
+        return [Cue(worth * math.log(1 + total / (len(held) or 1)), held.keys()) for worth, held in found]
 
     def shares_few_words(self, claim: Claim) -> bool:
         return sum(stem in self._by_word for stem in claim.stems) < len(claim.stems) / 3
 
-    def _holders(self, stem: str) -> list[int]:
+    def _holders(self, stem: str) -> dict[int, None]:
         """Where the source lacks a stem, a start of it will do: `touch` for touchscreen."""
         starts = (stem, *(stem[:size] for size in range(min(len(stem) - 1, 12), 3, -1)))
-        return next((self._by_word[start] for start in starts if start in self._by_word), [])
+        return next((self._by_word[start] for start in starts if start in self._by_word), {})
 
     def shares(self, claim: Claim, span: Span) -> dict[int, float]:
         """For each statement that has any, its share of the cues in this part of the claim."""
