@@ -85,6 +85,11 @@ def test_a_fault_is_found_in_its_place(source, marked):
     assert [(each.start, each.end) for each in findings] == [(marked.index("«"), marked.index("»") - 1)]
 
 
+def test_a_field_after_a_long_line_is_no_part_of_it():
+    source = "about: a small plan for people who travel only now and then\nfee: $9\nrefund: $20"
+    assert [(each.kind, each.field) for each in verify("The fee is $20.", source).findings] == [("wrong-field", "fee")]
+
+
 def test_a_line_break_in_a_json_string_ends_a_claim():
     reading = Verifier().read('{"body": "No fee \\n\\n Dental is covered"}', WAIT)
     assert [claim.text for claim in reading.claims] == ["body: No fee", "Dental is covered"]

@@ -21,6 +21,7 @@ _UNSEEN = re.compile(
     rf"|{INVISIBLE.pattern}"
 )
 _UNIT_NEXT = re.compile(rf"\s*(?:{UNIT})(?![:：])")
+_GOES_ON = re.compile(r" *+(?![\w ]{1,30}: )[a-z]")  # In lower case, and not as the next `key: value`.
 _MONTH_LAST = re.compile(rf"\b(?:{_MONTHS})$")
 _DAY_NEXT = re.compile(r"\s*\d\d?(?:st|nd|rd|th)?(?:, \d{4}|\.?$|,? [a-z])")
 
@@ -49,7 +50,7 @@ def as_seen(line: str) -> str:
 def is_wrapped(before: str, after: str) -> bool:
     """Whether a line break only wraps: a long line goes on in lower case, or it falls inside an amount or a date."""
     last = before.rstrip(" \\")
-    if len(last) >= 50 and last[-1] not in ".:!?" and re.match(r" *[a-z]", after):
+    if len(last) >= 50 and last[-1] not in ".:!?" and _GOES_ON.match(after):
         return True
     if last[-1:].isdecimal():
         return _UNIT_NEXT.match(after) is not None

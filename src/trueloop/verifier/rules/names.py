@@ -1,5 +1,6 @@
 """Rules that find wrong or unsupported names and short texts."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -98,9 +99,9 @@ def proper_names(reading: Reading) -> Iterator[Hit]:
     for run in runs:
         parts, start = run[0].split(), run.start()
         opens = not re.match(r"[a-z,;] ", reading.text[max(0, start - 2) : start])
-        previous = re.search(r"(\w*),? $|$", reading.text[max(0, start - 30) : start])
-        after = zip(parts, [(previous and previous[1]) or "", *parts], strict=False)
-        new = [n for n, (part, last) in enumerate(after) if (n or not opens) and not _is_known(source, part, last)]
+        before = re.findall(r"(\w+),? $", reading.text[max(0, start - 30) : start]) or [""]
+        are_known = map(_is_known, itertools.repeat(source), parts, before + parts)
+        new = [n for n, is_known in enumerate(are_known) if (n or not opens) and not is_known]
         initials = "".join(part[0] for part in parts[opens:]).lower()
         if not new or (len(initials) > 1 and initials in source.latin_words):
             continue
