@@ -12,9 +12,8 @@ _LONGEST_UNIT = 80
 _SCALES = {"k": "thousand", "m": "million", "mn": "million", "bn": "billion"} | {
     form: word for word in SCALES for form in (word, f"{word}s")
 }
-_SCALED_MONEY = re.compile(
-    rf"\s*[ (\[]([$€£¥]|[a-z]{{3}}) ?({'|'.join(_SCALES)})[)\]]?$", re.IGNORECASE
-)  # revenue usd m
+# As in `revenue usd m`.
+_SCALED_MONEY = re.compile(rf"\s*[ (\[]([$€£¥]|[a-z]{{3}}) ?({'|'.join(_SCALES)})[)\]]?$", re.IGNORECASE)
 # Not the day of `eur per day`, nor the percent of `minutes to 50 percent`: the unit of these comes first.
 _AT_THE_END = re.compile(r"\s*[(\[]([^()\[\]]+)[)\]]$|(?: in)?(?<!\bper)(?<!\bto \d\d)[ /](\S+)$|(天)数$")
 _AT_THE_START = re.compile(r"(\S+(?= per )|\S+s(?= to ))")

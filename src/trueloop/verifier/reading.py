@@ -64,6 +64,9 @@ class Claim:
                 joined.append((start if joined else self.start, end))
         return joined or [(self.start, self.end)]
 
+    def words_in(self, span: Span) -> list[StemmedWord]:
+        return [word for word in self.words if span[0] <= word.start < span[1]]
+
     def clause_at(self, offset: int) -> Span:
         index = bisect.bisect_right(self.clauses, offset, key=lambda span: span[1])
         return self.clauses[min(index, len(self.clauses) - 1)]

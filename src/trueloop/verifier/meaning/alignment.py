@@ -71,11 +71,11 @@ class _Aligner:
         """`contexts` are the words that may name the claim's row, the most telling first."""
         self._index, self._likeness, self._claim, self._contexts = index, likeness, claim, contexts
         self._cues = index.cues(claim, (claim.start, claim.end))
-        self._scores = self._scores_for((claim.start, claim.end))
+        self._scores = self._scores_for((claim.start, claim.end), self._cues)
 
-    def _scores_for(self, span: Span) -> dict[int, float]:
+    def _scores_for(self, span: Span, cues: list[Cue]) -> dict[int, float]:
         """How close statements are to a part of the claim: by their words, plus by their sense."""
-        scores = self._index.shares(self._claim, span)
+        scores = Cue.shares(cues)
         for number, alike in enumerate(self._likeness(self._claim.page.text[slice(*span)]) if self._likeness else ()):
             scores[number] = scores.get(number, 0) + alike
         return scores
@@ -86,8 +86,8 @@ class _Aligner:
             return self._across_languages()
         best = self._ranked(self._scores) or list(range(min(len(every), _MOST)))
         needed = best[:1]
-        clauses = self._claim.clauses[:_MOST]
-        by_clause = [self._scores_for(span) for span in clauses] if len(clauses) > 1 else []
+        clauses = self._claim.clauses[:_MOST] if len(self._claim.clauses) > 1 else []
+        by_clause = [self._scores_for(span, self._index.cues(self._claim, span)) for span in clauses]
         for scores in by_clause:
             needed += self._for_a_clause(scores, needed)
         while len(needed) < _MOST and (more := self._for_words_left(needed)):

@@ -69,12 +69,10 @@ def _is_for_the_model(reading: Reading, claim: Claim) -> bool:
 def _read(reader: EntailmentModel, reading: Reading, alignment: Alignment) -> ReadClaim:
     """A claim that does not follow is read again beside more of the source."""
     claim = alignment.claim
-    beside_needed, beside_more = (
-        functools.partial(_ask, reader, reading, claim, premise)
-        for premise in (alignment.premise, alignment.wider_premise)
-    )
+    beside_needed = functools.partial(_ask, reader, reading, claim, alignment.premise)
     first = beside_needed(claim.text)
     if first.follows < 0.5 and alignment.around:
+        beside_more = functools.partial(_ask, reader, reading, claim, alignment.wider_premise)
         second = beside_more(claim.text)
         # More text also misleads more. So only a sure answer undoes a denial, or makes one of an open claim.
         if first.contradicted > first.open and alignment.closeness >= _SURELY_RELATED:

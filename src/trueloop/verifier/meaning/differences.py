@@ -56,7 +56,7 @@ def overstatement(alignment: Alignment) -> Overstatement | None:
     for weak, strong in _STRENGTHS:
         for said in strong.finditer(text, claim.body, claim.end):
             start, end = claim.clause_at(said.start())
-            about = {word.stem for word in claim.words if said.end() <= word.start < end}
+            about = _stems_in(claim, (said.end(), end))
             statement, clause = _counterpart(alignment, about, _stems_in(claim, (start, end)))
             known = weak.search(clause)
             if known and not strong.search(clause) and not weak.search(text, start, end):
@@ -85,7 +85,7 @@ def difference(read: ReadClaim) -> Difference:
     alignment, claim, text = read.alignment, read.alignment.claim, read.alignment.claim.page.text
     start, end = _clause_at_fault(read)
     clause = trimmed(text, start, end - (text[end - 1] in ".。"))
-    own = [word for word in claim.words if start <= word.start < end]
+    own = claim.words_in((start, end))
     about = {word.stem for word in own}
     if found := _affirmed_field(alignment, own, clause):
         return found
@@ -143,4 +143,4 @@ def _is_among(stem: str, known: frozenset[str]) -> bool:
 
 
 def _stems_in(claim: Claim, span: Span) -> set[str]:
-    return {word.stem for word in claim.words if span[0] <= word.start < span[1]}
+    return {word.stem for word in claim.words_in(span)}

@@ -36,6 +36,12 @@ class Cue(NamedTuple):
                 totals[number] += cue.weight
         return totals
 
+    @staticmethod
+    def shares(cues: Sequence["Cue"]) -> dict[int, float]:
+        """For each statement that has any of the cues, its share of them."""
+        whole = sum(cue.weight for cue in cues) + 2  # One word alone makes no perfect match.
+        return {number: total / whole for number, total in Cue.totals(cues).items()}
+
 
 class Index:
     def __init__(self, source: ParsedSource) -> None:
@@ -51,11 +57,11 @@ class Index:
             for passage in statement.passages:
                 self._by_value |= {(passage.fact, value.start): number for value in passage.values}
             if statement.fact.within:
-                self._by_field[name_of(statement.fact), len(statement.fact.within)].append(number)
+                self._by_field[_field_of(statement.fact)].append(number)
         self._rows: dict[tuple[str, int], _Rows] = {}
 
     def cues(self, claim: Claim, span: Span) -> list[Cue]:
-        own = dict.fromkeys(word.stem for word in claim.words if span[0] <= word.start < span[1])
+        own = dict.fromkeys(word.stem for word in claim.words_in(span))
         found = [(_WORD, self._holders(stem)) for stem in own]
         found += [(_CHARACTER, self._by_word.get(character, {})) for character in sorted(_characters(own))]
         for value in claim.values:
@@ -74,16 +80,9 @@ class Index:
         starts = (stem, *(stem[:size] for size in range(min(len(stem) - 1, 12), 3, -1)))
         return next((self._by_word[start] for start in starts if start in self._by_word), {})
 
-    def shares(self, claim: Claim, span: Span) -> dict[int, float]:
-        """For each statement that has any, its share of the cues in this part of the claim."""
-        cues = self.cues(claim, span)
-        whole = sum(cue.weight for cue in cues) + 2  # One word alone makes no perfect match.
-        return {number: total / whole for number, total in Cue.totals(cues).items()}
-
     def in_the_rows_named(self, number: int, contexts: Sequence[frozenset[str]]) -> list[int]:
         """The statement, or its like in other rows, if the first context that names any row names those."""
-        fact = self.statements[number].fact
-        field = name_of(fact), len(fact.within)
+        field = _field_of(self.statements[number].fact)
         if len(self._by_field.get(field, ())) < 2:
             return [number]
         if field not in self._rows:
@@ -112,6 +111,11 @@ class _Rows:
         named = [number for number, share in shares.items() if share == most][:_MOST_ROWS]
         # `Pro Max` does not name `Pro`.
         return [number for number in named if not any(self._names[number] < self._names[other] for other in named)]
+
+
+def _field_of(fact: Fact) -> tuple[str, int]:
+    """What a fact has in common with its like in other rows."""
+    return name_of(fact), len(fact.within)
 
 
 def _characters(words: Iterable[str]) -> set[str]:
